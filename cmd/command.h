@@ -1,0 +1,58 @@
+/* A command is one row of the table in prof.c and one thin file here. Parsing and --help both
+ * come from its option tables. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/vec.h"
+
+/* Words of the command line. The strings are borrowed from argv. */
+typedef VEC(char *) word_list;
+
+/* What an option stores in its field. */
+enum option_kind {
+	OPTION_FLAG,     /* bool */
+	OPTION_IGNORED,  /* nothing: accepted for perf's sake */
+	OPTION_TEXT,     /* const char *; the last one wins */
+	OPTION_WORDS,    /* word_list; one word for each use */
+	OPTION_LIST,     /* word_list; each use is split at commas */
+	OPTION_COUNT,    /* uint64_t, above zero */
+	OPTION_DECIMAL,  /* double, not negative */
+	OPTION_DURATION, /* uint64_t nanoseconds, above zero */
+};
+
+/* A table ends with a row that has no help. */
+struct option {
+	char letter;            /* 0 if it has none */
+	const char *name;       /* without the dashes; NULL if it has none */
+	const char *value_name; /* for --help */
+	enum option_kind kind;
+	size_t offset; /* of its field in the group's struct */
+	const char *help;
+};
+
+/* A table of options, and where the struct that they fill lies in the command's settings. */
+struct option_group {
+	const struct option *options;
+	size_t offset;
+};
+
+struct command {
+	const char *name;
+	const char *summary;
+	const char *usage; /* what follows "prof NAME" */
+	const char *examples;
+	const struct option_group *groups; /* ends with a row that has no options */
+	size_t settings_size;
+	bool takes_program; /* the first operand ends the options: the rest is a COMMAND */
+	/* `settings` starts zeroed. Returns the exit status, or -1 with err set. */
+	int (*run)(void *settings, const word_list *operands, struct error *err);
+};
+
+extern const struct command cmd_record;
+extern const struct command cmd_report;
+extern const struct command cmd_export;
+extern const struct command cmd_buildid_list;

@@ -1,0 +1,64 @@
+#include "base/alloc.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static void *or_exit(void *memory)
+{
+	if (memory)
+		return memory;
+	fputs("prof: out of memory; raise the memory limit, or record less with -F or -p\n",
+	      stderr);
+	_exit(1);
+}
+
+void *xmalloc(size_t size)
+{
+	return or_exit(malloc(size ? size : 1));
+}
+
+void *xcalloc(size_t count, size_t size)
+{
+	return or_exit(calloc(count ? count : 1, size ? size : 1));
+}
+
+void *xreallocarray(void *old, size_t count, size_t size)
+{
+	size_t bytes;
+
+	if (__builtin_mul_overflow(count, size, &bytes))
+		return or_exit(NULL);
+	return or_exit(realloc(old, bytes ? bytes : 1));
+}
+
+void *xmemdup(const void *bytes, size_t size)
+{
+	void *copy = xmalloc(size);
+
+	if (size)
+		memcpy(copy, bytes, size);
+	return copy;
+}
+
+char *xstrdup(const char *text)
+{
+	return or_exit(strdup(text));
+}
+
+char *xstrndup(const char *text, size_t max_len)
+{
+	return or_exit(strndup(text, max_len));
+}
+
+char *xasprintf(const char *format, ...)
+{
+	char *text;
+	va_list args;
+
+	va_start(args, format);
+	int len = vasprintf(&text, format, args);
+	va_end(args);
+	return or_exit(len < 0 ? NULL : text);
+}

@@ -1,0 +1,25 @@
+/* Allocation that succeeds or ends the program. Cap a size that came from outside first. */
+#pragma once
+
+#include <stddef.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+
+#define NEVER_NULL __attribute__((returns_nonnull))
+
+NEVER_NULL void *xmalloc(size_t size);
+NEVER_NULL void *xcalloc(size_t count, size_t size);
+NEVER_NULL void *xreallocarray(void *old, size_t count, size_t size);
+NEVER_NULL void *xmemdup(const void *bytes, size_t size);
+NEVER_NULL char *xstrdup(const char *text);
+NEVER_NULL char *xstrndup(const char *text, size_t max_len);
+NEVER_NULL char *xasprintf(const char *format, ...) PRINTF_LIKE(1);
+
+static inline void free_variable(void *variable)
+{
+	free(*(void **)variable);
+}
+
+/* Frees the pointer when its scope ends. */
+#define auto_free __attribute__((cleanup(free_variable)))

@@ -1,0 +1,78 @@
+#include "base/buffer.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/vec.h"
+
+#define ULEB_MAX_BYTES 10
+
+uint8_t *buffer_room(struct buffer *buffer, size_t len)
+{
+	if (!buffer->bytes || len > buffer->cap - buffer->len)
+		buffer->bytes = vec_grow(buffer->bytes, &buffer->cap, buffer->len + len, 1);
+	return buffer->bytes + buffer->len;
+}
+
+void buffer_put(struct buffer *buffer, const void *bytes, size_t len)
+{
+	if (len)
+		memcpy(buffer_room(buffer, len), bytes, len);
+	buffer->len += len;
+}
+
+void buffer_put_byte(struct buffer *buffer, uint8_t byte)
+{
+	*buffer_room(buffer, 1) = byte;
+	buffer->len++;
+}
+
+void buffer_put_text(struct buffer *buffer, const char *text)
+{
+	buffer_put(buffer, text, strlen(text));
+}
+
+void buffer_put_uleb(struct buffer *buffer, uint64_t value)
+{
+	uint8_t *out = buffer_room(buffer, ULEB_MAX_BYTES);
+	size_t len = 0;
+
+	for (; value >= 0x80; value >>= 7)
+		out[len++] = (uint8_t)(value | 0x80);
+	out[len++] = (uint8_t)value;
+	buffer->len += len;
+}
+
+void buffer_put_uint(struct buffer *buffer, uint64_t value, size_t width)
+{
+	for (size_t i = 0; i < width; i++)
+		buffer_put_byte(buffer, (uint8_t)(value >> (8 * i)));
+}
+
+void buffer_printf(struct buffer *buffer, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	int len = vsnprintf(NULL, 0, format, args);
+	va_end(args);
+	if (len <= 0)
+		return;
+	va_start(args, format);
+	vsnprintf((char *)buffer_room(buffer, (size_t)len + 1), (size_t)len + 1, format, args);
+	va_end(args);
+	buffer->len += (size_t)len;
+}
+
+char *buffer_text(struct buffer *buffer)
+{
+	*buffer_room(buffer, 1) = '\0';
+	return (char *)buffer->bytes;
+}
+
+void buffer_deinit(struct buffer *buffer)
+{
+	free(buffer->bytes);
+	*buffer = (struct buffer){ 0 };
+}

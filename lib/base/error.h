@@ -1,0 +1,21 @@
+/* An error gains context on its way up and is printed once, by prof.c.
+ * Every function here returns -1, so that a caller can write `return err_set(...)`. */
+#pragma once
+
+#include <stdbool.h>
+
+#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+
+struct error {
+	int errnum;    /* the errno behind the failure, or 0 */
+	bool is_usage; /* the command line was wrong: exit status 2 */
+	char text[1024];
+};
+
+/* States the cause. A non-zero errnum appends ": " and its description. */
+int err_set(struct error *err, int errnum, const char *format, ...) PRINTF_LIKE(3);
+int err_usage(struct error *err, const char *format, ...) PRINTF_LIKE(2);
+/* Puts "context: " in front. */
+int err_wrap(struct error *err, const char *format, ...) PRINTF_LIKE(2);
+/* Appends "; " and what to type or change to get past the error. */
+int err_fix(struct error *err, const char *format, ...) PRINTF_LIKE(2);

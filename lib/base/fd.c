@@ -1,0 +1,94 @@
+#include "base/fd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/cursor.h"
+
+#define READ_STEP 4096
+
+static int fail_with(int errnum)
+{
+	errno = errnum;
+	return -1;
+}
+
+void close_fd(int *fd)
+{
+	int saved = errno;
+
+	if (*fd >= 0)
+		close(take_fd(fd));
+	errno = saved;
+}
+
+int write_all(int fd, const void *bytes, size_t len)
+{
+	for (size_t done = 0; done < len;) {
+		ssize_t got = write(fd, (const char *)bytes + done, len - done);
+
+		if (got < 0 && errno != EINTR)
+			return -1;
+		if (got > 0)
+			done += (size_t)got;
+	}
+	return 0;
+}
+
+int pread_all(int fd, void *bytes, size_t len, uint64_t offset)
+{
+	for (size_t done = 0; done < len;) {
+		ssize_t got = pread(fd, (char *)bytes + done, len - done, (off_t)(offset + done));
+
+		if (got == 0)
+			return fail_with(EIO);
+		if (got < 0 && errno != EINTR)
+			return -1;
+		if (got > 0)
+			done += (size_t)got;
+	}
+	return 0;
+}
+
+int read_to_end(int fd, size_t max_len, struct buffer *ret)
+{
+	ret->len = 0;
+	while (ret->len <= max_len) {
+		uint8_t *room = buffer_room(ret, READ_STEP);
+		ssize_t got = read(fd, room, ret->cap - ret->len);
+
+		if (got == 0)
+			return 0;
+		if (got < 0 && errno != EINTR)
+			return -1;
+		if (got > 0)
+			ret->len += (size_t)got;
+	}
+	return fail_with(EFBIG);
+}
+
+int read_file_at(int dir, const char *path, size_t max_len, struct buffer *ret)
+{
+	auto_close int fd = openat(dir, path, O_RDONLY | O_CLOEXEC);
+
+	ret->len = 0;
+	return fd < 0 ? -1 : read_to_end(fd, max_len, ret);
+}
+
+int read_number_at(int dir, const char *path, int64_t *ret)
+{
+	auto_buffer struct buffer text = { 0 };
+
+	if (read_file_at(dir, path, READ_STEP, &text) < 0)
+		return -1;
+
+	struct cursor cur = cur_make(text.bytes, text.len);
+	bool is_negative = cur_accept(&cur, "-");
+	uint64_t magnitude = cur_number(&cur, 10);
+
+	if (cur.failed || magnitude > INT64_MAX)
+		return fail_with(EINVAL);
+	*ret = is_negative ? -(int64_t)magnitude : (int64_t)magnitude;
+	return 0;
+}

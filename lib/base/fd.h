@@ -1,0 +1,32 @@
+/* Descriptors close by scope, because a leaked one pins someone else's file system.
+ * Functions that return -1 leave the cause in errno. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+
+/* Closes *fd unless it is negative, and sets it to -1. Keeps errno. */
+void close_fd(int *fd);
+
+#define auto_close __attribute__((cleanup(close_fd)))
+
+/* Hands a descriptor over to a new owner. */
+static inline int take_fd(int *fd)
+{
+	int taken = *fd;
+
+	*fd = -1;
+	return taken;
+}
+
+int write_all(int fd, const void *bytes, size_t len);
+/* Fails with EIO if the file ends first. */
+int pread_all(int fd, void *bytes, size_t len, uint64_t offset);
+/* Replaces the buffer's content by the rest of the file. Fails with EFBIG past max_len. */
+int read_to_end(int fd, size_t max_len, struct buffer *ret);
+/* The same by name. For the kernel's files and the operator's: a container's go through ns.h. */
+int read_file_at(int dir, const char *path, size_t max_len, struct buffer *ret);
+/* The decimal number, perhaps negative, at the start of such a file. */
+int read_number_at(int dir, const char *path, int64_t *ret);

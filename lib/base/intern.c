@@ -1,0 +1,126 @@
+#include "base/intern.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/hash.h"
+
+static size_t next_slot(const struct intern_index *index, size_t at)
+{
+	return (at + 1) & (index->slot_count - 1);
+}
+
+/* Keeps the slots at most half full. `hash_at` gives the hash of a value in the set. */
+static void make_room(struct intern_index *index, size_t len, const void *set,
+                      uint64_t (*hash_at)(const void *set, uint32_t at))
+{
+	if (len * 2 < index->slot_count)
+		return;
+	free(index->slots);
+	index->slot_count = index->slot_count ? index->slot_count * 2 : 16;
+	index->slots = xcalloc(index->slot_count, sizeof(*index->slots));
+	for (uint32_t i = 0; i < len; i++) {
+		size_t at = hash_at(set, i) & (index->slot_count - 1);
+
+		while (index->slots[at])
+			at = next_slot(index, at);
+		index->slots[at] = i + 1;
+	}
+}
+
+static uint64_t row_hash_at(const void *set, uint32_t at)
+{
+	const struct row_set *rows = set;
+
+	return hash_bytes(row_set_at(rows, at), rows->row_size);
+}
+
+/* musl's memcmp goes byte by byte, which shows in a profile of the recorder. */
+static bool rows_equal(const uint8_t *a, const uint8_t *b, size_t size)
+{
+	size_t at = 0;
+
+	for (; size - at >= sizeof(uint32_t); at += sizeof(uint32_t)) {
+		uint32_t word_a;
+		uint32_t word_b;
+
+		__builtin_memcpy(&word_a, a + at, sizeof(word_a));
+		__builtin_memcpy(&word_b, b + at, sizeof(word_b));
+		if (word_a != word_b)
+			return false;
+	}
+	return at == size || memcmp(a + at, b + at, size - at) == 0;
+}
+
+void row_set_init(struct row_set *set, size_t row_size)
+{
+	void *zero = xcalloc(1, row_size);
+
+	*set = (struct row_set){ .row_size = row_size };
+	row_set_add(set, zero);
+	free(zero);
+}
+
+uint32_t row_set_add(struct row_set *set, const void *row)
+{
+	struct intern_index *index = &set->index;
+
+	make_room(index, set->len, set, row_hash_at);
+
+	size_t at = hash_bytes(row, set->row_size) & (index->slot_count - 1);
+
+	for (; index->slots[at]; at = next_slot(index, at)) {
+		if (rows_equal(row_set_at(set, index->slots[at] - 1), row, set->row_size))
+			return index->slots[at] - 1;
+	}
+	set->rows = vec_grow(set->rows, &set->cap, set->len + 1, set->row_size);
+	memcpy(row_set_at(set, (uint32_t)set->len), row, set->row_size);
+	index->slots[at] = (uint32_t)++set->len;
+	return index->slots[at] - 1;
+}
+
+void row_set_deinit(struct row_set *set)
+{
+	free(set->rows);
+	free(set->index.slots);
+	*set = (struct row_set){ 0 };
+}
+
+static uint64_t string_hash_at(const void *set, uint32_t at)
+{
+	const char *text = ((const struct string_set *)set)->strings.items[at];
+
+	return hash_bytes(text, strlen(text));
+}
+
+void string_set_init(struct string_set *set)
+{
+	*set = (struct string_set){ 0 };
+	string_set_add(set, "");
+}
+
+uint32_t string_set_add(struct string_set *set, const char *text)
+{
+	struct intern_index *index = &set->index;
+
+	make_room(index, set->strings.len, set, string_hash_at);
+
+	size_t at = hash_bytes(text, strlen(text)) & (index->slot_count - 1);
+
+	for (; index->slots[at]; at = next_slot(index, at)) {
+		if (strcmp(set->strings.items[index->slots[at] - 1], text) == 0)
+			return index->slots[at] - 1;
+	}
+	vec_push(&set->strings, xstrdup(text));
+	index->slots[at] = (uint32_t)set->strings.len;
+	return index->slots[at] - 1;
+}
+
+void string_set_deinit(struct string_set *set)
+{
+	vec_each(text, &set->strings)
+		free(*text);
+	vec_free(&set->strings);
+	free(set->index.slots);
+	*set = (struct string_set){ 0 };
+}

@@ -1,0 +1,53 @@
+/* Typed growable arrays. A zeroed vector is empty. Growth moves the items, and the macros
+ * evaluate their vector argument more than once. */
+#pragma once
+
+#include <stddef.h>
+#include <stdlib.h>
+
+#define VEC(type)                                                                                  \
+	struct {                                                                                   \
+		type *items;                                                                       \
+		size_t len;                                                                        \
+		size_t cap;                                                                        \
+	}
+
+/* Returns items with room for `needed` of them. */
+__attribute__((returns_nonnull)) void *vec_grow(void *items, size_t *cap, size_t needed,
+                                                size_t item_size);
+/* Replaces `removed` items at `at` by a gap of `added` ones. There must be room. */
+void vec_shift(void *items, size_t *len, size_t at, size_t removed, size_t added, size_t item_size);
+
+#define vec_item_size(vec) sizeof(__typeof__(*(vec)->items))
+
+#define vec_reserve(vec, needed)                                                                   \
+	((vec)->items = vec_grow((vec)->items, &(vec)->cap, (needed), vec_item_size(vec)))
+
+#define vec_push(vec, ...)                                                                         \
+	do {                                                                                       \
+		__typeof__(*(vec)->items) pushed_item = (__VA_ARGS__);                             \
+		if ((vec)->len == (vec)->cap)                                                      \
+			vec_reserve(vec, (vec)->len + 1);                                          \
+		(vec)->items[(vec)->len++] = pushed_item;                                          \
+	} while (0)
+
+/* Replaces `removed` items at `at` by `added` ones, which the caller then fills in. */
+#define vec_splice(vec, at, removed, added)                                                        \
+	do {                                                                                       \
+		vec_reserve(vec, (vec)->len + (added));                                            \
+		vec_shift((vec)->items, &(vec)->len, (at), (removed), (added),                     \
+		          vec_item_size(vec));                                                     \
+	} while (0)
+
+#define vec_free(vec)                                                                              \
+	do {                                                                                       \
+		free((void *)(vec)->items);                                                        \
+		(vec)->items = NULL;                                                               \
+		(vec)->len = 0;                                                                    \
+		(vec)->cap = 0;                                                                    \
+	} while (0)
+
+/* `item` points at each item in turn. */
+#define vec_each(item, vec)                                                                        \
+	for (__typeof__((vec)->items) item = (vec)->items;                                         \
+	     (item) && (item) < (vec)->items + (vec)->len; (item)++)

@@ -1,0 +1,149 @@
+/* The rows of a profile. They are immutable and refer to each other by index; 0 is unknown.
+ * A row refers only to tables listed before its own in enum table, or to earlier rows of its own.
+ * Times are nanoseconds since the Unix epoch. The numbers in the enums are stored in recordings:
+ * add to them, and change none. */
+#pragma once
+
+#include <stdint.h>
+
+typedef uint32_t string_id;
+typedef uint32_t row_id;
+
+/* Rows are interned as bytes, so padding would make equal rows differ. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic error "-Wpadded"
+
+/* One run of the recorder on one machine. */
+struct host_row {
+	uint64_t start_time;
+	uint64_t start_monotonic; /* the same instant on the machine's CLOCK_MONOTONIC */
+	string_id name;
+	string_id kernel;
+	string_id arch;
+	string_id boot_id;
+	uint32_t cpus;
+	uint32_t recorder_pid;
+};
+
+enum weight_unit {
+	UNIT_COUNT,       /* occurrences of the event */
+	UNIT_NANOSECONDS, /* cpu-clock and task-clock */
+	UNIT_CYCLES,      /* a sample stands for 1/frequency seconds of CPU time */
+};
+
+struct event_row {
+	uint64_t period;    /* 0 when sampled by frequency */
+	uint32_t frequency; /* 0 when sampled by period */
+	string_id name;
+	uint32_t unit;      /* enum weight_unit */
+	uint32_t user_only; /* the kernel was not sampled */
+};
+
+/* A stretch of a run and what went missing in it. The spans of a run do not overlap. */
+struct span_row {
+	uint64_t begin_time;
+	uint64_t end_time;
+	uint64_t lost_samples;
+	uint64_t lost_records; /* of mappings, forks and exits */
+	uint32_t throttles;    /* times the kernel paused an event for sampling too fast */
+	row_id host;
+};
+
+/* Something that the recorder had to do without, and the fix, as one sentence for the user. */
+struct note_row {
+	row_id host;
+	string_id text;
+};
+
+enum image_kind {
+	IMAGE_UNKNOWN, /* the address was in no known mapping */
+	IMAGE_FILE,
+	IMAGE_VDSO,
+	IMAGE_ANONYMOUS,
+	IMAGE_KERNEL,
+	IMAGE_MODULE,
+};
+
+/* Why an image may lack names. */
+enum image_gap {
+	GAP_NONE,
+	GAP_STRIPPED,   /* no full symbol table: exported functions at most */
+	GAP_GONE,       /* it went away, or was replaced, before it could be read */
+	GAP_DENIED,     /* the recorder lacked the privilege to open it */
+	GAP_MALFORMED,  /* not ELF, damaged, or past a limit */
+	GAP_STALLED,    /* reading it took too long */
+	GAP_RESTRICTED, /* the kernel hid its addresses */
+};
+
+/* A file whose executable segments differ in bias has a row for each. */
+struct image_row {
+	uint64_t bias;      /* link-time address minus file offset, modulo 2^64 */
+	string_id path;     /* as its process saw it; "[kernel.kallsyms]", "[vdso]", "[ext4]" */
+	string_id build_id; /* lower-case hex */
+	uint32_t kind;      /* enum image_kind */
+	uint32_t gap;       /* enum image_gap */
+	uint32_t has_bias;  /* 0: the program headers were never read */
+	uint32_t debuglink_crc;
+	string_id debuglink; /* the name in .gnu_debuglink */
+	string_id origin;    /* where the names came from, for the user */
+};
+
+/* Without a name, it only groups the addresses of one function. */
+struct function_row {
+	uint64_t start_off;
+	uint64_t size;
+	row_id image;
+	string_id name; /* mangled */
+};
+
+/* `off` is a file offset; an offset from the start of the text for the kernel and its modules; a
+ * run-time address for anonymous and unknown memory. */
+struct frame_row {
+	uint64_t off;
+	row_id image;
+	row_id function;
+	uint32_t is_return; /* off is a return address less one, so it lies in the call */
+	uint32_t reserved;
+};
+
+/* `frame` is the innermost frame, and `parent` the stack of its callers. */
+struct stack_row {
+	row_id parent;
+	row_id frame;
+};
+
+/* A group of tasks on one host. */
+struct container_row {
+	row_id host;
+	uint32_t serial; /* unique in its run; 0 is everything outside containers */
+};
+
+/* An exec, a rename or a move makes a new row. */
+struct task_row {
+	row_id container;
+	uint32_t pid;
+	uint32_t tid;
+	uint32_t inner_pid; /* in the task's own pid namespace */
+	string_id comm;
+	string_id cgroup;
+};
+
+/* Why the walk up a stack ended. */
+enum walk_end {
+	WALK_NOT_TRIED, /* stacks were off */
+	WALK_COMPLETE,
+	WALK_FRAME_POINTERS, /* the kernel's chain of frame pointers, which proves nothing */
+};
+
+struct sample {
+	uint64_t time;
+	uint64_t weight; /* in the event's unit */
+	row_id event;
+	row_id task;
+	row_id stack;
+	uint32_t cpu;
+	uint32_t walk_end; /* enum walk_end */
+	uint32_t state;    /* 0: running */
+};
+
+#pragma GCC diagnostic pop

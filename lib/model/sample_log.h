@@ -1,0 +1,27 @@
+/* Samples in order of arrival, which is only roughly the order of time. Each is kept as its
+ * differences from the one before, because ten million plain structs would take 400 MB.
+ * A zeroed log is empty. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/cursor.h"
+#include "model/rows.h"
+
+struct sample_log {
+	struct buffer encoded;
+	struct sample last;
+	uint64_t len;
+};
+
+/* for (struct sample_iter it = sample_log_iter(log); sample_next(&it);) use(&it.sample);
+ * Appending to the log invalidates it. */
+struct sample_iter {
+	struct cursor rest;
+	struct sample sample;
+};
+
+void sample_log_append(struct sample_log *log, const struct sample *sample);
+struct sample_iter sample_log_iter(const struct sample_log *log);
+bool sample_next(struct sample_iter *iter);
+/* Leaves an empty log. */
+void sample_log_deinit(struct sample_log *log);
