@@ -1,0 +1,315 @@
+#include "cmd/options.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/cursor.h"
+#include "base/number.h"
+
+/* About 146 years, so that adding a duration to a time cannot overflow. */
+#define DURATION_MAX_NS (UINT64_MAX / 4)
+#define HELP_COLUMN 30
+#define HELP_WIDTH 100
+
+struct parser {
+	const struct command *command;
+	char **rest;
+	struct arguments *arguments;
+};
+
+/* An option that was found, and the field that it fills. */
+struct match {
+	const struct option *option;
+	void *field;
+};
+
+#define each_option(group, option, command)                                                        \
+	for (const struct option_group *group = (command)->groups; (group) && (group)->options;    \
+	     (group)++)                                                                            \
+		for (const struct option *option = (group)->options; (option)->help; (option)++)
+
+/* Digits with at most one point. strtod would also take signs, "inf" and hexadecimal. */
+static bool take_decimal(struct cursor *cur, double *ret)
+{
+	double digits = 0;
+	double divisor = 1;
+	bool has_digit = false;
+	bool has_point = false;
+
+	for (; cur->left; cur_u8(cur)) {
+		uint8_t next = cur_peek(cur);
+
+		if (next == '.' && !has_point) {
+			has_point = true;
+			continue;
+		}
+		if (next < '0' || next > '9')
+			break;
+		has_digit = true;
+		digits = digits * 10 + (next - '0');
+		if (has_point)
+			divisor *= 10;
+	}
+	*ret = digits / divisor;
+	return has_digit && __builtin_isfinite(*ret);
+}
+
+bool parse_duration(const char *text, uint64_t *ret_ns)
+{
+	static const struct {
+		const char *suffix;
+		uint64_t ns;
+	} units[] = {
+		{ "", NS_PER_S },  { "us", NS_PER_US },    { "ms", NS_PER_MS },
+		{ "s", NS_PER_S }, { "m", 60 * NS_PER_S }, { "h", 3600 * NS_PER_S },
+	};
+	struct cursor cur = cur_of_text(text);
+	double amount;
+
+	if (!take_decimal(&cur, &amount))
+		return false;
+	for (size_t i = 0; i < COUNT_OF(units); i++) {
+		double rounded = amount * (double)units[i].ns + 0.5;
+
+		if (cur_equals(cur, units[i].suffix) && rounded < (double)DURATION_MAX_NS) {
+			*ret_ns = (uint64_t)rounded;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool split_list(char *value, word_list *list)
+{
+	size_t before = list->len;
+
+	for (char *item; (item = strsep(&value, ","));) {
+		if (*item)
+			vec_push(list, item);
+	}
+	return list->len > before;
+}
+
+/* Returns NULL, or what the value should have been. */
+static const char *store_value(struct match match, char *value)
+{
+	struct cursor cur = cur_of_text(value);
+	uint64_t *number = match.field;
+
+	switch (match.option->kind) {
+	case OPTION_TEXT:
+		*(const char **)match.field = value;
+		break;
+	case OPTION_WORDS:
+		vec_push((word_list *)match.field, value);
+		break;
+	case OPTION_LIST:
+		if (!split_list(value, match.field))
+			return "one or more values, with commas between them";
+		break;
+	case OPTION_COUNT:
+		*number = cur_number(&cur, 10);
+		if (cur.failed || cur.left || !*number)
+			return "a whole number above zero";
+		break;
+	case OPTION_DECIMAL:
+		if (!take_decimal(&cur, match.field) || cur.left)
+			return "a number such as 2 or 0.5";
+		break;
+	case OPTION_DURATION:
+		if (!parse_duration(value, number) || !*number)
+			return "a time above zero, such as 5, 0.5, 500ms, 2m or 1h";
+		break;
+	case OPTION_FLAG:
+	case OPTION_IGNORED:
+		break;
+	}
+	return NULL;
+}
+
+static bool takes_value(const struct option *option)
+{
+	if (option->kind == OPTION_IGNORED)
+		return option->value_name != NULL;
+	return option->kind != OPTION_FLAG;
+}
+
+/* `spelling` is "-x" or "--name". */
+static struct match find_option(const struct parser *parser, const char *spelling)
+{
+	bool is_long = spelling[1] == '-' && spelling[2];
+	char *settings = parser->arguments->settings;
+
+	each_option(group, option, parser->command) {
+		if (is_long ? option->name && strcmp(option->name, spelling + 2) == 0
+		            : option->letter == spelling[1])
+			return (struct match){ option, settings + group->offset + option->offset };
+	}
+	return (struct match){ 0 };
+}
+
+static int handle_unknown(struct parser *parser, const char *spelling, struct error *err)
+{
+	if (strcmp(spelling, "-h") != 0 && strcmp(spelling, "--help") != 0)
+		return err_usage(err, "%s has no option %s; see prof %s --help",
+		                 parser->command->name, spelling, parser->command->name);
+	parser->arguments->wants_help = true;
+	return 0;
+}
+
+/* `value` is what the option's own word holds after it, or NULL. */
+static int apply(struct parser *parser, struct match match, const char *spelling, char *value,
+                 struct error *err)
+{
+	if (!takes_value(match.option)) {
+		if (value)
+			return err_usage(err, "%s takes no value; leave out =%s", spelling, value);
+		if (match.option->kind == OPTION_FLAG)
+			*(bool *)match.field = true;
+		return 0;
+	}
+	if (!value && !*parser->rest)
+		return err_usage(err, "%s needs a value; type %s %s", spelling, spelling,
+		                 match.option->value_name ? match.option->value_name : "VALUE");
+	if (!value)
+		value = *parser->rest++;
+
+	const char *expected = store_value(match, value);
+
+	if (expected)
+		return err_usage(err, "%s cannot be '%s'; give %s", spelling, value, expected);
+	return 0;
+}
+
+static int parse_long(struct parser *parser, char *word, struct error *err)
+{
+	size_t len = strcspn(word, "=");
+	auto_free char *spelling = xstrndup(word, len);
+	struct match match = find_option(parser, spelling);
+
+	if (!match.option)
+		return handle_unknown(parser, spelling, err);
+	return apply(parser, match, spelling, word[len] ? word + len + 1 : NULL, err);
+}
+
+static int parse_letters(struct parser *parser, char *word, struct error *err)
+{
+	for (char *letter = word + 1; *letter; letter++) {
+		const char spelling[] = { '-', *letter, '\0' };
+		struct match match = find_option(parser, spelling);
+
+		if (!match.option)
+			return handle_unknown(parser, spelling, err);
+		if (takes_value(match.option))
+			return apply(parser, match, spelling, letter[1] ? letter + 1 : NULL, err);
+		if (apply(parser, match, spelling, NULL, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int options_parse(const struct command *command, char **words, struct arguments *ret,
+                  struct error *err)
+{
+	struct parser parser = { command, words, ret };
+	bool options_ended = false;
+
+	*ret = (struct arguments){ .settings = xcalloc(1, max_u64(command->settings_size, 1)) };
+	while (*parser.rest && !ret->wants_help) {
+		char *word = *parser.rest++;
+		int result = 0;
+
+		if (options_ended || word[0] != '-' || !word[1]) {
+			vec_push(&ret->operands, word);
+			options_ended |= command->takes_program;
+		} else if (strcmp(word, "--") == 0) {
+			options_ended = true;
+		} else if (word[1] == '-') {
+			result = parse_long(&parser, word, err);
+		} else {
+			result = parse_letters(&parser, word, err);
+		}
+		if (result < 0)
+			return -1;
+	}
+	vec_push(&ret->operands, NULL);
+	ret->operands.len--;
+	return 0;
+}
+
+void arguments_deinit(struct arguments *arguments, const struct command *command)
+{
+	each_option(group, option, command) {
+		void *field = (char *)arguments->settings + group->offset + option->offset;
+
+		if (option->kind == OPTION_WORDS || option->kind == OPTION_LIST)
+			vec_free((word_list *)field);
+	}
+	free(arguments->settings);
+	vec_free(&arguments->operands);
+}
+
+/* Puts the words of `text` between HELP_COLUMN and HELP_WIDTH. The line holds `column` bytes. */
+static void put_wrapped(struct buffer *out, size_t column, const char *text)
+{
+	bool needs_new_line = column + 2 > HELP_COLUMN;
+
+	for (struct cursor rest = cur_of_text(text); rest.left;) {
+		struct cursor word = cur_until(&rest, ' ');
+
+		if (needs_new_line || column + 1 + word.left > HELP_WIDTH) {
+			buffer_put_byte(out, '\n');
+			column = 0;
+			needs_new_line = false;
+		}
+
+		size_t blanks = column < HELP_COLUMN ? HELP_COLUMN - column : 1;
+
+		buffer_printf(out, "%*s", (int)blanks, "");
+		buffer_put(out, word.at, word.left);
+		column += blanks + word.left;
+	}
+	buffer_put_byte(out, '\n');
+}
+
+static void put_option(struct buffer *out, const struct option *option)
+{
+	size_t line_start = out->len;
+
+	if (option->letter)
+		buffer_printf(out, "  -%c%s", option->letter, option->name ? ", " : "");
+	else
+		buffer_put_text(out, "      ");
+	if (option->name)
+		buffer_printf(out, "--%s", option->name);
+	if (option->value_name)
+		buffer_printf(out, " %s", option->value_name);
+	put_wrapped(out, out->len - line_start, option->help);
+}
+
+static void put_examples(struct buffer *out, const char *examples)
+{
+	buffer_put_text(out, "\nExamples:\n");
+	for (struct cursor rest = cur_of_text(examples); rest.left;) {
+		struct cursor line = cur_until(&rest, '\n');
+
+		cur_skip_blanks(&line);
+		buffer_printf(out, "  %.*s\n", (int)line.left, (const char *)line.at);
+	}
+}
+
+void options_put_help(struct buffer *out, const struct command *command)
+{
+	static const struct option help = { .letter = 'h',
+		                            .name = "help",
+		                            .help = "Show this help" };
+
+	buffer_printf(out, "Usage: prof %s %s\n\n%s\n\nOptions:\n", command->name, command->usage,
+	              command->summary);
+	each_option(group, option, command)
+		put_option(out, option);
+	put_option(out, &help);
+	if (command->examples)
+		put_examples(out, command->examples);
+}

@@ -1,0 +1,20 @@
+/* The command line of one command, parsed and explained from its tables (cmd/command.h). */
+#pragma once
+
+#include "base/buffer.h"
+#include "cmd/command.h"
+
+struct arguments {
+	void *settings;
+	word_list operands; /* a NULL follows the last one, as exec wants it */
+	bool wants_help;    /* -h or --help was met, and the words after it were not parsed */
+};
+
+/* `words` follow the command's name and end with NULL. Lists are split in place. The caller calls
+ * arguments_deinit, also after a failure. */
+int options_parse(const struct command *command, char **words, struct arguments *ret,
+                  struct error *err);
+void arguments_deinit(struct arguments *arguments, const struct command *command);
+void options_put_help(struct buffer *out, const struct command *command);
+/* "5" is seconds; also "0.5", "500ms", "30s", "2m" and "1h". Zero is a duration too. */
+bool parse_duration(const char *text, uint64_t *ret_ns);
