@@ -1,0 +1,1 @@
+"""What the end-to-end tests share. Fixtures that wrap it are in test/conftest.py."""

@@ -1,0 +1,16 @@
+"""Each C unit test is one case, in a process of its own."""
+
+import subprocess
+
+import pytest
+
+from harness.build import make, output_of
+
+UNIT = make("build/unit")
+
+
+@pytest.mark.parametrize("name", output_of(UNIT, "--list").split())
+def test_unit(name):
+    done = subprocess.run([UNIT, name], capture_output=True, text=True, errors="replace",
+                          timeout=120)
+    assert done.returncode == 0, done.stdout + done.stderr
