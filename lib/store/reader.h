@@ -6,7 +6,7 @@
 
 /* Merges everything that `fd` holds into the profile. `name` is for messages. A recording that is
  * cut short or damaged gives what is sound, sets is_incomplete and adds a note. It fails only when
- * the input cannot be read, is no recording, or has a newer format version. */
+ * the input cannot be read, is no recording, is too large, or has a newer format version. */
 int store_read(int fd, const char *name, struct profile *profile, struct error *err);
 /* Whether a file that starts with these bytes is one of prof's own recordings, not gzipped. */
 bool store_is_recording(struct cursor start);

@@ -1,0 +1,156 @@
+#include "store/decoder.h"
+
+#include "base/number.h"
+
+/* A few compressed bytes can stand for a great many rows. */
+#define IDS_MAX (1U << 25) /* in one table, of a segment and of the merged profile */
+#define STRING_BYTES_TOTAL_MAX (1024 * MIB)
+#define SAMPLES_MAX (1U << 29)
+
+/* The rows of one chunk, still with the segment's ids. */
+struct decoded_rows {
+	size_t table; /* index in the schema */
+	uint8_t *rows;
+	size_t count;
+};
+
+void decoder_start_segment(struct decoder *decoder)
+{
+	for (size_t i = 0; i < COUNT_OF(decoder->ids); i++) {
+		decoder->ids[i].len = 0;
+		vec_push(&decoder->ids[i], 0);
+	}
+}
+
+enum decode_result decoder_add_strings(struct decoder *decoder, struct cursor payload)
+{
+	id_list *ids = &decoder->ids[TARGET_STRING];
+	const struct string_set *set = &decoder->profile->strings;
+	struct cursor ahead = payload;
+	size_t count = 0;
+
+	for (; ahead.left; count++)
+		cur_string(&ahead);
+	if (ahead.failed)
+		return DECODE_MALFORMED;
+	if (max_u64(ids->len, set->strings.len) + count > IDS_MAX ||
+	    decoder->string_bytes + payload.left > STRING_BYTES_TOTAL_MAX)
+		return DECODE_TOO_LARGE;
+	while (payload.left) {
+		size_t known = set->strings.len;
+		const char *text = cur_string(&payload);
+
+		vec_push(ids, profile_add_string(decoder->profile, text));
+		if (set->strings.len > known)
+			decoder->string_bytes += strlen(text);
+	}
+	return DECODE_OK;
+}
+
+static uint64_t highest_value(const struct decoder *decoder, const struct column *column)
+{
+	if (column->target != TARGET_NONE)
+		return decoder->ids[column->target].len - 1;
+	return column->width == sizeof(uint32_t) ? UINT32_MAX : UINT64_MAX;
+}
+
+static bool read_column(const struct decoder *decoder, const struct decoded_rows *decoded,
+                        const struct column *column, uint64_t coding, struct cursor values)
+{
+	/* A row may refer to the earlier rows of its own chunk too, which rules out cycles. */
+	bool refers_to_own_table = column->target < TABLE_COUNT && column->target == decoded->table;
+	size_t row_size = schema[decoded->table].row_size;
+	uint64_t highest = highest_value(decoder, column);
+	uint64_t value = 0;
+
+	for (size_t i = 0; i < decoded->count; i++) {
+		uint64_t code = cur_uleb(&values);
+
+		value = coding == CODING_DELTA ? value + zigzag_decode(code) : code;
+		if (value > highest)
+			return false;
+		column_set(column, decoded->rows + i * row_size, value);
+		highest += refers_to_own_table;
+	}
+	return coding < CODING_COUNT && !values.failed && !values.left;
+}
+
+static const struct column *find_column(const struct table_schema *table, uint64_t number)
+{
+	for (const struct column *column = table->columns; column->number; column++) {
+		if (column->number == number)
+			return column;
+	}
+	return NULL;
+}
+
+static bool read_columns(const struct decoder *decoder, const struct decoded_rows *decoded,
+                         struct cursor payload)
+{
+	while (payload.left) {
+		const struct column *column =
+			find_column(&schema[decoded->table], cur_uleb(&payload));
+		uint64_t coding = cur_uleb(&payload);
+		struct cursor values = cur_slice(&payload, cur_uleb(&payload));
+
+		if (column && !read_column(decoder, decoded, column, coding, values))
+			return false;
+	}
+	return !payload.failed;
+}
+
+static void merge_row(struct decoder *decoder, size_t table, uint8_t *row)
+{
+	for (const struct column *column = schema[table].columns; column->number; column++) {
+		if (column->target != TARGET_NONE)
+			column_set(column, row,
+			           decoder->ids[column->target].items[column_get(column, row)]);
+	}
+	if (table == SCHEMA_SAMPLES)
+		sample_log_append(&decoder->profile->samples, (const void *)row);
+	else
+		vec_push(&decoder->ids[table], row_set_add(&decoder->profile->tables[table], row));
+}
+
+static bool has_room(const struct decoder *decoder, size_t table, size_t count)
+{
+	const struct profile *profile = decoder->profile;
+
+	if (table == SCHEMA_SAMPLES)
+		return profile->samples.len + count <= SAMPLES_MAX;
+	return max_u64(decoder->ids[table].len, profile->tables[table].len) + count <= IDS_MAX;
+}
+
+enum decode_result decoder_add_rows(struct decoder *decoder, struct cursor payload)
+{
+	uint64_t number = cur_uleb(&payload);
+	struct decoded_rows decoded = { .count = cur_uleb(&payload) };
+
+	if (payload.failed)
+		return DECODE_MALFORMED;
+	while (decoded.table < COUNT_OF(schema) && schema[decoded.table].number != number)
+		decoded.table++;
+	if (decoded.table == COUNT_OF(schema))
+		return DECODE_OK;
+	if (decoded.count > ROWS_PER_CHUNK_MAX)
+		return DECODE_MALFORMED;
+	if (!has_room(decoder, decoded.table, decoded.count))
+		return DECODE_TOO_LARGE;
+
+	size_t row_size = schema[decoded.table].row_size;
+
+	decoded.rows = buffer_room(&decoder->rows, decoded.count * row_size);
+	memset(decoded.rows, 0, decoded.count * row_size);
+	if (!read_columns(decoder, &decoded, payload))
+		return DECODE_MALFORMED;
+	for (size_t i = 0; i < decoded.count; i++)
+		merge_row(decoder, decoded.table, decoded.rows + i * row_size);
+	return DECODE_OK;
+}
+
+void decoder_deinit(struct decoder *decoder)
+{
+	for (size_t i = 0; i < COUNT_OF(decoder->ids); i++)
+		vec_free(&decoder->ids[i]);
+	buffer_deinit(&decoder->rows);
+}

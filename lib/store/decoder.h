@@ -1,0 +1,26 @@
+/* Merges the payloads of sound chunks into a profile, translating a segment's ids to the
+ * profile's. It does no I/O. Set `profile` in a zeroed decoder, then start a segment. */
+#pragma once
+
+#include "store/schema.h"
+
+typedef VEC(uint32_t) id_list;
+
+struct decoder {
+	struct profile *profile;
+	id_list ids[TARGET_STRING + 1]; /* for each id of the segment, the profile's */
+	uint64_t string_bytes;          /* that this decoder has added to the profile */
+	struct buffer rows;
+};
+
+/* A chunk that is not decoded adds nothing to the profile. */
+enum decode_result {
+	DECODE_OK,
+	DECODE_MALFORMED,
+	DECODE_TOO_LARGE,
+};
+
+void decoder_start_segment(struct decoder *decoder);
+enum decode_result decoder_add_strings(struct decoder *decoder, struct cursor payload);
+enum decode_result decoder_add_rows(struct decoder *decoder, struct cursor payload);
+void decoder_deinit(struct decoder *decoder);

@@ -1,0 +1,38 @@
+/* A window that slides over a file or a pipe, with gzip undone. Set `fd` in a zeroed stream. */
+#pragma once
+
+#include <zlib.h>
+
+#include "base/buffer.h"
+#include "base/cursor.h"
+
+/* Bytes that wait to be used, from `start` on. */
+struct byte_queue {
+	struct buffer buffer;
+	size_t start;
+};
+
+enum stream_state {
+	STREAM_UNDECIDED, /* at the start, or after a gzip member */
+	STREAM_PLAIN,
+	STREAM_GZIP,
+	STREAM_ENDED,
+};
+
+struct stream {
+	int fd;
+	int errnum;        /* of the read that failed */
+	bool has_bad_gzip; /* it ended early, at gzip data that is damaged or cut short */
+	uint64_t offset;   /* of the window, in the unzipped bytes */
+	enum stream_state state;
+	struct byte_queue raw;
+	struct byte_queue window;
+	z_stream inflater;
+};
+
+/* The next `len` bytes or more; fewer only at the end. Valid until the next peek. */
+struct cursor stream_peek(struct stream *stream, size_t len);
+/* Steps over bytes that the last peek gave. */
+void stream_skip(struct stream *stream, size_t len);
+/* Leaves the descriptor open. */
+void stream_deinit(struct stream *stream);
