@@ -49,5 +49,5 @@ void vec_shift(void *items, size_t *len, size_t at, size_t removed, size_t added
 
 /* `item` points at each item in turn. */
 #define vec_each(item, vec)                                                                        \
-	for (__typeof__((vec)->items) item = (vec)->items;                                         \
+	for (__typeof__(*(vec)->items) *item = (vec)->items;                                       \
 	     (item) && (item) < (vec)->items + (vec)->len; (item)++)
