@@ -3,6 +3,8 @@
  * would raise SIGBUS. */
 #pragma once
 
+#include <elf.h>
+
 #include "base/buffer.h"
 #include "base/build_id.h"
 #include "base/error.h"
@@ -50,9 +52,64 @@ struct elf {
 	uint16_t machine;
 	uint64_t entry_vaddr;
 	struct build_id build_id;
+	uint64_t sections_off;
+	uint32_t section_count;
+	uint32_t section_names_index;
+	struct buffer section_names;
 	VEC(struct elf_segment) segments;
-	VEC(struct elf_section) sections; /* empty before elf_read_sections */
+	VEC(struct elf_section) sections; /* call elf_read_sections first */
 };
+
+struct elf_note {
+	struct cursor owner; /* without its NUL */
+	uint32_t type;
+	struct cursor content;
+};
+
+/* A table in the file, seen through a small window, so that it is never in memory whole. */
+struct elf_rows {
+	const struct elf *elf;
+	uint64_t off;
+	uint64_t count;
+	size_t row_size;
+	uint64_t window_first;
+	struct buffer window;
+};
+
+/* Where a symbol table and its strings lie in the file. */
+struct elf_symbols_place {
+	uint64_t off;
+	uint64_t count;
+	uint64_t names_off;
+	uint64_t names_size;
+	uint64_t wide_indexes_off; /* of its SHT_SYMTAB_SHNDX section, or 0 */
+};
+
+struct elf_symbols {
+	struct elf_rows rows; /* rows.count is the number of symbols */
+	struct elf_rows wide_indexes;
+	struct buffer names;
+};
+
+struct elf_symbol {
+	const char *name; /* lives as long as its elf_symbols; "" if it lies outside the strings */
+	uint64_t vaddr;
+	uint64_t size;
+	uint32_t section; /* 0 if it is in none: undefined, absolute or common */
+	uint8_t type;
+	uint8_t binding;
+};
+
+static inline size_t elf_word_size(const struct elf *elf)
+{
+	return elf->is_64 ? sizeof(uint64_t) : sizeof(uint32_t);
+}
+
+/* An address, offset or size, as wide as the file's class makes it. */
+static inline uint64_t elf_word(const struct elf *elf, struct cursor *cur)
+{
+	return elf->is_64 ? cur_u64(cur) : cur_u32(cur);
+}
 
 /* Reads the headers and the build-id with a few small reads. On failure there is nothing to
  * release. */
@@ -67,5 +124,30 @@ int elf_read_range(const struct elf *elf, uint64_t off, uint64_t size, struct bu
                    struct error *err);
 int elf_read_section(const struct elf *elf, const struct elf_section *section, struct buffer *ret,
                      struct error *err);
+/* False if no loaded segment has bytes of the file at that address. */
+bool elf_off_of_vaddr(const struct elf *elf, uint64_t vaddr, uint64_t *ret_off);
+
+/* Takes the next note. False at the end, and at damage. */
+bool elf_next_note(struct cursor *notes, uint64_t align, struct elf_note *ret);
 /* The GNU build-id in a bare run of notes, such as /sys/kernel/notes. */
 struct build_id elf_build_id_in_notes(struct cursor notes, uint64_t align);
+
+/* Like elf_symbols, it borrows the elf. */
+struct elf_rows elf_rows_at(const struct elf *elf, uint64_t off, uint64_t count, size_t row_size);
+/* The row is valid until the next call. */
+int elf_rows_get(struct elf_rows *rows, uint64_t index, struct cursor *ret, struct error *err);
+void elf_rows_deinit(struct elf_rows *rows);
+
+#define auto_elf_rows __attribute__((cleanup(elf_rows_deinit)))
+
+/* The table of type SHT_SYMTAB or SHT_DYNSYM. Its count is 0 if no section holds one. */
+struct elf_symbols_place elf_find_symbols(const struct elf *elf, uint32_t type);
+/* Reads the strings. Release the symbols after a failure too. */
+int elf_symbols_init(struct elf_symbols *symbols, const struct elf *elf,
+                     struct elf_symbols_place place, struct error *err);
+/* Fastest with rising indexes. */
+int elf_symbols_get(struct elf_symbols *symbols, uint64_t index, struct elf_symbol *ret,
+                    struct error *err);
+void elf_symbols_deinit(struct elf_symbols *symbols);
+
+#define auto_elf_symbols __attribute__((cleanup(elf_symbols_deinit)))

@@ -11,7 +11,8 @@ struct symbol {
 };
 
 struct symtab {
-	VEC(struct symbol) symbols;
+	VEC(struct symbol) symbols; /* by start; one that encloses another comes first */
+	VEC(uint32_t) enclosing;    /* for each, 1 + the index of the last that covers its start */
 	struct buffer names;
 	bool is_full; /* from a full table, not only from exported functions */
 };
@@ -23,3 +24,45 @@ const struct symbol *symtab_find(const struct symtab *table, uint64_t address);
 const char *symtab_name(const struct symtab *table, const struct symbol *symbol);
 size_t symtab_bytes(const struct symtab *table);
 void symtab_deinit(struct symtab *table);
+
+/* Which alias wins, best first. Ties go to fewer leading underscores, then the longer name. */
+enum symbol_rank {
+	SYMBOL_GLOBAL,
+	SYMBOL_LOCAL,
+	SYMBOL_WEAK,
+	SYMBOL_MARKER,
+};
+
+struct symbol_candidate {
+	uint64_t start;
+	uint64_t size;
+	enum symbol_rank rank;
+	bool is_open_ended; /* it stops at the next candidate, and `size` is only a limit */
+	bool is_resolver;   /* of an indirect function */
+};
+
+struct symtab_entry {
+	struct symbol symbol;
+	uint8_t rank;
+	bool is_open_ended;
+	bool is_resolver;
+};
+
+/* Collects names in any order, from any number of sources. A zeroed builder is empty. */
+struct symtab_builder {
+	VEC(struct symtab_entry) entries;
+	struct buffer names;
+	bool is_full;
+	bool has_overflowed;
+};
+
+/* Copies the name. A candidate of size 0 or without a name only ends an open-ended one. */
+void symtab_add(struct symtab_builder *builder, struct symbol_candidate candidate,
+                struct cursor name);
+/* What symtab_read_elf reads. A file and its debug file can go into one builder. */
+int symtab_add_elf(struct symtab_builder *builder, struct elf *elf, struct error *err);
+/* Empties the builder. Fails, with an empty table, if it was given more than any program has. */
+int symtab_finish(struct symtab_builder *builder, struct symtab *ret, struct error *err);
+void symtab_builder_deinit(struct symtab_builder *builder);
+
+#define auto_symtab_builder __attribute__((cleanup(symtab_builder_deinit)))

@@ -1,0 +1,443 @@
+#include "elf_mini.h"
+
+#include <errno.h>
+
+#include "base/fd.h"
+#include "base/number.h"
+
+#define MAX_RANGE_BYTES (1024 * MIB)
+#define MAX_NOTE_BYTES (64 * KIB)
+#define MAX_NOTE_AREAS 64
+#define MAX_SECTIONS (1U << 20)
+#define MAX_ROWS (1U << 26)
+#define WINDOW_ROWS 256
+
+#define SIZE_OF(elf, record) ((elf)->is_64 ? sizeof(Elf64_##record) : sizeof(Elf32_##record))
+
+static bool is_inside(const struct elf_source *source, uint64_t off, uint64_t size)
+{
+	return off <= source->size && size <= source->size - off;
+}
+
+static int read_fd(const struct elf_source *source, void *dst, size_t len, uint64_t offset)
+{
+	return pread_all(source->fd, dst, len, offset);
+}
+
+static int read_memory(const struct elf_source *source, void *dst, size_t len, uint64_t offset)
+{
+	if (!is_inside(source, offset, len))
+		return -1;
+	memcpy(dst, (const uint8_t *)source->memory + offset, len);
+	return 0;
+}
+
+struct elf_source elf_source_of_fd(int fd, uint64_t size)
+{
+	return (struct elf_source){ .read_at = read_fd, .fd = fd, .size = size };
+}
+
+struct elf_source elf_source_of_memory(const void *bytes, size_t len)
+{
+	return (struct elf_source){
+		.read_at = read_memory, .memory = bytes, .fd = -1, .size = len
+	};
+}
+
+int elf_read_range(const struct elf *elf, uint64_t off, uint64_t size, struct buffer *ret,
+                   struct error *err)
+{
+	ret->len = 0;
+	if (!is_inside(&elf->source, off, size))
+		return err_set(err, 0, "it ends beyond the file");
+	if (size > MAX_RANGE_BYTES)
+		return err_set(err, 0, "it is larger than %llu MiB", MAX_RANGE_BYTES / MIB);
+
+	/* The spare byte lets buffer_text end a string table without moving it. */
+	uint8_t *room = buffer_room(ret, size + 1);
+
+	errno = 0;
+	if (size && elf->source.read_at(&elf->source, room, size, off) < 0)
+		return err_set(err, errno, "it cannot be read");
+	ret->len = size;
+	return 0;
+}
+
+int elf_read_section(const struct elf *elf, const struct elf_section *section, struct buffer *ret,
+                     struct error *err)
+{
+	uint64_t size = section->type == SHT_NOBITS ? 0 : section->size;
+
+	if (elf_read_range(elf, size ? section->off : 0, size, ret, err) < 0)
+		return err_wrap(err, "section %s", section->name);
+	return 0;
+}
+
+struct elf_rows elf_rows_at(const struct elf *elf, uint64_t off, uint64_t count, size_t row_size)
+{
+	return (struct elf_rows){ .elf = elf, .off = off, .count = count, .row_size = row_size };
+}
+
+static int move_window(struct elf_rows *rows, uint64_t first, struct error *err)
+{
+	uint64_t count = min_u64(WINDOW_ROWS, rows->count - first);
+
+	if (rows->count > MAX_ROWS)
+		return err_set(err, 0, "it has more than %u entries", MAX_ROWS);
+	if (!is_inside(&rows->elf->source, rows->off, rows->count * rows->row_size))
+		return err_set(err, 0, "it ends beyond the file");
+	rows->window_first = first;
+	return elf_read_range(rows->elf, rows->off + first * rows->row_size, count * rows->row_size,
+	                      &rows->window, err);
+}
+
+int elf_rows_get(struct elf_rows *rows, uint64_t index, struct cursor *ret, struct error *err)
+{
+	uint64_t first = index - index % WINDOW_ROWS;
+
+	*ret = cur_make(NULL, 0);
+	if (index >= rows->count)
+		return err_set(err, 0, "it has no entry %llu", (unsigned long long)index);
+	if ((!rows->window.len || first != rows->window_first) && move_window(rows, first, err) < 0)
+		return -1;
+	*ret = cur_make(rows->window.bytes + (index - first) * rows->row_size, rows->row_size);
+	return 0;
+}
+
+void elf_rows_deinit(struct elf_rows *rows)
+{
+	buffer_deinit(&rows->window);
+}
+
+static void skip_padding(struct cursor *notes, uint64_t used, uint64_t align)
+{
+	cur_take(notes, min_u64(-used % align, notes->left));
+}
+
+bool elf_next_note(struct cursor *notes, uint64_t align, struct elf_note *ret)
+{
+	uint64_t step = align == 8 ? 8 : 4;
+	uint32_t owner_size = cur_u32(notes);
+	uint32_t content_size = cur_u32(notes);
+
+	ret->type = cur_u32(notes);
+
+	struct cursor owner = cur_slice(notes, owner_size);
+
+	ret->owner = cur_until(&owner, '\0');
+	skip_padding(notes, sizeof(Elf64_Nhdr) + owner_size, step);
+	ret->content = cur_slice(notes, content_size);
+	skip_padding(notes, content_size, step);
+	return !notes->failed;
+}
+
+struct build_id elf_build_id_in_notes(struct cursor notes, uint64_t align)
+{
+	struct elf_note note;
+
+	while (elf_next_note(&notes, align, &note)) {
+		if (note.type == NT_GNU_BUILD_ID && cur_equals(note.owner, "GNU"))
+			return build_id_of_bytes(note.content);
+	}
+	return (struct build_id){ 0 };
+}
+
+static void look_for_build_id(struct elf *elf, uint64_t off, uint64_t size, uint64_t align)
+{
+	auto_buffer struct buffer notes = { 0 };
+	struct error ignored;
+
+	if (!elf->build_id.len &&
+	    elf_read_range(elf, off, min_u64(size, MAX_NOTE_BYTES), &notes, &ignored) == 0)
+		elf->build_id = elf_build_id_in_notes(cur_make(notes.bytes, notes.len), align);
+}
+
+/* Go's linker leaves the note out of PT_NOTE, and a debug file's segments may point nowhere. */
+static void find_build_id(struct elf *elf)
+{
+	struct error ignored;
+	size_t areas = 0;
+
+	vec_each(segment, &elf->segments) {
+		if (segment->type == PT_NOTE && areas++ < MAX_NOTE_AREAS)
+			look_for_build_id(elf, segment->off, segment->file_size, segment->align);
+	}
+	if (elf->build_id.len || elf_read_sections(elf, &ignored) < 0)
+		return;
+	vec_each(section, &elf->sections) {
+		if (section->type == SHT_NOTE && areas++ < MAX_NOTE_AREAS)
+			look_for_build_id(elf, section->off, section->size, section->align);
+	}
+}
+
+static struct elf_segment parse_segment(const struct elf *elf, struct cursor row)
+{
+	struct elf_segment segment = { .type = cur_u32(&row) };
+
+	if (elf->is_64)
+		segment.flags = cur_u32(&row);
+	segment.off = elf_word(elf, &row);
+	segment.vaddr = elf_word(elf, &row);
+	elf_word(elf, &row); /* the physical address */
+	segment.file_size = elf_word(elf, &row);
+	segment.memory_size = elf_word(elf, &row);
+	if (!elf->is_64)
+		segment.flags = cur_u32(&row);
+	segment.align = elf_word(elf, &row);
+	return segment;
+}
+
+static int read_segments(struct elf *elf, uint64_t off, uint16_t count, struct error *err)
+{
+	auto_elf_rows struct elf_rows rows = elf_rows_at(elf, off, count, SIZE_OF(elf, Phdr));
+	struct cursor row;
+
+	for (size_t i = 0; i < count; i++) {
+		if (elf_rows_get(&rows, i, &row, err) < 0)
+			return err_wrap(err, "the program header table");
+		vec_push(&elf->segments, parse_segment(elf, row));
+	}
+	return 0;
+}
+
+static int parse_identity(struct elf *elf, struct cursor ident, struct error *err)
+{
+	if (!cur_accept(&ident, ELFMAG))
+		return err_set(err, 0, "not an ELF file");
+
+	uint8_t class = cur_u8(&ident);
+
+	if ((class != ELFCLASS32 && class != ELFCLASS64) || cur_u8(&ident) != ELFDATA2LSB)
+		return err_set(err, 0, "not a little-endian ELF32 or ELF64 file");
+	elf->is_64 = class == ELFCLASS64;
+	return 0;
+}
+
+static int parse_header(struct elf *elf, struct cursor header, struct error *err)
+{
+	if (parse_identity(elf, cur_slice(&header, EI_NIDENT), err) < 0)
+		return -1;
+	elf->type = cur_u16(&header);
+	elf->machine = cur_u16(&header);
+	cur_u32(&header); /* the version */
+	elf->entry_vaddr = elf_word(elf, &header);
+
+	uint64_t segments_off = elf_word(elf, &header);
+
+	elf->sections_off = elf_word(elf, &header);
+	cur_u32(&header); /* flags */
+	cur_u16(&header); /* this header's size */
+
+	uint16_t segment_size = cur_u16(&header);
+	uint16_t segment_count = cur_u16(&header);
+
+	if (cur_u16(&header) != SIZE_OF(elf, Shdr))
+		elf->sections_off = 0;
+	elf->section_count = cur_u16(&header);
+	elf->section_names_index = cur_u16(&header);
+	if (header.failed)
+		return err_set(err, 0, "the ELF header is cut short");
+	if (segment_count && segment_size != SIZE_OF(elf, Phdr))
+		return err_set(err, 0, "the program headers have the wrong size");
+	return read_segments(elf, segments_off, segment_count, err);
+}
+
+int elf_init(struct elf *elf, struct elf_source source, struct error *err)
+{
+	auto_buffer struct buffer header = { 0 };
+
+	*elf = (struct elf){ .source = source };
+	if (elf_read_range(elf, 0, min_u64(source.size, sizeof(Elf64_Ehdr)), &header, err) < 0)
+		return err_wrap(err, "the ELF header");
+	if (parse_header(elf, cur_make(header.bytes, header.len), err) < 0) {
+		elf_deinit(elf);
+		return -1;
+	}
+	find_build_id(elf);
+	return 0;
+}
+
+void elf_deinit(struct elf *elf)
+{
+	vec_free(&elf->segments);
+	vec_free(&elf->sections);
+	buffer_deinit(&elf->section_names);
+}
+
+/* The table must have been ended by buffer_text. */
+static const char *string_at(const struct buffer *strings, uint32_t at)
+{
+	return at < strings->len ? (const char *)strings->bytes + at : "";
+}
+
+static int read_section_header(struct elf_rows *rows, uint64_t index, struct elf_section *ret,
+                               struct error *err)
+{
+	const struct elf *elf = rows->elf;
+	struct cursor row;
+	int status = elf_rows_get(rows, index, &row, err);
+
+	ret->name = string_at(&elf->section_names, cur_u32(&row));
+	ret->type = cur_u32(&row);
+	ret->flags = elf_word(elf, &row);
+	ret->vaddr = elf_word(elf, &row);
+	ret->off = elf_word(elf, &row);
+	ret->size = elf_word(elf, &row);
+	ret->link = cur_u32(&row);
+	ret->info = cur_u32(&row);
+	ret->align = elf_word(elf, &row);
+	ret->entry_size = elf_word(elf, &row);
+	return status;
+}
+
+/* Numbers too large for the ELF header's 16 bits are kept in section 0. */
+static int read_extended_numbers(struct elf *elf, struct error *err)
+{
+	auto_elf_rows struct elf_rows rows =
+		elf_rows_at(elf, elf->sections_off, 1, SIZE_OF(elf, Shdr));
+	struct elf_section first;
+
+	if (read_section_header(&rows, 0, &first, err) < 0)
+		return -1;
+	if (!elf->section_count && first.size > MAX_SECTIONS)
+		return err_set(err, 0, "it has more than %u entries", MAX_SECTIONS);
+	if (!elf->section_count)
+		elf->section_count = (uint32_t)first.size;
+	if (elf->section_names_index == SHN_XINDEX)
+		elf->section_names_index = first.link;
+	return 0;
+}
+
+static int read_section_table(struct elf *elf, struct error *err)
+{
+	auto_elf_rows struct elf_rows rows =
+		elf_rows_at(elf, elf->sections_off, elf->section_count, SIZE_OF(elf, Shdr));
+	struct elf_section section;
+
+	if (elf->section_names_index) {
+		if (read_section_header(&rows, elf->section_names_index, &section, err) < 0 ||
+		    elf_read_range(elf, section.off, section.size, &elf->section_names, err) < 0)
+			return -1;
+		buffer_text(&elf->section_names);
+	}
+	for (size_t i = 0; i < rows.count; i++) {
+		if (read_section_header(&rows, i, &section, err) < 0)
+			return -1;
+		vec_push(&elf->sections, section);
+	}
+	return 0;
+}
+
+int elf_read_sections(struct elf *elf, struct error *err)
+{
+	if (elf->sections.len || !elf->sections_off)
+		return 0;
+	if (read_extended_numbers(elf, err) < 0 || read_section_table(elf, err) < 0) {
+		vec_free(&elf->sections);
+		return err_wrap(err, "the section header table");
+	}
+	return 0;
+}
+
+const struct elf_section *elf_find_section(const struct elf *elf, const char *name)
+{
+	vec_each(section, &elf->sections) {
+		if (section->type != SHT_NOBITS && section->size &&
+		    strcmp(section->name, name) == 0)
+			return section;
+	}
+	return NULL;
+}
+
+bool elf_off_of_vaddr(const struct elf *elf, uint64_t vaddr, uint64_t *ret_off)
+{
+	vec_each(segment, &elf->segments) {
+		if (segment->type == PT_LOAD && vaddr - segment->vaddr < segment->file_size) {
+			*ret_off = vaddr - segment->vaddr + segment->off;
+			return true;
+		}
+	}
+	return false;
+}
+
+struct elf_symbols_place elf_find_symbols(const struct elf *elf, uint32_t type)
+{
+	const struct elf_section *sections = elf->sections.items;
+	struct elf_symbols_place place = { 0 };
+	size_t index = 0;
+
+	while (index < elf->sections.len && sections[index].type != type)
+		index++;
+	if (index == elf->sections.len || sections[index].link >= elf->sections.len)
+		return place;
+
+	const struct elf_section *names = &sections[sections[index].link];
+
+	if (names->type != SHT_STRTAB)
+		return place;
+	place.off = sections[index].off;
+	place.count = sections[index].size / SIZE_OF(elf, Sym);
+	place.names_off = names->off;
+	place.names_size = names->size;
+	vec_each(section, &elf->sections) {
+		if (section->type == SHT_SYMTAB_SHNDX && section->link == index)
+			place.wide_indexes_off = section->off;
+	}
+	return place;
+}
+
+int elf_symbols_init(struct elf_symbols *symbols, const struct elf *elf,
+                     struct elf_symbols_place place, struct error *err)
+{
+	*symbols = (struct elf_symbols){
+		.rows = elf_rows_at(elf, place.off, place.count, SIZE_OF(elf, Sym)),
+		.wide_indexes =
+			elf_rows_at(elf, place.wide_indexes_off,
+		                    place.wide_indexes_off ? place.count : 0, sizeof(uint32_t)),
+	};
+	if (elf_read_range(elf, place.names_off, place.names_size, &symbols->names, err) < 0)
+		return err_wrap(err, "the string table");
+	buffer_text(&symbols->names);
+	return 0;
+}
+
+int elf_symbols_get(struct elf_symbols *symbols, uint64_t index, struct elf_symbol *ret,
+                    struct error *err)
+{
+	struct cursor row;
+	bool is_64 = symbols->rows.elf->is_64;
+
+	if (elf_rows_get(&symbols->rows, index, &row, err) < 0)
+		return err_wrap(err, "the symbol table");
+	ret->name = string_at(&symbols->names, cur_u32(&row));
+	if (!is_64) {
+		ret->vaddr = cur_u32(&row);
+		ret->size = cur_u32(&row);
+	}
+
+	uint8_t info = cur_u8(&row);
+
+	ret->type = ELF64_ST_TYPE(info);
+	ret->binding = ELF64_ST_BIND(info);
+	cur_u8(&row); /* visibility */
+	ret->section = cur_u16(&row);
+	if (is_64) {
+		ret->vaddr = cur_u64(&row);
+		ret->size = cur_u64(&row);
+	}
+	if (ret->section == SHN_XINDEX) {
+		if (elf_rows_get(&symbols->wide_indexes, index, &row, err) < 0)
+			return err_wrap(err, "the table of section indexes");
+		ret->section = cur_u32(&row);
+	} else if (ret->section >= SHN_LORESERVE) {
+		ret->section = 0;
+	}
+	return 0;
+}
+
+void elf_symbols_deinit(struct elf_symbols *symbols)
+{
+	elf_rows_deinit(&symbols->rows);
+	elf_rows_deinit(&symbols->wide_indexes);
+	buffer_deinit(&symbols->names);
+}

@@ -1,0 +1,193 @@
+/* The builder and the lookup. Entries are sorted by start, and at one start the sized come first,
+ * longest first. Of entries with one extent only the best name stays. Functions can nest, so each
+ * links to the one around it, and a lookup that falls behind an inner one follows the links. */
+#include "symbol/symtab.h"
+
+#include "base/number.h"
+#include "base/sort.h"
+
+#define MAX_ENTRIES (1U << 23)
+#define MAX_NAME_BYTES (512 * MIB)
+
+void symtab_add(struct symtab_builder *builder, struct symbol_candidate candidate,
+                struct cursor name)
+{
+	struct symtab_entry entry = { .symbol.start = candidate.start, .is_open_ended = true };
+
+	if (builder->entries.len >= MAX_ENTRIES ||
+	    name.left >= MAX_NAME_BYTES - builder->names.len) {
+		builder->has_overflowed = true;
+		return;
+	}
+	/* Offset 0 is the empty name. */
+	if (!builder->names.len)
+		buffer_put_byte(&builder->names, 0);
+	if (name.left && candidate.size && candidate.size <= UINT32_MAX &&
+	    candidate.size <= UINT64_MAX - candidate.start) {
+		entry.symbol.size = (uint32_t)candidate.size;
+		entry.symbol.name_at = (uint32_t)builder->names.len;
+		entry.rank = (uint8_t)candidate.rank;
+		entry.is_open_ended = candidate.is_open_ended;
+		entry.is_resolver = candidate.is_resolver;
+		buffer_put(&builder->names, name.at, name.left);
+		buffer_put_byte(&builder->names, 0);
+	}
+	vec_push(&builder->entries, entry);
+}
+
+void symtab_builder_deinit(struct symtab_builder *builder)
+{
+	vec_free(&builder->entries);
+	buffer_deinit(&builder->names);
+	*builder = (struct symtab_builder){ 0 };
+}
+
+static int compare_extents(const void *left, const void *right, void *context)
+{
+	const struct symtab_entry *a = left;
+	const struct symtab_entry *b = right;
+
+	(void)context;
+	if (a->symbol.start != b->symbol.start)
+		return compare_u64(a->symbol.start, b->symbol.start);
+	if (a->is_open_ended != b->is_open_ended)
+		return a->is_open_ended ? 1 : -1;
+	return compare_u64(b->symbol.size, a->symbol.size);
+}
+
+static const char *entry_name(const struct symtab_builder *builder,
+                              const struct symtab_entry *entry)
+{
+	return (const char *)builder->names.bytes + entry->symbol.name_at;
+}
+
+/* perf's order, so that both tools call a function the same. */
+static bool is_better_alias(const struct symtab_builder *builder, const struct symtab_entry *a,
+                            const struct symtab_entry *b)
+{
+	if (a->rank != b->rank)
+		return a->rank < b->rank;
+
+	const char *a_name = entry_name(builder, a);
+	const char *b_name = entry_name(builder, b);
+	size_t a_underscores = strspn(a_name, "_");
+	size_t b_underscores = strspn(b_name, "_");
+
+	if (a_underscores != b_underscores)
+		return a_underscores < b_underscores;
+	return strlen(a_name) > strlen(b_name);
+}
+
+/* Steps *at over the entries that share one extent, and returns the best. */
+static const struct symtab_entry *take_aliases(const struct symtab_builder *builder, size_t *at)
+{
+	const struct symtab_entry *entries = builder->entries.items;
+	const struct symtab_entry *best = &entries[(*at)++];
+
+	for (; *at < builder->entries.len && !compare_extents(best, &entries[*at], NULL); (*at)++) {
+		if (is_better_alias(builder, &entries[*at], best))
+			best = &entries[*at];
+	}
+	return best;
+}
+
+/* Steps *at over what is left at `start`, and returns how far off the next entry is. */
+static uint64_t take_gap(const struct symtab_builder *builder, uint64_t start, size_t *at)
+{
+	for (; *at < builder->entries.len; (*at)++) {
+		if (builder->entries.items[*at].symbol.start != start)
+			return builder->entries.items[*at].symbol.start - start;
+	}
+	return UINT64_MAX;
+}
+
+/* `link` is 1 + the index of the last symbol that starts at or before the address. */
+static uint32_t find_covering(const struct symtab *table, uint32_t link, uint64_t address)
+{
+	for (; link; link = table->enclosing.items[link - 1]) {
+		const struct symbol *symbol = &table->symbols.items[link - 1];
+
+		if (address - symbol->start < symbol->size)
+			break;
+	}
+	return link;
+}
+
+static void fill_table(const struct symtab_builder *builder, struct symtab *table)
+{
+	for (size_t at = 0; at < builder->entries.len;) {
+		const struct symtab_entry *entry = take_aliases(builder, &at);
+		const char *name = entry_name(builder, entry);
+		struct symbol symbol = entry->symbol;
+		uint32_t outer = find_covering(table, (uint32_t)table->symbols.len, symbol.start);
+
+		if (entry->is_open_ended)
+			symbol.size = (uint32_t)min_u64(symbol.size,
+			                                take_gap(builder, symbol.start, &at));
+		/* A label inside a function of known size is part of that function. */
+		if (!symbol.size || (entry->is_open_ended && outer))
+			continue;
+		symbol.name_at = (uint32_t)table->names.len;
+		buffer_put(&table->names, name, strlen(name) + 1);
+		vec_push(&table->symbols, symbol);
+		vec_push(&table->enclosing, outer);
+	}
+}
+
+int symtab_finish(struct symtab_builder *builder, struct symtab *ret, struct error *err)
+{
+	*ret = (struct symtab){ 0 };
+	if (builder->has_overflowed) {
+		symtab_builder_deinit(builder);
+		return err_set(err, 0, "more than %u symbols or %llu MiB of names", MAX_ENTRIES,
+		               MAX_NAME_BYTES / MIB);
+	}
+	ret->is_full = builder->is_full;
+	if (builder->entries.len) {
+		vec_sort(&builder->entries, compare_extents, NULL);
+		/* Room that the dropped aliases leave is never touched, so it costs no memory. */
+		vec_reserve(&ret->symbols, builder->entries.len);
+		vec_reserve(&ret->enclosing, builder->entries.len);
+		buffer_room(&ret->names, builder->names.len);
+		fill_table(builder, ret);
+	}
+	symtab_builder_deinit(builder);
+	return 0;
+}
+
+const struct symbol *symtab_find(const struct symtab *table, uint64_t address)
+{
+	size_t low = 0;
+	size_t high = table->symbols.len;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (table->symbols.items[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+
+	uint32_t link = find_covering(table, (uint32_t)low, address);
+
+	return link ? &table->symbols.items[link - 1] : NULL;
+}
+
+const char *symtab_name(const struct symtab *table, const struct symbol *symbol)
+{
+	return (const char *)table->names.bytes + symbol->name_at;
+}
+
+size_t symtab_bytes(const struct symtab *table)
+{
+	return table->symbols.len * (sizeof(struct symbol) + sizeof(uint32_t)) + table->names.len;
+}
+
+void symtab_deinit(struct symtab *table)
+{
+	vec_free(&table->symbols);
+	vec_free(&table->enclosing);
+	buffer_deinit(&table->names);
+	table->is_full = false;
+}

@@ -1,0 +1,116 @@
+/* Decides which of an ELF file's symbols name code, and how far each reaches. */
+#include "base/number.h"
+#include "symbol/dynamic.h"
+#include "symbol/plt.h"
+#include "symbol/symtab.h"
+
+static enum symbol_rank rank_of(const struct elf_symbol *symbol)
+{
+	if (symbol->binding == STB_WEAK)
+		return SYMBOL_WEAK;
+	return symbol->binding == STB_LOCAL ? SYMBOL_LOCAL : SYMBOL_GLOBAL;
+}
+
+/* The bytes from the symbol to the end of its section; 0 unless that section is code. */
+static uint64_t code_left(const struct elf *elf, const struct elf_symbol *symbol)
+{
+	if (symbol->section >= elf->sections.len)
+		return 0;
+
+	const struct elf_section *section = &elf->sections.items[symbol->section];
+	uint64_t into = symbol->vaddr - section->vaddr;
+
+	return (section->flags & SHF_EXECINSTR) && into < section->size ? section->size - into : 0;
+}
+
+/* Arm's $x and $d, local labels and annobin's markers lie within functions and name none. */
+static bool is_annotation(const struct elf_symbol *symbol)
+{
+	return symbol->type == STT_NOTYPE && (symbol->name[0] == '$' || symbol->name[0] == '.');
+}
+
+static void add_symbol(struct symtab_builder *builder, const struct elf *elf,
+                       const struct elf_symbol *symbol, bool is_full)
+{
+	bool is_function = symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC;
+	uint64_t left = code_left(elf, symbol);
+	struct symbol_candidate candidate = {
+		.start = symbol->vaddr,
+		.size = symbol->size,
+		.rank = rank_of(symbol),
+		.is_resolver = symbol->type == STT_GNU_IFUNC,
+	};
+
+	if (!symbol->section || (!is_function && !left) || is_annotation(symbol))
+		return;
+	if (!is_function && symbol->type != STT_NOTYPE) {
+		if (symbol->type == STT_OBJECT)
+			symtab_add(builder, candidate, cur_of_text(""));
+		return;
+	}
+	/* Between two exported functions lie any number of others, so only a full table will do. */
+	if (!symbol->size && is_full) {
+		candidate.size = min_u64(left, UINT32_MAX);
+		candidate.is_open_ended = true;
+	}
+
+	size_t unversioned_len = (size_t)(strchrnul(symbol->name, '@') - symbol->name);
+
+	symtab_add(builder, candidate, cur_make(symbol->name, unversioned_len));
+}
+
+static int add_symbols(struct symtab_builder *builder, struct elf_symbols *symbols, bool is_full,
+                       struct error *err)
+{
+	struct elf_symbol symbol;
+
+	for (uint64_t i = 0; i < symbols->rows.count && !builder->has_overflowed; i++) {
+		if (elf_symbols_get(symbols, i, &symbol, err) < 0)
+			return -1;
+		add_symbol(builder, symbols->rows.elf, &symbol, is_full);
+	}
+	return 0;
+}
+
+static int add_full_table(struct symtab_builder *builder, const struct elf *elf, struct error *err)
+{
+	auto_elf_symbols struct elf_symbols symbols = { 0 };
+
+	if (elf_symbols_init(&symbols, elf, elf_find_symbols(elf, SHT_SYMTAB), err) < 0 ||
+	    add_symbols(builder, &symbols, true, err) < 0)
+		return err_wrap(err, ".symtab");
+	if (symbols.rows.count > 1)
+		builder->is_full = true;
+	return 0;
+}
+
+static int add_dynamic_table(struct symtab_builder *builder, const struct elf *elf,
+                             struct error *err)
+{
+	auto_elf_symbols struct elf_symbols symbols = { 0 };
+	/* A debug file has sections, and a PT_DYNAMIC that points at other bytes. */
+	struct elf_symbols_place place =
+		elf->sections.len ? elf_find_symbols(elf, SHT_DYNSYM) : dynamic_find_symbols(elf);
+
+	if (elf_symbols_init(&symbols, elf, place, err) < 0 ||
+	    add_symbols(builder, &symbols, false, err) < 0)
+		return err_wrap(err, ".dynsym");
+	return plt_add_stubs(builder, elf, &symbols, err);
+}
+
+int symtab_add_elf(struct symtab_builder *builder, struct elf *elf, struct error *err)
+{
+	if (elf_read_sections(elf, err) < 0 || add_full_table(builder, elf, err) < 0)
+		return -1;
+	return add_dynamic_table(builder, elf, err);
+}
+
+int symtab_read_elf(struct symtab *table, struct elf *elf, struct error *err)
+{
+	auto_symtab_builder struct symtab_builder builder = { 0 };
+
+	*table = (struct symtab){ 0 };
+	if (symtab_add_elf(&builder, elf, err) < 0)
+		return -1;
+	return symtab_finish(&builder, table, err);
+}
