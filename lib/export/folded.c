@@ -1,0 +1,155 @@
+/* Folded stacks, as flamegraph.pl reads them: "container;comm;outermost;...;innermost COUNT".
+ * Stacks that differ only in addresses read the same, so they are first merged into paths of
+ * labels. Lines come in the order of their first samples. */
+#include "export/formats.h"
+
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "base/escape.h"
+#include "view/names.h"
+#include "view/tally.h"
+
+struct path {
+	uint32_t parent;
+	uint32_t label;
+};
+
+/* Two paths, written one after the other. */
+struct line {
+	uint32_t task;
+	uint32_t stack;
+};
+
+struct folder {
+	const struct profile *profile;
+	struct string_set labels;
+	struct row_set paths;
+	struct buffer raw;
+	struct buffer text;
+	VEC(uint32_t) pending; /* labels of the line being written, innermost first */
+};
+
+static void frame_label(const struct profile *profile, row_id frame, struct buffer *out)
+{
+	auto_buffer struct buffer image = { 0 };
+
+	if (frame_is_named(profile, frame)) {
+		name_frame(profile, frame, out);
+	} else {
+		name_image(profile, profile_frame(profile, frame)->image, &image);
+
+		const char *name = buffer_text(&image);
+
+		buffer_printf(out, name[0] == '[' ? "%s" : "[%s]", name);
+	}
+	if (frame_is_kernel(profile, frame))
+		buffer_put_text(out, "_[k]");
+}
+
+static uint32_t add_label(struct folder *folder, name_fn name, row_id id)
+{
+	folder->raw.len = 0;
+	folder->text.len = 0;
+	name(folder->profile, id, &folder->raw);
+	/* The format has no way to quote its separator. */
+	for (size_t i = 0; i < folder->raw.len; i++) {
+		if (folder->raw.bytes[i] == ';')
+			folder->raw.bytes[i] = ':';
+	}
+	escape_for_terminal(&folder->text, buffer_text(&folder->raw));
+	return string_set_add(&folder->labels, buffer_text(&folder->text));
+}
+
+static uint32_t add_path(struct folder *folder, uint32_t parent, uint32_t label)
+{
+	return row_set_add(&folder->paths, &(struct path){ parent, label });
+}
+
+static uint32_t *paths_of_tasks(struct folder *folder)
+{
+	row_id count = profile_count(folder->profile, TABLE_TASK);
+	uint32_t *paths = xcalloc(count, sizeof(*paths));
+
+	for (row_id task = 0; task < count; task++) {
+		row_id container = profile_task(folder->profile, task)->container;
+		uint32_t root = add_path(folder, 0, add_label(folder, name_container, container));
+
+		paths[task] = add_path(folder, root, add_label(folder, name_comm, task));
+	}
+	return paths;
+}
+
+static uint32_t *paths_of_stacks(struct folder *folder)
+{
+	row_id frame_count = profile_count(folder->profile, TABLE_FRAME);
+	row_id stack_count = profile_count(folder->profile, TABLE_STACK);
+	auto_free uint32_t *labels = xcalloc(frame_count, sizeof(*labels));
+	uint32_t *paths = xcalloc(stack_count, sizeof(*paths));
+
+	for (row_id frame = 0; frame < frame_count; frame++)
+		labels[frame] = add_label(folder, frame_label, frame);
+	for (row_id id = 1; id < stack_count; id++) {
+		const struct stack_row *stack = profile_stack(folder->profile, id);
+
+		paths[id] = add_path(folder, paths[stack->parent], labels[stack->frame]);
+	}
+	return paths;
+}
+
+static void tally_lines(struct folder *folder, const struct filter *filter, struct tally *lines)
+{
+	auto_free uint32_t *tasks = paths_of_tasks(folder);
+	auto_free uint32_t *stacks = paths_of_stacks(folder);
+
+	for (struct sample_iter it = sample_log_iter(&folder->profile->samples);
+	     sample_next(&it);) {
+		struct line line = { tasks[it.sample.task], stacks[it.sample.stack] };
+
+		if (filter_passes(filter, &it.sample))
+			tally_add(lines, &line, (struct amount){ .samples = 1 });
+	}
+}
+
+static void push_labels(struct folder *folder, uint32_t id)
+{
+	while (id) {
+		const struct path *path = row_set_at(&folder->paths, id);
+
+		vec_push(&folder->pending, path->label);
+		id = path->parent;
+	}
+}
+
+static void write_line(struct folder *folder, const struct line *line, uint64_t count, FILE *out)
+{
+	push_labels(folder, line->stack);
+	push_labels(folder, line->task);
+	while (folder->pending.len) {
+		uint32_t label = folder->pending.items[--folder->pending.len];
+
+		fputs(folder->labels.strings.items[label], out);
+		fputc(folder->pending.len ? ';' : ' ', out);
+	}
+	fprintf(out, "%" PRIu64 "\n", count);
+}
+
+void folded_write(const struct profile *profile, const struct filter *filter, FILE *out)
+{
+	struct folder folder = { .profile = profile };
+	struct tally lines;
+
+	string_set_init(&folder.labels);
+	row_set_init(&folder.paths, sizeof(struct path));
+	tally_init(&lines, sizeof(struct line));
+	tally_lines(&folder, filter, &lines);
+	for (uint32_t i = 1; i < lines.amounts.len; i++)
+		write_line(&folder, row_set_at(&lines.keys, i), lines.amounts.items[i].samples,
+		           out);
+	tally_deinit(&lines);
+	string_set_deinit(&folder.labels);
+	row_set_deinit(&folder.paths);
+	buffer_deinit(&folder.raw);
+	buffer_deinit(&folder.text);
+	vec_free(&folder.pending);
+}

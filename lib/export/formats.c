@@ -1,0 +1,23 @@
+#include "export/formats.h"
+
+#include <string.h>
+
+#include "base/number.h"
+
+static const struct export_format formats[] = {
+	{ .name = "folded", .holds_one_event = true, .write = folded_write },
+};
+
+const struct export_format *export_format_find(const char *name, struct error *err)
+{
+	auto_buffer struct buffer known = { 0 };
+
+	for (size_t i = 0; i < COUNT_OF(formats); i++) {
+		if (strcmp(formats[i].name, name) == 0)
+			return &formats[i];
+		buffer_printf(&known, " %s", formats[i].name);
+	}
+	err_usage(err, "unknown format '%s'", name);
+	err_fix(err, "choose from:%s", buffer_text(&known));
+	return NULL;
+}

@@ -1,0 +1,238 @@
+#include "view/filter.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "view/names.h"
+#include "view/summary.h"
+
+/* Some thirty years, which keeps every sum of times within 64 bits. */
+#define MAX_SECONDS 1e9
+
+struct matcher {
+	const struct profile *profile;
+	const struct filter_spec *spec;
+	struct buffer name;
+};
+
+typedef bool (*row_test)(struct matcher *matcher, row_id id);
+
+static const char *name_of(struct matcher *matcher, name_fn name, row_id id)
+{
+	matcher->name.len = 0;
+	name(matcher->profile, id, &matcher->name);
+	return buffer_text(&matcher->name);
+}
+
+static bool is_listed(struct choices choices, const char *name)
+{
+	for (size_t i = 0; i < choices.len; i++) {
+		if (strcmp(choices.words[i], name) == 0)
+			return true;
+	}
+	return false;
+}
+
+static bool name_passes(struct matcher *matcher, struct choices choices, name_fn name, row_id id)
+{
+	return !choices.len || is_listed(choices, name_of(matcher, name, id));
+}
+
+static bool container_passes(struct matcher *matcher, row_id container)
+{
+	struct choices globs = matcher->spec->containers;
+
+	for (size_t i = 0; i < globs.len; i++) {
+		if (fnmatch(globs.words[i], name_of(matcher, name_container, container), 0) == 0)
+			return true;
+	}
+	return !globs.len;
+}
+
+static bool pid_passes(struct choices pids, uint32_t pid)
+{
+	for (size_t i = 0; i < pids.len; i++) {
+		if (strtoull(pids.words[i], NULL, 10) == pid)
+			return true;
+	}
+	return !pids.len;
+}
+
+static bool task_passes(struct matcher *matcher, row_id task)
+{
+	const struct task_row *row = profile_task(matcher->profile, task);
+
+	return pid_passes(matcher->spec->pids, row->pid) &&
+	       name_passes(matcher, matcher->spec->comms, name_comm, task) &&
+	       container_passes(matcher, row->container);
+}
+
+static bool frame_passes(struct matcher *matcher, row_id frame)
+{
+	const struct profile *profile = matcher->profile;
+	const struct filter_spec *spec = matcher->spec;
+	row_id image = profile_frame(profile, frame)->image;
+	const char *path = profile_string(profile, profile_image(profile, image)->path);
+
+	if (!is_listed(spec->dsos, path) && !name_passes(matcher, spec->dsos, name_image, image))
+		return false;
+	return name_passes(matcher, spec->symbols, name_frame, frame);
+}
+
+/* "cycles" also chooses "cycles:u". */
+static bool event_is_called(struct matcher *matcher, row_id event, const char *wanted)
+{
+	const char *name = name_of(matcher, name_event, event);
+	size_t len = strlen(wanted);
+
+	return strncmp(name, wanted, len) == 0 && (name[len] == '\0' || name[len] == ':');
+}
+
+static bool event_passes(struct matcher *matcher, row_id event)
+{
+	struct choices events = matcher->spec->events;
+
+	for (size_t i = 0; i < events.len; i++) {
+		if (event_is_called(matcher, event, events.words[i]))
+			return true;
+	}
+	return !events.len;
+}
+
+static bool *test_rows(struct matcher *matcher, enum table table, row_test test)
+{
+	row_id count = profile_count(matcher->profile, table);
+	bool *passes = xcalloc(count, sizeof(*passes));
+
+	for (row_id id = 0; id < count; id++)
+		passes[id] = test(matcher, id);
+	return passes;
+}
+
+static bool *test_stacks(struct matcher *matcher)
+{
+	auto_free bool *frames = test_rows(matcher, TABLE_FRAME, frame_passes);
+	row_id count = profile_count(matcher->profile, TABLE_STACK);
+	bool *passes = xcalloc(count, sizeof(*passes));
+
+	for (row_id id = 0; id < count; id++)
+		passes[id] = frames[profile_stack(matcher->profile, id)->frame];
+	return passes;
+}
+
+static int check_event(struct matcher *matcher, const char *wanted, struct error *err)
+{
+	auto_buffer struct buffer known = { 0 };
+
+	for (row_id event = 1; event < profile_count(matcher->profile, TABLE_EVENT); event++) {
+		if (event_is_called(matcher, event, wanted))
+			return 0;
+	}
+	summary_list_names(matcher->profile, TABLE_EVENT, name_event, &known);
+	err_set(err, 0, "the recording has no event '%s'", wanted);
+	return err_fix(err, "leave out -e, or choose from: %s", buffer_text(&known));
+}
+
+static int check_choices(struct matcher *matcher, struct error *err)
+{
+	const struct filter_spec *spec = matcher->spec;
+
+	for (size_t i = 0; i < spec->pids.len; i++) {
+		const char *word = spec->pids.words[i];
+
+		if (!*word || word[strspn(word, "0123456789")])
+			return err_usage(err, "'%s' is not a pid; write --pid 4711,4712", word);
+	}
+	for (size_t i = 0; i < spec->events.len; i++) {
+		if (check_event(matcher, spec->events.words[i], err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* The text from `text` to `stop` must be seconds, or empty, which leaves *ret as it is. */
+static bool parse_instant(const char *text, const char *stop, uint64_t start, uint64_t *ret)
+{
+	char *end = NULL;
+
+	if (text == stop)
+		return true;
+
+	double seconds = strtod(text, &end);
+
+	if (end != stop || !(seconds >= 0 && seconds <= MAX_SECONDS))
+		return false;
+	*ret = start + (uint64_t)(seconds * NS_PER_S + 0.5);
+	return true;
+}
+
+/* The end is left out, so that "0,1" and "1,2" share no sample. */
+static int parse_window(struct filter *filter, const char *text, uint64_t start, struct error *err)
+{
+	const char *comma = strchr(text, ',');
+	uint64_t end_time = UINT64_MAX;
+
+	if (!comma || !parse_instant(text, comma, start, &filter->first_time) ||
+	    !parse_instant(comma + 1, text + strlen(text), start, &end_time) ||
+	    end_time <= filter->first_time) {
+		err_usage(err, "'%s' is not a stretch of time", text);
+		return err_fix(err, "give seconds from the start, as in --time 1.5,4 or --time 2,");
+	}
+	filter->last_time = end_time - 1;
+	return 0;
+}
+
+static int fill(struct filter *filter, struct matcher *matcher, struct error *err)
+{
+	const char *time = matcher->spec->time;
+
+	if (time && parse_window(filter, time, summary_start_time(matcher->profile), err) < 0)
+		return -1;
+	if (check_choices(matcher, err) < 0)
+		return -1;
+	filter->event_passes = test_rows(matcher, TABLE_EVENT, event_passes);
+	filter->task_passes = test_rows(matcher, TABLE_TASK, task_passes);
+	filter->stack_passes = test_stacks(matcher);
+	return 0;
+}
+
+int filter_init(struct filter *filter, const struct profile *profile,
+                const struct filter_spec *spec, struct error *err)
+{
+	struct matcher matcher = { .profile = profile, .spec = spec };
+
+	*filter = (struct filter){ .last_time = UINT64_MAX };
+
+	int status = fill(filter, &matcher, err);
+
+	buffer_deinit(&matcher.name);
+	return status;
+}
+
+void filter_deinit(struct filter *filter)
+{
+	free(filter->event_passes);
+	free(filter->task_passes);
+	free(filter->stack_passes);
+	*filter = (struct filter){ 0 };
+}
+
+row_id filter_keep_one_event(struct filter *filter, const struct profile *profile)
+{
+	row_id kept = 0;
+	bool has_dropped = false;
+
+	for (row_id event = 1; event < profile_count(profile, TABLE_EVENT); event++) {
+		if (!filter->event_passes[event])
+			continue;
+		if (!kept)
+			kept = event;
+		if (profile_event(profile, event)->name != profile_event(profile, kept)->name) {
+			filter->event_passes[event] = false;
+			has_dropped = true;
+		}
+	}
+	return has_dropped ? kept : 0;
+}

@@ -1,0 +1,36 @@
+/* The keys by which a report groups samples. */
+#pragma once
+
+#include "base/error.h"
+#include "view/names.h"
+
+#define SORT_KEYS_DEFAULT "container,comm,dso,sym"
+
+/* What a key's value depends on, and so what the id given to its functions is. */
+enum key_source {
+	SOURCE_EVENT,
+	SOURCE_TASK,
+	SOURCE_FRAME,
+	SOURCE_CPU,
+	SOURCE_COUNT,
+};
+
+struct sort_key {
+	const char *name;
+	const char *alias; /* perf's other name for it, or NULL */
+	const char *heading;
+	enum key_source source;
+	bool is_number;
+	name_fn value;
+	name_fn mark; /* what a table shows before the value, or NULL */
+};
+
+typedef VEC(const struct sort_key *) key_list;
+
+/* NULL if there is none. */
+const struct sort_key *sort_key_find(const char *name);
+/* Appends the keys of a comma-separated list, each once. The caller frees `keys` either way. */
+int sort_keys_parse(const char *text, key_list *keys, struct error *err);
+/* Appends the key's mark and value. */
+void sort_key_label(const struct sort_key *key, const struct profile *profile, row_id id,
+                    struct buffer *out);

@@ -1,0 +1,79 @@
+#include "view/names.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static void put_or_unknown(struct buffer *out, const char *name)
+{
+	buffer_put_text(out, *name ? name : "[unknown]");
+}
+
+void name_container(const struct profile *profile, row_id container, struct buffer *out)
+{
+	uint32_t serial = profile_container(profile, container)->serial;
+
+	if (serial)
+		buffer_printf(out, "container-%" PRIu32, serial);
+	else
+		buffer_put_text(out, "host");
+}
+
+void name_host(const struct profile *profile, row_id host, struct buffer *out)
+{
+	put_or_unknown(out, profile_string(profile, profile_host(profile, host)->name));
+}
+
+void name_event(const struct profile *profile, row_id event, struct buffer *out)
+{
+	put_or_unknown(out, profile_string(profile, profile_event(profile, event)->name));
+}
+
+void name_comm(const struct profile *profile, row_id task, struct buffer *out)
+{
+	const struct task_row *row = profile_task(profile, task);
+
+	if (row->comm)
+		buffer_put_text(out, profile_string(profile, row->comm));
+	else
+		buffer_printf(out, ":%" PRIu32, row->tid); /* as in perf */
+}
+
+void name_path(const char *path, struct buffer *out)
+{
+	const char *slash = strrchr(path, '/');
+	bool is_label = path[0] == '['; /* such as "[anon:a/b]" */
+
+	put_or_unknown(out, slash && slash[1] && !is_label ? slash + 1 : path);
+}
+
+void name_image(const struct profile *profile, row_id image, struct buffer *out)
+{
+	name_path(profile_string(profile, profile_image(profile, image)->path), out);
+}
+
+void name_frame(const struct profile *profile, row_id frame, struct buffer *out)
+{
+	const struct frame_row *row = profile_frame(profile, frame);
+	const struct function_row *function = profile_function(profile, row->function);
+
+	if (function->name) {
+		buffer_put_text(out, profile_string(profile, function->name));
+		return;
+	}
+
+	uint64_t off = row->function ? function->start_off : row->off;
+
+	buffer_printf(out, "0x%" PRIx64, off + profile_image(profile, row->image)->bias);
+}
+
+bool frame_is_named(const struct profile *profile, row_id frame)
+{
+	return profile_function(profile, profile_frame(profile, frame)->function)->name != 0;
+}
+
+bool frame_is_kernel(const struct profile *profile, row_id frame)
+{
+	uint32_t kind = profile_image(profile, profile_frame(profile, frame)->image)->kind;
+
+	return kind == IMAGE_KERNEL || kind == IMAGE_MODULE;
+}

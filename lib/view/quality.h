@@ -1,0 +1,11 @@
+/* What a report lacks, why, and what to do about it. */
+#pragma once
+
+#include "view/query.h"
+
+/* Adds a sentence for each note of the recorder and each kind of loss. They are not escaped. */
+void quality_add_losses(const struct profile *profile, struct string_set *notes);
+/* Adds one for each image whose unnamed code has a sizeable share of the query's samples. */
+void quality_add_gaps(const struct query *query, struct string_set *notes);
+/* Rounded down, so that 100 means all. */
+unsigned quality_named_percent(const struct query *query);

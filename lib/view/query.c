@@ -1,0 +1,190 @@
+/* A row of the profile is named once, when a sample first refers to it. The first row with given
+ * names stands in for all that share them, so a sample costs one look-up of four integers. */
+#include "view/query.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/number.h"
+#include "base/sort.h"
+
+/* The stand-ins for the rows of one table. */
+struct stand_ins {
+	const struct query *query;
+	enum key_source source;
+	row_id *of_row; /* the stand-in plus one; 0 before the row is named */
+	struct string_set names;
+	VEC(row_id) of_name;
+	struct buffer name;
+};
+
+static void stand_ins_init(struct stand_ins *set, const struct query *query, enum key_source source,
+                           enum table table)
+{
+	*set = (struct stand_ins){
+		.query = query,
+		.source = source,
+		.of_row = xcalloc(profile_count(query->profile, table), sizeof(row_id)),
+	};
+	string_set_init(&set->names);
+	vec_push(&set->of_name, 0);
+}
+
+static void stand_ins_deinit(struct stand_ins *set)
+{
+	free(set->of_row);
+	string_set_deinit(&set->names);
+	vec_free(&set->of_name);
+	buffer_deinit(&set->name);
+}
+
+/* Each label is followed by its length, so that no two lists of labels read the same. */
+static const char *joined_labels(struct stand_ins *set, row_id id)
+{
+	const struct query *query = set->query;
+
+	set->name.len = 0;
+	if (set->source == SOURCE_EVENT)
+		name_event(query->profile, id, &set->name);
+	vec_each(key, query->keys) {
+		size_t start = set->name.len;
+
+		if ((*key)->source != set->source)
+			continue;
+		sort_key_label(*key, query->profile, id, &set->name);
+		buffer_printf(&set->name, " %zu", set->name.len - start);
+		buffer_put_byte(&set->name, ' ');
+	}
+	return buffer_text(&set->name);
+}
+
+static void choose_stand_in(struct stand_ins *set, row_id id)
+{
+	uint32_t name = string_set_add(&set->names, joined_labels(set, id));
+
+	if (name == set->of_name.len)
+		vec_push(&set->of_name, id);
+	set->of_row[id] = set->of_name.items[name] + 1;
+}
+
+static inline row_id stand_in(struct stand_ins *set, row_id id)
+{
+	if (!set->of_row[id])
+		choose_stand_in(set, id);
+	return set->of_row[id] - 1;
+}
+
+static bool groups_by_cpu(const key_list *keys)
+{
+	vec_each(key, keys) {
+		if ((*key)->source == SOURCE_CPU)
+			return true;
+	}
+	return false;
+}
+
+static void tally_samples(struct query *query, const struct filter *filter, struct tally *groups)
+{
+	const struct profile *profile = query->profile;
+	bool by_cpu = groups_by_cpu(query->keys);
+	struct stand_ins events;
+	struct stand_ins tasks;
+	struct stand_ins frames;
+
+	stand_ins_init(&events, query, SOURCE_EVENT, TABLE_EVENT);
+	stand_ins_init(&tasks, query, SOURCE_TASK, TABLE_TASK);
+	stand_ins_init(&frames, query, SOURCE_FRAME, TABLE_FRAME);
+	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
+		const struct sample *sample = &it.sample;
+		struct amount amount = { 1, (double)sample->weight };
+
+		amount_add(&query->event_totals[sample->event], amount);
+		if (!filter_passes(filter, sample))
+			continue;
+
+		row_id frame = profile_stack(profile, sample->stack)->frame;
+		row_id ids[SOURCE_COUNT] = {
+			[SOURCE_EVENT] = stand_in(&events, sample->event),
+			[SOURCE_TASK] = stand_in(&tasks, sample->task),
+			[SOURCE_FRAME] = stand_in(&frames, frame),
+			[SOURCE_CPU] = by_cpu ? sample->cpu : 0,
+		};
+
+		tally_add(groups, ids, amount);
+		query->frame_samples[frame]++;
+		query->samples++;
+	}
+	stand_ins_deinit(&events);
+	stand_ins_deinit(&tasks);
+	stand_ins_deinit(&frames);
+}
+
+static int heaviest_first(const void *a, const void *b, void *context)
+{
+	const struct query_row *first = a;
+	const struct query_row *second = b;
+
+	(void)context;
+	if (first->percent != second->percent)
+		return first->percent > second->percent ? -1 : 1;
+	return compare_u64(second->amount.samples, first->amount.samples);
+}
+
+static void finish_table(struct query_table *table)
+{
+	vec_each(row, &table->rows)
+		row->percent = amount_percent(row->amount, table->total);
+	vec_sort(&table->rows, heaviest_first, NULL);
+}
+
+static void make_tables(struct query *query, const struct tally *groups)
+{
+	row_id event_count = profile_count(query->profile, TABLE_EVENT);
+	auto_free struct query_table *tables = xcalloc(event_count, sizeof(*tables));
+
+	for (uint32_t i = 0; i < groups->amounts.len; i++) {
+		struct query_row row = { .amount = groups->amounts.items[i] };
+
+		if (!row.amount.samples)
+			continue;
+		memcpy(row.ids, row_set_at(&groups->keys, i), sizeof(row.ids));
+
+		struct query_table *table = &tables[row.ids[SOURCE_EVENT]];
+
+		amount_add(&table->total, row.amount);
+		vec_push(&table->rows, row);
+	}
+	for (row_id event = 0; event < event_count; event++) {
+		if (!tables[event].rows.len)
+			continue;
+		tables[event].event = event;
+		finish_table(&tables[event]);
+		vec_push(&query->tables, tables[event]);
+	}
+}
+
+void query_init(struct query *query, const struct profile *profile, const struct filter *filter,
+                const key_list *keys)
+{
+	struct tally groups;
+
+	*query = (struct query){
+		.profile = profile,
+		.keys = keys,
+		.frame_samples = xcalloc(profile_count(profile, TABLE_FRAME), sizeof(uint64_t)),
+		.event_totals = xcalloc(profile_count(profile, TABLE_EVENT), sizeof(struct amount)),
+	};
+	tally_init(&groups, SOURCE_COUNT * sizeof(row_id));
+	tally_samples(query, filter, &groups);
+	make_tables(query, &groups);
+	tally_deinit(&groups);
+}
+
+void query_deinit(struct query *query)
+{
+	vec_each(table, &query->tables)
+		vec_free(&table->rows);
+	vec_free(&query->tables);
+	free(query->frame_samples);
+	free(query->event_totals);
+}

@@ -1,0 +1,33 @@
+/* Groups the samples that pass a filter by sort keys, into a table for each event. Rows of the
+ * profile that show the same names fall into one group, whichever recording they came from. */
+#pragma once
+
+#include "view/filter.h"
+#include "view/keys.h"
+#include "view/tally.h"
+
+struct query_row {
+	row_id ids[SOURCE_COUNT]; /* of one member of the group, for the keys to name */
+	struct amount amount;
+	double percent; /* of its table */
+};
+
+struct query_table {
+	row_id event;
+	struct amount total;
+	VEC(struct query_row) rows; /* heaviest first */
+};
+
+struct query {
+	const struct profile *profile;
+	const key_list *keys;
+	VEC(struct query_table) tables; /* of the events with samples that passed */
+	uint64_t samples;               /* that passed */
+	uint64_t *frame_samples;        /* for each frame: of those, how many were taken in it */
+	struct amount *event_totals;    /* for each event row, before the filter */
+};
+
+/* Borrows the profile and the keys. */
+void query_init(struct query *query, const struct profile *profile, const struct filter *filter,
+                const key_list *keys);
+void query_deinit(struct query *query);

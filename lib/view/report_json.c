@@ -1,0 +1,103 @@
+/* Scripts depend on this shape: add fields, and change none. */
+#include "view/report.h"
+
+#include <inttypes.h>
+
+#include "base/escape.h"
+#include "view/quality.h"
+#include "view/summary.h"
+
+static void put_names(struct buffer *json, const struct profile *profile, enum table table,
+                      name_fn name)
+{
+	auto_buffer struct buffer names = { 0 };
+
+	summary_list_names(profile, table, name, &names);
+	escape_for_json(json, buffer_text(&names));
+}
+
+static void put_recording(struct buffer *json, const struct profile *profile)
+{
+	struct summary summary = summary_of(profile);
+	row_id first_event = profile_count(profile, TABLE_EVENT) > 1 ? 1 : 0;
+
+	buffer_put_text(json, "{\"host\": ");
+	put_names(json, profile, TABLE_HOST, name_host);
+	buffer_put_text(json, ", \"event\": ");
+	put_names(json, profile, TABLE_EVENT, name_event);
+	buffer_printf(json, ", \"frequency\": %" PRIu32 ", \"seconds\": %.3f",
+	              profile_event(profile, first_event)->frequency, summary.seconds);
+	buffer_printf(json, ", \"samples\": %" PRIu64 ", \"lost\": %" PRIu64 ", \"complete\": %s}",
+	              profile->samples.len, summary.lost_samples,
+	              profile->is_incomplete ? "false" : "true");
+}
+
+static void put_notes(struct buffer *json, const struct query *query)
+{
+	struct string_set notes;
+
+	string_set_init(&notes);
+	quality_add_losses(query->profile, &notes);
+	quality_add_gaps(query, &notes);
+	buffer_put_byte(json, '[');
+	for (size_t i = 1; i < notes.strings.len; i++) {
+		if (i > 1)
+			buffer_put_text(json, ", ");
+		escape_for_json(json, notes.strings.items[i]);
+	}
+	buffer_put_byte(json, ']');
+	string_set_deinit(&notes);
+}
+
+static void put_field(struct buffer *json, const struct profile *profile,
+                      const struct sort_key *key, const struct query_row *row)
+{
+	auto_buffer struct buffer value = { 0 };
+
+	key->value(profile, row->ids[key->source], &value);
+	buffer_printf(json, ", \"%s\": ", key->name);
+	if (key->is_number)
+		buffer_put_text(json, buffer_text(&value));
+	else
+		escape_for_json(json, buffer_text(&value));
+}
+
+static void put_row(struct buffer *json, const struct query *query, const struct query_row *row)
+{
+	/* A percentage is of one event, so where there are several, a row must say which. */
+	bool lacks_event = query->tables.len > 1;
+
+	buffer_printf(json, "{\"percent\": %.2f, \"samples\": %" PRIu64, row->percent,
+	              row->amount.samples);
+	vec_each(key, query->keys) {
+		put_field(json, query->profile, *key, row);
+		if ((*key)->source == SOURCE_EVENT)
+			lacks_event = false;
+	}
+	if (lacks_event)
+		put_field(json, query->profile, sort_key_find("event"), row);
+	buffer_put_byte(json, '}');
+}
+
+void report_write_json(const struct query *query, const struct report_style *style, FILE *out)
+{
+	auto_buffer struct buffer json = { 0 };
+	const char *separator = "";
+
+	buffer_put_text(&json, "{\"recording\": ");
+	put_recording(&json, query->profile);
+	buffer_put_text(&json, ",\n \"notes\": ");
+	put_notes(&json, query);
+	fprintf(out, "%s,\n \"rows\": [", buffer_text(&json));
+	vec_each(table, &query->tables) {
+		vec_each(row, &table->rows) {
+			if (row->percent < style->percent_limit)
+				break;
+			json.len = 0;
+			put_row(&json, query, row);
+			fprintf(out, "%s\n  %s", separator, buffer_text(&json));
+			separator = ",";
+		}
+	}
+	fputs("]}\n", out);
+}

@@ -1,0 +1,228 @@
+/* The text report: a header, a table for each event, and what is missing from them. */
+#include "view/report.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/clock.h"
+#include "base/escape.h"
+#include "view/quality.h"
+#include "view/summary.h"
+
+#define PAGE_WIDTH 100
+#define MAX_HOSTS_NAMED 3
+
+/* Lines that start with '#', broken between pieces. */
+struct comment {
+	FILE *out;
+	const char *separator;
+	const char *continuation; /* starts each line after the first */
+	size_t used;
+	struct buffer piece; /* being put together, not yet escaped */
+};
+
+static void end_piece(struct comment *comment)
+{
+	auto_buffer struct buffer escaped = { 0 };
+	const char *lead = comment->used ? comment->separator : "# ";
+
+	escape_for_terminal(&escaped, buffer_text(&comment->piece));
+	comment->piece.len = 0;
+
+	size_t width = display_width(buffer_text(&escaped));
+
+	if (!width)
+		return;
+	if (comment->used && comment->used + strlen(lead) + width > PAGE_WIDTH) {
+		fputc('\n', comment->out);
+		lead = comment->continuation;
+		comment->used = 0;
+	}
+	fprintf(comment->out, "%s%s", lead, buffer_text(&escaped));
+	comment->used += strlen(lead) + width;
+}
+
+static void end_comment(struct comment *comment)
+{
+	end_piece(comment);
+	if (comment->used)
+		fputc('\n', comment->out);
+	buffer_deinit(&comment->piece);
+}
+
+static void write_sentence(const char *text, FILE *out)
+{
+	struct comment comment = { .out = out, .separator = " ", .continuation = "#   " };
+
+	for (; *text; text++) {
+		if (*text == ' ')
+			end_piece(&comment);
+		else
+			buffer_put_byte(&comment.piece, (uint8_t)*text);
+	}
+	end_comment(&comment);
+}
+
+/* 15,452 */
+static void put_grouped(struct buffer *out, uint64_t number)
+{
+	uint64_t scale = 1;
+
+	while (number / scale >= 1000)
+		scale *= 1000;
+	buffer_printf(out, "%" PRIu64, number / scale);
+	for (scale /= 1000; scale; scale /= 1000)
+		buffer_printf(out, ",%03" PRIu64, number / scale % 1000);
+}
+
+static void put_counted(struct buffer *out, uint64_t count, const char *noun)
+{
+	put_grouped(out, count);
+	buffer_printf(out, " %s%s", noun, count == 1 ? "" : "s");
+}
+
+static void put_hosts(struct buffer *out, const struct profile *profile)
+{
+	size_t start = out->len;
+	size_t count = summary_list_names(profile, TABLE_HOST, name_host, out);
+
+	if (count > MAX_HOSTS_NAMED) {
+		out->len = start;
+		put_counted(out, count, "host");
+	}
+}
+
+static void put_date(struct buffer *out, uint64_t time)
+{
+	time_t seconds = (time_t)(time / NS_PER_S);
+	struct tm date;
+
+	if (time && gmtime_r(&seconds, &date))
+		buffer_printf(out, "%d-%02d-%02d %02d:%02d:%02d UTC", date.tm_year + 1900,
+		              date.tm_mon + 1, date.tm_mday, date.tm_hour, date.tm_min,
+		              date.tm_sec);
+}
+
+static void describe_event(const struct profile *profile, row_id event, struct buffer *out)
+{
+	const struct event_row *row = profile_event(profile, event);
+
+	name_event(profile, event, out);
+	if (row->frequency)
+		buffer_printf(out, " at %" PRIu32 " Hz", row->frequency);
+	else if (row->period)
+		buffer_printf(out, " every %" PRIu64 "%s", row->period,
+		              row->unit == UNIT_NANOSECONDS ? " ns" : "");
+}
+
+/* 0 for an event that does not measure CPU time. */
+static double cpu_seconds_of(const struct event_row *event, struct amount total)
+{
+	if (event->unit == UNIT_NANOSECONDS)
+		return total.weight / NS_PER_S;
+	if (event->unit == UNIT_CYCLES && event->frequency)
+		return (double)total.samples / event->frequency;
+	return 0;
+}
+
+/* Two clocks in one run measure the same time twice, so only events of one name count. */
+static double cpu_seconds(const struct query *query)
+{
+	string_id counted = 0;
+	double seconds = 0;
+
+	for (row_id id = 1; id < profile_count(query->profile, TABLE_EVENT); id++) {
+		const struct event_row *event = profile_event(query->profile, id);
+
+		if (seconds > 0 && event->name != counted)
+			continue;
+		counted = event->name;
+		seconds += cpu_seconds_of(event, query->event_totals[id]);
+	}
+	return seconds;
+}
+
+static void write_header(const struct query *query, FILE *out)
+{
+	const struct profile *profile = query->profile;
+	struct comment comment = { .out = out, .separator = "  ", .continuation = "# " };
+	struct buffer *piece = &comment.piece;
+	struct summary summary = summary_of(profile);
+	double busy_seconds = cpu_seconds(query);
+
+	put_hosts(piece, profile);
+	end_piece(&comment);
+	put_date(piece, summary.start_time);
+	end_piece(&comment);
+	buffer_printf(piece, "%.*f s", summary.seconds < 1 ? 3 : 1, summary.seconds);
+	end_piece(&comment);
+	summary_list_names(profile, TABLE_EVENT, describe_event, piece);
+	end_piece(&comment);
+	put_counted(piece, summary.cpus, "CPU");
+	end_piece(&comment);
+	if (busy_seconds > 0 && summary.seconds > 0)
+		buffer_printf(piece, "%.1f cores busy", busy_seconds / summary.seconds);
+	end_piece(&comment);
+	put_counted(piece, profile->samples.len, "sample");
+	buffer_put_text(piece, ", ");
+	put_grouped(piece, summary.lost_samples);
+	buffer_put_text(piece, " lost");
+	end_comment(&comment);
+}
+
+static void write_selection(const struct query *query, FILE *out)
+{
+	auto_buffer struct buffer text = { 0 };
+
+	if (!query->profile->samples.len) {
+		buffer_put_text(&text, "No samples: the target was idle, or ran too briefly. "
+		                       "Record for longer, or with a higher -F.");
+	} else if (!query->samples) {
+		buffer_put_text(&text, "No sample passes the filters.");
+	} else if (query->samples < query->profile->samples.len) {
+		buffer_put_text(&text, "Percentages are of the ");
+		put_counted(&text, query->samples, "sample");
+		buffer_put_text(&text, " that passed the filters.");
+	}
+	write_sentence(buffer_text(&text), out);
+}
+
+static void write_table_title(const struct query *query, const struct query_table *table, FILE *out)
+{
+	auto_buffer struct buffer title = { 0 };
+
+	put_counted(&title, table->total.samples, "sample");
+	buffer_put_text(&title, " of ");
+	name_event(query->profile, table->event, &title);
+	write_sentence(buffer_text(&title), out);
+}
+
+static void write_footer(const struct query *query, FILE *out)
+{
+	struct string_set notes;
+
+	string_set_init(&notes);
+	quality_add_gaps(query, &notes);
+	quality_add_losses(query->profile, &notes);
+	if (query->samples)
+		fprintf(out, "#\n# %u%% of samples are named.\n", quality_named_percent(query));
+	vec_each(note, &notes.strings)
+		write_sentence(*note, out);
+	string_set_deinit(&notes);
+}
+
+void report_write_text(const struct query *query, const struct report_style *style, FILE *out)
+{
+	bool has_several_events = profile_count(query->profile, TABLE_EVENT) > 2;
+
+	write_header(query, out);
+	write_selection(query, out);
+	vec_each(table, &query->tables) {
+		fputs("#\n", out);
+		if (has_several_events)
+			write_table_title(query, table, out);
+		report_write_table(query, table, style, out);
+	}
+	write_footer(query, out);
+}

@@ -1,0 +1,103 @@
+#include "view/summary.h"
+
+#include "base/clock.h"
+#include "base/number.h"
+#include "base/sort.h"
+
+uint64_t summary_start_time(const struct profile *profile)
+{
+	uint64_t start = 0;
+
+	for (row_id host = 1; host < profile_count(profile, TABLE_HOST); host++) {
+		uint64_t time = profile_host(profile, host)->start_time;
+
+		start = host == 1 ? time : min_u64(start, time);
+	}
+	return start;
+}
+
+static int by_begin_time(const void *a, const void *b, void *context)
+{
+	const struct span_row *first = a;
+	const struct span_row *second = b;
+
+	(void)context;
+	return compare_u64(first->begin_time, second->begin_time);
+}
+
+/* Merged recordings may overlap, or lie days apart. */
+static uint64_t covered_ns(const struct profile *profile)
+{
+	VEC(struct span_row) spans = { 0 };
+	uint64_t covered = 0;
+	uint64_t reached = 0;
+
+	for (row_id span = 0; span < profile_count(profile, TABLE_SPAN); span++)
+		vec_push(&spans, *profile_span(profile, span));
+	vec_sort(&spans, by_begin_time, NULL);
+	vec_each(span, &spans) {
+		uint64_t begin = max_u64(reached, span->begin_time);
+
+		reached = max_u64(begin, span->end_time);
+		covered += reached - begin;
+	}
+	vec_free(&spans);
+	return covered;
+}
+
+static uint64_t count_cpus(const struct profile *profile)
+{
+	struct row_set machines;
+	uint64_t cpus = 0;
+
+	row_set_init(&machines, sizeof(struct host_row));
+	for (row_id host = 1; host < profile_count(profile, TABLE_HOST); host++) {
+		const struct host_row *run = profile_host(profile, host);
+		/* Containers on one machine differ in host name, but not in boot id. */
+		struct host_row machine = { .boot_id = run->boot_id,
+			                    .name = run->boot_id ? 0 : run->name,
+			                    .cpus = run->cpus };
+		size_t known = machines.len;
+
+		if (row_set_add(&machines, &machine) == known)
+			cpus += run->cpus;
+	}
+	row_set_deinit(&machines);
+	return cpus;
+}
+
+struct summary summary_of(const struct profile *profile)
+{
+	struct summary summary = {
+		.start_time = summary_start_time(profile),
+		.seconds = (double)covered_ns(profile) / NS_PER_S,
+		.cpus = count_cpus(profile),
+	};
+
+	for (row_id id = 1; id < profile_count(profile, TABLE_SPAN); id++) {
+		const struct span_row *span = profile_span(profile, id);
+
+		summary.lost_samples += span->lost_samples;
+		summary.lost_records += span->lost_records;
+		summary.throttles += span->throttles;
+	}
+	return summary;
+}
+
+size_t summary_list_names(const struct profile *profile, enum table table, name_fn name,
+                          struct buffer *out)
+{
+	auto_buffer struct buffer text = { 0 };
+	struct string_set seen;
+	size_t count = 0;
+
+	string_set_init(&seen);
+	for (row_id id = 1; id < profile_count(profile, table); id++) {
+		text.len = 0;
+		name(profile, id, &text);
+		if (string_set_add(&seen, buffer_text(&text)) > count)
+			buffer_printf(out, "%s%s", count++ ? "," : "", buffer_text(&text));
+	}
+	string_set_deinit(&seen);
+	return count;
+}

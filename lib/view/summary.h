@@ -1,0 +1,20 @@
+/* What is true of a whole profile, whatever the filters. */
+#pragma once
+
+#include "view/names.h"
+
+struct summary {
+	uint64_t start_time;
+	double seconds; /* during which at least one recorder ran */
+	uint64_t cpus;  /* each machine counts once */
+	uint64_t lost_samples;
+	uint64_t lost_records;
+	uint64_t throttles;
+};
+
+struct summary summary_of(const struct profile *profile);
+/* The start of the earliest run; 0 if there is none. */
+uint64_t summary_start_time(const struct profile *profile);
+/* Appends the distinct names of a table's rows, joined by commas. Returns how many they are. */
+size_t summary_list_names(const struct profile *profile, enum table table, name_fn name,
+                          struct buffer *out);

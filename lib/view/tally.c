@@ -1,0 +1,31 @@
+#include "view/tally.h"
+
+void tally_init(struct tally *tally, size_t key_size)
+{
+	*tally = (struct tally){ 0 };
+	row_set_init(&tally->keys, key_size);
+	vec_push(&tally->amounts, (struct amount){ 0 });
+}
+
+void tally_add(struct tally *tally, const void *key, struct amount amount)
+{
+	uint32_t index = row_set_add(&tally->keys, key);
+
+	if (index == tally->amounts.len)
+		vec_push(&tally->amounts, amount);
+	else
+		amount_add(&tally->amounts.items[index], amount);
+}
+
+void tally_deinit(struct tally *tally)
+{
+	row_set_deinit(&tally->keys);
+	vec_free(&tally->amounts);
+}
+
+double amount_percent(struct amount part, struct amount whole)
+{
+	if (whole.weight > 0)
+		return 100 * part.weight / whole.weight;
+	return whole.samples ? 100 * (double)part.samples / (double)whole.samples : 0;
+}

@@ -1,0 +1,28 @@
+/* Sums for each distinct key, in order of arrival. */
+#pragma once
+
+#include "base/intern.h"
+
+struct amount {
+	uint64_t samples;
+	double weight; /* not an integer: no recording can make it wrap around */
+};
+
+struct tally {
+	struct row_set keys;
+	VEC(struct amount) amounts; /* by the index of the key; the all-zero key is always there */
+};
+
+/* Keys are compared as bytes, so their type must have no padding. */
+void tally_init(struct tally *tally, size_t key_size);
+void tally_add(struct tally *tally, const void *key, struct amount amount);
+void tally_deinit(struct tally *tally);
+
+static inline void amount_add(struct amount *sum, struct amount more)
+{
+	sum->samples += more.samples;
+	sum->weight += more.weight;
+}
+
+/* By weight, or by samples where there is no weight at all. */
+double amount_percent(struct amount part, struct amount whole);
