@@ -1,8 +1,20 @@
-# `make` builds ./prof, static against musl and zlib. It installs nothing.
+# make        builds ./prof, static against musl and zlib; it installs nothing
+# make run    installs what is missing, builds, records the machine for 5 s and prints the report
+# make test   installs what is missing, then runs lint and every test
+# make lint   checks format, includes and the linters' findings
+# make clean  removes what was built
 
 BUILD ?= build
 MUSL_CC ?= musl-gcc
 HOST_CC ?= cc
+PYTHON ?= /usr/bin/python3
+
+# Expanded only in recipes. A -j that the caller gave is left alone.
+IN_PARALLEL = --no-print-directory --output-sync $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
+
+.DELETE_ON_ERROR:
+.PHONY: build-packages run test lint lint-checks lint-includes lint-python lint-shell clean
 
 SOURCES := $(wildcard *.c cmd/*.c lib/*/*.c)
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
@@ -13,16 +25,29 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/musl/%.o)
 
 prof: $(OBJECTS)
 	$(MUSL_CC) -static -no-pie -Wl,--gc-sections,--build-id -o $@ $^ /usr/lib/$(MULTIARCH)/libz.a
+	@scripts/check-static.sh $@
 
 $(BUILD)/musl/%.o: %.c | $(BUILD)/include
 	@mkdir -p $(@D)
 	$(MUSL_CC) $(LANGUAGE) -isystem $(BUILD)/include $(WARNINGS) $(OPTIMIZE) -MMD -MP -c -o $@ $<
 
 # musl-gcc sees neither zlib's headers nor the kernel's, and must not see glibc's.
-$(BUILD)/include:
+$(BUILD)/include: | build-packages
 	@mkdir -p $@
 	ln -sf /usr/include/zlib.h /usr/include/zconf.h /usr/include/linux /usr/include/asm-generic \
 		/usr/include/$(MULTIARCH)/asm $@
+
+build-packages:
+	@scripts/packages.sh check build
+
+run:
+	@scripts/packages.sh install build
+	@$(MAKE) $(IN_PARALLEL) prof
+	$(AS_ROOT) ./prof -a -d 5 -o out
+	$(AS_ROOT) ./prof report out
+
+clean:
+	rm -rf $(BUILD) prof
 
 # Tests link everything but main(), built by the host's compiler under ASan and UBSan.
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -47,4 +72,44 @@ $(TOOLS): $(BUILD)/tools/%: $(BUILD)/checked/test/tools/%.o $(BUILD)/checked/lib
 	@mkdir -p $(@D)
 	$(HOST_CC) $(SANITIZE) -o $@ $^ -lz -lm
 
+test:
+	@scripts/packages.sh install build test
+	@$(MAKE) lint
+	@$(MAKE) -s $(IN_PARALLEL) prof $(BUILD)/unit $(TOOLS)
+	$(PYTHON) -m pytest --junitxml=$(BUILD)/results.xml
+
+# A stamp for each C file keeps lint to what has changed: `make build/lint/FILE.ok` checks one.
+PRODUCT_FILES := $(SOURCES) $(wildcard *.h cmd/*.h lib/*/*.h)
+STAMPS := $(patsubst %,$(BUILD)/lint/%.ok,$(PRODUCT_FILES) $(wildcard test/*/*.[ch]))
+TYPED_PYTHON := $(wildcard scripts/*.py test/harness/*.py test/conftest.py)
+
+lint:
+	@$(MAKE) -s --keep-going $(IN_PARALLEL) lint-checks
+
+lint-checks: lint-includes lint-python lint-shell $(STAMPS)
+
+lint-includes:
+	$(PYTHON) scripts/check_includes.py $(PRODUCT_FILES)
+
+lint-python:
+	$(PYTHON) -m flake8 scripts test
+	$(PYTHON) -m mypy --no-error-summary $(TYPED_PYTHON)
+
+lint-shell:
+	shellcheck .ci/run $(wildcard scripts/*.sh test/*/*.sh)
+
+$(BUILD)/lint/%.h.ok: %.h .clang-format
+	@mkdir -p $(@D)
+	clang-format --dry-run --Werror $<
+	@touch $@
+
+# Without carets, clang does not print how many warnings it hid in the system's headers.
+$(BUILD)/lint/%.c.ok: %.c .clang-format .clang-tidy
+	@mkdir -p $(@D)
+	clang-format --dry-run --Werror $<
+	clang-tidy --quiet $< -- $(LANGUAGE) -fno-caret-diagnostics
+	@$(HOST_CC) $(LANGUAGE) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
+	@touch $@
+
+-include $(STAMPS:.ok=.d)
 -include $(patsubst %.o,%.d,$(OBJECTS) $(CHECKED_OBJECTS) $(UNIT_OBJECTS) $(TOOL_OBJECTS))
