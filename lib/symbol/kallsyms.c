@@ -69,9 +69,12 @@ static bool is_code(const struct line *line)
 	return line->type == 't' || line->type == 'T' || line->type == 'w' || line->type == 'W';
 }
 
-static bool is_padding(struct cursor name)
+/* The padding before a function, and the edges of sections, behind which lies more padding. */
+static bool names_no_function(struct cursor name)
 {
-	return starts_with(name, "__pfx_") || starts_with(name, "__cfi_");
+	return starts_with(name, "__") &&
+	       (starts_with(name, "__pfx_") || starts_with(name, "__cfi_") ||
+	        ends_with(name, "_text_start") || ends_with(name, "_text_end"));
 }
 
 /* A real function can have such a name too, so it only loses against its aliases. */
@@ -97,7 +100,7 @@ static void add_line(struct symtab_builder *builder, const struct line *line)
 {
 	struct symbol_candidate candidate = {
 		.start = line->pc,
-		.size = is_code(line) && !is_padding(line->name),
+		.size = is_code(line) && !names_no_function(line->name),
 		.rank = rank_of(line),
 		.is_open_ended = true,
 	};

@@ -61,6 +61,15 @@ static const char *entry_name(const struct symtab_builder *builder,
 	return (const char *)builder->names.bytes + entry->symbol.name_at;
 }
 
+static size_t leading_underscores(const char *name)
+{
+	size_t count = 0;
+
+	while (name[count] == '_')
+		count++;
+	return count;
+}
+
 /* perf's order, so that both tools call a function the same. */
 static bool is_better_alias(const struct symtab_builder *builder, const struct symtab_entry *a,
                             const struct symtab_entry *b)
@@ -70,8 +79,8 @@ static bool is_better_alias(const struct symtab_builder *builder, const struct s
 
 	const char *a_name = entry_name(builder, a);
 	const char *b_name = entry_name(builder, b);
-	size_t a_underscores = strspn(a_name, "_");
-	size_t b_underscores = strspn(b_name, "_");
+	size_t a_underscores = leading_underscores(a_name);
+	size_t b_underscores = leading_underscores(b_name);
 
 	if (a_underscores != b_underscores)
 		return a_underscores < b_underscores;
