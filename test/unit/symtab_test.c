@@ -1,0 +1,90 @@
+#include "symbol/symtab.h"
+
+#include <stdio.h>
+
+#include "check.h"
+
+static void add(struct symtab_builder *builder, uint64_t start, uint64_t size,
+                enum symbol_rank rank, const char *name)
+{
+	struct symbol_candidate candidate = { .start = start, .size = size, .rank = rank };
+
+	symtab_add(builder, candidate, cur_of_text(name));
+}
+
+static void check_winner(const char *winner, enum symbol_rank winner_rank, const char *loser,
+                         enum symbol_rank loser_rank)
+{
+	for (int is_first = 0; is_first < 2; is_first++) {
+		struct symtab_builder builder = { 0 };
+		struct symtab table;
+		struct error err;
+
+		add(&builder, 16, 8, is_first ? winner_rank : loser_rank,
+		    is_first ? winner : loser);
+		add(&builder, 16, 8, is_first ? loser_rank : winner_rank,
+		    is_first ? loser : winner);
+		CHECK_EQ(symtab_finish(&builder, &table, &err), 0);
+		CHECK_EQ(table.symbols.len, 1);
+		CHECK_TEXT(symtab_name(&table, symtab_find(&table, 16)), winner);
+		symtab_deinit(&table);
+	}
+}
+
+TEST(symtab_chooses_among_aliases)
+{
+	check_winner("__a", SYMBOL_LOCAL, "weak", SYMBOL_WEAK);
+	check_winner("__a", SYMBOL_GLOBAL, "local", SYMBOL_LOCAL);
+	check_winner("_a", SYMBOL_GLOBAL, "__longer", SYMBOL_GLOBAL);
+	check_winner("longer", SYMBOL_GLOBAL, "a", SYMBOL_GLOBAL);
+}
+
+/* Of those that cover the address: the last to start, then the shortest. */
+static const struct symbol *innermost(const struct symbol *all, size_t count, uint64_t address)
+{
+	const struct symbol *best = NULL;
+
+	for (const struct symbol *one = all; one < all + count; one++) {
+		if (address < one->start || address >= one->start + one->size)
+			continue;
+		if (!best || one->start > best->start ||
+		    (one->start == best->start && one->size < best->size))
+			best = one;
+	}
+	return best;
+}
+
+static void check_random_table(void)
+{
+	struct symtab_builder builder = { 0 };
+	struct symbol all[20];
+	size_t count = test_random_below(20);
+	struct symtab table;
+	struct error err;
+	char name[64];
+
+	for (size_t i = 0; i < count; i++) {
+		all[i].start = test_random_below(100);
+		all[i].size = (uint32_t)test_random_below(30);
+		snprintf(name, sizeof(name), "%u+%u", (unsigned)all[i].start, all[i].size);
+		add(&builder, all[i].start, all[i].size, SYMBOL_GLOBAL, name);
+	}
+	CHECK_EQ(symtab_finish(&builder, &table, &err), 0);
+	for (uint64_t address = 0; address < 140; address++) {
+		const struct symbol *want = innermost(all, count, address);
+		const struct symbol *got = symtab_find(&table, address);
+
+		CHECK_EQ(!got, !want);
+		if (!got || !want)
+			continue;
+		snprintf(name, sizeof(name), "%u+%u", (unsigned)want->start, want->size);
+		CHECK_TEXT(symtab_name(&table, got), name);
+	}
+	symtab_deinit(&table);
+}
+
+TEST(symtab_finds_the_innermost_function)
+{
+	for (int round = 0; round < 500; round++)
+		check_random_table();
+}
