@@ -55,6 +55,27 @@ static int compare_extents(const void *left, const void *right, void *context)
 	return compare_u64(b->symbol.size, a->symbol.size);
 }
 
+void symtab_settle(struct symtab_builder *builder)
+{
+	if (builder->settled_count < builder->entries.len)
+		vec_sort(&builder->entries, compare_extents, NULL);
+	builder->settled_count = builder->entries.len;
+}
+
+static int compare_for_search(const void *a, const void *b)
+{
+	return compare_extents(a, b, NULL);
+}
+
+bool symtab_is_settled(const struct symtab_builder *builder, uint64_t start, uint64_t size)
+{
+	struct symtab_entry wanted = { .symbol = { .start = start, .size = (uint32_t)size } };
+
+	return builder->settled_count &&
+	       bsearch(&wanted, builder->entries.items, builder->settled_count, sizeof(wanted),
+	               compare_for_search);
+}
+
 static const char *entry_name(const struct symtab_builder *builder,
                               const struct symtab_entry *entry)
 {
@@ -153,7 +174,7 @@ int symtab_finish(struct symtab_builder *builder, struct symtab *ret, struct err
 	}
 	ret->is_full = builder->is_full;
 	if (builder->entries.len) {
-		vec_sort(&builder->entries, compare_extents, NULL);
+		symtab_settle(builder);
 		/* Room that the dropped aliases leave is never touched, so it costs no memory. */
 		vec_reserve(&ret->symbols, builder->entries.len);
 		vec_reserve(&ret->enclosing, builder->entries.len);

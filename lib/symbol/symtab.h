@@ -51,6 +51,7 @@ struct symtab_entry {
 /* Collects names in any order, from any number of sources. A zeroed builder is empty. */
 struct symtab_builder {
 	VEC(struct symtab_entry) entries;
+	size_t settled_count; /* entries that symtab_settle has sorted */
 	struct buffer names;
 	bool is_full;
 	bool has_overflowed;
@@ -59,6 +60,10 @@ struct symtab_builder {
 /* Copies the name. A candidate of size 0 or without a name only ends an open-ended one. */
 void symtab_add(struct symtab_builder *builder, struct symbol_candidate candidate,
                 struct cursor name);
+/* From now on, symtab_is_settled knows the extents added so far. It lets a source that mostly
+ * repeats an earlier one skip its names unread. */
+void symtab_settle(struct symtab_builder *builder);
+bool symtab_is_settled(const struct symtab_builder *builder, uint64_t start, uint64_t size);
 /* What symtab_read_elf reads. A file and its debug file can go into one builder. */
 int symtab_add_elf(struct symtab_builder *builder, struct elf *elf, struct error *err);
 /* Empties the builder. Fails, with an empty table, if it was given more than any program has. */

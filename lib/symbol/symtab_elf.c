@@ -48,6 +48,8 @@ static void add_symbol(struct symtab_builder *builder, const struct elf *elf,
 			symtab_add(builder, candidate, cur_of_text(""));
 		return;
 	}
+	if (!is_full && symtab_is_settled(builder, symbol->vaddr, symbol->size))
+		return;
 	/* Between two exported functions lie any number of others, so only a full table will do. */
 	if (!symbol->size && is_full) {
 		candidate.size = min_u64(left, UINT32_MAX);
@@ -79,8 +81,10 @@ static int add_full_table(struct symtab_builder *builder, const struct elf *elf,
 	if (elf_symbols_init(&symbols, elf, elf_find_symbols(elf, SHT_SYMTAB), err) < 0 ||
 	    add_symbols(builder, &symbols, true, err) < 0)
 		return err_wrap(err, ".symtab");
-	if (symbols.rows.count > 1)
+	if (symbols.rows.count > 1) {
 		builder->is_full = true;
+		symtab_settle(builder); /* .dynsym repeats much of it */
+	}
 	return 0;
 }
 
