@@ -1,17 +1,31 @@
 """Fixtures for every test."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import pytest
 
 from harness.build import Workloads, make
+from harness.cgroup import Cgroup, perf_hierarchy
+from harness.container import Container
+from harness.process import Processes, unique_name
+from harness.prof import Prof, perf_event_paranoid
+
+
+def skip_unless_root(purpose: str) -> None:
+    if os.geteuid() != 0:
+        pytest.skip(f"needs root {purpose}")
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
-    if item.get_closest_marker("root") and os.geteuid() != 0:
-        pytest.skip("needs root")
+    if item.get_closest_marker("root"):
+        skip_unless_root("to look beyond its own user's programs")
+    paranoid = perf_event_paranoid()
+    if item.get_closest_marker("unprivileged") and paranoid != 2:
+        pytest.skip(f"needs perf_event_paranoid 2, the kernel's default; it is {paranoid}")
 
 
 @pytest.fixture(scope="session")
@@ -24,3 +38,47 @@ def tool() -> Callable[[str], Path]:
 def workload(tmp_path_factory: pytest.TempPathFactory) -> Workloads:
     """workload("NAME", FLAG...) compiles test/workloads/NAME.c and gives the program's path."""
     return Workloads(tmp_path_factory.mktemp("workloads"))
+
+
+@pytest.fixture
+def cleanup() -> Iterator[ExitStack]:
+    """Undoes what a test set up, newest first, even where one step fails."""
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def processes(tmp_path: Path, cleanup: ExitStack) -> Processes:
+    return Processes(tmp_path, cleanup)
+
+
+@pytest.fixture
+def prof(processes: Processes, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Prof:
+    """prof, with the test's directory as its working directory and its home."""
+    if perf_event_paranoid() > 2:
+        skip_unless_root("to sample while perf_event_paranoid is above 2")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    return Prof(make("prof"), processes)
+
+
+@pytest.fixture
+def container(processes: Processes, cleanup: ExitStack) -> Callable[..., Container]:
+    """container(FILES, OPTION=...) makes a Container, which is removed after the test."""
+    skip_unless_root("to run containers")
+
+    def create(files: Mapping[str, Path], **options: Any) -> Container:
+        created = Container(processes, files, **options)
+        cleanup.callback(created.remove)
+        return created
+
+    return create
+
+
+@pytest.fixture
+def cgroup(cleanup: ExitStack) -> Cgroup:
+    """An empty cgroup."""
+    skip_unless_root("to make a cgroup")
+    root = perf_hierarchy()
+    if root is None:
+        pytest.skip("no cgroup hierarchy with perf_event is mounted")
+    return Cgroup(root, unique_name(), cleanup)

@@ -1,0 +1,132 @@
+"""The main job: naming functions inside real containers."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness.build import build_id
+from harness.container import NAMESPACES, copy_files, libraries_of, refusing
+from harness.perf import perf_shares, start_perf
+
+SPLIT = {"sixty": 60, "thirty": 30, "ten": 10}
+
+
+def assert_within_3_points(shares, expected):
+    for name in SPLIT:
+        assert shares.get(name) == pytest.approx(expected[name], abs=3), (shares, expected)
+
+
+def test_buildid_list_has_stress_ng_with_its_path_in_the_container(prof, container):
+    stress_ng = Path(shutil.which("stress-ng"))
+    inside = "/opt/only-in-the-container/stress-ng"
+    box = container({inside: stress_ng, **libraries_of(stress_ng)})
+    load = box.start(inside, "--cpu", 1, "--timeout", 60)
+    load.wait_for(lambda: list(box.bundle.glob("state/*/state.json")), "runc has started")
+    children = Path(f"/proc/{box.pid()}/task/{box.pid()}/children")
+    load.wait_for(children.read_text, "stress-ng has a worker")
+
+    prof.run("record", "-a", "--namespaces", "sleep", 1)
+
+    assert f"{build_id(stress_ng)} {inside}" in prof.run("buildid-list").stdout.splitlines()
+
+
+def test_shares_are_within_3_points_and_agree_with_perf(prof, container, workload, processes):
+    box = container({"/app/split": workload("split", "-static")})
+    split = box.gated("/app/split", 1500)
+    perf = start_perf(processes, box.pid())
+
+    shares = prof.follow(split, "-a").shares(comm=box.name)
+    perf.finish(status=None)
+
+    assert_within_3_points(shares, SPLIT)
+    assert_within_3_points(shares, perf_shares(processes, "--symfs", box.root))
+
+
+def test_report_is_the_same_in_an_empty_root_after_the_container_is_gone(
+        prof, container, workload, processes, tmp_path):
+    box = container({"/app/split": workload("split", "-static")})
+    prof.follow(box.gated("/app/split", 300), "-G", box.cgroup)
+    before = prof.run("report").stdout
+
+    box.remove()
+    copy_files({"prof": prof.path, "prof.data": tmp_path / "prof.data"}, tmp_path / "empty")
+
+    assert all(f"[.] {name}" in before for name in SPLIT)
+    assert processes.run("chroot", "empty", "/prof", "report").stdout == before
+
+
+@pytest.mark.parametrize("note", ["sha1", "none", "0x" + "ab" * 20],
+                         ids=["own build-ids", "no build-ids", "one build-id for all"])
+def test_different_builds_at_one_path_get_their_own_names(
+        prof, container, workload, processes, tmp_path, note):
+    def build(name):
+        return workload("spin", "-static", f"-DHOT={name}", f"-Wl,--build-id={note}")
+
+    path = shutil.copy(build("on_host"), tmp_path / "server")
+    boxes = {name: container({str(path): build(name)}) for name in ("in_one", "in_two")}
+    recorder = prof.start("-a")
+
+    on_host = processes.start(path, 200)
+    for running in [on_host] + [box.start(path, 200) for box in boxes.values()]:
+        running.finish()
+    recorder.stop()
+
+    report = prof.report()
+    assert report.hottest(pid=on_host.pid) == "on_host"
+    for name, box in boxes.items():
+        assert report.hottest(comm=box.name) == name
+
+
+def test_container_that_comes_and_goes_during_the_recording(prof, container, workload):
+    recorder = prof.start("-a")
+    box = container({"/app/spin": workload("spin", "-static")})
+    box.run("/app/spin", 200)
+    assert box.written_files() == set()
+    box.remove()  # Fails if the recorder keeps the root busy.
+    recorder.stop()
+
+    assert prof.report().hottest(comm=box.name) == "hot"
+
+
+def test_library_that_only_the_container_has(prof, container, workload):
+    reload = workload("reload")
+    plugin = workload("plugin", "-shared", "-fPIC", "-DHOT=in_first")
+    box = container({"/app/reload": reload, "/app/plugin.so": plugin, **libraries_of(reload)})
+
+    report = prof.follow(box.gated("/app/reload", "/app/plugin.so", 200), "-G", box.cgroup)
+
+    assert report.hottest(dso="plugin.so") == "in_first"
+
+
+@pytest.mark.parametrize("capabilities", [
+    pytest.param(["SYS_ADMIN", "SYS_CHROOT", "SYS_PTRACE"], id="with map_files"),
+    pytest.param(["PERFMON", "SYS_PTRACE"], id="without", marks=pytest.mark.unprivileged)])
+def test_names_where_seccomp_refuses_setns(prof, container, workload, capabilities):
+    target = container({"/app/spin": workload("spin", "-static", "-DHOT=in_one")})
+    spin = target.gated("/app/spin", 200)
+    # The recorder's own root has another program at that path.
+    decoy = workload("spin", "-static", "-DHOT=in_two")
+    sidecar = container({"/prof": prof.path, "/app/spin": decoy}, capabilities=capabilities,
+                        namespaces=[kind for kind in NAMESPACES if kind != "pid"],
+                        linux={"seccomp": refusing("setns", "unshare")})
+    recording = sidecar.root / "work/prof.data"
+
+    recorder = sidecar.start("/prof", "-p", target.pid())
+    recorder.wait_for(recording.exists, "prof samples")
+    spin.finish()
+    recorder.finish()
+
+    assert prof.report(recording).hottest() == "in_one"
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("attach", [False, True], ids=["started by prof", "already running"])
+def test_chroot(prof, workload, processes, tmp_path, attach):
+    path = shutil.copy(workload("spin", "-static", "-DHOT=on_host"), tmp_path / "server")
+    copy_files({str(path): workload("spin", "-static", "-DHOT=in_one")}, tmp_path / "jail")
+    command = ["chroot", "jail", path, 200]
+
+    report = prof.follow(processes.gated(*command)) if attach else prof.record(*command)
+
+    assert report.hottest() == "in_one"

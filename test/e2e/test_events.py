@@ -1,0 +1,44 @@
+"""What causes a sample, and how often."""
+
+import pytest
+
+
+def test_default_event_and_frequency(prof, workload):
+    report = prof.record(workload("spin"), 300)
+
+    assert report.recording["event"].split(":")[0] in ("cycles", "cpu-clock")
+    assert report.recording["frequency"] == 997
+    assert report.recording["lost"] == 0
+    assert report.recording["samples"] == report.samples()
+    assert report.hottest() == "hot"
+
+
+@pytest.mark.parametrize("options, samples", [
+    (["-e", "cpu-clock", "-F", 250], 100),
+    (["-e", "task-clock", "-F", 2000], 800),
+    (["-e", "cpu-clock", "-c", 2_000_000], 200)])
+def test_rate(prof, workload, options, samples):
+    report = prof.record(*options, workload("spin"), 400)
+
+    assert report.recording["event"].startswith(options[1])
+    assert report.samples(sym="hot") == pytest.approx(samples, rel=0.25)
+
+
+@pytest.mark.parametrize("period", [1, 10])
+def test_page_faults_are_counted(prof, workload, period):
+    report = prof.record("-e", "page-faults", "-c", period, workload("kernel"), "fault", 500)
+    # Each CPU that the program visits keeps its own remainder of the period.
+    assert report.samples(sym="touch_page") == pytest.approx(500 / period, abs=period - 1)
+
+
+@pytest.mark.root
+def test_modifiers_choose_the_mode(prof, workload):
+    command = [workload("tasks"), "exec", 150, workload("kernel"), "read", 150]
+
+    user = prof.record("-e", "cpu-clock:u", *command)
+    kernel = prof.record("-e", "cpu-clock:k", *command)
+
+    assert user.hottest() == "in_main"
+    assert user.samples(dso="[kernel.kallsyms]") == 0
+    assert kernel.hottest("dso") == "[kernel.kallsyms]"
+    assert kernel.samples(sym="in_main") == 0

@@ -1,0 +1,124 @@
+"""Real runc containers on overlayfs. Each has its own state directory, name and cgroup."""
+
+import json
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from harness.build import output_of
+from harness.process import GATE, Process, Processes, Result, unique_name
+
+RUNC = shutil.which("runc") or "/usr/sbin/runc"
+NAMESPACES = ("mount", "pid", "ipc", "uts", "network", "cgroup")
+NOBODY = 65534
+
+
+def libraries_of(program: Path) -> dict[str, Path]:
+    """What a dynamic program needs in an image."""
+    return {path: Path(path) for path in re.findall(r"(/\S+) \(0x", output_of("ldd", program))}
+
+
+def refusing(*syscalls: str) -> dict[str, Any]:
+    """A seccomp profile that answers these with EPERM."""
+    return {"defaultAction": "SCMP_ACT_ALLOW",
+            "syscalls": [{"names": syscalls, "action": "SCMP_ACT_ERRNO"}]}
+
+
+def copy_files(files: Mapping[str, Path], root: Path) -> None:
+    for inside, source in files.items():
+        target = root / inside.lstrip("/")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, target)
+
+
+class Container:
+    """An image that holds only `files` (path inside: file to copy), in which one command runs.
+
+    It has /proc and /dev, no /sys and no capabilities. Anyone may write to /work, where the
+    command starts. Workloads take `name` as their comm. `process` and `linux` replace entries in
+    those parts of the OCI configuration: rlimits, seccomp, resources...
+    """
+
+    def __init__(self, processes: Processes, files: Mapping[str, Path], *,
+                 capabilities: Sequence[str] = (), user: int = 0,
+                 namespaces: Sequence[str] = NAMESPACES,
+                 mounts: Sequence[Mapping[str, Any]] = (),
+                 process: Mapping[str, Any] | None = None,
+                 linux: Mapping[str, Any] | None = None) -> None:
+        self.name = unique_name()
+        self.cgroup = self.name
+        self.bundle = processes.directory / self.name
+        self.root = self.bundle / "rootfs"
+        self._processes = processes
+        self._runc = [RUNC, "--root", self.bundle / "state"]
+        granted = [f"CAP_{name}" for name in capabilities]
+        self.config: dict[str, Any] = {
+            "ociVersion": "1.0.2",
+            "root": {"path": "rootfs"},
+            "mounts": [{"destination": "/proc", "type": "proc", "source": "proc"},
+                       {"destination": "/dev", "type": "tmpfs", "source": "tmpfs"}, *mounts],
+            "process": {
+                "cwd": "/work",
+                "env": ["PATH=/usr/bin:/bin", f"WORKLOAD_COMM={self.name}"],
+                "user": {"uid": user, "gid": user},
+                "capabilities": dict.fromkeys(("bounding", "permitted", "effective"), granted),
+                "noNewPrivileges": True,
+                **(process or {})},
+            "linux": {"cgroupsPath": f"/{self.cgroup}",
+                      "namespaces": [{"type": kind} for kind in namespaces], **(linux or {})},
+        }
+        self._mount(files)
+
+    def _mount(self, files: Mapping[str, Path]) -> None:
+        for name in ("rootfs", "upper", "scratch", "lower/proc", "lower/dev", "lower/work"):
+            (self.bundle / name).mkdir(parents=True)
+        (self.bundle / "lower/work").chmod(0o777)
+        copy_files(files, self.bundle / "lower")
+        output_of("mount", "-t", "overlay", "overlay", self.root, "-o",
+                  f"lowerdir={self.bundle}/lower,upperdir={self.bundle}/upper,"
+                  f"workdir={self.bundle}/scratch")
+
+    def start(self, *argv: object) -> Process:
+        """The result is runc, which passes on streams, signals and the exit status."""
+        self.config["process"]["args"] = [str(word) for word in argv]
+        (self.bundle / "config.json").write_text(json.dumps(self.config))
+        return self._processes.start(*self._runc, "run", "--bundle", self.bundle, self.name)
+
+    def run(self, *argv: object, status: int | None = 0) -> Result:
+        return self.start(*argv).finish(status)
+
+    def gated(self, *argv: object) -> Process:
+        """Starts a workload, and holds it at its gate until release() or finish()."""
+        self.config["process"]["env"] += [f"{name}={value}" for name, value in GATE.items()]
+        runc = self.start(*argv)
+        runc.wait_at_gate()
+        return runc
+
+    def pid(self) -> int:
+        """The host's pid for the running command."""
+        return int(json.loads(output_of(*self._runc, "state", self.name))["pid"])
+
+    def written_files(self) -> set[str]:
+        """What was created or changed since the image was made, without mere parents."""
+        upper = self.bundle / "upper"
+        return {f"/{path.relative_to(upper)}" for path in upper.rglob("*")
+                if not (path.is_dir() and any(path.iterdir()))}
+
+    def remove(self) -> None:
+        """Deletes the container and its files. Fails if anything keeps its root busy."""
+        if not self.bundle.exists():
+            return
+        try:
+            output_of(*self._runc, "delete", "--force", self.name)
+        finally:
+            self._unmount()
+        shutil.rmtree(self.bundle)
+
+    def _unmount(self) -> None:
+        try:
+            output_of("umount", self.root)
+        except RuntimeError:
+            output_of("umount", "--lazy", self.root)
+            raise

@@ -1,0 +1,104 @@
+"""Programs that run beside a test."""
+
+import contextlib
+import os
+import secrets
+import select
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+# Only a hang reaches this, however loaded the machine is.
+TIMEOUT = 60
+GATE = {"WORKLOAD_GATE": "1"}
+
+Result = subprocess.CompletedProcess[str]
+
+
+def unique_name() -> str:
+    """A name that no other run on this machine uses. It fits a comm."""
+    return f"prof-{secrets.token_hex(5)}"
+
+
+def wait_until(condition: Callable[[], object], what: str) -> None:
+    deadline = time.monotonic() + TIMEOUT
+    while not condition():
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.005)
+
+
+class Process:
+    """A child with a process group of its own, and pipes for its three streams."""
+
+    def __init__(self, argv: Sequence[object], cwd: Path,
+                 env: Mapping[str, str] | None = None) -> None:
+        self._argv = [str(word) for word in argv]
+        self._child = subprocess.Popen(
+            self._argv, cwd=cwd, env={**os.environ, **(env or {})}, start_new_session=True,
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+            text=True, errors="replace")
+        self.pid = self._child.pid
+
+    def is_running(self) -> bool:
+        return self._child.poll() is None
+
+    def wait_at_gate(self) -> None:
+        """Waits until a workload that has GATE in its environment is in begin()."""
+        assert self._child.stdout
+        assert select.select([self._child.stdout], [], [], TIMEOUT)[0], "the workload is silent"
+        assert self._child.stdout.readline() == "ready\n", self.finish(status=None).stderr
+
+    def wait_for(self, condition: Callable[[], object], what: str) -> None:
+        """Like wait_until, but fails at once, with the program's words, if it ends first."""
+        wait_until(lambda: condition() or not self.is_running(), what)
+        assert condition(), self.finish(status=None).stderr
+
+    def release(self) -> None:
+        """Ends the program's input, which opens a workload's gate."""
+        if self._child.stdin:
+            self._child.stdin.close()
+            self._child.stdin = None
+
+    def finish(self, status: int | None = 0) -> Result:
+        """Releases the program and waits for its end. A status of None accepts any."""
+        self.release()
+        stdout, stderr = self._child.communicate(timeout=TIMEOUT)
+        got = self._child.returncode
+        assert status in (None, got), f"{' '.join(self._argv)}: status {got}\n{stderr}"
+        return Result(self._argv, got, stdout, stderr)
+
+    def stop(self, number: int = signal.SIGINT, status: int | None = 0) -> Result:
+        self._child.send_signal(number)
+        return self.finish(status)
+
+    def kill(self) -> None:
+        # Once the child is reaped, its id may be someone else's.
+        if self._child.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.pid, signal.SIGKILL)
+        with self._child:  # Leaving closes the pipes and reaps.
+            pass
+
+
+class Processes:
+    """Starts programs in one directory. Closing `cleanup` kills those that still run."""
+
+    def __init__(self, directory: Path, cleanup: contextlib.ExitStack) -> None:
+        self.directory = directory
+        self._cleanup = cleanup
+
+    def start(self, *argv: object, env: Mapping[str, str] | None = None) -> Process:
+        process = Process(argv, self.directory, env)
+        self._cleanup.callback(process.kill)
+        return process
+
+    def run(self, *argv: object, status: int | None = 0) -> Result:
+        return self.start(*argv).finish(status)
+
+    def gated(self, *argv: object) -> Process:
+        """Starts a workload, and holds it at its gate until release() or finish()."""
+        process = self.start(*argv, env=GATE)
+        process.wait_at_gate()
+        return process

@@ -1,0 +1,113 @@
+"""Runs prof, and reads its reports."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from harness.process import Process, Processes, Result
+
+DEFAULT_FILE = "prof.data"
+ALL_KEYS = "comm,pid,tid,dso,sym"
+
+
+def perf_event_paranoid() -> int:
+    return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+
+
+class Report:
+    """The output of `prof report --json`. Keyword arguments select rows by their fields."""
+
+    def __init__(self, text: str) -> None:
+        parsed = json.loads(text)
+        self.recording: dict[str, Any] = parsed["recording"]
+        self.notes: list[str] = parsed["notes"]
+        self.rows: list[dict[str, Any]] = parsed["rows"]
+
+    def counts(self, key: str = "sym", **wanted: object) -> Counter[Any]:
+        """Samples for each value of `key`."""
+        counts: Counter[Any] = Counter()
+        for row in self.rows:
+            if all(row[field] == value for field, value in wanted.items()):
+                counts[row[key]] += row["samples"]
+        return counts
+
+    def samples(self, **wanted: object) -> int:
+        return self.counts("samples", **wanted).total()
+
+    def shares(self, key: str = "sym", **wanted: object) -> dict[Any, float]:
+        """Percent of the selected samples for each value of `key`."""
+        counts = self.counts(key, **wanted)
+        return {value: 100 * count / counts.total() for value, count in counts.items()}
+
+    def hottest(self, key: str = "sym", **wanted: object) -> Any:
+        """The value of `key` that has most of the selected samples. One must."""
+        counts = self.counts(key, **wanted)
+        assert counts, f"no sample has {wanted}"
+        value, count = counts.most_common(1)[0]
+        assert count > counts.total() / 2, f"nothing stands out: {counts}"
+        return value
+
+
+def inode_of(path: Path) -> int | None:
+    try:
+        return path.stat().st_ino
+    except FileNotFoundError:
+        return None
+
+
+class Prof:
+    """prof, run in the test's own directory."""
+
+    def __init__(self, path: Path, processes: Processes) -> None:
+        self.path = path
+        self._processes = processes
+
+    def run(self, *args: object, status: int | None = 0) -> Result:
+        return self._processes.run(self.path, *args, status=status)
+
+    def record(self, *args: object) -> Report:
+        """Records into the default file, and reports on it."""
+        self.run("record", *args)
+        return self.report()
+
+    def start(self, *args: object, output: str = DEFAULT_FILE) -> Process:
+        """Starts a recorder and waits until it samples, which is when its file appears."""
+        path = self._processes.directory / output
+        earlier = inode_of(path)
+        recorder = self._processes.start(self.path, "record", "-o", output, *args)
+        recorder.wait_for(lambda: inode_of(path) not in (None, earlier), "prof samples")
+        return recorder
+
+    def follow(self, workload: Process, *target: object) -> Report:
+        """Records a gated workload from its gate to its end: by its pid, or with `target`."""
+        recorder = self.start(*(target or ("-p", workload.pid)))
+        workload.finish()
+        if target:
+            recorder.stop()
+        else:
+            recorder.finish()
+        return self.report()
+
+    def report(self, *args: object, sort: str = ALL_KEYS) -> Report:
+        return Report(self.run("report", "--json", "--sort", sort, *args).stdout)
+
+    def folded(self, *args: object) -> Counter[tuple[str, ...]]:
+        """Counts for each (container, comm, outermost, ..., innermost)."""
+        stacks: Counter[tuple[str, ...]] = Counter()
+        for line in self.run("export", "--format", "folded", *args).stdout.splitlines():
+            stack, count = line.rsplit(" ", 1)
+            stacks[tuple(stack.split(";"))] += int(count)
+        return stacks
+
+    def error(self, *args: object, status: int | None = 1) -> str:
+        """The one line with which prof refuses."""
+        return error_line(self.run(*args, status=status))
+
+
+def error_line(result: Result) -> str:
+    assert result.returncode > 0, result.stderr
+    assert result.stdout == ""
+    lines = result.stderr.splitlines()
+    assert len(lines) == 1 and lines[0].startswith("prof: "), result.stderr
+    return lines[0]
