@@ -21,7 +21,7 @@ __attribute__((noinline)) void hot(void)
 	} used = { 0, 0 };
 
 	while (used.seconds == 0 && used.nanoseconds < 300000000) {
-		for (int i = 0; i < 100000; i++)
+		for (int i = 0; i < 1000000; i++)
 			__asm__ volatile("");
 		call_kernel(SYS_CLOCK_GETTIME, CLOCK_THREAD_CPUTIME, &used);
 	}

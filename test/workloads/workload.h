@@ -13,7 +13,7 @@
 #define NAMED __attribute__((noinline))
 
 #define MILLISECOND 1000000ULL
-#define SPINS_BETWEEN_CLOCK_READS 100000
+#define SPINS_BETWEEN_CLOCK_READS 400000
 
 static inline void require(int succeeded, const char *what)
 {
