@@ -22,8 +22,8 @@ struct buildid_list_settings {
 #define FIELD(name) offsetof(struct buildid_list_settings, name)
 
 static const struct option buildid_list_options[] = {
-	{ 'k', "kernel", NULL, OPTION_FLAG, FIELD(wants_kernel), "show the running kernel's" },
-	{ 'H', "with-hits", NULL, OPTION_IGNORED, 0, "only objects with hits, as without it" },
+	{ 'k', "kernel", NULL, OPTION_FLAG, FIELD(wants_kernel), "Show the running kernel's" },
+	{ 'H', "with-hits", NULL, OPTION_IGNORED, 0, "Only objects with hits, as without it" },
 	{ 0 },
 };
 
@@ -118,7 +118,7 @@ static const struct option_group buildid_list_groups[] = {
 
 const struct command cmd_buildid_list = {
 	.name = "buildid-list",
-	.summary = "list the build-ids in a recording, or show an ELF file's",
+	.summary = "List the build-ids in a recording, or show an ELF file's",
 	.usage = "[OPTION...] [FILE...]",
 	.examples = "prof buildid-list out\n"
 		    "prof buildid-list /usr/bin/gzip\n"

@@ -14,8 +14,8 @@ struct export_settings {
 #define FIELD(name) offsetof(struct export_settings, name)
 
 static const struct option export_options[] = {
-	{ 0, "format", "FORMAT", OPTION_TEXT, FIELD(format), "folded (the default)" },
-	{ 'o', "output", "FILE", OPTION_TEXT, FIELD(output), "write to FILE (default stdout)" },
+	{ 0, "format", "FORMAT", OPTION_TEXT, FIELD(format), "The format: folded (the default)" },
+	{ 'o', "output", "FILE", OPTION_TEXT, FIELD(output), "Write to FILE (default stdout)" },
 	{ 0 },
 };
 
@@ -78,7 +78,7 @@ static const struct option_group export_groups[] = {
 
 const struct command cmd_export = {
 	.name = "export",
-	.summary = "write a recording in another tool's format",
+	.summary = "Write a recording in another tool's format",
 	.usage = "--format FORMAT [OPTION...] [FILE...]",
 	.examples = "prof export --format folded out | flamegraph.pl > out.svg\n"
 		    "prof export --format folded --comms nginx -o nginx.folded\n",

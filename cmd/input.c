@@ -14,15 +14,15 @@
 
 const struct option input_options[] = {
 	{ 'i', "input", "FILE", OPTION_WORDS, FIELD(files),
-	  "read FILE; - is stdin (default " DEFAULT_INPUT ")" },
-	{ 0, "container", "GLOB,...", OPTION_LIST, FIELD(containers), "only these containers" },
-	{ 'c', "comms", "NAME,...", OPTION_LIST, FIELD(comms), "only these commands" },
-	{ 0, "pid", "PID,...", OPTION_LIST, FIELD(pids), "only these processes" },
-	{ 'd', "dsos", "NAME,...", OPTION_LIST, FIELD(dsos), "only samples in these objects" },
+	  "Read FILE; - is stdin (default " DEFAULT_INPUT ")" },
+	{ 0, "container", "GLOB,...", OPTION_LIST, FIELD(containers), "Only these containers" },
+	{ 'c', "comms", "NAME,...", OPTION_LIST, FIELD(comms), "Only these commands" },
+	{ 0, "pid", "PID,...", OPTION_LIST, FIELD(pids), "Only these processes" },
+	{ 'd', "dsos", "NAME,...", OPTION_LIST, FIELD(dsos), "Only samples in these objects" },
 	{ 'S', "symbols", "NAME,...", OPTION_LIST, FIELD(symbols),
-	  "only samples in these functions" },
-	{ 0, "time", "A,B", OPTION_TEXT, FIELD(time), "only from A to B seconds after the start" },
-	{ 'e', "event", "EVENT", OPTION_WORDS, FIELD(events), "only this event; repeatable" },
+	  "Only samples in these functions" },
+	{ 0, "time", "A,B", OPTION_TEXT, FIELD(time), "Only from A to B seconds after the start" },
+	{ 'e', "event", "EVENT", OPTION_WORDS, FIELD(events), "Only this event; repeatable" },
 	{ 0 },
 };
 

@@ -12,13 +12,13 @@ struct report_settings {
 
 static const struct option report_options[] = {
 	{ 's', "sort", "KEY,...", OPTION_TEXT, FIELD(sort),
-	  "group by: container comm pid tid dso sym cpu host event" },
+	  "Group by: container comm pid tid dso sym cpu host event" },
 	{ 'n', "show-nr-samples", NULL, OPTION_FLAG, FIELD(style.shows_samples),
-	  "add a column with the number of samples" },
+	  "Add a column with the number of samples" },
 	{ 0, "percent-limit", "P", OPTION_DECIMAL, FIELD(style.percent_limit),
-	  "leave out rows below P percent" },
-	{ 0, "json", NULL, OPTION_FLAG, FIELD(wants_json), "write JSON" },
-	{ 0, "stdio", NULL, OPTION_IGNORED, 0, "write text, as without it" },
+	  "Leave out rows below P percent" },
+	{ 0, "json", NULL, OPTION_FLAG, FIELD(wants_json), "Write JSON" },
+	{ 0, "stdio", NULL, OPTION_IGNORED, 0, "Write text, as without it" },
 	{ 0 },
 };
 
@@ -61,7 +61,7 @@ static const struct option_group report_groups[] = {
 
 const struct command cmd_report = {
 	.name = "report",
-	.summary = "show where the time went",
+	.summary = "Show where the time went",
 	.usage = "[OPTION...] [FILE...]",
 	.examples = "prof report out\n"
 		    "prof report --sort comm,dso --percent-limit 1\n"
