@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/cursor.h"
 #include "base/error.h"
 
 struct buffer {
@@ -24,5 +25,10 @@ void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2
 /* The content as a C string, valid until the next change. */
 char *buffer_text(struct buffer *buffer);
 void buffer_deinit(struct buffer *buffer);
+
+static inline struct cursor buffer_cursor(const struct buffer *buffer)
+{
+	return cur_make(buffer->bytes, buffer->len);
+}
 
 #define auto_buffer __attribute__((cleanup(buffer_deinit)))

@@ -1,18 +1,12 @@
 #include "base/fd.h"
 
-#include <errno.h>
+#include <dirent.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/cursor.h"
+#include "base/alloc.h"
 
 #define READ_STEP 4096
-
-static int fail_with(int errnum)
-{
-	errno = errnum;
-	return -1;
-}
 
 void close_fd(int *fd)
 {
@@ -91,4 +85,31 @@ int read_number_at(int dir, const char *path, int64_t *ret)
 		return fail_with(EINVAL);
 	*ret = is_negative ? -(int64_t)magnitude : (int64_t)magnitude;
 	return 0;
+}
+
+int list_directory_at(int dir, const char *path, size_t max_names, name_list *ret)
+{
+	auto_close int fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *stream = fd < 0 ? NULL : fdopendir(fd);
+	const struct dirent *entry;
+
+	if (!stream)
+		return -1;
+	take_fd(&fd);
+	for (entry = readdir(stream); entry && ret->len < max_names; entry = readdir(stream)) {
+		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+			vec_push(ret, xstrdup(entry->d_name));
+	}
+
+	bool has_more = entry != NULL;
+
+	closedir(stream);
+	return has_more ? fail_with(EFBIG) : 0;
+}
+
+void name_list_deinit(name_list *names)
+{
+	vec_each(name, names)
+		free(*name);
+	vec_free(names);
 }

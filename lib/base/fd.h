@@ -2,10 +2,18 @@
  * Functions that return -1 leave the cause in errno. */
 #pragma once
 
+#include <errno.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #include "base/buffer.h"
+#include "base/vec.h"
+
+static inline int fail_with(int errnum)
+{
+	errno = errnum;
+	return -1;
+}
 
 /* Closes *fd unless it is negative, and sets it to -1. Keeps errno. */
 void close_fd(int *fd);
@@ -30,3 +38,11 @@ int read_to_end(int fd, size_t max_len, struct buffer *ret);
 int read_file_at(int dir, const char *path, size_t max_len, struct buffer *ret);
 /* The decimal number, perhaps negative, at the start of such a file. */
 int read_number_at(int dir, const char *path, int64_t *ret);
+
+typedef VEC(char *) name_list;
+
+/* Appends the names in a directory, but for "." and "..". Fails with EFBIG past max_names. */
+int list_directory_at(int dir, const char *path, size_t max_names, name_list *ret);
+void name_list_deinit(name_list *names);
+
+#define auto_names __attribute__((cleanup(name_list_deinit)))

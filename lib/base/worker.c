@@ -1,0 +1,247 @@
+#include "base/worker.h"
+
+#include <pthread.h>
+#include <sys/eventfd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/number.h"
+
+/* musl's default of 128 KiB is too little for parsers that recurse. */
+#define THREAD_STACK_BYTES (1 * MIB)
+/* A longer gap between two looks means that the whole program was stopped, not that a job hangs. */
+#define MAX_COUNTED_GAP_NS (250 * NS_PER_MS)
+
+struct job_list {
+	struct job *first;
+	struct job *last;
+};
+
+struct worker {
+	pthread_mutex_t lock;
+	pthread_cond_t has_work;
+	struct job_list urgent;
+	struct job_list waiting;
+	struct job_list done;
+	struct job *running;
+	uint64_t running_for_ns;
+	pthread_t thread; /* any other thread of this worker was given up */
+	bool has_thread;
+	unsigned users; /* the owner, and each thread that has not ended */
+	int wake_fd;
+
+	/* The owner's alone. */
+	uint64_t stall_ns;
+	uint64_t looked_at;
+	size_t backlog;
+};
+
+static void list_push(struct job_list *list, struct job *job)
+{
+	job->next = NULL;
+	if (list->first)
+		list->last->next = job;
+	else
+		list->first = job;
+	list->last = job;
+}
+
+static struct job *list_pop(struct job_list *list)
+{
+	struct job *job = list->first;
+
+	if (job)
+		list->first = job->next;
+	return job;
+}
+
+static struct job *next_job(struct worker *worker)
+{
+	return list_pop(worker->urgent.first ? &worker->urgent : &worker->waiting);
+}
+
+static void unlock_and_leave(struct worker *worker)
+{
+	bool is_last = --worker->users == 0;
+
+	pthread_mutex_unlock(&worker->lock);
+	if (is_last)
+		free(worker);
+}
+
+static bool is_current_thread(const struct worker *worker)
+{
+	return worker->has_thread && pthread_equal(worker->thread, pthread_self());
+}
+
+/* Called and left with the lock held. */
+static void run_job(struct worker *worker, struct job *job)
+{
+	worker->running = job;
+	worker->running_for_ns = 0;
+	pthread_mutex_unlock(&worker->lock);
+	job->class->run(job);
+	pthread_mutex_lock(&worker->lock);
+	if (!is_current_thread(worker)) {
+		pthread_mutex_unlock(&worker->lock);
+		job->class->destroy(job);
+		pthread_mutex_lock(&worker->lock);
+		return;
+	}
+	worker->running = NULL;
+	list_push(&worker->done, job);
+	if (!worker->urgent.first && !worker->waiting.first)
+		eventfd_write(worker->wake_fd, 1);
+}
+
+static void *thread_main(void *argument)
+{
+	struct worker *worker = argument;
+
+	pthread_mutex_lock(&worker->lock);
+	while (is_current_thread(worker)) {
+		struct job *job = next_job(worker);
+
+		if (job)
+			run_job(worker, job);
+		else
+			pthread_cond_wait(&worker->has_work, &worker->lock);
+	}
+	unlock_and_leave(worker);
+	return NULL;
+}
+
+/* With the lock held. Returns an errno. */
+static int start_thread(struct worker *worker)
+{
+	pthread_attr_t attr;
+
+	pthread_attr_init(&attr);
+	pthread_attr_setstacksize(&attr, THREAD_STACK_BYTES);
+	pthread_attr_setdetachstate(&attr, PTHREAD_CREATE_DETACHED);
+
+	int errnum = pthread_create(&worker->thread, &attr, thread_main, worker);
+
+	pthread_attr_destroy(&attr);
+	worker->has_thread = errnum == 0;
+	worker->users += worker->has_thread;
+	return errnum;
+}
+
+struct worker *worker_create(int wake_fd, uint64_t stall_ns, struct error *err)
+{
+	struct worker *worker = xcalloc(1, sizeof(*worker));
+
+	pthread_mutex_init(&worker->lock, NULL);
+	pthread_cond_init(&worker->has_work, NULL);
+	worker->users = 1;
+	worker->wake_fd = wake_fd;
+	worker->stall_ns = stall_ns;
+	pthread_mutex_lock(&worker->lock);
+
+	int errnum = start_thread(worker);
+
+	if (errnum) {
+		unlock_and_leave(worker);
+		err_set(err, errnum, "cannot start a thread");
+		err_fix(err, "raise the limit on processes (ulimit -u, or the cgroup's pids.max)");
+		return NULL;
+	}
+	pthread_mutex_unlock(&worker->lock);
+	return worker;
+}
+
+static void submit_to(struct worker *worker, struct job_list *list, struct job *job)
+{
+	worker->backlog++;
+	pthread_mutex_lock(&worker->lock);
+	list_push(list, job);
+	pthread_mutex_unlock(&worker->lock);
+	pthread_cond_signal(&worker->has_work);
+}
+
+void worker_submit(struct worker *worker, struct job *job)
+{
+	submit_to(worker, &worker->waiting, job);
+}
+
+void worker_submit_urgent(struct worker *worker, struct job *job)
+{
+	submit_to(worker, &worker->urgent, job);
+}
+
+/* With the lock held, which keeps the thread from destroying its job meanwhile. */
+static void give_up_thread(struct worker *worker)
+{
+	if (worker->running) {
+		worker->running->class->finish(worker->running, true);
+		worker->backlog--;
+	}
+	worker->running = NULL;
+	worker->has_thread = false;
+}
+
+static bool is_stuck(struct worker *worker)
+{
+	uint64_t now = monotonic_ns();
+
+	worker->running_for_ns += min_u64(now - worker->looked_at, MAX_COUNTED_GAP_NS);
+	worker->looked_at = now;
+	return worker->running && worker->stall_ns && worker->running_for_ns > worker->stall_ns;
+}
+
+static size_t finish_all(struct worker *worker, struct job_list list, bool stalled)
+{
+	size_t count = 0;
+
+	for (struct job *job = list_pop(&list); job; job = list_pop(&list)) {
+		worker->backlog--;
+		job->class->finish(job, stalled);
+		job->class->destroy(job);
+		count++;
+	}
+	return count;
+}
+
+size_t worker_collect(struct worker *worker)
+{
+	struct job_list refused = { 0 };
+
+	if (!worker->backlog)
+		return 0;
+	pthread_mutex_lock(&worker->lock);
+
+	struct job_list done = worker->done;
+	bool stuck = is_stuck(worker);
+
+	worker->done.first = NULL;
+	if (stuck)
+		give_up_thread(worker);
+	if (!worker->has_thread && start_thread(worker) != 0) {
+		for (struct job *job = next_job(worker); job; job = next_job(worker))
+			list_push(&refused, job);
+	}
+	pthread_mutex_unlock(&worker->lock);
+
+	size_t finished = finish_all(worker, done, false);
+
+	return stuck + finished + finish_all(worker, refused, true);
+}
+
+size_t worker_backlog(const struct worker *worker)
+{
+	return worker->backlog;
+}
+
+void worker_destroy(struct worker *worker)
+{
+	if (!worker)
+		return;
+	pthread_mutex_lock(&worker->lock);
+	give_up_thread(worker);
+	finish_all(worker, worker->done, true);
+	finish_all(worker, worker->urgent, true);
+	finish_all(worker, worker->waiting, true);
+	pthread_cond_signal(&worker->has_work);
+	unlock_and_leave(worker);
+}

@@ -1,0 +1,41 @@
+/* A thread that runs jobs in order for one owner. A job can hang in the kernel on someone else's
+ * file system, so it touches only its own fields and holds no lock, and a stuck thread is replaced,
+ * never joined. Every function here is for the owner's thread. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+struct job;
+
+struct job_class {
+	void (*run)(struct job *job); /* on the worker */
+	/* On the owner. After a stall, `run` may still be writing its results: leave them alone,
+	 * and submit nothing. */
+	void (*finish)(struct job *job, bool stalled);
+	void (*destroy)(struct job *job); /* on either */
+};
+
+/* The first member of each kind of job. */
+struct job {
+	const struct job_class *class;
+	struct job *next;
+};
+
+struct worker;
+
+/* The eventfd `wake_fd` is signalled when the queue runs empty with results waiting.
+ * A stall limit of 0 waits for ever. */
+struct worker *worker_create(int wake_fd, uint64_t stall_ns, struct error *err);
+void worker_submit(struct worker *worker, struct job *job);
+/* Goes before every job given to worker_submit. */
+void worker_submit_urgent(struct worker *worker, struct job *job);
+/* Finishes the jobs that are done, and replaces a stuck thread. Returns how many it finished. */
+size_t worker_collect(struct worker *worker);
+/* Jobs submitted and not yet finished. */
+size_t worker_backlog(const struct worker *worker);
+/* Jobs that are not done finish as stalled. Takes NULL. */
+void worker_destroy(struct worker *worker);

@@ -1,0 +1,6 @@
+/* The kernel's header for perf events, and what prof uses that its 5.15 edition lacks. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#define READ_FORMAT_LOST (1U << 4)

@@ -1,0 +1,200 @@
+#include "event/event.h"
+
+#include <sys/sysmacros.h>
+
+#include "event/abi.h"
+
+#define WORD sizeof(uint64_t)
+#define MMAP_BUILD_ID_BYTES 20
+
+/* What sample_id_all appends to every record that is not a sample. */
+#define TRAILER_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CPU)
+
+static uint64_t word_if(struct cursor *cur, uint64_t is_present)
+{
+	return is_present ? cur_u64(cur) : 0;
+}
+
+static struct cursor take_words(struct cursor *cur, uint64_t count)
+{
+	return cur_slice(cur, count <= cur->left / WORD ? count * WORD : UINT64_MAX);
+}
+
+static void parse_task(struct cursor *cur, struct event *event)
+{
+	event->pid = cur_u32(cur);
+	event->tid = cur_u32(cur);
+}
+
+static void parse_origin(uint64_t type, struct cursor *cur, struct event *event)
+{
+	if (type & PERF_SAMPLE_TID)
+		parse_task(cur, event);
+	event->time = word_if(cur, type & PERF_SAMPLE_TIME);
+	event->id = word_if(cur, type & PERF_SAMPLE_ID);
+	event->cpu = (uint32_t)word_if(cur, type & PERF_SAMPLE_CPU);
+}
+
+static struct cursor parse_user_stack(struct cursor *cur)
+{
+	struct cursor copy = cur_slice(cur, cur_u64(cur));
+	struct cursor valid = cur_slice(&copy, word_if(cur, copy.left));
+
+	if (valid.failed)
+		cur_fail(cur);
+	return valid;
+}
+
+static void parse_sample(const struct event_layout *layout, uint16_t misc, struct cursor *cur,
+                         struct event *event)
+{
+	struct sample_event *sample = &event->sample;
+	uint64_t type = layout->sample_type;
+
+	event->type = EVENT_SAMPLE;
+	*sample = (struct sample_event){
+		.in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL,
+	};
+	sample->pc = word_if(cur, type & PERF_SAMPLE_IP);
+	parse_origin(type, cur, event);
+	sample->period = word_if(cur, type & PERF_SAMPLE_PERIOD);
+	if (type & PERF_SAMPLE_CALLCHAIN)
+		sample->callchain = take_words(cur, cur_u64(cur));
+	sample->regs_abi = word_if(cur, type & PERF_SAMPLE_REGS_USER);
+	if (sample->regs_abi)
+		sample->user_regs =
+			take_words(cur, (uint64_t)__builtin_popcountll(layout->user_regs_mask));
+	if (type & PERF_SAMPLE_STACK_USER)
+		sample->user_stack = parse_user_stack(cur);
+	sample->cgroup_id = word_if(cur, type & PERF_SAMPLE_CGROUP);
+}
+
+static void parse_file_identity(bool is_build_id, struct cursor *cur, struct mmap_event *mmap)
+{
+	if (is_build_id) {
+		uint8_t len = (uint8_t)cur_u32(cur);
+		struct cursor field = cur_slice(cur, MMAP_BUILD_ID_BYTES);
+
+		mmap->build_id = build_id_of_bytes(cur_slice(&field, len));
+		return;
+	}
+
+	uint32_t major = cur_u32(cur);
+	uint32_t minor = cur_u32(cur);
+
+	mmap->device = makedev(major, minor);
+	mmap->inode = cur_u64(cur);
+	cur_u64(cur); /* the generation, which overlayfs leaves at 0 */
+}
+
+static void parse_mmap(const struct event_layout *layout, const struct perf_event_header *header,
+                       struct cursor *cur, struct event *event)
+{
+	struct mmap_event *mmap = &event->mmap;
+
+	event->type = header->misc & PERF_RECORD_MISC_MMAP_DATA ? EVENT_OTHER : EVENT_MMAP;
+	*mmap = (struct mmap_event){ 0 };
+	parse_task(cur, event);
+	mmap->start_pc = cur_u64(cur);
+	mmap->len = cur_u64(cur);
+	mmap->file_off = cur_u64(cur);
+	if (header->type == PERF_RECORD_MMAP2) {
+		/* The bit can leak from another profiler's event, so it counts only if we asked. */
+		parse_file_identity(layout->has_build_ids &&
+		                            (header->misc & PERF_RECORD_MISC_MMAP_BUILD_ID),
+		                    cur, mmap);
+		cur_u64(cur); /* protection and flags */
+	}
+	mmap->path = cur_string(cur);
+	if (!mmap->len || mmap->len > UINT64_MAX - mmap->start_pc)
+		cur_fail(cur);
+}
+
+static void parse_fork_or_exit(struct cursor *cur, struct event *event)
+{
+	event->pid = cur_u32(cur);
+	event->parent.pid = cur_u32(cur);
+	event->tid = cur_u32(cur);
+	event->parent.tid = cur_u32(cur);
+}
+
+static uint32_t namespace_inode(struct cursor links, size_t index)
+{
+	struct cursor inode = cur_from(links, (2 * index + 1) * WORD);
+
+	return (uint32_t)cur_u64(&inode);
+}
+
+static void parse_namespaces(struct cursor *cur, struct event *event)
+{
+	parse_task(cur, event);
+	cur_u64(cur); /* their number, which the record's size also tells */
+	event->namespaces = (struct namespaces){
+		.mnt = namespace_inode(*cur, MNT_NS_INDEX),
+		.pid = namespace_inode(*cur, PID_NS_INDEX),
+		.cgroup = namespace_inode(*cur, CGROUP_NS_INDEX),
+	};
+}
+
+static void parse_side_band(const struct event_layout *layout,
+                            const struct perf_event_header *header, struct cursor *cur,
+                            struct event *event)
+{
+	switch (header->type) {
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		parse_mmap(layout, header, cur, event);
+		break;
+	case PERF_RECORD_COMM:
+		event->type = EVENT_COMM;
+		parse_task(cur, event);
+		event->comm.name = cur_string(cur);
+		event->comm.is_exec = header->misc & PERF_RECORD_MISC_COMM_EXEC;
+		break;
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		event->type = header->type == PERF_RECORD_FORK ? EVENT_FORK : EVENT_EXIT;
+		parse_fork_or_exit(cur, event);
+		break;
+	case PERF_RECORD_NAMESPACES:
+		event->type = EVENT_NAMESPACES;
+		parse_namespaces(cur, event);
+		break;
+	case PERF_RECORD_CGROUP:
+		event->type = EVENT_CGROUP;
+		event->cgroup.id = cur_u64(cur);
+		event->cgroup.path = cur_string(cur);
+		break;
+	case PERF_RECORD_LOST:
+	case PERF_RECORD_LOST_SAMPLES:
+		event->type = EVENT_LOST;
+		word_if(cur, header->type == PERF_RECORD_LOST); /* the event's id */
+		event->lost = cur_u64(cur);
+		break;
+	default:
+		event->type = header->type == PERF_RECORD_THROTTLE ? EVENT_THROTTLE : EVENT_OTHER;
+	}
+}
+
+bool event_parse(const struct event_layout *layout, struct cursor record, struct event *ret)
+{
+	struct perf_event_header header;
+
+	header.type = cur_u32(&record);
+	header.misc = cur_u16(&record);
+	header.size = cur_u16(&record);
+	*ret = (struct event){ 0 };
+	if (header.type == PERF_RECORD_SAMPLE) {
+		parse_sample(layout, header.misc, &record, ret);
+		return !record.failed;
+	}
+
+	size_t trailer_len =
+		(size_t)__builtin_popcountll(layout->sample_type & TRAILER_FIELDS) * WORD;
+	struct cursor body = cur_slice(
+		&record, record.left >= trailer_len ? record.left - trailer_len : UINT64_MAX);
+
+	parse_origin(layout->sample_type, &record, ret);
+	parse_side_band(layout, &header, &body, ret);
+	return !body.failed;
+}

@@ -1,0 +1,87 @@
+/* The kernel's records, parsed. Live rings and /proc both speak in struct event, so everything
+ * after this point can be tested with no kernel. */
+#pragma once
+
+#include "base/build_id.h"
+#include "base/cursor.h"
+
+#define COMM_SIZE 16
+
+enum event_type {
+	EVENT_OTHER,
+	EVENT_SAMPLE,
+	EVENT_MMAP,
+	EVENT_COMM,
+	EVENT_FORK,
+	EVENT_EXIT,
+	EVENT_NAMESPACES,
+	EVENT_CGROUP,
+	EVENT_LOST,
+	EVENT_THROTTLE,
+};
+
+struct sample_event {
+	uint64_t pc;
+	uint64_t period;
+	uint64_t cgroup_id; /* 0 if the kernel does not say */
+	bool in_kernel;
+	struct cursor callchain; /* 64-bit words, innermost first, with context markers */
+	uint64_t regs_abi;
+	struct cursor user_regs;
+	struct cursor user_stack; /* the valid part, from the stack pointer up */
+};
+
+struct mmap_event {
+	uint64_t start_pc;
+	uint64_t len;
+	uint64_t file_off;
+	uint64_t device;
+	uint64_t inode; /* 0 if there is a build-id instead, or if the kernel gives neither */
+	struct build_id build_id;
+	const char *path;
+};
+
+/* Inode numbers; 0 where unknown. */
+struct namespaces {
+	uint32_t mnt;
+	uint32_t pid;
+	uint32_t cgroup;
+};
+
+/* Its pointers borrow from the record that it was parsed from. */
+struct event {
+	enum event_type type;
+	uint32_t pid;
+	uint32_t tid;
+	uint32_t cpu;
+	uint64_t time;
+	uint64_t id;
+	union {
+		struct sample_event sample;
+		struct mmap_event mmap;
+		struct {
+			const char *name;
+			bool is_exec;
+		} comm;
+		struct {
+			uint32_t pid;
+			uint32_t tid;
+		} parent; /* of a fork */
+		struct namespaces namespaces;
+		struct {
+			uint64_t id;
+			const char *path;
+		} cgroup;
+		uint64_t lost;
+	};
+};
+
+/* The parts of the accepted perf_event_attr that decide how records are laid out. */
+struct event_layout {
+	uint64_t sample_type;
+	uint64_t user_regs_mask;
+	bool has_build_ids;
+};
+
+/* `record` starts at the header. Returns false if it is malformed. */
+bool event_parse(const struct event_layout *layout, struct cursor record, struct event *ret);

@@ -1,0 +1,32 @@
+/* Which CPUs there are, and which PMU serves each. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/cursor.h"
+#include "base/vec.h"
+
+#define MAX_CPUS 8192
+
+struct cpu_set {
+	uint64_t words[MAX_CPUS / 64];
+};
+
+static inline bool cpu_set_has(const struct cpu_set *set, unsigned cpu)
+{
+	return set->words[cpu / 64] >> (cpu % 64) & 1;
+}
+
+/* Reads a list such as "0-3,6". Returns false if it is malformed or empty. */
+bool cpu_set_parse(struct cursor list, struct cpu_set *ret);
+
+struct cpu {
+	int number;
+	uint32_t pmu_type; /* 0 unless the machine has cores of several types */
+};
+
+typedef VEC(struct cpu) cpu_list;
+
+/* From sysfs below `root`; else from its /proc/stat; else the CPUs that we may run on. */
+void cpus_online(int root, cpu_list *ret);

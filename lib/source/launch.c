@@ -1,0 +1,98 @@
+#include "source/launch.h"
+
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+
+#define STATUS_NOT_EXECUTABLE 126
+#define STATUS_NOT_FOUND 127
+#define STATUS_SIGNALLED 128
+#define STOP_PATIENCE_NS (3 * NS_PER_S)
+#define STOP_POLL_US 1000
+
+static _Noreturn void child_main(int socket, char *const argv[], bool keep_stdout_clean)
+{
+	char go;
+
+	if (read(socket, &go, 1) != 1)
+		_exit(1);
+	if (keep_stdout_clean)
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+	execvp(argv[0], argv);
+
+	int errnum = errno;
+
+	write_all(socket, &errnum, sizeof(errnum));
+	_exit(errnum == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE);
+}
+
+int launch_prepare(struct launch *launch, char *const argv[], bool keep_stdout_clean,
+                   struct error *err)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return err_set(err, errno, "cannot start %s", argv[0]);
+
+	auto_close int ours = ends[0];
+	auto_close int theirs = ends[1];
+	pid_t pid = fork();
+
+	if (pid < 0)
+		return err_set(err, errno, "cannot start %s", argv[0]);
+	if (pid == 0) {
+		close_fd(&ours);
+		child_main(theirs, argv, keep_stdout_clean);
+	}
+	/* An ignored SIGCHLD would throw its status away. */
+	signal(SIGCHLD, SIG_DFL);
+	*launch = (struct launch){ .pid = pid, .socket = take_fd(&ours), .name = argv[0] };
+	return 0;
+}
+
+static bool reap(struct launch *launch, int options)
+{
+	int status;
+
+	if (waitpid(launch->pid, &status, options) <= 0)
+		return false;
+	launch->pid = 0;
+	launch->status =
+		WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_SIGNALLED + WTERMSIG(status);
+	return true;
+}
+
+int launch_release(struct launch *launch, struct error *err)
+{
+	auto_close int socket = take_fd(&launch->socket);
+	int errnum;
+
+	send(socket, "", 1, MSG_NOSIGNAL);
+	if (read(socket, &errnum, sizeof(errnum)) != sizeof(errnum))
+		return 0;
+	reap(launch, 0);
+	err_set(err, errnum, "cannot run '%s'", launch->name);
+	return err_fix(err, errnum == ENOENT ? "check its name and PATH, or see prof --help"
+	                                     : "check that it is an executable program");
+}
+
+bool launch_has_ended(struct launch *launch)
+{
+	return !launch->pid || reap(launch, WNOHANG);
+}
+
+void launch_stop(struct launch *launch, int signal)
+{
+	uint64_t deadline = monotonic_ns() + STOP_PATIENCE_NS;
+
+	if (launch_has_ended(launch))
+		return;
+	kill(launch->pid, launch->socket >= 0 ? SIGKILL : signal);
+	close_fd(&launch->socket);
+	while (!launch_has_ended(launch) && monotonic_ns() < deadline)
+		usleep(STOP_POLL_US);
+}

@@ -1,0 +1,213 @@
+#include "source/procfs.h"
+
+#include <fcntl.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/fd.h"
+#include "base/fields.h"
+#include "base/number.h"
+
+#define MAX_PIDS (4 * MIB)
+#define MAX_STATUS_BYTES (1 * MIB)
+#define MAX_MAPS_BYTES (256 * MIB)
+
+static int open_entry(int dir, const char *name)
+{
+	return openat(dir, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+static uint32_t number_in(struct cursor word)
+{
+	return (uint32_t)cur_number(&word, 10);
+}
+
+/* A line such as NSpid has one number for each pid namespace, from that of /proc inwards. */
+static uint32_t pid_at_depth(struct cursor pids, unsigned depth)
+{
+	for (unsigned i = 0; i < depth; i++)
+		cur_word(&pids);
+	return number_in(cur_word(&pids));
+}
+
+static uint32_t innermost_pid(struct cursor pids)
+{
+	uint32_t pid = 0;
+
+	while (pids.left)
+		pid = number_in(cur_word(&pids));
+	return pid;
+}
+
+/* Our number for the task that `dir` lists under `name`, or 0. */
+static uint32_t own_number(const struct ns_home *home, int dir, const char *name)
+{
+	uint32_t listed = number_in(cur_of_text(name));
+
+	if (!listed || !home->pid_depth)
+		return listed;
+
+	auto_close int task = open_entry(dir, name);
+	auto_close int self = open_entry(home->proc, "self");
+	auto_buffer struct buffer status = { 0 };
+
+	if (ns_inode(task, "pid") != ns_inode(self, "pid"))
+		return 0;
+	read_file_at(task, "status", MAX_STATUS_BYTES, &status);
+	return pid_at_depth(field_find(buffer_cursor(&status), "NSpid:"), home->pid_depth);
+}
+
+static void list_tasks(const struct ns_home *home, int dir, pid_list *ret)
+{
+	auto_names name_list names = { 0 };
+
+	list_directory_at(dir, ".", MAX_PIDS, &names);
+	vec_each(name, &names) {
+		uint32_t pid = own_number(home, dir, *name);
+
+		if (pid)
+			vec_push(ret, pid);
+	}
+}
+
+void proc_list_processes(const struct ns_home *home, pid_list *ret)
+{
+	list_tasks(home, home->proc, ret);
+}
+
+void proc_list_threads(const struct ns_home *home, uint32_t pid, pid_list *ret)
+{
+	auto_close int process = ns_open_process(home, pid);
+	auto_close int tasks = open_entry(process, "task");
+
+	list_tasks(home, tasks, ret);
+}
+
+uint32_t proc_process_of(const struct ns_home *home, uint32_t tid)
+{
+	auto_close int task = home->pid_depth ? -1 : ns_open_process(home, tid);
+	auto_buffer struct buffer status = { 0 };
+
+	if (read_file_at(task, "status", MAX_STATUS_BYTES, &status) < 0)
+		return tid;
+	return (uint32_t)field_number(buffer_cursor(&status), "Tgid:");
+}
+
+static bool has_exited(int task)
+{
+	char byte;
+
+	return readlinkat(task, "root", &byte, 1) < 0 && errno == ENOENT;
+}
+
+int proc_open_living(const struct ns_home *home, uint32_t pid)
+{
+	auto_close int process = ns_open_process(home, pid);
+	auto_names name_list names = { 0 };
+
+	if (process < 0 || !has_exited(process))
+		return take_fd(&process);
+	list_directory_at(process, "task", MAX_PIDS, &names);
+	vec_each(name, &names) {
+		/* /proc/TID is not listed, but unlike task/TID it has map_files. */
+		auto_close int task = open_entry(home->proc, *name);
+
+		if (task >= 0 && !has_exited(task))
+			return take_fd(&task);
+	}
+	return fail_with(ESRCH);
+}
+
+/* START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH */
+static bool parse_executable_map(struct cursor line, struct mmap_event *ret)
+{
+	uint64_t start_pc = cur_number(&line, 16);
+
+	cur_accept(&line, "-");
+
+	uint64_t end_pc = cur_number(&line, 16);
+	struct cursor permissions = cur_from(cur_word(&line), 2);
+
+	if (cur_peek(&permissions) != 'x' || end_pc <= start_pc)
+		return false;
+	*ret = (struct mmap_event){ .start_pc = start_pc, .len = end_pc - start_pc };
+	cur_skip_blanks(&line);
+	ret->file_off = cur_number(&line, 16);
+
+	struct cursor device = cur_word(&line);
+	struct cursor major = cur_until(&device, ':');
+	unsigned major_number = (unsigned)cur_number(&major, 16);
+	unsigned minor_number = (unsigned)cur_number(&device, 16);
+
+	ret->device = makedev(major_number, minor_number);
+	cur_skip_blanks(&line);
+	ret->inode = cur_number(&line, 10);
+	cur_skip_blanks(&line);
+	if (line.failed)
+		return false;
+	ret->path = line.left ? cur_dup(line) : xstrdup("//anon");
+	return true;
+}
+
+void proc_snapshot_add_maps(struct proc_snapshot *snapshot, struct cursor text)
+{
+	struct mmap_event map;
+
+	while (text.left) {
+		if (parse_executable_map(cur_until(&text, '\n'), &map))
+			vec_push(&snapshot->maps, map);
+	}
+}
+
+static void read_threads(const struct ns_home *home, int process, struct proc_snapshot *snapshot)
+{
+	auto_close int tasks = open_entry(process, "task");
+	auto_names name_list names = { 0 };
+	auto_buffer struct buffer comm = { 0 };
+
+	list_directory_at(tasks, ".", MAX_PIDS, &names);
+	vec_each(name, &names) {
+		struct proc_thread thread = { .tid = own_number(home, tasks, *name) };
+		auto_close int task = open_entry(tasks, *name);
+
+		if (read_file_at(task, "comm", MAX_STATUS_BYTES, &comm) < 0 || !comm.len)
+			continue;
+		if (thread.tid == snapshot->pid && has_exited(task))
+			continue;
+		cur_copy_text(cur_make(comm.bytes, comm.len - 1), thread.comm, sizeof(thread.comm));
+		vec_push(&snapshot->threads, thread);
+	}
+}
+
+int proc_snapshot_read(const struct ns_home *home, uint32_t pid, struct proc_snapshot *ret)
+{
+	auto_close int process = proc_open_living(home, pid);
+	auto_buffer struct buffer text = { 0 };
+
+	*ret = (struct proc_snapshot){ .pid = pid };
+	if (process < 0 || read_file_at(process, "status", MAX_STATUS_BYTES, &text) < 0)
+		return -1;
+	if (!home->pid_depth)
+		ret->parent_pid = (uint32_t)field_number(buffer_cursor(&text), "PPid:");
+	ret->inner_pid = innermost_pid(field_find(buffer_cursor(&text), "NStgid:"));
+	ret->namespaces = (struct namespaces){
+		.mnt = ns_inode(process, "mnt"),
+		.pid = ns_inode(process, "pid"),
+		.cgroup = ns_inode(process, "cgroup"),
+	};
+	read_threads(home, process, ret);
+	if (read_file_at(process, "maps", MAX_MAPS_BYTES, &text) == 0)
+		proc_snapshot_add_maps(ret, buffer_cursor(&text));
+	else
+		ret->is_denied = errno == EACCES || errno == EPERM;
+	return 0;
+}
+
+void proc_snapshot_deinit(struct proc_snapshot *snapshot)
+{
+	vec_each(map, &snapshot->maps)
+		free((char *)map->path);
+	vec_free(&snapshot->maps);
+	vec_free(&snapshot->threads);
+}

@@ -1,0 +1,38 @@
+/* What /proc says of processes that ran before the recording began. Pids are those of our own pid
+ * namespace, even if /proc belongs to an outer one. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/vec.h"
+#include "event/event.h"
+#include "ns.h"
+
+typedef VEC(uint32_t) pid_list;
+
+/* Each appends to `ret`, and appends nothing if /proc does not tell. */
+void proc_list_processes(const struct ns_home *home, pid_list *ret);
+void proc_list_threads(const struct ns_home *home, uint32_t pid, pid_list *ret);
+/* The process that a thread belongs to; `tid` itself if /proc does not tell. */
+uint32_t proc_process_of(const struct ns_home *home, uint32_t tid);
+
+struct proc_thread {
+	uint32_t tid;
+	char comm[COMM_SIZE];
+};
+
+struct proc_snapshot {
+	uint32_t pid;
+	uint32_t parent_pid;
+	uint32_t inner_pid;
+	bool is_denied; /* its maps and namespaces are closed to us */
+	struct namespaces namespaces;
+	VEC(struct proc_thread) threads; /* the living ones */
+	VEC(struct mmap_event) maps;     /* the executable ones; it owns their paths */
+};
+
+/* Reading a process's maps waits for its locks, so this belongs on a worker. */
+int proc_snapshot_read(const struct ns_home *home, uint32_t pid, struct proc_snapshot *ret);
+void proc_snapshot_add_maps(struct proc_snapshot *snapshot, struct cursor text);
+void proc_snapshot_deinit(struct proc_snapshot *snapshot);
+/* The process's directory; if its first thread has exited, which empties that, a living one's. */
+int proc_open_living(const struct ns_home *home, uint32_t pid);

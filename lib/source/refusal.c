@@ -1,0 +1,140 @@
+#include "source/refusal.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "source/perf_open.h"
+
+#define INITIAL_USER_NAMESPACE 0xeffffffdU
+/* Debian's and Ubuntu's kernels refuse everyone without CAP_SYS_ADMIN from this level up. */
+#define PARANOID_ADMIN_ONLY 3
+
+#define GRANT(name)                                                                                \
+	"docker run --cap-add " name ", or securityContext: {capabilities: {add: [" name "]}}"
+
+static uint64_t effective_capabilities(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	syscall(SYS_capget, &header, data);
+	return (uint64_t)data[1].effective << 32 | data[0].effective;
+}
+
+/* The kernel checks for unknown flags before it checks any permission. */
+static bool is_filtered(void)
+{
+	struct perf_event_attr attr = attr_quiet(0);
+	auto_close int fd = perf_open(&attr, 0, -1, 1UL << 30);
+
+	return fd < 0 && errno != EINVAL;
+}
+
+struct privileges privileges_read(void)
+{
+	int64_t paranoid = 0;
+	bool knows_paranoid =
+		read_number_at(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", &paranoid) == 0;
+	struct stat user;
+	bool knows_user = stat("/proc/self/ns/user", &user) == 0;
+
+	return (struct privileges){
+		.capabilities = effective_capabilities(),
+		.paranoid = (int)paranoid,
+		.knows_paranoid = knows_paranoid,
+		.has_seccomp = prctl(PR_GET_SECCOMP) > 0,
+		.in_user_namespace = knows_user && user.st_ino != INITIAL_USER_NAMESPACE,
+		.is_filtered = is_filtered(),
+	};
+}
+
+bool privileges_has(const struct privileges *privileges, enum capability capability)
+{
+	return privileges->capabilities >> capability & 1;
+}
+
+static int blame_seccomp(struct error *err)
+{
+	err_set(err, 0, "a seccomp filter refuses perf_event_open");
+	return err_fix(
+		err,
+		"the default profiles allow it with CAP_PERFMON, older ones with CAP_SYS_ADMIN "
+	        "(" GRANT("PERFMON") "); or lift the filter (--security-opt seccomp=unconfined, or "
+	                             "seccompProfile: {type: Unconfined})");
+}
+
+static int blame_kernel(int errnum, struct error *err)
+{
+	err_set(err, errnum, "this kernel or sandbox has no perf events");
+	return err_fix(err, "use a kernel with CONFIG_PERF_EVENTS, or run prof outside the sandbox "
+	                    "(under gVisor, drop the pod's runtimeClassName)");
+}
+
+static int blame_paranoid(const struct privileges *privileges, enum need need, struct error *err)
+{
+	static const char *const wanted[] = {
+		[NEED_ALL_TASKS] = "sampling whole CPUs",
+		[NEED_KERNEL] = "sampling the kernel",
+		[NEED_OWN_TASKS] = "any sampling",
+	};
+	bool admin_only = privileges->paranoid >= PARANOID_ADMIN_ONLY;
+	const char *capability = admin_only ? "CAP_SYS_ADMIN" : "CAP_PERFMON";
+
+	if (privileges->knows_paranoid)
+		err_set(err, 0, "%s needs %s while kernel.perf_event_paranoid is %d", wanted[need],
+		        capability, privileges->paranoid);
+	else
+		err_set(err, 0, "%s needs %s at this kernel.perf_event_paranoid", wanted[need],
+		        capability);
+	if (privileges->in_user_namespace)
+		err_fix(err, "a capability inside a user namespace does not count, so leave it "
+		             "(--userns=host, or hostUsers: true)");
+	else
+		err_fix(err, "use sudo, %s", admin_only ? GRANT("SYS_ADMIN") : GRANT("PERFMON"));
+	return err_fix(err, "or on the host: sysctl kernel.perf_event_paranoid=%d", need);
+}
+
+static bool paranoid_allows(const struct privileges *privileges, enum need need)
+{
+	if (privileges->knows_paranoid && privileges->paranoid <= (int)need)
+		return true;
+	if (privileges->in_user_namespace)
+		return false;
+	return privileges_has(privileges, CAPABILITY_SYS_ADMIN) ||
+	       (privileges_has(privileges, CAPABILITY_PERFMON) &&
+	        privileges->paranoid < PARANOID_ADMIN_ONLY);
+}
+
+int refusal_describe(const struct privileges *privileges, int errnum, enum need need,
+                     struct error *err)
+{
+	/* A kernel with perf events has the sysctl, whatever a filter pretends. */
+	bool may_have_perf = errnum != ENOSYS || privileges->knows_paranoid;
+
+	if (privileges->is_filtered && privileges->has_seccomp && may_have_perf)
+		return blame_seccomp(err);
+	if (errnum == EMFILE || errnum == ENFILE) {
+		err_set(err, errnum, "cannot open a perf event");
+		return err_fix(err, "raise ulimit -n");
+	}
+	if (privileges->is_filtered || (errnum != EACCES && errnum != EPERM))
+		return blame_kernel(errnum, err);
+	if (!paranoid_allows(privileges, need))
+		return blame_paranoid(privileges, need, err);
+	err_set(err, errnum, "a security module or kernel lockdown refuses perf_event_open");
+	return err_fix(err,
+	               "see the audit log, and allow perf_event there "
+	               "(--security-opt label=disable, or securityContext: {privileged: true})");
+}
+
+int refusal_explain(int errnum, enum need need, struct error *err)
+{
+	struct privileges privileges = privileges_read();
+
+	return refusal_describe(&privileges, errnum, need, err);
+}

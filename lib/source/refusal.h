@@ -1,0 +1,41 @@
+/* Why perf_event_open said no, and what lifts it. The errno alone cannot tell a sysctl from a
+ * missing capability, seccomp or a sandbox. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* What was asked for. The value is the highest perf_event_paranoid that grants it to anyone. */
+enum need {
+	NEED_ALL_TASKS = 0,
+	NEED_KERNEL = 1,
+	NEED_OWN_TASKS = 2,
+};
+
+enum capability {
+	CAPABILITY_DAC_READ_SEARCH = 2,
+	CAPABILITY_IPC_LOCK = 14,
+	CAPABILITY_SYS_CHROOT = 18,
+	CAPABILITY_SYS_PTRACE = 19,
+	CAPABILITY_SYS_ADMIN = 21,
+	CAPABILITY_SYSLOG = 34,
+	CAPABILITY_PERFMON = 38,
+};
+
+struct privileges {
+	uint64_t capabilities;
+	int paranoid;
+	bool knows_paranoid;
+	bool has_seccomp;
+	bool in_user_namespace; /* where capabilities count for nothing with perf */
+	/* A call that any kernel answers with EINVAL got another answer: it never arrived. */
+	bool is_filtered;
+};
+
+struct privileges privileges_read(void);
+bool privileges_has(const struct privileges *privileges, enum capability capability);
+/* Both set the cause and the fix, and return -1. The second reads our own privileges. */
+int refusal_describe(const struct privileges *privileges, int errnum, enum need need,
+                     struct error *err);
+int refusal_explain(int errnum, enum need need, struct error *err);

@@ -1,0 +1,28 @@
+/* One ring that the kernel writes records to. For one thread. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "event/abi.h"
+
+struct ring {
+	int fd; /* the event that owns it */
+	struct perf_event_mmap_page *control;
+	const uint8_t *data;
+	size_t size;
+	uint64_t head; /* as last noted */
+	uint64_t tail;
+	struct buffer wrapped; /* a record that crosses the end, in one piece */
+};
+
+/* Takes the descriptor. `size` is a power of two, of whole pages. Sets errno on failure. */
+int ring_init(struct ring *ring, int fd, size_t size);
+void ring_deinit(struct ring *ring);
+/* Records written after this stay unseen until the next call. */
+void ring_note_head(struct ring *ring);
+/* The next record, or an empty cursor. It stays valid until ring_consume. */
+struct cursor ring_peek(struct ring *ring);
+/* Gives the record's space back to the kernel. */
+void ring_consume(struct ring *ring, struct cursor record);

@@ -1,0 +1,321 @@
+#include "source/sampler.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/number.h"
+#include "source/refusal.h"
+
+/* Primes, so that sampling does not fall in step with a timer of the target's. */
+#define DEFAULT_FREQUENCY 997
+#define MIN_DEFAULT_FREQUENCY 97
+#define DEFAULT_TOTAL_RATE 8000
+
+#define SIDE_RING_BYTES (512 * KIB)
+#define MIN_RING_BYTES (128 * KIB)
+#define MAX_RING_BYTES (4 * MIB)
+#define ALL_RINGS_BYTES (64 * MIB)
+#define RING_HOLDS_MS 500
+#define TYPICAL_SAMPLE_BYTES 512
+#define COUNTING_EVENT_RATE 100000
+
+static bool is_sampled_cpu(const struct sampler *sampler, int cpu)
+{
+	return !sampler->options->cpus || cpu_set_has(sampler->options->cpus, (unsigned)cpu);
+}
+
+static int check_cpus(const struct sampler *sampler, struct error *err)
+{
+	const cpu_list *online = &sampler->cpus;
+	size_t at = 0;
+
+	if (!online->len)
+		return err_set(err, 0, "cannot tell which CPUs are online; mount /proc or /sys");
+	for (int cpu = 0; sampler->options->cpus && cpu < MAX_CPUS; cpu++) {
+		if (at < online->len && online->items[at].number == cpu)
+			at++;
+		else if (is_sampled_cpu(sampler, cpu))
+			return err_set(err, 0,
+			               "CPU %d is not online; give -C only CPUs from "
+			               "/sys/devices/system/cpu/online",
+			               cpu);
+	}
+	return 0;
+}
+
+static bool is_prime(uint64_t number)
+{
+	for (uint64_t divisor = 2; divisor * divisor <= number; divisor++) {
+		if (number % divisor == 0)
+			return false;
+	}
+	return true;
+}
+
+static uint64_t default_frequency(const struct sampler *sampler)
+{
+	uint64_t cpus = 0;
+
+	vec_each(cpu, &sampler->cpus)
+		cpus += is_sampled_cpu(sampler, cpu->number);
+
+	uint64_t frequency = min_u64(DEFAULT_FREQUENCY, DEFAULT_TOTAL_RATE / max_u64(cpus, 1));
+
+	while (!is_prime(frequency))
+		frequency--;
+	return max_u64(frequency, MIN_DEFAULT_FREQUENCY);
+}
+
+/* The kernel lowers its limit by itself when interrupts are slow, so it is read on every run. */
+static uint64_t choose_frequency(struct sampler *sampler)
+{
+	uint64_t wanted = sampler->options->frequency;
+	int64_t limit;
+
+	if (sampler->options->period)
+		return 0;
+	if (!wanted)
+		wanted = default_frequency(sampler);
+	if (read_number_at(AT_FDCWD, "/proc/sys/kernel/perf_event_max_sample_rate", &limit) < 0 ||
+	    limit <= 0 || wanted <= (uint64_t)limit)
+		return wanted;
+	vec_push(&sampler->notes,
+	         xasprintf("the rate was lowered from %" PRIu64 " to %" PRId64
+	                   " Hz, the most that kernel.perf_event_max_sample_rate allows",
+	                   wanted, limit));
+	return (uint64_t)limit;
+}
+
+static struct perf_event_attr sampling_attr(const struct sampler *sampler,
+                                            const struct event_spec *spec, uint64_t frequency)
+{
+	struct perf_event_attr attr = attr_quiet(sampler->features);
+
+	attr.type = spec->type;
+	attr.config = spec->config;
+	attr.sample_type = sampler->sample_layout.sample_type;
+	attr.freq = frequency != 0;
+	attr.sample_period = frequency ? frequency : sampler->options->period;
+	attr.exclude_user = spec->exclude_user;
+	attr.exclude_kernel = spec->exclude_kernel;
+	attr.exclude_callchain_kernel = spec->exclude_kernel;
+	attr.exclude_hv = spec->exclude_kernel;
+	attr.exclude_idle = spec->type == PERF_TYPE_SOFTWARE;
+	return attr;
+}
+
+static bool can_open(const struct sampler *sampler, const struct perf_event_attr *attr)
+{
+	auto_close int fd = perf_open(attr, 0, sampler->cpus.items[0].number, 0);
+
+	return fd >= 0;
+}
+
+static int refuse_event(const struct event_spec *spec, int errnum, struct error *err)
+{
+	if (errnum == EACCES || errnum == EPERM || errnum == EMFILE)
+		return refusal_explain(errnum, spec->exclude_kernel ? NEED_OWN_TASKS : NEED_KERNEL,
+		                       err);
+	if (spec->type == PERF_TYPE_SOFTWARE) {
+		err_set(err, errnum, "the kernel refuses to sample %s", spec->name);
+		return err_fix(err, "try another rate with -F or -c");
+	}
+	err_set(err, 0, "this machine has no hardware counter that can sample %s", spec->name);
+	return err_fix(err, "virtual machines seldom have one: use -e cpu-clock");
+}
+
+static int add_event(struct sampler *sampler, struct event_spec spec, uint64_t frequency,
+                     struct error *err)
+{
+	if (!(sampler->features & FEATURE_KERNEL) && !spec.exclude_user)
+		spec.exclude_kernel = true;
+
+	struct perf_event_attr attr = sampling_attr(sampler, &spec, frequency);
+
+	if (event_spec_is_cycles(&spec) && !can_open(sampler, &attr)) {
+		event_spec_use_clock(&spec);
+		attr = sampling_attr(sampler, &spec, frequency);
+	}
+	if (!can_open(sampler, &attr))
+		return refuse_event(&spec, errno, err);
+	vec_push(&sampler->events, (struct sampled_event){ spec, attr });
+	return 0;
+}
+
+static uint64_t choose_sample_type(const struct sampler *sampler)
+{
+	uint64_t type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
+	                PERF_SAMPLE_CPU;
+
+	/* With a fixed period, asking for it makes software events sample every occurrence. */
+	if (!sampler->options->period)
+		type |= PERF_SAMPLE_PERIOD;
+	if (sampler->options->call_graph != CALL_GRAPH_NONE)
+		type |= PERF_SAMPLE_CALLCHAIN;
+	if (sampler->features & FEATURE_CGROUP)
+		type |= PERF_SAMPLE_CGROUP;
+	return type;
+}
+
+static int choose_events(struct sampler *sampler, struct error *err)
+{
+	uint64_t frequency = choose_frequency(sampler);
+	struct event_spec cycles;
+	struct error why;
+
+	sampler->sample_layout.sample_type = choose_sample_type(sampler);
+	sampler->side_layout.sample_type = attr_side_band(sampler->features).sample_type;
+	sampler->side_layout.has_build_ids = sampler->features & FEATURE_BUILD_ID;
+	if (!(sampler->features & FEATURE_KERNEL)) {
+		refusal_explain(EACCES, NEED_KERNEL, &why);
+		vec_push(&sampler->notes, xasprintf("only user mode was recorded: %s", why.text));
+	}
+	vec_each(spec, &sampler->options->events) {
+		if (add_event(sampler, *spec, frequency, err) < 0)
+			return -1;
+	}
+	if (sampler->events.len)
+		return 0;
+	event_spec_parse("cycles", &cycles, err);
+	return add_event(sampler, cycles, frequency, err);
+}
+
+static uint64_t expected_rate(const struct sampled_event *event)
+{
+	if (event->attr.freq)
+		return event->attr.sample_freq;
+	if (event_spec_is_clock(&event->spec))
+		return NS_PER_S / event->attr.sample_period;
+	return COUNTING_EVENT_RATE;
+}
+
+/* A power of two within the limits for one ring and for all. */
+static size_t fit_ring(const struct sampler *sampler, uint64_t wanted)
+{
+	uint64_t limit = min_u64(MAX_RING_BYTES, ALL_RINGS_BYTES / sampler->cpus.len);
+	size_t size = MIN_RING_BYTES;
+
+	while (size < wanted && size * 2 <= limit)
+		size *= 2;
+	return size;
+}
+
+static size_t wanted_sample_ring(const struct sampler *sampler)
+{
+	uint64_t rate = 0;
+
+	vec_each(event, &sampler->events)
+		rate += expected_rate(event);
+	return fit_ring(sampler, rate * TYPICAL_SAMPLE_BYTES * RING_HOLDS_MS / 1000);
+}
+
+static int map_rings(struct sampler *sampler, ring_list *rings, size_t size, uint32_t wake_bytes)
+{
+	struct perf_event_attr attr = attr_quiet(sampler->features);
+
+	attr.watermark = 1;
+	attr.wakeup_watermark = wake_bytes;
+	vec_each(cpu, &sampler->cpus) {
+		int fd = perf_open(&attr, 0, cpu->number, 0);
+		struct ring ring;
+
+		if (fd < 0 || ring_init(&ring, fd, size) < 0)
+			return -1;
+		vec_push(rings, ring);
+	}
+	return 0;
+}
+
+static void unmap_rings(ring_list *rings)
+{
+	vec_each(ring, rings)
+		ring_deinit(ring);
+	vec_free(rings);
+}
+
+/* Locked memory is limited for each user, and only mmap tells how much is left. */
+static int create_rings(struct sampler *sampler, struct error *err)
+{
+	size_t side_size = fit_ring(sampler, SIDE_RING_BYTES);
+	size_t page = (size_t)getpagesize();
+
+	for (size_t size = wanted_sample_ring(sampler); size >= page; size /= 2) {
+		side_size = max_u64(page, min_u64(side_size, size / 2));
+		if (map_rings(sampler, &sampler->side_rings, side_size, 1) == 0 &&
+		    map_rings(sampler, &sampler->sample_rings, size, (uint32_t)(size / 4)) == 0)
+			return 0;
+
+		int errnum = errno;
+
+		unmap_rings(&sampler->side_rings);
+		unmap_rings(&sampler->sample_rings);
+		if (errnum != EPERM && errnum != ENOMEM)
+			return refusal_explain(errnum, NEED_OWN_TASKS, err);
+	}
+	err_set(err, 0, "there is no locked memory left for the rings");
+	return err_fix(err,
+	               "end this user's other profilers, raise ulimit -l, or add CAP_IPC_LOCK");
+}
+
+int sampler_init(struct sampler *sampler, const struct sampler_options *options,
+                 const struct ns_home *home, size_t max_held_fds, struct error *err)
+{
+	*sampler =
+		(struct sampler){ .options = options, .home = home, .max_held_fds = max_held_fds };
+	cpus_online(home->root, &sampler->cpus);
+	if (check_cpus(sampler, err) < 0 ||
+	    features_probe(sampler->cpus.items[0].number, &sampler->features, err) < 0 ||
+	    choose_events(sampler, err) < 0)
+		return -1;
+	return create_rings(sampler, err);
+}
+
+void sampler_start(struct sampler *sampler)
+{
+	if (!sampler->follows_tasks)
+		event_fds_control(&sampler->fds, PERF_EVENT_IOC_ENABLE);
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+	event_fds_control(&sampler->fds, PERF_EVENT_IOC_DISABLE);
+}
+
+/* Of two events that sample one thread on one CPU, the first to deliver counts. */
+static bool is_double(struct sampler *sampler, const struct event *sample, size_t index)
+{
+	uint64_t key = hash_mix((uint64_t)sample->tid << 32 | sample->cpu, hash_mix(0, index));
+	const uint64_t *first_id = map_get(&sampler->id_by_thread, key);
+
+	if (first_id)
+		return *first_id != sample->id;
+	map_put(&sampler->id_by_thread, key, xmemdup(&sample->id, sizeof(sample->id)));
+	return false;
+}
+
+int sampler_event_of(struct sampler *sampler, const struct event *sample)
+{
+	const struct sampled_event *event = map_get(&sampler->event_by_id, sample->id);
+	size_t index = event ? (size_t)(event - sampler->events.items) : 0;
+
+	return sampler->may_double && is_double(sampler, sample, index) ? -1 : (int)index;
+}
+
+void sampler_deinit(struct sampler *sampler)
+{
+	event_fds_deinit(&sampler->fds);
+	unmap_rings(&sampler->side_rings);
+	unmap_rings(&sampler->sample_rings);
+	map_each(slot, &sampler->id_by_thread)
+		free(slot->value);
+	map_deinit(&sampler->id_by_thread);
+	map_deinit(&sampler->event_by_id);
+	vec_free(&sampler->cpus);
+	vec_free(&sampler->events);
+	vec_free(&sampler->processes);
+	name_list_deinit(&sampler->notes);
+}
