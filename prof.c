@@ -108,6 +108,8 @@ static int print_error(const struct error *err)
 
 	escape_for_terminal(&line, err->text);
 	fprintf(stderr, "prof: %s\n", buffer_text(&line));
+	if (err->exit_status)
+		return err->exit_status;
 	return err->is_usage ? EXIT_USAGE : EXIT_FAILURE;
 }
 

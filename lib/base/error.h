@@ -7,8 +7,9 @@
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
 struct error {
-	int errnum;    /* the errno behind the failure, or 0 */
-	bool is_usage; /* the command line was wrong: exit status 2 */
+	int errnum;      /* the errno behind the failure, or 0 */
+	bool is_usage;   /* the command line was wrong: exit status 2 */
+	int exit_status; /* if neither 1 nor 2 is right; else 0 */
 	char text[1024];
 };
 

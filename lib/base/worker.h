@@ -14,7 +14,7 @@ struct job;
 struct job_class {
 	void (*run)(struct job *job); /* on the worker */
 	/* On the owner. After a stall, `run` may still be writing its results: leave them alone,
-	 * and submit nothing. */
+	 * and submit nothing to this worker. */
 	void (*finish)(struct job *job, bool stalled);
 	void (*destroy)(struct job *job); /* on either */
 };

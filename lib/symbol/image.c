@@ -1,0 +1,116 @@
+#include "symbol/image.h"
+
+#include <linux/magic.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+
+#include "base/clock.h"
+
+int image_identify(int fd, struct file_identity *ret)
+{
+	struct stat st;
+	struct statfs fs;
+	struct elf elf;
+	struct error ignored;
+
+	if (fstat(fd, &st) < 0)
+		return -1;
+	*ret = (struct file_identity){
+		.device = st.st_dev,
+		.inode = st.st_ino,
+		.size = (uint64_t)st.st_size,
+		.modified_ns = timespec_ns(st.st_mtim),
+		.changed_ns = timespec_ns(st.st_ctim),
+		.is_on_overlay = fstatfs(fd, &fs) == 0 && fs.f_type == OVERLAYFS_SUPER_MAGIC,
+	};
+	if (elf_init(&elf, elf_source_of_fd(fd, ret->size), &ignored) == 0) {
+		ret->is_elf = true;
+		ret->build_id = elf.build_id;
+		elf_deinit(&elf);
+	}
+	return 0;
+}
+
+static void load_elf(struct image_tables *tables, struct elf *elf)
+{
+	struct error ignored;
+
+	vec_each(segment, &elf->segments) {
+		if (segment->type == PT_LOAD && (segment->flags & PF_X))
+			vec_push(&tables->code, *segment);
+	}
+	if (symtab_read_elf(&tables->symbols, elf, &ignored) < 0)
+		tables->gap = GAP_MALFORMED;
+	else if (!tables->symbols.is_full)
+		tables->gap = GAP_STRIPPED;
+}
+
+static void load_source(struct image_tables *tables, struct elf_source source,
+                        struct build_id *ret_build_id)
+{
+	struct elf elf;
+	struct error ignored;
+
+	*tables = (struct image_tables){ 0 };
+	*ret_build_id = (struct build_id){ 0 };
+	if (elf_init(&elf, source, &ignored) < 0) {
+		tables->gap = GAP_MALFORMED;
+		return;
+	}
+	*ret_build_id = elf.build_id;
+	load_elf(tables, &elf);
+	elf_deinit(&elf);
+}
+
+/* Not the change time: deleting or renaming a file moves that too. */
+static bool was_rewritten(int fd, const struct file_identity *identity)
+{
+	struct stat st;
+
+	return fstat(fd, &st) < 0 || (uint64_t)st.st_size != identity->size ||
+	       timespec_ns(st.st_mtim) != identity->modified_ns;
+}
+
+void image_load_file(struct image_tables *tables, int fd, const struct file_identity *identity)
+{
+	struct build_id found;
+
+	load_source(tables, elf_source_of_fd(fd, identity->size), &found);
+	if (was_rewritten(fd, identity) ||
+	    memcmp(&found, &identity->build_id, sizeof(found)) != 0) {
+		image_tables_deinit(tables);
+		tables->gap = GAP_GONE;
+	}
+}
+
+void image_load_vdso(struct image_tables *tables, struct build_id *ret_build_id)
+{
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	size_t size = header ? header->e_shoff + (size_t)header->e_shnum * header->e_shentsize : 0;
+
+	load_source(tables, elf_source_of_memory(header, size), ret_build_id);
+}
+
+bool image_vaddr_of(const struct image_tables *tables, uint64_t off, uint64_t *ret_vaddr)
+{
+	vec_each(segment, &tables->code) {
+		if (off >= segment->off && off - segment->off < segment->file_size) {
+			*ret_vaddr = segment->vaddr + (off - segment->off);
+			return true;
+		}
+	}
+	return false;
+}
+
+size_t image_tables_bytes(const struct image_tables *tables)
+{
+	return symtab_bytes(&tables->symbols);
+}
+
+void image_tables_deinit(struct image_tables *tables)
+{
+	vec_free(&tables->code);
+	symtab_deinit(&tables->symbols);
+	*tables = (struct image_tables){ 0 };
+}

@@ -1,0 +1,36 @@
+/* What is read from one executable file: first its identity, which is quick, and at its first
+ * sample its tables. Both can hang on the file's file system, so they belong on a worker. */
+#pragma once
+
+#include "model/rows.h"
+#include "symbol/symtab.h"
+
+struct file_identity {
+	uint64_t device;
+	uint64_t inode;
+	uint64_t size;
+	uint64_t modified_ns;
+	uint64_t changed_ns;
+	bool is_on_overlay;
+	bool is_elf;
+	struct build_id build_id;
+};
+
+/* Sets errno on failure. A file that is not ELF is no failure. */
+int image_identify(int fd, struct file_identity *ret);
+
+/* Our own copy of what naming needs. Once loaded it is only read. A zeroed one is empty. */
+struct image_tables {
+	VEC(struct elf_segment) code; /* the executable segments */
+	struct symtab symbols;
+	enum image_gap gap;
+};
+
+/* What cannot be read stays empty, and gap tells why. */
+void image_load_file(struct image_tables *tables, int fd, const struct file_identity *identity);
+/* The kernel gives every 64-bit process the vDSO that it gave us. */
+void image_load_vdso(struct image_tables *tables, struct build_id *ret_build_id);
+/* False if the offset is in no executable segment. */
+bool image_vaddr_of(const struct image_tables *tables, uint64_t off, uint64_t *ret_vaddr);
+size_t image_tables_bytes(const struct image_tables *tables);
+void image_tables_deinit(struct image_tables *tables);

@@ -1,0 +1,258 @@
+#include "track/capture.h"
+
+#include <sys/eventfd.h>
+
+#include "base/clock.h"
+#include "base/number.h"
+
+#define SIDE_BAND_STALL_NS (2 * NS_PER_S)
+#define LOADER_STALL_NS (10 * NS_PER_S)
+#define FINISH_PATIENCE_NS (15 * NS_PER_S)
+/* Rings wake us only at their watermark, so they are drained on a timer too. */
+#define BUSY_ROUND_NS (25 * NS_PER_MS)
+#define IDLE_ROUND_NS (100 * NS_PER_MS)
+#define SAMPLES_BETWEEN_SIDE_BAND_READS 64
+/* With less room than this, the kernel may already have dropped a record. */
+#define LARGEST_SIDE_RECORD (4 * KIB + 128)
+
+static void poll_rings(struct capture *capture, const ring_list *rings)
+{
+	vec_each(ring, rings)
+		vec_push(&capture->polled, (struct pollfd){ .fd = ring->fd, .events = POLLIN });
+}
+
+int capture_init(struct capture *capture, struct sampler *sampler, struct segment *segment,
+                 size_t max_leases, struct error *err)
+{
+	*capture = (struct capture){ .sampler = sampler,
+		                     .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
+	if (capture->wake_fd < 0)
+		return err_set(err, errno, "cannot create an eventfd");
+	capture->side_band = worker_create(capture->wake_fd, SIDE_BAND_STALL_NS, err);
+	capture->loader = worker_create(capture->wake_fd, LOADER_STALL_NS, err);
+	if (!capture->side_band || !capture->loader)
+		return -1;
+	files_init(&capture->files, sampler->home, capture->side_band, capture->loader, max_leases);
+	capture->timeline.files = &capture->files;
+	if (sampler->features & FEATURE_CLOCKID)
+		capture->timeline.wall_offset = clock_ns(CLOCK_REALTIME) - monotonic_ns();
+	samples_init(&capture->samples, &capture->timeline, segment);
+	poll_rings(capture, &sampler->sample_rings);
+	poll_rings(capture, &sampler->side_rings);
+	vec_push(&capture->polled, (struct pollfd){ .fd = capture->wake_fd, .events = POLLIN });
+	vec_push(&capture->polled, (struct pollfd){ .fd = -1, .events = POLLIN });
+	return 0;
+}
+
+/* On a kernel that cannot use our clock, the first event has to stand for the present. */
+static bool parse_record(struct capture *capture, const struct event_layout *layout,
+                         struct cursor record, struct event *ret)
+{
+	if (!event_parse(layout, record, ret))
+		return false;
+	if (!capture->timeline.wall_offset)
+		capture->timeline.wall_offset = clock_ns(CLOCK_REALTIME) - ret->time;
+	return true;
+}
+
+static void drain_side_ring(struct capture *capture, struct ring *ring)
+{
+	const struct event_layout *layout = &capture->sampler->side_layout;
+	struct event event = { 0 };
+
+	ring_note_head(ring);
+
+	/* The kernel reports a loss only with the next record, when samples may have passed. */
+	bool was_full = ring->size - (ring->head - ring->tail) <
+	                min_u64(LARGEST_SIDE_RECORD, ring->size / 8);
+
+	for (struct cursor record = ring_peek(ring); record.left; record = ring_peek(ring)) {
+		if (!parse_record(capture, layout, record, &event)) {
+			capture->losses.records++;
+		} else if (event.type == EVENT_LOST) {
+			capture->losses.records += event.lost;
+			timeline_add_loss(&capture->timeline, event.time);
+		} else {
+			timeline_add(&capture->timeline, layout, record, &event);
+		}
+		ring_consume(ring, record);
+	}
+	if (was_full)
+		timeline_add_loss(&capture->timeline, event.time);
+}
+
+static void drain_side_band(struct capture *capture)
+{
+	vec_each(ring, &capture->sampler->side_rings)
+		drain_side_ring(capture, ring);
+}
+
+static void take_sample(struct capture *capture, struct event *event)
+{
+	int at = sampler_event_of(capture->sampler, event);
+
+	/* Pid 0 is the idle task, or a task outside our pid namespace. */
+	if (at < 0 || !event->pid || event->time < capture->start_time)
+		return;
+	if (capture->is_shedding) {
+		capture->losses.samples++;
+		return;
+	}
+	if (!event->sample.period)
+		event->sample.period = capture->sampler->events.items[at].attr.sample_period;
+	capture->timeline.newest_time = max_u64(capture->timeline.newest_time, event->time);
+	timeline_advance(&capture->timeline, event->time);
+	samples_add(&capture->samples, event, (size_t)at);
+}
+
+static void take_record(struct capture *capture, struct ring *ring)
+{
+	struct cursor record = ring_peek(ring);
+	struct event event;
+
+	if (!parse_record(capture, &capture->sampler->sample_layout, record, &event))
+		capture->losses.samples++;
+	else if (event.type == EVENT_SAMPLE)
+		take_sample(capture, &event);
+	else if (event.type == EVENT_LOST)
+		capture->losses.samples += event.lost;
+	else if (event.type == EVENT_THROTTLE)
+		capture->losses.throttles++;
+	ring_consume(ring, record);
+}
+
+static void queue_ring(struct capture *capture, struct ring *ring)
+{
+	struct cursor record = ring_peek(ring);
+	struct event event;
+
+	if (!record.left)
+		return;
+	event_parse(&capture->sampler->sample_layout, record, &event);
+	order_push(&capture->ready_rings, event.time, ring);
+}
+
+/* Whatever led up to a sample was written before it. So with the samples' heads noted first and
+ * the side-band drained second, no sample misses its mapping. */
+static void drain_round(struct capture *capture)
+{
+	struct timeline *timeline = &capture->timeline;
+	uint64_t settled = timeline->newest_time;
+	size_t taken = 0;
+	struct ring *next;
+
+	capture->drained_at = monotonic_ns();
+	if (capture->sampler->features & FEATURE_CLOCKID)
+		settled = capture->drained_at;
+	vec_each(ring, &capture->sampler->sample_rings) {
+		ring_note_head(ring);
+		queue_ring(capture, ring);
+	}
+	drain_side_band(capture);
+	while ((next = order_pop(&capture->ready_rings, UINT64_MAX))) {
+		take_record(capture, next);
+		queue_ring(capture, next);
+		if (++taken % SAMPLES_BETWEEN_SIDE_BAND_READS == 0)
+			drain_side_band(capture);
+	}
+	timeline_advance(timeline, settled);
+	tasks_forget_exited(&timeline->tasks, settled);
+	capture->is_busy = taken > 0;
+}
+
+static void collect_jobs(struct capture *capture)
+{
+	size_t finished = worker_collect(capture->side_band);
+
+	finished += worker_collect(capture->loader);
+	if (finished)
+		samples_retry(&capture->samples, MAY_WAIT);
+}
+
+/* Does all but drain the samples. Returns whether one of their rings asked for that. */
+static bool serve(struct capture *capture, int fd, uint64_t deadline)
+{
+	struct pollfd *polled = capture->polled.items;
+	size_t count = capture->polled.len;
+	uint64_t now = monotonic_ns();
+	uint64_t wait_ms = deadline > now ? (deadline - now + NS_PER_MS - 1) / NS_PER_MS : 0;
+	eventfd_t wakes;
+
+	polled[count - 1].fd = fd;
+	poll(polled, count, (int)wait_ms);
+	drain_side_band(capture);
+	if (polled[count - 2].revents)
+		eventfd_read(capture->wake_fd, &wakes);
+	collect_jobs(capture);
+	for (size_t i = 0; i < capture->sampler->sample_rings.len; i++) {
+		if (polled[i].revents)
+			return true;
+	}
+	return false;
+}
+
+void capture_scan(struct capture *capture)
+{
+	const struct sampler *sampler = capture->sampler;
+	pid_list everyone = { 0 };
+
+	if (!sampler->follows_tasks)
+		proc_list_processes(sampler->home, &everyone);
+	vec_each(pid, &everyone)
+		timeline_scan(&capture->timeline, *pid);
+	vec_each(pid, &sampler->processes)
+		timeline_scan(&capture->timeline, *pid);
+	vec_free(&everyone);
+	while (capture->timeline.scans)
+		serve(capture, -1, monotonic_ns() + BUSY_ROUND_NS);
+	timeline_advance(&capture->timeline, 0);
+}
+
+void capture_start(struct capture *capture)
+{
+	sampler_start(capture->sampler);
+	capture->drained_at = monotonic_ns();
+	capture->is_busy = true;
+	if (capture->sampler->features & FEATURE_CLOCKID)
+		capture->start_time = capture->drained_at;
+}
+
+void capture_step(struct capture *capture, int fd, uint64_t deadline)
+{
+	bool has_changes = capture->timeline.waiting.heap.len > 0;
+	uint64_t due = capture->drained_at +
+	               (capture->is_busy || has_changes ? BUSY_ROUND_NS : IDLE_ROUND_NS);
+
+	if (serve(capture, fd, min_u64(due, deadline)) || monotonic_ns() >= min_u64(due, deadline))
+		drain_round(capture);
+}
+
+void capture_finish(struct capture *capture)
+{
+	struct sampler *sampler = capture->sampler;
+	uint64_t deadline = monotonic_ns() + FINISH_PATIENCE_NS;
+
+	sampler_stop(sampler);
+	drain_round(capture);
+	/* A loss at the very end has no later record to be reported with. */
+	capture->losses.samples =
+		max_u64(capture->losses.samples, event_fds_lost_samples(&sampler->fds));
+	while (capture->samples.parked.len && monotonic_ns() < deadline)
+		serve(capture, -1, monotonic_ns() + BUSY_ROUND_NS);
+	samples_retry(&capture->samples, MUST_FINISH);
+}
+
+void capture_deinit(struct capture *capture)
+{
+	if (!capture->sampler)
+		return;
+	capture->files.images.loader = NULL;
+	worker_destroy(capture->side_band);
+	worker_destroy(capture->loader);
+	samples_deinit(&capture->samples);
+	timeline_deinit(&capture->timeline);
+	files_deinit(&capture->files);
+	order_deinit(&capture->ready_rings);
+	vec_free(&capture->polled);
+	close_fd(&capture->wake_fd);
+}

@@ -1,0 +1,43 @@
+/* The capture thread's work: it drains the rings in the order of time, and hands everything that
+ * could block to two workers. The side-band worker opens, identifies and scans; the loader reads
+ * tables. */
+#pragma once
+
+#include <poll.h>
+
+#include "track/samples.h"
+
+struct losses {
+	uint64_t samples;
+	uint64_t records;
+	uint64_t throttles;
+};
+
+struct capture {
+	struct sampler *sampler;
+	int wake_fd;
+	struct worker *side_band;
+	struct worker *loader;
+	struct files files;
+	struct timeline timeline;
+	struct samples samples;
+	struct order ready_rings;
+	VEC(struct pollfd) polled;
+	struct losses losses; /* since the start */
+	uint64_t start_time;  /* on the events' clock: earlier samples are dropped */
+	uint64_t drained_at;
+	bool is_busy;     /* the last round had samples */
+	bool is_shedding; /* the output cannot keep up, so samples count as lost */
+};
+
+/* Release it with capture_deinit even on failure. The segment is used from capture_start on. */
+int capture_init(struct capture *capture, struct sampler *sampler, struct segment *segment,
+                 size_t max_leases, struct error *err);
+/* Reads the processes that already run from /proc, and returns when they are known. */
+void capture_scan(struct capture *capture);
+void capture_start(struct capture *capture);
+/* Waits for work, at most until the deadline or until `fd` can be read, and does it. */
+void capture_step(struct capture *capture, int fd, uint64_t deadline);
+/* Stops sampling, and finishes every sample. */
+void capture_finish(struct capture *capture);
+void capture_deinit(struct capture *capture);

@@ -1,0 +1,255 @@
+#include "track/files.h"
+
+#include "base/alloc.h"
+#include "base/fd.h"
+#include "base/number.h"
+
+#define MAX_ATTEMPTS 2
+#define DELETED_SUFFIX " (deleted)"
+
+struct open_job {
+	struct job job;
+	struct mapped_file *file;
+	struct ns_home home;
+	struct locate_request request; /* it owns the path */
+	int fd;
+	struct file_identity identity;
+	enum image_gap gap;
+};
+
+void files_init(struct files *files, const struct ns_home *home, struct worker *side_band,
+                struct worker *loader, size_t max_leases)
+{
+	*files = (struct files){ .home = home,
+		                 .side_band = side_band,
+		                 .images.loader = loader,
+		                 .max_leases = max_leases };
+	files->vdso = images_acquire_vdso(&files->images);
+}
+
+void files_deinit(struct files *files)
+{
+	images_deinit(&files->images);
+}
+
+static int take_lease(struct mapped_file *file)
+{
+	struct files *files = file->files;
+
+	if (file->lease < 0)
+		return -1;
+	*(file->older_lease ? &file->older_lease->newer_lease : &files->oldest_lease) =
+		file->newer_lease;
+	*(file->newer_lease ? &file->newer_lease->older_lease : &files->newest_lease) =
+		file->older_lease;
+	files->leases--;
+	return take_fd(&file->lease);
+}
+
+static void close_run(struct job *job)
+{
+	close_fd(&((struct open_job *)job)->fd);
+}
+
+static void close_finish(struct job *job, bool stalled)
+{
+	(void)job;
+	(void)stalled;
+}
+
+static void open_destroy(struct job *job)
+{
+	struct open_job *open = (struct open_job *)job;
+
+	close_fd(&open->fd);
+	free((char *)open->request.mapping.path);
+	free(open);
+}
+
+/* The last close of a dead container's file tears its file system down, which can take long. */
+static void close_later(struct files *files, int fd)
+{
+	static const struct job_class class = { close_run, close_finish, open_destroy };
+	struct open_job job = { .job.class = &class, .fd = fd };
+
+	if (fd >= 0 && files->images.loader)
+		worker_submit(files->images.loader, xmemdup(&job, sizeof(job)));
+	else
+		close_fd(&fd);
+}
+
+static void keep_lease(struct mapped_file *file, int fd)
+{
+	struct files *files = file->files;
+
+	file->lease = fd;
+	file->older_lease = files->newest_lease;
+	file->newer_lease = NULL;
+	*(file->older_lease ? &file->older_lease->newer_lease : &files->oldest_lease) = file;
+	files->newest_lease = file;
+	if (++files->leases > files->max_leases)
+		close_later(files, take_lease(files->oldest_lease));
+}
+
+static enum image_kind kind_of(const char *path)
+{
+	static const char *const anonymous[] = { "//anon", "/dev/zero", "/anon_hugepage", "/SYSV" };
+	struct cursor text = cur_of_text(path);
+
+	if (cur_equals(text, "[vdso]"))
+		return IMAGE_VDSO;
+	for (size_t i = 0; i < COUNT_OF(anonymous); i++) {
+		if (cur_accept(&text, anonymous[i]))
+			return IMAGE_ANONYMOUS;
+	}
+	return path[0] == '/' ? IMAGE_FILE : IMAGE_ANONYMOUS;
+}
+
+/* A living file may really have such a name. It is then found through its mapping. */
+static char *path_without_suffix(const char *path)
+{
+	size_t len = strlen(path);
+	size_t suffix_len = strlen(DELETED_SUFFIX);
+
+	if (len > suffix_len && strcmp(path + len - suffix_len, DELETED_SUFFIX) == 0)
+		len -= suffix_len;
+	return xstrndup(path, len);
+}
+
+struct mapped_file *files_add(struct files *files, const struct mmap_event *mapping,
+                              uint64_t mapped_ns)
+{
+	struct mapped_file *file = xmalloc(sizeof(*file));
+
+	*file = (struct mapped_file){
+		.files = files,
+		.refs = 1,
+		.serial = ++files->images.serials,
+		.kind = kind_of(mapping->path),
+		.mapping = *mapping,
+		.mapped_ns = mapped_ns,
+		.lease = -1,
+	};
+	file->mapping.path = path_without_suffix(mapping->path);
+	/* A 32-bit process has another vDSO than ours. */
+	if (file->kind == IMAGE_VDSO && mapping->start_pc > UINT32_MAX) {
+		file->image = files->vdso;
+		file->image->users++;
+	}
+	return file;
+}
+
+struct mapped_file *file_ref(struct mapped_file *file)
+{
+	file->refs++;
+	return file;
+}
+
+void file_unref(struct mapped_file *file)
+{
+	if (!file || --file->refs)
+		return;
+	close_later(file->files, take_lease(file));
+	if (file->image)
+		images_release(&file->files->images, file->image);
+	free((char *)file->mapping.path);
+	free(file);
+}
+
+static void open_run(struct job *job)
+{
+	struct open_job *open = (struct open_job *)job;
+
+	open->fd = locate_file(&open->home, &open->request, &open->identity, &open->gap);
+}
+
+static void adopt(struct mapped_file *file, const struct file_identity *identity, int fd)
+{
+	struct images *images = &file->files->images;
+	struct image *former = file->image;
+
+	file->image = images_acquire(images, file->mapping.path, identity);
+	if (former)
+		images_release(images, former);
+	if (file->image->state != IMAGE_UNREAD)
+		close_later(file->files, fd);
+	else if (file->attempts)
+		images_load(images, file->image, fd);
+	else
+		keep_lease(file, fd);
+	file->attempts = 0;
+}
+
+static void open_finish(struct job *job, bool stalled)
+{
+	struct open_job *open = (struct open_job *)job;
+	struct mapped_file *file = open->file;
+
+	file->is_opening = false;
+	file->files->opening--;
+	if (stalled) {
+		file->gap = GAP_STALLED;
+		file->attempts = MAX_ATTEMPTS;
+	} else if (open->fd < 0) {
+		file->gap = open->gap;
+	} else {
+		adopt(file, &open->identity, take_fd(&open->fd));
+	}
+	file_unref(file);
+}
+
+static void start_open(struct mapped_file *file, const struct witnesses *witnesses, bool is_urgent)
+{
+	static const struct job_class class = { open_run, open_finish, open_destroy };
+	struct files *files = file->files;
+	struct open_job *open = xmalloc(sizeof(*open));
+
+	*open = (struct open_job){
+		.job.class = &class,
+		.file = file_ref(file),
+		.home = *files->home,
+		.request = { file->mapping, file->mapped_ns, *witnesses },
+		.fd = -1,
+	};
+	open->request.mapping.path = xstrdup(file->mapping.path);
+	file->is_opening = true;
+	files->opening++;
+	if (is_urgent)
+		worker_submit_urgent(files->side_band, &open->job);
+	else
+		worker_submit(files->side_band, &open->job);
+}
+
+void file_open_early(struct mapped_file *file, uint32_t pid, bool is_urgent)
+{
+	const struct files *files = file->files;
+	size_t in_use = files->opening + (is_urgent ? 0 : files->leases);
+
+	if (file->kind == IMAGE_FILE && in_use < files->max_leases)
+		start_open(file, &(struct witnesses){ .pid = pid }, is_urgent);
+}
+
+const struct image *file_image(const struct mapped_file *file)
+{
+	if (!file->image || file->image->state != IMAGE_READY)
+		return NULL;
+	file->image->used_in = file->files->images.period;
+	return file->image;
+}
+
+bool file_is_pending(const struct mapped_file *file)
+{
+	return file->is_opening || (file->image && file->image->state == IMAGE_LOADING);
+}
+
+void file_fetch(struct mapped_file *file, const struct witnesses *witnesses)
+{
+	if (file->kind != IMAGE_FILE || file_is_pending(file) || file_image(file))
+		return;
+	if (file->lease >= 0) {
+		images_load(&file->files->images, file->image, take_lease(file));
+	} else if (file->attempts < MAX_ATTEMPTS) {
+		file->attempts++;
+		start_open(file, witnesses, true);
+	}
+}

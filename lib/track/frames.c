@@ -1,0 +1,165 @@
+#include "track/frames.h"
+
+#include "base/alloc.h"
+#include "base/hash.h"
+
+#define CACHE_SLOTS (1 << 15)
+#define KERNEL_SERIAL UINT64_MAX
+
+/* Most addresses come again and again, and a hit here saves a search and three hash tables. */
+struct frame_slot {
+	uint64_t serial;
+	uint64_t off;
+	row_id frame;
+	bool is_return;
+};
+
+void frames_init(struct frames *frames, struct profile *profile)
+{
+	*frames = (struct frames){ profile, xcalloc(CACHE_SLOTS, sizeof(struct frame_slot)) };
+}
+
+void frames_deinit(struct frames *frames)
+{
+	free(frames->cache);
+	frames->cache = NULL;
+}
+
+/* The slot for this address. Its frame is 0 if it is still to be made. */
+static struct frame_slot *claim_slot(const struct frames *frames, uint64_t serial, uint64_t off,
+                                     bool is_return)
+{
+	struct frame_slot *slot = &frames->cache[hash_mix(serial << 40, off) & (CACHE_SLOTS - 1)];
+
+	if (slot->serial != serial || slot->off != off || slot->is_return != is_return)
+		*slot = (struct frame_slot){ .serial = serial, .off = off, .is_return = is_return };
+	return slot;
+}
+
+static struct image_row describe_image(struct profile *profile, enum image_kind kind,
+                                       const char *path, const struct build_id *id)
+{
+	char text[BUILD_ID_TEXT_SIZE];
+	struct image_row row = { .kind = kind, .path = profile_add_string(profile, path) };
+
+	if (id)
+		row.build_id = profile_add_string(profile, build_id_text(id, text));
+	return row;
+}
+
+/* `bias` leads from the frames' offsets to the table's addresses. */
+static row_id add_function(struct profile *profile, row_id image, const struct symtab *table,
+                           const struct symbol *symbol, uint64_t bias)
+{
+	if (!symbol)
+		return 0;
+
+	struct function_row row = { .start_off = symbol->start - bias,
+		                    .size = symbol->size,
+		                    .image = image };
+
+	row.name = profile_add_string(profile, symtab_name(table, symbol));
+	return profile_add_function(profile, row);
+}
+
+static struct frame_row frame_in_image(struct profile *profile, enum image_kind kind,
+                                       const struct image *image, uint64_t off)
+{
+	const struct image_tables *tables = &image->tables;
+	struct image_row row =
+		describe_image(profile, kind, image->path, &image->identity.build_id);
+	struct frame_row frame = { .off = off };
+	uint64_t vaddr = off;
+
+	row.gap = tables->gap;
+	row.has_bias = image_vaddr_of(tables, off, &vaddr);
+	row.bias = vaddr - off;
+	frame.image = profile_add_image(profile, row);
+	if (row.has_bias)
+		frame.function = add_function(profile, frame.image, &tables->symbols,
+		                              symtab_find(&tables->symbols, vaddr), row.bias);
+	return frame;
+}
+
+static struct frame_row frame_without_tables(struct profile *profile,
+                                             const struct mapped_file *file, uint64_t off)
+{
+	const struct build_id *id =
+		file->image ? &file->image->identity.build_id : &file->mapping.build_id;
+	struct image_row row = describe_image(profile, file->kind, file->mapping.path, id);
+
+	row.gap = file_is_pending(file) ? GAP_STALLED : file->gap;
+	return (struct frame_row){ .off = off, .image = profile_add_image(profile, row) };
+}
+
+static row_id add_unmapped(struct profile *profile, enum image_gap gap, uint64_t pc, bool is_return)
+{
+	struct image_row row = describe_image(profile, IMAGE_UNKNOWN, "[unknown]", NULL);
+
+	row.gap = gap;
+	return profile_add_frame(profile,
+	                         (struct frame_row){ .off = pc,
+	                                             .image = profile_add_image(profile, row),
+	                                             .is_return = is_return });
+}
+
+row_id frames_add_denied(struct frames *frames)
+{
+	return add_unmapped(frames->profile, GAP_DENIED, 0, false);
+}
+
+row_id frames_add_user(struct frames *frames, const struct mapping *mapping, uint64_t pc,
+                       bool is_return)
+{
+	if (!mapping)
+		return add_unmapped(frames->profile, GAP_NONE, pc, is_return);
+
+	const struct mapped_file *file = mapping->file;
+	const struct image *image = file_image(file);
+	uint64_t off = file->kind == IMAGE_ANONYMOUS ? pc : mapping_off(mapping, pc);
+	struct frame_slot *slot =
+		claim_slot(frames, image ? image->serial : file->serial, off, is_return);
+
+	if (!slot->frame) {
+		struct frame_row frame =
+			image ? frame_in_image(frames->profile, file->kind, image, off)
+			      : frame_without_tables(frames->profile, file, off);
+
+		frame.is_return = is_return;
+		slot->frame = profile_add_frame(frames->profile, frame);
+	}
+	return slot->frame;
+}
+
+static struct frame_row frame_in_kernel(struct profile *profile, const struct kernel *kernel,
+                                        uint64_t pc)
+{
+	const struct kernel_module *module = NULL;
+	const struct symbol *symbol = kallsyms_find(&kernel->symbols, pc, &module);
+	uint64_t base_pc = module ? module->start_pc : kernel->symbols.text_pc;
+	struct image_row row = module ? describe_image(profile, IMAGE_MODULE, module->name, NULL)
+	                              : describe_image(profile, IMAGE_KERNEL, "[kernel.kallsyms]",
+	                                               &kernel->build_id);
+	struct frame_row frame = { .off = pc - base_pc };
+
+	row.gap = kernel->gap;
+	frame.image = profile_add_image(profile, row);
+	frame.function =
+		add_function(profile, frame.image, module ? &module->table : &kernel->symbols.core,
+	                     symbol, base_pc);
+	return frame;
+}
+
+row_id frames_add_kernel(struct frames *frames, const struct kernel *kernel, uint64_t pc,
+                         bool is_return)
+{
+	struct frame_slot *slot = claim_slot(frames, KERNEL_SERIAL - kernel->state, pc, is_return);
+
+	if (!slot->frame) {
+		struct frame_row frame = frame_in_kernel(frames->profile, kernel, pc);
+
+		frame.is_return = is_return;
+		slot->frame = profile_add_frame(frames->profile, frame);
+	}
+	return slot->frame;
+}

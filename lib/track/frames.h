@@ -1,0 +1,21 @@
+/* Addresses to frame rows, with their images and functions. Capture thread only. */
+#pragma once
+
+#include "model/profile.h"
+#include "track/kernel.h"
+#include "track/maps.h"
+
+struct frames {
+	struct profile *profile;
+	struct frame_slot *cache;
+};
+
+void frames_init(struct frames *frames, struct profile *profile);
+void frames_deinit(struct frames *frames);
+/* `pc` is already stepped back into the call if is_return. `mapping` may be NULL. */
+row_id frames_add_user(struct frames *frames, const struct mapping *mapping, uint64_t pc,
+                       bool is_return);
+row_id frames_add_kernel(struct frames *frames, const struct kernel *kernel, uint64_t pc,
+                         bool is_return);
+/* The whole stack of a process whose maps we may not read. */
+row_id frames_add_denied(struct frames *frames);

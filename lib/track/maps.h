@@ -1,0 +1,29 @@
+/* The executable mappings of one process at one time. Holders share it, and a change copies it
+ * first, so a fork is cheap and a waiting sample keeps the maps of its own time. NULL is empty. */
+#pragma once
+
+#include "track/files.h"
+
+struct mapping {
+	uint64_t start_pc;
+	uint64_t end_pc;
+	uint64_t file_off;
+	struct mapped_file *file;
+};
+
+struct maps {
+	unsigned refs;
+	VEC(struct mapping) mappings; /* sorted, and none overlaps */
+};
+
+struct maps *maps_ref(struct maps *maps);
+void maps_unref(struct maps *maps);
+/* The kernel does not report munmap: a new mapping replaces what it overlaps. */
+void maps_insert(struct maps **maps, struct mapping mapping);
+const struct mapping *maps_find(const struct maps *maps, uint64_t pc);
+bool maps_overlap(const struct maps *maps, uint64_t start_pc, uint64_t end_pc);
+
+static inline uint64_t mapping_off(const struct mapping *mapping, uint64_t pc)
+{
+	return pc - mapping->start_pc + mapping->file_off;
+}

@@ -1,0 +1,160 @@
+#include "track/output.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/fd.h"
+
+struct write_job {
+	struct job job;
+	struct output *output;
+	int fd;
+	struct buffer bytes;
+	int errnum;
+};
+
+static int refuse_path(const char *path, int errnum, struct error *err)
+{
+	err_set(err, errnum, "cannot write %s", path);
+	return err_fix(err, "give -o a file in a writable directory with free space, or -o - for "
+	                    "standard output");
+}
+
+static bool is_stdout(const struct stat *st)
+{
+	struct stat out;
+
+	return fstat(STDOUT_FILENO, &out) == 0 && out.st_dev == st->st_dev &&
+	       out.st_ino == st->st_ino;
+}
+
+static int open_stdout(struct output *output, struct error *err)
+{
+	if (isatty(STDOUT_FILENO))
+		return err_usage(err, "a recording is binary and standard output is a terminal; "
+		                      "pipe it into `prof report -`, or use -o FILE");
+	output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+	return output->fd < 0 ? refuse_path("standard output", errno, err) : 0;
+}
+
+static int open_destination(struct output *output, struct error *err)
+{
+	struct stat st;
+	bool exists = stat(output->path, &st) == 0;
+
+	if (strcmp(output->path, "-") == 0 || (exists && is_stdout(&st)))
+		return open_stdout(output, err);
+	if (exists && !S_ISREG(st.st_mode)) {
+		output->fd = open(output->path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+		return output->fd < 0 ? refuse_path(output->path, errno, err) : 0;
+	}
+
+	char *staging_path = xasprintf("%s.XXXXXX", output->path);
+
+	output->fd = mkostemp(staging_path, O_CLOEXEC);
+	if (output->fd < 0) {
+		refuse_path(output->path, errno, err);
+		free(staging_path);
+		return -1;
+	}
+	output->staging_path = staging_path;
+	return 0;
+}
+
+int output_init(struct output *output, const char *path, struct error *err)
+{
+	*output = (struct output){ .path = path, .fd = -1, .wake_fd = eventfd(0, EFD_CLOEXEC) };
+	if (output->wake_fd < 0)
+		return err_set(err, errno, "cannot create an eventfd");
+	if (open_destination(output, err) < 0)
+		return -1;
+	output->writer = worker_create(output->wake_fd, 0, err);
+	return output->writer ? 0 : -1;
+}
+
+static void write_run(struct job *job)
+{
+	struct write_job *write = (struct write_job *)job;
+
+	if (write_all(write->fd, write->bytes.bytes, write->bytes.len) < 0)
+		write->errnum = errno;
+}
+
+static void write_finish(struct job *job, bool stalled)
+{
+	const struct write_job *write = (struct write_job *)job;
+	struct output *output = write->output;
+
+	output->unwritten_bytes -= write->bytes.len;
+	if (!stalled && !output->errnum)
+		output->errnum = write->errnum;
+}
+
+static void write_destroy(struct job *job)
+{
+	buffer_deinit(&((struct write_job *)job)->bytes);
+	free(job);
+}
+
+void output_write(struct output *output, struct buffer *bytes)
+{
+	static const struct job_class class = { write_run, write_finish, write_destroy };
+	struct write_job write = {
+		.job.class = &class, .output = output, .fd = output->fd, .bytes = *bytes
+	};
+
+	output->bytes += bytes->len;
+	output->unwritten_bytes += bytes->len;
+	*bytes = (struct buffer){ 0 };
+	worker_submit(output->writer, xmemdup(&write, sizeof(write)));
+}
+
+int output_check(struct output *output, struct error *err)
+{
+	worker_collect(output->writer);
+	return output->errnum ? refuse_path(output->path, output->errnum, err) : 0;
+}
+
+int output_drain(struct output *output, struct error *err)
+{
+	eventfd_t wakes;
+
+	worker_collect(output->writer);
+	while (worker_backlog(output->writer)) {
+		eventfd_read(output->wake_fd, &wakes);
+		worker_collect(output->writer);
+	}
+	return output_check(output, err);
+}
+
+int output_publish(struct output *output, struct error *err)
+{
+	auto_free char *old_path = xasprintf("%s.old", output->path);
+	struct stat st;
+
+	if (!output->staging_path)
+		return 0;
+	if (lstat(output->path, &st) == 0 && st.st_size > 0 && rename(output->path, old_path) < 0)
+		return refuse_path(old_path, errno, err);
+	if (rename(output->staging_path, output->path) < 0)
+		return refuse_path(output->path, errno, err);
+	free(output->staging_path);
+	output->staging_path = NULL;
+	return 0;
+}
+
+void output_deinit(struct output *output)
+{
+	if (!output->path)
+		return;
+	worker_destroy(output->writer);
+	if (output->staging_path)
+		unlink(output->staging_path);
+	free(output->staging_path);
+	close_fd(&output->fd);
+	close_fd(&output->wake_fd);
+}

@@ -1,0 +1,30 @@
+/* Where the recording goes. A file is written under a name of its own until the recording has
+ * really started, so that a failed start leaves an earlier one untouched. A worker does the
+ * writing, and absorbs a slow disk or pipe. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/worker.h"
+
+struct output {
+	const char *path;
+	char *staging_path; /* NULL once published, and for pipes and devices */
+	int fd;
+	int wake_fd;
+	struct worker *writer;
+	uint64_t bytes;
+	uint64_t unwritten_bytes;
+	int errnum; /* of the first write that failed */
+};
+
+/* "-" is stdout. Release it with output_deinit even on failure. */
+int output_init(struct output *output, const char *path, struct error *err);
+/* Takes the bytes, and leaves the buffer empty. */
+void output_write(struct output *output, struct buffer *bytes);
+/* Fails if an earlier write did. */
+int output_check(struct output *output, struct error *err);
+/* Waits until everything is written. */
+int output_drain(struct output *output, struct error *err);
+/* Gives the file its name. What had that name becomes FILE.old. */
+int output_publish(struct output *output, struct error *err);
+void output_deinit(struct output *output);

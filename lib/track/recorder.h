@@ -1,0 +1,25 @@
+/* One recording, from opening the events to the last chunk. */
+#pragma once
+
+#include "source/sampler.h"
+
+struct recorder_progress {
+	uint64_t elapsed_ns;
+	uint64_t samples;
+	uint64_t lost;
+	uint64_t bytes;
+};
+
+struct recorder_options {
+	struct sampler_options sampling;
+	char *const *command; /* may be NULL */
+	const char *path;
+	uint64_t duration_ns; /* 0: until the target ends, or a signal */
+	void (*show_note)(const char *text);
+	void (*show_progress)(const struct recorder_progress *progress); /* may be NULL */
+};
+
+/* Returns the COMMAND's status, 0 without one, or -1. It blocks signals and raises limits for good.
+ */
+int recorder_run(struct recorder_options *options, struct recorder_progress *ret,
+                 struct error *err);

@@ -1,0 +1,309 @@
+#include "track/tasks.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+
+#define EXIT_GRACE_NS (50 * NS_PER_MS)
+
+static struct process *process_ref(struct process *process)
+{
+	if (process)
+		process->refs++;
+	return process;
+}
+
+static void process_unref(struct process *process)
+{
+	while (process && --process->refs == 0) {
+		struct process *parent = process->parent;
+
+		maps_unref(process->maps);
+		free(process);
+		process = parent;
+	}
+}
+
+static void set_maps(struct process *process, struct maps *maps)
+{
+	maps_unref(process->maps);
+	process->maps = maps;
+}
+
+static struct process *living_ancestor(struct process *process)
+{
+	while (process && !process->living_threads)
+		process = process->parent;
+	return process;
+}
+
+/* It replaces any earlier process of that pid. */
+static struct process *add_process(struct tasks *tasks, uint32_t pid)
+{
+	struct process *process = xmalloc(sizeof(*process));
+
+	*process = (struct process){ .refs = 1, .pid = pid, .wants_scan = true };
+	process_unref(map_put(&tasks->processes, pid, process));
+	return process;
+}
+
+static struct process *find_process(struct tasks *tasks, uint32_t pid)
+{
+	struct process *process = map_get(&tasks->processes, pid);
+
+	return process ? process : add_process(tasks, pid);
+}
+
+static void mark_exited(struct tasks *tasks, struct thread *thread, uint64_t time)
+{
+	if (thread->has_exited)
+		return;
+	thread->has_exited = true;
+	thread->exit_time = time;
+	thread->process->living_threads--;
+	tasks->living_threads--;
+	vec_push(&tasks->exited, thread->tid);
+}
+
+static void free_thread(struct tasks *tasks, struct thread *thread)
+{
+	if (!thread)
+		return;
+	mark_exited(tasks, thread, 0);
+	process_unref(thread->process);
+	free(thread);
+}
+
+static struct thread *add_thread(struct tasks *tasks, struct process *process, uint32_t tid)
+{
+	struct thread *thread = xmalloc(sizeof(*thread));
+
+	*thread = (struct thread){ .tid = tid, .process = process_ref(process) };
+	process->living_threads++;
+	tasks->living_threads++;
+	free_thread(tasks, map_put(&tasks->threads, tid, thread));
+	return thread;
+}
+
+static struct thread *known_thread(const struct tasks *tasks, uint32_t pid, uint32_t tid)
+{
+	struct thread *thread = map_get(&tasks->threads, tid);
+
+	return thread && thread->process->pid == pid ? thread : NULL;
+}
+
+struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
+{
+	struct thread *thread = known_thread(tasks, pid, tid);
+
+	if (thread)
+		return thread;
+	thread = add_thread(tasks, find_process(tasks, pid), tid);
+	thread->process->wants_scan = true;
+	return thread;
+}
+
+static struct process *fork_process(struct tasks *tasks, const struct event *event,
+                                    struct process *parent)
+{
+	struct process *child = add_process(tasks, event->pid);
+
+	child->reset_time = event->time;
+	if (parent) {
+		child->parent = process_ref(living_ancestor(parent));
+		child->maps = maps_ref(parent->maps);
+		child->namespaces = parent->namespaces;
+		child->wants_scan = parent->wants_scan || !parent->maps;
+	}
+	return child;
+}
+
+static void apply_fork(struct tasks *tasks, const struct event *event)
+{
+	const struct thread *creator = known_thread(tasks, event->parent.pid, event->parent.tid);
+	struct process *process;
+	char comm[COMM_SIZE] = { 0 };
+
+	if (creator)
+		memcpy(comm, creator->comm, sizeof(comm));
+	if (event->pid == event->parent.pid)
+		process = find_process(tasks, event->pid);
+	else
+		process = fork_process(tasks, event, creator ? creator->process : NULL);
+	memcpy(add_thread(tasks, process, event->tid)->comm, comm, sizeof(comm));
+}
+
+static void apply_comm(struct tasks *tasks, const struct event *event)
+{
+	struct thread *thread = tasks_thread(tasks, event->pid, event->tid);
+	struct process *process = thread->process;
+
+	if (event->comm.is_exec) {
+		/* A thread that execs takes over the tid of the first one, which has exited. */
+		if (thread->has_exited) {
+			tasks_end_process(tasks, event->pid, event->time);
+			thread = add_thread(tasks, process, event->tid);
+		}
+		set_maps(process, NULL);
+		process->reset_time = event->time;
+		process->wants_scan = false;
+		process->is_denied = false;
+	}
+	cur_copy_text(cur_of_text(event->comm.name), thread->comm, sizeof(thread->comm));
+}
+
+static struct mapping mapping_of(const struct mmap_event *mmap, struct mapped_file *file)
+{
+	return (struct mapping){ mmap->start_pc, mmap->start_pc + mmap->len, mmap->file_off, file };
+}
+
+static void apply_exit(struct tasks *tasks, const struct event *event)
+{
+	struct thread *thread = known_thread(tasks, event->pid, event->tid);
+
+	if (thread)
+		mark_exited(tasks, thread, event->time);
+}
+
+void tasks_apply(struct tasks *tasks, const struct event *event, struct mapped_file *file)
+{
+	switch (event->type) {
+	case EVENT_FORK:
+		apply_fork(tasks, event);
+		break;
+	case EVENT_COMM:
+		apply_comm(tasks, event);
+		break;
+	case EVENT_EXIT:
+		apply_exit(tasks, event);
+		break;
+	case EVENT_MMAP:
+		maps_insert(&tasks_thread(tasks, event->pid, event->tid)->process->maps,
+		            mapping_of(&event->mmap, file));
+		break;
+	case EVENT_NAMESPACES:
+		tasks_thread(tasks, event->pid, event->tid)->process->namespaces =
+			event->namespaces;
+		break;
+	default:
+		break;
+	}
+}
+
+static void adopt_parent(struct tasks *tasks, struct process *process, uint32_t parent_pid)
+{
+	struct process *parent = map_get(&tasks->processes, parent_pid);
+
+	/* Reused pids could otherwise close a circle. */
+	for (const struct process *above = parent; above; above = above->parent) {
+		if (above == process)
+			return;
+	}
+	if (!process->parent)
+		process->parent = process_ref(parent);
+}
+
+void tasks_apply_snapshot(struct tasks *tasks, const struct proc_snapshot *snapshot, uint64_t time,
+                          struct mapped_file *const *files)
+{
+	struct process *process = map_get(&tasks->processes, snapshot->pid);
+
+	if (!snapshot->threads.len || (process && process->reset_time > time))
+		return;
+	process = find_process(tasks, snapshot->pid);
+	vec_each(listed, &snapshot->threads) {
+		struct thread *thread = tasks_thread(tasks, snapshot->pid, listed->tid);
+
+		if (!thread->comm[0])
+			memcpy(thread->comm, listed->comm, sizeof(thread->comm));
+	}
+	for (size_t i = 0; i < snapshot->maps.len; i++) {
+		struct mapping mapping = mapping_of(&snapshot->maps.items[i], files[i]);
+
+		if (!maps_overlap(process->maps, mapping.start_pc, mapping.end_pc))
+			maps_insert(&process->maps, mapping);
+	}
+	adopt_parent(tasks, process, snapshot->parent_pid);
+	process->namespaces = snapshot->namespaces;
+	process->inner_pid = snapshot->inner_pid;
+	process->is_denied = snapshot->is_denied;
+	process->wants_scan = false;
+}
+
+void tasks_distrust(struct tasks *tasks, uint64_t time)
+{
+	map_each(slot, &tasks->processes) {
+		struct process *process = slot->value;
+
+		set_maps(process, NULL);
+		process->reset_time = time;
+		process->wants_scan = true;
+	}
+	map_each(slot, &tasks->threads)
+		((struct thread *)slot->value)->comm[0] = '\0';
+}
+
+void tasks_end_process(struct tasks *tasks, uint32_t pid, uint64_t time)
+{
+	map_each(slot, &tasks->threads) {
+		struct thread *thread = slot->value;
+
+		if (thread->process->pid == pid)
+			mark_exited(tasks, thread, time);
+	}
+}
+
+static void forget_thread(struct tasks *tasks, struct thread *thread)
+{
+	struct process *process = thread->process;
+
+	if (!process->living_threads) {
+		set_maps(process, NULL);
+		if (map_get(&tasks->processes, process->pid) == process) {
+			map_remove(&tasks->processes, process->pid);
+			process->refs--;
+		}
+	}
+	free_thread(tasks, map_remove(&tasks->threads, thread->tid));
+}
+
+void tasks_forget_exited(struct tasks *tasks, uint64_t now)
+{
+	size_t done = 0;
+
+	for (; done < tasks->exited.len; done++) {
+		struct thread *thread = map_get(&tasks->threads, tasks->exited.items[done]);
+
+		if (!thread || !thread->has_exited)
+			continue;
+		if (thread->exit_time + EXIT_GRACE_NS > now)
+			break;
+		forget_thread(tasks, thread);
+	}
+	if (done)
+		vec_splice(&tasks->exited, 0, done, 0);
+}
+
+struct witnesses tasks_witnesses(const struct tasks *tasks, uint32_t pid, uint32_t mnt_inode,
+                                 uint32_t home_mnt_inode)
+{
+	const struct process *process = map_get(&tasks->processes, pid);
+	const struct process *relative = process ? living_ancestor(process->parent) : NULL;
+
+	return (struct witnesses){
+		.pid = pid,
+		.relative_pid =
+			relative && relative->namespaces.mnt == mnt_inode ? relative->pid : 0,
+		.shares_our_mounts = mnt_inode == home_mnt_inode,
+	};
+}
+
+void tasks_deinit(struct tasks *tasks)
+{
+	map_each(slot, &tasks->threads)
+		free_thread(tasks, slot->value);
+	map_each(slot, &tasks->processes)
+		process_unref(slot->value);
+	map_deinit(&tasks->threads);
+	map_deinit(&tasks->processes);
+	vec_free(&tasks->exited);
+}

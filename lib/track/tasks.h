@@ -1,0 +1,53 @@
+/* Processes and threads as they were at the time of the last event applied. Events must come in
+ * the order of time. A zeroed set is empty. Capture thread only. */
+#pragma once
+
+#include "base/map.h"
+#include "source/procfs.h"
+#include "track/maps.h"
+
+struct process {
+	unsigned refs; /* its threads, its children, and the table */
+	uint32_t pid;
+	uint32_t inner_pid;
+	struct process *parent; /* may be NULL */
+	unsigned living_threads;
+	struct maps *maps;
+	struct namespaces namespaces;
+	uint64_t reset_time; /* of its birth or last exec */
+	bool wants_scan;     /* part of its history is missing */
+	bool is_denied;      /* /proc does not show us its maps */
+};
+
+struct thread {
+	uint32_t tid;
+	struct process *process;
+	char comm[COMM_SIZE];
+	bool has_exited;
+	uint64_t exit_time;
+};
+
+struct tasks {
+	struct map processes;
+	struct map threads;
+	VEC(uint32_t) exited; /* tids, oldest first */
+	size_t living_threads;
+};
+
+/* A thread that was not known is created, and its process wants a scan. */
+struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid);
+/* `file` belongs to an EVENT_MMAP. */
+void tasks_apply(struct tasks *tasks, const struct event *event, struct mapped_file *file);
+/* Fills in what events have not told. `files` has one for each of the snapshot's maps. */
+void tasks_apply_snapshot(struct tasks *tasks, const struct proc_snapshot *snapshot, uint64_t time,
+                          struct mapped_file *const *files);
+/* After lost records no mapping can be trusted, until each process is scanned again. */
+void tasks_distrust(struct tasks *tasks, uint64_t time);
+/* Samples still follow a thread's exit record, so it is kept a little longer. */
+void tasks_forget_exited(struct tasks *tasks, uint64_t now);
+/* For a process whose exit record may have been lost. */
+void tasks_end_process(struct tasks *tasks, uint32_t pid, uint64_t time);
+/* Through whom the process's files may be reached. */
+struct witnesses tasks_witnesses(const struct tasks *tasks, uint32_t pid, uint32_t mnt_inode,
+                                 uint32_t home_mnt_inode);
+void tasks_deinit(struct tasks *tasks);

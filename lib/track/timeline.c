@@ -1,0 +1,212 @@
+#include "track/timeline.h"
+
+#include <signal.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/hash.h"
+#include "base/number.h"
+
+enum change_kind {
+	CHANGE_RECORD,
+	CHANGE_SNAPSHOT,
+	CHANGE_PROCESS_GONE,
+	CHANGE_LOSS,
+};
+
+struct change {
+	enum change_kind kind;
+	struct event event;
+	void *record; /* what the event's pointers point into */
+	struct proc_snapshot snapshot;
+	VEC(struct mapped_file *) files;
+};
+
+struct scan_job {
+	struct job job;
+	struct timeline *timeline;
+	struct ns_home home;
+	uint32_t pid;
+	uint64_t time;
+	uint64_t read_ns;
+	bool is_gone;
+	struct proc_snapshot snapshot;
+};
+
+static struct change *add_change(struct timeline *timeline, enum change_kind kind, uint64_t time)
+{
+	struct change *change = xcalloc(1, sizeof(*change));
+
+	change->kind = kind;
+	change->event.time = time;
+	order_push(&timeline->waiting, time, change);
+	return change;
+}
+
+static void change_destroy(struct change *change)
+{
+	vec_each(file, &change->files)
+		file_unref(*file);
+	vec_free(&change->files);
+	proc_snapshot_deinit(&change->snapshot);
+	free(change->record);
+	free(change);
+}
+
+void timeline_add(struct timeline *timeline, const struct event_layout *layout,
+                  struct cursor record, const struct event *event)
+{
+	timeline->newest_time = max_u64(timeline->newest_time, event->time);
+	/* Pid 0 is a task outside our pid namespace. */
+	if (event->type == EVENT_OTHER || (!event->pid && event->type != EVENT_CGROUP))
+		return;
+
+	struct change *change = add_change(timeline, CHANGE_RECORD, event->time);
+
+	change->record = xmemdup(record.at, record.left);
+	event_parse(layout, cur_make(change->record, record.left), &change->event);
+	if (event->type == EVENT_MMAP) {
+		struct mapped_file *file = files_add(timeline->files, &event->mmap,
+		                                     event->time + timeline->wall_offset);
+
+		file_open_early(file, event->pid, true);
+		vec_push(&change->files, file);
+	}
+}
+
+void timeline_add_loss(struct timeline *timeline, uint64_t time)
+{
+	add_change(timeline, CHANGE_LOSS, time);
+}
+
+static void scan_run(struct job *job)
+{
+	struct scan_job *scan = (struct scan_job *)job;
+
+	if (proc_snapshot_read(&scan->home, scan->pid, &scan->snapshot) < 0)
+		scan->is_gone = kill((pid_t)scan->pid, 0) < 0 && errno == ESRCH;
+	else
+		scan->is_gone = !scan->snapshot.threads.len;
+	scan->read_ns = clock_ns(CLOCK_REALTIME);
+}
+
+/* Within one scan both mappings are alive, so the device and the inode do identify the file. */
+static struct mapped_file *scanned_file(const struct scan_job *scan, const struct mmap_event *mmap)
+{
+	struct timeline *timeline = scan->timeline;
+	uint64_t key = hash_mix(hash_mix(hash_bytes(mmap->path, strlen(mmap->path)), mmap->inode),
+	                        scan->snapshot.namespaces.mnt);
+	struct mapped_file *file = map_get(&timeline->scanned_files, key);
+
+	if (file && mmap->inode && file->mapping.inode == mmap->inode &&
+	    file->mapping.device == mmap->device)
+		return file_ref(file);
+	file = files_add(timeline->files, mmap, scan->read_ns);
+	file_open_early(file, scan->pid, false);
+	file_unref(map_put(&timeline->scanned_files, key, file_ref(file)));
+	return file;
+}
+
+static void forget_scanned_files(struct timeline *timeline)
+{
+	map_each(slot, &timeline->scanned_files)
+		file_unref(slot->value);
+	map_deinit(&timeline->scanned_files);
+}
+
+static void scan_finish(struct job *job, bool stalled)
+{
+	struct scan_job *scan = (struct scan_job *)job;
+	struct timeline *timeline = scan->timeline;
+
+	timeline->scans--;
+	if (stalled)
+		return;
+
+	struct change *change = add_change(
+		timeline, scan->is_gone ? CHANGE_PROCESS_GONE : CHANGE_SNAPSHOT, scan->time);
+
+	vec_each(mmap, &scan->snapshot.maps)
+		vec_push(&change->files, scanned_file(scan, mmap));
+	change->event.pid = scan->pid;
+	change->snapshot = scan->snapshot;
+	scan->snapshot = (struct proc_snapshot){ 0 };
+}
+
+static void scan_destroy(struct job *job)
+{
+	proc_snapshot_deinit(&((struct scan_job *)job)->snapshot);
+	free(job);
+}
+
+void timeline_scan(struct timeline *timeline, uint32_t pid)
+{
+	static const struct job_class class = { scan_run, scan_finish, scan_destroy };
+	struct scan_job scan = {
+		.job.class = &class,
+		.timeline = timeline,
+		.home = *timeline->files->home,
+		.pid = pid,
+		.time = timeline->newest_time,
+	};
+
+	timeline->scans++;
+	worker_submit(timeline->files->side_band, xmemdup(&scan, sizeof(scan)));
+}
+
+static void apply_loss(struct timeline *timeline, uint64_t time)
+{
+	tasks_distrust(&timeline->tasks, time);
+	map_each(slot, &timeline->tasks.processes) {
+		struct process *process = slot->value;
+
+		process->wants_scan = false;
+		timeline_scan(timeline, process->pid);
+	}
+}
+
+static void apply(struct timeline *timeline, const struct change *change)
+{
+	struct tasks *tasks = &timeline->tasks;
+	const struct event *event = &change->event;
+
+	switch (change->kind) {
+	case CHANGE_RECORD:
+		tasks_apply(tasks, event, change->files.len ? change->files.items[0] : NULL);
+		break;
+	case CHANGE_SNAPSHOT:
+		tasks_apply_snapshot(tasks, &change->snapshot, event->time, change->files.items);
+		break;
+	case CHANGE_PROCESS_GONE:
+		if (map_get(&tasks->processes, event->pid))
+			tasks_end_process(tasks, event->pid, timeline->newest_time);
+		break;
+	case CHANGE_LOSS:
+		apply_loss(timeline, event->time);
+		break;
+	}
+}
+
+void timeline_advance(struct timeline *timeline, uint64_t until)
+{
+	struct change *change;
+
+	while ((change = order_pop(&timeline->waiting, until))) {
+		apply(timeline, change);
+		change_destroy(change);
+	}
+	if (!timeline->scans && timeline->scanned_files.len)
+		forget_scanned_files(timeline);
+}
+
+void timeline_deinit(struct timeline *timeline)
+{
+	struct change *change;
+
+	while ((change = order_pop(&timeline->waiting, UINT64_MAX)))
+		change_destroy(change);
+	order_deinit(&timeline->waiting);
+	forget_scanned_files(timeline);
+	tasks_deinit(&timeline->tasks);
+}

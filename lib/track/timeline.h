@@ -1,0 +1,27 @@
+/* Side-band records and /proc scans, from the moment they are read to the moment they apply.
+ * Whatever cannot wait, such as opening a file, starts on arrival. The tasks change only when the
+ * samples have reached that time. Capture thread only. */
+#pragma once
+
+#include "event/order.h"
+#include "track/tasks.h"
+
+struct timeline {
+	struct files *files;
+	struct tasks tasks;
+	struct order waiting;
+	uint64_t newest_time;     /* of any event seen */
+	uint64_t wall_offset;     /* from the events' clock to the wall clock */
+	size_t scans;             /* under way */
+	struct map scanned_files; /* lets the processes of one scan share their files */
+};
+
+/* `record` is copied, and `event` was parsed from it by `layout`. */
+void timeline_add(struct timeline *timeline, const struct event_layout *layout,
+                  struct cursor record, const struct event *event);
+/* Records went missing from this time on. */
+void timeline_add_loss(struct timeline *timeline, uint64_t time);
+/* Reads the process from /proc on a worker. The result applies from the newest time seen. */
+void timeline_scan(struct timeline *timeline, uint32_t pid);
+void timeline_advance(struct timeline *timeline, uint64_t until);
+void timeline_deinit(struct timeline *timeline);
