@@ -19,7 +19,7 @@ AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 SOURCES := $(wildcard *.c cmd/*.c lib/*/*.c)
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -Ilib
-OPTIMIZE := -O2 -g -ffunction-sections -fdata-sections -fno-pie
+OPTIMIZE := -fno-asynchronous-unwind-tables -g -ffunction-sections -fdata-sections -fno-pie
 MULTIARCH := $(shell $(HOST_CC) -print-multiarch 2>/dev/null)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/musl/%.o)
 
@@ -27,9 +27,15 @@ prof: $(OBJECTS)
 	$(MUSL_CC) -static -no-pie -Wl,--gc-sections,--build-id -o $@ $^ /usr/lib/$(MULTIARCH)/libz.a
 	@scripts/check-static.sh $@
 
+# Code that runs for each sample or symbol is built for speed, and the rest for size. The unwind
+# tables are in .debug_frame, which strip removes.
+LEVEL := -Os
+FAST_PARTS := lib/base lib/event lib/model lib/symbol lib/unwind
+$(foreach part,$(FAST_PARTS),$(BUILD)/musl/$(part)/%.o): LEVEL := -O2
+
 $(BUILD)/musl/%.o: %.c | $(BUILD)/include
 	@mkdir -p $(@D)
-	$(MUSL_CC) $(LANGUAGE) -isystem $(BUILD)/include $(WARNINGS) $(OPTIMIZE) -MMD -MP -c -o $@ $<
+	$(MUSL_CC) $(LANGUAGE) -isystem $(BUILD)/include $(WARNINGS) $(LEVEL) $(OPTIMIZE) -MMD -MP -c -o $@ $<
 
 # musl-gcc sees neither zlib's headers nor the kernel's, and must not see glibc's.
 $(BUILD)/include: | build-packages
