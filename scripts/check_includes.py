@@ -21,7 +21,8 @@ USES: dict[str, list[str]] = {
     "bts": ["event"],
     "source": ["bts", "event", "elf_mini", "ns", "unwind"],
     "symbol": ["model", "event", "elf_mini", "ns", "unwind"],
-    "track": ["source", "symbol", "store"],
+    "runtime": ["ns"],
+    "track": ["runtime", "source", "symbol", "store"],
     "cmd": ["track", "export"],
     "prof": ["cmd"],
 }

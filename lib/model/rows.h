@@ -112,10 +112,39 @@ struct stack_row {
 	row_id frame;
 };
 
-/* A group of tasks on one host. */
+/* A group of tasks on one host, such as a cgroup. Whether it is a container, and which, is often
+ * known only after its first samples, so that is left to label rows. */
 struct container_row {
 	row_id host;
 	uint32_t serial; /* unique in its run; 0 is everything outside containers */
+};
+
+#define CID_UNKNOWN UINT32_MAX
+
+/* A group's latest label holds. A group that has neither a name nor an owner is outside
+ * containers, and has the cid of its host's group 0. */
+struct label_row {
+	uint64_t time;
+	row_id container;
+	row_id owner; /* the container that it is a part of, whose label holds instead; or 0 */
+	uint32_t cid;
+	string_id name;
+	string_id runtime_id;
+	string_id pod;
+	string_id image;
+	string_id cgroup;
+	uint32_t limit_millicores; /* 0: none */
+	uint32_t has_exited;
+};
+
+/* What a container's CPU limit did since its previous usage row. */
+struct usage_row {
+	uint64_t time;
+	uint64_t periods;
+	uint64_t throttled_periods;
+	uint64_t throttled_ns;
+	row_id container;
+	uint32_t reserved;
 };
 
 /* An exec, a rename or a move makes a new row. */
