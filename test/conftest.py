@@ -1,6 +1,7 @@
 """Fixtures for every test."""
 
 import os
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 from harness.build import Workloads, make
 from harness.cgroup import Cgroup, perf_hierarchy
 from harness.container import Container
+from harness.containerd import Containerd
 from harness.process import Processes, unique_name
 from harness.prof import Prof, perf_event_paranoid
 
@@ -72,6 +74,21 @@ def container(processes: Processes, cleanup: ExitStack) -> Callable[..., Contain
         return created
 
     return create
+
+
+@pytest.fixture
+def containerd(cleanup: ExitStack) -> Containerd:
+    """A containerd of the test's own."""
+    skip_unless_root("to run containerd")
+    # The test's directory has too long a path for a socket.
+    directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="prof-")))
+    return Containerd(Processes(directory, cleanup), cleanup)
+
+
+@pytest.fixture
+def spin_image(workload: Workloads) -> dict[str, Path]:
+    """The files of a container that runs /spin."""
+    return {"/spin": workload("spin", "-static")}
 
 
 @pytest.fixture

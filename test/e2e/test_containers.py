@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness.build import build_id
-from harness.container import NAMESPACES, copy_files, libraries_of, refusing
+from harness.container import copy_files, libraries_of, refusing, without
 from harness.perf import perf_shares, start_perf
 
 SPLIT = {"sixty": 60, "thirty": 30, "ten": 10}
@@ -108,7 +108,7 @@ def test_names_where_seccomp_refuses_setns(prof, container, workload, capabiliti
     # The recorder's own root has another program at that path.
     decoy = workload("spin", "-static", "-DHOT=in_two")
     sidecar = container({"/prof": prof.path, "/app/spin": decoy}, capabilities=capabilities,
-                        namespaces=[kind for kind in NAMESPACES if kind != "pid"],
+                        namespaces=without("pid"),
                         linux={"seccomp": refusing("setns", "unshare")})
     recording = sidecar.root / "work/prof.data"
 
@@ -130,3 +130,33 @@ def test_chroot(prof, workload, processes, tmp_path, attach):
     report = prof.follow(processes.gated(*command)) if attach else prof.record(*command)
 
     assert report.hottest() == "in_one"
+
+
+def test_upper_layer_on_tmpfs(prof, container, spin_image, workload):
+    box = container(spin_image, upper_on_tmpfs=True)
+    shutil.copy(workload("spin", "-static", "-DHOT=in_one"), box.root / "written")
+    recorder = prof.start("-a")
+    spin = box.gated("/spin", 100)
+    box.exec("/written", 100)
+    spin.finish()
+    box.remove()
+    recorder.stop()
+
+    report = prof.report()
+    assert report.hottest(comm=box.name, dso="spin") == "hot"
+    assert report.hottest(comm=box.name, dso="written") == "in_one"
+
+
+def test_500_runs_of_5_ms_are_named_with_stacks(prof, container, spin_image):
+    shell = Path("/bin/sh")
+    box = container({**spin_image, "/bin/sh": shell, **libraries_of(shell)})
+    recorder = prof.start("-a")
+    box.run("/bin/sh", "-c", "n=0; while [ $((n += 1)) -le 500 ]; do /spin 5; done")
+    box.remove()
+    recorder.stop()
+
+    report = prof.report("--comms", box.name)
+    assert len(report.counts("pid", sym="hot")) > 450
+    assert report.shares(dso="spin")["hot"] > 95
+    callers = {stack[-4:-1] for stack in prof.folded("--comms", box.name) if stack[-1] == "hot"}
+    assert ("main", "outer", "middle") in callers

@@ -6,6 +6,43 @@ from pathlib import Path
 
 from harness.process import wait_until
 
+ROOT = Path("/sys/fs/cgroup")
+# Commands that leave one version mounted, on a host that has both.
+HIDE_THE_OTHER = {"v1": f"umount {ROOT}/unified",
+                  "v2": f"umount -R {ROOT} && mount -t cgroup2 cgroup2 {ROOT}"}
+
+
+def host_layout() -> str:
+    """v1, v2 or hybrid."""
+    if (ROOT / "cgroup.controllers").exists():
+        return "v2"
+    return "hybrid" if (ROOT / "unified/cgroup.controllers").exists() else "v1"
+
+
+def seeing_layout(layout: str) -> list[str] | None:
+    """What to put before a command so that it sees this layout; None if the host cannot."""
+    if layout == host_layout():
+        return []
+    if host_layout() != "hybrid":
+        return None
+    return ["unshare", "--mount", "sh", "-c", f'{HIDE_THE_OTHER[layout]} && exec "$@"', "sh"]
+
+
+def directories_of(name: str) -> list[Path]:
+    """A cgroup's directory in each hierarchy that has it."""
+    return sorted({path.resolve() for path in (*ROOT.glob(name), *ROOT.glob(f"*/{name}"))})
+
+
+def move_to_child(name: str, child: str, pid: int) -> None:
+    """Moves a process one level down in every hierarchy, as an init system in a container does."""
+    for parent in directories_of(name):
+        (parent / child).mkdir()
+        # A new cpuset of version 1 is empty, and takes no process.
+        if (parent / "cpuset.effective_cpus").exists():
+            for setting in ("cpuset.cpus", "cpuset.mems"):
+                (parent / child / setting).write_text((parent / setting).read_text())
+        (parent / child / "cgroup.procs").write_text(str(pid))
+
 
 def perf_hierarchy() -> Path | None:
     """Version 1's perf_event controller where it is mounted, else version 2."""

@@ -5,10 +5,12 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from harness.container import Container
 from harness.process import Process, Processes, Result
 
 DEFAULT_FILE = "prof.data"
 ALL_KEYS = "comm,pid,tid,dso,sym"
+BY_CONTAINER = "container,comm,sym"
 
 
 def perf_event_paranoid() -> int:
@@ -23,6 +25,17 @@ class Report:
         self.recording: dict[str, Any] = parsed["recording"]
         self.notes: list[str] = parsed["notes"]
         self.rows: list[dict[str, Any]] = parsed["rows"]
+        self.containers: list[dict[str, Any]] = parsed.get("containers", [])
+
+    def container(self, name: str) -> dict[str, Any]:
+        """The summary of the one container that has this name."""
+        found = [entry for entry in self.containers if entry["container"] == name]
+        assert len(found) == 1, f"{len(found)} containers are {name}: {self.containers}"
+        return found[0]
+
+    def has_named(self, box: Container, function: str) -> bool:
+        """Whether a container's workload has samples in `function`, all under the right name."""
+        return set(self.counts("container", comm=box.comm, sym=function)) == {box.name}
 
     def counts(self, key: str = "sym", **wanted: object) -> Counter[Any]:
         """Samples for each value of `key`."""
