@@ -102,6 +102,15 @@ uint32_t ns_inode(int process, const char *kind)
 	return fstatat(process, path, &st, 0) == 0 ? (uint32_t)st.st_ino : 0;
 }
 
+void ns_adopt_cgroup_namespace(int cgroup_namespace)
+{
+	static _Thread_local bool has_tried;
+
+	if (cgroup_namespace >= 0 && !has_tried)
+		sys_setns(cgroup_namespace, CLONE_NEWCGROUP);
+	has_tried = true;
+}
+
 /* setns refuses a thread that shares its root with others. Entering our own namespace first
  * proves that there is a way back: a thread left inside would keep a dead container's mounts. */
 static bool thread_can_travel(const struct ns_home *home)

@@ -7,6 +7,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define INITIAL_PID_NAMESPACE 0xeffffffcU
+#define INITIAL_CGROUP_NAMESPACE 0xeffffffbU
+
 /* Descriptors of our own surroundings, opened before any thread moves. -1 where there is none.
  * It never changes, so any thread may hold a copy. */
 struct ns_home {
@@ -24,6 +27,9 @@ void ns_home_deinit(struct ns_home *home);
 int ns_open_process(const struct ns_home *home, uint32_t pid);
 /* The inode number of a namespace ("mnt", "pid", "cgroup") of such a directory, or 0. */
 uint32_t ns_inode(int process, const char *kind);
+
+/* Makes the calling thread see cgroup paths as that namespace does, if it may. Takes -1. */
+void ns_adopt_cgroup_namespace(int cgroup_namespace);
 
 struct ns_root {
 	int dir;

@@ -17,6 +17,7 @@ struct settings {
 	word_list tids;
 	const char *cpus;
 	word_list cgroups;
+	word_list containers;
 	uint64_t duration_ns;
 	const char *output;
 	uint64_t frequency;
@@ -36,6 +37,8 @@ static const struct option options[] = {
 	{ 'C', "cpu", "CPUS", OPTION_TEXT, FIELD(cpus), "Only these CPUs, as in 0-3,6" },
 	{ 'G', "cgroup", "CGROUP,...", OPTION_LIST, FIELD(cgroups),
 	  "Cgroups below the root, with their descendants" },
+	{ 0, "container", "GLOB,...", OPTION_LIST, FIELD(containers),
+	  "Containers by name, pod, image, id or cid; later ones too" },
 	{ 'd', "duration", "TIME", OPTION_DURATION, FIELD(duration_ns),
 	  "Stop after this long: 5, 500ms, 2m" },
 	{ 'o', "output", "FILE", OPTION_TEXT, FIELD(output),
@@ -86,7 +89,8 @@ static int parse_targets(const struct settings *settings, bool has_command,
 	if (has_tasks && (settings->all_cpus || settings->cgroups.len))
 		return err_usage(err,
 		                 "-p and -t name other targets than -a and -G; give only one kind");
-	ret->whole_machine = !has_tasks && (settings->all_cpus || settings->cpus || !has_command);
+	ret->whole_machine = !has_tasks && (settings->all_cpus || settings->cpus ||
+	                                    settings->containers.len || !has_command);
 	vec_each(name, &settings->cgroups)
 		vec_push(&ret->cgroups, *name);
 	if (parse_ids(&settings->pids, 'p', &ret->pids, err) < 0)
@@ -185,9 +189,12 @@ static int run_record(void *untyped, const word_list *operands, struct error *er
 	if (settings->cpus && !cpu_set_parse(cur_of_text(settings->cpus), &cpus))
 		return err_usage(err, "'%s' is no list of CPUs; write it as in -C 0-3,6",
 		                 settings->cpus);
+	vec_each(glob, &settings->containers)
+		vec_push(&recording.containers, *glob);
 	if (parse_targets(settings, operands->len, sampling, err) == 0 &&
 	    parse_events(settings, sampling, err) == 0)
 		status = record(&recording, err);
+	vec_free(&recording.containers);
 	vec_free(&sampling->events);
 	vec_free(&sampling->pids);
 	vec_free(&sampling->tids);

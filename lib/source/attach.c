@@ -114,7 +114,7 @@ static int attach_cgroup(struct sampler *sampler, const char *mount, const char 
 /* Side-band records come from the whole machine: a process that moves in brings no history. */
 static int attach_cgroups(struct sampler *sampler, struct error *err)
 {
-	auto_free char *mount = cgroup_own_mount("perf_event");
+	auto_free char *mount = cgroup_mount_of(AT_FDCWD, "/proc/self/mountinfo", "perf_event");
 
 	if (open_side_band(sampler, &(struct site){ .pid = ALL_TASKS }) < 0)
 		return refusal_explain(errno, NEED_ALL_TASKS, err);

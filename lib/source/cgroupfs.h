@@ -1,10 +1,26 @@
-/* Where the cgroup hierarchies are mounted. */
+/* The cgroup file systems, v1 and v2. A controller is on its v1 hierarchy if there is one, and
+ * else on the v2 hierarchy. */
 #pragma once
 
 #include "base/cursor.h"
 
-/* The mount point of the hierarchy with this controller: its v1 mount if there is one, else the v2
- * mount. `mountinfo` is the text of /proc/PID/mountinfo. The caller frees it; NULL if neither. */
+/* The controller's mount point in the text of /proc/PID/mountinfo. The caller frees it; or NULL. */
 char *cgroup_find_mount(struct cursor mountinfo, const char *controller);
-/* The same for our own mounts. */
-char *cgroup_own_mount(const char *controller);
+/* The same from such a file. */
+char *cgroup_mount_of(int dir, const char *mountinfo_path, const char *controller);
+/* The controller's path in the text of /proc/PID/cgroup; "/" if it has none. The caller frees it.
+ */
+char *cgroup_find_path(struct cursor text, const char *controller);
+
+struct cgroup_cpu {
+	uint32_t limit_millicores; /* 0: none */
+	uint64_t periods;
+	uint64_t throttled_periods;
+	uint64_t throttled_ns;
+};
+
+/* `hierarchy` is a descriptor of the mount point. */
+int cgroup_read_cpu(int hierarchy, const char *path, struct cgroup_cpu *ret);
+bool cgroup_is_gone(int hierarchy, const char *path);
+/* As samples give it, or 0. */
+uint64_t cgroup_id_of(int hierarchy, const char *path);

@@ -94,11 +94,11 @@ uint32_t proc_process_of(const struct ns_home *home, uint32_t tid)
 	return (uint32_t)field_number(buffer_cursor(&status), "Tgid:");
 }
 
-static bool has_exited(int task)
+bool proc_has_exited(int task)
 {
 	char byte;
 
-	return readlinkat(task, "root", &byte, 1) < 0 && errno == ENOENT;
+	return readlinkat(task, "root", &byte, 1) < 0 && (errno == ENOENT || errno == ESRCH);
 }
 
 int proc_open_living(const struct ns_home *home, uint32_t pid)
@@ -106,14 +106,14 @@ int proc_open_living(const struct ns_home *home, uint32_t pid)
 	auto_close int process = ns_open_process(home, pid);
 	auto_names name_list names = { 0 };
 
-	if (process < 0 || !has_exited(process))
+	if (process < 0 || !proc_has_exited(process))
 		return take_fd(&process);
 	list_directory_at(process, "task", MAX_PIDS, &names);
 	vec_each(name, &names) {
 		/* /proc/TID is not listed, but unlike task/TID it has map_files. */
 		auto_close int task = open_entry(home->proc, *name);
 
-		if (task >= 0 && !has_exited(task))
+		if (task >= 0 && !proc_has_exited(task))
 			return take_fd(&task);
 	}
 	return fail_with(ESRCH);
@@ -173,7 +173,7 @@ static void read_threads(const struct ns_home *home, int process, struct proc_sn
 
 		if (read_file_at(task, "comm", MAX_STATUS_BYTES, &comm) < 0 || !comm.len)
 			continue;
-		if (thread.tid == snapshot->pid && has_exited(task))
+		if (thread.tid == snapshot->pid && proc_has_exited(task))
 			continue;
 		cur_copy_text(cur_make(comm.bytes, comm.len - 1), thread.comm, sizeof(thread.comm));
 		vec_push(&snapshot->threads, thread);
@@ -190,12 +190,6 @@ int proc_snapshot_read(const struct ns_home *home, uint32_t pid, struct proc_sna
 		return -1;
 	if (!home->pid_depth)
 		ret->parent_pid = (uint32_t)field_number(buffer_cursor(&text), "PPid:");
-	ret->inner_pid = innermost_pid(field_find(buffer_cursor(&text), "NStgid:"));
-	ret->namespaces = (struct namespaces){
-		.mnt = ns_inode(process, "mnt"),
-		.pid = ns_inode(process, "pid"),
-		.cgroup = ns_inode(process, "cgroup"),
-	};
 	read_threads(home, process, ret);
 	if (read_file_at(process, "maps", MAX_MAPS_BYTES, &text) == 0)
 		proc_snapshot_add_maps(ret, buffer_cursor(&text));
@@ -210,4 +204,32 @@ void proc_snapshot_deinit(struct proc_snapshot *snapshot)
 		free((char *)map->path);
 	vec_free(&snapshot->maps);
 	vec_free(&snapshot->threads);
+}
+
+int proc_open_parent(const struct ns_home *home, int process)
+{
+	auto_buffer struct buffer status = { 0 };
+
+	read_file_at(process, "status", MAX_STATUS_BYTES, &status);
+
+	auto_free char *name = cur_dup(field_find(buffer_cursor(&status), "PPid:"));
+
+	return open_entry(home->proc, name);
+}
+
+struct namespaces proc_namespaces(int process)
+{
+	return (struct namespaces){
+		.mnt = ns_inode(process, "mnt"),
+		.pid = ns_inode(process, "pid"),
+		.cgroup = ns_inode(process, "cgroup"),
+	};
+}
+
+uint32_t proc_inner_pid(int process)
+{
+	auto_buffer struct buffer status = { 0 };
+
+	read_file_at(process, "status", MAX_STATUS_BYTES, &status);
+	return innermost_pid(field_find(buffer_cursor(&status), "NStgid:"));
 }

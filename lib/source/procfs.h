@@ -23,9 +23,7 @@ struct proc_thread {
 struct proc_snapshot {
 	uint32_t pid;
 	uint32_t parent_pid;
-	uint32_t inner_pid;
-	bool is_denied; /* its maps and namespaces are closed to us */
-	struct namespaces namespaces;
+	bool is_denied;                  /* its maps are closed to us */
 	VEC(struct proc_thread) threads; /* the living ones */
 	VEC(struct mmap_event) maps;     /* the executable ones; it owns their paths */
 };
@@ -36,3 +34,13 @@ void proc_snapshot_add_maps(struct proc_snapshot *snapshot, struct cursor text);
 void proc_snapshot_deinit(struct proc_snapshot *snapshot);
 /* The process's directory; if its first thread has exited, which empties that, a living one's. */
 int proc_open_living(const struct ns_home *home, uint32_t pid);
+
+/* More than any real process has. */
+#define MAX_ANCESTORS 256
+
+/* These take such a directory, or -1. */
+int proc_open_parent(const struct ns_home *home, int process);
+struct namespaces proc_namespaces(int process);
+/* Its pid in its own pid namespace, or 0. */
+uint32_t proc_inner_pid(int process);
+bool proc_has_exited(int process);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/number.h"
+#include "track/limits.h"
 
 #define SIDE_BAND_STALL_NS (2 * NS_PER_S)
 #define LOADER_STALL_NS (10 * NS_PER_S)
@@ -11,6 +12,7 @@
 /* Rings wake us only at their watermark, so they are drained on a timer too. */
 #define BUSY_ROUND_NS (25 * NS_PER_MS)
 #define IDLE_ROUND_NS (100 * NS_PER_MS)
+#define LIMITS_INTERVAL_NS (250 * NS_PER_MS)
 #define SAMPLES_BETWEEN_SIDE_BAND_READS 64
 /* With less room than this, the kernel may already have dropped a record. */
 #define LARGEST_SIDE_RECORD (4 * KIB + 128)
@@ -21,9 +23,9 @@ static void poll_rings(struct capture *capture, const ring_list *rings)
 		vec_push(&capture->polled, (struct pollfd){ .fd = ring->fd, .events = POLLIN });
 }
 
-int capture_init(struct capture *capture, struct sampler *sampler, struct segment *segment,
-                 size_t max_leases, struct error *err)
+int capture_init(struct capture *capture, const struct capture_options *options, struct error *err)
 {
+	struct sampler *sampler = options->sampler;
 	*capture = (struct capture){ .sampler = sampler,
 		                     .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
 	if (capture->wake_fd < 0)
@@ -32,11 +34,14 @@ int capture_init(struct capture *capture, struct sampler *sampler, struct segmen
 	capture->loader = worker_create(capture->wake_fd, LOADER_STALL_NS, err);
 	if (!capture->side_band || !capture->loader)
 		return -1;
-	files_init(&capture->files, sampler->home, capture->side_band, capture->loader, max_leases);
+	files_init(&capture->files, sampler->home, capture->side_band, capture->loader,
+	           options->max_leases);
+	capture->groups = (struct groups){ .host = options->host, .side_band = capture->side_band };
+	capture->timeline.groups = &capture->groups;
 	capture->timeline.files = &capture->files;
 	if (sampler->features & FEATURE_CLOCKID)
 		capture->timeline.wall_offset = clock_ns(CLOCK_REALTIME) - monotonic_ns();
-	samples_init(&capture->samples, &capture->timeline, segment);
+	samples_init(&capture->samples, &capture->timeline, options->segment, options->containers);
 	poll_rings(capture, &sampler->sample_rings);
 	poll_rings(capture, &sampler->side_rings);
 	vec_push(&capture->polled, (struct pollfd){ .fd = capture->wake_fd, .events = POLLIN });
@@ -83,6 +88,8 @@ static void drain_side_ring(struct capture *capture, struct ring *ring)
 
 static void drain_side_band(struct capture *capture)
 {
+	if (capture->has_stopped)
+		return;
 	vec_each(ring, &capture->sampler->side_rings)
 		drain_side_ring(capture, ring);
 }
@@ -157,7 +164,12 @@ static void drain_round(struct capture *capture)
 	}
 	timeline_advance(timeline, settled);
 	tasks_forget_exited(&timeline->tasks, settled);
+	samples_retry(&capture->samples, MAY_WAIT);
 	capture->is_busy = taken > 0;
+	if (capture->drained_at >= capture->limits_read_at + LIMITS_INTERVAL_NS) {
+		capture->limits_read_at = capture->drained_at;
+		limits_read(&capture->groups);
+	}
 }
 
 static void collect_jobs(struct capture *capture)
@@ -191,6 +203,12 @@ static bool serve(struct capture *capture, int fd, uint64_t deadline)
 	return false;
 }
 
+static bool is_learning(const struct capture *capture)
+{
+	return capture->timeline.scans || capture->groups.look_ups ||
+	       capture->groups.is_reading_cpu;
+}
+
 void capture_scan(struct capture *capture)
 {
 	const struct sampler *sampler = capture->sampler;
@@ -203,13 +221,16 @@ void capture_scan(struct capture *capture)
 	vec_each(pid, &sampler->processes)
 		timeline_scan(&capture->timeline, *pid);
 	vec_free(&everyone);
-	while (capture->timeline.scans)
+	/* On a machine that keeps starting programs, there is never a moment with no scan at all.
+	 */
+	while (capture->timeline.snapshots)
 		serve(capture, -1, monotonic_ns() + BUSY_ROUND_NS);
 	timeline_advance(&capture->timeline, 0);
 }
 
 void capture_start(struct capture *capture)
 {
+	limits_read(&capture->groups);
 	sampler_start(capture->sampler);
 	capture->drained_at = monotonic_ns();
 	capture->is_busy = true;
@@ -237,8 +258,12 @@ void capture_finish(struct capture *capture)
 	/* A loss at the very end has no later record to be reported with. */
 	capture->losses.samples =
 		max_u64(capture->losses.samples, event_fds_lost_samples(&sampler->fds));
-	while (capture->samples.parked.len && monotonic_ns() < deadline)
+	capture->has_stopped = true;
+	limits_read(&capture->groups);
+	while ((capture->samples.parked.len || is_learning(capture)) && monotonic_ns() < deadline) {
 		serve(capture, -1, monotonic_ns() + BUSY_ROUND_NS);
+		samples_retry(&capture->samples, MAY_WAIT);
+	}
 	samples_retry(&capture->samples, MUST_FINISH);
 }
 
@@ -252,6 +277,7 @@ void capture_deinit(struct capture *capture)
 	samples_deinit(&capture->samples);
 	timeline_deinit(&capture->timeline);
 	files_deinit(&capture->files);
+	groups_deinit(&capture->groups);
 	order_deinit(&capture->ready_rings);
 	vec_free(&capture->polled);
 	close_fd(&capture->wake_fd);

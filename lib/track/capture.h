@@ -13,12 +13,21 @@ struct losses {
 	uint64_t throttles;
 };
 
+struct capture_options {
+	struct sampler *sampler;
+	const struct host_view *host;
+	struct segment *segment; /* used from capture_start on */
+	const glob_list *containers;
+	size_t max_leases;
+};
+
 struct capture {
 	struct sampler *sampler;
 	int wake_fd;
 	struct worker *side_band;
 	struct worker *loader;
 	struct files files;
+	struct groups groups;
 	struct timeline timeline;
 	struct samples samples;
 	struct order ready_rings;
@@ -26,13 +35,14 @@ struct capture {
 	struct losses losses; /* since the start */
 	uint64_t start_time;  /* on the events' clock: earlier samples are dropped */
 	uint64_t drained_at;
+	uint64_t limits_read_at;
+	bool has_stopped;
 	bool is_busy;     /* the last round had samples */
 	bool is_shedding; /* the output cannot keep up, so samples count as lost */
 };
 
-/* Release it with capture_deinit even on failure. The segment is used from capture_start on. */
-int capture_init(struct capture *capture, struct sampler *sampler, struct segment *segment,
-                 size_t max_leases, struct error *err);
+/* Release it with capture_deinit even on failure. */
+int capture_init(struct capture *capture, const struct capture_options *options, struct error *err);
 /* Reads the processes that already run from /proc, and returns when they are known. */
 void capture_scan(struct capture *capture);
 void capture_start(struct capture *capture);

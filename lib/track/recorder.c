@@ -10,6 +10,7 @@
 #include "source/launch.h"
 #include "store/encoder.h"
 #include "track/capture.h"
+#include "track/labels.h"
 #include "track/output.h"
 
 #define FLUSH_INTERVAL_NS NS_PER_S
@@ -22,6 +23,7 @@ struct recorder {
 	struct recorder_options *options;
 	struct launch launch;
 	struct ns_home home;
+	struct host_view host;
 	struct sampler sampler;
 	struct segment segment;
 	struct capture capture;
@@ -73,8 +75,16 @@ static int prepare(struct recorder *recorder, struct error *err)
 	    sampler_attach(&recorder->sampler, err) < 0 ||
 	    output_init(&recorder->output, options->path, err) < 0)
 		return -1;
-	return capture_init(&recorder->capture, &recorder->sampler, &recorder->segment,
-	                    min_u64(fd_share, MAX_LEASES), err);
+
+	struct capture_options capture = {
+		.sampler = &recorder->sampler,
+		.host = &recorder->host,
+		.segment = &recorder->segment,
+		.containers = &options->containers,
+		.max_leases = min_u64(fd_share, MAX_LEASES),
+	};
+
+	return capture_init(&recorder->capture, &capture, err);
 }
 
 static void add_span(struct recorder *recorder, uint64_t until)
@@ -108,6 +118,8 @@ static void flush(struct recorder *recorder, uint64_t until, bool is_last)
 	struct buffer chunks = { 0 };
 
 	add_span(recorder, until);
+	labels_flush(&recorder->segment, &recorder->capture.groups,
+	             recorder->start_time + (monotonic_ns() - recorder->started_at));
 	encoder_flush(&recorder->encoder, &recorder->segment.profile, &chunks);
 	if (is_last) {
 		encoder_finish(&recorder->encoder, &chunks);
@@ -194,6 +206,7 @@ static bool was_told_to_stop(struct recorder *recorder)
 static void do_each_second(struct recorder *recorder, uint64_t now)
 {
 	flush(recorder, now, false);
+	groups_trim(&recorder->capture.groups);
 	images_trim(&recorder->capture.files.images);
 	recorder->capture.is_shedding = recorder->output.unwritten_bytes > MAX_UNWRITTEN_BYTES;
 	if (recorder->options->show_progress) {
@@ -237,6 +250,7 @@ int recorder_run(struct recorder_options *options, struct recorder_progress *ret
 	struct recorder recorder = { .options = options, .signal_fd = -1 };
 
 	ns_home_init(&recorder.home);
+	host_view_init(&recorder.host, &recorder.home);
 
 	bool failed = prepare(&recorder, err) < 0 || start(&recorder, err) < 0 ||
 	              record(&recorder, err) < 0;
@@ -248,6 +262,7 @@ int recorder_run(struct recorder_options *options, struct recorder_progress *ret
 	segment_deinit(&recorder.segment);
 	sampler_deinit(&recorder.sampler);
 	close_fd(&recorder.signal_fd);
+	host_view_deinit(&recorder.host);
 	ns_home_deinit(&recorder.home);
 	return failed ? -1 : status;
 }

@@ -1,7 +1,7 @@
 /* One recording, from opening the events to the last chunk. */
 #pragma once
 
-#include "source/sampler.h"
+#include "track/samples.h"
 
 struct recorder_progress {
 	uint64_t elapsed_ns;
@@ -12,6 +12,7 @@ struct recorder_progress {
 
 struct recorder_options {
 	struct sampler_options sampling;
+	glob_list containers;
 	char *const *command; /* may be NULL */
 	const char *path;
 	uint64_t duration_ns; /* 0: until the target ends, or a signal */

@@ -6,7 +6,10 @@
 #include "track/stacks.h"
 #include "track/timeline.h"
 
+typedef VEC(const char *) glob_list;
+
 struct samples {
+	const glob_list *containers; /* if there are any, only their samples are kept */
 	struct timeline *timeline;
 	struct segment *segment;
 	struct stack_builder stacks;
@@ -15,11 +18,12 @@ struct samples {
 	uint64_t count; /* finished */
 };
 
-void samples_init(struct samples *samples, struct timeline *timeline, struct segment *segment);
+void samples_init(struct samples *samples, struct timeline *timeline, struct segment *segment,
+                  const glob_list *containers);
 /* The timeline must stand at the sample's time. `event_at` is an index into the segment's events.
  */
 void samples_add(struct samples *samples, const struct event *event, size_t event_at);
-/* Call it when workers have finished jobs. */
+/* Call it when workers have finished jobs, and after each round. */
 void samples_retry(struct samples *samples, enum patience patience);
 /* Call it when the segment was replaced in place. */
 void samples_enter_segment(struct samples *samples);

@@ -18,6 +18,7 @@ static void process_unref(struct process *process)
 		struct process *parent = process->parent;
 
 		maps_unref(process->maps);
+		membership_set(&process->membership, (struct membership){ 0 });
 		free(process);
 		process = parent;
 	}
@@ -112,6 +113,12 @@ static struct process *fork_process(struct tasks *tasks, const struct event *eve
 		child->parent = process_ref(living_ancestor(parent));
 		child->maps = maps_ref(parent->maps);
 		child->namespaces = parent->namespaces;
+		membership_set(&child->membership, parent->membership);
+		/* In a pid namespace, only /proc knows the child's number. */
+		if (!parent->membership.pid_namespace) {
+			child->inner_pid = child->pid;
+			child->placed_time = parent->placed_time;
+		}
 		child->wants_scan = parent->wants_scan || !parent->maps;
 	}
 	return child;
@@ -164,6 +171,18 @@ static void apply_exit(struct tasks *tasks, const struct event *event)
 		mark_exited(tasks, thread, event->time);
 }
 
+/* A thread can enter a namespace alone, as our own side-band thread does. */
+static void apply_namespaces(struct tasks *tasks, const struct event *event)
+{
+	struct process *process = tasks_thread(tasks, event->pid, event->tid)->process;
+
+	if (event->tid != event->pid)
+		return;
+	if (process->namespaces.pid != event->namespaces.pid)
+		process->placed_time = 0;
+	process->namespaces = event->namespaces;
+}
+
 void tasks_apply(struct tasks *tasks, const struct event *event, struct mapped_file *file)
 {
 	switch (event->type) {
@@ -181,8 +200,7 @@ void tasks_apply(struct tasks *tasks, const struct event *event, struct mapped_f
 		            mapping_of(&event->mmap, file));
 		break;
 	case EVENT_NAMESPACES:
-		tasks_thread(tasks, event->pid, event->tid)->process->namespaces =
-			event->namespaces;
+		apply_namespaces(tasks, event);
 		break;
 	default:
 		break;
@@ -223,10 +241,22 @@ void tasks_apply_snapshot(struct tasks *tasks, const struct proc_snapshot *snaps
 			maps_insert(&process->maps, mapping);
 	}
 	adopt_parent(tasks, process, snapshot->parent_pid);
-	process->namespaces = snapshot->namespaces;
-	process->inner_pid = snapshot->inner_pid;
 	process->is_denied = snapshot->is_denied;
 	process->wants_scan = false;
+}
+
+void tasks_apply_placement(struct tasks *tasks, const struct placement *placement,
+                           struct membership membership, uint64_t time)
+{
+	struct process *process = map_get(&tasks->processes, placement->pid);
+
+	if (!process || process->reset_time > time)
+		return;
+	membership_set(&process->membership, membership);
+	process->inner_pid = placement->inner_pid;
+	process->placed_time = time ? time : 1;
+	if (placement->namespaces.mnt)
+		process->namespaces = placement->namespaces;
 }
 
 void tasks_distrust(struct tasks *tasks, uint64_t time)
@@ -258,6 +288,7 @@ static void forget_thread(struct tasks *tasks, struct thread *thread)
 
 	if (!process->living_threads) {
 		set_maps(process, NULL);
+		membership_set(&process->membership, (struct membership){ 0 });
 		if (map_get(&tasks->processes, process->pid) == process) {
 			map_remove(&tasks->processes, process->pid);
 			process->refs--;

@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "source/procfs.h"
+#include "track/groups.h"
 #include "track/maps.h"
 
 struct process {
@@ -14,9 +15,11 @@ struct process {
 	unsigned living_threads;
 	struct maps *maps;
 	struct namespaces namespaces;
-	uint64_t reset_time; /* of its birth or last exec */
-	bool wants_scan;     /* part of its history is missing */
-	bool is_denied;      /* /proc does not show us its maps */
+	struct membership membership;
+	uint64_t placed_time; /* when /proc was last asked for those two; 0 if that is due */
+	uint64_t reset_time;  /* of its birth or last exec */
+	bool wants_scan;      /* part of its history is missing */
+	bool is_denied;       /* /proc does not show us its maps */
 };
 
 struct thread {
@@ -41,6 +44,9 @@ void tasks_apply(struct tasks *tasks, const struct event *event, struct mapped_f
 /* Fills in what events have not told. `files` has one for each of the snapshot's maps. */
 void tasks_apply_snapshot(struct tasks *tasks, const struct proc_snapshot *snapshot, uint64_t time,
                           struct mapped_file *const *files);
+/* The snapshot of a process that is not known yet goes first. */
+void tasks_apply_placement(struct tasks *tasks, const struct placement *placement,
+                           struct membership membership, uint64_t time);
 /* After lost records no mapping can be trusted, until each process is scanned again. */
 void tasks_distrust(struct tasks *tasks, uint64_t time);
 /* Samples still follow a thread's exit record, so it is kept a little longer. */

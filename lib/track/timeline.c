@@ -20,13 +20,17 @@ struct change {
 	struct event event;
 	void *record; /* what the event's pointers point into */
 	struct proc_snapshot snapshot;
+	struct placement placement;
+	struct membership membership;
 	VEC(struct mapped_file *) files;
 };
 
 struct scan_job {
 	struct job job;
 	struct timeline *timeline;
-	struct ns_home home;
+	struct host_view host;
+	bool wants_snapshot;
+	struct placement placement;
 	uint32_t pid;
 	uint64_t time;
 	uint64_t read_ns;
@@ -50,6 +54,7 @@ static void change_destroy(struct change *change)
 		file_unref(*file);
 	vec_free(&change->files);
 	proc_snapshot_deinit(&change->snapshot);
+	membership_set(&change->membership, (struct membership){ 0 });
 	free(change->record);
 	free(change);
 }
@@ -58,9 +63,13 @@ void timeline_add(struct timeline *timeline, const struct event_layout *layout,
                   struct cursor record, const struct event *event)
 {
 	timeline->newest_time = max_u64(timeline->newest_time, event->time);
+	if (event->type == EVENT_CGROUP)
+		groups_add_cgroup(timeline->groups, event->cgroup.id, event->cgroup.path);
 	/* Pid 0 is a task outside our pid namespace. */
-	if (event->type == EVENT_OTHER || (!event->pid && event->type != EVENT_CGROUP))
+	if (event->type == EVENT_OTHER || event->type == EVENT_CGROUP || !event->pid)
 		return;
+	if (event->type == EVENT_COMM && event->comm.is_exec)
+		timeline_place(timeline, event->pid, event->time);
 
 	struct change *change = add_change(timeline, CHANGE_RECORD, event->time);
 
@@ -84,7 +93,10 @@ static void scan_run(struct job *job)
 {
 	struct scan_job *scan = (struct scan_job *)job;
 
-	if (proc_snapshot_read(&scan->home, scan->pid, &scan->snapshot) < 0)
+	placement_read(&scan->host, scan->pid, &scan->placement);
+	if (!scan->wants_snapshot)
+		return;
+	if (proc_snapshot_read(&scan->host.home, scan->pid, &scan->snapshot) < 0)
 		scan->is_gone = kill((pid_t)scan->pid, 0) < 0 && errno == ESRCH;
 	else
 		scan->is_gone = !scan->snapshot.threads.len;
@@ -96,7 +108,7 @@ static struct mapped_file *scanned_file(const struct scan_job *scan, const struc
 {
 	struct timeline *timeline = scan->timeline;
 	uint64_t key = hash_mix(hash_mix(hash_bytes(mmap->path, strlen(mmap->path)), mmap->inode),
-	                        scan->snapshot.namespaces.mnt);
+	                        scan->placement.namespaces.mnt);
 	struct mapped_file *file = map_get(&timeline->scanned_files, key);
 
 	if (file && mmap->inode && file->mapping.inode == mmap->inode &&
@@ -121,6 +133,7 @@ static void scan_finish(struct job *job, bool stalled)
 	struct timeline *timeline = scan->timeline;
 
 	timeline->scans--;
+	timeline->snapshots -= scan->wants_snapshot;
 	if (stalled)
 		return;
 
@@ -129,6 +142,11 @@ static void scan_finish(struct job *job, bool stalled)
 
 	vec_each(mmap, &scan->snapshot.maps)
 		vec_push(&change->files, scanned_file(scan, mmap));
+	if (scan->placement.cgroup)
+		membership_set(&change->membership,
+		               groups_place(timeline->groups, &scan->placement));
+	change->placement = scan->placement;
+	change->placement.cgroup = NULL;
 	change->event.pid = scan->pid;
 	change->snapshot = scan->snapshot;
 	scan->snapshot = (struct proc_snapshot){ 0 };
@@ -137,22 +155,37 @@ static void scan_finish(struct job *job, bool stalled)
 static void scan_destroy(struct job *job)
 {
 	proc_snapshot_deinit(&((struct scan_job *)job)->snapshot);
+	placement_deinit(&((struct scan_job *)job)->placement);
 	free(job);
 }
 
-void timeline_scan(struct timeline *timeline, uint32_t pid)
+static struct job *new_scan(struct timeline *timeline, uint32_t pid, uint64_t time,
+                            bool wants_snapshot)
 {
 	static const struct job_class class = { scan_run, scan_finish, scan_destroy };
 	struct scan_job scan = {
 		.job.class = &class,
 		.timeline = timeline,
-		.home = *timeline->files->home,
+		.host = *timeline->groups->host,
+		.wants_snapshot = wants_snapshot,
 		.pid = pid,
-		.time = timeline->newest_time,
+		.time = time,
 	};
 
 	timeline->scans++;
-	worker_submit(timeline->files->side_band, xmemdup(&scan, sizeof(scan)));
+	timeline->snapshots += wants_snapshot;
+	return xmemdup(&scan, sizeof(scan));
+}
+
+void timeline_scan(struct timeline *timeline, uint32_t pid)
+{
+	worker_submit(timeline->files->side_band,
+	              new_scan(timeline, pid, timeline->newest_time, true));
+}
+
+void timeline_place(struct timeline *timeline, uint32_t pid, uint64_t time)
+{
+	worker_submit_urgent(timeline->files->side_band, new_scan(timeline, pid, time, false));
 }
 
 static void apply_loss(struct timeline *timeline, uint64_t time)
@@ -177,6 +210,9 @@ static void apply(struct timeline *timeline, const struct change *change)
 		break;
 	case CHANGE_SNAPSHOT:
 		tasks_apply_snapshot(tasks, &change->snapshot, event->time, change->files.items);
+		if (change->membership.cgroup)
+			tasks_apply_placement(tasks, &change->placement, change->membership,
+			                      event->time);
 		break;
 	case CHANGE_PROCESS_GONE:
 		if (map_get(&tasks->processes, event->pid))
@@ -196,7 +232,7 @@ void timeline_advance(struct timeline *timeline, uint64_t until)
 		apply(timeline, change);
 		change_destroy(change);
 	}
-	if (!timeline->scans && timeline->scanned_files.len)
+	if (!timeline->snapshots && timeline->scanned_files.len)
 		forget_scanned_files(timeline);
 }
 

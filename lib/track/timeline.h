@@ -8,11 +8,13 @@
 
 struct timeline {
 	struct files *files;
+	struct groups *groups;
 	struct tasks tasks;
 	struct order waiting;
 	uint64_t newest_time;     /* of any event seen */
 	uint64_t wall_offset;     /* from the events' clock to the wall clock */
 	size_t scans;             /* under way */
+	size_t snapshots;         /* those of them that read maps */
 	struct map scanned_files; /* lets the processes of one scan share their files */
 };
 
@@ -23,5 +25,7 @@ void timeline_add(struct timeline *timeline, const struct event_layout *layout,
 void timeline_add_loss(struct timeline *timeline, uint64_t time);
 /* Reads the process from /proc on a worker. The result applies from the newest time seen. */
 void timeline_scan(struct timeline *timeline, uint32_t pid);
+/* The same for its cgroup and namespaces alone. */
+void timeline_place(struct timeline *timeline, uint32_t pid, uint64_t time);
 void timeline_advance(struct timeline *timeline, uint64_t until);
 void timeline_deinit(struct timeline *timeline);
