@@ -7,6 +7,14 @@
 
 #include "base/clock.h"
 
+/* Others, such as overlayfs and btrfs, show stat a device of their own making. */
+static bool shows_plain_device(const struct statfs *fs)
+{
+	return fs->f_type == EXT4_SUPER_MAGIC || fs->f_type == XFS_SUPER_MAGIC ||
+	       fs->f_type == TMPFS_MAGIC || fs->f_type == SQUASHFS_MAGIC ||
+	       fs->f_type == EROFS_SUPER_MAGIC_V1;
+}
+
 int image_identify(int fd, struct file_identity *ret)
 {
 	struct stat st;
@@ -16,13 +24,16 @@ int image_identify(int fd, struct file_identity *ret)
 
 	if (fstat(fd, &st) < 0)
 		return -1;
+	if (fstatfs(fd, &fs) < 0)
+		fs.f_type = 0;
 	*ret = (struct file_identity){
 		.device = st.st_dev,
 		.inode = st.st_ino,
 		.size = (uint64_t)st.st_size,
 		.modified_ns = timespec_ns(st.st_mtim),
 		.changed_ns = timespec_ns(st.st_ctim),
-		.is_on_overlay = fstatfs(fd, &fs) == 0 && fs.f_type == OVERLAYFS_SUPER_MAGIC,
+		.is_on_overlay = fs.f_type == OVERLAYFS_SUPER_MAGIC,
+		.has_plain_device = shows_plain_device(&fs),
 	};
 	if (elf_init(&elf, elf_source_of_fd(fd, ret->size), &ignored) == 0) {
 		ret->is_elf = true;

@@ -12,6 +12,7 @@ struct file_identity {
 	uint64_t modified_ns;
 	uint64_t changed_ns;
 	bool is_on_overlay;
+	bool has_plain_device; /* the same that the kernel gives for a mapping of it */
 	bool is_elf;
 	struct build_id build_id;
 };

@@ -31,11 +31,15 @@ static bool is_the_mapped_file(const struct search *search, enum route route)
 	/* Before MMAP2 the kernel gives nothing to compare. */
 	if (!mapping->inode && route == BY_PROGRAM)
 		return false;
-	/* overlayfs and btrfs show stat another device, and overlayfs may set high inode bits. */
+	/* overlayfs may set high inode bits. */
 	if (mapping->inode && (uint32_t)found->inode != (uint32_t)mapping->inode)
 		return false;
-	/* A new file at the old path often gets the old inode number too. */
-	return route != BY_PATH || found->changed_ns <= search->request->mapped_ns;
+	if (mapping->inode && found->has_plain_device && found->device != mapping->device)
+		return false;
+	/* A new file at the old path often gets the old inode number too, and is mapped at the old
+	 * address. Deleting a file moves its change time, but only a link can reach it then. */
+	return found->changed_ns <= search->request->mapped_ns ||
+	       (route != BY_PATH && found->modified_ns <= search->request->mapped_ns);
 }
 
 /* Takes the descriptor, which may be -1 with errno set. */
