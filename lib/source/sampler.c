@@ -23,6 +23,9 @@
 #define TYPICAL_SAMPLE_BYTES 512
 #define COUNTING_EVENT_RATE 100000
 
+#define CLAIM_LAPSE_NS (10 * NS_PER_S)
+#define MAX_CLAIMS 65536
+
 static bool is_sampled_cpu(const struct sampler *sampler, int cpu)
 {
 	return !sampler->options->cpus || cpu_set_has(sampler->options->cpus, (unsigned)cpu);
@@ -285,15 +288,35 @@ void sampler_stop(struct sampler *sampler)
 	event_fds_control(&sampler->fds, PERF_EVENT_IOC_DISABLE);
 }
 
-/* Of two events that sample one thread on one CPU, the first to deliver counts. */
+/* The event whose samples count for one thread on one CPU. */
+struct claim {
+	uint64_t id;
+	uint64_t time; /* of its last sample */
+};
+
+static void forget_claims(struct sampler *sampler)
+{
+	map_each(slot, &sampler->id_by_thread)
+		free(slot->value);
+	map_deinit(&sampler->id_by_thread);
+}
+
+/* Of two events that sample one thread on one CPU, the first to deliver counts. Its claim lapses,
+ * because the tid may go to a thread that has inherited other events. */
 static bool is_double(struct sampler *sampler, const struct event *sample, size_t index)
 {
 	uint64_t key = hash_mix((uint64_t)sample->tid << 32 | sample->cpu, hash_mix(0, index));
-	const uint64_t *first_id = map_get(&sampler->id_by_thread, key);
+	struct claim *claim = map_get(&sampler->id_by_thread, key);
 
-	if (first_id)
-		return *first_id != sample->id;
-	map_put(&sampler->id_by_thread, key, xmemdup(&sample->id, sizeof(sample->id)));
+	if (claim && claim->id != sample->id && sample->time < claim->time + CLAIM_LAPSE_NS)
+		return true;
+	if (!claim) {
+		if (sampler->id_by_thread.len >= MAX_CLAIMS)
+			forget_claims(sampler);
+		claim = xmalloc(sizeof(*claim));
+		map_put(&sampler->id_by_thread, key, claim);
+	}
+	*claim = (struct claim){ sample->id, sample->time };
 	return false;
 }
 
@@ -310,9 +333,7 @@ void sampler_deinit(struct sampler *sampler)
 	event_fds_deinit(&sampler->fds);
 	unmap_rings(&sampler->side_rings);
 	unmap_rings(&sampler->sample_rings);
-	map_each(slot, &sampler->id_by_thread)
-		free(slot->value);
-	map_deinit(&sampler->id_by_thread);
+	forget_claims(sampler);
 	map_deinit(&sampler->event_by_id);
 	vec_free(&sampler->cpus);
 	vec_free(&sampler->events);
