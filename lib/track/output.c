@@ -1,6 +1,8 @@
 #include "track/output.h"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
@@ -8,6 +10,8 @@
 
 #include "base/alloc.h"
 #include "base/fd.h"
+
+#define DRAIN_PATIENCE_MS 5000
 
 struct write_job {
 	struct job job;
@@ -41,6 +45,30 @@ static int open_stdout(struct output *output, struct error *err)
 	return output->fd < 0 ? refuse_path("standard output", errno, err) : 0;
 }
 
+/* The recorder blocks these signals, but a reader that never comes must not make it immortal. */
+static sigset_t allow_interruption(void)
+{
+	sigset_t stops;
+	sigset_t former;
+
+	sigemptyset(&stops);
+	sigaddset(&stops, SIGINT);
+	sigaddset(&stops, SIGTERM);
+	sigaddset(&stops, SIGHUP);
+	pthread_sigmask(SIG_UNBLOCK, &stops, &former);
+	return former;
+}
+
+/* Opening a FIFO waits for its reader. */
+static int open_special_file(struct output *output, struct error *err)
+{
+	sigset_t former = allow_interruption();
+
+	output->fd = open(output->path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+	pthread_sigmask(SIG_SETMASK, &former, NULL);
+	return output->fd < 0 ? refuse_path(output->path, errno, err) : 0;
+}
+
 static int open_destination(struct output *output, struct error *err)
 {
 	struct stat st;
@@ -48,10 +76,8 @@ static int open_destination(struct output *output, struct error *err)
 
 	if (strcmp(output->path, "-") == 0 || (exists && is_stdout(&st)))
 		return open_stdout(output, err);
-	if (exists && !S_ISREG(st.st_mode)) {
-		output->fd = open(output->path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
-		return output->fd < 0 ? refuse_path(output->path, errno, err) : 0;
-	}
+	if (exists && !S_ISREG(st.st_mode))
+		return open_special_file(output, err);
 
 	char *staging_path = xasprintf("%s.XXXXXX", output->path);
 
@@ -119,14 +145,29 @@ int output_check(struct output *output, struct error *err)
 	return output->errnum ? refuse_path(output->path, output->errnum, err) : 0;
 }
 
-int output_drain(struct output *output, struct error *err)
+/* Returns false if no write has ended within the time. */
+static bool await_writes(struct output *output)
 {
+	struct pollfd wake = { .fd = output->wake_fd, .events = POLLIN };
+	bool was_woken = poll(&wake, 1, DRAIN_PATIENCE_MS) > 0;
 	eventfd_t wakes;
 
+	if (was_woken)
+		eventfd_read(output->wake_fd, &wakes);
+	return worker_collect(output->writer) > 0 || was_woken;
+}
+
+int output_drain(struct output *output, struct error *err)
+{
 	worker_collect(output->writer);
 	while (worker_backlog(output->writer)) {
-		eventfd_read(output->wake_fd, &wakes);
-		worker_collect(output->writer);
+		if (await_writes(output))
+			continue;
+
+		sigset_t former = allow_interruption();
+
+		await_writes(output);
+		pthread_sigmask(SIG_SETMASK, &former, NULL);
 	}
 	return output_check(output, err);
 }
