@@ -1,0 +1,87 @@
+"""A recorder that falls behind counts what it lost, and names nothing wrongly."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness.process import wait_until
+from harness.prof import DEFAULT_FILE
+
+
+def wait_until_stopped(process):
+    status = Path(f"/proc/{process.pid}/status")
+    process.wait_for(lambda: "State:\tT" in status.read_text(), "it has stopped")
+
+
+def suspend(process):
+    os.kill(process.pid, signal.SIGSTOP)
+    wait_until_stopped(process)
+
+
+def wait_for_flush(recording):
+    size = recording.stat().st_size
+    wait_until(lambda: recording.stat().st_size > size, "the recording grows")
+
+
+def test_lost_samples_are_counted(prof, processes):
+    faults = 100_000
+    toucher = processes.gated("/usr/bin/python3", "-c", f"""
+import mmap, os, sys
+page = mmap.mmap(-1, mmap.PAGESIZE, mmap.MAP_PRIVATE)
+print("ready", flush=True)
+sys.stdin.read()
+for _ in range({faults}):
+    page[0] = 1
+    page.madvise(mmap.MADV_DONTNEED)
+os._exit(0)""")
+    recorder = prof.start("-p", toucher.pid, "-e", "page-faults", "-c", 1)
+
+    suspend(recorder)
+    toucher.finish()
+    recorder.stop(signal.SIGCONT)
+
+    recording = prof.report().recording
+    assert recording["samples"] > 0
+    if not recording["lost"] and int(os.uname().release.split(".")[0]) < 6:
+        pytest.skip("before Linux 6.0, a loss that no record follows is not reported")
+    assert recording["lost"] > 0
+    assert recording["samples"] + recording["lost"] == pytest.approx(faults, rel=0.01)
+
+
+@pytest.mark.parametrize("cpu_count", [1, pytest.param(2, marks=pytest.mark.xfail(
+    strict=True, reason="a mapping from another CPU's ring is trusted during a loss"))])
+def test_no_wrong_name_after_lost_mappings(prof, processes, workload, tmp_path, cpu_count):
+    cpus = sorted(os.sched_getaffinity(0))[:cpu_count]
+    if len(cpus) < cpu_count:
+        pytest.skip(f"needs {cpu_count} CPUs")
+    plugins = [workload("plugin", "-shared", "-fPIC", f"-DHOT={name}")
+               for name in ("in_first", "in_other")]
+    flood = processes.gated(workload("flood"), *plugins, cpus[0], cpus[-1])
+    recorder = prof.start("-p", flood.pid)
+
+    suspend(recorder)
+    flood.release()
+    wait_until_stopped(flood)
+    os.kill(recorder.pid, signal.SIGCONT)
+    # The first flush may come before the recorder has looked at its rings.
+    wait_for_flush(tmp_path / DEFAULT_FILE)
+    wait_for_flush(tmp_path / DEFAULT_FILE)
+    first_address, second_address = flood.stop(signal.SIGCONT).stdout.split()
+    recorder.finish()
+
+    assert first_address == second_address
+    report = prof.report()
+    assert report.samples(sym="in_first") == 0
+    assert report.samples(sym="in_other") > 0
+
+
+def test_recorder_that_waits_for_a_reader_can_be_ended(prof, processes, workload, tmp_path):
+    os.mkfifo(tmp_path / "fifo")
+    target = processes.gated(workload("spin"), 0)
+    recorder = processes.start(prof.path, "-p", target.pid, "-o", "fifo")
+    maps = Path(f"/proc/{recorder.pid}/maps")
+    recorder.wait_for(lambda: "[perf_event]" in maps.read_text(), "it has its rings")
+
+    recorder.stop(signal.SIGTERM, status=-signal.SIGTERM)
