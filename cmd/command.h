@@ -56,3 +56,4 @@ extern const struct command cmd_record;
 extern const struct command cmd_report;
 extern const struct command cmd_export;
 extern const struct command cmd_buildid_list;
+extern const struct command cmd_check;

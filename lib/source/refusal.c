@@ -14,9 +14,6 @@
 /* Debian's and Ubuntu's kernels refuse everyone without CAP_SYS_ADMIN from this level up. */
 #define PARANOID_ADMIN_ONLY 3
 
-#define GRANT(name)                                                                                \
-	"docker run --cap-add " name ", or securityContext: {capabilities: {add: [" name "]}}"
-
 static uint64_t effective_capabilities(void)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
@@ -58,14 +55,19 @@ bool privileges_has(const struct privileges *privileges, enum capability capabil
 	return privileges->capabilities >> capability & 1;
 }
 
+bool privileges_has_on_host(const struct privileges *privileges, enum capability capability)
+{
+	return !privileges->in_user_namespace && privileges_has(privileges, capability);
+}
+
 static int blame_seccomp(struct error *err)
 {
 	err_set(err, 0, "a seccomp filter refuses perf_event_open");
 	return err_fix(
 		err,
 		"the default profiles allow it with CAP_PERFMON, older ones with CAP_SYS_ADMIN "
-	        "(" GRANT("PERFMON") "); or lift the filter (--security-opt seccomp=unconfined, or "
-	                             "seccompProfile: {type: Unconfined})");
+		"(" GRANT("PERFMON") "); or lift the filter (--security-opt seccomp=unconfined, or "
+				     "seccompProfile: {type: Unconfined})");
 }
 
 static int blame_kernel(int errnum, struct error *err)

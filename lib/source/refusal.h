@@ -6,6 +6,10 @@
 
 #include "base/error.h"
 
+/* How to give a container a capability, named without its CAP_. */
+#define GRANT(name)                                                                                \
+	"docker run --cap-add " name ", or securityContext: {capabilities: {add: [" name "]}}"
+
 /* What was asked for. The value is the highest perf_event_paranoid that grants it to anyone. */
 enum need {
 	NEED_ALL_TASKS = 0,
@@ -14,6 +18,7 @@ enum need {
 };
 
 enum capability {
+	CAPABILITY_DAC_OVERRIDE = 1,
 	CAPABILITY_DAC_READ_SEARCH = 2,
 	CAPABILITY_IPC_LOCK = 14,
 	CAPABILITY_SYS_CHROOT = 18,
@@ -35,6 +40,8 @@ struct privileges {
 
 struct privileges privileges_read(void);
 bool privileges_has(const struct privileges *privileges, enum capability capability);
+/* The same, but false inside a user namespace. */
+bool privileges_has_on_host(const struct privileges *privileges, enum capability capability);
 /* Both set the cause and the fix, and return -1. The second reads our own privileges. */
 int refusal_describe(const struct privileges *privileges, int errnum, enum need need,
                      struct error *err);
