@@ -55,6 +55,13 @@ static bool take_decimal(struct cursor *cur, double *ret)
 	return has_digit && __builtin_isfinite(*ret);
 }
 
+bool parse_decimal(const char *text, double *ret)
+{
+	struct cursor cur = cur_of_text(text);
+
+	return take_decimal(&cur, ret) && !cur.left;
+}
+
 bool parse_duration(const char *text, uint64_t *ret_ns)
 {
 	static const struct {
@@ -114,7 +121,7 @@ static const char *store_value(struct match match, char *value)
 			return "a whole number above zero";
 		break;
 	case OPTION_DECIMAL:
-		if (!take_decimal(&cur, match.field) || cur.left)
+		if (!parse_decimal(value, match.field))
 			return "a number such as 2 or 0.5";
 		break;
 	case OPTION_DURATION:

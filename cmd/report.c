@@ -1,26 +1,49 @@
-#include "view/report.h"
+#include <sys/ioctl.h>
+#include <unistd.h>
+
 #include "cmd/input.h"
+#include "cmd/options.h"
+#include "view/report.h"
 
 struct report_settings {
 	struct input_settings input;
 	struct report_style style;
 	const char *sort;
+	const char *percent_limit; /* as text, so that 0 differs from none */
 	bool wants_json;
+	bool wants_all_rows;
 };
 
 #define FIELD(name) offsetof(struct report_settings, name)
 
 static const struct option report_options[] = {
 	{ 's', "sort", "KEY,...", OPTION_TEXT, FIELD(sort),
-	  "Group by: container comm pid tid dso sym cpu host event" },
+	  "Group by: container cid pod image cgroup comm pid tid dso sym cpu host event" },
 	{ 'n', "show-nr-samples", NULL, OPTION_FLAG, FIELD(style.shows_samples),
 	  "Add a column with the number of samples" },
-	{ 0, "percent-limit", "P", OPTION_DECIMAL, FIELD(style.percent_limit),
+	{ 0, "percent-limit", "P", OPTION_TEXT, FIELD(percent_limit),
 	  "Leave out rows below P percent" },
 	{ 0, "json", NULL, OPTION_FLAG, FIELD(wants_json), "Write JSON" },
-	{ 0, "stdio", NULL, OPTION_IGNORED, 0, "Write text, as without it" },
+	{ 0, "stdio", NULL, OPTION_FLAG, FIELD(wants_all_rows),
+	  "Write every row, also on a terminal" },
 	{ 0 },
 };
+
+static int finish_style(struct report_settings *settings, struct error *err)
+{
+	const char *limit = settings->percent_limit;
+	struct winsize window;
+
+	if (limit && !parse_decimal(limit, &settings->style.percent_limit))
+		return err_usage(err,
+		                 "--percent-limit cannot be '%s'; give a number such as 2 or 0.5",
+		                 limit);
+	if (!limit && !settings->wants_all_rows && ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0) {
+		settings->style.window_lines = window.ws_row;
+		settings->style.window_columns = window.ws_col;
+	}
+	return 0;
+}
 
 static int report(const struct report_settings *settings, const word_list *operands,
                   const key_list *keys, struct error *err)
@@ -42,11 +65,13 @@ static int report(const struct report_settings *settings, const word_list *opera
 
 static int run_report(void *data, const word_list *operands, struct error *err)
 {
-	const struct report_settings *settings = data;
+	struct report_settings *settings = data;
 	key_list keys = { 0 };
 	int status =
 		sort_keys_parse(settings->sort ? settings->sort : SORT_KEYS_DEFAULT, &keys, err);
 
+	if (status == 0)
+		status = finish_style(settings, err);
 	if (status == 0)
 		status = report(settings, operands, &keys, err);
 	vec_free(&keys);

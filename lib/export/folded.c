@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/escape.h"
+#include "view/labels.h"
 #include "view/names.h"
 #include "view/tally.h"
 
@@ -69,10 +70,11 @@ static uint32_t add_path(struct folder *folder, uint32_t parent, uint32_t label)
 static uint32_t *paths_of_tasks(struct folder *folder)
 {
 	row_id count = profile_count(folder->profile, TABLE_TASK);
+	auto_free row_id *containers = labels_resolve(folder->profile);
 	uint32_t *paths = xcalloc(count, sizeof(*paths));
 
 	for (row_id task = 0; task < count; task++) {
-		row_id container = profile_task(folder->profile, task)->container;
+		row_id container = containers[profile_task(folder->profile, task)->container];
 		uint32_t root = add_path(folder, 0, add_label(folder, name_container, container));
 
 		paths[task] = add_path(folder, root, add_label(folder, name_comm, task));

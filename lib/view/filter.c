@@ -1,10 +1,11 @@
 #include "view/filter.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "model/selection.h"
+#include "view/labels.h"
 #include "view/names.h"
 #include "view/summary.h"
 
@@ -14,6 +15,7 @@
 struct matcher {
 	const struct profile *profile;
 	const struct filter_spec *spec;
+	const row_id *labels;
 	struct buffer name;
 };
 
@@ -43,9 +45,19 @@ static bool name_passes(struct matcher *matcher, struct choices choices, name_fn
 static bool container_passes(struct matcher *matcher, row_id container)
 {
 	struct choices globs = matcher->spec->containers;
+	const struct profile *profile = matcher->profile;
+	row_id label = matcher->labels[container];
+	const struct label_row *row = profile_label(profile, label);
+	struct container_traits traits = {
+		.name = name_of(matcher, name_container, label),
+		.pod = profile_string(profile, row->pod),
+		.image = profile_string(profile, row->image),
+		.runtime_id = profile_string(profile, row->runtime_id),
+		.cid = label_cid(profile, label),
+	};
 
 	for (size_t i = 0; i < globs.len; i++) {
-		if (fnmatch(globs.words[i], name_of(matcher, name_container, container), 0) == 0)
+		if (container_matches(globs.words[i], &traits))
 			return true;
 	}
 	return !globs.len;
@@ -201,7 +213,8 @@ static int fill(struct filter *filter, struct matcher *matcher, struct error *er
 int filter_init(struct filter *filter, const struct profile *profile,
                 const struct filter_spec *spec, struct error *err)
 {
-	struct matcher matcher = { .profile = profile, .spec = spec };
+	auto_free row_id *labels = labels_resolve(profile);
+	struct matcher matcher = { .profile = profile, .spec = spec, .labels = labels };
 
 	*filter = (struct filter){ .last_time = UINT64_MAX };
 

@@ -6,10 +6,39 @@
 
 #include "base/alloc.h"
 #include "base/number.h"
+#include "view/labels.h"
 
-static void task_container(const struct profile *profile, row_id task, struct buffer *out)
+static void container_cid(const struct profile *profile, row_id label, struct buffer *out)
 {
-	name_container(profile, profile_task(profile, task)->container, out);
+	buffer_printf(out, "%" PRIu32, label_cid(profile, label));
+}
+
+/* The kernel gives a dead container's cid to the next one. */
+static void container_identity(const struct profile *profile, row_id label, struct buffer *out)
+{
+	const struct label_row *row = profile_label(profile, label);
+
+	buffer_printf(out, "/%" PRIu32, row->name ? row->container : 0);
+}
+
+static void put_or_dash(const struct profile *profile, string_id text, struct buffer *out)
+{
+	buffer_put_text(out, text ? profile_string(profile, text) : "-");
+}
+
+static void container_pod(const struct profile *profile, row_id label, struct buffer *out)
+{
+	put_or_dash(profile, profile_label(profile, label)->pod, out);
+}
+
+static void container_image(const struct profile *profile, row_id label, struct buffer *out)
+{
+	put_or_dash(profile, profile_label(profile, label)->image, out);
+}
+
+static void task_cgroup(const struct profile *profile, row_id task, struct buffer *out)
+{
+	put_or_dash(profile, profile_task(profile, task)->cgroup, out);
 }
 
 static void task_host(const struct profile *profile, row_id task, struct buffer *out)
@@ -46,15 +75,19 @@ static void cpu_number(const struct profile *profile, row_id cpu, struct buffer 
 }
 
 static const struct sort_key all_keys[] = {
-	{ "container", NULL, "Container", SOURCE_TASK, false, task_container, NULL },
-	{ "comm", "command", "Command", SOURCE_TASK, false, name_comm, NULL },
-	{ "pid", "tgid", "Pid", SOURCE_TASK, true, task_pid, NULL },
-	{ "tid", NULL, "Tid", SOURCE_TASK, true, task_tid, NULL },
-	{ "dso", NULL, "Shared Object", SOURCE_FRAME, false, frame_image, NULL },
-	{ "sym", "symbol", "Symbol", SOURCE_FRAME, false, name_frame, frame_mode },
-	{ "cpu", NULL, "CPU", SOURCE_CPU, true, cpu_number, NULL },
-	{ "host", NULL, "Host", SOURCE_TASK, false, task_host, NULL },
-	{ "event", NULL, "Event", SOURCE_EVENT, false, name_event, NULL },
+	{ "container", NULL, "Container", SOURCE_LABEL, false, name_container, NULL, NULL },
+	{ "cid", NULL, "Cid", SOURCE_LABEL, true, container_cid, NULL, container_identity },
+	{ "pod", NULL, "Pod", SOURCE_LABEL, false, container_pod, NULL, NULL },
+	{ "image", NULL, "Image", SOURCE_LABEL, false, container_image, NULL, NULL },
+	{ "cgroup", NULL, "Cgroup", SOURCE_TASK, false, task_cgroup, NULL, NULL },
+	{ "comm", "command", "Command", SOURCE_TASK, false, name_comm, NULL, NULL },
+	{ "pid", "tgid", "Pid", SOURCE_TASK, true, task_pid, NULL, NULL },
+	{ "tid", NULL, "Tid", SOURCE_TASK, true, task_tid, NULL, NULL },
+	{ "dso", NULL, "Shared Object", SOURCE_FRAME, false, frame_image, NULL, NULL },
+	{ "sym", "symbol", "Symbol", SOURCE_FRAME, false, name_frame, frame_mode, NULL },
+	{ "cpu", NULL, "CPU", SOURCE_CPU, true, cpu_number, NULL, NULL },
+	{ "host", NULL, "Host", SOURCE_TASK, false, task_host, NULL, NULL },
+	{ "event", NULL, "Event", SOURCE_EVENT, false, name_event, NULL, NULL },
 };
 
 const struct sort_key *sort_key_find(const char *name)

@@ -9,6 +9,7 @@
 /* What a key's value depends on, and so what the id given to its functions is. */
 enum key_source {
 	SOURCE_EVENT,
+	SOURCE_LABEL,
 	SOURCE_TASK,
 	SOURCE_FRAME,
 	SOURCE_CPU,
@@ -22,7 +23,8 @@ struct sort_key {
 	enum key_source source;
 	bool is_number;
 	name_fn value;
-	name_fn mark; /* what a table shows before the value, or NULL */
+	name_fn mark;     /* what a table shows before the value, or NULL */
+	name_fn identity; /* keeps apart rows that show the same, or NULL */
 };
 
 typedef VEC(const struct sort_key *) key_list;

@@ -8,14 +8,11 @@ static void put_or_unknown(struct buffer *out, const char *name)
 	buffer_put_text(out, *name ? name : "[unknown]");
 }
 
-void name_container(const struct profile *profile, row_id container, struct buffer *out)
+void name_container(const struct profile *profile, row_id label, struct buffer *out)
 {
-	uint32_t serial = profile_container(profile, container)->serial;
+	string_id name = profile_label(profile, label)->name;
 
-	if (serial)
-		buffer_printf(out, "container-%" PRIu32, serial);
-	else
-		buffer_put_text(out, "host");
+	buffer_put_text(out, name ? profile_string(profile, name) : "host");
 }
 
 void name_host(const struct profile *profile, row_id host, struct buffer *out)

@@ -7,7 +7,8 @@
 
 typedef void (*name_fn)(const struct profile *profile, row_id id, struct buffer *out);
 
-void name_container(const struct profile *profile, row_id container, struct buffer *out);
+/* Takes a label from labels_resolve. */
+void name_container(const struct profile *profile, row_id label, struct buffer *out);
 void name_host(const struct profile *profile, row_id host, struct buffer *out);
 void name_event(const struct profile *profile, row_id event, struct buffer *out);
 void name_comm(const struct profile *profile, row_id task, struct buffer *out);

@@ -16,7 +16,8 @@ struct gap {
 
 static const char *const gap_causes[] = {
 	[GAP_STRIPPED] = "is stripped",
-	[GAP_GONE] = "went away or was replaced before it could be read",
+	[GAP_GONE] = "went away or was replaced before it could be read: record with "
+	             "CAP_SYS_ADMIN, which reads deleted files that are still mapped",
 	[GAP_DENIED] = "could not be opened: record as root, or with CAP_SYS_PTRACE",
 	[GAP_MALFORMED] = "is not ELF, is damaged or is too large",
 	[GAP_STALLED] = "took too long to read: check the file system that holds it",
@@ -56,7 +57,8 @@ static const char *cause_of(const struct image_row *image)
 	if (image->kind == IMAGE_ANONYMOUS)
 		return "is code made at run time, with no file to name it";
 	if (image->kind == IMAGE_UNKNOWN)
-		return "lay in no mapping that the recorder saw";
+		return "lay in no mapping that the recorder saw: prof check says what hides "
+		       "mappings";
 	return "ran code that none of its symbols covers";
 }
 
@@ -68,6 +70,8 @@ static void add_gap(const struct profile *profile, const struct gap *gap, struct
 	buffer_printf(&note, " (%.1f%%) %s", gap->percent, cause_of(&gap->image));
 	if (gap->image.gap == GAP_STRIPPED && gap->image.build_id)
 		buffer_printf(&note, "; build-id %s", profile_string(profile, gap->image.build_id));
+	if (gap->image.gap == GAP_STRIPPED)
+		buffer_put_text(&note, ": record a build that keeps its symbols");
 	buffer_put_byte(&note, '.');
 	string_set_add(notes, buffer_text(&note));
 }

@@ -1,5 +1,5 @@
 /* A row of the profile is named once, when a sample first refers to it. The first row with given
- * names stands in for all that share them, so a sample costs one look-up of four integers. */
+ * names stands in for all that share them, so a sample costs one look-up of five integers. */
 #include "view/query.h"
 
 #include <string.h>
@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/number.h"
 #include "base/sort.h"
+#include "view/labels.h"
 
 /* The stand-ins for the rows of one table. */
 struct stand_ins {
@@ -52,6 +53,8 @@ static const char *joined_labels(struct stand_ins *set, row_id id)
 		if ((*key)->source != set->source)
 			continue;
 		sort_key_label(*key, query->profile, id, &set->name);
+		if ((*key)->identity)
+			(*key)->identity(query->profile, id, &set->name);
 		buffer_printf(&set->name, " %zu", set->name.len - start);
 		buffer_put_byte(&set->name, ' ');
 	}
@@ -88,23 +91,27 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 	const struct profile *profile = query->profile;
 	bool by_cpu = groups_by_cpu(query->keys);
 	struct stand_ins events;
+	struct stand_ins labels;
 	struct stand_ins tasks;
 	struct stand_ins frames;
 
 	stand_ins_init(&events, query, SOURCE_EVENT, TABLE_EVENT);
+	stand_ins_init(&labels, query, SOURCE_LABEL, TABLE_LABEL);
 	stand_ins_init(&tasks, query, SOURCE_TASK, TABLE_TASK);
 	stand_ins_init(&frames, query, SOURCE_FRAME, TABLE_FRAME);
 	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
 		const struct sample *sample = &it.sample;
-		struct amount amount = { 1, (double)sample->weight };
+		struct amount amount = amount_of_sample(profile, sample);
 
 		amount_add(&query->event_totals[sample->event], amount);
 		if (!filter_passes(filter, sample))
 			continue;
 
 		row_id frame = profile_stack(profile, sample->stack)->frame;
+		row_id label = query->labels[profile_task(profile, sample->task)->container];
 		row_id ids[SOURCE_COUNT] = {
 			[SOURCE_EVENT] = stand_in(&events, sample->event),
+			[SOURCE_LABEL] = stand_in(&labels, label),
 			[SOURCE_TASK] = stand_in(&tasks, sample->task),
 			[SOURCE_FRAME] = stand_in(&frames, frame),
 			[SOURCE_CPU] = by_cpu ? sample->cpu : 0,
@@ -115,6 +122,7 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 		query->samples++;
 	}
 	stand_ins_deinit(&events);
+	stand_ins_deinit(&labels);
 	stand_ins_deinit(&tasks);
 	stand_ins_deinit(&frames);
 }
@@ -170,7 +178,9 @@ void query_init(struct query *query, const struct profile *profile, const struct
 
 	*query = (struct query){
 		.profile = profile,
+		.filter = filter,
 		.keys = keys,
+		.labels = labels_resolve(profile),
 		.frame_samples = xcalloc(profile_count(profile, TABLE_FRAME), sizeof(uint64_t)),
 		.event_totals = xcalloc(profile_count(profile, TABLE_EVENT), sizeof(struct amount)),
 	};
@@ -185,6 +195,7 @@ void query_deinit(struct query *query)
 	vec_each(table, &query->tables)
 		vec_free(&table->rows);
 	vec_free(&query->tables);
+	free(query->labels);
 	free(query->frame_samples);
 	free(query->event_totals);
 }

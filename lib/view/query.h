@@ -20,14 +20,16 @@ struct query_table {
 
 struct query {
 	const struct profile *profile;
+	const struct filter *filter;
 	const key_list *keys;
+	row_id *labels;                 /* for each container row, the label that holds */
 	VEC(struct query_table) tables; /* of the events with samples that passed */
 	uint64_t samples;               /* that passed */
 	uint64_t *frame_samples;        /* for each frame: of those, how many were taken in it */
 	struct amount *event_totals;    /* for each event row, before the filter */
 };
 
-/* Borrows the profile and the keys. */
+/* Borrows the profile, the filter and the keys. */
 void query_init(struct query *query, const struct profile *profile, const struct filter *filter,
                 const key_list *keys);
 void query_deinit(struct query *query);

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
+#include "view/containers.h"
+#include "view/labels.h"
 #include "view/quality.h"
 #include "view/summary.h"
 
@@ -49,6 +51,64 @@ static void put_notes(struct buffer *json, const struct query *query)
 	string_set_deinit(&notes);
 }
 
+static void put_name(struct buffer *json, const struct profile *profile, name_fn name, row_id id)
+{
+	auto_buffer struct buffer text = { 0 };
+
+	name(profile, id, &text);
+	escape_for_json(json, buffer_text(&text));
+}
+
+static void put_string(struct buffer *json, const char *field, const char *text)
+{
+	buffer_printf(json, ", \"%s\": ", field);
+	escape_for_json(json, text);
+}
+
+static void put_figure(struct buffer *json, const char *field, bool is_known, double value)
+{
+	if (is_known)
+		buffer_printf(json, ", \"%s\": %.3f", field, value);
+	else
+		buffer_printf(json, ", \"%s\": null", field);
+}
+
+static void put_container(struct buffer *json, const struct profile *profile,
+                          const struct container_use *use)
+{
+	const struct label_row *label = profile_label(profile, use->label);
+	bool has_periods = use->periods > 0;
+
+	buffer_put_text(json, "{\"container\": ");
+	put_name(json, profile, name_container, use->label);
+	buffer_printf(json, ", \"cid\": %" PRIu32, label_cid(profile, use->label));
+	put_string(json, "pod", profile_string(profile, label->pod));
+	put_string(json, "image", profile_string(profile, label->image));
+	put_string(json, "id", profile_string(profile, label->runtime_id));
+	buffer_printf(json, ", \"samples\": %" PRIu64, use->total.samples);
+	put_figure(json, "cores", use->cores > 0, use->cores);
+	put_figure(json, "limit", label->limit_millicores != 0, label_limit_cores(label));
+	put_figure(json, "throttled", has_periods,
+	           has_periods ? container_throttled_percent(use) : 0);
+	put_figure(json, "kernel", true, amount_percent(use->kernel, use->total));
+	buffer_put_text(json, ", \"hottest\": ");
+	put_name(json, profile, name_frame, use->hottest_frame);
+	buffer_printf(json, ", \"exited\": %s}", label->has_exited ? "true" : "false");
+}
+
+static void put_containers(struct buffer *json, const struct query *query)
+{
+	container_list uses = containers_of(query);
+
+	buffer_put_byte(json, '[');
+	for (size_t i = 0; i < uses.len; i++) {
+		buffer_put_text(json, i ? ",\n  " : "\n  ");
+		put_container(json, query->profile, &uses.items[i]);
+	}
+	buffer_put_byte(json, ']');
+	vec_free(&uses);
+}
+
 static void put_field(struct buffer *json, const struct profile *profile,
                       const struct sort_key *key, const struct query_row *row)
 {
@@ -88,6 +148,8 @@ void report_write_json(const struct query *query, const struct report_style *sty
 	put_recording(&json, query->profile);
 	buffer_put_text(&json, ",\n \"notes\": ");
 	put_notes(&json, query);
+	buffer_put_text(&json, ",\n \"containers\": ");
+	put_containers(&json, query);
 	fprintf(out, "%s,\n \"rows\": [", buffer_text(&json));
 	vec_each(table, &query->tables) {
 		vec_each(row, &table->rows) {

@@ -5,13 +5,16 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/escape.h"
+#include "base/number.h"
 #include "view/quality.h"
 #include "view/summary.h"
 
 #define PAGE_WIDTH 100
 #define MAX_HOSTS_NAMED 3
+#define PROMPT_LINES 1
 
 /* Lines that start with '#', broken between pieces. */
 struct comment {
@@ -116,16 +119,6 @@ static void describe_event(const struct profile *profile, row_id event, struct b
 		              row->unit == UNIT_NANOSECONDS ? " ns" : "");
 }
 
-/* 0 for an event that does not measure CPU time. */
-static double cpu_seconds_of(const struct event_row *event, struct amount total)
-{
-	if (event->unit == UNIT_NANOSECONDS)
-		return total.weight / NS_PER_S;
-	if (event->unit == UNIT_CYCLES && event->frequency)
-		return (double)total.samples / event->frequency;
-	return 0;
-}
-
 /* Two clocks in one run measure the same time twice, so only events of one name count. */
 static double cpu_seconds(const struct query *query)
 {
@@ -138,7 +131,7 @@ static double cpu_seconds(const struct query *query)
 		if (seconds > 0 && event->name != counted)
 			continue;
 		counted = event->name;
-		seconds += cpu_seconds_of(event, query->event_totals[id]);
+		seconds += query->event_totals[id].cpu_seconds;
 	}
 	return seconds;
 }
@@ -212,17 +205,101 @@ static void write_footer(const struct query *query, FILE *out)
 	string_set_deinit(&notes);
 }
 
-void report_write_text(const struct query *query, const struct report_style *style, FILE *out)
+static void write_top(const struct query *query, FILE *out)
+{
+	write_header(query, out);
+	write_selection(query, out);
+	report_write_containers(query, out);
+}
+
+static void write_tables(const struct query *query, const struct report_style *style,
+                         size_t max_rows, FILE *out)
 {
 	bool has_several_events = profile_count(query->profile, TABLE_EVENT) > 2;
 
-	write_header(query, out);
-	write_selection(query, out);
 	vec_each(table, &query->tables) {
+		struct query_table shown = *table;
+
+		shown.rows.len = min_u64(table->rows.len, max_rows);
 		fputs("#\n", out);
 		if (has_several_events)
 			write_table_title(query, table, out);
-		report_write_table(query, table, style, out);
+		report_write_table(query, &shown, style, out);
+		if (shown.rows.len < table->rows.len)
+			fprintf(out,
+			        "# %zu of %zu rows; to see all, add --stdio or pipe to less.\n",
+			        shown.rows.len, table->rows.len);
 	}
+}
+
+/* The lines that a terminal takes for the text, of which it wraps the long ones. */
+static size_t screen_lines(const char *text, size_t columns)
+{
+	size_t lines = 0;
+
+	for (struct cursor rest = cur_of_text(text); rest.left; lines++) {
+		struct cursor line = cur_until(&rest, '\n');
+		auto_free char *copy = xstrndup((const char *)line.at, line.left);
+		size_t width = display_width(copy);
+
+		if (columns && width)
+			lines += (width - 1) / columns;
+	}
+	return lines;
+}
+
+/* At least one row of each table stays, however small the window. */
+static size_t rows_that_fit(const struct query *query, const struct report_style *style,
+                            size_t other_lines)
+{
+	size_t rows = style->window_lines;
+
+	for (; rows > 1; rows--) {
+		auto_free char *text = NULL;
+		size_t len = 0;
+		FILE *draft = open_memstream(&text, &len);
+
+		if (!draft)
+			break;
+		write_tables(query, style, rows, draft);
+		if (fclose(draft) != 0 ||
+		    other_lines + screen_lines(text, style->window_columns) <= style->window_lines)
+			break;
+	}
+	return rows;
+}
+
+/* Returns false, with nothing written, if there is no memory for a draft. */
+static bool write_fitted(const struct query *query, const struct report_style *style, FILE *out)
+{
+	auto_free char *text = NULL;
+	size_t len = 0;
+	FILE *draft = open_memstream(&text, &len);
+
+	if (!draft)
+		return false;
+	write_top(query, draft);
+	fflush(draft);
+
+	size_t top_len = len;
+
+	write_footer(query, draft);
+	if (fclose(draft) != 0)
+		return false;
+
+	size_t other_lines = screen_lines(text, style->window_columns) + PROMPT_LINES;
+
+	fwrite(text, 1, top_len, out);
+	write_tables(query, style, rows_that_fit(query, style, other_lines), out);
+	fputs(text + top_len, out);
+	return true;
+}
+
+void report_write_text(const struct query *query, const struct report_style *style, FILE *out)
+{
+	if (style->window_lines && write_fitted(query, style, out))
+		return;
+	write_top(query, out);
+	write_tables(query, style, SIZE_MAX, out);
 	write_footer(query, out);
 }

@@ -26,11 +26,11 @@ static int by_begin_time(const void *a, const void *b, void *context)
 }
 
 /* Merged recordings may overlap, or lie days apart. */
-static uint64_t covered_ns(const struct profile *profile)
+double summary_seconds_between(const struct profile *profile, uint64_t first, uint64_t last)
 {
 	VEC(struct span_row) spans = { 0 };
 	uint64_t covered = 0;
-	uint64_t reached = 0;
+	uint64_t reached = first;
 
 	for (row_id span = 0; span < profile_count(profile, TABLE_SPAN); span++)
 		vec_push(&spans, *profile_span(profile, span));
@@ -38,11 +38,11 @@ static uint64_t covered_ns(const struct profile *profile)
 	vec_each(span, &spans) {
 		uint64_t begin = max_u64(reached, span->begin_time);
 
-		reached = max_u64(begin, span->end_time);
+		reached = max_u64(begin, min_u64(span->end_time, last));
 		covered += reached - begin;
 	}
 	vec_free(&spans);
-	return covered;
+	return (double)covered / NS_PER_S;
 }
 
 static uint64_t count_cpus(const struct profile *profile)
@@ -70,7 +70,7 @@ struct summary summary_of(const struct profile *profile)
 {
 	struct summary summary = {
 		.start_time = summary_start_time(profile),
-		.seconds = (double)covered_ns(profile) / NS_PER_S,
+		.seconds = summary_seconds_between(profile, 0, UINT64_MAX),
 		.cpus = count_cpus(profile),
 	};
 

@@ -13,6 +13,8 @@ struct summary {
 };
 
 struct summary summary_of(const struct profile *profile);
+/* The seconds between two times during which at least one recorder ran. */
+double summary_seconds_between(const struct profile *profile, uint64_t first, uint64_t last);
 /* The start of the earliest run; 0 if there is none. */
 uint64_t summary_start_time(const struct profile *profile);
 /* Appends the distinct names of a table's rows, joined by commas. Returns how many they are. */

@@ -1,5 +1,7 @@
 #include "view/tally.h"
 
+#include "base/clock.h"
+
 void tally_init(struct tally *tally, size_t key_size)
 {
 	*tally = (struct tally){ 0 };
@@ -21,6 +23,18 @@ void tally_deinit(struct tally *tally)
 {
 	row_set_deinit(&tally->keys);
 	vec_free(&tally->amounts);
+}
+
+struct amount amount_of_sample(const struct profile *profile, const struct sample *sample)
+{
+	const struct event_row *event = profile_event(profile, sample->event);
+	struct amount amount = { .samples = 1, .weight = (double)sample->weight };
+
+	if (event->unit == UNIT_NANOSECONDS)
+		amount.cpu_seconds = amount.weight / NS_PER_S;
+	else if (event->unit == UNIT_CYCLES && event->frequency)
+		amount.cpu_seconds = 1.0 / event->frequency;
+	return amount;
 }
 
 double amount_percent(struct amount part, struct amount whole)

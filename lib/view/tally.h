@@ -1,11 +1,12 @@
 /* Sums for each distinct key, in order of arrival. */
 #pragma once
 
-#include "base/intern.h"
+#include "model/profile.h"
 
 struct amount {
 	uint64_t samples;
-	double weight; /* not an integer: no recording can make it wrap around */
+	double weight;      /* not an integer: no recording can make it wrap around */
+	double cpu_seconds; /* 0 for an event that does not measure CPU time */
 };
 
 struct tally {
@@ -22,7 +23,9 @@ static inline void amount_add(struct amount *sum, struct amount more)
 {
 	sum->samples += more.samples;
 	sum->weight += more.weight;
+	sum->cpu_seconds += more.cpu_seconds;
 }
 
+struct amount amount_of_sample(const struct profile *profile, const struct sample *sample);
 /* By weight, or by samples where there is no weight at all. */
 double amount_percent(struct amount part, struct amount whole);
