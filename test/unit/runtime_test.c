@@ -1,0 +1,331 @@
+/* Each test builds a host's root, with a /proc of its own, in a temporary directory. */
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/fd.h"
+#include "base/number.h"
+#include "check.h"
+#include "runtime/runtime.h"
+
+#define SHORT "0123456789ab"
+#define ID SHORT "cdef0123456789abcdef0123456789abcdef0123456789abcdef"
+#define OTHER_ID "ffffffffffffcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+#define POD_UID "11111111-2222-3333-4444-555555555555"
+#define POD "/kubepods/burstable/pod" POD_UID
+#define POD_UNIT "kubepods-pod11111111_2222_3333_4444_555555555555.slice"
+#define POD_SLICE "/kubepods.slice/" POD_UNIT
+#define TASKS "/io.containerd.runtime.v2.task"
+#define STORE "/containers/storage/overlay-containers"
+#define USER_SLICE "/user.slice/user-1000.slice/user@1000.service/user.slice"
+#define CRI_POD                                                                                    \
+	"'io.kubernetes.cri.sandbox-namespace':'shop','io.kubernetes.cri.sandbox-name':'web-1',"
+#define CRI_APP                                                                                    \
+	"'annotations':{" CRI_POD                                                                  \
+	"'io.kubernetes.cri.container-name':'app','io.kubernetes.cri.image-name':'web:2'}"
+#define START_TIME "777"
+
+enum {
+	TARGET = 100,
+	PARENT = 90,
+	GRANDPARENT = 80
+};
+
+struct host {
+	char path[32];
+	int root;
+	struct ns_home home;
+	struct container_names found;
+};
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+	(void)status;
+	(void)type;
+	(void)walk;
+	return remove(path);
+}
+
+static void host_deinit(struct host *host)
+{
+	container_names_deinit(&host->found);
+	ns_home_deinit(&host->home);
+	close_fd(&host->root);
+	CHECK(nftw(host->path, remove_entry, 16, FTW_DEPTH | FTW_PHYS) == 0);
+}
+
+#define auto_host __attribute__((cleanup(host_deinit)))
+
+static struct host host_make(void)
+{
+	struct host host = { .path = "/tmp/prof-names-XXXXXX" };
+
+	CHECK(mkdtemp(host.path));
+	host.root = open(host.path, O_RDONLY | O_DIRECTORY);
+	CHECK(mkdirat(host.root, "proc", 0700) == 0);
+	ns_home_init(&host.home);
+	close_fd(&host.home.proc);
+	host.home.proc = openat(host.root, "proc", O_RDONLY | O_DIRECTORY);
+	host.home.pid_depth = 0;
+	CHECK(symlinkat("/proc/self", host.home.proc, "self") == 0);
+	CHECK(symlinkat("/proc/thread-self", host.home.proc, "thread-self") == 0);
+	return host;
+}
+
+/* In the content, ' stands for a double quote, ` for an escaped one and | for a NUL. */
+static void put(struct host *host, const char *path, const char *content)
+{
+	auto_buffer struct buffer bytes = { 0 };
+
+	for (const char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+		auto_free char *parent = xstrndup(path + 1, (size_t)(slash - path - 1));
+
+		mkdirat(host->root, parent, 0700);
+	}
+	for (const char *at = content; *at; at++) {
+		if (*at == '`')
+			buffer_put_byte(&bytes, '\\');
+		if (*at == '`' || *at == '\'')
+			buffer_put_byte(&bytes, '"');
+		else
+			buffer_put_byte(&bytes, *at == '|' ? 0 : *at);
+	}
+
+	auto_close int fd = openat(host->root, path + 1, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+
+	CHECK(fd >= 0 && write_all(fd, bytes.bytes, bytes.len) == 0);
+}
+
+static void put_process(struct host *host, int pid, int parent, const char *command,
+                        const char *cwd)
+{
+	auto_free char *status = xasprintf("Name:\tx\nPPid:\t%d\n", parent);
+	const char *const files[][2] = {
+		{ "status", status },
+		{ "cmdline", command },
+		{ "stat", "1 (a) b) S 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 " START_TIME
+		          " 23\n" },
+	};
+	auto_free char *link = xasprintf("%d/cwd", pid);
+
+	for (size_t i = 0; i < COUNT_OF(files); i++) {
+		auto_free char *path = xasprintf("/proc/%d/%s", pid, files[i][0]);
+
+		put(host, path, files[i][1]);
+	}
+	CHECK(symlinkat(cwd, host->home.proc, link) == 0);
+}
+
+static void put_runc_state(struct host *host, const char *path, const char *cgroup, int pid)
+{
+	auto_free char *state =
+		xasprintf("{'init_process_pid':%d,'init_process_start':" START_TIME ","
+	                  "'config':{'labels':['a=b','bundle=/bundle']},'cgroup_paths':{'':'/sys/"
+	                  "fs/cgroup%s'}}",
+	                  pid, cgroup);
+
+	put(host, path, state);
+}
+
+static const char *name_of(struct host *host, const char *cgroup)
+{
+	struct runtime_query query = { &host->home, host->root, cgroup, TARGET };
+
+	container_names_deinit(&host->found);
+	return runtime_look_up(&query, &host->found) ? host->found.name : "none";
+}
+
+static void check_path(const char *cgroup, const char *below, const char *want)
+{
+	auto_free char *path = xasprintf("%s%s", cgroup, below);
+	struct container_names names;
+
+	CHECK_TEXT(runtime_parse_cgroup(path, &names) ? names.name : "none", want);
+	CHECK(!names.name || strcmp(names.cgroup, cgroup) == 0);
+	container_names_deinit(&names);
+}
+
+TEST(runtime_paths_that_prove_a_container)
+{
+	check_path("/docker/" ID, "", SHORT);
+	check_path("/system.slice/docker-" ID ".scope", "/init.scope", SHORT);
+	check_path("/docker/" OTHER_ID POD "/" ID, "", SHORT);
+	check_path(POD_SLICE "/cri-containerd-" ID ".scope", "", SHORT);
+	check_path("/system.slice/containerd.service/" POD_UNIT ":cri-containerd:" ID, "", SHORT);
+	check_path(POD_SLICE "/crio-" ID ".scope", "/container", SHORT);
+	check_path("/libpod_parent/libpod-" ID, "", SHORT);
+	check_path("/system.slice/runc-job.scope", "", "job");
+	check_path("/lxc.payload.db", "/system.slice/cron.service", "db");
+	check_path("/lxc/db", "/init.scope", "db");
+	check_path("/machine.slice/machine-my\\x2dbox.scope", "/payload", "my-box");
+	check_path("/machine.slice/systemd-nspawn@box.service", "/payload", "box");
+}
+
+TEST(runtime_paths_that_prove_nothing)
+{
+	static const char *const paths[] = {
+		"",
+		"/",
+		"/docker",
+		"/docker/" ID "0",
+		POD,
+		"/system.slice/docker.service",
+		"/machine.slice/libpod-conmon-" ID ".scope",
+		POD "/crio-conmon-" ID,
+		"/lxc.monitor.db",
+		"/machine.slice/systemd-nspawn@box.service/supervisor",
+		"/machine.slice/machine-qemu\\x2d1\\x2dvm.scope",
+	};
+	auto_host struct host host = host_make();
+
+	for (size_t i = 0; i < COUNT_OF(paths); i++)
+		CHECK_TEXT(name_of(&host, paths[i]), "none");
+}
+
+TEST(runtime_kubernetes_under_containerd)
+{
+	static const char *const roots[] = { "/run", "/run/k3s", "/var/snap/microk8s/common/run" };
+
+	for (size_t i = 0; i < COUNT_OF(roots); i++) {
+		auto_host struct host host = host_make();
+		auto_free char *path =
+			xasprintf("%s/containerd" TASKS "/k8s.io/" ID "/config.json", roots[i]);
+
+		put(&host, path, "{" CRI_APP);
+		CHECK_TEXT(name_of(&host, POD "/" ID), SHORT);
+		CHECK(!host.found.is_final);
+		put(&host, path, "{" CRI_APP "}");
+		CHECK_TEXT(name_of(&host, POD "/" ID), "shop/web-1/app");
+		CHECK_TEXT(host.found.pod, "web-1");
+		CHECK_TEXT(host.found.image, "web:2");
+		CHECK_TEXT(host.found.id, ID);
+		CHECK(host.found.is_final);
+		put(&host, path,
+		    "{'annotations':{" CRI_POD "'io.kubernetes.cri.container-type':'sandbox'}}");
+		CHECK_TEXT(name_of(&host, POD "/" ID), "shop/web-1/POD");
+	}
+}
+
+TEST(runtime_kubernetes_under_crio)
+{
+	auto_host struct host host = host_make();
+
+	put(&host, "/run" STORE "/" ID "/userdata/config.json",
+	    "{'annotations':{'io.kubernetes.cri-o.ImageName':'web:2','io.kubernetes.cri-o.Labels':"
+	    "'{`io.kubernetes.pod.namespace`:`shop`,`io.kubernetes.pod.name`:`web-1`,"
+	    "`io.kubernetes.container.name`:`app`}'}}");
+	CHECK_TEXT(name_of(&host, POD_SLICE "/crio-" ID ".scope"), "shop/web-1/app");
+	CHECK_TEXT(host.found.image, "web:2");
+}
+
+TEST(runtime_kubernetes_from_logs)
+{
+	auto_host struct host host = host_make();
+
+	put(&host, "/var/log/pods/shop_web-1_" POD_UID "/app/0.log", "");
+	put(&host, "/var/log/containers/db-1_shop_db-" OTHER_ID ".log", "");
+	CHECK_TEXT(name_of(&host, POD_SLICE "/crio-" ID ".scope"), SHORT);
+	CHECK_TEXT(host.found.pod, "web-1");
+	put(&host, "/var/log/containers/web-1_shop_my-app-" ID ".log", "");
+	CHECK_TEXT(name_of(&host, POD "/" ID), "shop/web-1/my-app");
+	CHECK(!host.found.is_final);
+}
+
+TEST(runtime_docker)
+{
+	auto_host struct host host = host_make();
+
+	put(&host, "/var/lib/docker/containers/" ID "/config.v2.json",
+	    "{'Image':'sha256:1','Config':{'Image':'redis:7','Labels':{'io.kubernetes.pod.name':'b'"
+	    ","
+	    "'io.kubernetes.pod.namespace':'a','io.kubernetes.container.name':'c'}},'Name':'/"
+	    "cache'}");
+	CHECK_TEXT(name_of(&host, "/docker/" ID "/inner"), "cache");
+	CHECK_TEXT(host.found.image, "redis:7");
+	CHECK_TEXT(name_of(&host, POD "/" ID), "a/b/c");
+}
+
+TEST(runtime_podman)
+{
+	auto_host struct host host = host_make();
+
+	put(&host, "/var/lib" STORE "/containers.json",
+	    "[{'id':'" OTHER_ID "','names':['other']}]");
+	put(&host, "/var/lib" STORE "/volatile-containers.json",
+	    "[{},{'id':'" ID "','names':['cache'],'metadata':'{`image-name`:`redis:7`}'}]");
+	CHECK_TEXT(name_of(&host, "/machine.slice/libpod-" ID ".scope/container"), "cache");
+	CHECK_TEXT(host.found.image, "redis:7");
+	put(&host, "/etc/passwd", "root:x:0:1000::/root:/bin/sh\nu:x:1000:5::/home/u:/bin/sh\n");
+	put(&host, "/home/u/.local/share" STORE "/containers.json",
+	    "[{'id':'" ID "','names':['own']}]");
+	CHECK_TEXT(name_of(&host, USER_SLICE "/libpod-" ID ".scope"), "own");
+}
+
+TEST(runtime_containerd_by_default_path_and_by_shim)
+{
+	auto_host struct host host = host_make();
+
+	put(&host, "/run/containerd" TASKS "/default/job/config.json",
+	    "{'linux':{'cgroupsPath':'/default/job'}}");
+	CHECK_TEXT(name_of(&host, "/default/job/inner"), "job");
+	CHECK_TEXT(host.found.cgroup, "/default/job");
+
+	put_process(&host, TARGET, PARENT, "app|", "/");
+	put_process(&host, PARENT, GRANDPARENT, "sh|", "/");
+	put_process(&host, GRANDPARENT, 1, "/bin/containerd-shim-runc-v2|-id|far|", "/state/far");
+	put(&host, "/state/far/config.json", "{'linux':{'cgroupsPath':'/a/b'}}");
+	CHECK_TEXT(name_of(&host, "/a/b"), "far");
+	CHECK_TEXT(name_of(&host, "/a/bc"), "none");
+	CHECK_TEXT(name_of(&host, "/a"), "none");
+	put(&host, "/state/" ID "/config.json",
+	    "{'linux':{'cgroupsPath':'" POD_UNIT ":cri-containerd:" ID "'}," CRI_APP "}");
+	CHECK_TEXT(name_of(&host, POD_SLICE "/cri-containerd-" ID ".scope"), "shop/web-1/app");
+}
+
+TEST(runtime_runc_and_crun_in_default_roots)
+{
+	auto_host struct host host = host_make();
+
+	put_process(&host, TARGET, 1, "app|", "/");
+	put_runc_state(&host, "/run/runc/all/state.json", "/", TARGET);
+	put_runc_state(&host, "/run/runc/outer/state.json", "/a", TARGET);
+	put_runc_state(&host, "/run/runc/inner/state.json", "/a/b", TARGET);
+	CHECK_TEXT(name_of(&host, "/a/b/c"), "inner");
+	CHECK_TEXT(name_of(&host, "/a/c"), "outer");
+	CHECK_TEXT(name_of(&host, "/"), "none");
+	put(&host, "/run/user/1000/crun/job/status",
+	    "{'pid':100,'process-start-time':" START_TIME ",'cgroup-path':'" USER_SLICE "/x'}");
+	CHECK_TEXT(name_of(&host, USER_SLICE "/x"), "job");
+	put(&host, "/bundle/config.json", "{" CRI_APP "}");
+	CHECK_TEXT(name_of(&host, "/a"), "shop/web-1/app");
+}
+
+TEST(runtime_root_from_an_ancestor)
+{
+	auto_host struct host host = host_make();
+
+	put_process(&host, TARGET, PARENT, "app|", "/");
+	put_process(&host, PARENT, GRANDPARENT, "/sbin/runc|--root|/one|exec|job|sh|", "/");
+	put_process(&host, GRANDPARENT, 1, "crun|--root=two|run|early|", "/srv");
+	put_runc_state(&host, "/one/job/state.json", "/a", TARGET);
+	put(&host, "/srv/two/early/config.json", "{'linux':{'cgroupsPath':'/b'}}");
+	CHECK_TEXT(name_of(&host, "/a"), "job");
+	CHECK_TEXT(name_of(&host, "/b"), "early");
+	CHECK_TEXT(name_of(&host, "/c"), "none");
+}
+
+TEST(runtime_stale_state_names_no_new_tenant)
+{
+	auto_host struct host host = host_make();
+
+	put_runc_state(&host, "/run/runc/old/state.json", "/old", 5);
+	CHECK_TEXT(name_of(&host, "/old"), "old");
+	put_process(&host, TARGET, 1, "app|", "/");
+	CHECK_TEXT(name_of(&host, "/old"), "none");
+	put(&host, "/run/crun/reused/status",
+	    "{'pid':100,'process-start-time':1,'cgroup-path':'/old'}");
+	CHECK_TEXT(name_of(&host, "/old"), "none");
+}
