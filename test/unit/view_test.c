@@ -1,6 +1,8 @@
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
+#include "base/number.h"
 #include "check.h"
 #include "export/formats.h"
 #include "view/build_ids.h"
@@ -38,10 +40,23 @@ static string_id text_id(struct scene *scene, const char *text)
 	return profile_add_string(&scene->profile, text);
 }
 
+static row_id group(struct scene *scene, uint32_t serial)
+{
+	return profile_add_container(&scene->profile,
+	                             (struct container_row){ scene->host, serial });
+}
+
+static void add_label(struct scene *scene, uint32_t serial, const char *name,
+                      struct label_row label)
+{
+	label.container = group(scene, serial);
+	label.name = text_id(scene, name);
+	profile_add_label(&scene->profile, label);
+}
+
 static row_id add_task(struct scene *scene, uint32_t serial, uint32_t pid, const char *comm)
 {
-	struct container_row container = { .host = scene->host, .serial = serial };
-	struct task_row task = { .container = profile_add_container(&scene->profile, container),
+	struct task_row task = { .container = group(scene, serial),
 		                 .pid = pid,
 		                 .tid = pid + 1,
 		                 .comm = text_id(scene, comm) };
@@ -102,6 +117,8 @@ static void add_run(struct scene *scene, const char *name, uint64_t start)
 	profile_add_span(&scene->profile, (struct span_row){ .begin_time = start,
 	                                                     .end_time = start + 5 * NS_PER_S,
 	                                                     .host = scene->host });
+	add_label(scene, 0, "", (struct label_row){ .cid = 5 });
+	add_label(scene, 1, "container-1", (struct label_row){ .cid = 7 });
 }
 
 /* Five samples, one each second, whose weights are 40, 20, 25, 10 and 5 percent. */
@@ -193,6 +210,10 @@ TEST(view_default_report)
 	           "cores busy\n"
 	           "# 5 samples, 0 lost\n"
 	           "#\n"
+	           "# Container    Cores  Limit  Throttled  Kernel  Hottest\n"
+	           "# container-1   1.80      -          -      0%  hash 67%\n"
+	           "# host          0.20      -          -    100%  ext4_readdir 100%\n"
+	           "#\n"
 	           "# Overhead  Container    Command  Shared Object      Symbol\n"
 	           "    60.00%  container-1  server   server             [.] hash\n"
 	           "    25.00%  container-1  server   libfoo.so          [.] 0x1300\n"
@@ -200,7 +221,8 @@ TEST(view_default_report)
 	           "     5.00%  container-1  server   libfoo.so          [.] 0x1777\n"
 	           "#\n"
 	           "# 60% of samples are named.\n"
-	           "# libfoo.so (40.0%) is stripped; build-id ff.\n");
+	           "# libfoo.so (40.0%) is stripped; build-id ff: record a build that keeps its "
+	           "symbols.\n");
 }
 
 TEST(view_json_report)
@@ -211,15 +233,24 @@ TEST(view_json_report)
 	scene.profile.is_incomplete = true;
 	scene.style.percent_limit = 30;
 	profile_add_note_text(&scene.profile, scene.host, "\"out\" ends early");
-	CHECK_TEXT(reported(&scene, "tid,cpu,host,symbol,sym", report_write_json),
-	           "{\"recording\": {\"host\": \"node-7\", \"event\": \"cpu-clock\", "
-	           "\"frequency\": 997, "
-	           "\"seconds\": 5.000, \"samples\": 5, \"lost\": 0, \"complete\": false},\n"
-	           " \"notes\": [\"\\\"out\\\" ends early\", "
-	           "\"libfoo.so (40.0%) is stripped; build-id ff.\"],\n"
-	           " \"rows\": [\n"
-	           "  {\"percent\": 40.00, \"samples\": 1, \"tid\": 101, \"cpu\": 0, "
-	           "\"host\": \"node-7\", \"sym\": \"hash\"}]}\n");
+	CHECK_TEXT(
+		reported(&scene, "tid,cpu,host,symbol,sym", report_write_json),
+		"{\"recording\": {\"host\": \"node-7\", \"event\": \"cpu-clock\", "
+		"\"frequency\": 997, "
+		"\"seconds\": 5.000, \"samples\": 5, \"lost\": 0, \"complete\": false},\n"
+		" \"notes\": [\"\\\"out\\\" ends early\", "
+		"\"libfoo.so (40.0%) is stripped; build-id ff: record a build that keeps its "
+	        "symbols.\"],\n"
+		" \"containers\": [\n"
+		"  {\"container\": \"container-1\", \"cid\": 7, \"pod\": \"\", \"image\": \"\", "
+	        "\"id\": \"\", \"samples\": 4, \"cores\": 1.800, \"limit\": null, \"throttled\": "
+	        "null, \"kernel\": 0.000, \"hottest\": \"hash\", \"exited\": false},\n"
+		"  {\"container\": \"host\", \"cid\": 5, \"pod\": \"\", \"image\": \"\", \"id\": "
+	        "\"\", \"samples\": 1, \"cores\": 0.200, \"limit\": null, \"throttled\": null, "
+	        "\"kernel\": 100.000, \"hottest\": \"ext4_readdir\", \"exited\": false}],\n"
+		" \"rows\": [\n"
+		"  {\"percent\": 40.00, \"samples\": 1, \"tid\": 101, \"cpu\": 0, "
+		"\"host\": \"node-7\", \"sym\": \"hash\"}]}\n");
 }
 
 TEST(view_sample_column_and_limit)
@@ -387,4 +418,136 @@ TEST(view_build_ids_of_sampled_stacks)
 	scene_init(&scene);
 	CHECK_TEXT(listed(&scene, build_ids_write),
 	           "cc /lib/libc.so.6\naa /app/server\nff /lib/libfoo.so\n");
+}
+
+static void add_busy_group(struct scene *scene, uint32_t serial, uint64_t weight_ms)
+{
+	add_sample(scene, add_task(scene, serial, serial, "job"), scene->hot_stack, 0, weight_ms);
+}
+
+TEST(view_follows_latest_labels_and_owners)
+{
+	auto_scene struct scene scene;
+
+	scene_init(&scene);
+	add_label(&scene, 1, "new", (struct label_row){ .time = 9, .cid = 7 });
+	add_label(&scene, 1, "old", (struct label_row){ .time = 8, .cid = 7 });
+	add_label(&scene, 2, "part", (struct label_row){ .owner = group(&scene, 1) });
+	add_label(&scene, 3, "", (struct label_row){ .owner = group(&scene, 2) });
+	add_label(&scene, 4, "loop", (struct label_row){ .owner = group(&scene, 4) });
+	add_label(&scene, 5, "", (struct label_row){ .cid = 99 });
+	for (uint32_t serial = 2; serial <= 6; serial++)
+		add_busy_group(&scene, serial, 2000);
+	check_report_has(&scene, "cid,container", "65.00%    7  new\n    35.00%    5  host\n#");
+	CHECK(strstr(listed(&scene, folded_write),
+	             "\nnew;job;start;hash 2\nhost;job;start;hash 3\n"));
+}
+
+TEST(view_reused_cid_stays_two_rows)
+{
+	auto_scene struct scene scene;
+
+	scene_init(&scene);
+	add_label(&scene, 2, "container-1", (struct label_row){ .cid = 7 });
+	add_busy_group(&scene, 2, 10000);
+	check_report_has(&scene, "cid", "50.00%    7\n    45.00%    7\n");
+	check_report_has(&scene, "container", "95.00%  container-1\n");
+	CHECK(strstr(reported(&scene, "cid", report_write_json), "\"samples\": 1, \"cid\": 7}"));
+}
+
+TEST(view_selects_and_sorts_by_traits)
+{
+	char *globs[] = { "shop/*", "app", "cart-?", "nginx:*", "abc*", "42" };
+	auto_scene struct scene scene;
+
+	scene_init(&scene);
+	add_label(&scene, 2, "shop/cart-1/app",
+	          (struct label_row){ .cid = 42,
+	                              .pod = text_id(&scene, "cart-1"),
+	                              .image = text_id(&scene, "nginx:1"),
+	                              .runtime_id = text_id(&scene, "abcdef") });
+
+	struct task_row task = { .container = group(&scene, 2), .cgroup = text_id(&scene, "/a/b") };
+
+	add_sample(&scene, profile_add_task(&scene.profile, task), scene.hot_stack, 0, 10000);
+	check_report_has(&scene, "pod,image,cgroup", "50.00%  -       -        -\n");
+	for (size_t i = 0; i < COUNT_OF(globs); i++) {
+		scene.spec.containers = (struct choices){ &globs[i], 1 };
+		check_report_has(&scene, "pod,image,cgroup", "100.00%  cart-1  nginx:1  /a/b\n");
+	}
+}
+
+static void add_usage(struct scene *scene, uint64_t second, uint64_t periods, uint64_t throttled)
+{
+	struct usage_row usage = { .time = START + second * NS_PER_S,
+		                   .periods = periods,
+		                   .throttled_periods = throttled,
+		                   .container = group(scene, 1) };
+
+	profile_add_usage(&scene->profile, usage);
+}
+
+TEST(view_shows_limit_and_throttling)
+{
+	auto_scene struct scene scene;
+
+	scene_init(&scene);
+	add_label(&scene, 1, "a\033",
+	          (struct label_row){ .limit_millicores = 250, .has_exited = 1 });
+	add_usage(&scene, 1, 10, 10);
+	add_usage(&scene, 4, 30, 20);
+	check_report_has(&scene, "sym",
+	                 "# a\\x1b (exited)   1.80   0.25        75%      0%  hash 67%\n");
+	CHECK(strstr(reported(&scene, "sym", report_write_json),
+	             "\"limit\": 0.250, \"throttled\": 75.000"));
+	CHECK(strstr(scene.text, "\"exited\": true"));
+	scene.spec.time = ",2";
+	check_report_has(&scene, "sym", "(exited)   3.00   0.25       100%      0%  hash 100%\n");
+}
+
+static void add_crowd(struct scene *scene)
+{
+	for (uint32_t serial = 2; serial < 40; serial++) {
+		auto_free char *name = xasprintf("job-%u", serial);
+
+		add_label(scene, serial, name, (struct label_row){ .cid = serial });
+		add_busy_group(scene, serial, 500);
+	}
+}
+
+TEST(view_sums_containers_past_a_dozen)
+{
+	auto_scene struct scene scene;
+
+	scene_init(&scene);
+	add_crowd(&scene);
+	check_report_has(&scene, "sym",
+	                 "# job-11        0.10      -          -      0%  hash 100%\n# 28 more     "
+	                 "  2.80  (");
+}
+
+static size_t count_lines(const char *text)
+{
+	size_t lines = 0;
+
+	for (; *text; text++)
+		lines += *text == '\n';
+	return lines;
+}
+
+TEST(view_fits_the_window)
+{
+	auto_scene struct scene scene;
+
+	scene_init(&scene);
+	add_crowd(&scene);
+	scene.style = (struct report_style){ .window_lines = 30, .window_columns = 100 };
+	check_report_has(&scene, "container", "# 6 of 40 rows; to see all, add --stdio");
+	CHECK_EQ(count_lines(scene.text), 29);
+	scene.style.window_columns = 70; /* the first line and the last one wrap */
+	check_report_has(&scene, "container", "# 4 of 40 rows");
+	scene.style.window_lines = 2;
+	check_report_has(&scene, "container", "# 1 of 40 rows");
+	scene.style.window_lines = 100;
+	CHECK(!strstr(reported(&scene, "container", report_write_text), "--stdio"));
 }
