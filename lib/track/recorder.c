@@ -5,6 +5,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/number.h"
 #include "source/launch.h"
@@ -130,8 +131,20 @@ static void flush(struct recorder *recorder, uint64_t until, bool is_last)
 	output_write(&recorder->output, &chunks);
 }
 
+static void note_blind_spots(struct recorder *recorder)
+{
+	uint32_t pid_inode = recorder->host.own_pid_inode;
+
+	if (recorder->options->sampling.whole_machine && pid_inode &&
+	    pid_inode != INITIAL_PID_NAMESPACE)
+		vec_push(&recorder->sampler.notes,
+		         xstrdup("processes outside this pid namespace were left out: to see the "
+		                 "whole machine use docker run --pid=host, or hostPID: true"));
+}
+
 static int start(struct recorder *recorder, struct error *err)
 {
+	note_blind_spots(recorder);
 	capture_scan(&recorder->capture);
 	capture_start(&recorder->capture);
 	recorder->started_at = monotonic_ns();
