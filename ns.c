@@ -214,6 +214,8 @@ static int walk_step(struct walk *walk)
 		return -1;
 	if (S_ISLNK(st.st_mode))
 		return walk_follow(walk, next);
+	if (walk->rest.left && !S_ISDIR(st.st_mode))
+		return fail_with(ENOTDIR);
 	if (walk->trail.len == MAX_PATH_DEPTH)
 		return fail_with(ENAMETOOLONG);
 	vec_push(&walk->trail, take_fd(&next));

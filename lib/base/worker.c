@@ -12,6 +12,9 @@
 /* A longer gap between two looks means that the whole program was stopped, not that a job hangs. */
 #define MAX_COUNTED_GAP_NS (250 * NS_PER_MS)
 
+/* Past this many stuck threads, jobs are refused until one comes back. */
+#define MAX_THREADS 32
+
 struct job_list {
 	struct job *first;
 	struct job *last;
@@ -217,7 +220,7 @@ size_t worker_collect(struct worker *worker)
 	worker->done.first = NULL;
 	if (stuck)
 		give_up_thread(worker);
-	if (!worker->has_thread && start_thread(worker) != 0) {
+	if (!worker->has_thread && (worker->users > MAX_THREADS || start_thread(worker) != 0)) {
 		for (struct job *job = next_job(worker); job; job = next_job(worker))
 			list_push(&refused, job);
 	}

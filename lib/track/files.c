@@ -244,12 +244,19 @@ bool file_is_pending(const struct mapped_file *file)
 
 void file_fetch(struct mapped_file *file, const struct witnesses *witnesses)
 {
+	uint64_t period = file->files->images.period;
+
 	if (file->kind != IMAGE_FILE || file_is_pending(file) || file_image(file))
 		return;
+	/* The process that was asked may have gone, while others still map the file. */
+	if (file->gap == GAP_GONE && file->asked_pid != witnesses->pid && file->asked_in != period)
+		file->attempts = 0;
 	if (file->lease >= 0) {
 		images_load(&file->files->images, file->image, take_lease(file));
 	} else if (file->attempts < MAX_ATTEMPTS) {
 		file->attempts++;
+		file->asked_pid = witnesses->pid;
+		file->asked_in = period;
 		start_open(file, witnesses, true);
 	}
 }

@@ -18,6 +18,8 @@ struct mapped_file {
 	enum image_gap gap;  /* why the last attempt to open it failed */
 	bool is_opening;
 	uint8_t attempts; /* since a sample needed it */
+	uint32_t asked_pid;
+	uint64_t asked_in; /* a period of images_trim */
 	int lease;
 	struct mapped_file *older_lease;
 	struct mapped_file *newer_lease;

@@ -136,7 +136,11 @@ static void apply_fork(struct tasks *tasks, const struct event *event)
 		process = find_process(tasks, event->pid);
 	else
 		process = fork_process(tasks, event, creator ? creator->process : NULL);
-	memcpy(add_thread(tasks, process, event->tid)->comm, comm, sizeof(comm));
+
+	struct thread *thread = add_thread(tasks, process, event->tid);
+
+	memcpy(thread->comm, comm, sizeof(comm));
+	thread->seen_time = event->time;
 }
 
 static void apply_comm(struct tasks *tasks, const struct event *event)
@@ -233,7 +237,10 @@ void tasks_apply_snapshot(struct tasks *tasks, const struct proc_snapshot *snaps
 
 		if (!thread->comm[0])
 			memcpy(thread->comm, listed->comm, sizeof(thread->comm));
+		thread->seen_time = time;
 	}
+	if (process->living_threads > snapshot->threads.len)
+		tasks_end_process(tasks, snapshot->pid, time);
 	for (size_t i = 0; i < snapshot->maps.len; i++) {
 		struct mapping mapping = mapping_of(&snapshot->maps.items[i], files[i]);
 
@@ -274,10 +281,14 @@ void tasks_distrust(struct tasks *tasks, uint64_t time)
 
 void tasks_end_process(struct tasks *tasks, uint32_t pid, uint64_t time)
 {
+	const struct process *process = map_get(&tasks->processes, pid);
+
+	if (!process || !process->living_threads)
+		return;
 	map_each(slot, &tasks->threads) {
 		struct thread *thread = slot->value;
 
-		if (thread->process->pid == pid)
+		if (thread->process == process && thread->seen_time < time)
 			mark_exited(tasks, thread, time);
 	}
 }

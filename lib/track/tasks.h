@@ -26,6 +26,7 @@ struct thread {
 	uint32_t tid;
 	struct process *process;
 	char comm[COMM_SIZE];
+	uint64_t seen_time; /* of its birth, or of the last scan that listed it */
 	bool has_exited;
 	uint64_t exit_time;
 };
@@ -51,7 +52,7 @@ void tasks_apply_placement(struct tasks *tasks, const struct placement *placemen
 void tasks_distrust(struct tasks *tasks, uint64_t time);
 /* Samples still follow a thread's exit record, so it is kept a little longer. */
 void tasks_forget_exited(struct tasks *tasks, uint64_t now);
-/* For a process whose exit record may have been lost. */
+/* Ends its threads that were last seen before `time`. Their exit records may have been lost. */
 void tasks_end_process(struct tasks *tasks, uint32_t pid, uint64_t time);
 /* Through whom the process's files may be reached. */
 struct witnesses tasks_witnesses(const struct tasks *tasks, uint32_t pid, uint32_t mnt_inode,

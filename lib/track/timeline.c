@@ -137,9 +137,13 @@ static void scan_finish(struct job *job, bool stalled)
 	if (stalled)
 		return;
 
-	struct change *change = add_change(
-		timeline, scan->is_gone ? CHANGE_PROCESS_GONE : CHANGE_SNAPSHOT, scan->time);
+	/* Maps were read some time after the request, and hold only from then on. The first scan
+	 * precedes every sample. */
+	uint64_t from = scan->wants_snapshot && scan->time ? timeline->newest_time : scan->time;
+	struct change *change =
+		add_change(timeline, scan->is_gone ? CHANGE_PROCESS_GONE : CHANGE_SNAPSHOT, from);
 
+	change->event.time = scan->time;
 	vec_each(mmap, &scan->snapshot.maps)
 		vec_push(&change->files, scanned_file(scan, mmap));
 	if (scan->placement.cgroup)
@@ -190,6 +194,7 @@ void timeline_place(struct timeline *timeline, uint32_t pid, uint64_t time)
 
 static void apply_loss(struct timeline *timeline, uint64_t time)
 {
+	timeline->loss_end_time = timeline->newest_time;
 	tasks_distrust(&timeline->tasks, time);
 	map_each(slot, &timeline->tasks.processes) {
 		struct process *process = slot->value;
@@ -206,7 +211,12 @@ static void apply(struct timeline *timeline, const struct change *change)
 
 	switch (change->kind) {
 	case CHANGE_RECORD:
-		tasks_apply(tasks, event, change->files.len ? change->files.items[0] : NULL);
+		/* While one ring was full, others took mappings that may have been replaced. */
+		if (event->type == EVENT_MMAP && event->time <= timeline->loss_end_time)
+			tasks_thread(tasks, event->pid, event->tid)->process->wants_scan = true;
+		else
+			tasks_apply(tasks, event,
+			            change->files.len ? change->files.items[0] : NULL);
 		break;
 	case CHANGE_SNAPSHOT:
 		tasks_apply_snapshot(tasks, &change->snapshot, event->time, change->files.items);
@@ -215,8 +225,7 @@ static void apply(struct timeline *timeline, const struct change *change)
 			                      event->time);
 		break;
 	case CHANGE_PROCESS_GONE:
-		if (map_get(&tasks->processes, event->pid))
-			tasks_end_process(tasks, event->pid, timeline->newest_time);
+		tasks_end_process(tasks, event->pid, event->time);
 		break;
 	case CHANGE_LOSS:
 		apply_loss(timeline, event->time);

@@ -12,6 +12,7 @@ struct timeline {
 	struct tasks tasks;
 	struct order waiting;
 	uint64_t newest_time;     /* of any event seen */
+	uint64_t loss_end_time;   /* records up to here may have lost successors */
 	uint64_t wall_offset;     /* from the events' clock to the wall clock */
 	size_t scans;             /* under way */
 	size_t snapshots;         /* those of them that read maps */

@@ -50,8 +50,7 @@ os._exit(0)""")
     assert recording["samples"] + recording["lost"] == pytest.approx(faults, rel=0.01)
 
 
-@pytest.mark.parametrize("cpu_count", [1, pytest.param(2, marks=pytest.mark.xfail(
-    strict=True, reason="a mapping from another CPU's ring is trusted during a loss"))])
+@pytest.mark.parametrize("cpu_count", [1, 2])
 def test_no_wrong_name_after_lost_mappings(prof, processes, workload, tmp_path, cpu_count):
     cpus = sorted(os.sched_getaffinity(0))[:cpu_count]
     if len(cpus) < cpu_count:
