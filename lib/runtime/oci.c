@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/json.h"
+#include "base/number.h"
 #include "runtime/cgroup_path.h"
 #include "runtime/host_files.h"
 #include "runtime/names.h"
@@ -59,19 +60,28 @@ bool oci_try_bundle(const struct runtime_query *query, const char *directory, co
 	return true;
 }
 
+/* runc gives each hierarchy's path with its mount point in front. */
+static struct cursor runc_cgroup(const struct runtime_query *query, struct cursor paths)
+{
+	static const char *const hierarchies[][2] = {
+		{ "perf_event", "/sys/fs/cgroup/perf_event" },
+		{ "", "/sys/fs/cgroup" },
+		{ "", "/sys/fs/cgroup/unified" },
+		{ "cpu", "/sys/fs/cgroup/cpu" },
+		{ "cpu", "/sys/fs/cgroup/cpu,cpuacct" },
+		{ "name=systemd", "/sys/fs/cgroup/systemd" },
+	};
+	struct cursor cgroup = { 0 };
+
+	for (size_t i = 0; i < COUNT_OF(hierarchies) && !cgroup.left; i++)
+		cgroup = claimed(query, json_member(paths, hierarchies[i][0]), hierarchies[i][1]);
+	return cgroup;
+}
+
 static struct state parse_runc(const struct runtime_query *query, struct cursor root)
 {
-	struct cursor paths = json_member(root, "cgroup_paths");
-	struct cursor unified = json_member(paths, "");
-	struct cursor cgroup =
-		claimed(query, json_member(paths, "perf_event"), "/sys/fs/cgroup/perf_event");
-
-	if (!cgroup.left)
-		cgroup = claimed(query, unified, "/sys/fs/cgroup");
-	if (!cgroup.left)
-		cgroup = claimed(query, unified, "/sys/fs/cgroup/unified");
 	return (struct state){
-		.cgroup = cgroup,
+		.cgroup = runc_cgroup(query, json_member(root, "cgroup_paths")),
 		.pid = json_member(root, "init_process_pid"),
 		.start_time = json_member(root, "init_process_start"),
 		.labels = json_member(json_member(root, "config"), "labels"),
