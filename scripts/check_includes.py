@@ -17,7 +17,7 @@ USES: dict[str, list[str]] = {
     "event": ["base"],
     "elf_mini": ["base"],
     "ns": ["base"],
-    "unwind": ["base"],
+    "unwind": ["elf_mini", "model"],
     "bts": ["event"],
     "source": ["bts", "event", "elf_mini", "ns", "unwind"],
     "symbol": ["model", "event", "elf_mini", "ns", "unwind"],

@@ -29,6 +29,7 @@ enum weight_unit {
 	UNIT_COUNT,       /* occurrences of the event */
 	UNIT_NANOSECONDS, /* cpu-clock and task-clock */
 	UNIT_CYCLES,      /* a sample stands for 1/frequency seconds of CPU time */
+	UNIT_WAITING,     /* nanoseconds off the CPU */
 };
 
 struct event_row {
@@ -162,6 +163,20 @@ enum walk_end {
 	WALK_NOT_TRIED, /* stacks were off */
 	WALK_COMPLETE,
 	WALK_FRAME_POINTERS, /* the kernel's chain of frame pointers, which proves nothing */
+	WALK_SPLICED,        /* whole; beyond the copy it follows proven frame pointers */
+	WALK_COPY_EXHAUSTED, /* the stack is deeper than the copy of it */
+	WALK_NO_RULE,        /* code with no rule and no frame pointer */
+	WALK_IMAGE_MISSING,  /* the file with the rules could not be read */
+	WALK_NO_PROGRESS,    /* a rule led nowhere, or to an address outside all code */
+	WALK_NO_COPY, /* the kernel could not read the stack: an exec, an exit or a page fault */
+	WALK_TOO_DEEP,
+};
+
+/* The weight of a sample that is not running is the time that its thread stayed off the CPU. */
+enum thread_state {
+	STATE_RUNNING,
+	STATE_RUNNABLE, /* preempted or throttled */
+	STATE_BLOCKED,
 };
 
 struct sample {
@@ -172,7 +187,7 @@ struct sample {
 	row_id stack;
 	uint32_t cpu;
 	uint32_t walk_end; /* enum walk_end */
-	uint32_t state;    /* 0: running */
+	uint32_t state;    /* enum thread_state */
 };
 
 #pragma GCC diagnostic pop

@@ -1,0 +1,30 @@
+/* DWARF call frame information, from .eh_frame and .debug_frame, for x86-64 and arm64. Once loaded
+ * it is only read. A zeroed one is empty. Addresses are link-time ones. */
+#pragma once
+
+#include "elf_mini.h"
+#include "unwind/state.h"
+
+struct cfi {
+	struct buffer bytes;
+};
+
+struct vaddr_range {
+	uint64_t start;
+	uint64_t end;
+};
+
+typedef VEC(struct vaddr_range) range_list;
+
+/* Adds what the file has; a second call can add a debug file's .debug_frame. What is damaged is
+ * left out. */
+void cfi_add_elf(struct cfi *cfi, struct elf *elf);
+/* The bounds of the entry that covers the address. */
+bool cfi_find_range(const struct cfi *cfi, uint64_t vaddr, struct vaddr_range *ret);
+bool cfi_find_rule(const struct cfi *cfi, uint64_t vaddr, struct unwind_rule *ret);
+/* Appends, in order, the parts of `code` that no entry covers. */
+void cfi_list_gaps(const struct cfi *cfi, struct vaddr_range code, range_list *ret);
+/* The expression that a rule's value locates. */
+struct cursor cfi_expression(const struct cfi *cfi, int32_t position);
+size_t cfi_bytes(const struct cfi *cfi);
+void cfi_deinit(struct cfi *cfi);

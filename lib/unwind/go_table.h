@@ -1,0 +1,24 @@
+/* Go's .gopclntab, which survives stripping. Once loaded it is only read. A zeroed one is empty.
+ * Addresses are link-time ones. */
+#pragma once
+
+#include "unwind/cfi.h"
+
+struct go_table {
+	struct buffer bytes;
+	uint32_t function_count;
+};
+
+struct go_function {
+	struct vaddr_range range;
+	const char *name; /* lives as long as the table */
+};
+
+/* Leaves the table empty if the file has none, or a damaged one. Quick for other files. */
+void go_table_load(struct go_table *table, struct elf *elf);
+bool go_table_function_at(const struct go_table *table, uint32_t index, struct go_function *ret);
+bool go_table_find_function(const struct go_table *table, uint64_t vaddr, struct go_function *ret);
+/* False outside Go code, and in a function that switches stacks. */
+bool go_table_find_rule(const struct go_table *table, uint64_t vaddr, struct unwind_rule *ret);
+size_t go_table_bytes(const struct go_table *table);
+void go_table_deinit(struct go_table *table);
