@@ -1,0 +1,241 @@
+"""Stacks of programs whose call chains are known."""
+
+import json
+import platform
+import re
+import secrets
+import shutil
+import zlib
+from collections import Counter
+
+import pytest
+
+from bench.mixed_stacks import measure
+from harness.build import WORKLOADS, output_of
+from harness.container import libraries_of
+from harness.stacks import CUT, assert_share, matching, stacks_of
+
+NO_POINTERS = "-fomit-frame-pointer"
+POINTERS = "-fno-omit-frame-pointer"
+
+OWN = ("main|outer|middle|work|spin|sort_pair|compare|await_signal|interrupted|handler|in_thread|"
+       "read_zeros|ask_time|descend|descend_far|ends_in_call|never_returns|in_main")
+# A frame of libc, the vDSO or the kernel. These differ from system to system.
+FOREIGN = rf"(?:(?!(?:{OWN}|{re.escape(CUT)});)[^;]+;)"
+KERNEL = r"(?:[^;]+_\[k\];)"
+# work() also reads the clock, and an interrupt can come anywhere.
+WORK = f"work;(?:spin;{KERNEL}*|{FOREIGN}*)"
+PLAIN = f"main;outer;middle;{WORK}"
+FAR = f"main;(?:descend_far;){{100}}{WORK}"
+CUT_MARK = re.escape(CUT) + ";"
+ANY = "(?:[^;]+;)*"
+CHAINS = {
+    "plain": PLAIN,
+    "qsort": f"main;sort_pair;{FOREIGN}+compare;{WORK}",
+    "signal": f"main;await_signal;interrupted;{FOREIGN}?handler;{WORK}",
+    "thread": f"in_thread;outer;middle;{WORK}",
+    "syscall": f"main;read_zeros;{FOREIGN}*",
+    "vdso": f"main;ask_time;{FOREIGN}*",
+    "deep": f"main;(?:descend;){{100}}{WORK}",
+    "noreturn": f"main;ends_in_call;never_returns;{WORK}",
+}
+
+
+def whole(chain):
+    return f"{FOREIGN}+{chain}"
+
+
+def record_chains(prof, *args):
+    prof.run("record", *args)
+    return prof.folded()
+
+
+def stack_ends(prof, comm):
+    return Counter(json.loads(prof.run("report", "--json", "--comms", comm).stdout)["stacks"])
+
+
+def assert_chains(folded, patterns):
+    """99% of all samples are right. One stray sample is more than 1% of a single short chain."""
+    total = 0
+    wrong = Counter()
+    for comm, pattern in patterns.items():
+        stacks = stacks_of(folded, comm)
+        assert stacks.total() >= 20, f"{comm} has {stacks.total()} samples"
+        total += stacks.total()
+        for stack, count in (stacks - matching(stacks, pattern)).items():
+            wrong[f"{comm}: {';'.join(stack)}"] = count
+    assert wrong.total() <= total / 100, "\n".join(
+        [f"{wrong.total()} of {total} are wrong", *map(str, wrong.most_common(12))])
+
+
+def build_chains(workload, tmp_path, compiler, pointers, libc, linking):
+    flags = ["-O2", pointers]
+    link = ["-static"] if linking == "static" else []
+    if libc == "glibc":
+        return workload("chains", *flags, *link, compiler=compiler)
+    if compiler == "gcc":
+        return workload("chains", *flags, *link, compiler="musl-gcc")
+    headers = f"/usr/include/{platform.machine()}-linux-musl"
+    compiled = workload("chains", *flags, "-c", "-Qunused-arguments", "-nostdlibinc",
+                        f"-isystem{headers}", compiler=compiler)
+    output_of("musl-gcc", *link, "-o", tmp_path / "chains", compiled)
+    return tmp_path / "chains"
+
+
+@pytest.mark.parametrize("pointers", [POINTERS, NO_POINTERS], ids=["fp", "nofp"])
+@pytest.mark.parametrize("linking", ["dynamic", "static"])
+@pytest.mark.parametrize("libc", ["glibc", "musl"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_c_chains_are_exact(prof, workload, tmp_path, compiler, libc, linking, pointers):
+    program = build_chains(workload, tmp_path, compiler, pointers, libc, linking)
+
+    folded = record_chains(prof, program, 80)
+
+    assert_chains(folded, {comm: whole(chain) for comm, chain in CHAINS.items()})
+    # A sample in spin() must not pass for one in its caller, nor the reverse.
+    assert_share(stacks_of(folded, "plain"), f"{ANY}work;spin;{ANY}", 0.8)
+
+
+def test_rust_chains_are_exact(prof, tmp_path):
+    rustc = shutil.which("rustc")
+    if not rustc:
+        pytest.skip("needs rustc")
+    output_of(rustc, "-O", "-o", tmp_path / "chains", WORKLOADS / "chains.rs")
+
+    assert_chains(record_chains(prof, "./chains"), {
+        "plain": whole(f"main;{FOREIGN}+in_main;{WORK}"),
+        "thread": whole(f"in_thread;{WORK}")})
+
+
+def test_go_chains_are_exact(prof, tmp_path):
+    output_of("go", "build", "-o", tmp_path / "chains", WORKLOADS / "chains.go")
+    # The runtime's preemption signals would put chains of their own on top.
+    folded = record_chains(prof, "env", "GODEBUG=asyncpreemptoff=1", "./chains")
+
+    entry = r"runtime\.goexit[^;]*;"
+    work = rf"main\.work;(?:main\.spin;{KERNEL}*|main\.setComm;{ANY})"
+    assert_chains(folded, {
+        "plain": rf"{entry}runtime\.main;main\.main;{work}",
+        "thread": rf"{entry}main\.main\.(?:func|gowrap)1;main\.inGoroutine;{work}"})
+
+
+@pytest.mark.root
+def test_kernel_frames_sit_on_the_user_stack(prof, workload):
+    folded = record_chains(prof, workload("chains", NO_POINTERS), 200, "syscall")
+
+    assert_share(stacks_of(folded, "syscall"),
+                 whole(rf"main;read_zeros;[^;]*read;{KERNEL}+vfs_read_\[k\];{KERNEL}*"), 0.8)
+
+
+def test_the_vdso_chain_has_samples_in_the_vdso(prof, workload):
+    report = prof.record(workload("chains", NO_POINTERS), 200, "vdso")
+
+    assert report.samples(comm="vdso", dso="[vdso]") > 0
+    assert_share(stacks_of(prof.folded(), "vdso"), whole(CHAINS["vdso"]))
+
+
+def test_frame_pointers_carry_on_where_the_copy_ends(prof, workload):
+    folded = record_chains(prof, workload("chains", POINTERS), 200, "far")
+
+    # Beyond main is libc, which may have no frame pointers.
+    assert_share(stacks_of(folded, "far"), f"(?:{CUT_MARK})?{FOREIGN}*{FAR}")
+
+
+def test_a_stack_beyond_the_copy_is_marked_cut_and_nothing_is_invented(prof, workload):
+    folded = record_chains(prof, workload("chains", NO_POINTERS), 200, "far")
+
+    stacks = stacks_of(folded, "far")
+    assert_share(stacks, f"{CUT_MARK}(?:descend_far;){{1,99}}{WORK}")
+    ends = stack_ends(prof, "far")
+    assert ends.total() == stacks.total()
+    assert ends["whole"] == 0
+    assert ends["copy_exhausted"] >= 0.99 * ends.total()
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64 to run i386 code")
+def test_32_bit_programs_are_walked_by_frame_pointers(prof, workload):
+    program = workload("spin32", "-m32", "-static", "-nostdlib", "-fno-pie")
+
+    stacks = stacks_of(record_chains(prof, program), "spin32")
+
+    assert_share(matching(stacks, f"{ANY}hot;{ANY}"), f"{ANY}_start;hot;{ANY}")
+    assert_share(stacks, f"{ANY}hot;{ANY}", 0.9)
+
+
+def test_call_graph_fp_follows_frame_pointers_alone(prof, workload):
+    def record(pointers):
+        program = workload("chains", "-O0", pointers)
+        return stacks_of(record_chains(prof, "--call-graph", "fp", program, 200, "deep"), "deep")
+
+    assert_share(record(POINTERS), f"{ANY}main;(?:descend;){{100}}work;spin;{KERNEL}*", 0.9)
+    without = record(NO_POINTERS)
+    assert without and not matching(without, f"{ANY}(?:descend;){{100}}{ANY}")
+
+
+def test_call_graph_none_keeps_one_frame(prof, workload):
+    folded = record_chains(prof, "--call-graph", "none", workload("chains"), 200, "plain")
+
+    assert_share(stacks_of(folded, "plain"), "[^;]+;", 1)
+    assert_share(stacks_of(folded, "plain"), "spin;", 0.8)
+
+
+@pytest.mark.parametrize("size, pattern, end", [
+    (4096, f"{CUT_MARK}(?:descend;){{10,20}}{WORK}", "copy_exhausted"),
+    (32768, whole(CHAINS["deep"]), "whole")], ids=["4096", "32768"])
+def test_call_graph_dwarf_copies_that_many_bytes(prof, workload, size, pattern, end):
+    program = workload("chains", NO_POINTERS)
+
+    folded = record_chains(prof, "--call-graph", f"dwarf,{size}", program, 200, "deep")
+
+    assert_share(stacks_of(folded, "deep"), pattern)
+    ends = stack_ends(prof, "deep")
+    assert ends[end] >= 0.99 * ends.total() > 0
+
+
+def test_a_container_that_lived_300_ms_has_whole_stacks(prof, container, workload):
+    program = workload("chains", NO_POINTERS)
+    box = container({"/chains": program, **libraries_of(program)})
+    recorder = prof.start("-a")
+
+    box.run("/chains", 300, "plain")
+    box.remove()
+    recorder.stop()
+
+    assert_chains(prof.folded("--container", box.name), {"plain": whole(PLAIN)})
+
+
+def inflate_all(data):
+    """Every deflate stream that starts at any byte, so that no chunk can be overlooked."""
+    streams = []
+    for start in range(len(data)):
+        try:
+            streams.append(zlib.decompressobj(-zlib.MAX_WBITS).decompress(data[start:]))
+        except zlib.error:
+            continue
+    return b"".join(streams)
+
+
+@pytest.mark.parametrize("options", [[], pytest.param(["--off-cpu"], marks=pytest.mark.root)],
+                         ids=["default", "off-cpu"])
+def test_a_secret_on_the_stack_is_not_in_the_recording(
+        prof, workload, tmp_path, monkeypatch, options):
+    secret = secrets.token_hex(16)
+    monkeypatch.setenv("SECRET", secret)
+
+    folded = record_chains(prof, *options, workload("secret", NO_POINTERS))
+
+    # To find main, prof has read the stack on both sides of the secret.
+    assert_share(stacks_of(folded, "secret"), whole(f"main;hold_secret;{ANY}"), 0.8)
+    stored = (tmp_path / "prof.data").read_bytes()
+    inflated = inflate_all(stored)
+    assert b"hold_secret" in inflated
+    for start in range(len(secret) - 7):
+        assert secret[start:start + 8].encode() not in stored + inflated
+
+
+@pytest.mark.root
+def test_real_programs_have_whole_stacks_in_a_small_file(prof, processes):
+    result = measure(prof, processes)
+
+    assert result.whole_share >= 0.97, result
+    assert result.perf_size >= 200 * result.size, result
