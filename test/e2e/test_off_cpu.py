@@ -4,12 +4,11 @@ import json
 
 import pytest
 
-from harness.stacks import assert_share, matching, stacks_of
+from harness.stacks import ANY, assert_share, matching, stacks_of
 
 pytestmark = pytest.mark.root
 
 WAITS = ("long_wait", "short_wait")
-ANY = "(?:[^;]+;)*"
 
 
 @pytest.fixture

@@ -7,13 +7,14 @@ import secrets
 import shutil
 import zlib
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from bench.mixed_stacks import measure
 from harness.build import WORKLOADS, output_of
 from harness.container import libraries_of
-from harness.stacks import CUT, assert_share, matching, stacks_of
+from harness.stacks import ANY, CUT, assert_share, matching, stacks_of
 
 NO_POINTERS = "-fomit-frame-pointer"
 POINTERS = "-fno-omit-frame-pointer"
@@ -28,7 +29,6 @@ WORK = f"work;(?:spin;{KERNEL}*|{FOREIGN}*)"
 PLAIN = f"main;outer;middle;{WORK}"
 FAR = f"main;(?:descend_far;){{100}}{WORK}"
 CUT_MARK = re.escape(CUT) + ";"
-ANY = "(?:[^;]+;)*"
 CHAINS = {
     "plain": PLAIN,
     "qsort": f"main;sort_pair;{FOREIGN}+compare;{WORK}",
@@ -96,21 +96,33 @@ def test_c_chains_are_exact(prof, workload, tmp_path, compiler, libc, linking, p
     assert_share(stacks_of(folded, "plain"), f"{ANY}work;spin;{ANY}", 0.8)
 
 
-def test_rust_chains_are_exact(prof, tmp_path):
-    rustc = shutil.which("rustc")
-    if not rustc:
-        pytest.skip("needs rustc")
-    output_of(rustc, "-O", "-o", tmp_path / "chains", WORKLOADS / "chains.rs")
+@pytest.fixture(scope="module")
+def compile_with(tmp_path_factory):
+    """Builds with the real HOME, where rustup has its compilers and go its cache."""
+    environment = f"HOME={Path.home()}"
 
-    assert_chains(record_chains(prof, "./chains"), {
+    def build(source, compiler, *args):
+        if not shutil.which(compiler):
+            pytest.skip(f"needs {compiler}")
+        program = tmp_path_factory.mktemp(compiler) / "chains"
+        output_of("env", environment, compiler, *args, "-o", program, WORKLOADS / source)
+        return program
+
+    return build
+
+
+def test_rust_chains_are_exact(prof, compile_with):
+    program = compile_with("chains.rs", "rustc", "-O")
+
+    assert_chains(record_chains(prof, program), {
         "plain": whole(f"main;{FOREIGN}+in_main;{WORK}"),
         "thread": whole(f"in_thread;{WORK}")})
 
 
-def test_go_chains_are_exact(prof, tmp_path):
-    output_of("go", "build", "-o", tmp_path / "chains", WORKLOADS / "chains.go")
+def test_go_chains_are_exact(prof, compile_with):
+    program = compile_with("chains.go", "go", "build")
     # The runtime's preemption signals would put chains of their own on top.
-    folded = record_chains(prof, "env", "GODEBUG=asyncpreemptoff=1", "./chains")
+    folded = record_chains(prof, "env", "GODEBUG=asyncpreemptoff=1", program)
 
     entry = r"runtime\.goexit[^;]*;"
     work = rf"main\.work;(?:main\.spin;{KERNEL}*|main\.setComm;{ANY})"

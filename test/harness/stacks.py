@@ -5,6 +5,7 @@ from collections import Counter
 
 Stacks = Counter[tuple[str, ...]]
 CUT = "[cut]"
+ANY = "(?:[^;]+;)*"
 
 
 def stacks_of(folded: Stacks, comm: str) -> Stacks:
