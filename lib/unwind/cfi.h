@@ -5,8 +5,27 @@
 #include "elf_mini.h"
 #include "unwind/state.h"
 
-struct cfi {
+/* A file's two sections, and the same again for its debug file. */
+#define CFI_MAX_SECTIONS 4
+
+struct cfi_section {
 	struct buffer bytes;
+	uint64_t vaddr;
+	uint16_t machine;
+	bool is_debug_frame;
+};
+
+/* A position is a section's number and an offset into it, packed. */
+struct cfi_entry {
+	uint64_t start;
+	uint32_t size;
+	int32_t position;
+};
+
+struct cfi {
+	struct cfi_section sections[CFI_MAX_SECTIONS];
+	size_t section_count;
+	VEC(struct cfi_entry) entries; /* sorted; none overlaps another */
 };
 
 struct vaddr_range {

@@ -1,0 +1,73 @@
+/* The two kinds of record in call frame information: an FDE describes a range of code, and a CIE
+ * holds what several FDEs share. For the cfi files only. */
+#pragma once
+
+#include "unwind/cfi.h"
+
+#define CFI_OFFSET_BITS 28
+#define CFI_MAX_SECTION_BYTES (1U << CFI_OFFSET_BITS)
+
+/* DW_EH_PE_*: a pointer's format in the low half, and what it is relative to in the high half. */
+enum pointer_encoding {
+	POINTER_WORD = 0x00,
+	POINTER_ULEB = 0x01,
+	POINTER_U16 = 0x02,
+	POINTER_U32 = 0x03,
+	POINTER_U64 = 0x04,
+	POINTER_SLEB = 0x09,
+	POINTER_S16 = 0x0a,
+	POINTER_S32 = 0x0b,
+	POINTER_S64 = 0x0c,
+	POINTER_FORMAT_MASK = 0x0f,
+	POINTER_FROM_HERE = 0x10,
+	POINTER_FROM_SECTION = 0x30,
+};
+
+struct cie {
+	bool is_valid;
+	bool has_augmentation_data;
+	bool is_signal_frame;
+	uint8_t pointer_encoding;
+	uint64_t offset;
+	uint64_t code_factor;
+	int64_t data_factor;
+	uint64_t return_register;
+	struct cursor instructions;
+};
+
+struct fde {
+	struct cie cie;
+	struct vaddr_range range;
+	struct cursor instructions;
+};
+
+static inline int32_t cfi_position(size_t section_number, uint64_t offset)
+{
+	return (int32_t)(section_number << CFI_OFFSET_BITS | offset);
+}
+
+static inline size_t cfi_position_section(int32_t position)
+{
+	return (uint32_t)position >> CFI_OFFSET_BITS;
+}
+
+static inline uint64_t cfi_position_offset(int32_t position)
+{
+	return (uint32_t)position % CFI_MAX_SECTION_BYTES;
+}
+
+/* `cur` must lie in the section. */
+static inline uint64_t cfi_offset_of(const struct cfi_section *section, const struct cursor *cur)
+{
+	return (uint64_t)(cur->at - section->bytes.bytes);
+}
+
+uint64_t cfi_read_pointer(const struct cfi_section *section, struct cursor *cur, uint8_t encoding);
+/* Steps over one record. False at the terminator, the end, or a damaged length. */
+bool cfi_skip_record(struct cursor *records);
+/* False for a CIE and for damage. Zero `fde` before its first use in a section: it keeps the last
+ * CIE, which most FDEs share. */
+bool cfi_read_fde(const struct cfi_section *section, uint64_t offset, struct fde *fde);
+/* Runs the instructions up to `vaddr`. */
+bool cfi_interpret(const struct cfi *cfi, size_t section_number, const struct fde *fde,
+                   uint64_t vaddr, struct unwind_rule *ret);
