@@ -1,0 +1,159 @@
+#include "unwind/go_file.h"
+
+#include "base/number.h"
+#include "unwind/go_record.h"
+
+#define MAX_READ_BYTES (512U << 20)
+#define MAX_NOTE_BYTES 4096
+#define MAX_SEGMENTS_SEARCHED 16
+#define GO_BUILD_ID_NOTE 4
+#define BUILD_INFO_MAGIC "\xff Go buildinf:"
+/* In runtime.moduledata this word is the lowest pc. The highest and the start of the text follow.
+ */
+#define MODULE_MIN_PC_WORD 20
+
+static bool has_go_note(const struct elf *elf, const struct elf_segment *segment)
+{
+	auto_buffer struct buffer bytes = { 0 };
+	uint64_t size = min_u64(segment->file_size, MAX_NOTE_BYTES);
+	struct error ignored;
+	struct elf_note note;
+
+	if (elf_read_range(elf, segment->off, size, &bytes, &ignored) < 0)
+		return false;
+
+	struct cursor notes = buffer_cursor(&bytes);
+
+	while (elf_next_note(&notes, segment->align, &note)) {
+		if (note.type == GO_BUILD_ID_NOTE && cur_accept(&note.owner, "Go") &&
+		    !cur_peek(&note.owner))
+			return true;
+	}
+	return false;
+}
+
+static bool starts_with_build_info(const struct elf *elf, const struct elf_segment *segment)
+{
+	auto_buffer struct buffer bytes = { 0 };
+	struct error ignored;
+
+	return elf_read_range(elf, segment->off, strlen(BUILD_INFO_MAGIC), &bytes, &ignored) == 0 &&
+	       cur_equals(buffer_cursor(&bytes), BUILD_INFO_MAGIC);
+}
+
+static bool is_data(const struct elf_segment *segment)
+{
+	return segment->type == PT_LOAD && segment->flags & PF_W;
+}
+
+bool go_file_is_marked(const struct elf *elf)
+{
+	if (elf->sections.len)
+		return elf_find_section(elf, ".note.go.buildid") ||
+		       elf_find_section(elf, ".go.buildinfo");
+	vec_each(segment, &elf->segments) {
+		if (segment->type == PT_NOTE && has_go_note(elf, segment))
+			return true;
+		if (is_data(segment) && starts_with_build_info(elf, segment))
+			return true;
+	}
+	return false;
+}
+
+static void relocate(const struct elf *elf, const struct elf_section *relocations, uint64_t vaddr,
+                     struct buffer *bytes)
+{
+	uint32_t relative = elf->machine == EM_AARCH64 ? R_AARCH64_RELATIVE : R_X86_64_RELATIVE;
+	auto_elf_rows struct elf_rows rows = elf_rows_at(
+		elf, relocations->off, relocations->size / sizeof(Elf64_Rela), sizeof(Elf64_Rela));
+	struct error ignored;
+	struct cursor row;
+
+	for (uint64_t i = 0; i < rows.count && elf_rows_get(&rows, i, &row, &ignored) == 0; i++) {
+		uint64_t at = cur_u64(&row) - vaddr;
+		uint64_t info = cur_u64(&row);
+		uint64_t value = cur_u64(&row);
+
+		if (info == relative && at < bytes->len && bytes->len - at >= sizeof(value))
+			memcpy(bytes->bytes + at, &value, sizeof(value));
+	}
+}
+
+bool go_file_read(const struct elf *elf, uint64_t vaddr, uint64_t size, struct buffer *ret)
+{
+	const struct elf_section *relocations = elf_find_section(elf, ".rela.dyn");
+	struct error ignored;
+	uint64_t off;
+
+	if (size > MAX_READ_BYTES || !elf_off_of_vaddr(elf, vaddr, &off) ||
+	    elf_read_range(elf, off, size, ret, &ignored) < 0)
+		return false;
+	if (!relocations)
+		relocations = elf_find_section(elf, ".rela");
+	if (relocations && elf->is_64 && elf->type == ET_DYN)
+		relocate(elf, relocations, vaddr, ret);
+	return true;
+}
+
+/* The bounds must agree with the table's. They do not if a linker moved parts of the code apart,
+ * and then the table's offsets would give wrong names. */
+static uint64_t text_of_module(const struct go_table *table, struct cursor module)
+{
+	size_t word = table->word_size;
+
+	cur_take(&module, MODULE_MIN_PC_WORD * word);
+
+	uint64_t min_pc = cur_uint(&module, word);
+	uint64_t max_pc = cur_uint(&module, word);
+	uint64_t text = cur_uint(&module, word);
+
+	if (min_pc != text + go_entry_vaddr(table, 0) ||
+	    max_pc != text + go_entry_vaddr(table, table->function_count))
+		return 0;
+	return text;
+}
+
+/* The description starts with a pointer to the table. */
+static uint64_t search_for_text(const struct elf *elf, const struct go_table *table,
+                                uint64_t table_vaddr, struct vaddr_range place)
+{
+	auto_buffer struct buffer bytes = { 0 };
+	uint64_t text = 0;
+
+	if (!go_file_read(elf, place.start, place.end - place.start, &bytes))
+		return 0;
+
+	struct cursor words = cur_from(buffer_cursor(&bytes), -place.start % table->word_size);
+
+	while (words.left && !text) {
+		struct cursor module = words;
+
+		if (cur_uint(&words, table->word_size) == table_vaddr)
+			text = text_of_module(table, module);
+	}
+	return text;
+}
+
+uint64_t go_file_find_text(const struct elf *elf, const struct go_table *table,
+                           uint64_t table_vaddr)
+{
+	const struct elf_section *section = elf_find_section(elf, ".go.module");
+	unsigned searched = 0;
+
+	if (section) {
+		struct vaddr_range place = { section->vaddr, section->vaddr + section->size };
+
+		return search_for_text(elf, table, table_vaddr, place);
+	}
+	vec_each(segment, &elf->segments) {
+		if (!is_data(segment) || searched++ >= MAX_SEGMENTS_SEARCHED)
+			continue;
+
+		struct vaddr_range place = { segment->vaddr, segment->vaddr + segment->file_size };
+		uint64_t text = search_for_text(elf, table, table_vaddr, place);
+
+		if (text)
+			return text;
+	}
+	return 0;
+}
