@@ -80,6 +80,7 @@ $(TOOLS): $(BUILD)/tools/%: $(BUILD)/checked/test/tools/%.o $(BUILD)/checked/lib
 
 test:
 	@scripts/packages.sh install build test
+	@scripts/newest-go.sh
 	@$(MAKE) lint
 	@$(MAKE) -s $(IN_PARALLEL) prof $(BUILD)/unit $(TOOLS)
 	$(PYTHON) -m pytest --junitxml=$(BUILD)/results.xml
