@@ -17,6 +17,7 @@ enum option_kind {
 	OPTION_FLAG,     /* bool */
 	OPTION_IGNORED,  /* nothing: accepted for perf's sake */
 	OPTION_TEXT,     /* const char *; the last one wins */
+	OPTION_CHOICE,   /* const char *: a word of its value_name "[a|b]", or "" without one */
 	OPTION_WORDS,    /* word_list; one word for each use */
 	OPTION_LIST,     /* word_list; each use is split at commas */
 	OPTION_COUNT,    /* uint64_t, above zero */

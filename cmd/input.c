@@ -23,6 +23,8 @@ const struct option input_options[] = {
 	  "Only samples in these functions" },
 	{ 0, "time", "A,B", OPTION_TEXT, FIELD(time), "Only from A to B seconds after the start" },
 	{ 'e', "event", "EVENT", OPTION_WORDS, FIELD(events), "Only this event; repeatable" },
+	{ 0, "off-cpu", NULL, OPTION_FLAG, FIELD(off_cpu),
+	  "Time spent waiting, in place of CPU time" },
 	{ 0 },
 };
 
@@ -83,6 +85,7 @@ int input_init(struct input *input, const struct input_settings *settings,
 		.symbols = choices_of(&settings->symbols),
 		.events = choices_of(&settings->events),
 		.time = settings->time,
+		.off_cpu = settings->off_cpu,
 	};
 
 	profile_init(&input->profile);

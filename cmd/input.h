@@ -13,6 +13,7 @@ struct input_settings {
 	word_list symbols;
 	word_list events;
 	const char *time;
+	bool off_cpu;
 };
 
 extern const struct option input_options[];

@@ -98,6 +98,17 @@ static bool split_list(char *value, word_list *list)
 	return list->len > before;
 }
 
+static bool is_choice(const struct option *option, const char *word)
+{
+	struct cursor brackets = cur_of_text(option->value_name + 1);
+
+	for (struct cursor rest = cur_until(&brackets, ']'); word && rest.left;) {
+		if (cur_equals(cur_until(&rest, '|'), word))
+			return true;
+	}
+	return false;
+}
+
 /* Returns NULL, or what the value should have been. */
 static const char *store_value(struct match match, char *value)
 {
@@ -105,6 +116,9 @@ static const char *store_value(struct match match, char *value)
 	uint64_t *number = match.field;
 
 	switch (match.option->kind) {
+	case OPTION_CHOICE:
+		*(const char **)match.field = value;
+		return is_choice(match.option, value) ? NULL : match.option->value_name;
 	case OPTION_TEXT:
 		*(const char **)match.field = value;
 		break;
@@ -174,6 +188,11 @@ static int apply(struct parser *parser, struct match match, const char *spelling
 			return err_usage(err, "%s takes no value; leave out =%s", spelling, value);
 		if (match.option->kind == OPTION_FLAG)
 			*(bool *)match.field = true;
+		return 0;
+	}
+	if (match.option->kind == OPTION_CHOICE && !value &&
+	    !is_choice(match.option, *parser->rest)) {
+		*(const char **)match.field = "";
 		return 0;
 	}
 	if (!value && !*parser->rest)

@@ -1,3 +1,4 @@
+#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -10,6 +11,9 @@ struct report_settings {
 	struct report_style style;
 	const char *sort;
 	const char *percent_limit; /* as text, so that 0 differs from none */
+	const char *call_graph;
+	bool wants_children;
+	bool refuses_children;
 	bool wants_json;
 	bool wants_all_rows;
 };
@@ -18,7 +22,13 @@ struct report_settings {
 
 static const struct option report_options[] = {
 	{ 's', "sort", "KEY,...", OPTION_TEXT, FIELD(sort),
-	  "Group by: container cid pod image cgroup comm pid tid dso sym cpu host event" },
+	  "Group by: container cid pod image cgroup comm pid tid dso sym cpu host event state" },
+	{ 0, "children", NULL, OPTION_FLAG, FIELD(wants_children),
+	  "Add a column that includes what each row calls" },
+	{ 0, "no-children", NULL, OPTION_FLAG, FIELD(refuses_children),
+	  "Leave that column out (the default)" },
+	{ 'g', "call-graph", "[caller|callee]", OPTION_CHOICE, FIELD(call_graph),
+	  "Draw a call tree under each row (default callee; caller with --children)" },
 	{ 'n', "show-nr-samples", NULL, OPTION_FLAG, FIELD(style.shows_samples),
 	  "Add a column with the number of samples" },
 	{ 0, "percent-limit", "P", OPTION_TEXT, FIELD(percent_limit),
@@ -45,6 +55,21 @@ static int finish_style(struct report_settings *settings, struct error *err)
 	return 0;
 }
 
+static struct stack_options stack_options_of(const struct report_settings *settings)
+{
+	struct stack_options options = { .wants_children = settings->wants_children &&
+		                                           !settings->refuses_children };
+	const char *order = settings->call_graph;
+
+	if (!order || settings->wants_json)
+		return options;
+
+	bool callers_lead = *order ? strcmp(order, "caller") == 0 : options.wants_children;
+
+	options.tree = callers_lead ? TREE_CALLER : TREE_CALLEE;
+	return options;
+}
+
 static int report(const struct report_settings *settings, const word_list *operands,
                   const key_list *keys, struct error *err)
 {
@@ -53,7 +78,7 @@ static int report(const struct report_settings *settings, const word_list *opera
 
 	if (input_init(&input, &settings->input, operands, err) < 0)
 		return -1;
-	query_init(&query, &input.profile, &input.filter, keys);
+	query_init(&query, &input.profile, &input.filter, keys, stack_options_of(settings));
 	if (settings->wants_json)
 		report_write_json(&query, &settings->style, stdout);
 	else
@@ -66,9 +91,9 @@ static int report(const struct report_settings *settings, const word_list *opera
 static int run_report(void *data, const word_list *operands, struct error *err)
 {
 	struct report_settings *settings = data;
+	const char *usual = settings->input.off_cpu ? SORT_KEYS_OFF_CPU : SORT_KEYS_DEFAULT;
 	key_list keys = { 0 };
-	int status =
-		sort_keys_parse(settings->sort ? settings->sort : SORT_KEYS_DEFAULT, &keys, err);
+	int status = sort_keys_parse(settings->sort ? settings->sort : usual, &keys, err);
 
 	if (status == 0)
 		status = finish_style(settings, err);
@@ -90,6 +115,8 @@ const struct command cmd_report = {
 	.usage = "[OPTION...] [FILE...]",
 	.examples = "prof report out\n"
 		    "prof report --sort comm,dso --percent-limit 1\n"
+		    "prof report --children -g caller\n"
+		    "prof report --off-cpu -g\n"
 		    "prof report --comms nginx --time 2,4 --json\n",
 	.groups = report_groups,
 	.settings_size = sizeof(struct report_settings),

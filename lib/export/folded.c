@@ -3,13 +3,13 @@
  * labels. Lines come in the order of their first samples. */
 #include "export/formats.h"
 
-#include <inttypes.h>
-
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/escape.h"
 #include "view/labels.h"
 #include "view/names.h"
 #include "view/tally.h"
+#include "view/walks.h"
 
 struct path {
 	uint32_t parent;
@@ -20,6 +20,7 @@ struct path {
 struct line {
 	uint32_t task;
 	uint32_t stack;
+	uint32_t is_cut;
 };
 
 struct folder {
@@ -106,10 +107,11 @@ static void tally_lines(struct folder *folder, const struct filter *filter, stru
 
 	for (struct sample_iter it = sample_log_iter(&folder->profile->samples);
 	     sample_next(&it);) {
-		struct line line = { tasks[it.sample.task], stacks[it.sample.stack] };
+		struct line line = { tasks[it.sample.task], stacks[it.sample.stack],
+			             stack_is_cut(&it.sample) };
 
 		if (filter_passes(filter, &it.sample))
-			tally_add(lines, &line, (struct amount){ .samples = 1 });
+			tally_add(lines, &line, amount_of_sample(folder->profile, &it.sample));
 	}
 }
 
@@ -123,9 +125,17 @@ static void push_labels(struct folder *folder, uint32_t id)
 	}
 }
 
-static void write_line(struct folder *folder, const struct line *line, uint64_t count, FILE *out)
+/* Microseconds of waiting, or else samples. */
+static double count_of(const struct filter *filter, struct amount amount)
+{
+	return filter->off_cpu ? amount.weight / NS_PER_US : (double)amount.samples;
+}
+
+static void write_line(struct folder *folder, const struct line *line, double count, FILE *out)
 {
 	push_labels(folder, line->stack);
+	if (line->is_cut)
+		vec_push(&folder->pending, string_set_add(&folder->labels, CUT_FRAME_NAME));
 	push_labels(folder, line->task);
 	while (folder->pending.len) {
 		uint32_t label = folder->pending.items[--folder->pending.len];
@@ -133,7 +143,7 @@ static void write_line(struct folder *folder, const struct line *line, uint64_t 
 		fputs(folder->labels.strings.items[label], out);
 		fputc(folder->pending.len ? ';' : ' ', out);
 	}
-	fprintf(out, "%" PRIu64 "\n", count);
+	fprintf(out, "%.0f\n", count);
 }
 
 void folded_write(const struct profile *profile, const struct filter *filter, FILE *out)
@@ -146,8 +156,8 @@ void folded_write(const struct profile *profile, const struct filter *filter, FI
 	tally_init(&lines, sizeof(struct line));
 	tally_lines(&folder, filter, &lines);
 	for (uint32_t i = 1; i < lines.amounts.len; i++)
-		write_line(&folder, row_set_at(&lines.keys, i), lines.amounts.items[i].samples,
-		           out);
+		write_line(&folder, row_set_at(&lines.keys, i),
+		           count_of(filter, lines.amounts.items[i]), out);
 	tally_deinit(&lines);
 	string_set_deinit(&folder.labels);
 	row_set_deinit(&folder.paths);

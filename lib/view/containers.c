@@ -77,8 +77,14 @@ static void count_sample(struct census *census, const struct sample *sample)
 		.function = name ? 0 : function,
 		.frame = function ? 0 : frame,
 	};
+	struct container_use *use = &census->uses.items[spot.use];
+	struct amount amount = amount_of_sample(profile, sample);
 
-	tally_add(&census->spots, &spot, amount_of_sample(profile, sample));
+	if (sample->state == STATE_BLOCKED)
+		use->blocked_seconds += amount_seconds(amount);
+	if (sample->state == STATE_RUNNABLE)
+		use->runnable_seconds += amount_seconds(amount);
+	tally_add(&census->spots, &spot, amount);
 	if (census->frame_of_spot.len < census->spots.amounts.len)
 		vec_push(&census->frame_of_spot, frame);
 }
@@ -95,13 +101,6 @@ static void count_samples(struct census *census)
 	}
 }
 
-static int compare_amounts(struct amount first, struct amount second)
-{
-	if (first.weight != second.weight)
-		return first.weight > second.weight ? 1 : -1;
-	return compare_u64(first.samples, second.samples);
-}
-
 static void sum_spots(struct census *census)
 {
 	for (uint32_t i = 0; i < census->frame_of_spot.len; i++) {
@@ -112,7 +111,7 @@ static void sum_spots(struct census *census)
 		amount_add(&use->total, amount);
 		if (spot->is_kernel)
 			amount_add(&use->kernel, amount);
-		if (compare_amounts(amount, use->hottest) > 0) {
+		if (amount_compare(amount, use->hottest) > 0) {
 			use->hottest = amount;
 			use->hottest_frame = census->frame_of_spot.items[i];
 		}
@@ -147,7 +146,7 @@ static int busiest_first(const void *a, const void *b, void *context)
 	(void)context;
 	if (first->cores != second->cores)
 		return first->cores > second->cores ? -1 : 1;
-	return compare_amounts(second->total, first->total);
+	return amount_compare(second->total, first->total);
 }
 
 container_list containers_of(const struct query *query)

@@ -11,6 +11,8 @@ struct container_use {
 	struct amount kernel;
 	struct amount hottest;
 	double cores; /* 0 if the event does not measure CPU time */
+	double blocked_seconds;
+	double runnable_seconds;
 	double periods;
 	double throttled_periods;
 };

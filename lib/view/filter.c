@@ -106,6 +106,8 @@ static bool event_passes(struct matcher *matcher, row_id event)
 {
 	struct choices events = matcher->spec->events;
 
+	if (event_is_off_cpu(matcher->profile, event) != matcher->spec->off_cpu)
+		return false;
 	for (size_t i = 0; i < events.len; i++) {
 		if (event_is_called(matcher, event, events.words[i]))
 			return true;
@@ -139,8 +141,12 @@ static int check_event(struct matcher *matcher, const char *wanted, struct error
 	auto_buffer struct buffer known = { 0 };
 
 	for (row_id event = 1; event < profile_count(matcher->profile, TABLE_EVENT); event++) {
-		if (event_is_called(matcher, event, wanted))
+		if (!event_is_called(matcher, event, wanted))
+			continue;
+		if (event_is_off_cpu(matcher->profile, event) == matcher->spec->off_cpu)
 			return 0;
+		return err_usage(err, "-e %s goes %s --off-cpu", wanted,
+		                 matcher->spec->off_cpu ? "only without" : "only with");
 	}
 	summary_list_names(matcher->profile, TABLE_EVENT, name_event, &known);
 	err_set(err, 0, "the recording has no event '%s'", wanted);
@@ -204,6 +210,12 @@ static int fill(struct filter *filter, struct matcher *matcher, struct error *er
 		return -1;
 	if (check_choices(matcher, err) < 0)
 		return -1;
+	filter->off_cpu = matcher->spec->off_cpu;
+	filter->candidates = summary_count_samples(matcher->profile, filter->off_cpu);
+	if (filter->off_cpu && !filter->candidates) {
+		err_set(err, 0, "the recording has no off-CPU samples");
+		return err_fix(err, "record with --off-cpu, or leave it out here");
+	}
 	filter->event_passes = test_rows(matcher, TABLE_EVENT, event_passes);
 	filter->task_passes = test_rows(matcher, TABLE_TASK, task_passes);
 	filter->stack_passes = test_stacks(matcher);

@@ -11,7 +11,7 @@ struct choices {
 	size_t len;
 };
 
-/* A zeroed spec lets everything pass. */
+/* A zeroed spec lets everything pass but waiting. */
 struct filter_spec {
 	struct choices containers; /* globs */
 	struct choices comms;
@@ -20,11 +20,14 @@ struct filter_spec {
 	struct choices symbols; /* of the innermost frame */
 	struct choices events;  /* with or without their modifiers */
 	const char *time;       /* "A,B" in seconds from the start; either may be left out */
+	bool off_cpu;           /* the samples of waiting, in place of all others */
 };
 
 struct filter {
 	uint64_t first_time;
 	uint64_t last_time;
+	bool off_cpu;
+	uint64_t candidates; /* the samples that `off_cpu` alone lets pass */
 	bool *event_passes;
 	bool *task_passes;
 	bool *stack_passes;

@@ -74,6 +74,18 @@ static void cpu_number(const struct profile *profile, row_id cpu, struct buffer 
 	buffer_printf(out, "%" PRIu32, cpu);
 }
 
+static void state_name(const struct profile *profile, row_id state, struct buffer *out)
+{
+	static const char *const names[] = {
+		[STATE_RUNNING] = "running",
+		[STATE_RUNNABLE] = "runnable",
+		[STATE_BLOCKED] = "blocked",
+	};
+
+	(void)profile;
+	buffer_put_text(out, state < COUNT_OF(names) ? names[state] : "[unknown]");
+}
+
 static const struct sort_key all_keys[] = {
 	{ "container", NULL, "Container", SOURCE_LABEL, false, name_container, NULL, NULL },
 	{ "cid", NULL, "Cid", SOURCE_LABEL, true, container_cid, NULL, container_identity },
@@ -88,6 +100,7 @@ static const struct sort_key all_keys[] = {
 	{ "cpu", NULL, "CPU", SOURCE_CPU, true, cpu_number, NULL, NULL },
 	{ "host", NULL, "Host", SOURCE_TASK, false, task_host, NULL, NULL },
 	{ "event", NULL, "Event", SOURCE_EVENT, false, name_event, NULL, NULL },
+	{ "state", NULL, "State", SOURCE_STATE, false, state_name, NULL, NULL },
 };
 
 const struct sort_key *sort_key_find(const char *name)

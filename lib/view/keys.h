@@ -5,6 +5,7 @@
 #include "view/names.h"
 
 #define SORT_KEYS_DEFAULT "container,comm,dso,sym"
+#define SORT_KEYS_OFF_CPU "container,comm,state,dso,sym"
 
 /* What a key's value depends on, and so what the id given to its functions is. */
 enum key_source {
@@ -13,6 +14,7 @@ enum key_source {
 	SOURCE_TASK,
 	SOURCE_FRAME,
 	SOURCE_CPU,
+	SOURCE_STATE,
 	SOURCE_COUNT,
 };
 

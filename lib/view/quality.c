@@ -126,6 +126,21 @@ void quality_add_gaps(const struct query *query, struct string_set *notes)
 	tally_deinit(&files);
 }
 
+void quality_add_stacks(const struct query *query, struct string_set *notes)
+{
+	for (size_t kind = 0; kind < STACK_KIND_COUNT; kind++) {
+		const char *cause = stack_kind_texts[kind].cause;
+		double percent = amount_percent((struct amount){ .samples = query->stacks[kind] },
+		                                (struct amount){ .samples = query->samples });
+		auto_buffer struct buffer note = { 0 };
+
+		if (!cause || percent < SIZEABLE_GAP_PERCENT)
+			continue;
+		buffer_printf(&note, "%.1f%% of stacks %s.", percent, cause);
+		string_set_add(notes, buffer_text(&note));
+	}
+}
+
 unsigned quality_named_percent(const struct query *query)
 {
 	uint64_t named = 0;

@@ -7,5 +7,7 @@
 void quality_add_losses(const struct profile *profile, struct string_set *notes);
 /* Adds one for each image whose unnamed code has a sizeable share of the query's samples. */
 void quality_add_gaps(const struct query *query, struct string_set *notes);
+/* Adds one for each reason that keeps a sizeable share of the stacks from being whole. */
+void quality_add_stacks(const struct query *query, struct string_set *notes);
 /* Rounded down, so that 100 means all. */
 unsigned quality_named_percent(const struct query *query);

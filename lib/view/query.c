@@ -1,5 +1,5 @@
 /* A row of the profile is named once, when a sample first refers to it. The first row with given
- * names stands in for all that share them, so a sample costs one look-up of five integers. */
+ * names stands in for all that share them, so a sample costs one look-up of six integers. */
 #include "view/query.h"
 
 #include <string.h>
@@ -77,24 +77,39 @@ static inline row_id stand_in(struct stand_ins *set, row_id id)
 	return set->of_row[id] - 1;
 }
 
-static bool groups_by_cpu(const key_list *keys)
+static bool groups_by(const key_list *keys, enum key_source source)
 {
 	vec_each(key, keys) {
-		if ((*key)->source == SOURCE_CPU)
+		if ((*key)->source == source)
 			return true;
 	}
 	return false;
 }
 
+static void count_callers(struct query *query, struct stand_ins *frames, const struct tally *traces,
+                          struct tally *groups)
+{
+	row_id count = profile_count(query->profile, TABLE_FRAME);
+	auto_free row_id *stand_ins = xcalloc(count, sizeof(*stand_ins));
+
+	for (row_id frame = 0; frame < count; frame++)
+		stand_ins[frame] = stand_in(frames, frame);
+	callers_count(&query->callers, query->profile, traces, stand_ins, groups);
+}
+
 static void tally_samples(struct query *query, const struct filter *filter, struct tally *groups)
 {
 	const struct profile *profile = query->profile;
-	bool by_cpu = groups_by_cpu(query->keys);
+	bool by_cpu = groups_by(query->keys, SOURCE_CPU);
+	bool by_state = groups_by(query->keys, SOURCE_STATE);
+	bool needs_stacks = query->callers.options.wants_children || query->callers.options.tree;
+	struct tally traces;
 	struct stand_ins events;
 	struct stand_ins labels;
 	struct stand_ins tasks;
 	struct stand_ins frames;
 
+	tally_init(&traces, sizeof(struct trace));
 	stand_ins_init(&events, query, SOURCE_EVENT, TABLE_EVENT);
 	stand_ins_init(&labels, query, SOURCE_LABEL, TABLE_LABEL);
 	stand_ins_init(&tasks, query, SOURCE_TASK, TABLE_TASK);
@@ -109,18 +124,25 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 
 		row_id frame = profile_stack(profile, sample->stack)->frame;
 		row_id label = query->labels[profile_task(profile, sample->task)->container];
-		row_id ids[SOURCE_COUNT] = {
+		struct trace trace = { .stack = sample->stack, .is_cut = stack_is_cut(sample), .ids = {
 			[SOURCE_EVENT] = stand_in(&events, sample->event),
 			[SOURCE_LABEL] = stand_in(&labels, label),
 			[SOURCE_TASK] = stand_in(&tasks, sample->task),
 			[SOURCE_FRAME] = stand_in(&frames, frame),
 			[SOURCE_CPU] = by_cpu ? sample->cpu : 0,
-		};
+[SOURCE_STATE] = by_state ? sample->state : 0,
+}, };
 
-		tally_add(groups, ids, amount);
+		tally_add(groups, trace.ids, amount);
+		if (needs_stacks)
+			tally_add(&traces, &trace, amount);
+		query->stacks[stack_kind_of(sample)]++;
 		query->frame_samples[frame]++;
 		query->samples++;
 	}
+	if (needs_stacks)
+		count_callers(query, &frames, &traces, groups);
+	tally_deinit(&traces);
 	stand_ins_deinit(&events);
 	stand_ins_deinit(&labels);
 	stand_ins_deinit(&tasks);
@@ -133,15 +155,19 @@ static int heaviest_first(const void *a, const void *b, void *context)
 	const struct query_row *second = b;
 
 	(void)context;
-	if (first->percent != second->percent)
-		return first->percent > second->percent ? -1 : 1;
-	return compare_u64(second->amount.samples, first->amount.samples);
+
+	int order = amount_compare(second->children, first->children);
+
+	/* Of equals, the one with less time of its own is the caller. */
+	return order ? order : amount_compare(first->amount, second->amount);
 }
 
 static void finish_table(struct query_table *table)
 {
-	vec_each(row, &table->rows)
+	vec_each(row, &table->rows) {
 		row->percent = amount_percent(row->amount, table->total);
+		row->children_percent = amount_percent(row->children, table->total);
+	}
 	vec_sort(&table->rows, heaviest_first, NULL);
 }
 
@@ -153,7 +179,12 @@ static void make_tables(struct query *query, const struct tally *groups)
 	for (uint32_t i = 0; i < groups->amounts.len; i++) {
 		struct query_row row = { .amount = groups->amounts.items[i] };
 
-		if (!row.amount.samples)
+		row.children = row.amount;
+		if (i < query->callers.of_group.len) {
+			row.children = query->callers.of_group.items[i].children;
+			row.tails = &query->callers.of_group.items[i].tails;
+		}
+		if (!row.children.samples)
 			continue;
 		memcpy(row.ids, row_set_at(&groups->keys, i), sizeof(row.ids));
 
@@ -172,7 +203,7 @@ static void make_tables(struct query *query, const struct tally *groups)
 }
 
 void query_init(struct query *query, const struct profile *profile, const struct filter *filter,
-                const key_list *keys)
+                const key_list *keys, struct stack_options options)
 {
 	struct tally groups;
 
@@ -184,6 +215,7 @@ void query_init(struct query *query, const struct profile *profile, const struct
 		.frame_samples = xcalloc(profile_count(profile, TABLE_FRAME), sizeof(uint64_t)),
 		.event_totals = xcalloc(profile_count(profile, TABLE_EVENT), sizeof(struct amount)),
 	};
+	callers_init(&query->callers, options);
 	tally_init(&groups, SOURCE_COUNT * sizeof(row_id));
 	tally_samples(query, filter, &groups);
 	make_tables(query, &groups);
@@ -195,6 +227,7 @@ void query_deinit(struct query *query)
 	vec_each(table, &query->tables)
 		vec_free(&table->rows);
 	vec_free(&query->tables);
+	callers_deinit(&query->callers);
 	free(query->labels);
 	free(query->frame_samples);
 	free(query->event_totals);

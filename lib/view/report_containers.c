@@ -11,6 +11,7 @@
 #define NAME_MAX_WIDTH 48
 
 #define CORES_WIDTH 7
+#define SECONDS_WIDTH 12
 #define LIMIT_WIDTH 7
 #define THROTTLED_WIDTH 11
 #define KERNEL_WIDTH 8
@@ -55,13 +56,22 @@ static int limit_decimals(uint32_t millicores)
 	return millicores % 10 == 0 ? 2 : 3;
 }
 
+static void write_time(const struct container_use *use, bool off_cpu, FILE *out)
+{
+	if (off_cpu) {
+		write_figure(true, use->blocked_seconds, 3, SECONDS_WIDTH, out);
+		write_figure(true, use->runnable_seconds, 3, SECONDS_WIDTH, out);
+	} else {
+		write_figure(use->cores > 0, use->cores, 2, CORES_WIDTH, out);
+	}
+}
+
 static void write_figures(const struct profile *profile, const struct container_use *use, FILE *out)
 {
 	const struct label_row *label = profile_label(profile, use->label);
 	uint32_t limit = label->limit_millicores;
 	auto_buffer struct buffer hottest = { 0 };
 
-	write_figure(use->cores > 0, use->cores, 2, CORES_WIDTH, out);
 	write_figure(limit != 0, label_limit_cores(label), limit_decimals(limit), LIMIT_WIDTH, out);
 	if (use->periods > 0)
 		fprintf(out, "%*.0f%%", THROTTLED_WIDTH - 1, container_throttled_percent(use));
@@ -86,35 +96,41 @@ static size_t title_width(const struct profile *profile, const container_list *u
 	return min_u64(width, NAME_MAX_WIDTH);
 }
 
-static void write_rest(const container_list *uses, size_t shown, size_t width, FILE *out)
+static void write_rest(const container_list *uses, size_t shown, size_t width, bool off_cpu,
+                       FILE *out)
 {
 	auto_buffer struct buffer title = { 0 };
-	double cores = 0;
+	struct container_use rest = { 0 };
 
-	for (size_t i = shown; i < uses->len; i++)
-		cores += uses->items[i].cores;
+	for (size_t i = shown; i < uses->len; i++) {
+		rest.cores += uses->items[i].cores;
+		rest.blocked_seconds += uses->items[i].blocked_seconds;
+		rest.runnable_seconds += uses->items[i].runnable_seconds;
+	}
 	buffer_printf(&title, "%zu more", uses->len - shown);
 	write_title(&title, width, out);
-	write_figure(cores > 0, cores, 2, CORES_WIDTH, out);
+	write_time(&rest, off_cpu, out);
 	fputs("  (--sort container lists all)\n", out);
 }
 
 void report_write_containers(const struct query *query, FILE *out)
 {
+	bool off_cpu = query->filter->off_cpu;
 	container_list uses = containers_of(query);
 	size_t shown = min_u64(uses.len, MAX_CONTAINERS_SHOWN);
 	size_t width = title_width(query->profile, &uses, shown);
 	auto_buffer struct buffer title = { 0 };
 
 	if (shown)
-		fprintf(out, "#\n# %-*s  Cores  Limit  Throttled  Kernel  Hottest\n", (int)width,
-		        "Container");
+		fprintf(out, "#\n# %-*s  %s  Limit  Throttled  Kernel  Hottest\n", (int)width,
+		        "Container", off_cpu ? " Blocked s  Runnable s" : "Cores");
 	for (size_t i = 0; i < shown; i++) {
 		put_title(&title, query->profile, uses.items[i].label);
 		write_title(&title, width, out);
+		write_time(&uses.items[i], off_cpu, out);
 		write_figures(query->profile, &uses.items[i], out);
 	}
 	if (shown < uses.len)
-		write_rest(&uses, shown, width, out);
+		write_rest(&uses, shown, width, off_cpu, out);
 	vec_free(&uses);
 }

@@ -9,28 +9,33 @@
 #include "view/quality.h"
 #include "view/summary.h"
 
-static void put_names(struct buffer *json, const struct profile *profile, enum table table,
-                      name_fn name)
+static row_id first_event_of(const struct profile *profile, bool off_cpu)
 {
-	auto_buffer struct buffer names = { 0 };
-
-	summary_list_names(profile, table, name, &names);
-	escape_for_json(json, buffer_text(&names));
+	for (row_id event = 1; event < profile_count(profile, TABLE_EVENT); event++) {
+		if (event_is_off_cpu(profile, event) == off_cpu)
+			return event;
+	}
+	return 0;
 }
 
-static void put_recording(struct buffer *json, const struct profile *profile)
+static void put_recording(struct buffer *json, const struct profile *profile,
+                          const struct filter *filter)
 {
 	struct summary summary = summary_of(profile);
-	row_id first_event = profile_count(profile, TABLE_EVENT) > 1 ? 1 : 0;
+	row_id first_event = first_event_of(profile, filter->off_cpu);
+	auto_buffer struct buffer hosts = { 0 };
+	auto_buffer struct buffer events = { 0 };
 
+	summary_list_names(profile, TABLE_HOST, name_host, &hosts);
+	summary_list_events(profile, filter->off_cpu, name_event, &events);
 	buffer_put_text(json, "{\"host\": ");
-	put_names(json, profile, TABLE_HOST, name_host);
+	escape_for_json(json, buffer_text(&hosts));
 	buffer_put_text(json, ", \"event\": ");
-	put_names(json, profile, TABLE_EVENT, name_event);
+	escape_for_json(json, buffer_text(&events));
 	buffer_printf(json, ", \"frequency\": %" PRIu32 ", \"seconds\": %.3f",
 	              profile_event(profile, first_event)->frequency, summary.seconds);
 	buffer_printf(json, ", \"samples\": %" PRIu64 ", \"lost\": %" PRIu64 ", \"complete\": %s}",
-	              profile->samples.len, summary.lost_samples,
+	              filter->candidates, summary.lost_samples,
 	              profile->is_incomplete ? "false" : "true");
 }
 
@@ -49,6 +54,14 @@ static void put_notes(struct buffer *json, const struct query *query)
 	}
 	buffer_put_byte(json, ']');
 	string_set_deinit(&notes);
+}
+
+static void put_stacks(struct buffer *json, const struct query *query)
+{
+	for (size_t kind = 0; kind < STACK_KIND_COUNT; kind++)
+		buffer_printf(json, "%s\"%s\": %" PRIu64, kind ? ", " : "{",
+		              stack_kind_texts[kind].field, query->stacks[kind]);
+	buffer_put_byte(json, '}');
 }
 
 static void put_name(struct buffer *json, const struct profile *profile, name_fn name, row_id id)
@@ -74,7 +87,7 @@ static void put_figure(struct buffer *json, const char *field, bool is_known, do
 }
 
 static void put_container(struct buffer *json, const struct profile *profile,
-                          const struct container_use *use)
+                          const struct container_use *use, bool off_cpu)
 {
 	const struct label_row *label = profile_label(profile, use->label);
 	bool has_periods = use->periods > 0;
@@ -87,6 +100,9 @@ static void put_container(struct buffer *json, const struct profile *profile,
 	put_string(json, "id", profile_string(profile, label->runtime_id));
 	buffer_printf(json, ", \"samples\": %" PRIu64, use->total.samples);
 	put_figure(json, "cores", use->cores > 0, use->cores);
+	if (off_cpu)
+		buffer_printf(json, ", \"blocked_seconds\": %.6f, \"runnable_seconds\": %.6f",
+		              use->blocked_seconds, use->runnable_seconds);
 	put_figure(json, "limit", label->limit_millicores != 0, label_limit_cores(label));
 	put_figure(json, "throttled", has_periods,
 	           has_periods ? container_throttled_percent(use) : 0);
@@ -103,7 +119,7 @@ static void put_containers(struct buffer *json, const struct query *query)
 	buffer_put_byte(json, '[');
 	for (size_t i = 0; i < uses.len; i++) {
 		buffer_put_text(json, i ? ",\n  " : "\n  ");
-		put_container(json, query->profile, &uses.items[i]);
+		put_container(json, query->profile, &uses.items[i], query->filter->off_cpu);
 	}
 	buffer_put_byte(json, ']');
 	vec_free(&uses);
@@ -129,6 +145,11 @@ static void put_row(struct buffer *json, const struct query *query, const struct
 
 	buffer_printf(json, "{\"percent\": %.2f, \"samples\": %" PRIu64, row->percent,
 	              row->amount.samples);
+	if (query->callers.options.wants_children)
+		buffer_printf(json, ", \"children\": %.2f, \"children_samples\": %" PRIu64,
+		              row->children_percent, row->children.samples);
+	if (query->filter->off_cpu)
+		buffer_printf(json, ", \"seconds\": %.6f", amount_seconds(row->amount));
 	vec_each(key, query->keys) {
 		put_field(json, query->profile, *key, row);
 		if ((*key)->source == SOURCE_EVENT)
@@ -145,15 +166,17 @@ void report_write_json(const struct query *query, const struct report_style *sty
 	const char *separator = "";
 
 	buffer_put_text(&json, "{\"recording\": ");
-	put_recording(&json, query->profile);
+	put_recording(&json, query->profile, query->filter);
 	buffer_put_text(&json, ",\n \"notes\": ");
 	put_notes(&json, query);
+	buffer_put_text(&json, ",\n \"stacks\": ");
+	put_stacks(&json, query);
 	buffer_put_text(&json, ",\n \"containers\": ");
 	put_containers(&json, query);
 	fprintf(out, "%s,\n \"rows\": [", buffer_text(&json));
 	vec_each(table, &query->tables) {
 		vec_each(row, &table->rows) {
-			if (row->percent < style->percent_limit)
+			if (row->children_percent < style->percent_limit)
 				break;
 			json.len = 0;
 			put_row(&json, query, row);

@@ -15,12 +15,14 @@
 #define CROWDED_COLUMN_MAX_WIDTH 40
 
 #define OVERHEAD_WIDTH 10
+#define SELF_WIDTH 10
 #define SAMPLES_WIDTH 10
 
 struct printer {
 	const struct query *query;
 	const struct query_table *table;
 	bool shows_samples;
+	bool shows_children;
 	size_t *widths;
 	struct buffer raw;
 	struct buffer cell;
@@ -59,6 +61,8 @@ static size_t fit_columns(struct printer *printer, size_t row_count, size_t max_
 	const key_list *keys = printer->query->keys;
 	size_t start = OVERHEAD_WIDTH + (printer->shows_samples ? SAMPLES_WIDTH : 0) + GUTTER;
 
+	if (printer->shows_children)
+		start += SELF_WIDTH;
 	for (size_t column = 0; column < keys->len; column++) {
 		bool is_last = column + 1 == keys->len;
 
@@ -97,9 +101,14 @@ static void put_cells(struct printer *printer, const struct query_row *row)
 static void write_line(struct printer *printer, const struct query_row *row, FILE *out)
 {
 	if (row)
-		fprintf(out, "%*.2f%%", OVERHEAD_WIDTH - 1, row->percent);
+		fprintf(out, "%*.2f%%", OVERHEAD_WIDTH - 1, row->children_percent);
 	else
-		fprintf(out, "%*s", OVERHEAD_WIDTH, "# Overhead");
+		fprintf(out, "%*s", OVERHEAD_WIDTH,
+		        printer->shows_children ? "# Children" : "# Overhead");
+	if (printer->shows_children && row)
+		fprintf(out, "%*.2f%%", SELF_WIDTH - 1, row->percent);
+	else if (printer->shows_children)
+		fprintf(out, "%*s", SELF_WIDTH, "Self");
 	if (printer->shows_samples && row)
 		fprintf(out, "%*" PRIu64, SAMPLES_WIDTH, row->amount.samples);
 	else if (printer->shows_samples)
@@ -107,6 +116,9 @@ static void write_line(struct printer *printer, const struct query_row *row, FIL
 	printer->line.len = 0;
 	put_cells(printer, row);
 	fprintf(out, "%s\n", buffer_text(&printer->line));
+	if (row && printer->query->callers.options.tree &&
+	    row->children_percent >= TREE_MIN_PERCENT)
+		tree_write(&printer->query->callers.forest, row->tails, printer->table->total, out);
 }
 
 void report_write_table(const struct query *query, const struct query_table *table,
@@ -117,11 +129,13 @@ void report_write_table(const struct query *query, const struct query_table *tab
 		.query = query,
 		.table = table,
 		.shows_samples = style->shows_samples,
+		.shows_children = query->callers.options.wants_children,
 		.widths = widths,
 	};
 	size_t shown = 0;
 
-	while (shown < table->rows.len && table->rows.items[shown].percent >= style->percent_limit)
+	while (shown < table->rows.len &&
+	       table->rows.items[shown].children_percent >= style->percent_limit)
 		shown++;
 	if (fit_columns(&printer, shown, SIZE_MAX) > LAST_COLUMN_LATEST_START)
 		fit_columns(&printer, min_u64(shown, FIRST_SCREEN_ROWS), CROWDED_COLUMN_MAX_WIDTH);

@@ -150,14 +150,14 @@ static void write_header(const struct query *query, FILE *out)
 	end_piece(&comment);
 	buffer_printf(piece, "%.*f s", summary.seconds < 1 ? 3 : 1, summary.seconds);
 	end_piece(&comment);
-	summary_list_names(profile, TABLE_EVENT, describe_event, piece);
+	summary_list_events(profile, query->filter->off_cpu, describe_event, piece);
 	end_piece(&comment);
 	put_counted(piece, summary.cpus, "CPU");
 	end_piece(&comment);
 	if (busy_seconds > 0 && summary.seconds > 0)
 		buffer_printf(piece, "%.1f cores busy", busy_seconds / summary.seconds);
 	end_piece(&comment);
-	put_counted(piece, profile->samples.len, "sample");
+	put_counted(piece, query->filter->candidates, "sample");
 	buffer_put_text(piece, ", ");
 	put_grouped(piece, summary.lost_samples);
 	buffer_put_text(piece, " lost");
@@ -168,12 +168,12 @@ static void write_selection(const struct query *query, FILE *out)
 {
 	auto_buffer struct buffer text = { 0 };
 
-	if (!query->profile->samples.len) {
+	if (!query->filter->candidates) {
 		buffer_put_text(&text, "No samples: the target was idle, or ran too briefly. "
 		                       "Record for longer, or with a higher -F.");
 	} else if (!query->samples) {
 		buffer_put_text(&text, "No sample passes the filters.");
-	} else if (query->samples < query->profile->samples.len) {
+	} else if (query->samples < query->filter->candidates) {
 		buffer_put_text(&text, "Percentages are of the ");
 		put_counted(&text, query->samples, "sample");
 		buffer_put_text(&text, " that passed the filters.");
@@ -191,15 +191,28 @@ static void write_table_title(const struct query *query, const struct query_tabl
 	write_sentence(buffer_text(&title), out);
 }
 
+static void write_shares(const struct query *query, bool has_stacks, FILE *out)
+{
+	fprintf(out, "#\n# %u%% of samples are named", quality_named_percent(query));
+	if (has_stacks)
+		fprintf(out, " and %" PRIu64 "%% of stacks are whole",
+		        100 * query->stacks[STACKS_WHOLE] / query->samples);
+	fputs(".\n", out);
+}
+
 static void write_footer(const struct query *query, FILE *out)
 {
+	bool has_stacks = query->stacks[STACKS_NOT_TRIED] < query->samples;
+	struct stack_options options = query->callers.options;
 	struct string_set notes;
 
 	string_set_init(&notes);
 	quality_add_gaps(query, &notes);
+	if (has_stacks || options.wants_children || options.tree)
+		quality_add_stacks(query, &notes);
 	quality_add_losses(query->profile, &notes);
 	if (query->samples)
-		fprintf(out, "#\n# %u%% of samples are named.\n", quality_named_percent(query));
+		write_shares(query, has_stacks, out);
 	vec_each(note, &notes.strings)
 		write_sentence(*note, out);
 	string_set_deinit(&notes);
@@ -215,7 +228,9 @@ static void write_top(const struct query *query, FILE *out)
 static void write_tables(const struct query *query, const struct report_style *style,
                          size_t max_rows, FILE *out)
 {
-	bool has_several_events = profile_count(query->profile, TABLE_EVENT) > 2;
+	auto_buffer struct buffer events = { 0 };
+	bool has_several_events = summary_list_events(query->profile, query->filter->off_cpu,
+	                                              describe_event, &events) > 1;
 
 	vec_each(table, &query->tables) {
 		struct query_table shown = *table;
@@ -297,7 +312,8 @@ static bool write_fitted(const struct query *query, const struct report_style *s
 
 void report_write_text(const struct query *query, const struct report_style *style, FILE *out)
 {
-	if (style->window_lines && write_fitted(query, style, out))
+	/* One tree can be taller than the window. */
+	if (style->window_lines && !query->callers.options.tree && write_fitted(query, style, out))
 		return;
 	write_top(query, out);
 	write_tables(query, style, SIZE_MAX, out);

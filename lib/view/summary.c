@@ -1,5 +1,6 @@
 #include "view/summary.h"
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/number.h"
 #include "base/sort.h"
@@ -84,8 +85,22 @@ struct summary summary_of(const struct profile *profile)
 	return summary;
 }
 
-size_t summary_list_names(const struct profile *profile, enum table table, name_fn name,
-                          struct buffer *out)
+uint64_t summary_count_samples(const struct profile *profile, bool off_cpu)
+{
+	bool has_waits = false;
+	uint64_t waits = 0;
+
+	for (row_id event = 1; event < profile_count(profile, TABLE_EVENT); event++)
+		has_waits |= event_is_off_cpu(profile, event);
+	for (struct sample_iter it = sample_log_iter(&profile->samples);
+	     has_waits && sample_next(&it);)
+		waits += event_is_off_cpu(profile, it.sample.event);
+	return off_cpu ? waits : profile->samples.len - waits;
+}
+
+/* A NULL `is_listed` lists every row. */
+static size_t list_names(const struct profile *profile, enum table table, const bool *is_listed,
+                         name_fn name, struct buffer *out)
 {
 	auto_buffer struct buffer text = { 0 };
 	struct string_set seen;
@@ -93,6 +108,8 @@ size_t summary_list_names(const struct profile *profile, enum table table, name_
 
 	string_set_init(&seen);
 	for (row_id id = 1; id < profile_count(profile, table); id++) {
+		if (is_listed && !is_listed[id])
+			continue;
 		text.len = 0;
 		name(profile, id, &text);
 		if (string_set_add(&seen, buffer_text(&text)) > count)
@@ -100,4 +117,21 @@ size_t summary_list_names(const struct profile *profile, enum table table, name_
 	}
 	string_set_deinit(&seen);
 	return count;
+}
+
+size_t summary_list_names(const struct profile *profile, enum table table, name_fn name,
+                          struct buffer *out)
+{
+	return list_names(profile, table, NULL, name, out);
+}
+
+size_t summary_list_events(const struct profile *profile, bool off_cpu, name_fn name,
+                           struct buffer *out)
+{
+	row_id count = profile_count(profile, TABLE_EVENT);
+	auto_free bool *is_listed = xcalloc(count, sizeof(bool));
+
+	for (row_id event = 0; event < count; event++)
+		is_listed[event] = event_is_off_cpu(profile, event) == off_cpu;
+	return list_names(profile, TABLE_EVENT, is_listed, name, out);
 }

@@ -12,11 +12,21 @@ struct summary {
 	uint64_t throttles;
 };
 
+static inline bool event_is_off_cpu(const struct profile *profile, row_id event)
+{
+	return profile_event(profile, event)->unit == UNIT_WAITING;
+}
+
 struct summary summary_of(const struct profile *profile);
 /* The seconds between two times during which at least one recorder ran. */
 double summary_seconds_between(const struct profile *profile, uint64_t first, uint64_t last);
 /* The start of the earliest run; 0 if there is none. */
 uint64_t summary_start_time(const struct profile *profile);
+/* How many samples are of waiting, or else how many are not. */
+uint64_t summary_count_samples(const struct profile *profile, bool off_cpu);
+/* Like summary_list_names, for the events that are of waiting, or else for the others. */
+size_t summary_list_events(const struct profile *profile, bool off_cpu, name_fn name,
+                           struct buffer *out);
 /* Appends the distinct names of a table's rows, joined by commas. Returns how many they are. */
 size_t summary_list_names(const struct profile *profile, enum table table, name_fn name,
                           struct buffer *out);

@@ -1,6 +1,7 @@
 #include "view/tally.h"
 
 #include "base/clock.h"
+#include "base/number.h"
 
 void tally_init(struct tally *tally, size_t key_size)
 {
@@ -9,7 +10,7 @@ void tally_init(struct tally *tally, size_t key_size)
 	vec_push(&tally->amounts, (struct amount){ 0 });
 }
 
-void tally_add(struct tally *tally, const void *key, struct amount amount)
+uint32_t tally_add(struct tally *tally, const void *key, struct amount amount)
 {
 	uint32_t index = row_set_add(&tally->keys, key);
 
@@ -17,6 +18,7 @@ void tally_add(struct tally *tally, const void *key, struct amount amount)
 		vec_push(&tally->amounts, amount);
 	else
 		amount_add(&tally->amounts.items[index], amount);
+	return index;
 }
 
 void tally_deinit(struct tally *tally)
@@ -31,10 +33,22 @@ struct amount amount_of_sample(const struct profile *profile, const struct sampl
 	struct amount amount = { .samples = 1, .weight = (double)sample->weight };
 
 	if (event->unit == UNIT_NANOSECONDS)
-		amount.cpu_seconds = amount.weight / NS_PER_S;
+		amount.cpu_seconds = amount_seconds(amount);
 	else if (event->unit == UNIT_CYCLES && event->frequency)
 		amount.cpu_seconds = 1.0 / event->frequency;
 	return amount;
+}
+
+int amount_compare(struct amount first, struct amount second)
+{
+	if (first.weight != second.weight)
+		return first.weight > second.weight ? 1 : -1;
+	return compare_u64(first.samples, second.samples);
+}
+
+double amount_seconds(struct amount amount)
+{
+	return amount.weight / NS_PER_S;
 }
 
 double amount_percent(struct amount part, struct amount whole)

@@ -16,7 +16,8 @@ struct tally {
 
 /* Keys are compared as bytes, so their type must have no padding. */
 void tally_init(struct tally *tally, size_t key_size);
-void tally_add(struct tally *tally, const void *key, struct amount amount);
+/* Returns the index of the key. */
+uint32_t tally_add(struct tally *tally, const void *key, struct amount amount);
 void tally_deinit(struct tally *tally);
 
 static inline void amount_add(struct amount *sum, struct amount more)
@@ -27,5 +28,9 @@ static inline void amount_add(struct amount *sum, struct amount more)
 }
 
 struct amount amount_of_sample(const struct profile *profile, const struct sample *sample);
+/* -1, 0 or 1: by weight, then by samples. */
+int amount_compare(struct amount first, struct amount second);
+/* Only for an event that weighs nanoseconds. */
+double amount_seconds(struct amount amount);
 /* By weight, or by samples where there is no weight at all. */
 double amount_percent(struct amount part, struct amount whole);

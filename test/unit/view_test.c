@@ -23,6 +23,7 @@ struct scene {
 	row_id hot_stack;
 	struct filter_spec spec;
 	struct report_style style;
+	struct stack_options stacks;
 	char *text;
 	size_t text_len;
 };
@@ -187,7 +188,7 @@ static const char *reported(struct scene *scene, const char *sort,
 	struct error err;
 
 	CHECK_EQ(sort_keys_parse(sort, &keys, &err), 0);
-	query_init(&query, &scene->profile, &filter, &keys);
+	query_init(&query, &scene->profile, &filter, &keys, scene->stacks);
 	write(&query, &scene->style, out);
 	query_deinit(&query);
 	vec_free(&keys);
@@ -241,6 +242,9 @@ TEST(view_json_report)
 		" \"notes\": [\"\\\"out\\\" ends early\", "
 		"\"libfoo.so (40.0%) is stripped; build-id ff: record a build that keeps its "
 		"symbols.\"],\n"
+		" \"stacks\": {\"whole\": 0, \"copy_exhausted\": 0, \"no_rule\": 0, "
+	        "\"image_missing\": 0, \"no_progress\": 0, \"no_copy\": 0, \"too_deep\": 0, "
+	        "\"frame_pointers\": 0, \"not_tried\": 5},\n"
 		" \"containers\": [\n"
 		"  {\"container\": \"container-1\", \"cid\": 7, \"pod\": \"\", \"image\": \"\", "
 		"\"id\": \"\", \"samples\": 4, \"cores\": 1.800, \"limit\": null, \"throttled\": "

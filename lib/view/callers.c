@@ -1,0 +1,154 @@
+#include "view/callers.h"
+
+#include "base/alloc.h"
+#include "base/escape.h"
+#include "view/walks.h"
+
+/* It bounds the work for one stack and the depth of a tree. A deeper stack counts as cut. */
+#define MAX_FRAMES 4096
+
+struct walker {
+	struct callers *callers;
+	const struct profile *profile;
+	const row_id *stand_ins;
+	struct tally *groups;
+	uint32_t *name_of_frame; /* in the forest; 0 before it is named */
+	uint32_t *last_trace;    /* for each stand-in, the latest trace that counted for it */
+
+	/* The trace at hand. */
+	uint32_t index;
+	struct trace trace;
+	struct amount amount;
+	VEC(row_id) frames; /* innermost first */
+};
+
+void callers_init(struct callers *callers, struct stack_options options)
+{
+	*callers = (struct callers){ .options = options };
+	forest_init(&callers->forest);
+}
+
+void callers_deinit(struct callers *callers)
+{
+	vec_each(group, &callers->of_group)
+		vec_free(&group->tails);
+	vec_free(&callers->of_group);
+	forest_deinit(&callers->forest);
+}
+
+static void load_frames(struct walker *walker)
+{
+	row_id id = walker->trace.stack;
+
+	walker->frames.len = 0;
+	while (id && walker->frames.len < MAX_FRAMES) {
+		const struct stack_row *stack = profile_stack(walker->profile, id);
+
+		vec_push(&walker->frames, stack->frame);
+		id = stack->parent;
+	}
+	if (id)
+		walker->trace.is_cut = true;
+}
+
+/* Counts in the order of drawing. */
+static row_id frame_at(const struct walker *walker, size_t place)
+{
+	bool is_reversed = walker->callers->options.tree == TREE_CALLER;
+
+	return walker->frames.items[is_reversed ? walker->frames.len - 1 - place : place];
+}
+
+static uint32_t step_of(struct walker *walker, row_id frame)
+{
+	if (!walker->name_of_frame[frame]) {
+		auto_buffer struct buffer raw = { 0 };
+		auto_buffer struct buffer name = { 0 };
+
+		name_frame(walker->profile, frame, &raw);
+		escape_for_terminal(&name, buffer_text(&raw));
+		walker->name_of_frame[frame] =
+			string_set_add(&walker->callers->forest.names, buffer_text(&name));
+	}
+	return walker->name_of_frame[frame];
+}
+
+/* Returns how many steps precede the first frame. */
+static size_t add_chain(struct walker *walker)
+{
+	struct forest *forest = &walker->callers->forest;
+	struct chain chain = { .start = forest->steps.len, .amount = walker->amount };
+	bool starts_cut = walker->trace.is_cut && walker->callers->options.tree == TREE_CALLER;
+
+	if (starts_cut)
+		vec_push(&forest->steps, string_set_add(&forest->names, CUT_FRAME_NAME));
+	for (size_t i = 0; i < walker->frames.len; i++)
+		vec_push(&forest->steps, step_of(walker, frame_at(walker, i)));
+	if (walker->trace.is_cut && !starts_cut)
+		vec_push(&forest->steps, string_set_add(&forest->names, CUT_FRAME_NAME));
+	chain.len = forest->steps.len - chain.start;
+	vec_push(&forest->chains, chain);
+	return starts_cut ? 1 : 0;
+}
+
+static void credit(struct walker *walker, row_id stand_in, size_t skipped)
+{
+	struct callers *callers = walker->callers;
+
+	if (walker->last_trace[stand_in] == walker->index + 1)
+		return;
+	walker->last_trace[stand_in] = walker->index + 1;
+	walker->trace.ids[SOURCE_FRAME] = stand_in;
+
+	uint32_t index = tally_add(walker->groups, walker->trace.ids, (struct amount){ 0 });
+
+	while (callers->of_group.len <= index)
+		vec_push(&callers->of_group, (struct group_stacks){ 0 });
+
+	struct group_stacks *group = &callers->of_group.items[index];
+
+	amount_add(&group->children, walker->amount);
+	if (callers->options.tree)
+		vec_push(&group->tails, (struct tail){ (uint32_t)callers->forest.chains.len - 1,
+		                                       (uint32_t)skipped });
+}
+
+/* As in perf, a sample's own group gets its whole chain, and a caller the part from itself on. */
+static void count_trace(struct walker *walker)
+{
+	struct stack_options options = walker->callers->options;
+
+	load_frames(walker);
+
+	size_t lead = options.tree ? add_chain(walker) : 0;
+
+	credit(walker, walker->trace.ids[SOURCE_FRAME], 0);
+	if (!options.wants_children)
+		return;
+	for (size_t i = 0; i < walker->frames.len; i++)
+		credit(walker, walker->stand_ins[frame_at(walker, i)], lead + i);
+}
+
+void callers_count(struct callers *callers, const struct profile *profile,
+                   const struct tally *traces, const row_id *stand_ins, struct tally *groups)
+{
+	row_id frame_count = profile_count(profile, TABLE_FRAME);
+	struct walker walker = {
+		.callers = callers,
+		.profile = profile,
+		.stand_ins = stand_ins,
+		.groups = groups,
+		.name_of_frame = xcalloc(frame_count, sizeof(uint32_t)),
+		.last_trace = xcalloc(frame_count, sizeof(uint32_t)),
+	};
+
+	for (; walker.index < traces->amounts.len; walker.index++) {
+		walker.trace = *(const struct trace *)row_set_at(&traces->keys, walker.index);
+		walker.amount = traces->amounts.items[walker.index];
+		if (walker.amount.samples)
+			count_trace(&walker);
+	}
+	free(walker.name_of_frame);
+	free(walker.last_trace);
+	vec_free(&walker.frames);
+}

@@ -1,0 +1,44 @@
+/* Call trees, drawn as perf draws them. A tree is never built: the chains of a row are sorted
+ * into branches while it is drawn, so a branch that is too small costs nothing below its top. */
+#pragma once
+
+#include <stdio.h>
+
+#include "view/tally.h"
+
+/* Of the table's total, as in perf. */
+#define TREE_MIN_PERCENT 0.5
+
+enum tree_order {
+	TREE_NONE,
+	TREE_CALLER, /* callers above what they call */
+	TREE_CALLEE,
+};
+
+/* One stack in the order of drawing: a stretch of its forest's steps. */
+struct chain {
+	size_t start;
+	size_t len;
+	struct amount amount;
+};
+
+/* A chain without its first `skipped` steps. */
+struct tail {
+	uint32_t chain;
+	uint32_t skipped;
+};
+
+typedef VEC(struct tail) tail_list;
+
+/* What the trees of one query share. */
+struct forest {
+	struct string_set names; /* escaped */
+	VEC(uint32_t) steps;     /* indexes of names */
+	VEC(struct chain) chains;
+};
+
+void forest_init(struct forest *forest);
+void forest_deinit(struct forest *forest);
+/* Draws the tree of the tails and an empty line, or nothing if every branch is too small. */
+void tree_write(const struct forest *forest, const tail_list *tails, struct amount total,
+                FILE *out);
