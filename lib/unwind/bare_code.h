@@ -4,8 +4,18 @@
 
 #include "unwind/cfi.h"
 
+struct bare_piece {
+	struct vaddr_range range;
+	size_t position; /* of its first byte in bare_code.bytes */
+};
+
 struct bare_code {
+	const struct instruction_set *instruction_set;
+	VEC(struct bare_piece) pieces; /* in order of address */
 	struct buffer bytes;
+	struct buffer marks; /* two bits for each byte: enum start_mark */
+	struct vaddr_range entry_code;
+	bool is_partial; /* some bare code was left out */
 };
 
 /* Copies the executable bytes that `cfi` does not cover, up to a limit. */
