@@ -58,12 +58,11 @@ static int heaviest_branch_first(const void *a, const void *b, void *context)
 	return amount_compare(second->amount, first->amount);
 }
 
-/* The branches that are large enough, heaviest first. */
-static branch_list split(struct painter *painter, const tail_list *tails)
+/* Sums the tails for each next step, and fills branch_of_name. */
+static branch_list weigh_branches(struct painter *painter, const tail_list *tails)
 {
 	const struct forest *forest = painter->forest;
 	branch_list all = { 0 };
-	branch_list kept = { 0 };
 
 	vec_each(tail, tails) {
 		if (!tail_len(forest, *tail))
@@ -79,16 +78,36 @@ static branch_list split(struct painter *painter, const tail_list *tails)
 		struct branch *branch = &all.items[painter->branch_of_name[name] - 1];
 
 		amount_add(&branch->amount, forest->chains.items[tail->chain].amount);
-		vec_push(&branch->tails, *tail);
 	}
+	return all;
+}
+
+/* The branches that are large enough, heaviest first. */
+static branch_list split(struct painter *painter, const tail_list *tails)
+{
+	const struct forest *forest = painter->forest;
+	branch_list all = weigh_branches(painter, tails);
+	branch_list kept = { 0 };
+
 	vec_each(branch, &all) {
 		painter->branch_of_name[branch->name] = 0;
-		if (amount_percent(branch->amount, painter->total) >= TREE_MIN_PERCENT)
-			vec_push(&kept, *branch);
-		else
-			vec_free(&branch->tails);
+		if (amount_percent(branch->amount, painter->total) < TREE_MIN_PERCENT)
+			continue;
+		vec_push(&kept, *branch);
+		painter->branch_of_name[branch->name] = (uint32_t)kept.len;
 	}
 	vec_free(&all);
+	for (size_t i = 0; kept.len && i < tails->len; i++) {
+		struct tail tail = tails->items[i];
+		uint32_t place = tail_len(forest, tail)
+		                         ? painter->branch_of_name[*tail_steps(forest, tail)]
+		                         : 0;
+
+		if (place)
+			vec_push(&kept.items[place - 1].tails, tail);
+	}
+	vec_each(branch, &kept)
+		painter->branch_of_name[branch->name] = 0;
 	vec_sort(&kept, heaviest_branch_first, NULL);
 	return kept;
 }
@@ -105,6 +124,8 @@ static size_t count_shared_steps(const struct forest *forest, const tail_list *t
 		shared = 0;
 		while (shared < most && steps[shared] == first[shared])
 			shared++;
+		if (shared == 1) /* a branch shares no less */
+			break;
 	}
 	return shared;
 }

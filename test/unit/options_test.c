@@ -165,3 +165,36 @@ TEST(options_help_comes_from_the_tables)
 	CHECK(strstr(buffer_text(&help), "\n      --limit P               Limit\n"));
 	CHECK(strstr(buffer_text(&help), "\nExamples:\n  prof try -a\n"));
 }
+
+TEST(options_choice_takes_only_its_own_words)
+{
+	static const struct option order[] = {
+		{ 'g', "graph", "[up|down]", OPTION_CHOICE, 0, "Order" },
+		{ 0 },
+	};
+	static const struct option_group choices[] = { { order, 0 }, { 0 } };
+	const struct command command = { .groups = choices, .settings_size = sizeof(char *) };
+	struct {
+		char *words[3];
+		const char *value; /* NULL: refused */
+		size_t operands;
+	} cases[] = {
+		{ { "-g" }, "", 0 },
+		{ { "-g", "upper" }, "", 1 },
+		{ { "-g", "down" }, "down", 0 },
+		{ { "-gup", "down" }, "up", 1 },
+		{ { "--graph=left" }, NULL, 0 },
+	};
+
+	for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++) {
+		struct arguments arguments;
+		struct error err;
+
+		CHECK_EQ(options_parse(&command, cases[i].words, &arguments, &err),
+		         cases[i].value ? 0 : -1);
+		if (cases[i].value)
+			CHECK_TEXT(*(const char **)arguments.settings, cases[i].value);
+		CHECK_EQ(arguments.operands.len, cases[i].operands);
+		arguments_deinit(&arguments, &command);
+	}
+}

@@ -1,0 +1,199 @@
+#include <string.h>
+
+#include "check.h"
+#include "export/formats.h"
+#include "scene.h"
+
+static void empty_scene_init(struct scene *scene)
+{
+	*scene = (struct scene){ 0 };
+	profile_init(&scene->profile);
+	add_run(scene, "node-7", START);
+	use_event(scene, "cpu-clock", UNIT_NANOSECONDS);
+	scene->server = add_task(scene, 1, 100, "server");
+}
+
+/* Each letter of `calls` is a function, outermost first. Each depth has its own address. */
+static void add_stack(struct scene *scene, const char *calls, uint64_t ms, struct sample sample)
+{
+	row_id app = add_image(scene, "/app", "aa", (struct image_row){ .kind = IMAGE_FILE });
+
+	for (size_t i = 0; calls[i]; i++)
+		sample.stack =
+			add_call(scene, sample.stack, app, (uint64_t)calls[i] * 0x100 + i % 0x100,
+		                 (char[]){ calls[i], 0 });
+	sample.time = START;
+	sample.weight = ms * NS_PER_MS;
+	sample.event = scene->event;
+	sample.task = scene->server;
+	sample_log_append(&scene->profile.samples, &sample);
+}
+
+static void add_walk(struct scene *scene, const char *calls, uint64_t ms, enum walk_end end)
+{
+	add_stack(scene, calls, ms, (struct sample){ .walk_end = end });
+}
+
+static void calls_init(struct scene *scene)
+{
+	empty_scene_init(scene);
+	add_walk(scene, "maaax", 500, WALK_COMPLETE);
+	add_walk(scene, "mbx", 296, WALK_SPLICED);
+	add_walk(scene, "mb", 100, WALK_FRAME_POINTERS);
+	add_walk(scene, "ax", 100, WALK_COPY_EXHAUSTED);
+	add_walk(scene, "mtx", 4, WALK_COMPLETE);
+}
+
+static void add_waits(struct scene *scene)
+{
+	use_event(scene, "off-cpu", UNIT_WAITING);
+	add_stack(scene, "mw", 30, (struct sample){ .state = STATE_BLOCKED });
+	add_stack(scene, "mw", 10, (struct sample){ .state = STATE_RUNNABLE });
+}
+
+static void check_json_has(struct scene *scene, const char *sort, const char *part)
+{
+	if (!strstr(reported(scene, sort, report_write_json), part))
+		CHECK_TEXT(scene->text, part);
+}
+
+TEST(view_children_count_recursion_once)
+{
+	auto_scene struct scene scene;
+
+	calls_init(&scene);
+	scene.stacks.wants_children = true;
+	scene.style.percent_limit = 1;
+	check_report_has(&scene, "sym",
+	                 "# Children      Self  Symbol\n"
+	                 "    90.00%     0.00%  [.] m\n"
+	                 "    90.00%    90.00%  [.] x\n"
+	                 "    60.00%     0.00%  [.] a\n"
+	                 "    39.60%    10.00%  [.] b\n#\n");
+	check_report_has(&scene, "dso", "   100.00%   100.00%  app\n#\n");
+	check_json_has(&scene, "sym",
+	               "{\"percent\": 0.00, \"samples\": 0, \"children\": 60.00, "
+	               "\"children_samples\": 2, \"sym\": \"a\"}");
+}
+
+TEST(view_callee_tree_is_pruned_and_marks_cuts)
+{
+	auto_scene struct scene scene;
+
+	calls_init(&scene);
+	scene.stacks.tree = TREE_CALLEE;
+	check_report_has(&scene, "sym",
+	                 "    90.00%  [.] x\n"
+	                 "            |\n"
+	                 "            ---x\n"
+	                 "               |\n"
+	                 "               |--60.00%--a\n"
+	                 "               |          |\n"
+	                 "               |          |--50.00%--a\n"
+	                 "               |          |          a\n"
+	                 "               |          |          m\n"
+	                 "               |          |\n"
+	                 "               |           --10.00%--[cut]\n"
+	                 "               |\n"
+	                 "                --29.60%--b\n"
+	                 "                          m\n\n");
+}
+
+TEST(view_caller_tree_with_children)
+{
+	auto_scene struct scene scene;
+
+	calls_init(&scene);
+	scene.stacks = (struct stack_options){ true, TREE_CALLER };
+	check_report_has(&scene, "sym",
+	                 "[.] b\n"
+	                 "            |\n"
+	                 "            |--29.60%--b\n"
+	                 "            |          x\n"
+	                 "            |\n"
+	                 "             --10.00%--m\n"
+	                 "                       b\n\n");
+	check_report_has(&scene, "sym", " --10.00%--[cut]\n                       a\n");
+	check_report_has(&scene, "sym", "[.] a\n            |\n            ---a\n");
+}
+
+TEST(view_trees_take_empty_and_endless_stacks)
+{
+	auto_scene struct scene scene;
+	char calls[5000] = { 0 };
+
+	empty_scene_init(&scene);
+	memset(calls, 'r', sizeof(calls) - 1);
+	add_walk(&scene, calls, 3, WALK_COMPLETE);
+	add_walk(&scene, "", 1, WALK_NOT_TRIED);
+	scene.stacks = (struct stack_options){ true, TREE_CALLER };
+	check_report_has(&scene, "sym", "75.00%  [.] r\n            |\n            ---[cut]\n");
+	check_report_has(&scene, "sym", "25.00%  [.] 0x0\n#\n");
+}
+
+TEST(view_stack_quality_is_of_the_filtered_samples)
+{
+	auto_scene struct scene scene;
+
+	calls_init(&scene);
+	check_report_has(&scene, "sym",
+	                 "# 100% of samples are named and 60% of stacks are whole.\n# 20.0% of "
+	                 "stacks are deeper");
+	check_report_has(&scene, "sym", "dwarf,65528");
+	scene.spec.symbols = (struct choices)ONE("x");
+	check_report_has(&scene, "sym", "75% of stacks are whole");
+	CHECK(!strstr(scene.text, "frame pointers"));
+}
+
+TEST(view_every_end_of_a_walk_is_counted)
+{
+	auto_scene struct scene scene;
+
+	empty_scene_init(&scene);
+	for (unsigned end = WALK_NOT_TRIED; end <= WALK_TOO_DEEP; end++) {
+		for (unsigned i = 0; i <= end; i++)
+			add_walk(&scene, "mx", 1, end);
+	}
+	check_json_has(&scene, "sym",
+	               "{\"whole\": 6, \"copy_exhausted\": 5, \"no_rule\": 6, \"image_missing\": "
+	               "7, \"no_progress\": 8, \"no_copy\": 9, \"too_deep\": 10, "
+	               "\"frame_pointers\": 3, \"not_tried\": 1}");
+	CHECK_TEXT(listed(&scene, folded_write),
+	           "container-1;server;m;x 10\ncontainer-1;server;[cut];m;x 45\n");
+}
+
+TEST(view_waits_change_nothing_unless_asked_for)
+{
+	auto_scene struct scene plain;
+	auto_scene struct scene scene;
+
+	calls_init(&plain);
+	calls_init(&scene);
+	add_waits(&scene);
+	CHECK_TEXT(reported(&scene, "sym", report_write_text),
+	           reported(&plain, "sym", report_write_text));
+	CHECK_TEXT(reported(&scene, "sym", report_write_json),
+	           reported(&plain, "sym", report_write_json));
+	CHECK_TEXT(listed(&scene, folded_write), listed(&plain, folded_write));
+}
+
+TEST(view_off_cpu_shows_waits_alone)
+{
+	auto_scene struct scene scene;
+	struct filter filter;
+	struct error err;
+
+	calls_init(&scene);
+	scene.spec.off_cpu = true;
+	CHECK_EQ(filter_init(&filter, &scene.profile, &scene.spec, &err), -1);
+	add_waits(&scene);
+	check_report_has(&scene, SORT_KEYS_OFF_CPU,
+	                 "    75.00%  container-1  server   blocked   app            [.] w\n"
+	                 "    25.00%  container-1  server   runnable  app            [.] w\n#\n");
+	check_report_has(&scene, "state", "# Container     Blocked s  Runnable s  Limit");
+	check_report_has(&scene, "state", "# container-1       0.030       0.010      -");
+	check_json_has(&scene, "state", "\"seconds\": 0.030000, \"state\": \"blocked\"}");
+	check_json_has(&scene, "state",
+	               "\"blocked_seconds\": 0.030000, \"runnable_seconds\": 0.010000");
+	CHECK_TEXT(listed(&scene, folded_write), "container-1;server;m;w 40000\n");
+}
