@@ -24,6 +24,7 @@ struct settings {
 	uint64_t period;
 	word_list events;
 	const char *call_graph;
+	bool off_cpu;
 };
 
 #define FIELD(name) offsetof(struct settings, name)
@@ -49,7 +50,9 @@ static const struct option options[] = {
 	{ 'e', "event", "EVENT,...", OPTION_LIST, FIELD(events),
 	  "Default cycles, or cpu-clock without a PMU" },
 	{ 'g', NULL, NULL, OPTION_IGNORED, 0, "Stacks, which are on by default" },
-	{ 0, "call-graph", "MODE", OPTION_TEXT, FIELD(call_graph), "auto, fp or none" },
+	{ 0, "call-graph", "MODE", OPTION_TEXT, FIELD(call_graph),
+	  "auto, fp, dwarf[,BYTES] or none" },
+	{ 0, "off-cpu", NULL, OPTION_FLAG, FIELD(off_cpu), "Also record where threads wait" },
 	{ 0, "namespaces", NULL, OPTION_IGNORED, 0, "Always on" },
 	{ 0, "all-cgroups", NULL, OPTION_IGNORED, 0, "Always on" },
 	{ 0 },
@@ -70,14 +73,33 @@ static int parse_ids(const word_list *words, char letter, pid_list *ret, struct 
 	return 0;
 }
 
+static int parse_stack_bytes(struct cursor text, struct sampler_options *ret, struct error *err)
+{
+	uint64_t bytes = cur_number(&text, 10);
+
+	if (!bytes || bytes > MAX_STACK_BYTES || text.left)
+		return err_usage(err, "--call-graph dwarf,BYTES takes a number from 1 to %d",
+		                 MAX_STACK_BYTES);
+	ret->stack_bytes =
+		(uint32_t)((bytes + sizeof(uint64_t) - 1) / sizeof(uint64_t) * sizeof(uint64_t));
+	return 0;
+}
+
 static int parse_call_graph(const char *mode, struct sampler_options *ret, struct error *err)
 {
-	if (!mode || strcmp(mode, "auto") == 0 || strcmp(mode, "fp") == 0)
+	struct cursor text = cur_of_text(mode ? mode : "auto");
+
+	ret->call_graph = CALL_GRAPH_UNWIND;
+	if (cur_accept(&text, "dwarf,"))
+		return parse_stack_bytes(text, ret, err);
+	if (cur_equals(text, "fp"))
 		ret->call_graph = CALL_GRAPH_FP;
-	else if (strcmp(mode, "none") == 0)
+	else if (cur_equals(text, "none"))
 		ret->call_graph = CALL_GRAPH_NONE;
-	else
-		return err_usage(err, "unknown --call-graph '%s'; use auto, fp or none", mode);
+	else if (!cur_equals(text, "auto") && !cur_equals(text, "dwarf"))
+		return err_usage(err,
+		                 "unknown --call-graph '%s'; use auto, fp, dwarf[,BYTES] or none",
+		                 mode);
 	return 0;
 }
 
@@ -103,6 +125,11 @@ static int parse_events(const struct settings *settings, struct sampler_options 
 {
 	if (settings->frequency && settings->period)
 		return err_usage(err, "-F and -c both set the rate; give only one");
+	if (settings->off_cpu && settings->cpus)
+		return err_usage(
+			err,
+			"with -C a wait could end unseen on another CPU; use --off-cpu without it");
+	ret->off_cpu = settings->off_cpu;
 	ret->frequency = settings->frequency;
 	ret->period = settings->period;
 	vec_each(name, &settings->events) {

@@ -165,6 +165,13 @@ static void parse_side_band(const struct event_layout *layout,
 		event->cgroup.id = cur_u64(cur);
 		event->cgroup.path = cur_string(cur);
 		break;
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		event->type = EVENT_SWITCH;
+		event->context_switch.is_out = header->misc & PERF_RECORD_MISC_SWITCH_OUT;
+		event->context_switch.is_preempted =
+			header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+		break;
 	case PERF_RECORD_LOST:
 	case PERF_RECORD_LOST_SAMPLES:
 		event->type = EVENT_LOST;

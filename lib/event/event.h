@@ -16,6 +16,7 @@ enum event_type {
 	EVENT_EXIT,
 	EVENT_NAMESPACES,
 	EVENT_CGROUP,
+	EVENT_SWITCH,
 	EVENT_LOST,
 	EVENT_THROTTLE,
 };
@@ -72,6 +73,10 @@ struct event {
 			uint64_t id;
 			const char *path;
 		} cgroup;
+		struct {
+			bool is_out;
+			bool is_preempted;
+		} context_switch;
 		uint64_t lost;
 	};
 };

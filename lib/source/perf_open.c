@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/number.h"
 #include "source/refusal.h"
+#include "unwind/arch.h"
 
 int perf_open(const struct perf_event_attr *attr, int pid, int cpu, unsigned long flags)
 {
@@ -57,6 +58,10 @@ static int open_with(unsigned features, int cpu)
 	attr.exclude_kernel = !(features & FEATURE_KERNEL);
 	if (features & FEATURE_CGROUP)
 		attr.sample_type |= PERF_SAMPLE_CGROUP;
+	if (features & FEATURE_USER_STACK) {
+		attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		attr.sample_regs_user = UNWIND_NATIVE->sampled_mask;
+	}
 	return perf_open(&attr, features & FEATURE_CPU_WIDE ? -1 : 0, cpu, 0);
 }
 

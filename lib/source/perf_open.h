@@ -17,8 +17,9 @@ enum feature {
 	FEATURE_CGROUP = 1 << 4,
 	FEATURE_BUILD_ID = 1 << 5,
 	FEATURE_LOST_COUNT = 1 << 6,
-	FEATURE_KERNEL = 1 << 7,   /* may sample the kernel */
-	FEATURE_CPU_WIDE = 1 << 8, /* may sample every task of a CPU */
+	FEATURE_USER_STACK = 1 << 7,
+	FEATURE_KERNEL = 1 << 8,   /* may sample the kernel */
+	FEATURE_CPU_WIDE = 1 << 9, /* may sample every task of a CPU */
 };
 
 /* Tries each feature on an event of our own, since vendors backport and versions prove nothing.

@@ -2,26 +2,19 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/number.h"
 #include "source/refusal.h"
+#include "source/rings.h"
+#include "unwind/arch.h"
 
 /* Primes, so that sampling does not fall in step with a timer of the target's. */
 #define DEFAULT_FREQUENCY 997
 #define MIN_DEFAULT_FREQUENCY 97
 #define DEFAULT_TOTAL_RATE 8000
-
-#define SIDE_RING_BYTES (512 * KIB)
-#define MIN_RING_BYTES (128 * KIB)
-#define MAX_RING_BYTES (4 * MIB)
-#define ALL_RINGS_BYTES (64 * MIB)
-#define RING_HOLDS_MS 500
-#define TYPICAL_SAMPLE_BYTES 512
-#define COUNTING_EVENT_RATE 100000
 
 #define CLAIM_LAPSE_NS (10 * NS_PER_S)
 #define MAX_CLAIMS 65536
@@ -101,6 +94,7 @@ static struct perf_event_attr sampling_attr(const struct sampler *sampler,
 	attr.type = spec->type;
 	attr.config = spec->config;
 	attr.sample_type = sampler->sample_layout.sample_type;
+	attr.sample_regs_user = sampler->sample_layout.user_regs_mask;
 	attr.freq = frequency != 0;
 	attr.sample_period = frequency ? frequency : sampler->options->period;
 	attr.exclude_user = spec->exclude_user;
@@ -159,6 +153,8 @@ static uint64_t choose_sample_type(const struct sampler *sampler)
 		type |= PERF_SAMPLE_PERIOD;
 	if (sampler->options->call_graph != CALL_GRAPH_NONE)
 		type |= PERF_SAMPLE_CALLCHAIN;
+	if (sampler->sample_layout.user_regs_mask)
+		type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	if (sampler->features & FEATURE_CGROUP)
 		type |= PERF_SAMPLE_CGROUP;
 	return type;
@@ -170,6 +166,9 @@ static int choose_events(struct sampler *sampler, struct error *err)
 	struct event_spec cycles;
 	struct error why;
 
+	if (sampler->options->call_graph == CALL_GRAPH_UNWIND &&
+	    (sampler->features & FEATURE_USER_STACK))
+		sampler->sample_layout.user_regs_mask = UNWIND_NATIVE->sampled_mask;
 	sampler->sample_layout.sample_type = choose_sample_type(sampler);
 	sampler->side_layout.sample_type = attr_side_band(sampler->features).sample_type;
 	sampler->side_layout.has_build_ids = sampler->features & FEATURE_BUILD_ID;
@@ -187,81 +186,26 @@ static int choose_events(struct sampler *sampler, struct error *err)
 	return add_event(sampler, cycles, frequency, err);
 }
 
-static uint64_t expected_rate(const struct sampled_event *event)
+/* A sample at every switch gives the stack, and the switch records give the time and the reason. */
+static int add_off_cpu_event(struct sampler *sampler, struct error *err)
 {
-	if (event->attr.freq)
-		return event->attr.sample_freq;
-	if (event_spec_is_clock(&event->spec))
-		return NS_PER_S / event->attr.sample_period;
-	return COUNTING_EVENT_RATE;
-}
+	struct event_spec spec = { .name = "off-cpu",
+		                   .type = PERF_TYPE_SOFTWARE,
+		                   .config = PERF_COUNT_SW_CONTEXT_SWITCHES };
+	struct perf_event_attr attr = sampling_attr(sampler, &spec, 0);
 
-/* A power of two within the limits for one ring and for all. */
-static size_t fit_ring(const struct sampler *sampler, uint64_t wanted)
-{
-	uint64_t limit = min_u64(MAX_RING_BYTES, ALL_RINGS_BYTES / sampler->cpus.len);
-	size_t size = MIN_RING_BYTES;
-
-	while (size < wanted && size * 2 <= limit)
-		size *= 2;
-	return size;
-}
-
-static size_t wanted_sample_ring(const struct sampler *sampler)
-{
-	uint64_t rate = 0;
-
-	vec_each(event, &sampler->events)
-		rate += expected_rate(event);
-	return fit_ring(sampler, rate * TYPICAL_SAMPLE_BYTES * RING_HOLDS_MS / 1000);
-}
-
-static int map_rings(struct sampler *sampler, ring_list *rings, size_t size, uint32_t wake_bytes)
-{
-	struct perf_event_attr attr = attr_quiet(sampler->features);
-
-	attr.watermark = 1;
-	attr.wakeup_watermark = wake_bytes;
-	vec_each(cpu, &sampler->cpus) {
-		int fd = perf_open(&attr, 0, cpu->number, 0);
-		struct ring ring;
-
-		if (fd < 0 || ring_init(&ring, fd, size) < 0)
-			return -1;
-		vec_push(rings, ring);
+	if (!(sampler->features & FEATURE_KERNEL)) {
+		refusal_explain(EACCES, NEED_KERNEL, err);
+		return err_wrap(err, "--off-cpu samples threads inside the scheduler");
 	}
+	attr.sample_period = 1;
+	attr.context_switch = 1;
+	if (!can_open(sampler, &attr))
+		return err_set(err, 0,
+		               "this kernel does not report context switches (Linux 4.3 does); "
+		               "leave out --off-cpu");
+	vec_push(&sampler->events, (struct sampled_event){ spec, attr });
 	return 0;
-}
-
-static void unmap_rings(ring_list *rings)
-{
-	vec_each(ring, rings)
-		ring_deinit(ring);
-	vec_free(rings);
-}
-
-/* Locked memory is limited for each user, and only mmap tells how much is left. */
-static int create_rings(struct sampler *sampler, struct error *err)
-{
-	size_t side_size = fit_ring(sampler, SIDE_RING_BYTES);
-	size_t page = (size_t)getpagesize();
-
-	for (size_t size = wanted_sample_ring(sampler); size >= page; size /= 2) {
-		side_size = max_u64(page, min_u64(side_size, size / 2));
-		if (map_rings(sampler, &sampler->side_rings, side_size, 1) == 0 &&
-		    map_rings(sampler, &sampler->sample_rings, size, (uint32_t)(size / 4)) == 0)
-			return 0;
-
-		int errnum = errno;
-
-		unmap_rings(&sampler->side_rings);
-		unmap_rings(&sampler->sample_rings);
-		if (errnum != EPERM && errnum != ENOMEM)
-			return refusal_explain(errnum, NEED_OWN_TASKS, err);
-	}
-	err_set(err, 0, "there is no locked memory left for the rings");
-	return err_fix(err,
-	               "end this user's other profilers, raise ulimit -l, or add CAP_IPC_LOCK");
 }
 
 int sampler_init(struct sampler *sampler, const struct sampler_options *options,
@@ -274,7 +218,9 @@ int sampler_init(struct sampler *sampler, const struct sampler_options *options,
 	    features_probe(sampler->cpus.items[0].number, &sampler->features, err) < 0 ||
 	    choose_events(sampler, err) < 0)
 		return -1;
-	return create_rings(sampler, err);
+	if (options->off_cpu && add_off_cpu_event(sampler, err) < 0)
+		return -1;
+	return sampler_create_rings(sampler, err);
 }
 
 void sampler_start(struct sampler *sampler)
@@ -331,8 +277,8 @@ int sampler_event_of(struct sampler *sampler, const struct event *sample)
 void sampler_deinit(struct sampler *sampler)
 {
 	event_fds_deinit(&sampler->fds);
-	unmap_rings(&sampler->side_rings);
-	unmap_rings(&sampler->sample_rings);
+	rings_unmap(&sampler->side_rings);
+	rings_unmap(&sampler->sample_rings);
 	forget_claims(sampler);
 	map_deinit(&sampler->event_by_id);
 	vec_free(&sampler->cpus);

@@ -14,15 +14,20 @@
 #include "source/ring.h"
 
 enum call_graph {
+	CALL_GRAPH_UNWIND, /* from registers and a copy of the stack */
 	CALL_GRAPH_FP,
 	CALL_GRAPH_NONE,
 };
+
+#define MAX_STACK_BYTES 65528
 
 struct sampler_options {
 	VEC(struct event_spec) events; /* empty: the default */
 	uint64_t frequency;            /* 0 with no period: the default */
 	uint64_t period;
 	enum call_graph call_graph;
+	uint32_t stack_bytes; /* 0: as many as the rings allow, up to the default */
+	bool off_cpu;
 	const struct cpu_set *cpus; /* NULL: all */
 	bool whole_machine;
 	pid_list pids;

@@ -55,6 +55,10 @@ static void load_elf(struct image_tables *tables, struct elf *elf)
 		tables->gap = GAP_MALFORMED;
 	else if (!tables->symbols.is_full)
 		tables->gap = GAP_STRIPPED;
+	cfi_add_elf(&tables->cfi, elf);
+	go_table_load(&tables->go, elf);
+	if (!tables->go.function_count)
+		bare_code_load(&tables->bare, elf, &tables->cfi);
 }
 
 static void load_source(struct image_tables *tables, struct elf_source source,
@@ -114,14 +118,49 @@ bool image_vaddr_of(const struct image_tables *tables, uint64_t off, uint64_t *r
 	return false;
 }
 
+static bool find_bare_rule(const struct image_tables *tables, uint64_t vaddr, bool is_return,
+                           struct unwind_rule *ret)
+{
+	const struct symbol *symbol = symtab_find(&tables->symbols, vaddr);
+	struct vaddr_range function = { 0 };
+
+	if (symbol)
+		function = (struct vaddr_range){ symbol->start, symbol->start + symbol->size };
+	return bare_code_find_rule(&tables->bare, vaddr + is_return, is_return, function, ret);
+}
+
+struct code_info image_find_code(const struct image_tables *tables, uint64_t off, bool is_return)
+{
+	struct code_info code = { .kind = CODE_NO_RULE, .cfi = &tables->cfi };
+	struct go_function function;
+	uint64_t vaddr;
+	bool has_rule;
+
+	if (!image_vaddr_of(tables, off, &vaddr))
+		return code;
+	code.is_always_framed = go_table_find_function(&tables->go, vaddr, &function);
+	if (code.is_always_framed)
+		has_rule = go_table_find_rule(&tables->go, vaddr, &code.rule);
+	else
+		has_rule = cfi_find_rule(&tables->cfi, vaddr, &code.rule) ||
+		           find_bare_rule(tables, vaddr, is_return, &code.rule);
+	if (has_rule)
+		code.kind = CODE_RULE;
+	return code;
+}
+
 size_t image_tables_bytes(const struct image_tables *tables)
 {
-	return symtab_bytes(&tables->symbols);
+	return symtab_bytes(&tables->symbols) + cfi_bytes(&tables->cfi) +
+	       go_table_bytes(&tables->go) + bare_code_bytes(&tables->bare);
 }
 
 void image_tables_deinit(struct image_tables *tables)
 {
 	vec_free(&tables->code);
 	symtab_deinit(&tables->symbols);
+	cfi_deinit(&tables->cfi);
+	go_table_deinit(&tables->go);
+	bare_code_deinit(&tables->bare);
 	*tables = (struct image_tables){ 0 };
 }

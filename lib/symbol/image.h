@@ -4,6 +4,9 @@
 
 #include "model/rows.h"
 #include "symbol/symtab.h"
+#include "unwind/bare_code.h"
+#include "unwind/go_table.h"
+#include "unwind/walk.h"
 
 struct file_identity {
 	uint64_t device;
@@ -20,10 +23,14 @@ struct file_identity {
 /* Sets errno on failure. A file that is not ELF is no failure. */
 int image_identify(int fd, struct file_identity *ret);
 
-/* Our own copy of what naming needs. Once loaded it is only read. A zeroed one is empty. */
+/* Our own copy of what naming and unwinding need. Once loaded it is only read. A zeroed one is
+ * empty. */
 struct image_tables {
 	VEC(struct elf_segment) code; /* the executable segments */
 	struct symtab symbols;
+	struct cfi cfi;
+	struct go_table go;
+	struct bare_code bare;
 	enum image_gap gap;
 };
 
@@ -33,5 +40,7 @@ void image_load_file(struct image_tables *tables, int fd, const struct file_iden
 void image_load_vdso(struct image_tables *tables, struct build_id *ret_build_id);
 /* False if the offset is in no executable segment. */
 bool image_vaddr_of(const struct image_tables *tables, uint64_t off, uint64_t *ret_vaddr);
+/* For a return address, `off` is already stepped back into the call. */
+struct code_info image_find_code(const struct image_tables *tables, uint64_t off, bool is_return);
 size_t image_tables_bytes(const struct image_tables *tables);
 void image_tables_deinit(struct image_tables *tables);

@@ -109,7 +109,19 @@ static void take_sample(struct capture *capture, struct event *event)
 		event->sample.period = capture->sampler->events.items[at].attr.sample_period;
 	capture->timeline.newest_time = max_u64(capture->timeline.newest_time, event->time);
 	timeline_advance(&capture->timeline, event->time);
-	samples_add(&capture->samples, event, (size_t)at);
+
+	struct pending_sample sample = pending_describe(&capture->timeline, event, (size_t)at);
+
+	if (capture->sampler->events.items[at].attr.context_switch)
+		waits_begin(&capture->waits, &capture->samples, &sample);
+	else
+		samples_submit(&capture->samples, &sample);
+}
+
+static void take_loss(struct capture *capture, uint64_t count)
+{
+	capture->losses.samples += count;
+	waits_drop(&capture->waits);
 }
 
 static void take_record(struct capture *capture, struct ring *ring)
@@ -121,8 +133,10 @@ static void take_record(struct capture *capture, struct ring *ring)
 		capture->losses.samples++;
 	else if (event.type == EVENT_SAMPLE)
 		take_sample(capture, &event);
+	else if (event.type == EVENT_SWITCH)
+		waits_switch(&capture->waits, &capture->samples, &event);
 	else if (event.type == EVENT_LOST)
-		capture->losses.samples += event.lost;
+		take_loss(capture, event.lost);
 	else if (event.type == EVENT_THROTTLE)
 		capture->losses.throttles++;
 	ring_consume(ring, record);
@@ -248,6 +262,23 @@ void capture_step(struct capture *capture, int fd, uint64_t deadline)
 		drain_round(capture);
 }
 
+/* Only up to the last round: what happened since is still in the rings. */
+static void flush_waits(struct capture *capture)
+{
+	uint64_t until = capture->sampler->features & FEATURE_CLOCKID
+	                         ? capture->drained_at
+	                         : capture->timeline.newest_time;
+
+	waits_flush(&capture->waits, &capture->samples, until + capture->timeline.wall_offset);
+}
+
+void capture_tidy(struct capture *capture)
+{
+	flush_waits(capture);
+	groups_trim(&capture->groups);
+	images_trim(&capture->files.images);
+}
+
 void capture_finish(struct capture *capture)
 {
 	struct sampler *sampler = capture->sampler;
@@ -255,6 +286,7 @@ void capture_finish(struct capture *capture)
 
 	sampler_stop(sampler);
 	drain_round(capture);
+	flush_waits(capture);
 	/* A loss at the very end has no later record to be reported with. */
 	capture->losses.samples =
 		max_u64(capture->losses.samples, event_fds_lost_samples(&sampler->fds));
@@ -274,6 +306,7 @@ void capture_deinit(struct capture *capture)
 	capture->files.images.loader = NULL;
 	worker_destroy(capture->side_band);
 	worker_destroy(capture->loader);
+	waits_drop(&capture->waits);
 	samples_deinit(&capture->samples);
 	timeline_deinit(&capture->timeline);
 	files_deinit(&capture->files);

@@ -5,7 +5,7 @@
 
 #include <poll.h>
 
-#include "track/samples.h"
+#include "track/waits.h"
 
 struct losses {
 	uint64_t samples;
@@ -30,6 +30,7 @@ struct capture {
 	struct groups groups;
 	struct timeline timeline;
 	struct samples samples;
+	struct waits waits;
 	struct order ready_rings;
 	VEC(struct pollfd) polled;
 	struct losses losses; /* since the start */
@@ -48,6 +49,8 @@ void capture_scan(struct capture *capture);
 void capture_start(struct capture *capture);
 /* Waits for work, at most until the deadline or until `fd` can be read, and does it. */
 void capture_step(struct capture *capture, int fd, uint64_t deadline);
+/* Call it about once a second, before the segment is written. */
+void capture_tidy(struct capture *capture);
 /* Stops sampling, and finishes every sample. */
 void capture_finish(struct capture *capture);
 void capture_deinit(struct capture *capture);

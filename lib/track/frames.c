@@ -62,6 +62,20 @@ static row_id add_function(struct profile *profile, row_id image, const struct s
 	return profile_add_function(profile, row);
 }
 
+/* Code without a name is still grouped, by the bounds of its unwind entry. */
+static row_id add_function_at(struct profile *profile, row_id image,
+                              const struct image_tables *tables, uint64_t vaddr, uint64_t bias)
+{
+	const struct symbol *symbol = symtab_find(&tables->symbols, vaddr);
+	struct vaddr_range range;
+
+	if (symbol || !cfi_find_range(&tables->cfi, vaddr, &range))
+		return add_function(profile, image, &tables->symbols, symbol, bias);
+	return profile_add_function(profile, (struct function_row){ .start_off = range.start - bias,
+	                                                            .size = range.end - range.start,
+	                                                            .image = image });
+}
+
 static struct frame_row frame_in_image(struct profile *profile, enum image_kind kind,
                                        const struct image *image, uint64_t off)
 {
@@ -76,8 +90,7 @@ static struct frame_row frame_in_image(struct profile *profile, enum image_kind 
 	row.bias = vaddr - off;
 	frame.image = profile_add_image(profile, row);
 	if (row.has_bias)
-		frame.function = add_function(profile, frame.image, &tables->symbols,
-		                              symtab_find(&tables->symbols, vaddr), row.bias);
+		frame.function = add_function_at(profile, frame.image, tables, vaddr, row.bias);
 	return frame;
 }
 

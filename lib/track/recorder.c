@@ -218,9 +218,8 @@ static bool was_told_to_stop(struct recorder *recorder)
 
 static void do_each_second(struct recorder *recorder, uint64_t now)
 {
+	capture_tidy(&recorder->capture);
 	flush(recorder, now, false);
-	groups_trim(&recorder->capture.groups);
-	images_trim(&recorder->capture.files.images);
 	recorder->capture.is_shedding = recorder->output.unwritten_bytes > MAX_UNWRITTEN_BYTES;
 	if (recorder->options->show_progress) {
 		struct recorder_progress progress = progress_of(recorder);

@@ -1,29 +1,10 @@
 #include "track/samples.h"
 
-#include "base/alloc.h"
-#include "base/clock.h"
 #include "base/number.h"
 #include "model/selection.h"
 #include "track/labels.h"
 
 #define MAX_PARKED_BYTES (16 * MIB)
-/* How often /proc is asked about a busy process whose samples do not tell its cgroup. */
-#define PLACE_AGAIN_NS (250 * NS_PER_MS)
-
-/* Everything about a sample that the tasks may have forgotten by the time it is finished. */
-struct parked_sample {
-	struct sample_event sample;
-	struct sample row;
-	size_t event_at;
-	struct address_space space;
-	struct task_row task; /* without its references */
-	char comm[COMM_SIZE];
-	struct group *cgroup;
-	struct group *group;
-	bool awaits_name;
-	struct mapped_file *awaited;
-	size_t bytes;
-};
 
 void samples_init(struct samples *samples, struct timeline *timeline, struct segment *segment,
                   const glob_list *containers)
@@ -44,7 +25,7 @@ void samples_enter_segment(struct samples *samples)
 	frames_init(&samples->stacks.frames, &samples->segment->profile);
 }
 
-static row_id add_task(const struct samples *samples, const struct parked_sample *sample)
+static row_id add_task(const struct samples *samples, const struct pending_sample *sample)
 {
 	struct profile *profile = &samples->segment->profile;
 	struct task_row task = sample->task;
@@ -75,16 +56,38 @@ static bool is_selected(const struct samples *samples, struct group *group)
 	return !samples->containers->len;
 }
 
+bool samples_may_want(const struct samples *samples, const struct pending_sample *sample)
+{
+	return is_selected(samples, sample->group) || group_is_unsettled(sample->group);
+}
+
+bool samples_walk(struct samples *samples, struct pending_sample *sample, enum patience patience)
+{
+	struct trace trace;
+
+	if (sample->trace.depth)
+		return true;
+	if (patience == MAY_WAIT && sample->awaited && file_is_pending(sample->awaited))
+		return false;
+	sample->awaited = stack_walk(&samples->stacks, &sample->event, &sample->space, &trace);
+	if (patience == MAY_WAIT && sample->awaited)
+		return false;
+	sample->trace = trace;
+	return true;
+}
+
 /* Returns whether the sample is done with: written, or not wanted. */
-static bool try_finish(struct samples *samples, struct parked_sample *sample,
+static bool try_finish(struct samples *samples, struct pending_sample *sample,
                        enum patience patience)
 {
-	sample->awaits_name = !is_selected(samples, sample->group);
-	if (sample->awaits_name)
+	if (!is_selected(samples, sample->group))
 		return patience == MUST_FINISH || !group_is_unsettled(sample->group);
-	if (!stack_build(&samples->stacks, &sample->sample, &sample->space, patience, &sample->row,
-	                 &sample->awaited))
+	if (!samples_walk(samples, sample, patience))
 		return false;
+	if (!stack_can_be_named(&samples->stacks, &sample->trace) && patience == MAY_WAIT)
+		return false;
+	sample->row.stack = stack_add(&samples->stacks, &sample->trace, &sample->space);
+	sample->row.walk_end = sample->trace.end;
 	sample->row.event = samples->segment->events.items[sample->event_at];
 	sample->row.task = add_task(samples, sample);
 	sample_log_append(&samples->segment->profile.samples, &sample->row);
@@ -92,126 +95,45 @@ static bool try_finish(struct samples *samples, struct parked_sample *sample,
 	return true;
 }
 
-/* Copies the bytes to `room`, points the cursor there, and returns the room that is left. */
-static uint8_t *move_bytes(struct cursor *bytes, uint8_t *room)
+static struct pending_sample *park(struct samples *samples, const struct pending_sample *sample)
 {
-	if (bytes->left)
-		memcpy(room, bytes->at, bytes->left);
-	bytes->at = room;
-	return room + bytes->left;
+	struct pending_sample *copy = pending_copy(sample);
+
+	samples->parked_bytes += copy->bytes;
+	return copy;
 }
 
-static void park(struct samples *samples, const struct parked_sample *sample)
-{
-	const struct sample_event *event = &sample->sample;
-	size_t bytes = sizeof(*sample) + event->callchain.left + event->user_regs.left +
-	               event->user_stack.left;
-	struct parked_sample *copy = xmalloc(bytes);
-	uint8_t *room = (uint8_t *)(copy + 1);
-
-	*copy = *sample;
-	copy->bytes = bytes;
-	room = move_bytes(&copy->sample.callchain, room);
-	room = move_bytes(&copy->sample.user_regs, room);
-	move_bytes(&copy->sample.user_stack, room);
-	maps_ref(copy->space.maps);
-	group_ref(copy->cgroup);
-	group_ref(copy->group);
-	samples->parked_bytes += bytes;
-	vec_push(&samples->parked, copy);
-}
-
-static void unpark(struct samples *samples, struct parked_sample *sample)
+static void unpark(struct samples *samples, struct pending_sample *sample)
 {
 	samples->parked_bytes -= sample->bytes;
-	maps_unref(sample->space.maps);
-	group_unref(sample->cgroup);
-	group_unref(sample->group);
-	free(sample);
+	pending_free(sample);
 }
 
-static void find_groups(struct timeline *timeline, struct process *process,
-                        const struct event *event, struct parked_sample *sample)
+void samples_submit(struct samples *samples, struct pending_sample *sample)
 {
-	uint64_t cgroup_id = event->sample.cgroup_id;
-	struct membership membership = process->membership;
-
-	membership.cgroup = groups_cgroup_of(timeline->groups, membership, cgroup_id);
-
-	bool is_certain = cgroup_id && membership.cgroup && membership.cgroup->id == cgroup_id;
-
-	if (!process->placed_time ||
-	    (!is_certain && event->time > process->placed_time + PLACE_AGAIN_NS)) {
-		process->placed_time = event->time;
-		timeline_place(timeline, process->pid, event->time);
-	}
-	sample->cgroup = membership.cgroup;
-	sample->group = groups_count_sample(timeline->groups, membership, process->pid,
-	                                    process->namespaces);
-}
-
-static void describe_thread(struct samples *samples, const struct event *event,
-                            struct parked_sample *sample)
-{
-	const struct thread *thread =
-		tasks_thread(&samples->timeline->tasks, event->pid, event->tid);
-	struct process *process = thread->process;
-
-	if (process->wants_scan) {
-		process->wants_scan = false;
-		timeline_scan(samples->timeline, process->pid);
-	}
-	sample->space = (struct address_space){ process->pid, process->namespaces.mnt,
-		                                process->maps, process->is_denied };
-	sample->task = (struct task_row){ .pid = event->pid,
-		                          .tid = event->tid,
-		                          .inner_pid = process->inner_pid };
-	find_groups(samples->timeline, process, event, sample);
-	memcpy(sample->comm, thread->comm, sizeof(sample->comm));
-}
-
-void samples_add(struct samples *samples, const struct event *event, size_t event_at)
-{
-	struct parked_sample sample = {
-		.sample = event->sample,
-		.row = { .time = event->time + samples->timeline->wall_offset,
-		         .weight = event->sample.period,
-		         .cpu = event->cpu },
-		.event_at = event_at,
-		.comm = "[exited]",
-	};
-
-	/* Late in its exit a task has no number any more. */
-	if (event->pid != UINT32_MAX && event->tid != UINT32_MAX)
-		describe_thread(samples, event, &sample);
-	else
-		sample.group = groups_cgroup_of(samples->timeline->groups, (struct membership){ 0 },
-		                                event->sample.cgroup_id);
-	if (!try_finish(samples, &sample,
+	if (!try_finish(samples, sample,
 	                samples->parked_bytes < MAX_PARKED_BYTES ? MAY_WAIT : MUST_FINISH))
-		park(samples, &sample);
-}
-
-static bool is_worth_trying(const struct samples *samples, const struct parked_sample *sample)
-{
-	if (sample->awaits_name)
-		return true;
-	return sample->awaited ? !file_is_pending(sample->awaited)
-	                       : samples->stacks.kernel.state == IMAGE_READY;
+		vec_push(&samples->parked, park(samples, sample));
 }
 
 void samples_retry(struct samples *samples, enum patience patience)
 {
+	struct pending_sample **parked = samples->parked.items;
 	size_t kept = 0;
 
 	vec_each(entry, &samples->parked) {
-		struct parked_sample *sample = *entry;
+		struct pending_sample *sample = *entry;
+		bool was_walked = sample->trace.depth;
+		bool is_done = try_finish(samples, sample, patience);
 
-		if ((patience == MUST_FINISH || is_worth_trying(samples, sample)) &&
-		    try_finish(samples, sample, patience))
-			unpark(samples, sample);
-		else
-			samples->parked.items[kept++] = sample;
+		if (!is_done && was_walked == (sample->trace.depth > 0)) {
+			parked[kept++] = sample;
+			continue;
+		}
+		/* A new trace is only borrowed, and its copy is much smaller than the stack's. */
+		if (!is_done)
+			parked[kept++] = park(samples, sample);
+		unpark(samples, sample);
 	}
 	samples->parked.len = kept;
 }

@@ -46,7 +46,7 @@ static row_id add_event(struct profile *profile, const struct sampler *sampler,
 		.period = event->attr.freq ? 0 : event->attr.sample_period,
 		.frequency = event->attr.freq ? (uint32_t)event->attr.sample_freq : 0,
 		.name = profile_add_string(profile, name),
-		.unit = unit_of(spec),
+		.unit = event->attr.context_switch ? UNIT_WAITING : unit_of(spec),
 		.user_only = spec->exclude_kernel,
 	};
 

@@ -2,127 +2,174 @@
 
 #include "event/abi.h"
 
-struct stack_step {
-	uint64_t pc; /* inside the call, for a return address */
-	bool is_return;
-	bool in_kernel;
-	const struct mapping *mapping;
+struct walk_context {
+	struct stack_builder *builder;
+	const struct address_space *space;
+	const struct mapping *last; /* most callers are in the same file */
+	struct mapped_file *awaited;
 };
 
-static void add_step(struct stack_builder *builder, uint64_t pc, bool is_exact, bool in_kernel)
+/* The addresses that follow one context marker in the kernel's chain. */
+static struct cursor chain_part(struct cursor chain, uint64_t marker)
 {
-	vec_push(&builder->steps, (struct stack_step){ .pc = is_exact ? pc : pc - 1,
-	                                               .is_return = !is_exact,
-	                                               .in_kernel = in_kernel });
+	size_t len = 0;
+
+	while (chain.left && cur_u64(&chain) != marker)
+		continue;
+	for (struct cursor rest = chain; rest.left && cur_u64(&rest) < PERF_CONTEXT_MAX;)
+		len += sizeof(uint64_t);
+	return cur_slice(&chain, len);
 }
 
-/* Adds the part of the kernel's chain that follows one context marker. */
-static void add_chain(struct stack_builder *builder, struct cursor chain, uint64_t wanted)
+static void fetch_tables(struct walk_context *context, struct mapped_file *file)
 {
-	uint64_t context = 0;
-	bool is_first = true;
+	const struct stack_builder *builder = context->builder;
+	const struct address_space *space = context->space;
 
-	while (chain.left) {
-		uint64_t word = cur_u64(&chain);
-
-		if (word >= PERF_CONTEXT_MAX) {
-			context = word;
-		} else if (context == wanted) {
-			add_step(builder, word, is_first, wanted == PERF_CONTEXT_KERNEL);
-			is_first = false;
-		}
-	}
-}
-
-/* A return address outside all code shows that the register held no frame pointer. */
-static void find_mappings(struct stack_builder *builder, const struct maps *maps)
-{
-	for (size_t i = 0; i < builder->steps.len; i++) {
-		struct stack_step *step = &builder->steps.items[i];
-
-		if (step->in_kernel)
-			continue;
-		step->mapping = maps_find(maps, step->pc);
-		if (!step->mapping && step->is_return)
-			builder->steps.len = i;
-	}
-}
-
-static enum walk_end collect_steps(struct stack_builder *builder, const struct sample_event *sample,
-                                   const struct address_space *space)
-{
-	builder->steps.len = 0;
-	add_chain(builder, sample->callchain, PERF_CONTEXT_KERNEL);
-	add_chain(builder, sample->callchain, PERF_CONTEXT_USER);
-	if (!builder->steps.len)
-		add_step(builder, sample->pc, true, sample->in_kernel);
-	find_mappings(builder, space->maps);
-	return sample->callchain.left ? WALK_FRAME_POINTERS : WALK_NOT_TRIED;
-}
-
-static bool fetch_file(const struct stack_builder *builder, const struct address_space *space,
-                       struct mapped_file *file)
-{
 	if (file->kind != IMAGE_FILE || file_image(file))
-		return true;
+		return;
 
 	struct witnesses witnesses = tasks_witnesses(builder->tasks, space->pid, space->mnt_inode,
 	                                             builder->files->home->mnt_inode);
 
 	file_fetch(file, &witnesses);
-	return !file_is_pending(file);
+	if (file_is_pending(file))
+		context->awaited = file;
 }
 
-/* Asks for everything at once, since the process may not live to be asked twice. */
-static bool fetch_tables(struct stack_builder *builder, const struct address_space *space,
-                         struct mapped_file **ret_awaited)
+static const struct mapping *find_mapping(const struct maps *maps, const struct mapping *last,
+                                          uint64_t pc)
 {
-	bool has_all = true;
+	return last && pc >= last->start_pc && pc < last->end_pc ? last : maps_find(maps, pc);
+}
 
-	*ret_awaited = NULL;
-	vec_each(step, &builder->steps) {
-		if (step->mapping && !fetch_file(builder, space, step->mapping->file)) {
-			*ret_awaited = step->mapping->file;
-			has_all = false;
+static const struct mapping *visit(struct walk_context *context, uint64_t pc)
+{
+	context->last = find_mapping(context->space->maps, context->last, pc);
+	if (context->last)
+		fetch_tables(context, context->last->file);
+	return context->last;
+}
+
+static struct code_info find_code(void *untyped, struct walk_frame frame)
+{
+	struct walk_context *context = untyped;
+
+	return rules_find(&context->builder->rules, visit(context, frame.pc), frame);
+}
+
+static void follow_kernel_chain(frame_list *walked, struct cursor chain)
+{
+	for (bool is_first = true; chain.left; is_first = false)
+		vec_push(walked, walk_frame_at(cur_u64(&chain), is_first));
+}
+
+/* A return address outside all code shows that the register held no frame pointer. */
+static void follow_user_chain(struct walk_context *context, struct cursor chain)
+{
+	for (bool is_first = true; chain.left; is_first = false) {
+		struct walk_frame frame = walk_frame_at(cur_u64(&chain), is_first);
+
+		if (!visit(context, frame.pc) && !is_first)
+			return;
+		vec_push(&context->builder->walked, frame);
+	}
+}
+
+static enum walk_end unwind_copy(struct walk_context *context, const struct sample_event *sample,
+                                 struct cursor chain)
+{
+	const struct unwind_arch *arch = UNWIND_NATIVE;
+	struct walk_input input = {
+		.arch = arch,
+		.registers = arch->read_sampled(sample->user_regs),
+		.stack.bytes = sample->user_stack,
+		.chain = chain,
+		.find_code = find_code,
+		.context = context,
+	};
+
+	/* Threads that the kernel runs for a process, such as io_uring's, have zeroed registers. */
+	if (!input.registers.values[arch->pc] && sample->in_kernel)
+		return WALK_COMPLETE;
+	input.stack.start = input.registers.values[arch->sp];
+
+	enum walk_end end = unwind_walk(&input, &context->builder->walked);
+
+	return end == WALK_COPY_EXHAUSTED && !sample->user_stack.left ? WALK_NO_COPY : end;
+}
+
+static enum walk_end walk_user_part(struct walk_context *context, const struct sample_event *sample)
+{
+	struct cursor chain = chain_part(sample->callchain, PERF_CONTEXT_USER);
+
+	if (!sample->callchain.left)
+		return WALK_NOT_TRIED;
+	if (context->space->is_in_exec)
+		return WALK_NO_COPY;
+	if (sample->regs_abi == PERF_SAMPLE_REGS_ABI_64)
+		return unwind_copy(context, sample, chain);
+	if (!chain.left)
+		return sample->regs_abi ? WALK_NO_COPY : WALK_COMPLETE;
+	follow_user_chain(context, chain);
+	return WALK_FRAME_POINTERS;
+}
+
+struct mapped_file *stack_walk(struct stack_builder *builder, const struct sample_event *sample,
+                               const struct address_space *space, struct trace *ret)
+{
+	struct walk_context context = { .builder = builder, .space = space };
+	frame_list *walked = &builder->walked;
+
+	walked->len = 0;
+	follow_kernel_chain(walked, chain_part(sample->callchain, PERF_CONTEXT_KERNEL));
+	if (!walked->len && sample->in_kernel)
+		vec_push(walked, walk_frame_at(sample->pc, true));
+	ret->kernel_depth = walked->len;
+	ret->end = walk_user_part(&context, sample);
+	if (!walked->len) {
+		visit(&context, sample->pc);
+		vec_push(walked, walk_frame_at(sample->pc, true));
+	}
+	ret->frames = walked->items;
+	ret->depth = walked->len;
+	return context.awaited;
+}
+
+bool stack_can_be_named(struct stack_builder *builder, const struct trace *trace)
+{
+	return !trace->kernel_depth ||
+	       kernel_fetch(&builder->kernel, builder->files->images.loader);
+}
+
+row_id stack_add(struct stack_builder *builder, const struct trace *trace,
+                 const struct address_space *space)
+{
+	const struct mapping *mapping = NULL;
+	struct stack_row stack = { 0 };
+
+	for (size_t i = trace->depth; i-- > 0;) {
+		struct walk_frame frame = trace->frames[i];
+
+		if (i < trace->kernel_depth) {
+			stack.frame = frames_add_kernel(&builder->frames, &builder->kernel,
+			                                frame.pc, frame.is_return);
+		} else {
+			mapping = find_mapping(space->maps, mapping, frame.pc);
+			stack.frame = !mapping && space->is_denied
+			                      ? frames_add_denied(&builder->frames)
+			                      : frames_add_user(&builder->frames, mapping, frame.pc,
+			                                        frame.is_return);
 		}
+		stack.parent = profile_add_stack(builder->frames.profile, stack);
 	}
-	if (builder->steps.items[0].in_kernel &&
-	    !kernel_fetch(&builder->kernel, builder->files->images.loader))
-		has_all = false;
-	return has_all;
-}
-
-static row_id add_frame(struct stack_builder *builder, const struct address_space *space,
-                        const struct stack_step *step)
-{
-	if (step->in_kernel)
-		return frames_add_kernel(&builder->frames, &builder->kernel, step->pc,
-		                         step->is_return);
-	if (!step->mapping && space->is_denied)
-		return frames_add_denied(&builder->frames);
-	return frames_add_user(&builder->frames, step->mapping, step->pc, step->is_return);
-}
-
-bool stack_build(struct stack_builder *builder, const struct sample_event *sample,
-                 const struct address_space *space, enum patience patience, struct sample *row,
-                 struct mapped_file **ret_awaited)
-{
-	row->walk_end = collect_steps(builder, sample, space);
-	if (!fetch_tables(builder, space, ret_awaited) && patience == MAY_WAIT)
-		return false;
-	row->stack = 0;
-	for (size_t i = builder->steps.len; i-- > 0;) {
-		row_id frame = add_frame(builder, space, &builder->steps.items[i]);
-
-		row->stack = profile_add_stack(builder->frames.profile,
-		                               (struct stack_row){ row->stack, frame });
-	}
-	return true;
+	return stack.parent;
 }
 
 void stack_builder_deinit(struct stack_builder *builder)
 {
 	frames_deinit(&builder->frames);
+	rules_deinit(&builder->rules);
 	kernel_deinit(&builder->kernel);
-	vec_free(&builder->steps);
+	vec_free(&builder->walked);
 }

@@ -1,7 +1,9 @@
-/* One sample's registers and call chain to a stack row. Capture thread only. */
+/* One sample's registers, stack bytes and call chain to a stack row, in two steps: the walk, after
+ * which the bytes are no longer needed, and the naming. Capture thread only. */
 #pragma once
 
 #include "track/frames.h"
+#include "track/rules.h"
 #include "track/tasks.h"
 
 /* The process as it was at the time of the sample. */
@@ -10,24 +12,32 @@ struct address_space {
 	uint32_t mnt_inode;
 	struct maps *maps;
 	bool is_denied;
+	bool is_in_exec; /* the user registers may still be those of the former program */
+};
+
+/* A walked stack, innermost first. It borrows its frames. */
+struct trace {
+	const struct walk_frame *frames;
+	size_t depth;
+	size_t kernel_depth;
+	enum walk_end end;
 };
 
 struct stack_builder {
 	struct frames frames;
+	struct rules rules;
 	struct kernel kernel;
 	struct files *files;
 	const struct tasks *tasks;
-	VEC(struct stack_step) steps;
+	frame_list walked;
 };
 
-enum patience {
-	MAY_WAIT,
-	MUST_FINISH, /* with whatever tables there are */
-};
-
-/* Sets the row's stack and walk_end. Returns false instead if tables that it needs are still being
- * fetched; *ret_awaited is then their file, or NULL for the kernel's. */
-bool stack_build(struct stack_builder *builder, const struct sample_event *sample,
-                 const struct address_space *space, enum patience patience, struct sample *row,
-                 struct mapped_file **ret_awaited);
+/* The trace is valid until the next walk. Returns a file whose tables are still being fetched, and
+ * with which a later walk would do better; or NULL. */
+struct mapped_file *stack_walk(struct stack_builder *builder, const struct sample_event *sample,
+                               const struct address_space *space, struct trace *ret);
+/* False while the trace needs the kernel's names and they are still being read. */
+bool stack_can_be_named(struct stack_builder *builder, const struct trace *trace);
+row_id stack_add(struct stack_builder *builder, const struct trace *trace,
+                 const struct address_space *space);
 void stack_builder_deinit(struct stack_builder *builder);

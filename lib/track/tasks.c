@@ -158,6 +158,7 @@ static void apply_comm(struct tasks *tasks, const struct event *event)
 		process->reset_time = event->time;
 		process->wants_scan = false;
 		process->is_denied = false;
+		process->is_in_exec = true;
 	}
 	cur_copy_text(cur_of_text(event->comm.name), thread->comm, sizeof(thread->comm));
 }
@@ -274,6 +275,7 @@ void tasks_distrust(struct tasks *tasks, uint64_t time)
 		set_maps(process, NULL);
 		process->reset_time = time;
 		process->wants_scan = true;
+		process->is_in_exec = false;
 	}
 	map_each(slot, &tasks->threads)
 		((struct thread *)slot->value)->comm[0] = '\0';

@@ -18,6 +18,7 @@ struct process {
 	struct membership membership;
 	uint64_t placed_time; /* when /proc was last asked for those two; 0 if that is due */
 	uint64_t reset_time;  /* of its birth or last exec */
+	bool is_in_exec;      /* no sample has shown its new registers yet */
 	bool wants_scan;      /* part of its history is missing */
 	bool is_denied;       /* /proc does not show us its maps */
 };

@@ -1,0 +1,265 @@
+/* Each step turns one frame's registers into its caller's: by the rule for its address, or by the
+ * frame pointer where there is none. A frame is kept only if its address is in mapped code. When
+ * the copy of the stack runs out, the kernel's own chain of frame pointers may go on, but only
+ * from a link that the walk has reached too, and only through frames known to keep one. */
+#include "unwind/walk.h"
+
+#include "unwind/expression.h"
+
+#define WORD sizeof(uint64_t)
+/* A step that went well. Every other value of enum walk_end ends the walk. */
+#define GO_ON WALK_NOT_TRIED
+
+struct walker {
+	const struct walk_input *input;
+	const struct unwind_arch *arch;
+	struct registers registers;
+	uint64_t floor; /* the stack pointer, or the least that it can be */
+	bool is_exact;
+};
+
+static enum walk_end evaluate(const struct walker *walker, const struct code_info *code,
+                              int32_t position, const uint64_t *first, uint64_t *ret)
+{
+	switch (expression_evaluate(cfi_expression(code->cfi, position), &walker->registers,
+	                            &walker->input->stack, first, ret)) {
+	case EXPRESSION_DONE:
+		return GO_ON;
+	case EXPRESSION_OUTSIDE_COPY:
+		return WALK_COPY_EXHAUSTED;
+	default:
+		return WALK_NO_PROGRESS;
+	}
+}
+
+static bool get_frame_pointer(const struct walker *walker, uint64_t *ret)
+{
+	return register_get(&walker->registers, walker->arch->saved[SLOT_FRAME_POINTER], ret);
+}
+
+static enum walk_end find_cfa(const struct walker *walker, const struct code_info *code,
+                              uint64_t *ret)
+{
+	const struct unwind_rule *rule = &code->rule;
+
+	if (rule->cfa_register == CFA_BY_EXPRESSION)
+		return evaluate(walker, code, rule->cfa_offset, NULL, ret);
+	if (register_get(&walker->registers, rule->cfa_register, ret)) {
+		*ret += (uint64_t)rule->cfa_offset;
+		return GO_ON;
+	}
+	/* A step by frame pointer loses arm64's stack pointer. The next frame record gives it back.
+	 */
+	if (walker->arch->keeps_frame_record(rule) && get_frame_pointer(walker, ret)) {
+		*ret -= (uint64_t)rule->value[SLOT_FRAME_POINTER];
+		return GO_ON;
+	}
+	return WALK_NO_PROGRESS;
+}
+
+static enum walk_end copy_register(const struct walker *walker, uint64_t number, uint64_t *ret)
+{
+	return register_get(&walker->registers, number, ret) ? GO_ON : WALK_NO_PROGRESS;
+}
+
+static enum walk_end load_saved(const struct walker *walker, enum saved_slot slot, uint64_t address,
+                                uint64_t *ret)
+{
+	/* In an epilogue the rule still names the slot that the register was just popped from. */
+	if (walker->is_exact && address < walker->floor)
+		return copy_register(walker, walker->arch->saved[slot], ret);
+	return stack_read(&walker->input->stack, address, ret) ? GO_ON : WALK_COPY_EXHAUSTED;
+}
+
+static enum walk_end recover(const struct walker *walker, const struct code_info *code,
+                             enum saved_slot slot, uint64_t cfa, uint64_t *ret)
+{
+	int32_t value = code->rule.value[slot];
+	enum walk_end end;
+
+	switch (code->rule.how[slot]) {
+	case SAVED_SAME:
+		return copy_register(walker, walker->arch->saved[slot], ret);
+	case SAVED_AT_CFA:
+		return load_saved(walker, slot, cfa + (uint64_t)value, ret);
+	case SAVED_IS_CFA:
+		*ret = cfa + (uint64_t)value;
+		return GO_ON;
+	case SAVED_IN_REGISTER:
+		return copy_register(walker, (uint64_t)value, ret);
+	case SAVED_AT_EXPRESSION:
+		end = evaluate(walker, code, value, &cfa, ret);
+		return end == GO_ON ? load_saved(walker, slot, *ret, ret) : end;
+	case SAVED_IS_EXPRESSION:
+		return evaluate(walker, code, value, &cfa, ret);
+	default:
+		return WALK_NO_PROGRESS;
+	}
+}
+
+/* Of the caller, only what a step recovers is known. */
+static void enter_caller(struct walker *walker, uint64_t pc, uint64_t floor, bool is_exact)
+{
+	walker->registers.known = 0;
+	register_set(&walker->registers, walker->arch->pc, pc & walker->arch->address_mask);
+	walker->floor = floor;
+	walker->is_exact = is_exact;
+}
+
+static enum walk_end step_by_rule(struct walker *walker, const struct code_info *code)
+{
+	bool is_signal = code->rule.flags & RULE_SIGNAL_FRAME;
+	uint64_t values[SLOT_COUNT];
+	enum walk_end results[SLOT_COUNT];
+	uint64_t cfa;
+	enum walk_end end = find_cfa(walker, code, &cfa);
+
+	if (end != GO_ON)
+		return end;
+	/* Only a leaf can have no frame, and only a signal can switch stacks. */
+	if (!is_signal && (cfa < walker->floor || (cfa == walker->floor && !walker->is_exact)))
+		return WALK_NO_PROGRESS;
+	for (enum saved_slot slot = 0; slot < SLOT_COUNT; slot++)
+		results[slot] = recover(walker, code, slot, cfa, &values[slot]);
+	if (results[SLOT_RETURN] != GO_ON)
+		return results[SLOT_RETURN];
+	enter_caller(walker, values[SLOT_RETURN], cfa, is_signal);
+	register_set(&walker->registers, walker->arch->sp, cfa);
+	for (enum saved_slot slot = SLOT_FRAME_POINTER; slot < SLOT_COUNT; slot++) {
+		if (results[slot] == GO_ON)
+			register_set(&walker->registers, walker->arch->saved[slot], values[slot]);
+	}
+	return GO_ON;
+}
+
+static enum walk_end step_over_signal(struct walker *walker)
+{
+	const struct unwind_arch *arch = walker->arch;
+
+	if (!arch->read_signal_frame(&walker->input->stack, walker->floor, &walker->registers))
+		return WALK_COPY_EXHAUSTED;
+	walker->floor = walker->registers.values[arch->sp];
+	walker->is_exact = true;
+	return GO_ON;
+}
+
+static enum walk_end step_by_frame_pointer(struct walker *walker)
+{
+	const struct stack_copy *stack = &walker->input->stack;
+	uint64_t record;
+	uint64_t next_record;
+	uint64_t pc;
+
+	if (!get_frame_pointer(walker, &record) || record % WORD || record < walker->floor)
+		return WALK_NO_RULE;
+	if (!stack_read(stack, record, &next_record) || !stack_read(stack, record + WORD, &pc))
+		return WALK_COPY_EXHAUSTED;
+	enter_caller(walker, pc, record + 2 * WORD, false);
+	register_set(&walker->registers, walker->arch->saved[SLOT_FRAME_POINTER], next_record);
+	if (walker->arch->record_tops_frame)
+		register_set(&walker->registers, walker->arch->sp, walker->floor);
+	return GO_ON;
+}
+
+static bool is_outermost(const struct code_info *code)
+{
+	return code->kind == CODE_RULE && !(code->rule.flags & RULE_SIGRETURN) &&
+	       code->rule.how[SLOT_RETURN] == SAVED_UNDEFINED;
+}
+
+static enum walk_end step(struct walker *walker, const struct code_info *code)
+{
+	if (code->kind == CODE_UNREADABLE)
+		return WALK_IMAGE_MISSING;
+	if (code->kind == CODE_NO_RULE)
+		return step_by_frame_pointer(walker);
+	if (code->rule.flags & RULE_SIGRETURN)
+		return step_over_signal(walker);
+	return is_outermost(code) ? WALK_COMPLETE : step_by_rule(walker, code);
+}
+
+static bool is_framed(const struct walker *walker, const struct code_info *code)
+{
+	if (code->kind != CODE_RULE)
+		return code->kind == CODE_NO_RULE;
+	return code->is_always_framed || walker->arch->keeps_frame_record(&code->rule);
+}
+
+/* Replays the kernel's chain inside the copy up to the current frame's record, and gives the
+ * return addresses from that record on. Empty if the record is not one of the links. */
+static struct cursor chain_from_here(const struct walker *walker)
+{
+	const struct walk_input *input = walker->input;
+	struct cursor chain = cur_from(input->chain, WORD);
+	uint64_t link = input->registers.values[walker->arch->saved[SLOT_FRAME_POINTER]];
+	uint64_t record;
+	uint64_t pc;
+
+	if (!get_frame_pointer(walker, &record))
+		cur_fail(&chain);
+	while (chain.left && link != record) {
+		if (!stack_read(&input->stack, link + WORD, &pc) ||
+		    !stack_read(&input->stack, link, &link) ||
+		    ((pc ^ cur_u64(&chain)) & walker->arch->address_mask))
+			cur_fail(&chain);
+	}
+	return chain;
+}
+
+static enum walk_end splice(const struct walker *walker, struct code_info code,
+                            enum walk_end otherwise, frame_list *frames)
+{
+	const struct walk_input *input = walker->input;
+	struct cursor chain = chain_from_here(walker);
+
+	while (chain.left && is_framed(walker, &code)) {
+		struct walk_frame frame = walk_frame_at(cur_u64(&chain), false);
+
+		code = input->find_code(input->context, frame);
+		if (code.kind == CODE_NONE)
+			break;
+		vec_push(frames, frame);
+		if (is_outermost(&code))
+			return WALK_SPLICED;
+	}
+	return otherwise;
+}
+
+/* A handler returns to the trampoline's first byte, so the byte before is another function's. */
+static bool is_trampoline(const struct code_info *code)
+{
+	const struct unwind_rule *rule = &code->rule;
+
+	return code->kind == CODE_RULE &&
+	       ((rule->flags & RULE_SIGRETURN) ||
+	        ((rule->flags & RULE_SIGNAL_FRAME) && rule->cfa_register == CFA_BY_EXPRESSION));
+}
+
+enum walk_end unwind_walk(const struct walk_input *input, frame_list *frames)
+{
+	const struct unwind_arch *arch = input->arch;
+	struct walker walker = { input, arch, input->registers, input->stack.start, true };
+	enum walk_end if_astray = WALK_IMAGE_MISSING;
+
+	for (size_t depth = 0; depth < MAX_WALK_DEPTH; depth++) {
+		uint64_t pc = walker.registers.values[arch->pc];
+		struct code_info code =
+			input->find_code(input->context, walk_frame_at(pc, walker.is_exact));
+
+		if (code.kind != CODE_NONE || depth == 0)
+			vec_push(frames,
+			         walk_frame_at(pc, walker.is_exact || is_trampoline(&code)));
+		if (code.kind == CODE_NONE)
+			return if_astray;
+
+		enum walk_end end = step(&walker, &code);
+
+		/* A frame pointer below the stack pointer may lead to another stack, as in Go. */
+		if (end == WALK_COPY_EXHAUSTED || end == WALK_NO_RULE)
+			return splice(&walker, code, end, frames);
+		if (end != GO_ON)
+			return end;
+		if_astray = code.kind == CODE_RULE ? WALK_NO_PROGRESS : WALK_NO_RULE;
+	}
+	return WALK_TOO_DEEP;
+}
