@@ -156,6 +156,8 @@ static void write_features(const struct surroundings *found, FILE *out)
 		  "CONFIG_CGROUP_PERF" },
 		{ FEATURE_BUILD_ID, "kernel's build-ids",
 		  "mapped files are checked by inode alone; use Linux 5.12 or later" },
+		{ FEATURE_USER_STACK, "copies of stacks",
+		  "stacks need frame pointers; use a newer kernel" },
 		{ FEATURE_LOST_COUNT, "count of losses",
 		  "the last lost samples may go uncounted; use Linux 6.0 or later" },
 	};
