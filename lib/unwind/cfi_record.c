@@ -135,8 +135,8 @@ static bool read_cie(const struct cfi_section *section, uint64_t offset, struct 
 	if (head.failed || (version != 1 && version != 3 && version != 4))
 		return false;
 	cur_take(body, letters.left + 1);
-	/* Version 4 states the sizes of an address and of a segment selector. */
-	if (version == 4 && (cur_u8(body) != sizeof(uint64_t) || cur_u8(body) != 0))
+	/* Version 4 has a byte for the size of an address, and one for a segment selector's: 0. */
+	if (version == 4 && cur_u16(body) != sizeof(uint64_t))
 		return false;
 	cie->code_factor = cur_uleb(body);
 	cie->data_factor = cur_sleb(body);
