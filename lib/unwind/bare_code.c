@@ -145,7 +145,10 @@ static void reach_return(struct search *search, const struct path *path)
 /* Whether the calls so far show that the path began at a function's start and is still inside. */
 static bool calls_prove_start(const struct search *search, const struct path *path)
 {
-	return path->call_alignments && calls_are_aligned(path, search->set->pushed_by_call);
+	struct unwind_rule rule;
+
+	return symbolic_frame_rule_after(&path->frame, search->set, &rule) &&
+	       path->call_alignments && calls_are_aligned(path, search->set->pushed_by_call);
 }
 
 /* Returns whether the path has to go on, to a call or a return that proves its rule. */
@@ -221,6 +224,17 @@ static bool falls_out_of_function(const struct search *search, const struct path
 	       (path->vaddr == search->function.end || bare_text_marks(search->code, text));
 }
 
+/* Only another function's prologue would save a link register that a call has overwritten. */
+static bool saves_lost_link(const struct path *path, const struct instruction *instruction)
+{
+	for (unsigned i = 0; i < instruction->effect_count; i++)
+		if (instruction->effects[i].kind == EFFECT_STORE &&
+		    instruction->effects[i].reg == TRACKED_LINK)
+			return path->calls &&
+			       path->frame.registers[TRACKED_LINK].origin == UNTRACKED;
+	return false;
+}
+
 /* Runs one instruction. Returns whether the path goes on. */
 static bool step(struct search *search, struct path *path)
 {
@@ -237,6 +251,8 @@ static bool step(struct search *search, struct path *path)
 	if (!visit(search, path, text))
 		return false;
 	search->set->decode(text, path->vaddr, &instruction);
+	if (saves_lost_link(path, &instruction))
+		return false;
 	symbolic_frame_run(&path->frame, &instruction);
 	path->vaddr += instruction.length;
 	path->is_after_call &= instruction.is_padding;
@@ -332,23 +348,24 @@ static const struct idiom *find_idiom(const struct bare_code *code, uint64_t vad
 static bool find_special_rule(const struct bare_code *code, uint64_t vaddr, bool is_return,
                               struct unwind_rule *ret)
 {
-	static const struct idiom outermost = { 0 };
+	static const struct idiom outermost = { .kind = IDIOM_OUTERMOST };
 	const struct instruction_set *set = code->instruction_set;
 	const struct idiom *idiom = contains(code->entry_code, vaddr - is_return)
 	                                    ? &outermost
 	                                    : find_idiom(code, vaddr);
 
 	/* A stub makes no call: this one is the last instruction of the code before it. */
-	if (!idiom || (idiom->cfa_offset && is_return))
+	if (!idiom || (idiom->kind == IDIOM_STUB && is_return))
 		return false;
 	*ret = (struct unwind_rule){ .cfa_register = set->dwarf_numbers[TRACKED_STACK],
-		                     .cfa_offset = idiom->cfa_offset,
-		                     .flags = idiom->flags };
-	if (idiom->cfa_offset) {
+		                     .cfa_offset = idiom->cfa_offset };
+	if (idiom->kind == IDIOM_SIGRETURN) {
+		ret->flags = RULE_SIGRETURN;
+	} else if (idiom->kind == IDIOM_OUTERMOST) {
+		ret->how[SLOT_RETURN] = SAVED_UNDEFINED;
+	} else if (set->pushed_by_call) {
 		ret->how[SLOT_RETURN] = SAVED_AT_CFA;
 		ret->value[SLOT_RETURN] = -set->pushed_by_call;
-	} else if (!idiom->flags) {
-		ret->how[SLOT_RETURN] = SAVED_UNDEFINED;
 	}
 	return true;
 }
@@ -373,5 +390,6 @@ bool bare_code_find_rule(const struct bare_code *code, uint64_t vaddr, bool is_r
 	if (!search_from(&search, vaddr) && !search_from_start(&search, vaddr))
 		return false;
 	*ret = search.answer;
+	ret->flags = search.set->rule_flags;
 	return !search.is_contradicted;
 }

@@ -136,6 +136,8 @@ void bare_code_load(struct bare_code *code, struct elf *elf, const struct cfi *c
 
 	if (elf->is_64 && elf->machine == EM_X86_64)
 		code->instruction_set = &x86_64_instructions;
+	else if (elf->is_64 && elf->machine == EM_AARCH64)
+		code->instruction_set = &arm64_instructions;
 	else
 		return;
 	elf_read_sections(elf, &ignored);

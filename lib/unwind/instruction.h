@@ -46,14 +46,20 @@ struct instruction {
 	struct effect effects[3];
 };
 
+enum idiom_kind {
+	IDIOM_OUTERMOST,
+	IDIOM_SIGRETURN,
+	IDIOM_STUB, /* it saves no register */
+};
+
 /* Hand-written code that breaks the calling convention, known by its bytes. */
 struct idiom {
 	const char *bytes; /* '?' matches any byte */
 	uint8_t length;
 	uint8_t first; /* the offsets at which it applies */
 	uint8_t last;
-	uint8_t flags;      /* enum rule_flag */
-	uint8_t cfa_offset; /* 0 without flags: the outermost frame */
+	uint8_t kind;
+	uint8_t cfa_offset;
 };
 
 struct instruction_set {
@@ -61,9 +67,11 @@ struct instruction_set {
 	const struct idiom *idioms; /* up to one without bytes */
 	uint8_t dwarf_numbers[UNTRACKED];
 	uint8_t pushed_by_call; /* bytes; 0 where there is a link register */
+	uint8_t rule_flags;     /* set in every rule, for the code alone does not rule them out */
 };
 
 extern const struct instruction_set x86_64_instructions;
+extern const struct instruction_set arm64_instructions;
 
 static inline void instruction_add(struct instruction *instruction, enum effect_kind kind,
                                    enum tracked reg, enum tracked base, int32_t offset)

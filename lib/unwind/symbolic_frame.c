@@ -39,18 +39,17 @@ static struct symbolic_value load(const struct symbolic_frame *frame, struct sym
 
 	if (i < frame->spill_count)
 		return frame->spills[i].value;
-	/* What lies below the first stack pointer was written during the run. */
-	if (address.origin == UNTRACKED || (is_stack_address(address) && address.offset < 0))
+	if (address.origin == UNTRACKED ||
+	    (is_stack_address(address) && address.offset < frame->highest_stack))
 		return unknown;
 	address.is_loaded = true;
 	return address;
 }
 
-/* A caller's register is saved once, so later copies of a value are not worth the room. */
-static bool is_worth_keeping(const struct symbolic_frame *frame, struct symbolic_value value)
+/* Whether it may be a register of the caller. */
+static bool is_worth_keeping(struct symbolic_value value)
 {
-	return frame->spill_count < MAX_SPILLS && value.origin < TRACKED_STACK &&
-	       is_first_value_of(value, value.origin);
+	return value.is_loaded || (value.origin < TRACKED_STACK && value.offset == 0);
 }
 
 static void store(struct symbolic_frame *frame, struct symbolic_value address,
@@ -60,7 +59,8 @@ static void store(struct symbolic_frame *frame, struct symbolic_value address,
 
 	if (i < frame->spill_count)
 		frame->spills[i].value = value;
-	else if (is_stack_address(address) && is_worth_keeping(frame, value))
+	else if (is_stack_address(address) && is_worth_keeping(value) &&
+	         frame->spill_count < MAX_SPILLS)
 		frame->spills[frame->spill_count++] = (struct spill){ address, value };
 }
 
@@ -83,6 +83,11 @@ void symbolic_frame_run(struct symbolic_frame *frame, const struct instruction *
 		else
 			*reg = effect->kind == EFFECT_LOAD ? load(frame, sum) : sum;
 	}
+
+	struct symbolic_value stack = frame->registers[TRACKED_STACK];
+
+	if (is_stack_address(stack) && stack.offset > frame->highest_stack)
+		frame->highest_stack = stack.offset;
 	if (instruction->flow == FLOW_CALL)
 		frame->registers[TRACKED_LINK] = unknown;
 }

@@ -4,7 +4,7 @@
 
 #include "unwind/instruction.h"
 
-#define MAX_SPILLS 6
+#define MAX_SPILLS 8
 
 struct symbolic_value {
 	int32_t offset;
@@ -20,6 +20,8 @@ struct spill {
 struct symbolic_frame {
 	struct symbolic_value registers[UNTRACKED + 1];
 	struct spill spills[MAX_SPILLS];
+	int32_t highest_stack; /* what lay below this offset has been popped, and may be overwritten
+	                        */
 	uint8_t spill_count;
 };
 

@@ -245,15 +245,15 @@ static void decode(struct cursor code, uint64_t vaddr, struct instruction *ret)
 
 static const struct idiom idioms[] = {
 	/* mov $SYS_rt_sigreturn, %rax or %eax; syscall */
-	{ "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9, 0, 7, RULE_SIGRETURN, 0 },
-	{ "\xb8\x0f\0\0\0\x0f\x05", 7, 0, 5, RULE_SIGRETURN, 0 },
+	{ "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9, 0, 7, IDIOM_SIGRETURN, 0 },
+	{ "\xb8\x0f\0\0\0\x0f\x05", 7, 0, 5, IDIOM_SIGRETURN, 0 },
 	/* The child of musl's clone: xor %ebp, %ebp; pop %rdi; call *%r9; then it exits. */
-	{ "\x31\xed\x5f\x41\xff\xd1", 6, 0, 14, 0, 0 },
+	{ "\x31\xed\x5f\x41\xff\xd1", 6, 0, 14, IDIOM_OUTERMOST, 0 },
 	/* Lazy binding jumps to the resolver with two more words on the stack. */
-	{ LAZY_PLT_ENTRY, 12, 6, 6, 0, 8 },
-	{ LAZY_PLT_ENTRY, 12, 11, 11, 0, 16 },
-	{ LAZY_PLT_HEADER, 8, 0, 0, 0, 16 },
-	{ LAZY_PLT_HEADER, 8, 6, 6, 0, 24 },
+	{ LAZY_PLT_ENTRY, 12, 6, 6, IDIOM_STUB, 8 },
+	{ LAZY_PLT_ENTRY, 12, 11, 11, IDIOM_STUB, 16 },
+	{ LAZY_PLT_HEADER, 8, 0, 0, IDIOM_STUB, 16 },
+	{ LAZY_PLT_HEADER, 8, 6, 6, IDIOM_STUB, 24 },
 	{ 0 },
 };
 
