@@ -370,8 +370,10 @@ static bool find_special_rule(const struct bare_code *code, uint64_t vaddr, bool
 	return true;
 }
 
-bool bare_code_find_rule(const struct bare_code *code, uint64_t vaddr, bool is_return,
-                         struct vaddr_range function, struct unwind_rule *ret)
+/* Callers cache the result, so this is built for size. */
+__attribute__((cold)) bool bare_code_find_rule(const struct bare_code *code, uint64_t vaddr,
+                                               bool is_return, struct vaddr_range function,
+                                               struct unwind_rule *ret)
 {
 	struct search search; /* its arrays are large, and search_from prepares them */
 

@@ -130,7 +130,9 @@ static struct vaddr_range find_entry_code(const struct bare_code *code, uint64_t
 	return has_left ? run : (struct vaddr_range){ 0 };
 }
 
-void bare_code_load(struct bare_code *code, struct elf *elf, const struct cfi *cfi)
+/* The time goes to the decoder, so this is built for size. */
+__attribute__((cold)) void bare_code_load(struct bare_code *code, struct elf *elf,
+                                          const struct cfi *cfi)
 {
 	struct error ignored = { 0 };
 

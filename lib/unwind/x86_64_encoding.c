@@ -21,7 +21,8 @@ static const char shapes[2][257] = {
 };
 /* clang-format on */
 
-static int32_t take_signed(struct cursor *code, size_t width)
+/* Inlined in each place, it would only make the binary larger. */
+__attribute__((noinline)) static int32_t take_signed(struct cursor *code, size_t width)
 {
 	if (width == 1)
 		return (int8_t)cur_u8(code);

@@ -112,6 +112,38 @@ static void describe_group_ff(const struct x86_encoding *op, struct instruction 
 	}
 }
 
+static void describe_control(const struct x86_encoding *op, uint64_t next, struct instruction *ret)
+{
+	switch (op->opcode) {
+	case 0x70 ... 0x7f:
+	case 0xe0 ... 0xe3:
+		go_to(ret, FLOW_BRANCH, op, next);
+		break;
+	case 0xc3:
+		ret->flow = FLOW_RETURN;
+		break;
+	case 0xc2: /* a return that pops arguments, which no C compiler emits */
+	case 0xc8: /* enter */
+	case 0xca ... 0xcc:
+	case 0xcf:
+	case 0xf4:
+		ret->flow = FLOW_STOP;
+		break;
+	case 0xe8:
+		go_to(ret, FLOW_CALL, op, next);
+		break;
+	case 0xe9:
+	case 0xeb:
+		go_to(ret, FLOW_JUMP, op, next);
+		break;
+	case 0xff:
+		describe_group_ff(op, ret);
+		break;
+	default:
+		break;
+	}
+}
+
 static void describe_plain(const struct x86_encoding *op, uint64_t next, struct instruction *ret)
 {
 	switch (op->opcode) {
@@ -141,10 +173,6 @@ static void describe_plain(const struct x86_encoding *op, uint64_t next, struct 
 	case 0x6b:
 		instruction_clobber(ret, tracked_of(op->reg));
 		break;
-	case 0x70 ... 0x7f:
-	case 0xe0 ... 0xe3:
-		go_to(ret, FLOW_BRANCH, op, next);
-		break;
 	case 0x81:
 	case 0x83:
 		describe_arithmetic(op, ret);
@@ -171,32 +199,12 @@ static void describe_plain(const struct x86_encoding *op, uint64_t next, struct 
 	case 0xc7: /* mov */
 		instruction_clobber(ret, register_in_rm(op));
 		break;
-	case 0xc3:
-		ret->flow = FLOW_RETURN;
-		break;
 	case 0xc9: /* leave */
 		instruction_add(ret, EFFECT_SET, TRACKED_STACK, TRACKED_FRAME, 0);
 		pop(ret, TRACKED_FRAME);
 		break;
-	case 0xc2: /* a return that pops arguments, which no C compiler emits */
-	case 0xc8: /* enter */
-	case 0xca ... 0xcc:
-	case 0xcf:
-	case 0xf4:
-		ret->flow = FLOW_STOP;
-		break;
-	case 0xe8:
-		go_to(ret, FLOW_CALL, op, next);
-		break;
-	case 0xe9:
-	case 0xeb:
-		go_to(ret, FLOW_JUMP, op, next);
-		break;
-	case 0xff:
-		describe_group_ff(op, ret);
-		break;
 	default:
-		break;
+		describe_control(op, next, ret);
 	}
 }
 
