@@ -11,6 +11,7 @@ static const size_t row_sizes[TABLE_COUNT] = {
 	[TABLE_STACK] = sizeof(struct stack_row),
 	[TABLE_CONTAINER] = sizeof(struct container_row),
 	[TABLE_TASK] = sizeof(struct task_row),
+	[TABLE_LINE] = sizeof(struct line_row),
 	[TABLE_LABEL] = sizeof(struct label_row),
 	[TABLE_USAGE] = sizeof(struct usage_row),
 };

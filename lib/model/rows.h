@@ -97,6 +97,14 @@ struct function_row {
 	string_id name; /* mangled */
 };
 
+/* A place in the source. Where `function` was inlined, `caller` is the place of that call. */
+struct line_row {
+	row_id caller;
+	string_id function; /* mangled */
+	string_id file;
+	uint32_t line;
+};
+
 /* `off` is a file offset; an offset from the start of the text for the kernel and its modules; a
  * run-time address for anonymous and unknown memory. */
 struct frame_row {
@@ -104,7 +112,7 @@ struct frame_row {
 	row_id image;
 	row_id function;
 	uint32_t is_return; /* off is a return address less one, so it lies in the call */
-	uint32_t reserved;
+	row_id line;
 };
 
 /* `frame` is the innermost frame, and `parent` the stack of its callers. */

@@ -1,0 +1,25 @@
+/* Source lines and inlined calls by link-time address, from DWARF 2 to 5. It keeps its own copy of
+ * the sections, and parses a unit when an address first falls into it. For one thread at a time. */
+#pragma once
+
+#include "elf_mini.h"
+
+/* Its strings are never NULL, and are valid until the next look-up. */
+struct source_place {
+	const char *function; /* mangled, if the linkage name is known */
+	const char *file;
+	uint32_t line;
+};
+
+/* Innermost first: the inlined functions, then the real one. */
+typedef VEC(struct source_place) place_list;
+
+struct dwarf_lines;
+
+/* *ret is NULL if the file has no line tables, which is no failure. */
+int dwarf_lines_load(struct elf *elf, struct dwarf_lines **ret, struct error *err);
+/* Replaces the list's content; it is empty if the address has no line. */
+void dwarf_lines_find(struct dwarf_lines *lines, uint64_t vaddr, place_list *ret);
+size_t dwarf_lines_bytes(const struct dwarf_lines *lines);
+/* Takes NULL. */
+void dwarf_lines_destroy(struct dwarf_lines *lines);

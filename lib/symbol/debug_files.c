@@ -1,0 +1,272 @@
+#include "symbol/debug_files.h"
+
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "base/alloc.h"
+#include "base/number.h"
+
+#define SYSTEM_DIRECTORY "/usr/lib/debug"
+#define CRC_STEP (256 * KIB)
+#define MAX_CRC_BYTES (4096 * MIB)
+#define MAX_DIRECTORY_FILES 4096
+
+struct search {
+	const struct debug_query *query;
+	debug_visitor visit;
+	void *context;
+	int root; /* that paths are tried in */
+	char id[BUILD_ID_TEXT_SIZE];
+	const char *directory; /* of the mapped file, without the last slash */
+	const char *base_name;
+	bool is_quiet;
+};
+
+static char *absolute(const char *path)
+{
+	auto_free char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
+
+	return here ? xasprintf("%s/%s", here, path) : xstrdup(path);
+}
+
+static char *below_variable(const char *variable, const char *rest)
+{
+	const char *value = getenv(variable);
+	auto_free char *base = value && *value ? absolute(value) : NULL;
+
+	return base ? xasprintf("%s%s", base, rest) : NULL;
+}
+
+static char *debuginfod_cache(void)
+{
+	char *path = below_variable("DEBUGINFOD_CACHE_PATH", "");
+
+	if (path)
+		return path;
+	/* Its clients keep using their older place for as long as it exists. */
+	path = below_variable("HOME", "/.debuginfod_client_cache");
+	if (path && access(path, F_OK) == 0)
+		return path;
+	free(path);
+	path = below_variable("XDG_CACHE_HOME", "/debuginfod_client");
+	return path ? path : below_variable("HOME", "/.cache/debuginfod_client");
+}
+
+void debug_places_init(struct debug_places *places, const char *cache, char *const *directories,
+                       size_t count)
+{
+	*places = (struct debug_places){
+		.cache = cache ? absolute(cache) : below_variable("HOME", "/.debug"),
+		.debuginfod = debuginfod_cache(),
+	};
+	for (size_t i = 0; i < count; i++)
+		vec_push(&places->directories, absolute(directories[i]));
+}
+
+void debug_places_deinit(struct debug_places *places)
+{
+	free(places->cache);
+	free(places->debuginfod);
+	name_list_deinit(&places->directories);
+}
+
+char *debuglink_read(struct elf *elf, uint32_t *ret_crc)
+{
+	auto_buffer struct buffer bytes = { 0 };
+	struct error ignored;
+
+	*ret_crc = 0;
+	if (elf_read_sections(elf, &ignored) < 0)
+		return xstrdup("");
+
+	const struct elf_section *section = elf_find_section(elf, ".gnu_debuglink");
+
+	if (!section || section->size > KIB || elf_read_section(elf, section, &bytes, &ignored) < 0)
+		return xstrdup("");
+
+	struct cursor link = buffer_cursor(&bytes);
+	const char *name = cur_string(&link);
+
+	cur_take(&link, link.left % sizeof(uint32_t));
+	*ret_crc = cur_u32(&link);
+	return xstrdup(link.failed || strchr(name, '/') ? "" : name);
+}
+
+static bool has_crc(const struct elf *elf, uint32_t wanted)
+{
+	auto_buffer struct buffer piece = { 0 };
+	uint64_t size = elf->source.size;
+	uLong crc = 0;
+	struct error ignored;
+
+	if (size > MAX_CRC_BYTES)
+		return false;
+	for (uint64_t off = 0; off < size; off += piece.len) {
+		if (elf_read_range(elf, off, min_u64(CRC_STEP, size - off), &piece, &ignored) < 0)
+			return false;
+		crc = crc32(crc, piece.bytes, (uInt)piece.len);
+	}
+	return crc == wanted;
+}
+
+static bool is_of_this_build(const struct debug_query *query, const struct elf *elf)
+{
+	if (query->build_id.len)
+		return build_id_matches(&query->build_id, &elf->build_id);
+	return query->debuglink[0] && has_crc(elf, query->debuglink_crc);
+}
+
+static bool reject(const struct search *search, const char *where, const char *why)
+{
+	if (search->query->log && !search->is_quiet)
+		buffer_printf(search->query->log, "  tried %s: %s\n", where, why);
+	return false;
+}
+
+/* The operator's paths resolve as they would for any program, also through /proc's links. */
+static int open_candidate(const struct search *search, const char *path)
+{
+	struct stat st;
+
+	if (search->root != search->query->home->root)
+		return ns_open_file(search->query->home, search->root, path);
+	if (stat(path, &st) < 0)
+		return -1;
+	return S_ISREG(st.st_mode) ? open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+	                           : fail_with(ENOEXEC);
+}
+
+static bool try_file(const struct search *search, const char *path)
+{
+	auto_free char *where = xasprintf(
+		"%s%s", path, search->root == search->query->home->root ? "" : " in its container");
+	auto_close int fd = open_candidate(search, path);
+	struct error ignored;
+	struct stat st;
+	struct elf elf;
+
+	if (fd < 0 || fstat(fd, &st) < 0)
+		return reject(search, where,
+		              errno == ENOEXEC ? "not a regular file" : strerror(errno));
+	if (elf_init(&elf, elf_source_of_fd(fd, (uint64_t)st.st_size), &ignored) < 0)
+		return reject(search, where, "not an ELF file");
+
+	bool matches = is_of_this_build(search->query, &elf);
+	bool is_done = matches && search->visit(search->context, &elf, where);
+
+	elf_deinit(&elf);
+	return is_done ||
+	       reject(search, where,
+	              matches ? "the right build, without all that is needed" : "another build");
+}
+
+PRINTF_LIKE(2) static bool try_path(const struct search *search, const char *format, ...)
+{
+	char path[4096];
+	va_list args;
+
+	va_start(args, format);
+	int len = vsnprintf(path, sizeof(path), format, args);
+	va_end(args);
+	return len > 0 && (size_t)len < sizeof(path) && try_file(search, path);
+}
+
+static bool try_by_id(const struct search *search, const char *tree, const char *suffix)
+{
+	return tree && search->query->build_id.len > 1 &&
+	       try_path(search, "%s/.build-id/%.2s/%s%s", tree, search->id, search->id + 2, suffix);
+}
+
+/* A tree laid out like /usr/lib/debug. */
+static bool try_tree(const struct search *search, const char *tree)
+{
+	const char *link = search->query->debuglink;
+
+	return try_by_id(search, tree, ".debug") ||
+	       (link[0] && try_path(search, "%s%s/%s", tree, search->directory, link)) ||
+	       try_path(search, "%s%s/%s.debug", tree, search->directory, search->base_name) ||
+	       try_path(search, "%s%s/%s", tree, search->directory, search->base_name);
+}
+
+static bool try_system_places(const struct search *search)
+{
+	const char *link = search->query->debuglink;
+
+	return try_tree(search, SYSTEM_DIRECTORY) ||
+	       (link[0] && (try_path(search, "%s/%s", search->directory, link) ||
+	                    try_path(search, "%s/.debug/%s", search->directory, link)));
+}
+
+/* People also just drop a debug file into a directory, under any name. */
+static bool try_every_file(struct search search, const char *directory)
+{
+	auto_names name_list names = { 0 };
+
+	if (!search.query->build_id.len)
+		return false;
+	search.is_quiet = true;
+	list_directory_at(AT_FDCWD, directory, MAX_DIRECTORY_FILES, &names);
+	vec_each(name, &names) {
+		if (try_path(&search, "%s/%s", directory, *name))
+			return true;
+	}
+	search.is_quiet = false;
+	return reject(&search, directory, "no file in it is the one");
+}
+
+static bool try_given_directories(const struct search *search)
+{
+	const char *link = search->query->debuglink;
+
+	vec_each(directory, &search->query->places->directories) {
+		if (try_tree(search, *directory) ||
+		    (link[0] && try_path(search, "%s/%s", *directory, link)) ||
+		    try_every_file(*search, *directory))
+			return true;
+	}
+	return false;
+}
+
+static bool try_caches(const struct search *search)
+{
+	const struct debug_places *places = search->query->places;
+
+	/* In perf's older layout the link leads to the file itself. */
+	if (try_by_id(search, places->cache, "/debug") ||
+	    try_by_id(search, places->cache, "/elf") || try_by_id(search, places->cache, ""))
+		return true;
+	return places->debuginfod && search->id[0] &&
+	       (try_path(search, "%s/%s/debuginfo", places->debuginfod, search->id) ||
+	        try_path(search, "%s/%s/executable", places->debuginfod, search->id));
+}
+
+bool debug_files_search(const struct debug_query *query, debug_visitor visit, void *context)
+{
+	const char *slash = query->path[0] == '/' ? strrchr(query->path, '/') : NULL;
+	auto_free char *directory =
+		xstrndup(query->path, slash ? (size_t)(slash - query->path) : 0);
+	struct search on_host = {
+		.query = query,
+		.visit = visit,
+		.context = context,
+		.root = query->home->root,
+		.directory = directory,
+		.base_name = slash ? slash + 1 : query->path,
+	};
+
+	if (!query->build_id.len && !query->debuglink[0])
+		return reject(&on_host, "nothing", "it has neither a build-id nor a debug link");
+	build_id_text(&query->build_id, on_host.id);
+
+	struct search in_container = on_host;
+
+	in_container.root = query->container_root;
+	return try_given_directories(&on_host) || try_caches(&on_host) ||
+	       try_system_places(&on_host) ||
+	       (query->tries_own_path && slash && try_file(&on_host, query->path)) ||
+	       (query->container_root >= 0 && try_system_places(&in_container));
+}

@@ -1,0 +1,39 @@
+/* Finds the files that belong to a build: its debug file, or a copy of the program itself. */
+#pragma once
+
+#include "base/fd.h"
+#include "elf_mini.h"
+#include "ns.h"
+
+/* The operator's places, as absolute paths. */
+struct debug_places {
+	char *cache;      /* in perf's layout; may be NULL */
+	char *debuginfod; /* its client's cache; may be NULL */
+	name_list directories;
+};
+
+/* `cache` is --buildid-dir, or NULL for the default. */
+void debug_places_init(struct debug_places *places, const char *cache, char *const *directories,
+                       size_t count);
+void debug_places_deinit(struct debug_places *places);
+
+struct debug_query {
+	const struct debug_places *places;
+	const struct ns_home *home;
+	int container_root; /* of the process that maps the file, or -1 */
+	const char *path;   /* as that process saw it */
+	struct build_id build_id;
+	const char *debuglink; /* or "" */
+	uint32_t debuglink_crc;
+	bool tries_own_path; /* the file at `path` on this machine is a candidate too */
+	struct buffer *log;  /* gets a line for each place that is tried; may be NULL */
+};
+
+/* Gets each file whose build-id matches, or whose CRC does if the build has no id. `where` is for
+ * the user. Returns true to end the search. */
+typedef bool (*debug_visitor)(void *context, struct elf *elf, const char *where);
+
+/* Returns whether a visitor ended it. */
+bool debug_files_search(const struct debug_query *query, debug_visitor visit, void *context);
+/* The content of .gnu_debuglink. The caller frees the name, which is "" if there is none. */
+char *debuglink_read(struct elf *elf, uint32_t *ret_crc);
