@@ -5,7 +5,6 @@
 #include "base/fd.h"
 #include "base/number.h"
 
-#define MAX_RANGE_BYTES (1024 * MIB)
 #define MAX_NOTE_BYTES (64 * KIB)
 #define MAX_NOTE_AREAS 64
 #define MAX_SECTIONS (1U << 20)
@@ -50,8 +49,8 @@ int elf_read_range(const struct elf *elf, uint64_t off, uint64_t size, struct bu
 	ret->len = 0;
 	if (!is_inside(&elf->source, off, size))
 		return err_set(err, 0, "it ends beyond the file");
-	if (size > MAX_RANGE_BYTES)
-		return err_set(err, 0, "it is larger than %llu MiB", MAX_RANGE_BYTES / MIB);
+	if (size > ELF_MAX_READ_BYTES)
+		return err_set(err, 0, "it is larger than %llu MiB", ELF_MAX_READ_BYTES / MIB);
 
 	/* The spare byte lets buffer_text end a string table without moving it. */
 	uint8_t *room = buffer_room(ret, size + 1);
@@ -60,16 +59,6 @@ int elf_read_range(const struct elf *elf, uint64_t off, uint64_t size, struct bu
 	if (size && elf->source.read_at(&elf->source, room, size, off) < 0)
 		return err_set(err, errno, "it cannot be read");
 	ret->len = size;
-	return 0;
-}
-
-int elf_read_section(const struct elf *elf, const struct elf_section *section, struct buffer *ret,
-                     struct error *err)
-{
-	uint64_t size = section->type == SHT_NOBITS ? 0 : section->size;
-
-	if (elf_read_range(elf, size ? section->off : 0, size, ret, err) < 0)
-		return err_wrap(err, "section %s", section->name);
 	return 0;
 }
 
@@ -339,11 +328,20 @@ int elf_read_sections(struct elf *elf, struct error *err)
 	return 0;
 }
 
+static bool is_named(const struct elf_section *section, const char *name)
+{
+	struct cursor actual = cur_of_text(section->name);
+	struct cursor wanted = cur_of_text(name);
+
+	if (cur_accept(&wanted, ".debug_") && cur_accept(&actual, ".zdebug_"))
+		return cur_equals(actual, (const char *)wanted.at);
+	return cur_equals(actual, name);
+}
+
 const struct elf_section *elf_find_section(const struct elf *elf, const char *name)
 {
 	vec_each(section, &elf->sections) {
-		if (section->type != SHT_NOBITS && section->size &&
-		    strcmp(section->name, name) == 0)
+		if (section->type != SHT_NOBITS && section->size && is_named(section, name))
 			return section;
 	}
 	return NULL;

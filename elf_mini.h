@@ -8,7 +8,10 @@
 #include "base/buffer.h"
 #include "base/build_id.h"
 #include "base/error.h"
+#include "base/number.h"
 #include "base/vec.h"
+
+#define ELF_MAX_READ_BYTES (1024 * MIB)
 
 /* The seam through which bytes arrive. read_at gives all `len` bytes and returns 0, or -1. */
 struct elf_source {
@@ -117,11 +120,14 @@ int elf_init(struct elf *elf, struct elf_source source, struct error *err);
 void elf_deinit(struct elf *elf);
 /* A file without section headers is no error. A second call does nothing. */
 int elf_read_sections(struct elf *elf, struct error *err);
-/* NULL if there is none, or if it has no bytes in this file. */
+/* NULL if there is none, or if it has no bytes in this file. .debug_X also finds .zdebug_X. */
 const struct elf_section *elf_find_section(const struct elf *elf, const char *name);
 /* Replaces the buffer's content by `size` bytes of the file. */
 int elf_read_range(const struct elf *elf, uint64_t off, uint64_t size, struct buffer *ret,
                    struct error *err);
+/* Likewise by a section's content, inflated if it is compressed with zlib. */
+int elf_read_section_up_to(const struct elf *elf, const struct elf_section *section,
+                           uint64_t max_bytes, struct buffer *ret, struct error *err);
 int elf_read_section(const struct elf *elf, const struct elf_section *section, struct buffer *ret,
                      struct error *err);
 /* False if no loaded segment has bytes of the file at that address. */

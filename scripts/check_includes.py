@@ -18,6 +18,7 @@ USES: dict[str, list[str]] = {
     "export": ["view", "store"],
     "event": ["base"],
     "elf_mini": ["base"],
+    "elf_section": ["elf_mini"],
     "ns": ["base"],
     "unwind": ["dwarf", "model"],
     "bts": ["event"],

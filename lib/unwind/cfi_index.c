@@ -21,11 +21,11 @@ struct indexer {
 	struct fde fde;
 };
 
-static bool read_bytes(const struct elf *elf, uint64_t off, uint64_t size, struct buffer *ret)
+static bool read_bytes(const struct elf *elf, const struct elf_section *place, struct buffer *ret)
 {
 	struct error ignored;
 
-	if (size < CFI_MAX_SECTION_BYTES && elf_read_range(elf, off, size, ret, &ignored) == 0)
+	if (elf_read_section_up_to(elf, place, CFI_MAX_SECTION_BYTES - 1, ret, &ignored) == 0)
 		return true;
 	buffer_deinit(ret);
 	return false;
@@ -56,8 +56,13 @@ static void read_header(const struct elf *elf, struct header *header)
 	vec_each(segment, &elf->segments) {
 		if (segment->type != PT_GNU_EH_FRAME)
 			continue;
+
+		struct elf_section place = { .name = ".eh_frame_hdr",
+			                     .off = segment->off,
+			                     .size = segment->file_size };
+
 		header->section.vaddr = segment->vaddr;
-		if (read_bytes(elf, segment->off, segment->file_size, &header->section.bytes))
+		if (read_bytes(elf, &place, &header->section.bytes))
 			parse_header(header);
 		return;
 	}
@@ -129,8 +134,7 @@ static void add_section(struct cfi *cfi, const struct elf *elf, const struct elf
 		                       .is_debug_frame = !header };
 	struct indexer indexer = { .cfi = cfi, .section = &section, .code = code_extent(elf) };
 
-	if (cfi->section_count == CFI_MAX_SECTIONS || (place->flags & SHF_COMPRESSED) ||
-	    !read_bytes(elf, place->off, place->size, &section.bytes))
+	if (cfi->section_count == CFI_MAX_SECTIONS || !read_bytes(elf, place, &section.bytes))
 		return;
 	cfi->sections[cfi->section_count++] = section;
 	if (header && header->table.left && header->eh_frame_vaddr == place->vaddr)
@@ -149,6 +153,7 @@ static struct elf_section rest_of_segment(const struct elf *elf, uint64_t vaddr)
 		if (segment->type != PT_LOAD || skipped >= segment->file_size)
 			continue;
 		return (struct elf_section){
+			.name = ".eh_frame",
 			.vaddr = vaddr,
 			.off = segment->off + skipped,
 			.size = min_u64(segment->file_size - skipped, CFI_MAX_SECTION_BYTES - 1),
