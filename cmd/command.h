@@ -57,4 +57,5 @@ extern const struct command cmd_record;
 extern const struct command cmd_report;
 extern const struct command cmd_export;
 extern const struct command cmd_buildid_list;
+extern const struct command cmd_buildid_cache;
 extern const struct command cmd_check;

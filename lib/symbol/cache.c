@@ -1,0 +1,394 @@
+#include "symbol/cache.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/number.h"
+
+#define INDEX ".build-id"
+#define INCOMING ".incoming"
+#define INDEX_TO_ROOT "../../"
+#define COPY_STEP (256 * KIB)
+#define MAX_NAMES (1 << 20)
+#define OPEN_DIRECTORY (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+#define DIRECTORY_MODE 0755
+
+enum cache_detail cache_detail_of(struct elf *elf)
+{
+	struct error ignored;
+
+	if (elf_read_sections(elf, &ignored) < 0 || !elf_find_symbols(elf, SHT_SYMTAB).count)
+		return DETAIL_STRIPPED;
+	return elf_find_section(elf, ".debug_line") ? DETAIL_LINES : DETAIL_SYMBOLS;
+}
+
+/* A debug file keeps the headers of the code's sections, without their bytes. */
+static bool is_debug_file(const struct elf *elf)
+{
+	vec_each(section, &elf->sections) {
+		if ((section->flags & SHF_EXECINSTR) && section->type == SHT_NOBITS)
+			return true;
+	}
+	return false;
+}
+
+static int make_directories(const char *path)
+{
+	for (size_t len = 1; len <= strlen(path); len++) {
+		auto_free char *part = xstrndup(path, len);
+
+		if ((path[len] == '/' || !path[len]) && mkdir(part, DIRECTORY_MODE) < 0 &&
+		    errno != EEXIST)
+			return -1;
+	}
+	return 0;
+}
+
+int cache_open(struct cache *cache, const char *path, bool creates)
+{
+	*cache = (struct cache){ .dir = open(path, OPEN_DIRECTORY), .incoming = INCOMING };
+	if (cache->dir < 0 && errno == ENOENT && creates && make_directories(path) == 0)
+		cache->dir = open(path, OPEN_DIRECTORY);
+	if (cache->dir < 0)
+		return -1;
+	/* Under the lock one name serves all, so each run clears what a killed one left. NFS locks
+	 * no directory. */
+	if (flock(cache->dir, LOCK_EX) < 0)
+		snprintf(cache->incoming, sizeof(cache->incoming), INCOMING "-%d", getpid());
+	unlinkat(cache->dir, cache->incoming, 0);
+	return 0;
+}
+
+void cache_close(struct cache *cache)
+{
+	close_fd(&cache->dir);
+}
+
+/* The path without ".", ".." and a leading slash, and clear of the cache's own names. */
+static char *place_of(const char *path)
+{
+	auto_buffer struct buffer place = { 0 };
+
+	for (struct cursor rest = cur_of_text(path); rest.left;) {
+		struct cursor part = cur_until(&rest, '/');
+
+		if (cur_equals(part, "..")) {
+			const char *text = buffer_text(&place);
+			const char *slash = strrchr(text, '/');
+
+			place.len = slash ? (size_t)(slash - text) : 0;
+		} else if (part.left && !cur_equals(part, ".")) {
+			if (place.len)
+				buffer_put_byte(&place, '/');
+			buffer_put(&place, part.at, part.left);
+		}
+	}
+
+	struct cursor start = buffer_cursor(&place);
+	bool is_taken = !start.left || cur_accept(&start, INDEX) || cur_accept(&start, INCOMING);
+
+	return xasprintf("%s%s", is_taken ? "_" : "", buffer_text(&place));
+}
+
+/* Follows no link and no "..", so the result is inside the cache. */
+static int open_below(const struct cache *cache, const char *place, bool creates)
+{
+	auto_close int dir = openat(cache->dir, ".", OPEN_DIRECTORY);
+
+	for (struct cursor rest = cur_of_text(place); dir >= 0 && rest.left;) {
+		auto_free char *name = cur_dup(cur_until(&rest, '/'));
+		auto_close int parent = take_fd(&dir);
+
+		if (strcmp(name, "..") == 0)
+			return fail_with(ENOENT);
+		if (creates && mkdirat(parent, name, DIRECTORY_MODE) < 0 && errno != EEXIST)
+			return -1;
+		if (name[0])
+			dir = openat(parent, name, OPEN_DIRECTORY | O_NOFOLLOW);
+		else
+			dir = take_fd(&parent);
+	}
+	return take_fd(&dir);
+}
+
+static int open_parent(const struct cache *cache, const char *place, bool creates,
+                       const char **ret_name)
+{
+	const char *slash = strrchr(place, '/');
+	auto_free char *parent = xstrndup(place, slash ? (size_t)(slash - place) : 0);
+
+	*ret_name = slash ? slash + 1 : place;
+	return open_below(cache, parent, creates);
+}
+
+static int unlink_below(const struct cache *cache, const char *place, int flags)
+{
+	const char *name;
+	auto_close int parent = open_parent(cache, place, false, &name);
+
+	return parent < 0 ? -1 : unlinkat(parent, name, flags);
+}
+
+/* Removes the directory and its parents, as far as they are empty. */
+static void prune(const struct cache *cache, const char *place)
+{
+	auto_free char *rest = xstrdup(place);
+
+	for (char *end = rest + strlen(rest); end; end = strrchr(rest, '/')) {
+		*end = '\0';
+		unlink_below(cache, rest, AT_REMOVEDIR);
+	}
+}
+
+static char *link_of(const char *id)
+{
+	return xasprintf(INDEX "/%.2s/%s", id, id + 2);
+}
+
+/* Where the build's link leads, if that is an entry of this build; else the link's own place,
+ * where perf also accepts a directory. */
+static char *entry_of(const struct cache *cache, const char *id)
+{
+	auto_free char *link = link_of(id);
+	char target[PATH_MAX] = { 0 };
+
+	if (readlinkat(cache->dir, link, target, sizeof(target) - 1) < 0)
+		return xstrdup(link);
+
+	struct cursor rest = cur_of_text(target);
+
+	if (!cur_accept(&rest, INDEX_TO_ROOT) || strcmp(strrchr(target, '/') + 1, id) != 0)
+		return xstrdup(link);
+	return cur_dup(rest);
+}
+
+static int remove_entry(const struct cache *cache, const char *entry)
+{
+	auto_close int dir = open_below(cache, entry, false);
+	auto_names name_list names = { 0 };
+
+	/* In perf's older layout the entry is the file itself. */
+	if (dir < 0 && unlink_below(cache, entry, 0) < 0 && errno != ENOENT && errno != ENOTDIR)
+		return -1;
+	if (dir >= 0 && list_directory_at(dir, ".", MAX_NAMES, &names) < 0)
+		return -1;
+	vec_each(name, &names) {
+		if (unlinkat(dir, *name, 0) < 0 && errno != EISDIR)
+			return -1;
+	}
+	prune(cache, entry);
+	return 0;
+}
+
+int cache_remove(const struct cache *cache, const struct build_id *id)
+{
+	char text[BUILD_ID_TEXT_SIZE];
+
+	if (id->len < 2)
+		return fail_with(ENOENT);
+
+	auto_free char *link = link_of(build_id_text(id, text));
+	auto_free char *entry = entry_of(cache, text);
+
+	if (unlink_below(cache, link, 0) < 0 && errno != EISDIR)
+		return -1;
+	prune(cache, link);
+	return remove_entry(cache, entry);
+}
+
+static enum cache_detail detail_at(int dir, const char *name, const struct build_id *id)
+{
+	auto_close int fd = openat(dir, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	struct error ignored;
+	struct stat st;
+	struct elf elf;
+
+	if (fd < 0 || fstat(fd, &st) < 0 ||
+	    elf_init(&elf, elf_source_of_fd(fd, (uint64_t)st.st_size), &ignored) < 0)
+		return DETAIL_NO_FILE;
+
+	enum cache_detail detail =
+		build_id_matches(id, &elf.build_id) ? cache_detail_of(&elf) : DETAIL_NO_FILE;
+
+	elf_deinit(&elf);
+	return detail;
+}
+
+/* The file's name in its entry, or NULL if it would add nothing. */
+static const char *choose_name(int entry, struct elf *elf, bool replaces)
+{
+	enum cache_detail detail = cache_detail_of(elf);
+	enum cache_detail program = detail_at(entry, "elf", &elf->build_id);
+	enum cache_detail debug = detail_at(entry, "debug", &elf->build_id);
+
+	if (is_debug_file(elf))
+		return replaces || detail > debug ? "debug" : NULL;
+	if (replaces || program == DETAIL_NO_FILE)
+		return "elf";
+	return detail > program && detail > debug ? "debug" : NULL;
+}
+
+static int fail_to_write(struct error *err)
+{
+	err_set(err, errno, "cannot write to the cache");
+	return err_fix(err, "%s, or choose another with --buildid-dir",
+	               err->errnum == ENOSPC || err->errnum == EDQUOT ? "free some space"
+	                                                              : "check its directories");
+}
+
+/* A copy, never a hard link: the original's owner could still change those bytes. */
+static int copy_in(const struct cache *cache, struct elf *elf, struct error *err)
+{
+	auto_buffer struct buffer piece = { 0 };
+	uint64_t size = elf->source.size;
+	struct stat before = { 0 };
+	struct stat after = { 0 };
+
+	fstat(elf->source.fd, &before);
+
+	/* The copy is no more public than the original. */
+	auto_close int copy =
+		openat(cache->dir, cache->incoming, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+	               before.st_mode & S_IROTH ? 0644 : 0600);
+
+	if (copy < 0)
+		return fail_to_write(err);
+	for (uint64_t off = 0; off < size; off += piece.len) {
+		if (elf_read_range(elf, off, min_u64(COPY_STEP, size - off), &piece, err) < 0)
+			return -1;
+		if (write_all(copy, piece.bytes, piece.len) < 0)
+			return fail_to_write(err);
+	}
+	if (fsync(copy) < 0)
+		return fail_to_write(err);
+	fstat(elf->source.fd, &after);
+	if ((uint64_t)after.st_size != size ||
+	    memcmp(&before.st_mtim, &after.st_mtim, sizeof(after.st_mtim)) != 0 ||
+	    detail_at(cache->dir, cache->incoming, &elf->build_id) != cache_detail_of(elf))
+		return err_set(err, 0, "it changed while it was copied; try again");
+	return 0;
+}
+
+static int link_entry(const struct cache *cache, const char *link, const char *entry)
+{
+	auto_free char *target = xasprintf(INDEX_TO_ROOT "%s", entry);
+	const char *name;
+	auto_close int parent = open_parent(cache, link, true, &name);
+
+	return parent < 0 ? -1 : symlinkat(target, parent, name);
+}
+
+static int install_new_entry(const struct cache *cache, const struct build_id *id, const char *path,
+                             const char *name, struct error *err)
+{
+	char text[BUILD_ID_TEXT_SIZE];
+	auto_free char *link = link_of(build_id_text(id, text));
+	auto_free char *place = place_of(path);
+	auto_free char *entry = xasprintf("%s/%s", place, text);
+
+	/* A broken link may be in the way, or an entry in the older layout. */
+	cache_remove(cache, id);
+
+	auto_close int dir = open_below(cache, entry, true);
+
+	if (dir >= 0 && renameat(cache->dir, cache->incoming, dir, name) == 0 &&
+	    link_entry(cache, link, entry) == 0)
+		return 0;
+	fail_to_write(err);
+	remove_entry(cache, entry);
+	prune(cache, link);
+	return -1;
+}
+
+int cache_add(const struct cache *cache, struct elf *elf, const char *path, bool replaces,
+              struct error *err)
+{
+	char text[BUILD_ID_TEXT_SIZE];
+	auto_free char *entry = entry_of(cache, build_id_text(&elf->build_id, text));
+	auto_close int dir = open_below(cache, entry, false);
+	const char *name = choose_name(dir, elf, replaces);
+
+	if (!name)
+		return 0;
+
+	int result = copy_in(cache, elf, err);
+
+	if (result == 0 && dir < 0)
+		result = install_new_entry(cache, &elf->build_id, path, name, err);
+	else if (result == 0 && renameat(cache->dir, cache->incoming, dir, name) < 0)
+		result = fail_to_write(err);
+	unlinkat(cache->dir, cache->incoming, 0);
+	return result;
+}
+
+int cache_purge(const struct cache *cache, const char *path, name_list *ret_ids)
+{
+	auto_free char *place = place_of(path);
+	auto_close int dir = open_below(cache, place, false);
+	auto_names name_list names = { 0 };
+
+	if (dir < 0 || list_directory_at(dir, ".", MAX_NAMES, &names) < 0)
+		return errno == ENOENT ? 0 : -1;
+	vec_each(name, &names) {
+		struct build_id id = build_id_of_text(*name);
+		auto_free char *entry = xasprintf("%s/%s", place, *name);
+
+		if (id.len < 2)
+			continue;
+		/* perf leaves an entry without a link when it meets a build under a second path. */
+		if ((cache_remove(cache, &id) < 0 && errno != ENOENT) ||
+		    remove_entry(cache, entry) < 0)
+			return -1;
+		vec_push(ret_ids, xstrdup(*name));
+	}
+	return 0;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+int cache_list(const struct cache *cache, name_list *ret_ids)
+{
+	auto_names name_list heads = { 0 };
+
+	if (list_directory_at(cache->dir, INDEX, MAX_NAMES, &heads) < 0)
+		return errno == ENOENT ? 0 : -1;
+	vec_each(head, &heads) {
+		auto_free char *directory = xasprintf(INDEX "/%s", *head);
+		auto_names name_list tails = { 0 };
+
+		if (list_directory_at(cache->dir, directory, MAX_NAMES, &tails) < 0 &&
+		    errno != ENOTDIR)
+			return -1;
+		vec_each(tail, &tails) {
+			auto_free char *id = xasprintf("%s%s", *head, *tail);
+
+			if (strlen(*head) == 2 && build_id_of_text(id).len)
+				vec_push(ret_ids, xstrdup(id));
+		}
+	}
+	if (ret_ids->len)
+		qsort((void *)ret_ids->items, ret_ids->len, sizeof(char *), compare_names);
+	return 0;
+}
+
+char *cache_original_path(const struct cache *cache, const struct build_id *id)
+{
+	char text[BUILD_ID_TEXT_SIZE];
+	auto_free char *entry = entry_of(cache, build_id_text(id, text));
+	auto_free char *link = link_of(text);
+	const char *start = entry + strspn(entry, "/");
+	const char *end = strrchr(start, '/');
+
+	if (!end || strcmp(entry, link) == 0)
+		return xstrdup("");
+	/* perf's "[vdso]" and "[kernel.kallsyms]" are no paths. */
+	return xasprintf("%s%.*s", start[0] == '[' ? "" : "/", (int)(end - start), start);
+}

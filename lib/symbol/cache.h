@@ -1,0 +1,43 @@
+/* Changes to the build-id cache, which has perf's layout:
+ *
+ *   PATH/ID/elf, PATH/ID/debug     an entry: a copy of the program, of its debug file, or of both
+ *   .build-id/XX/REST              a link to ../../PATH/ID
+ *
+ * Readers (debug_files.h) take no lock: a file appears whole, by a rename, and its link after it.
+ * Functions that take no error leave the cause in errno. */
+#pragma once
+
+#include "base/fd.h"
+#include "elf_mini.h"
+
+struct cache {
+	int dir;
+	char incoming[32]; /* the name of a copy that is not yet checked */
+};
+
+/* How much a file can tell about its build, least first. */
+enum cache_detail {
+	DETAIL_NO_FILE,
+	DETAIL_STRIPPED,
+	DETAIL_SYMBOLS,
+	DETAIL_LINES,
+};
+
+enum cache_detail cache_detail_of(struct elf *elf);
+
+/* Waits for other writers, and keeps them out until cache_close. */
+int cache_open(struct cache *cache, const char *path, bool creates);
+void cache_close(struct cache *cache);
+
+/* Copies a file that has a build-id, unless the cache knows as much already and `replaces` is
+ * false. `path` names a new entry; whatever it holds, the entry lies inside the cache. */
+int cache_add(const struct cache *cache, struct elf *elf, const char *path, bool replaces,
+              struct error *err);
+/* Fails with ENOENT if the build is not cached. */
+int cache_remove(const struct cache *cache, const struct build_id *id);
+/* Removes every build that was added under `path`, and appends their ids. */
+int cache_purge(const struct cache *cache, const char *path, name_list *ret_ids);
+/* Appends the ids of all entries, in order. */
+int cache_list(const struct cache *cache, name_list *ret_ids);
+/* The path under which the build was added, or "". The caller frees it. */
+char *cache_original_path(const struct cache *cache, const struct build_id *id);
