@@ -17,7 +17,8 @@ struct symtab {
 	bool is_full; /* from a full table, not only from exported functions */
 };
 
-/* Reads .symtab, .dynsym and the PLT stubs. On failure the table is empty. */
+/* Reads .symtab or else .gnu_debugdata, .dynsym and the PLT stubs. On failure the table is empty.
+ */
 int symtab_read_elf(struct symtab *table, struct elf *elf, struct error *err);
 /* The function that is known to cover the address, or NULL: never just the nearest one. */
 const struct symbol *symtab_find(const struct symtab *table, uint64_t address);

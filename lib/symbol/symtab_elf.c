@@ -1,8 +1,12 @@
 /* Decides which of an ELF file's symbols name code, and how far each reaches. */
 #include "base/number.h"
+#include "base/xz.h"
 #include "symbol/dynamic.h"
 #include "symbol/plt.h"
 #include "symbol/symtab.h"
+
+#define MAX_MINI_PACKED_BYTES (16 * MIB)
+#define MAX_MINI_BYTES (128 * MIB)
 
 static enum symbol_rank rank_of(const struct elf_symbol *symbol)
 {
@@ -102,10 +106,39 @@ static int add_dynamic_table(struct symtab_builder *builder, const struct elf *e
 	return plt_add_stubs(builder, elf, &symbols, err);
 }
 
+static bool is_of_another_build(const struct elf *a, const struct elf *b)
+{
+	return a->build_id.len && b->build_id.len && !build_id_matches(&a->build_id, &b->build_id);
+}
+
+/* MiniDebugInfo is an xz-packed ELF file with the functions that .dynsym lacks. Damage in it must
+ * not cost the exported names, so it is no error. */
+static void add_mini_table(struct symtab_builder *builder, const struct elf *elf)
+{
+	const struct elf_section *section = elf_find_section(elf, ".gnu_debugdata");
+	auto_buffer struct buffer packed = { 0 };
+	auto_buffer struct buffer file = { 0 };
+	auto_elf_symbols struct elf_symbols symbols = { 0 };
+	struct error ignored;
+	struct elf mini;
+
+	if (!section ||
+	    elf_read_section_up_to(elf, section, MAX_MINI_PACKED_BYTES, &packed, &ignored) < 0 ||
+	    xz_decode(buffer_cursor(&packed), MAX_MINI_BYTES, &file, &ignored) < 0 ||
+	    elf_init(&mini, elf_source_of_memory(file.bytes, file.len), &ignored) < 0)
+		return;
+	if (!is_of_another_build(&mini, elf) && elf_read_sections(&mini, &ignored) == 0 &&
+	    elf_symbols_init(&symbols, &mini, elf_find_symbols(&mini, SHT_SYMTAB), &ignored) == 0)
+		add_symbols(builder, &symbols, false, &ignored);
+	elf_deinit(&mini);
+}
+
 int symtab_add_elf(struct symtab_builder *builder, struct elf *elf, struct error *err)
 {
 	if (elf_read_sections(elf, err) < 0 || add_full_table(builder, elf, err) < 0)
 		return -1;
+	if (!builder->is_full)
+		add_mini_table(builder, elf);
 	return add_dynamic_table(builder, elf, err);
 }
 
