@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/number.h"
-#include "cmd/command.h"
+#include "cmd/debug_options.h"
 #include "track/recorder.h"
 
 #define DEFAULT_OUTPUT "prof.data"
@@ -25,6 +25,8 @@ struct settings {
 	word_list events;
 	const char *call_graph;
 	bool off_cpu;
+	bool lines;
+	struct debug_settings debug;
 };
 
 #define FIELD(name) offsetof(struct settings, name)
@@ -53,6 +55,8 @@ static const struct option options[] = {
 	{ 0, "call-graph", "MODE", OPTION_TEXT, FIELD(call_graph),
 	  "auto, fp, dwarf[,BYTES] or none" },
 	{ 0, "off-cpu", NULL, OPTION_FLAG, FIELD(off_cpu), "Also record where threads wait" },
+	{ 0, "lines", NULL, OPTION_FLAG, FIELD(lines),
+	  "Keep source lines and inlined calls in the recording" },
 	{ 0, "namespaces", NULL, OPTION_IGNORED, 0, "Always on" },
 	{ 0, "all-cgroups", NULL, OPTION_IGNORED, 0, "Always on" },
 	{ 0 },
@@ -208,6 +212,7 @@ static int run_record(void *untyped, const word_list *operands, struct error *er
 		.command = operands->len ? operands->items : NULL,
 		.path = settings->output ? settings->output : DEFAULT_OUTPUT,
 		.duration_ns = settings->duration_ns,
+		.naming.wants_lines = settings->lines,
 		.show_note = show_note,
 	};
 	struct sampler_options *sampling = &recording.sampling;
@@ -219,8 +224,10 @@ static int run_record(void *untyped, const word_list *operands, struct error *er
 	vec_each(glob, &settings->containers)
 		vec_push(&recording.containers, *glob);
 	if (parse_targets(settings, operands->len, sampling, err) == 0 &&
-	    parse_events(settings, sampling, err) == 0)
+	    parse_events(settings, sampling, err) == 0 &&
+	    debug_settings_resolve(&settings->debug, &recording.naming.places, err) == 0)
 		status = record(&recording, err);
+	debug_places_deinit(&recording.naming.places);
 	vec_free(&recording.containers);
 	vec_free(&sampling->events);
 	vec_free(&sampling->pids);
@@ -237,7 +244,9 @@ const struct command cmd_record = {
 		    "prof -p 4711 -d 30s\n"
 		    "prof record -F 4000 -- make -j8\n"
 		    "ssh node ./prof -a -d 5 -o - | prof report -\n",
-	.groups = (const struct option_group[]){ { options, 0 }, { 0 } },
+	.groups = (const struct option_group[]){ { options, 0 },
+	                                         { debug_options, FIELD(debug) },
+	                                         { 0 } },
 	.settings_size = sizeof(struct settings),
 	.takes_program = true,
 	.run = run_record,

@@ -40,6 +40,7 @@ struct mmap_event {
 	uint64_t inode; /* 0 if there is a build-id instead, or if the kernel gives neither */
 	struct build_id build_id;
 	const char *path;
+	bool is_moved_text; /* an anonymous copy of that part of the file */
 };
 
 /* Inode numbers; 0 where unknown. */

@@ -39,6 +39,12 @@ static inline string_id profile_add_string(struct profile *profile, const char *
 	return string_set_add(&profile->strings, text);
 }
 
+/* The same, with 0 for NULL. */
+static inline string_id profile_add_text(struct profile *profile, const char *text)
+{
+	return text ? profile_add_string(profile, text) : 0;
+}
+
 /* Valid as long as the profile. */
 static inline const char *profile_string(const struct profile *profile, string_id id)
 {

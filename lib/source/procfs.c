@@ -120,16 +120,16 @@ int proc_open_living(const struct ns_home *home, uint32_t pid)
 }
 
 /* START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH */
-static bool parse_executable_map(struct cursor line, struct mmap_event *ret)
+static bool parse_map(struct cursor line, struct mmap_event *ret)
 {
 	uint64_t start_pc = cur_number(&line, 16);
 
 	cur_accept(&line, "-");
 
 	uint64_t end_pc = cur_number(&line, 16);
-	struct cursor permissions = cur_from(cur_word(&line), 2);
 
-	if (cur_peek(&permissions) != 'x' || end_pc <= start_pc)
+	cur_word(&line);
+	if (end_pc <= start_pc)
 		return false;
 	*ret = (struct mmap_event){ .start_pc = start_pc, .len = end_pc - start_pc };
 	cur_skip_blanks(&line);
@@ -150,13 +150,45 @@ static bool parse_executable_map(struct cursor line, struct mmap_event *ret)
 	return true;
 }
 
+static bool is_executable(struct cursor line)
+{
+	cur_word(&line);
+
+	struct cursor permissions = cur_from(cur_word(&line), 2);
+
+	return cur_peek(&permissions) == 'x';
+}
+
+static void add_neighbour(struct proc_snapshot *snapshot, struct cursor line)
+{
+	struct proc_neighbour neighbour = { .anonymous_at = snapshot->maps.len - 1 };
+
+	if (!parse_map(line, &neighbour.mapping))
+		return;
+	if (neighbour.mapping.inode)
+		vec_push(&snapshot->neighbours, neighbour);
+	else
+		free((char *)neighbour.mapping.path);
+}
+
 void proc_snapshot_add_maps(struct proc_snapshot *snapshot, struct cursor text)
 {
+	struct cursor before = { 0 };
 	struct mmap_event map;
 
 	while (text.left) {
-		if (parse_executable_map(cur_until(&text, '\n'), &map))
+		struct cursor line = cur_until(&text, '\n');
+		struct cursor after = text;
+
+		if (is_executable(line) && parse_map(line, &map)) {
 			vec_push(&snapshot->maps, map);
+			if (strcmp(map.path, "//anon") == 0 ||
+			    strstr(map.path, "/anon_hugepage") == map.path) {
+				add_neighbour(snapshot, before);
+				add_neighbour(snapshot, cur_until(&after, '\n'));
+			}
+		}
+		before = line;
 	}
 }
 
@@ -202,6 +234,9 @@ void proc_snapshot_deinit(struct proc_snapshot *snapshot)
 {
 	vec_each(map, &snapshot->maps)
 		free((char *)map->path);
+	vec_each(neighbour, &snapshot->neighbours)
+		free((char *)neighbour->mapping.path);
+	vec_free(&snapshot->neighbours);
 	vec_free(&snapshot->maps);
 	vec_free(&snapshot->threads);
 }

@@ -20,12 +20,19 @@ struct proc_thread {
 	char comm[COMM_SIZE];
 };
 
+/* A mapping of a file that lies next to anonymous code, which may be that file's text. */
+struct proc_neighbour {
+	size_t anonymous_at; /* in maps */
+	struct mmap_event mapping;
+};
+
 struct proc_snapshot {
 	uint32_t pid;
 	uint32_t parent_pid;
 	bool is_denied;                  /* its maps are closed to us */
 	VEC(struct proc_thread) threads; /* the living ones */
 	VEC(struct mmap_event) maps;     /* the executable ones; it owns their paths */
+	VEC(struct proc_neighbour) neighbours;
 };
 
 /* Reading a process's maps waits for its locks, so this belongs on a worker. */

@@ -67,6 +67,18 @@ void debug_places_init(struct debug_places *places, const char *cache, char *con
 		vec_push(&places->directories, absolute(directories[i]));
 }
 
+struct debug_places debug_places_copy(const struct debug_places *places)
+{
+	struct debug_places copy = {
+		.cache = places->cache ? xstrdup(places->cache) : NULL,
+		.debuginfod = places->debuginfod ? xstrdup(places->debuginfod) : NULL,
+	};
+
+	vec_each(directory, &places->directories)
+		vec_push(&copy.directories, xstrdup(*directory));
+	return copy;
+}
+
 void debug_places_deinit(struct debug_places *places)
 {
 	free(places->cache);
@@ -265,8 +277,10 @@ bool debug_files_search(const struct debug_query *query, debug_visitor visit, vo
 	struct search in_container = on_host;
 
 	in_container.root = query->container_root;
-	return try_given_directories(&on_host) || try_caches(&on_host) ||
-	       try_system_places(&on_host) ||
-	       (query->tries_own_path && slash && try_file(&on_host, query->path)) ||
-	       (query->container_root >= 0 && try_system_places(&in_container));
+	if (query->places && (try_given_directories(&on_host) || try_caches(&on_host) ||
+	                      try_system_places(&on_host)))
+		return true;
+	if (query->tries_own_path && slash && try_file(&on_host, query->path))
+		return true;
+	return query->container_root >= 0 && try_system_places(&in_container);
 }

@@ -15,10 +15,11 @@ struct debug_places {
 /* `cache` is --buildid-dir, or NULL for the default. */
 void debug_places_init(struct debug_places *places, const char *cache, char *const *directories,
                        size_t count);
+struct debug_places debug_places_copy(const struct debug_places *places);
 void debug_places_deinit(struct debug_places *places);
 
 struct debug_query {
-	const struct debug_places *places;
+	const struct debug_places *places; /* NULL: look only in the container */
 	const struct ns_home *home;
 	int container_root; /* of the process that maps the file, or -1 */
 	const char *path;   /* as that process saw it */

@@ -1,7 +1,6 @@
 #include "symbol/image.h"
 
 #include <linux/magic.h>
-#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 
@@ -41,70 +40,6 @@ int image_identify(int fd, struct file_identity *ret)
 		elf_deinit(&elf);
 	}
 	return 0;
-}
-
-static void load_elf(struct image_tables *tables, struct elf *elf)
-{
-	struct error ignored;
-
-	vec_each(segment, &elf->segments) {
-		if (segment->type == PT_LOAD && (segment->flags & PF_X))
-			vec_push(&tables->code, *segment);
-	}
-	if (symtab_read_elf(&tables->symbols, elf, &ignored) < 0)
-		tables->gap = GAP_MALFORMED;
-	else if (!tables->symbols.is_full)
-		tables->gap = GAP_STRIPPED;
-	cfi_add_elf(&tables->cfi, elf);
-	go_table_load(&tables->go, elf);
-	if (!tables->go.function_count)
-		bare_code_load(&tables->bare, elf, &tables->cfi);
-}
-
-static void load_source(struct image_tables *tables, struct elf_source source,
-                        struct build_id *ret_build_id)
-{
-	struct elf elf;
-	struct error ignored;
-
-	*tables = (struct image_tables){ 0 };
-	*ret_build_id = (struct build_id){ 0 };
-	if (elf_init(&elf, source, &ignored) < 0) {
-		tables->gap = GAP_MALFORMED;
-		return;
-	}
-	*ret_build_id = elf.build_id;
-	load_elf(tables, &elf);
-	elf_deinit(&elf);
-}
-
-/* Not the change time: deleting or renaming a file moves that too. */
-static bool was_rewritten(int fd, const struct file_identity *identity)
-{
-	struct stat st;
-
-	return fstat(fd, &st) < 0 || (uint64_t)st.st_size != identity->size ||
-	       timespec_ns(st.st_mtim) != identity->modified_ns;
-}
-
-void image_load_file(struct image_tables *tables, int fd, const struct file_identity *identity)
-{
-	struct build_id found;
-
-	load_source(tables, elf_source_of_fd(fd, identity->size), &found);
-	if (was_rewritten(fd, identity) ||
-	    memcmp(&found, &identity->build_id, sizeof(found)) != 0) {
-		image_tables_deinit(tables);
-		tables->gap = GAP_GONE;
-	}
-}
-
-void image_load_vdso(struct image_tables *tables, struct build_id *ret_build_id)
-{
-	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-	size_t size = header ? header->e_shoff + (size_t)header->e_shnum * header->e_shentsize : 0;
-
-	load_source(tables, elf_source_of_memory(header, size), ret_build_id);
 }
 
 bool image_vaddr_of(const struct image_tables *tables, uint64_t off, uint64_t *ret_vaddr)
@@ -152,13 +87,16 @@ struct code_info image_find_code(const struct image_tables *tables, uint64_t off
 size_t image_tables_bytes(const struct image_tables *tables)
 {
 	return symtab_bytes(&tables->symbols) + cfi_bytes(&tables->cfi) +
-	       go_table_bytes(&tables->go) + bare_code_bytes(&tables->bare);
+	       go_table_bytes(&tables->go) + bare_code_bytes(&tables->bare) + tables->lines_bytes;
 }
 
 void image_tables_deinit(struct image_tables *tables)
 {
 	vec_free(&tables->code);
 	symtab_deinit(&tables->symbols);
+	dwarf_lines_destroy(tables->lines);
+	free(tables->debuglink);
+	free(tables->origin);
 	cfi_deinit(&tables->cfi);
 	go_table_deinit(&tables->go);
 	bare_code_deinit(&tables->bare);

@@ -2,6 +2,7 @@
  * sample its tables. Both can hang on the file's file system, so they belong on a worker. */
 #pragma once
 
+#include "dwarf/lines.h"
 #include "model/rows.h"
 #include "symbol/symtab.h"
 #include "unwind/bare_code.h"
@@ -18,6 +19,9 @@ struct file_identity {
 	bool has_plain_device; /* the same that the kernel gives for a mapping of it */
 	bool is_elf;
 	struct build_id build_id;
+	/* Tells the debug file that its container has for it, or 0. Containers that share a program
+	 * share its names only if they share that file too. */
+	uint64_t debug_stamp;
 };
 
 /* Sets errno on failure. A file that is not ELF is no failure. */
@@ -31,13 +35,15 @@ struct image_tables {
 	struct cfi cfi;
 	struct go_table go;
 	struct bare_code bare;
+	struct dwarf_lines *lines; /* may be NULL; it changes as it is used */
+	size_t lines_bytes;        /* when they were loaded */
+	bool has_lines;            /* they were asked for */
 	enum image_gap gap;
+	char *origin; /* of the names, if that is not the file's own table; or NULL */
+	char *debuglink;
+	uint32_t debuglink_crc;
 };
 
-/* What cannot be read stays empty, and gap tells why. */
-void image_load_file(struct image_tables *tables, int fd, const struct file_identity *identity);
-/* The kernel gives every 64-bit process the vDSO that it gave us. */
-void image_load_vdso(struct image_tables *tables, struct build_id *ret_build_id);
 /* False if the offset is in no executable segment. */
 bool image_vaddr_of(const struct image_tables *tables, uint64_t off, uint64_t *ret_vaddr);
 /* For a return address, `off` is already stepped back into the call. */

@@ -36,6 +36,7 @@ int capture_init(struct capture *capture, const struct capture_options *options,
 		return -1;
 	files_init(&capture->files, sampler->home, capture->side_band, capture->loader,
 	           options->max_leases);
+	capture->files.images.naming = options->naming;
 	capture->groups = (struct groups){ .host = options->host, .side_band = capture->side_band };
 	capture->timeline.groups = &capture->groups;
 	capture->timeline.files = &capture->files;

@@ -18,6 +18,7 @@ struct capture_options {
 	const struct host_view *host;
 	struct segment *segment; /* used from capture_start on */
 	const glob_list *containers;
+	const struct naming *naming;
 	size_t max_leases;
 };
 

@@ -22,7 +22,7 @@ void files_init(struct files *files, const struct ns_home *home, struct worker *
 {
 	*files = (struct files){ .home = home,
 		                 .side_band = side_band,
-		                 .images.loader = loader,
+		                 .images = { .home = home, .loader = loader },
 		                 .max_leases = max_leases };
 	files->vdso = images_acquire_vdso(&files->images);
 }
@@ -174,7 +174,7 @@ static void adopt(struct mapped_file *file, const struct file_identity *identity
 	if (file->image->state != IMAGE_UNREAD)
 		close_later(file->files, fd);
 	else if (file->attempts)
-		images_load(images, file->image, fd);
+		images_load(images, file->image, fd, file->asked_pid);
 	else
 		keep_lease(file, fd);
 	file->attempts = 0;
@@ -252,7 +252,7 @@ void file_fetch(struct mapped_file *file, const struct witnesses *witnesses)
 	if (file->gap == GAP_GONE && file->asked_pid != witnesses->pid && file->asked_in != period)
 		file->attempts = 0;
 	if (file->lease >= 0) {
-		images_load(&file->files->images, file->image, take_lease(file));
+		images_load(&file->files->images, file->image, take_lease(file), witnesses->pid);
 	} else if (file->attempts < MAX_ATTEMPTS) {
 		file->attempts++;
 		file->asked_pid = witnesses->pid;

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/hash.h"
+#include "symbol/image_rows.h"
 
 #define CACHE_SLOTS (1 << 15)
 #define KERNEL_SERIAL UINT64_MAX
@@ -47,35 +48,6 @@ static struct image_row describe_image(struct profile *profile, enum image_kind 
 	return row;
 }
 
-/* `bias` leads from the frames' offsets to the table's addresses. */
-static row_id add_function(struct profile *profile, row_id image, const struct symtab *table,
-                           const struct symbol *symbol, uint64_t bias)
-{
-	if (!symbol)
-		return 0;
-
-	struct function_row row = { .start_off = symbol->start - bias,
-		                    .size = symbol->size,
-		                    .image = image };
-
-	row.name = profile_add_string(profile, symtab_name(table, symbol));
-	return profile_add_function(profile, row);
-}
-
-/* Code without a name is still grouped, by the bounds of its unwind entry. */
-static row_id add_function_at(struct profile *profile, row_id image,
-                              const struct image_tables *tables, uint64_t vaddr, uint64_t bias)
-{
-	const struct symbol *symbol = symtab_find(&tables->symbols, vaddr);
-	struct vaddr_range range;
-
-	if (symbol || !cfi_find_range(&tables->cfi, vaddr, &range))
-		return add_function(profile, image, &tables->symbols, symbol, bias);
-	return profile_add_function(profile, (struct function_row){ .start_off = range.start - bias,
-	                                                            .size = range.end - range.start,
-	                                                            .image = image });
-}
-
 static struct frame_row frame_in_image(struct profile *profile, enum image_kind kind,
                                        const struct image *image, uint64_t off)
 {
@@ -88,9 +60,14 @@ static struct frame_row frame_in_image(struct profile *profile, enum image_kind 
 	row.gap = tables->gap;
 	row.has_bias = image_vaddr_of(tables, off, &vaddr);
 	row.bias = vaddr - off;
+	row.origin = profile_add_text(profile, tables->origin);
+	row.debuglink = profile_add_text(profile, tables->debuglink);
+	row.debuglink_crc = tables->debuglink_crc;
 	frame.image = profile_add_image(profile, row);
-	if (row.has_bias)
-		frame.function = add_function_at(profile, frame.image, tables, vaddr, row.bias);
+	if (row.has_bias) {
+		frame.function = image_function_row(profile, frame.image, tables, vaddr, row.bias);
+		frame.line = image_line_row(profile, tables, vaddr);
+	}
 	return frame;
 }
 
@@ -158,8 +135,8 @@ static struct frame_row frame_in_kernel(struct profile *profile, const struct ke
 	row.gap = kernel->gap;
 	frame.image = profile_add_image(profile, row);
 	frame.function =
-		add_function(profile, frame.image, module ? &module->table : &kernel->symbols.core,
-	                     symbol, base_pc);
+		symbol_row(profile, frame.image, module ? &module->table : &kernel->symbols.core,
+	                   symbol, base_pc);
 	return frame;
 }
 

@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/number.h"
 #include "base/sort.h"
+#include "source/procfs.h"
 
 #define TABLES_BUDGET_BYTES (128 * MIB)
 /* Periods for which an image that nothing maps is kept, in case its program runs again. */
@@ -17,6 +18,10 @@ struct load_job {
 	struct image *image;
 	struct file_identity identity;
 	int fd;
+	uint32_t pid;
+	char *path;
+	struct ns_home home;
+	struct naming naming;
 	struct image_tables tables;
 };
 
@@ -37,6 +42,7 @@ static uint64_t key_of(const char *path, const struct file_identity *identity)
 		identity->size,
 		identity->modified_ns,
 		identity->changed_ns,
+		identity->debug_stamp,
 	};
 
 	return hash_bytes(words, sizeof(words));
@@ -50,7 +56,8 @@ static bool is_same_file(const struct image *image, const char *path,
 	return device_that_counts(known) == device_that_counts(identity) &&
 	       known->inode == identity->inode && known->size == identity->size &&
 	       known->modified_ns == identity->modified_ns &&
-	       known->changed_ns == identity->changed_ns && strcmp(image->path, path) == 0 &&
+	       known->changed_ns == identity->changed_ns &&
+	       known->debug_stamp == identity->debug_stamp && strcmp(image->path, path) == 0 &&
 	       memcmp(&known->build_id, &identity->build_id, sizeof(known->build_id)) == 0;
 }
 
@@ -113,8 +120,21 @@ void images_release(struct images *images, struct image *image)
 static void load_run(struct job *job)
 {
 	struct load_job *load = (struct load_job *)job;
+	auto_close int process =
+		load->identity.debug_stamp ? proc_open_living(&load->home, load->pid) : -1;
+	auto_root struct ns_root root = NS_NO_ROOT;
 
-	image_load_file(&load->tables, load->fd, &load->identity);
+	ns_process_root(process, &root);
+
+	struct image_request request = {
+		.debug = { .places = &load->naming.places,
+		           .home = &load->home,
+		           .container_root = root.dir,
+		           .path = load->path },
+		.wants_lines = load->naming.wants_lines,
+	};
+
+	image_load_file(&load->tables, load->fd, &load->identity, request);
 	close_fd(&load->fd);
 }
 
@@ -138,19 +158,28 @@ static void load_destroy(struct job *job)
 
 	close_fd(&load->fd);
 	image_tables_deinit(&load->tables);
+	debug_places_deinit(&load->naming.places);
+	free(load->path);
 	free(load);
 }
 
-void images_load(struct images *images, struct image *image, int fd)
+void images_load(struct images *images, struct image *image, int fd, uint32_t pid)
 {
 	static const struct job_class class = { load_run, load_finish, load_destroy };
 	struct load_job *load = xmalloc(sizeof(*load));
 
-	*load = (struct load_job){ .job.class = &class,
-		                   .images = images,
-		                   .image = image,
-		                   .identity = image->identity,
-		                   .fd = fd };
+	*load = (struct load_job){
+		.job.class = &class,
+		.images = images,
+		.image = image,
+		.identity = image->identity,
+		.fd = fd,
+		.pid = pid,
+		.path = xstrdup(image->path),
+		.home = *images->home,
+		.naming = { debug_places_copy(&images->naming->places),
+		            images->naming->wants_lines },
+	};
 	image->state = IMAGE_LOADING;
 	image->users++;
 	worker_submit(images->loader, &load->job);

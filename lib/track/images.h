@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 #include "base/worker.h"
-#include "symbol/image.h"
+#include "symbol/image_load.h"
 
 enum image_state {
 	IMAGE_UNREAD,
@@ -23,7 +23,15 @@ struct image {
 	uint64_t used_in; /* the period of the last use */
 };
 
+/* How tables are loaded. */
+struct naming {
+	struct debug_places places;
+	bool wants_lines;
+};
+
 struct images {
+	const struct ns_home *home;
+	const struct naming *naming;
 	struct worker *loader;
 	struct map by_key;
 	uint64_t serials;
@@ -36,8 +44,8 @@ struct image *images_acquire(struct images *images, const char *path,
                              const struct file_identity *identity);
 struct image *images_acquire_vdso(struct images *images);
 void images_release(struct images *images, struct image *image);
-/* Starts to read an unread image from the descriptor, which it takes. */
-void images_load(struct images *images, struct image *image, int fd);
+/* Starts to read an unread image from the descriptor, which it takes. `pid` maps it. */
+void images_load(struct images *images, struct image *image, int fd, uint32_t pid);
 /* Call it about once a second. */
 void images_trim(struct images *images);
 void images_deinit(struct images *images);

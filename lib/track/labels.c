@@ -16,11 +16,6 @@ row_id labels_row_of(struct segment *segment, struct group *group)
 	return row;
 }
 
-static string_id add_text(struct profile *profile, const char *text)
-{
-	return text ? profile_add_string(profile, text) : 0;
-}
-
 static void write_label(struct segment *segment, struct group *group, uint64_t time)
 {
 	struct profile *profile = &segment->profile;
@@ -28,11 +23,11 @@ static void write_label(struct segment *segment, struct group *group, uint64_t t
 
 	if (group->names.name) {
 		label.cid = group->cid;
-		label.name = add_text(profile, group->names.name);
-		label.runtime_id = add_text(profile, group->names.id);
-		label.pod = add_text(profile, group->names.pod);
-		label.image = add_text(profile, group->names.image);
-		label.cgroup = add_text(profile, group->path);
+		label.name = profile_add_text(profile, group->names.name);
+		label.runtime_id = profile_add_text(profile, group->names.id);
+		label.pod = profile_add_text(profile, group->names.pod);
+		label.image = profile_add_text(profile, group->names.image);
+		label.cgroup = profile_add_text(profile, group->path);
 		label.limit_millicores = group->cpu.limit_millicores;
 		label.has_exited = group->has_exited;
 	} else {

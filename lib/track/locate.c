@@ -5,6 +5,7 @@
 
 #include "base/fd.h"
 #include "source/procfs.h"
+#include "symbol/image_load.h"
 
 struct search {
 	const struct ns_home *home;
@@ -120,6 +121,19 @@ static bool try_relatives(struct search *search)
 	       (witnesses->shares_our_mounts && try_path(search, search->home->root));
 }
 
+static void note_debug_file(const struct search *search)
+{
+	const struct witnesses *witnesses = &search->request->witnesses;
+	auto_close int process = proc_open_living(search->home, witnesses->pid);
+	auto_root struct ns_root root = NS_NO_ROOT;
+
+	if (ns_inode(process, "mnt") != search->home->mnt_inode &&
+	    ns_process_root(process, &root) == 0)
+		search->identity->debug_stamp =
+			image_debug_stamp(search->fd, search->identity, search->home, root.dir,
+		                          search->request->mapping.path);
+}
+
 int locate_file(const struct ns_home *home, const struct locate_request *request,
                 struct file_identity *ret, enum image_gap *ret_gap)
 {
@@ -127,5 +141,7 @@ int locate_file(const struct ns_home *home, const struct locate_request *request
 
 	if (!try_mapper(&search) && !try_relatives(&search))
 		*ret_gap = search.was_denied ? GAP_DENIED : GAP_GONE;
+	else
+		note_debug_file(&search);
 	return search.fd;
 }

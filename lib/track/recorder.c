@@ -82,6 +82,7 @@ static int prepare(struct recorder *recorder, struct error *err)
 		.host = &recorder->host,
 		.segment = &recorder->segment,
 		.containers = &options->containers,
+		.naming = &options->naming,
 		.max_leases = min_u64(fd_share, MAX_LEASES),
 	};
 

@@ -13,6 +13,7 @@ struct recorder_progress {
 struct recorder_options {
 	struct sampler_options sampling;
 	glob_list containers;
+	struct naming naming;
 	char *const *command; /* may be NULL */
 	const char *path;
 	uint64_t duration_ns; /* 0: until the target ends, or a signal */

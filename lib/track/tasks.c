@@ -168,6 +168,25 @@ static struct mapping mapping_of(const struct mmap_event *mmap, struct mapped_fi
 	return (struct mapping){ mmap->start_pc, mmap->start_pc + mmap->len, mmap->file_off, file };
 }
 
+static bool is_of_kind(const struct process *process, uint64_t pc, enum image_kind kind)
+{
+	const struct mapping *mapping = maps_find(process->maps, pc);
+
+	return mapping && mapping->file->kind == kind;
+}
+
+static void apply_mmap(struct tasks *tasks, const struct event *event, struct mapped_file *file)
+{
+	struct process *process = tasks_thread(tasks, event->pid, event->tid)->process;
+	struct mapping mapping = mapping_of(&event->mmap, file);
+
+	/* It may be a copy of the text that it replaces, which a scan can tell. */
+	if (file->kind == IMAGE_ANONYMOUS && (is_of_kind(process, mapping.start_pc, IMAGE_FILE) ||
+	                                      is_of_kind(process, mapping.end_pc - 1, IMAGE_FILE)))
+		process->wants_scan = true;
+	maps_insert(&process->maps, mapping);
+}
+
 static void apply_exit(struct tasks *tasks, const struct event *event)
 {
 	struct thread *thread = known_thread(tasks, event->pid, event->tid);
@@ -201,8 +220,7 @@ void tasks_apply(struct tasks *tasks, const struct event *event, struct mapped_f
 		apply_exit(tasks, event);
 		break;
 	case EVENT_MMAP:
-		maps_insert(&tasks_thread(tasks, event->pid, event->tid)->process->maps,
-		            mapping_of(&event->mmap, file));
+		apply_mmap(tasks, event, file);
 		break;
 	case EVENT_NAMESPACES:
 		apply_namespaces(tasks, event);
@@ -245,7 +263,9 @@ void tasks_apply_snapshot(struct tasks *tasks, const struct proc_snapshot *snaps
 	for (size_t i = 0; i < snapshot->maps.len; i++) {
 		struct mapping mapping = mapping_of(&snapshot->maps.items[i], files[i]);
 
-		if (!maps_overlap(process->maps, mapping.start_pc, mapping.end_pc))
+		if (!maps_overlap(process->maps, mapping.start_pc, mapping.end_pc) ||
+		    (snapshot->maps.items[i].is_moved_text &&
+		     is_of_kind(process, mapping.start_pc, IMAGE_ANONYMOUS)))
 			maps_insert(&process->maps, mapping);
 	}
 	adopt_parent(tasks, process, snapshot->parent_pid);

@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/hash.h"
 #include "base/number.h"
+#include "track/moved_text.h"
 
 enum change_kind {
 	CHANGE_RECORD,
@@ -100,6 +101,7 @@ static void scan_run(struct job *job)
 		scan->is_gone = kill((pid_t)scan->pid, 0) < 0 && errno == ESRCH;
 	else
 		scan->is_gone = !scan->snapshot.threads.len;
+	moved_text_restore(&scan->host.home, &scan->snapshot);
 	scan->read_ns = clock_ns(CLOCK_REALTIME);
 }
 
