@@ -125,7 +125,7 @@ def test_section_headers_are_not_needed(rules, library, kind, tmp_path):
     assert_agrees(rules, readelf_rules(library(kind)), tmp_path / "bare")
 
 
-def test_a_debug_file_adds_its_rules_unless_compressed(rules, library, tmp_path):
+def test_a_debug_file_adds_its_rules_even_if_compressed(rules, library, tmp_path):
     path = library("debug-frame")
     stripped, debug, packed = tmp_path / "stripped", tmp_path / "debug", tmp_path / "packed"
     output_of("objcopy", "--strip-all", path, stripped)
@@ -133,7 +133,8 @@ def test_a_debug_file_adds_its_rules_unless_compressed(rules, library, tmp_path)
     output_of("objcopy", "--compress-debug-sections", debug, packed)
     expected = readelf_rules(path)
     assert_agrees(rules, expected, stripped, debug)
-    assert rules(expected, stripped, packed) == rules(expected, stripped) != expected
+    assert_agrees(rules, expected, stripped, packed)
+    assert rules(expected, stripped) != expected
 
 
 def test_arm64_return_addresses_are_signed_while_on_the_stack(rules, library):
