@@ -5,7 +5,6 @@
 #include "demangle/rust.h"
 
 #define MAX_CHARACTERS 256
-#define LAST_CHARACTER 0x10ffff
 
 /* Punycode's parameters. */
 #define BASE 36
@@ -23,7 +22,7 @@ bool rust_put_character(uint64_t code, struct buffer *out)
 	bool is_surrogate = code >= 0xd800 && code < 0xe000;
 	int trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
 
-	if (is_control || is_surrogate || code > LAST_CHARACTER)
+	if (is_control || is_surrogate || code > RUST_LAST_CHARACTER)
 		return false;
 	buffer_put_byte(out, (uint8_t)(lead_bits[trailing] | code >> (6 * trailing)));
 	while (trailing--)

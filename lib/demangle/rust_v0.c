@@ -9,8 +9,6 @@
 #define MAX_DEPTH 256
 #define MAX_STEPS 100000
 #define MAX_BOUND_LIFETIMES 26 /* 'a to 'z */
-#define MAX_HEX_DIGITS 16
-#define MAX_CHARACTER_DIGITS 6
 
 struct parser {
 	struct cursor symbol;
@@ -61,9 +59,9 @@ static uint64_t base62(struct parser *parser)
 	if (accept(parser, "_"))
 		return 0;
 	while (!accept(parser, "_")) {
-		const char *digit = memchr(digits, cur_u8(&parser->in), strlen(digits));
+		const char *digit = memchr(digits, cur_u8(&parser->in), sizeof(digits) - 1);
 
-		if (!digit || __builtin_mul_overflow(value, strlen(digits), &value) ||
+		if (!digit || __builtin_mul_overflow(value, sizeof(digits) - 1, &value) ||
 		    __builtin_add_overflow(value, digit - digits, &value) ||
 		    value >= UINT64_MAX - 1) {
 			cur_fail(&parser->in);
@@ -377,7 +375,7 @@ static void spelled_type(struct parser *parser)
 	struct cursor start = parser->in;
 	uint8_t tag = cur_u8(&parser->in);
 
-	if (islower(tag)) {
+	if (tag >= 'a' && tag <= 'z') {
 		basic_type(parser, tag);
 	} else if (tag == 'A' || tag == 'S') {
 		put(parser, "[");
@@ -410,21 +408,6 @@ static void type(struct parser *parser)
 	descend(parser, type, spelled_type);
 }
 
-static void put_character_constant(struct parser *parser, uint64_t code)
-{
-	static const char escaped[] = "\t\n\r'\\";
-	const char *escape = code < 0x80 ? memchr(escaped, (int)code, strlen(escaped)) : NULL;
-
-	if (parser->is_muted)
-		return;
-	if (escape)
-		buffer_printf(parser->out, "'\\%c'", "tnr'\\"[escape - escaped]);
-	else if (code >= ' ' && code <= '~')
-		buffer_printf(parser->out, "'%c'", (int)code);
-	else
-		buffer_printf(parser->out, "'\\u{%llx}'", (unsigned long long)code);
-}
-
 static void spelled_constant(struct parser *parser)
 {
 	if (accept(parser, "p")) {
@@ -432,31 +415,13 @@ static void spelled_constant(struct parser *parser)
 		return;
 	}
 
-	uint8_t tag = cur_u8(&parser->in);
-	bool is_signed = strchr("aslxni", tag);
-	bool is_integer = is_signed || strchr("htmyoj", tag);
+	size_t start = parser->out->len;
 
-	if (is_signed && accept(parser, "n"))
-		put(parser, "-");
-
-	struct cursor digits = parser->in;
-
-	for (digits.left = 0; isxdigit(cur_peek(&parser->in)); digits.left++)
-		cur_u8(&parser->in);
-	if (!accept(parser, "_") || !digits.left) {
+	if (!memchr(parser->in.at, '_', parser->in.left) ||
+	    !rust_put_literal(cur_until(&parser->in, '_'), parser->out))
 		cur_fail(&parser->in);
-	} else if (is_integer && digits.left > MAX_HEX_DIGITS) {
-		put(parser, "0x");
-		put_bytes(parser, digits);
-	} else if (is_integer) {
-		put_number(parser, cur_number(&digits, 16));
-	} else if (tag == 'b' && (cur_equals(digits, "0") || cur_equals(digits, "1"))) {
-		put(parser, cur_equals(digits, "1") ? "true" : "false");
-	} else if (tag == 'c' && digits.left <= MAX_CHARACTER_DIGITS) {
-		put_character_constant(parser, cur_number(&digits, 16));
-	} else {
-		cur_fail(&parser->in);
-	}
+	if (parser->is_muted)
+		parser->out->len = start;
 }
 
 static void constant(struct parser *parser)
