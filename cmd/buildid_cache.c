@@ -315,7 +315,7 @@ static int list_missing(const struct cache_run *run, struct error *err)
 	const struct input_settings settings = { 0 };
 	struct input input;
 
-	if (input_init(&input, &settings, &run->settings->missing, err) < 0)
+	if (input_init(&input, &settings, NULL, &run->settings->missing, err) < 0)
 		return -1;
 	input_warn_if_incomplete(&input);
 

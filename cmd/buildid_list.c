@@ -84,7 +84,7 @@ static int list_recordings(const struct input_settings *settings, const word_lis
 {
 	struct input input;
 
-	if (input_init(&input, settings, operands, err) < 0)
+	if (input_init(&input, settings, NULL, operands, err) < 0)
 		return -1;
 	input_warn_if_incomplete(&input);
 	build_ids_write(&input.profile, &input.filter, stdout);

@@ -7,6 +7,7 @@
 
 struct export_settings {
 	struct input_settings input;
+	struct naming_settings naming;
 	const char *format;
 	const char *output;
 };
@@ -57,7 +58,7 @@ static int run_export(void *data, const word_list *operands, struct error *err)
 	struct input input;
 	int status = 0;
 
-	if (!format || input_init(&input, &settings->input, operands, err) < 0)
+	if (!format || input_init(&input, &settings->input, &settings->naming, operands, err) < 0)
 		return -1;
 	input_warn_if_incomplete(&input);
 	if (format->holds_one_event)
@@ -73,6 +74,8 @@ static int run_export(void *data, const word_list *operands, struct error *err)
 static const struct option_group export_groups[] = {
 	{ export_options, 0 },
 	{ input_options, FIELD(input) },
+	{ naming_options, FIELD(naming) },
+	{ debug_options, FIELD(naming.debug) },
 	{ 0 },
 };
 

@@ -6,11 +6,17 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
+#include "base/escape.h"
 #include "base/fd.h"
 #include "store/reader.h"
+#include "symbol/late_names.h"
+#include "view/lines.h"
+#include "view/readable.h"
 
 #define DEFAULT_INPUT "prof.data"
 #define FIELD(name) offsetof(struct input_settings, name)
+#define NAMING_FIELD(name) offsetof(struct naming_settings, name)
 
 const struct option input_options[] = {
 	{ 'i', "input", "FILE", OPTION_WORDS, FIELD(files),
@@ -19,12 +25,22 @@ const struct option input_options[] = {
 	{ 'c', "comms", "NAME,...", OPTION_LIST, FIELD(comms), "Only these commands" },
 	{ 0, "pid", "PID,...", OPTION_LIST, FIELD(pids), "Only these processes" },
 	{ 'd', "dsos", "NAME,...", OPTION_LIST, FIELD(dsos), "Only samples in these objects" },
-	{ 'S', "symbols", "NAME,...", OPTION_LIST, FIELD(symbols),
+	{ 'S', "symbols", "NAME,...", OPTION_WORDS, FIELD(symbols),
 	  "Only samples in these functions" },
 	{ 0, "time", "A,B", OPTION_TEXT, FIELD(time), "Only from A to B seconds after the start" },
 	{ 'e', "event", "EVENT", OPTION_WORDS, FIELD(events), "Only this event; repeatable" },
 	{ 0, "off-cpu", NULL, OPTION_FLAG, FIELD(off_cpu),
 	  "Time spent waiting, in place of CPU time" },
+	{ 0 },
+};
+
+const struct option naming_options[] = {
+	{ 0, "inline", NULL, OPTION_FLAG, NAMING_FIELD(wants_inlined),
+	  "Show inlined functions as frames of their own" },
+	{ 0, "no-demangle", NULL, OPTION_FLAG, NAMING_FIELD(keeps_mangled),
+	  "Leave C++ and Rust names mangled" },
+	{ 'v', "verbose", NULL, OPTION_FLAG, NAMING_FIELD(is_verbose),
+	  "Say where each object's names came from, or what was tried" },
 	{ 0 },
 };
 
@@ -74,9 +90,68 @@ static struct choices choices_of(const word_list *words)
 	return (struct choices){ words->items, words->len };
 }
 
-int input_init(struct input *input, const struct input_settings *settings,
-               const word_list *operands, struct error *err)
+static void print_log(struct cursor log)
 {
+	auto_buffer struct buffer escaped = { 0 };
+
+	while (log.left) {
+		struct cursor line = cur_until(&log, '\n');
+		auto_free char *text = xstrndup((const char *)line.at, line.left);
+
+		escape_for_terminal(&escaped, text);
+		buffer_put_byte(&escaped, '\n');
+	}
+	fputs(buffer_text(&escaped), stderr);
+}
+
+static bool needs_lines(const struct naming_settings *naming)
+{
+	return naming->wants_lines || naming->wants_inlined;
+}
+
+static int name_late(struct profile *profile, const struct naming_settings *naming,
+                     struct error *err)
+{
+	auto_buffer struct buffer log = { 0 };
+	struct debug_places places;
+	struct late_options options = {
+		.places = &places,
+		.wants_lines = needs_lines(naming),
+		.log = naming->is_verbose ? &log : NULL,
+	};
+
+	if (debug_settings_resolve(&naming->debug, &places, err) < 0)
+		return -1;
+	late_names_apply(profile, &options);
+	debug_places_deinit(&places);
+	print_log(buffer_cursor(&log));
+	if (naming->wants_inlined)
+		lines_expand_inlined(profile);
+	return 0;
+}
+
+static void note_missing_lines(struct input *input)
+{
+	auto_buffer struct buffer note = { 0 };
+
+	lines_describe_gap(&input->profile, &input->filter, &note);
+	input->line_note = profile_add_string(&input->profile, buffer_text(&note));
+	if (input->line_note)
+		profile_add_note_text(&input->profile, 0, buffer_text(&note));
+}
+
+static int load(struct input *input, const struct input_settings *settings,
+                const struct naming_settings *naming, const word_list *operands, struct error *err)
+{
+	struct profile *profile = &input->profile;
+
+	if (read_all(&settings->files, operands, profile, err) < 0)
+		return -1;
+	if (naming && name_late(profile, naming, err) < 0)
+		return -1;
+
+	/* The filter sees both forms of a name, so it is made before one replaces the other. */
+	auto_free string_id *readable = readable_names_add(profile);
 	struct filter_spec spec = {
 		.containers = choices_of(&settings->containers),
 		.comms = choices_of(&settings->comms),
@@ -86,11 +161,24 @@ int input_init(struct input *input, const struct input_settings *settings,
 		.events = choices_of(&settings->events),
 		.time = settings->time,
 		.off_cpu = settings->off_cpu,
+		.readable = readable,
 	};
 
+	if (filter_init(&input->filter, profile, &spec, err) < 0)
+		return -1;
+	if (naming && !naming->keeps_mangled)
+		readable_names_apply(profile, readable);
+	if (naming && needs_lines(naming))
+		note_missing_lines(input);
+	return 0;
+}
+
+int input_init(struct input *input, const struct input_settings *settings,
+               const struct naming_settings *naming, const word_list *operands, struct error *err)
+{
+	*input = (struct input){ 0 };
 	profile_init(&input->profile);
-	if (read_all(&settings->files, operands, &input->profile, err) < 0 ||
-	    filter_init(&input->filter, &input->profile, &spec, err) < 0) {
+	if (load(input, settings, naming, operands, err) < 0) {
 		profile_deinit(&input->profile);
 		return -1;
 	}
@@ -107,4 +195,6 @@ void input_warn_if_incomplete(const struct input *input)
 {
 	if (input->profile.is_incomplete)
 		fputs("prof: the recording is incomplete; prof report says why\n", stderr);
+	if (input->line_note)
+		fprintf(stderr, "prof: %s\n", profile_string(&input->profile, input->line_note));
 }

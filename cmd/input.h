@@ -1,7 +1,7 @@
-/* What every command that reads recordings shares: the files and the filters. */
+/* What every command that reads recordings shares: the files, the filters and the naming. */
 #pragma once
 
-#include "cmd/command.h"
+#include "cmd/debug_options.h"
 #include "view/filter.h"
 
 struct input_settings {
@@ -16,17 +16,27 @@ struct input_settings {
 	bool off_cpu;
 };
 
+struct naming_settings {
+	struct debug_settings debug;
+	bool keeps_mangled;
+	bool wants_inlined;
+	bool wants_lines; /* set by the command; `wants_inlined` implies it */
+	bool is_verbose;
+};
+
 extern const struct option input_options[];
+extern const struct option naming_options[];
 
 struct input {
 	struct profile profile;
 	struct filter filter;
+	string_id line_note; /* says that lines were asked for and are missing; or 0 */
 };
 
-/* Merges the files of -i and the operands, or reads prof.data. On failure there is nothing to
- * release. */
+/* Merges the files of -i and the operands, or reads prof.data. Without `naming`, no debug
+ * file is read and names stay as recorded. On failure there is nothing to release. */
 int input_init(struct input *input, const struct input_settings *settings,
-               const word_list *operands, struct error *err);
+               const struct naming_settings *naming, const word_list *operands, struct error *err);
 void input_deinit(struct input *input);
-/* For commands whose output has no place for notes: says on stderr if a recording is partial. */
+/* For commands whose output has no place for notes: says on stderr what is missing. */
 void input_warn_if_incomplete(const struct input *input);

@@ -8,6 +8,7 @@
 
 struct report_settings {
 	struct input_settings input;
+	struct naming_settings naming;
 	struct report_style style;
 	const char *sort;
 	const char *percent_limit; /* as text, so that 0 differs from none */
@@ -22,7 +23,8 @@ struct report_settings {
 
 static const struct option report_options[] = {
 	{ 's', "sort", "KEY,...", OPTION_TEXT, FIELD(sort),
-	  "Group by: container cid pod image cgroup comm pid tid dso sym cpu host event state" },
+	  "Group by: container cid pod image cgroup comm pid tid dso sym srcline cpu host event "
+	  "state" },
 	{ 0, "children", NULL, OPTION_FLAG, FIELD(wants_children),
 	  "Add a column that includes what each row calls" },
 	{ 0, "no-children", NULL, OPTION_FLAG, FIELD(refuses_children),
@@ -76,7 +78,7 @@ static int report(const struct report_settings *settings, const word_list *opera
 	struct input input;
 	struct query query;
 
-	if (input_init(&input, &settings->input, operands, err) < 0)
+	if (input_init(&input, &settings->input, &settings->naming, operands, err) < 0)
 		return -1;
 	query_init(&query, &input.profile, &input.filter, keys, stack_options_of(settings));
 	if (settings->wants_json)
@@ -95,6 +97,7 @@ static int run_report(void *data, const word_list *operands, struct error *err)
 	key_list keys = { 0 };
 	int status = sort_keys_parse(settings->sort ? settings->sort : usual, &keys, err);
 
+	settings->naming.wants_lines = sort_keys_have(&keys, "srcline");
 	if (status == 0)
 		status = finish_style(settings, err);
 	if (status == 0)
@@ -106,6 +109,8 @@ static int run_report(void *data, const word_list *operands, struct error *err)
 static const struct option_group report_groups[] = {
 	{ report_options, 0 },
 	{ input_options, FIELD(input) },
+	{ naming_options, FIELD(naming) },
+	{ debug_options, FIELD(naming.debug) },
 	{ 0 },
 };
 
@@ -116,6 +121,7 @@ const struct command cmd_report = {
 	.examples = "prof report out\n"
 		    "prof report --sort comm,dso --percent-limit 1\n"
 		    "prof report --children -g caller\n"
+		    "prof report --sort sym,srcline --inline --debug-dir build/debug\n"
 		    "prof report --off-cpu -g\n"
 		    "prof report --comms nginx --time 2,4 --json\n",
 	.groups = report_groups,

@@ -66,6 +66,7 @@ static uint32_t step_of(struct walker *walker, row_id frame)
 		auto_buffer struct buffer name = { 0 };
 
 		name_frame(walker->profile, frame, &raw);
+		name_inlining(walker->profile, frame, &raw);
 		escape_for_terminal(&name, buffer_text(&raw));
 		walker->name_of_frame[frame] =
 			string_set_add(&walker->callers->forest.names, buffer_text(&name));

@@ -67,7 +67,7 @@ static string_id counted_event(const struct query *query)
 static void count_sample(struct census *census, const struct sample *sample)
 {
 	const struct profile *profile = census->query->profile;
-	row_id frame = profile_stack(profile, sample->stack)->frame;
+	row_id frame = filter_frame_of(census->query->filter, sample);
 	row_id function = profile_frame(profile, frame)->function;
 	string_id name = profile_function(profile, function)->name;
 	struct spot spot = {

@@ -81,6 +81,34 @@ static bool task_passes(struct matcher *matcher, row_id task)
 	       container_passes(matcher, row->container);
 }
 
+/* A name may hold commas itself, as in "pair<int, long>::swap", so a list cannot be split. */
+static bool is_in_a_list(struct choices lists, const char *name)
+{
+	size_t len = strlen(name);
+
+	for (size_t i = 0; i < lists.len; i++) {
+		const char *list = lists.words[i];
+
+		for (const char *at = list; len && (at = strstr(at, name)); at++) {
+			if ((at == list || at[-1] == ',') && (at[len] == ',' || !at[len]))
+				return true;
+		}
+	}
+	return false;
+}
+
+static bool symbol_passes(struct matcher *matcher, row_id frame)
+{
+	const struct profile *profile = matcher->profile;
+	const struct filter_spec *spec = matcher->spec;
+	string_id name = profile_function(profile, profile_frame(profile, frame)->function)->name;
+
+	if (!spec->symbols.len || is_in_a_list(spec->symbols, name_of(matcher, name_frame, frame)))
+		return true;
+	return spec->readable &&
+	       is_in_a_list(spec->symbols, profile_string(profile, spec->readable[name]));
+}
+
 static bool frame_passes(struct matcher *matcher, row_id frame)
 {
 	const struct profile *profile = matcher->profile;
@@ -90,7 +118,7 @@ static bool frame_passes(struct matcher *matcher, row_id frame)
 
 	if (!is_listed(spec->dsos, path) && !name_passes(matcher, spec->dsos, name_image, image))
 		return false;
-	return name_passes(matcher, spec->symbols, name_frame, frame);
+	return symbol_passes(matcher, frame);
 }
 
 /* "cycles" also chooses "cycles:u". */
@@ -125,14 +153,31 @@ static bool *test_rows(struct matcher *matcher, enum table table, row_test test)
 	return passes;
 }
 
-static bool *test_stacks(struct matcher *matcher)
+static row_id *find_own_frames(const struct profile *profile, bool off_cpu)
+{
+	row_id count = profile_count(profile, TABLE_STACK);
+	row_id *frames = xcalloc(count, sizeof(*frames));
+
+	for (row_id id = 1; id < count; id++) {
+		const struct stack_row *stack = profile_stack(profile, id);
+		row_id outer = frames[stack->parent];
+
+		frames[id] = stack->frame;
+		if (off_cpu && outer && frame_is_kernel(profile, stack->frame) &&
+		    !frame_is_kernel(profile, outer))
+			frames[id] = outer;
+	}
+	return frames;
+}
+
+static bool *test_stacks(struct matcher *matcher, const row_id *own_frames)
 {
 	auto_free bool *frames = test_rows(matcher, TABLE_FRAME, frame_passes);
 	row_id count = profile_count(matcher->profile, TABLE_STACK);
 	bool *passes = xcalloc(count, sizeof(*passes));
 
 	for (row_id id = 0; id < count; id++)
-		passes[id] = frames[profile_stack(matcher->profile, id)->frame];
+		passes[id] = frames[own_frames[id]];
 	return passes;
 }
 
@@ -218,7 +263,8 @@ static int fill(struct filter *filter, struct matcher *matcher, struct error *er
 	}
 	filter->event_passes = test_rows(matcher, TABLE_EVENT, event_passes);
 	filter->task_passes = test_rows(matcher, TABLE_TASK, task_passes);
-	filter->stack_passes = test_stacks(matcher);
+	filter->own_frames = find_own_frames(matcher->profile, filter->off_cpu);
+	filter->stack_passes = test_stacks(matcher, filter->own_frames);
 	return 0;
 }
 
@@ -241,6 +287,7 @@ void filter_deinit(struct filter *filter)
 	free(filter->event_passes);
 	free(filter->task_passes);
 	free(filter->stack_passes);
+	free(filter->own_frames);
 	*filter = (struct filter){ 0 };
 }
 

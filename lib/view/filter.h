@@ -16,11 +16,12 @@ struct filter_spec {
 	struct choices containers; /* globs */
 	struct choices comms;
 	struct choices pids;
-	struct choices dsos;    /* of the innermost frame: base names or whole paths */
-	struct choices symbols; /* of the innermost frame */
-	struct choices events;  /* with or without their modifiers */
-	const char *time;       /* "A,B" in seconds from the start; either may be left out */
-	bool off_cpu;           /* the samples of waiting, in place of all others */
+	struct choices dsos;       /* of a sample's own frame: base names or whole paths */
+	struct choices symbols;    /* of that frame; each word is a list, joined by commas */
+	struct choices events;     /* with or without their modifiers */
+	const char *time;          /* "A,B" in seconds from the start; either may be left out */
+	bool off_cpu;              /* the samples of waiting, in place of all others */
+	const string_id *readable; /* from readable_names_add, for `symbols`; may be NULL */
 };
 
 struct filter {
@@ -31,6 +32,7 @@ struct filter {
 	bool *event_passes;
 	bool *task_passes;
 	bool *stack_passes;
+	row_id *own_frames; /* for each stack */
 };
 
 /* The profile must not grow afterwards. On failure there is nothing to release. */
@@ -40,6 +42,13 @@ void filter_deinit(struct filter *filter);
 /* Keeps only the first event that passes, and its namesakes. Returns it if that dropped another
  * event, and otherwise 0. */
 row_id filter_keep_one_event(struct filter *filter, const struct profile *profile);
+
+/* The frame that a sample counts for: its innermost one. Every wait ends in the scheduler, so for a
+ * wait it is the innermost user frame, if there is one. */
+static inline row_id filter_frame_of(const struct filter *filter, const struct sample *sample)
+{
+	return filter->own_frames[sample->stack];
+}
 
 static inline bool filter_passes(const struct filter *filter, const struct sample *sample)
 {

@@ -87,20 +87,22 @@ static void state_name(const struct profile *profile, row_id state, struct buffe
 }
 
 static const struct sort_key all_keys[] = {
-	{ "container", NULL, "Container", SOURCE_LABEL, false, name_container, NULL, NULL },
-	{ "cid", NULL, "Cid", SOURCE_LABEL, true, container_cid, NULL, container_identity },
-	{ "pod", NULL, "Pod", SOURCE_LABEL, false, container_pod, NULL, NULL },
-	{ "image", NULL, "Image", SOURCE_LABEL, false, container_image, NULL, NULL },
-	{ "cgroup", NULL, "Cgroup", SOURCE_TASK, false, task_cgroup, NULL, NULL },
-	{ "comm", "command", "Command", SOURCE_TASK, false, name_comm, NULL, NULL },
-	{ "pid", "tgid", "Pid", SOURCE_TASK, true, task_pid, NULL, NULL },
-	{ "tid", NULL, "Tid", SOURCE_TASK, true, task_tid, NULL, NULL },
-	{ "dso", NULL, "Shared Object", SOURCE_FRAME, false, frame_image, NULL, NULL },
-	{ "sym", "symbol", "Symbol", SOURCE_FRAME, false, name_frame, frame_mode, NULL },
-	{ "cpu", NULL, "CPU", SOURCE_CPU, true, cpu_number, NULL, NULL },
-	{ "host", NULL, "Host", SOURCE_TASK, false, task_host, NULL, NULL },
-	{ "event", NULL, "Event", SOURCE_EVENT, false, name_event, NULL, NULL },
-	{ "state", NULL, "State", SOURCE_STATE, false, state_name, NULL, NULL },
+	{ "container", NULL, "Container", SOURCE_LABEL, false, name_container, NULL, NULL, NULL },
+	{ "cid", NULL, "Cid", SOURCE_LABEL, true, container_cid, NULL, container_identity, NULL },
+	{ "pod", NULL, "Pod", SOURCE_LABEL, false, container_pod, NULL, NULL, NULL },
+	{ "image", NULL, "Image", SOURCE_LABEL, false, container_image, NULL, NULL, NULL },
+	{ "cgroup", NULL, "Cgroup", SOURCE_TASK, false, task_cgroup, NULL, NULL, NULL },
+	{ "comm", "command", "Command", SOURCE_TASK, false, name_comm, NULL, NULL, NULL },
+	{ "pid", "tgid", "Pid", SOURCE_TASK, true, task_pid, NULL, NULL, NULL },
+	{ "tid", NULL, "Tid", SOURCE_TASK, true, task_tid, NULL, NULL, NULL },
+	{ "dso", NULL, "Shared Object", SOURCE_FRAME, false, frame_image, NULL, NULL, NULL },
+	{ "sym", "symbol", "Symbol", SOURCE_FRAME, false, name_frame, frame_mode, NULL,
+	  name_inlining },
+	{ "srcline", NULL, "Source:Line", SOURCE_FRAME, false, name_source_line, NULL, NULL, NULL },
+	{ "cpu", NULL, "CPU", SOURCE_CPU, true, cpu_number, NULL, NULL, NULL },
+	{ "host", NULL, "Host", SOURCE_TASK, false, task_host, NULL, NULL, NULL },
+	{ "event", NULL, "Event", SOURCE_EVENT, false, name_event, NULL, NULL, NULL },
+	{ "state", NULL, "State", SOURCE_STATE, false, state_name, NULL, NULL, NULL },
 };
 
 const struct sort_key *sort_key_find(const char *name)
@@ -126,13 +128,13 @@ static int refuse_key(const char *name, struct error *err)
 	return err_fix(err, "choose from%s", buffer_text(&known));
 }
 
-static void add_once(key_list *keys, const struct sort_key *key)
+bool sort_keys_have(const key_list *keys, const char *name)
 {
-	vec_each(present, keys) {
-		if (*present == key)
-			return;
+	vec_each(key, keys) {
+		if (strcmp((*key)->name, name) == 0)
+			return true;
 	}
-	vec_push(keys, key);
+	return false;
 }
 
 int sort_keys_parse(const char *text, key_list *keys, struct error *err)
@@ -149,7 +151,8 @@ int sort_keys_parse(const char *text, key_list *keys, struct error *err)
 
 		if (!key)
 			return refuse_key(name, err);
-		add_once(keys, key);
+		if (!sort_keys_have(keys, key->name))
+			vec_push(keys, key);
 	}
 	return keys->len ? 0 : refuse_key(text, err);
 }
@@ -160,4 +163,6 @@ void sort_key_label(const struct sort_key *key, const struct profile *profile, r
 	if (key->mark)
 		key->mark(profile, id, out);
 	key->value(profile, id, out);
+	if (key->suffix)
+		key->suffix(profile, id, out);
 }

@@ -27,6 +27,7 @@ struct sort_key {
 	name_fn value;
 	name_fn mark;     /* what a table shows before the value, or NULL */
 	name_fn identity; /* keeps apart rows that show the same, or NULL */
+	name_fn suffix;   /* what a table shows after the value, or NULL */
 };
 
 typedef VEC(const struct sort_key *) key_list;
@@ -35,6 +36,7 @@ typedef VEC(const struct sort_key *) key_list;
 const struct sort_key *sort_key_find(const char *name);
 /* Appends the keys of a comma-separated list, each once. The caller frees `keys` either way. */
 int sort_keys_parse(const char *text, key_list *keys, struct error *err);
-/* Appends the key's mark and value. */
+bool sort_keys_have(const key_list *keys, const char *name);
+/* Appends the key's mark, value and suffix. */
 void sort_key_label(const struct sort_key *key, const struct profile *profile, row_id id,
                     struct buffer *out);

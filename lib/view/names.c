@@ -63,6 +63,27 @@ void name_frame(const struct profile *profile, row_id frame, struct buffer *out)
 	buffer_printf(out, "0x%" PRIx64, off + profile_image(profile, row->image)->bias);
 }
 
+void name_inlining(const struct profile *profile, row_id frame, struct buffer *out)
+{
+	if (frame_is_inlined(profile, frame))
+		buffer_put_text(out, " (inlined)");
+}
+
+void name_source_line(const struct profile *profile, row_id frame, struct buffer *out)
+{
+	const struct line_row *row = profile_line(profile, profile_frame(profile, frame)->line);
+
+	name_path(row->file ? profile_string(profile, row->file) : "??", out);
+	buffer_printf(out, ":%" PRIu32, row->line);
+}
+
+bool frame_is_inlined(const struct profile *profile, row_id frame)
+{
+	row_id function = profile_frame(profile, frame)->function;
+
+	return profile_function(profile, function)->start_off == INLINED_START_OFF;
+}
+
 bool frame_is_named(const struct profile *profile, row_id frame)
 {
 	return profile_function(profile, profile_frame(profile, frame)->function)->name != 0;

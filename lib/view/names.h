@@ -5,6 +5,9 @@
 #include "base/buffer.h"
 #include "model/profile.h"
 
+/* The start of a function row that stands for inlined code, which has no bounds of its own. */
+#define INLINED_START_OFF UINT64_MAX
+
 typedef void (*name_fn)(const struct profile *profile, row_id id, struct buffer *out);
 
 /* Takes a label from labels_resolve. */
@@ -17,6 +20,11 @@ void name_path(const char *path, struct buffer *out);
 void name_image(const struct profile *profile, row_id image, struct buffer *out);
 /* Its function, or else an address that addr2line and objdump take. */
 void name_frame(const struct profile *profile, row_id frame, struct buffer *out);
+/* What follows that name in tables and trees: " (inlined)", or nothing. */
+void name_inlining(const struct profile *profile, row_id frame, struct buffer *out);
+/* "file.c:12", or "??:0". */
+void name_source_line(const struct profile *profile, row_id frame, struct buffer *out);
 
+bool frame_is_inlined(const struct profile *profile, row_id frame);
 bool frame_is_named(const struct profile *profile, row_id frame);
 bool frame_is_kernel(const struct profile *profile, row_id frame);

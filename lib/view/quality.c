@@ -70,9 +70,12 @@ static void add_gap(const struct profile *profile, const struct gap *gap, struct
 	buffer_printf(&note, " (%.1f%%) %s", gap->percent, cause_of(&gap->image));
 	if (gap->image.gap == GAP_STRIPPED && gap->image.build_id)
 		buffer_printf(&note, "; build-id %s", profile_string(profile, gap->image.build_id));
-	if (gap->image.gap == GAP_STRIPPED)
-		buffer_put_text(&note, ": record a build that keeps its symbols");
-	buffer_put_byte(&note, '.');
+	if (gap->image.gap != GAP_STRIPPED)
+		buffer_put_byte(&note, '.');
+	else if (gap->image.build_id || gap->image.debuglink)
+		buffer_put_text(&note, ": " DEBUG_DIR_COMMAND);
+	else
+		buffer_put_text(&note, ": record a build that keeps its symbols.");
 	string_set_add(notes, buffer_text(&note));
 }
 
@@ -88,6 +91,7 @@ static void tally_unnamed(const struct query *query, struct tally *files)
 			profile_image(profile, profile_frame(profile, frame)->image);
 		struct image_row file = { .path = image->path,
 			                  .build_id = image->build_id,
+			                  .debuglink = image->debuglink,
 			                  .kind = image->kind,
 			                  .gap = image->gap };
 

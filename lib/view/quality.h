@@ -3,6 +3,9 @@
 
 #include "view/query.h"
 
+/* It ends the sentence about a stripped file. */
+#define DEBUG_DIR_COMMAND "prof report FILE --debug-dir DIR"
+
 /* Adds a sentence for each note of the recorder and each kind of loss. They are not escaped. */
 void quality_add_losses(const struct profile *profile, struct string_set *notes);
 /* Adds one for each image whose unnamed code has a sizeable share of the query's samples. */

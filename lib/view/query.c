@@ -122,7 +122,7 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 		if (!filter_passes(filter, sample))
 			continue;
 
-		row_id frame = profile_stack(profile, sample->stack)->frame;
+		row_id frame = filter_frame_of(filter, sample);
 		row_id label = query->labels[profile_task(profile, sample->task)->container];
 		struct trace trace = { .stack = sample->stack, .is_cut = stack_is_cut(sample), .ids = {
 			[SOURCE_EVENT] = stand_in(&events, sample->event),

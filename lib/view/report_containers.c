@@ -66,7 +66,8 @@ static void write_time(const struct container_use *use, bool off_cpu, FILE *out)
 	}
 }
 
-static void write_figures(const struct profile *profile, const struct container_use *use, FILE *out)
+static void write_figures(const struct profile *profile, const struct container_use *use,
+                          bool off_cpu, FILE *out)
 {
 	const struct label_row *label = profile_label(profile, use->label);
 	uint32_t limit = label->limit_millicores;
@@ -78,8 +79,9 @@ static void write_figures(const struct profile *profile, const struct container_
 	else
 		fprintf(out, "%*s", THROTTLED_WIDTH, "-");
 	put_escaped(&hottest, profile, name_frame, use->hottest_frame);
-	fprintf(out, "%*.0f%%  %s %.0f%%\n", KERNEL_WIDTH - 1,
-	        amount_percent(use->kernel, use->total), buffer_text(&hottest),
+	if (!off_cpu)
+		fprintf(out, "%*.0f%%", KERNEL_WIDTH - 1, amount_percent(use->kernel, use->total));
+	fprintf(out, "  %s %.0f%%\n", buffer_text(&hottest),
 	        amount_percent(use->hottest, use->total));
 }
 
@@ -122,13 +124,14 @@ void report_write_containers(const struct query *query, FILE *out)
 	auto_buffer struct buffer title = { 0 };
 
 	if (shown)
-		fprintf(out, "#\n# %-*s  %s  Limit  Throttled  Kernel  Hottest\n", (int)width,
-		        "Container", off_cpu ? " Blocked s  Runnable s" : "Cores");
+		fprintf(out, "#\n# %-*s  %s  Limit  Throttled%s  Hottest\n", (int)width,
+		        "Container", off_cpu ? " Blocked s  Runnable s" : "Cores",
+		        off_cpu ? "" : "  Kernel");
 	for (size_t i = 0; i < shown; i++) {
 		put_title(&title, query->profile, uses.items[i].label);
 		write_title(&title, width, out);
 		write_time(&uses.items[i], off_cpu, out);
-		write_figures(query->profile, &uses.items[i], out);
+		write_figures(query->profile, &uses.items[i], off_cpu, out);
 	}
 	if (shown < uses.len)
 		write_rest(&uses, shown, width, off_cpu, out);

@@ -106,7 +106,7 @@ static void put_container(struct buffer *json, const struct profile *profile,
 	put_figure(json, "limit", label->limit_millicores != 0, label_limit_cores(label));
 	put_figure(json, "throttled", has_periods,
 	           has_periods ? container_throttled_percent(use) : 0);
-	put_figure(json, "kernel", true, amount_percent(use->kernel, use->total));
+	put_figure(json, "kernel", !off_cpu, amount_percent(use->kernel, use->total));
 	buffer_put_text(json, ", \"hottest\": ");
 	put_name(json, profile, name_frame, use->hottest_frame);
 	buffer_printf(json, ", \"exited\": %s}", label->has_exited ? "true" : "false");
@@ -155,6 +155,9 @@ static void put_row(struct buffer *json, const struct query *query, const struct
 		if ((*key)->source == SOURCE_EVENT)
 			lacks_event = false;
 	}
+	if (sort_keys_have(query->keys, "sym") &&
+	    frame_is_inlined(query->profile, row->ids[SOURCE_FRAME]))
+		buffer_put_text(json, ", \"inlined\": true");
 	if (lacks_event)
 		put_field(json, query->profile, sort_key_find("event"), row);
 	buffer_put_byte(json, '}');

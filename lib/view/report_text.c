@@ -57,9 +57,11 @@ static void end_comment(struct comment *comment)
 static void write_sentence(const char *text, FILE *out)
 {
 	struct comment comment = { .out = out, .separator = " ", .continuation = "#   " };
+	const char *command = strstr(text, DEBUG_DIR_COMMAND);
 
+	/* A command stays on one line, so that it can be copied. */
 	for (; *text; text++) {
-		if (*text == ' ')
+		if (*text == ' ' && (!command || text < command))
 			end_piece(&comment);
 		else
 			buffer_put_byte(&comment.piece, (uint8_t)*text);
@@ -112,6 +114,8 @@ static void describe_event(const struct profile *profile, row_id event, struct b
 	const struct event_row *row = profile_event(profile, event);
 
 	name_event(profile, event, out);
+	if (event_is_off_cpu(profile, event))
+		return;
 	if (row->frequency)
 		buffer_printf(out, " at %" PRIu32 " Hz", row->frequency);
 	else if (row->period)
