@@ -1,6 +1,7 @@
 """Fixtures for every test."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
@@ -9,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from harness.build import Workloads, make
+from harness.build import WORKLOADS, Workloads, make, output_of
 from harness.cgroup import Cgroup, perf_hierarchy
 from harness.container import Container
 from harness.containerd import Containerd
@@ -40,6 +41,21 @@ def tool() -> Callable[[str], Path]:
 def workload(tmp_path_factory: pytest.TempPathFactory) -> Workloads:
     """workload("NAME", FLAG...) compiles test/workloads/NAME.c and gives the program's path."""
     return Workloads(tmp_path_factory.mktemp("workloads"))
+
+
+@pytest.fixture(scope="session")
+def compile_with(tmp_path_factory: pytest.TempPathFactory) -> Callable[..., Path]:
+    """Builds with the real HOME, where rustup has its compilers and go its cache."""
+    environment = f"HOME={Path.home()}"
+
+    def build(source: str, compiler: str, *args: str) -> Path:
+        if not shutil.which(compiler):
+            pytest.skip(f"needs {compiler}")
+        program = tmp_path_factory.mktemp(compiler) / Path(source).stem
+        output_of("env", environment, compiler, *args, "-o", program, WORKLOADS / source)
+        return program
+
+    return build
 
 
 @pytest.fixture

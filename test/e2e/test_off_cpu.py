@@ -39,6 +39,22 @@ def test_waits_of_30_and_10_ms_are_3_to_1_under_their_callers(prof, waits):
         stacks.total() / 1e6, rel=0.01)
 
 
+def test_a_wait_counts_for_its_innermost_user_frame(prof, waits):
+    prof.run("record", "--off-cpu", waits, 5, 0)
+
+    report = prof.report("--off-cpu")
+    stack = matching(stacks_of(prof.folded("--off-cpu"), "waits"), f"{ANY}doze;{ANY}")
+    text = prof.run("report", "--off-cpu").stdout
+
+    sleeper = report.containers[0]["hottest"]
+    assert "nanosleep" in sleeper and report.samples(dso="waits", sym=sleeper) >= 10
+    chosen = prof.folded("--off-cpu", "--dsos", "waits", "--symbols", sleeper)
+    assert chosen.total() >= 0.9 * stack.total()
+    assert all(frames[-1].endswith("_[k]") for frames in chosen)
+    assert "  off-cpu  " in text and "Throttled  Hottest" in text
+    assert report.containers[0]["kernel"] is None
+
+
 def test_waiting_stays_out_of_the_cpu_profile(prof, waits):
     prof.run("record", "--off-cpu", waits, 10, 200)
 

@@ -4,15 +4,13 @@ import json
 import platform
 import re
 import secrets
-import shutil
 import zlib
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
 from bench.mixed_stacks import measure
-from harness.build import WORKLOADS, output_of
+from harness.build import output_of
 from harness.container import libraries_of
 from harness.stacks import ANY, CUT, assert_share, matching, stacks_of
 
@@ -94,21 +92,6 @@ def test_c_chains_are_exact(prof, workload, tmp_path, compiler, libc, linking, p
     assert_chains(folded, {comm: whole(chain) for comm, chain in CHAINS.items()})
     # A sample in spin() must not pass for one in its caller, nor the reverse.
     assert_share(stacks_of(folded, "plain"), f"{ANY}work;spin;{ANY}", 0.8)
-
-
-@pytest.fixture(scope="module")
-def compile_with(tmp_path_factory):
-    """Builds with the real HOME, where rustup has its compilers and go its cache."""
-    environment = f"HOME={Path.home()}"
-
-    def build(source, compiler, *args):
-        if not shutil.which(compiler):
-            pytest.skip(f"needs {compiler}")
-        program = tmp_path_factory.mktemp(compiler) / "chains"
-        output_of("env", environment, compiler, *args, "-o", program, WORKLOADS / source)
-        return program
-
-    return build
 
 
 def test_rust_chains_are_exact(prof, compile_with):

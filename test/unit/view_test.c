@@ -30,8 +30,8 @@ TEST(view_default_report)
 	           "     5.00%  container-1  server   libfoo.so          [.] 0x1777\n"
 	           "#\n"
 	           "# 60% of samples are named.\n"
-	           "# libfoo.so (40.0%) is stripped; build-id ff: record a build that keeps its "
-	           "symbols.\n");
+	           "# libfoo.so (40.0%) is stripped; build-id ff: "
+	           "prof report FILE --debug-dir DIR\n");
 }
 
 TEST(view_json_report)
@@ -48,8 +48,8 @@ TEST(view_json_report)
 		"\"frequency\": 997, "
 		"\"seconds\": 5.000, \"samples\": 5, \"lost\": 0, \"complete\": false},\n"
 		" \"notes\": [\"\\\"out\\\" ends early\", "
-		"\"libfoo.so (40.0%) is stripped; build-id ff: record a build that keeps its "
-		"symbols.\"],\n"
+		"\"libfoo.so (40.0%) is stripped; build-id ff: "
+		"prof report FILE --debug-dir DIR\"],\n"
 		" \"stacks\": {\"whole\": 0, \"copy_exhausted\": 0, \"no_rule\": 0, "
 		"\"image_missing\": 0, \"no_progress\": 0, \"no_copy\": 0, \"too_deep\": 0, "
 		"\"frame_pointers\": 0, \"not_tried\": 5},\n"
