@@ -27,6 +27,7 @@ struct settings {
 	bool off_cpu;
 	bool lines;
 	struct debug_settings debug;
+	bool jvm_attach;
 };
 
 #define FIELD(name) offsetof(struct settings, name)
@@ -57,6 +58,8 @@ static const struct option options[] = {
 	{ 0, "off-cpu", NULL, OPTION_FLAG, FIELD(off_cpu), "Also record where threads wait" },
 	{ 0, "lines", NULL, OPTION_FLAG, FIELD(lines),
 	  "Keep source lines and inlined calls in the recording" },
+	{ 0, "jvm-attach", NULL, OPTION_FLAG, FIELD(jvm_attach),
+	  "Ask each sampled HotSpot JVM for the names of its code" },
 	{ 0, "namespaces", NULL, OPTION_IGNORED, 0, "Always on" },
 	{ 0, "all-cgroups", NULL, OPTION_IGNORED, 0, "Always on" },
 	{ 0 },
@@ -213,6 +216,7 @@ static int run_record(void *untyped, const word_list *operands, struct error *er
 		.path = settings->output ? settings->output : DEFAULT_OUTPUT,
 		.duration_ns = settings->duration_ns,
 		.naming.wants_lines = settings->lines,
+		.jvm_attach = settings->jvm_attach,
 		.show_note = show_note,
 	};
 	struct sampler_options *sampling = &recording.sampling;

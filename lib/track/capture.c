@@ -43,6 +43,12 @@ int capture_init(struct capture *capture, const struct capture_options *options,
 	if (sampler->features & FEATURE_CLOCKID)
 		capture->timeline.wall_offset = clock_ns(CLOCK_REALTIME) - monotonic_ns();
 	samples_init(&capture->samples, &capture->timeline, options->segment, options->containers);
+	capture->jits = (struct jits){ .workers = { capture->side_band, capture->loader },
+		                       .timeline = &capture->timeline,
+		                       .notes = &sampler->notes };
+	capture->samples.stacks.jits = &capture->jits;
+	if (options->jvm_attach && jits_allow_attach(&capture->jits, capture->wake_fd, err) < 0)
+		return -1;
 	poll_rings(capture, &sampler->sample_rings);
 	poll_rings(capture, &sampler->side_rings);
 	vec_push(&capture->polled, (struct pollfd){ .fd = capture->wake_fd, .events = POLLIN });
@@ -192,6 +198,7 @@ static void collect_jobs(struct capture *capture)
 	size_t finished = worker_collect(capture->side_band);
 
 	finished += worker_collect(capture->loader);
+	finished += jits_serve(&capture->jits, capture->has_stopped);
 	if (finished)
 		samples_retry(&capture->samples, MAY_WAIT);
 }
@@ -221,7 +228,7 @@ static bool serve(struct capture *capture, int fd, uint64_t deadline)
 static bool is_learning(const struct capture *capture)
 {
 	return capture->timeline.scans || capture->groups.look_ups ||
-	       capture->groups.is_reading_cpu;
+	       capture->groups.is_reading_cpu || jits_are_attaching(&capture->jits);
 }
 
 void capture_scan(struct capture *capture)
@@ -277,6 +284,7 @@ void capture_tidy(struct capture *capture)
 {
 	flush_waits(capture);
 	groups_trim(&capture->groups);
+	jits_trim(&capture->jits);
 	images_trim(&capture->files.images);
 }
 
@@ -307,6 +315,7 @@ void capture_deinit(struct capture *capture)
 	capture->files.images.loader = NULL;
 	worker_destroy(capture->side_band);
 	worker_destroy(capture->loader);
+	jits_deinit(&capture->jits);
 	waits_drop(&capture->waits);
 	samples_deinit(&capture->samples);
 	timeline_deinit(&capture->timeline);

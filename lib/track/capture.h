@@ -5,6 +5,7 @@
 
 #include <poll.h>
 
+#include "track/jit.h"
 #include "track/waits.h"
 
 struct losses {
@@ -20,6 +21,7 @@ struct capture_options {
 	const glob_list *containers;
 	const struct naming *naming;
 	size_t max_leases;
+	bool jvm_attach;
 };
 
 struct capture {
@@ -32,6 +34,7 @@ struct capture {
 	struct timeline timeline;
 	struct samples samples;
 	struct waits waits;
+	struct jits jits;
 	struct order ready_rings;
 	VEC(struct pollfd) polled;
 	struct losses losses; /* since the start */

@@ -44,6 +44,8 @@ static void describe_thread(struct timeline *timeline, const struct event *event
 	sample->space = (struct address_space){
 		.pid = process->pid,
 		.mnt_inode = process->namespaces.mnt,
+		.time = event->time,
+		.reset_time = process->reset_time,
 		.maps = process->maps,
 		.is_denied = process->is_denied,
 		.is_in_exec =

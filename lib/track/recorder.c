@@ -83,6 +83,7 @@ static int prepare(struct recorder *recorder, struct error *err)
 		.segment = &recorder->segment,
 		.containers = &options->containers,
 		.naming = &options->naming,
+		.jvm_attach = options->jvm_attach,
 		.max_leases = min_u64(fd_share, MAX_LEASES),
 	};
 

@@ -16,6 +16,7 @@ struct recorder_options {
 	struct naming naming;
 	char *const *command; /* may be NULL */
 	const char *path;
+	bool jvm_attach;
 	uint64_t duration_ns; /* 0: until the target ends, or a signal */
 	void (*show_note)(const char *text);
 	void (*show_progress)(const struct recorder_progress *progress); /* may be NULL */

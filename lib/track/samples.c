@@ -2,9 +2,12 @@
 
 #include "base/number.h"
 #include "model/selection.h"
+#include "track/jit.h"
 #include "track/labels.h"
 
 #define MAX_PARKED_BYTES (16 * MIB)
+/* Past this, JIT frames make do with the names that are there, and leave room for other samples. */
+#define MAX_PARKED_BYTES_FOR_JITS (12 * MIB)
 
 void samples_init(struct samples *samples, struct timeline *timeline, struct segment *segment,
                   const glob_list *containers)
@@ -86,6 +89,11 @@ static bool try_finish(struct samples *samples, struct pending_sample *sample,
 		return false;
 	if (!stack_can_be_named(&samples->stacks, &sample->trace) && patience == MAY_WAIT)
 		return false;
+	if (!jits_can_name(samples->stacks.jits, &sample->trace, &sample->space) &&
+	    patience == MAY_WAIT && samples->parked_bytes < MAX_PARKED_BYTES_FOR_JITS)
+		return false;
+	jits_count(samples->stacks.jits, &samples->segment->profile, samples->segment->host,
+	           &sample->trace, &sample->space);
 	sample->row.stack = stack_add(&samples->stacks, &sample->trace, &sample->space);
 	sample->row.walk_end = sample->trace.end;
 	sample->row.event = samples->segment->events.items[sample->event_at];

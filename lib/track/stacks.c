@@ -1,6 +1,7 @@
 #include "track/stacks.h"
 
 #include "event/abi.h"
+#include "track/jit.h"
 
 struct walk_context {
 	struct stack_builder *builder;
@@ -142,6 +143,19 @@ bool stack_can_be_named(struct stack_builder *builder, const struct trace *trace
 	       kernel_fetch(&builder->kernel, builder->files->images.loader);
 }
 
+static row_id add_user_frame(struct stack_builder *builder, const struct address_space *space,
+                             const struct mapping *mapping, struct walk_frame frame)
+{
+	if (!mapping && space->is_denied)
+		return frames_add_denied(&builder->frames);
+
+	row_id named =
+		jits_add_frame(builder->jits, builder->frames.profile, space, mapping, frame);
+
+	return named ? named
+	             : frames_add_user(&builder->frames, mapping, frame.pc, frame.is_return);
+}
+
 row_id stack_add(struct stack_builder *builder, const struct trace *trace,
                  const struct address_space *space)
 {
@@ -156,10 +170,7 @@ row_id stack_add(struct stack_builder *builder, const struct trace *trace,
 			                                frame.pc, frame.is_return);
 		} else {
 			mapping = find_mapping(space->maps, mapping, frame.pc);
-			stack.frame = !mapping && space->is_denied
-			                      ? frames_add_denied(&builder->frames)
-			                      : frames_add_user(&builder->frames, mapping, frame.pc,
-			                                        frame.is_return);
+			stack.frame = add_user_frame(builder, space, mapping, frame);
 		}
 		stack.parent = profile_add_stack(builder->frames.profile, stack);
 	}

@@ -10,6 +10,8 @@
 struct address_space {
 	uint32_t pid;
 	uint32_t mnt_inode;
+	uint64_t time;       /* on the events' clock */
+	uint64_t reset_time; /* with the pid, it tells one program from the next */
 	struct maps *maps;
 	bool is_denied;
 	bool is_in_exec; /* the user registers may still be those of the former program */
@@ -28,6 +30,7 @@ struct stack_builder {
 	struct rules rules;
 	struct kernel kernel;
 	struct files *files;
+	struct jits *jits;
 	const struct tasks *tasks;
 	frame_list walked;
 };

@@ -1,0 +1,37 @@
+/* Names of code that a runtime generated, from its perf-PID.map or its jitdump. Both files only
+ * grow and addresses are used again, so the latest entry for an address wins. A zeroed table is
+ * empty. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/map.h"
+#include "base/vec.h"
+
+struct jit_code {
+	uint64_t start_pc;
+	uint64_t time; /* from when it holds, on CLOCK_MONOTONIC; 0 if the file does not say */
+	uint32_t size;
+	uint32_t name_at;
+};
+
+struct jit_table {
+	struct map pages; /* to the codes that touch each */
+	struct buffer names;
+	size_t bytes;
+	bool has_header;
+	bool has_times;
+	bool is_unusable; /* damaged or past the limit: a missed entry could make any name wrong */
+};
+
+/* Both parsers take the file from where the last call stopped, and return how far they got.
+ * An unfinished line or record is left for the next call. */
+uint64_t jit_table_add_map(struct jit_table *table, struct cursor text);
+/* It may get past the end of `bytes`, since it skips machine code. A time after `now` is taken to
+ * be of another clock. */
+uint64_t jit_table_add_dump(struct jit_table *table, struct cursor bytes, uint64_t now);
+
+/* NULL if there is none. Valid until the table changes. */
+const struct jit_code *jit_table_find(const struct jit_table *table, uint64_t pc, uint64_t time);
+const char *jit_table_name(const struct jit_table *table, const struct jit_code *code);
+/* Leaves it empty. */
+void jit_table_deinit(struct jit_table *table);
