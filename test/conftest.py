@@ -76,6 +76,8 @@ def prof(processes: Processes, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) 
     if perf_event_paranoid() > 2:
         skip_unless_root("to sample while perf_event_paranoid is above 2")
     monkeypatch.setenv("HOME", str(tmp_path))
+    for name in ("XDG_CACHE_HOME", "DEBUGINFOD_CACHE_PATH", "DEBUGINFOD_URLS"):
+        monkeypatch.delenv(name, raising=False)
     return Prof(make("prof"), processes)
 
 
