@@ -1,0 +1,198 @@
+"""Names for generated code: perf maps, jitdump and --jvm-attach."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness.build import output_of
+from harness.container import NOBODY
+
+WORKLOADS = Path(__file__).parent.parent / "workloads"
+HOT_METHOD = "int Hot.hotLoop(int)"
+
+
+def program(name):
+    found = shutil.which(name)
+    if not found:
+        pytest.skip(f"needs {name}")
+    return Path(found).resolve()
+
+
+def bind(source, destination=None, mode="ro"):
+    return {"destination": str(destination or source), "source": str(source), "type": "bind",
+            "options": ["rbind", mode]}
+
+
+@pytest.fixture
+def scratch(tmp_path):
+    """What a container has as its /tmp."""
+    path = tmp_path / "scratch"
+    path.mkdir()
+    path.chmod(0o1777)
+    return path
+
+
+@pytest.fixture
+def runtime_box(container):
+    """A container for nobody, with the host's libraries, none of its programs, and its own /tmp."""
+    def create(files, *directories, tmp=None):
+        shared = [Path("/lib"), Path("/lib64"), Path("/usr/lib"), Path("/usr/share"), Path("/etc"),
+                  *directories]
+        tmp = bind(tmp, "/tmp", "rw") if tmp else {
+            "destination": "/tmp", "type": "tmpfs", "source": "tmpfs", "options": ["mode=1777"]}
+        return container(files, user=NOBODY,
+                         mounts=[tmp, *(bind(path) for path in shared if path.exists())])
+    return create
+
+
+def jit_notes(report):
+    return [note for note in report.notes if note.startswith("JIT")]
+
+
+def record_node(prof, runtime_box, *flags):
+    node = program("node")
+    box = runtime_box({"/hot.js": WORKLOADS / "hot.js", "/node": Path("/dev/null")})
+    box.config["mounts"].append(bind(node, "/node"))
+    recorder = prof.start("--container", box.name)
+    box.run("/node", *flags, "/hot.js", 1200)
+    box.remove()
+    recorder.stop()
+    return prof.report()
+
+
+def test_node_is_named_after_its_container_is_gone(prof, runtime_box):
+    report = record_node(prof, runtime_box, "--perf-basic-prof")
+
+    assert report.samples(dso="[jit]") > report.samples() / 2
+    assert "hotLoop" in report.hottest(dso="[jit]")
+    assert not jit_notes(report)
+
+
+def test_node_is_named_from_its_jitdump(prof, runtime_box):
+    # V8 writes only when its buffer is full, so more code has to follow the hot function.
+    node = program("node")
+    padding = "for (let i = 0; i < 20000; i++) new Function(`return ${i}`)();"
+    script = f"""function hotLoop(n) {{ let x = 1; while (n--) x = x * 31 + n | 0; return x; }}
+        for (let i = 0; i < 3000; i++) hotLoop(1e5);
+        {padding}
+        console.log("ready");
+        for (;;) hotLoop(1e5);"""
+    box = runtime_box({"/node": Path("/dev/null")})
+    box.config["mounts"].append(bind(node, "/node"))
+    box.gated("/node", "--perf-prof", "--always-sparkplug", "--no-turbo-inlining", "--no-use-osr",
+              "-e", script)
+
+    assert "hotLoop" in prof.record("-p", box.pid(), "-d", "500ms").hottest(dso="[jit]")
+
+
+def test_node_without_its_flag_gets_one_note(prof, runtime_box):
+    report = record_node(prof, runtime_box)
+
+    assert not report.samples(dso="[jit]")
+    assert jit_notes(report) == ["JIT code has no names: start node with --perf-basic-prof"]
+
+
+@pytest.fixture(scope="module")
+def hot_class(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("java")
+    output_of(program("javac"), "-d", directory, WORKLOADS / "Hot.java")
+    return directory / "Hot.class"
+
+
+@pytest.fixture
+def start_java(runtime_box, hot_class, scratch):
+    def start(*flags):
+        java = program("java")
+        (scratch / "options").write_text("-XX:+DisableAttachMechanism")
+        box = runtime_box({"/app/Hot.class": hot_class}, java.parent.parent, tmp=scratch)
+        return box, box.gated(java, "-XX:CompileCommand=quiet", "-XX:-Inline", *flags,
+                              "-cp", "/app", "Hot")
+    return start
+
+
+def test_java_is_named_after_its_container_is_gone(prof, start_java, scratch):
+    box, java = start_java()
+
+    prof.run("record", "--jvm-attach", "-p", box.pid(), "-d", 2)
+
+    assert java.finish().stdout == ""
+    box.remove()
+    assert not list(scratch.glob(".attach_pid*"))
+    report = prof.report()
+    assert report.hottest(comm="hot") == HOT_METHOD
+    assert not jit_notes(report)
+
+
+@pytest.mark.parametrize("java_flags, prof_flags, advice", [
+    ([], [], "--jvm-attach"),
+    (["-Xrs"], ["--jvm-attach"], "-Xrs"),
+    (["-XX:+DisableAttachMechanism", "-XX:-UsePerfData"], ["--jvm-attach"], "DisableAttach"),
+    (["@/tmp/options"], ["--jvm-attach"], "DisableAttach"),
+])
+def test_a_jvm_that_may_not_be_asked_is_left_alone(
+        prof, start_java, scratch, java_flags, prof_flags, advice):
+    box, java = start_java(*java_flags)
+
+    report = prof.record(*prof_flags, "-p", box.pid(), "-d", 2)
+
+    assert java.finish().stdout == ""
+    assert not list(scratch.glob("perf-*"))
+    assert [advice in note for note in jit_notes(report)] == [True]
+
+
+@pytest.fixture
+def record_jit(prof, container, workload, scratch):
+    def record(*arguments):
+        box = container({"/jit": workload("jit", "-static")}, user=NOBODY,
+                        mounts=[bind(scratch, "/tmp", "rw")])
+        recorder = prof.start("--container", box.name)
+        box.gated("/jit", *arguments)
+        recorder.stop()
+        return prof.report()
+    return record
+
+
+@pytest.mark.parametrize("memory", ["anon", "memfd"])
+def test_an_address_that_is_used_again_gets_the_new_name(record_jit, memory):
+    report = record_jit(memory, "/tmp/perf-1.map", "first one", "second one")
+
+    assert set(report.counts(dso="[jit]")) == {"first one", "second one"}
+
+
+def test_escape_bytes_in_a_name_are_shown_as_text(record_jit, prof):
+    record_jit("anon", "/tmp/perf-1.map", "red\033[31m\a")
+
+    for output in prof.run("report"), prof.run("export", "--format", "folded"):
+        assert "[31m" in output.stdout
+        assert not {"\033", "\a"} & set(output.stdout)
+
+
+def test_a_fifo_is_skipped(record_jit, scratch):
+    os.mkfifo(scratch / "perf-1.map")
+    os.chown(scratch / "perf-1.map", NOBODY, NOBODY)
+
+    report = record_jit("anon", "/dev/null", "unheard")
+
+    assert not report.samples(dso="[jit]")
+    assert ["perf-PID.map" in note for note in jit_notes(report)] == [True]
+
+
+@pytest.mark.parametrize("owner, age, is_used", [
+    (NOBODY, -3600, True), (NOBODY, 3600, False), (NOBODY - 1, -3600, False)])
+def test_a_stale_or_foreign_map_is_not_used(prof, container, workload, scratch,
+                                            owner, age, is_used):
+    box = container({"/jit": workload("jit", "-static")}, user=NOBODY,
+                    mounts=[bind(scratch, "/tmp", "rw")])
+    jit = box.start("/jit", "anon", "/tmp/true.map", *["planted"] * 200)
+    source, planted = scratch / "true.map", scratch / "perf-1.map"
+    jit.wait_for(lambda: source.exists() and source.read_text(), "the code has an address")
+    shutil.copy(source, planted)
+    os.chown(planted, owner, owner)
+    os.utime(planted, (source.stat().st_mtime - age,) * 2)
+
+    report = prof.record("-p", box.pid(), "-d", "300ms")
+
+    assert report.samples()
+    assert bool(report.samples(sym="planted")) == is_used
