@@ -1,5 +1,6 @@
 """How little prof needs, and how little it leaves."""
 
+import os
 import re
 from pathlib import Path
 
@@ -24,7 +25,8 @@ def test_stripped_binary_is_under_640_kib(prof, tmp_path):
 
 @pytest.mark.root
 def test_recorder_stays_under_32_mb(prof, workload, processes, tmp_path):
-    recorder = prof.start("-a")
+    # Not -a: the tables of whatever else runs on the machine would count too.
+    recorder = prof.start("-p", os.getpid())
     size_at_start = (tmp_path / "prof.data").stat().st_size
     processes.run(workload("kernel"), "read", 300)
     processes.run(workload("split"), 900)
