@@ -11,6 +11,8 @@
 /* In runtime.moduledata this word is the lowest pc. The highest and the start of the text follow.
  */
 #define MODULE_MIN_PC_WORD 20
+#define MODULE_FUNCTION_DATA_WORD_1_18 38
+#define MODULE_FUNCTION_DATA_WORD_1_20 40
 
 static bool has_go_note(const struct elf *elf, const struct elf_segment *segment)
 {
@@ -97,63 +99,58 @@ bool go_file_read(const struct elf *elf, uint64_t vaddr, uint64_t size, struct b
 
 /* The bounds must agree with the table's. They do not if a linker moved parts of the code apart,
  * and then the table's offsets would give wrong names. */
-static uint64_t text_of_module(const struct go_table *table, struct cursor module)
+static struct go_module read_module(const struct go_table *table, struct cursor module)
 {
 	size_t word = table->word_size;
+	size_t data_word = table->format >= GO_1_20 ? MODULE_FUNCTION_DATA_WORD_1_20
+	                                            : MODULE_FUNCTION_DATA_WORD_1_18;
+	struct cursor function_data = cur_from(module, data_word * word);
 
 	cur_take(&module, MODULE_MIN_PC_WORD * word);
 
 	uint64_t min_pc = cur_uint(&module, word);
 	uint64_t max_pc = cur_uint(&module, word);
 	uint64_t text = cur_uint(&module, word);
+	uint64_t shift = text - table->text_vaddr;
 
-	if (min_pc != text + go_entry_vaddr(table, 0) ||
-	    max_pc != text + go_entry_vaddr(table, table->function_count))
-		return 0;
-	return text;
+	if (min_pc != shift + go_entry_vaddr(table, 0) ||
+	    max_pc != shift + go_entry_vaddr(table, table->function_count))
+		return (struct go_module){ 0 };
+	return (struct go_module){ text, cur_uint(&function_data, word) };
 }
 
 /* The description starts with a pointer to the table. */
-static uint64_t search_for_text(const struct elf *elf, const struct go_table *table,
-                                uint64_t table_vaddr, struct vaddr_range place)
+static struct go_module search_for_module(const struct elf *elf, const struct go_table *table,
+                                          uint64_t vaddr, uint64_t size)
 {
 	auto_buffer struct buffer bytes = { 0 };
-	uint64_t text = 0;
+	struct go_module found = { 0 };
 
-	if (!go_file_read(elf, place.start, place.end - place.start, &bytes))
-		return 0;
+	if (!go_file_read(elf, vaddr, size, &bytes))
+		return found;
 
-	struct cursor words = cur_from(buffer_cursor(&bytes), -place.start % table->word_size);
+	struct cursor words = cur_from(buffer_cursor(&bytes), -vaddr % table->word_size);
 
-	while (words.left && !text) {
+	while (words.left && !found.text_vaddr) {
 		struct cursor module = words;
 
-		if (cur_uint(&words, table->word_size) == table_vaddr)
-			text = text_of_module(table, module);
+		if (cur_uint(&words, table->word_size) == table->table_vaddr)
+			found = read_module(table, module);
 	}
-	return text;
+	return found;
 }
 
-uint64_t go_file_find_text(const struct elf *elf, const struct go_table *table,
-                           uint64_t table_vaddr)
+struct go_module go_file_find_module(const struct elf *elf, const struct go_table *table)
 {
 	const struct elf_section *section = elf_find_section(elf, ".go.module");
+	struct go_module found = { 0 };
 	unsigned searched = 0;
 
-	if (section) {
-		struct vaddr_range place = { section->vaddr, section->vaddr + section->size };
-
-		return search_for_text(elf, table, table_vaddr, place);
-	}
+	if (section)
+		return search_for_module(elf, table, section->vaddr, section->size);
 	vec_each(segment, &elf->segments) {
-		if (!is_data(segment) || searched++ >= MAX_SEGMENTS_SEARCHED)
-			continue;
-
-		struct vaddr_range place = { segment->vaddr, segment->vaddr + segment->file_size };
-		uint64_t text = search_for_text(elf, table, table_vaddr, place);
-
-		if (text)
-			return text;
+		if (!found.text_vaddr && is_data(segment) && searched++ < MAX_SEGMENTS_SEARCHED)
+			found = search_for_module(elf, table, segment->vaddr, segment->file_size);
 	}
-	return 0;
+	return found;
 }

@@ -3,6 +3,8 @@
 #include "base/number.h"
 
 #define MAX_FUNCTIONS (1U << 24)
+#define INLINE_INDEXES_SLOT 2
+#define INLINE_TREE_SLOT 3
 
 static bool read_format(struct cursor *header, enum go_format *ret)
 {
@@ -58,7 +60,8 @@ static void read_part_offsets(struct go_table *table, struct cursor *header)
 	if (table->format >= GO_1_18)
 		table->text_vaddr = cur_uint(header, word);
 	table->names_off = cur_uint(header, word);
-	cur_take(header, 2 * word); /* compilation units and files */
+	table->units_off = cur_uint(header, word);
+	table->files_off = cur_uint(header, word);
 	table->values_off = cur_uint(header, word);
 	table->index_off = cur_uint(header, word);
 	table->records_off = table->index_off;
@@ -90,16 +93,34 @@ uint64_t go_entry_vaddr(const struct go_table *table, uint32_t index)
 	return table->text_vaddr + cur_uint(&row, entry_size(table));
 }
 
-/* Takes the fields that follow the frame sizes. */
-static uint8_t read_flags(const struct go_table *table, struct cursor *fields)
+/* Takes a list of offsets, and gives one of them. */
+static uint32_t take_slot(struct cursor *fields, uint64_t count, uint64_t slot, uint32_t if_absent)
 {
-	if (table->format == GO_1_2)
-		return 0;
-	cur_take(fields, 4 * sizeof(uint32_t)); /* files, lines, count of other tables, unit */
+	struct cursor list = cur_slice(fields, count * sizeof(uint32_t));
+
+	cur_take(&list, slot * sizeof(uint32_t));
+	return list.left ? cur_u32(&list) : if_absent;
+}
+
+/* Takes the fields that follow the lines, from Go 1.16 on. */
+static void read_later_fields(const struct go_table *table, struct cursor *fields,
+                              struct go_record *record)
+{
+	uint32_t table_count = cur_u32(fields);
+
+	record->first_file = cur_u32(fields);
 	if (table->format >= GO_1_20)
 		cur_u32(fields); /* the first line */
 	cur_u8(fields);          /* an id, whose meaning changes with the release */
-	return cur_u8(fields);
+	record->flags = cur_u8(fields);
+	cur_u8(fields); /* padding */
+
+	uint8_t data_count = cur_u8(fields);
+
+	record->inline_indexes = take_slot(fields, table_count, INLINE_INDEXES_SLOT, 0);
+	if (table->format >= GO_1_18)
+		record->inline_tree_off =
+			take_slot(fields, data_count, INLINE_TREE_SLOT, GO_NO_INLINE_TREE);
 }
 
 bool go_record_at(const struct go_table *table, uint32_t index, struct go_record *ret)
@@ -117,13 +138,16 @@ bool go_record_at(const struct go_table *table, uint32_t index, struct go_record
 
 	struct cursor name = part_from(table, table->names_off, cur_u32(&fields));
 
-	ret->index = index;
+	*ret = (struct go_record){ .index = index, .inline_tree_off = GO_NO_INLINE_TREE };
 	ret->range.start = table->text_vaddr + entry;
 	ret->range.end = go_entry_vaddr(table, index + 1);
 	ret->name = cur_string(&name);
 	cur_take(&fields, 2 * sizeof(uint32_t)); /* size of the arguments, deferred return */
 	ret->frame_sizes = cur_u32(&fields);
-	ret->flags = read_flags(table, &fields);
+	ret->files = cur_u32(&fields);
+	ret->lines = cur_u32(&fields);
+	if (table->format >= GO_1_16)
+		read_later_fields(table, &fields, ret);
 	ret->end_off = table->bytes.len - fields.left;
 	return !fields.failed && !name.failed;
 }
@@ -142,6 +166,41 @@ bool go_find_record(const struct go_table *table, uint64_t vaddr, struct go_reco
 			high = middle;
 	}
 	return go_record_at(table, low, ret) && vaddr >= ret->range.start && vaddr < ret->range.end;
+}
+
+/* The first format has one list of files, whose offset follows the index. It starts with its
+ * length. */
+static struct cursor first_format_file(const struct go_table *table, uint32_t number)
+{
+	struct cursor last_row =
+		cur_from(index_row(table, table->function_count), entry_size(table));
+	struct cursor list = part_from(table, 0, cur_u32(&last_row));
+	struct cursor item = cur_from(list, (uint64_t)number * sizeof(uint32_t));
+
+	if (!number || number >= cur_u32(&list))
+		cur_fail(&item);
+	return item;
+}
+
+const char *go_file_name(const struct go_table *table, const struct go_record *record,
+                         uint32_t number)
+{
+	uint64_t item_off = ((uint64_t)record->first_file + number) * sizeof(uint32_t);
+	struct cursor item = table->format == GO_1_2 ? first_format_file(table, number)
+	                                             : part_from(table, table->units_off, item_off);
+	struct cursor name = part_from(table, table->files_off, cur_u32(&item));
+
+	return item.failed ? "" : cur_string(&name);
+}
+
+const char *go_function_name(const struct go_table *table, uint32_t name_off)
+{
+	struct cursor name = part_from(table, table->names_off, name_off ? name_off - 1 : 0);
+
+	/* An offset into the middle of a name is damage. */
+	if (name_off && cur_u8(&name))
+		return "";
+	return cur_string(&name);
 }
 
 struct go_values go_values_of(const struct go_table *table, const struct go_record *record,

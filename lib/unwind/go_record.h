@@ -5,6 +5,7 @@
 #include "unwind/go_table.h"
 
 #define GO_HEADER_START_BYTES 8
+#define GO_NO_INLINE_TREE UINT32_MAX
 
 enum go_function_flag {
 	GO_TOP_FRAME = 1 << 0,
@@ -15,9 +16,15 @@ struct go_record {
 	uint32_t index;
 	struct vaddr_range range; /* up to the next function, padding included */
 	const char *name;
-	uint32_t frame_sizes; /* locates a pc-value table; 0 if there is none */
-	uint8_t flags;        /* always 0 before Go 1.17 */
-	uint64_t end_off;     /* where the fields that were read end in the table */
+	/* Each locates a pc-value table; 0 if there is none. */
+	uint32_t frame_sizes;
+	uint32_t files;
+	uint32_t lines;
+	uint32_t inline_indexes;  /* always 0 before Go 1.16 */
+	uint32_t inline_tree_off; /* or GO_NO_INLINE_TREE, as always before Go 1.18 */
+	uint32_t first_file;      /* where its unit's files start in the list of all units' files */
+	uint8_t flags;            /* always 0 before Go 1.17 */
+	uint64_t end_off;         /* where the fields that were read end in the table */
 };
 
 /* A walk through a pc-value table. After each step, `value` holds throughout `range`. */
@@ -38,6 +45,10 @@ bool go_read_header(struct go_table *table);
 uint64_t go_entry_vaddr(const struct go_table *table, uint32_t index);
 bool go_record_at(const struct go_table *table, uint32_t index, struct go_record *ret);
 bool go_find_record(const struct go_table *table, uint64_t vaddr, struct go_record *ret);
+/* Both give "" if there is none. The number is a value of the record's table of files. */
+const char *go_file_name(const struct go_table *table, const struct go_record *record,
+                         uint32_t number);
+const char *go_function_name(const struct go_table *table, uint32_t name_off);
 
 struct go_values go_values_of(const struct go_table *table, const struct go_record *record,
                               uint32_t position);

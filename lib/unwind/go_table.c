@@ -45,9 +45,10 @@ static bool read_table(struct go_table *table, const struct elf *elf, uint64_t v
 	if (!go_file_read(elf, vaddr, size, &table->bytes) || !go_read_header(table) ||
 	    table->word_size != elf_word_size(elf))
 		return false;
+	table->table_vaddr = vaddr;
 	/* Go 1.26 leaves it out of the header. Under cgo it is not the start of .text. */
 	if (table->format >= GO_1_18 && !table->text_vaddr) {
-		table->text_vaddr = go_file_find_text(elf, table, vaddr);
+		table->text_vaddr = go_file_find_module(elf, table).text_vaddr;
 		if (!table->text_vaddr)
 			return false;
 	}
@@ -163,12 +164,13 @@ bool go_table_find_function(const struct go_table *table, uint64_t vaddr, struct
 
 size_t go_table_bytes(const struct go_table *table)
 {
-	return table->bytes.cap + table->frame_pointer_saved_at.cap;
+	return table->bytes.cap + table->frame_pointer_saved_at.cap + table->inline_trees.cap;
 }
 
 void go_table_deinit(struct go_table *table)
 {
 	buffer_deinit(&table->bytes);
+	buffer_deinit(&table->inline_trees);
 	vec_free(&table->frame_pointer_saved_at);
 	*table = (struct go_table){ 0 };
 }

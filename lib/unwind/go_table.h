@@ -2,6 +2,7 @@
  * Addresses are link-time ones. */
 #pragma once
 
+#include "dwarf/lines.h"
 #include "unwind/cfi.h"
 
 /* Each is named after the first release that wrote it. */
@@ -19,15 +20,19 @@ struct go_table {
 	uint16_t machine;
 	uint8_t pc_quantum;
 	uint8_t word_size;
+	uint64_t table_vaddr;
 	uint64_t text_vaddr; /* what entries count from; 0 before Go 1.18 */
 	/* Where the parts start in `bytes`. */
 	uint64_t names_off;
+	uint64_t units_off;
+	uint64_t files_off;
 	uint64_t values_off;
 	uint64_t index_off;
 	uint64_t records_off;
 	/* For each function, how far into it the frame pointer has been saved; 0 if it is not
 	 * known to be. Empty if no function saves it. */
 	VEC(uint8_t) frame_pointer_saved_at;
+	struct buffer inline_trees; /* empty until go_table_load_inlines */
 };
 
 struct go_function {
@@ -41,5 +46,11 @@ bool go_table_function_at(const struct go_table *table, uint32_t index, struct g
 bool go_table_find_function(const struct go_table *table, uint64_t vaddr, struct go_function *ret);
 /* False outside Go code, and in a function that switches stacks. */
 bool go_table_find_rule(const struct go_table *table, uint64_t vaddr, struct unwind_rule *ret);
+/* Reads the inlined calls, which lie outside the table. They are found from Go 1.18 on. */
+void go_table_load_inlines(struct go_table *table, struct elf *elf);
+/* Replaces the list's content; it is empty if the address has no line. Without the inlined calls,
+ * inlined code gives its line with no function, then the real function with no line. Before Go
+ * 1.16 no function is given. The strings live as long as the table. */
+void go_table_find_places(const struct go_table *table, uint64_t vaddr, place_list *ret);
 size_t go_table_bytes(const struct go_table *table);
 void go_table_deinit(struct go_table *table);
