@@ -31,7 +31,7 @@ prof: $(OBJECTS)
 # tables are in .debug_frame, which strip removes.
 LEVEL := -Os
 FAST_PARTS := lib/base lib/event lib/model lib/symbol lib/unwind
-$(foreach part,$(FAST_PARTS),$(BUILD)/musl/$(part)/%.o): LEVEL := -O2
+$(foreach part,$(FAST_PARTS),$(BUILD)/musl/$(part)/%.o) $(BUILD)/musl/elf_mini.o: LEVEL := -O2
 
 $(BUILD)/musl/%.o: %.c | $(BUILD)/include
 	@mkdir -p $(@D)

@@ -233,6 +233,7 @@ void image_load_by_search(struct image_tables *tables, const struct image_reques
 		                   .log = request->debug.log };
 
 	*tables = (struct image_tables){ 0 };
+	loading.names.wanted = request->wanted;
 	search(&loading, request->debug);
 	finish(&loading);
 }

@@ -1,6 +1,8 @@
 #include "symbol/late_names.h"
 
 #include "base/alloc.h"
+#include "base/number.h"
+#include "base/sort.h"
 #include "symbol/image_load.h"
 #include "symbol/image_rows.h"
 
@@ -55,13 +57,34 @@ static void improve_frame(struct profile *profile, struct frame_row *frame,
 		frame->line = image_line_row(profile, tables, vaddr);
 }
 
+static int by_address(const void *a, const void *b, void *context)
+{
+	(void)context;
+	return compare_u64(((const struct wanted_address *)a)->address,
+	                   ((const struct wanted_address *)b)->address);
+}
+
+static wanted_list addresses_of(const struct profile *profile, const struct image_work *work,
+                                uint64_t bias)
+{
+	wanted_list wanted = { 0 };
+
+	vec_each(frame, &work->frames)
+		vec_push(&wanted, (struct wanted_address){
+					  .address = profile_frame(profile, *frame)->off + bias });
+	vec_sort(&wanted, by_address, NULL);
+	return wanted;
+}
+
 static void improve_image(struct profile *profile, row_id id, const struct image_work *work,
                           const struct image_request *base)
 {
 	struct image_row *image = row_set_at(&profile->tables[TABLE_IMAGE], id);
 	struct image_request request = *base;
+	wanted_list wanted = addresses_of(profile, work, image->bias);
 	struct image_tables tables;
 
+	request.wanted = image->has_bias ? &wanted : NULL;
 	request.wants_lines = work->lacks_lines;
 	request.debug.path = profile_string(profile, image->path);
 	request.debug.build_id = build_id_of_text(profile_string(profile, image->build_id));
@@ -76,6 +99,7 @@ static void improve_image(struct profile *profile, row_id id, const struct image
 		image->gap = tables.gap;
 	}
 	image_tables_deinit(&tables);
+	vec_free(&wanted);
 }
 
 static void log_origin(const struct profile *profile, const struct image_row *image,

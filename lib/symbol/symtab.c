@@ -164,6 +164,44 @@ static void fill_table(const struct symtab_builder *builder, struct symtab *tabl
 	}
 }
 
+bool symtab_skip(struct symtab_builder *builder, struct symbol_candidate candidate)
+{
+	wanted_list *wanted = builder->wanted;
+	size_t low = 0;
+
+	/* A resolver also names the PLT stubs that lead to it. */
+	if (!wanted || candidate.is_resolver)
+		return false;
+	for (size_t high = wanted->len; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (wanted->items[middle].address < candidate.start)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (low == wanted->len)
+		return true;
+
+	struct wanted_address *next = &wanted->items[low];
+
+	if (next->address - candidate.start < candidate.size)
+		return false;
+	next->skipped_end = max_u64(next->skipped_end, candidate.start + candidate.size);
+	return true;
+}
+
+/* A skipped symbol must still end an open-ended one before it or inside it. */
+static void add_skipped_bounds(struct symtab_builder *builder)
+{
+	vec_each(wanted, builder->wanted) {
+		if (wanted->skipped_end)
+			symtab_add(builder,
+			           (struct symbol_candidate){ .start = wanted->skipped_end },
+			           cur_of_text(""));
+	}
+}
+
 int symtab_finish(struct symtab_builder *builder, struct symtab *ret, struct error *err)
 {
 	*ret = (struct symtab){ 0 };
@@ -173,6 +211,8 @@ int symtab_finish(struct symtab_builder *builder, struct symtab *ret, struct err
 		               MAX_NAME_BYTES / MIB);
 	}
 	ret->is_full = builder->is_full;
+	if (builder->wanted)
+		add_skipped_bounds(builder);
 	if (builder->entries.len) {
 		symtab_settle(builder);
 		/* Room that the dropped aliases leave is never touched, so it costs no memory. */

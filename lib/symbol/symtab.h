@@ -49,9 +49,17 @@ struct symtab_entry {
 	bool is_resolver;
 };
 
+struct wanted_address {
+	uint64_t address;
+	uint64_t skipped_end; /* of the last symbol skipped between the address before and this */
+};
+
+typedef VEC(struct wanted_address) wanted_list;
+
 /* Collects names in any order, from any number of sources. A zeroed builder is empty. */
 struct symtab_builder {
 	VEC(struct symtab_entry) entries;
+	wanted_list *wanted;  /* sorted; if set, the table need be right only at these addresses */
 	size_t settled_count; /* entries that symtab_settle has sorted */
 	struct buffer names;
 	bool is_full;
@@ -61,6 +69,8 @@ struct symtab_builder {
 /* Copies the name. A candidate of size 0 or without a name only ends an open-ended one. */
 void symtab_add(struct symtab_builder *builder, struct symbol_candidate candidate,
                 struct cursor name);
+/* Whether a candidate can be left out unread, because it covers no wanted address. */
+bool symtab_skip(struct symtab_builder *builder, struct symbol_candidate candidate);
 /* From now on, symtab_is_settled knows the extents added so far. It lets a source that mostly
  * repeats an earlier one skip its names unread. */
 void symtab_settle(struct symtab_builder *builder);

@@ -52,13 +52,14 @@ static void add_symbol(struct symtab_builder *builder, const struct elf *elf,
 			symtab_add(builder, candidate, cur_of_text(""));
 		return;
 	}
-	if (!is_full && symtab_is_settled(builder, symbol->vaddr, symbol->size))
-		return;
 	/* Between two exported functions lie any number of others, so only a full table will do. */
 	if (!symbol->size && is_full) {
 		candidate.size = min_u64(left, UINT32_MAX);
 		candidate.is_open_ended = true;
 	}
+	if (symtab_skip(builder, candidate) ||
+	    (!is_full && symtab_is_settled(builder, symbol->vaddr, symbol->size)))
+		return;
 
 	size_t unversioned_len = (size_t)(strchrnul(symbol->name, '@') - symbol->name);
 

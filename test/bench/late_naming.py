@@ -14,7 +14,14 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from harness.build import make, output_of  # noqa: E402
 
 RUNS = 9
-SCRIPT = "for (let i = 0; i < 3000; i++) new Function('a', `return a.map(x => x * ${i})`)([1])"
+SCRIPT = """
+for (const name of require('module').builtinModules) require(name);
+for (let i = 0; i < 300; i++) {
+    const f = new Function('a', `return a.map(x => /a+${i}/.test(x) + JSON.stringify({x}))`);
+    for (let j = 0; j < 3000; j++) f([j, `${j}`]);
+    new Intl.DateTimeFormat('de').format(i) + 'a'.localeCompare('b');
+    require('zlib').gzipSync(require('crypto').randomBytes(999));
+}"""
 
 
 def cost(usage: Path, *command: object) -> tuple[float, int]:
@@ -35,8 +42,10 @@ def main() -> None:
         (directory / "debug").mkdir()
         (directory / "debug/node").symlink_to(node)
         output_of("strip", "-o", directory / "node", node)
-        output_of(prof, "-F", 5000, "-o", directory / "out", directory / "node", "-e", SCRIPT)
-        report = (prof, "report", directory / "out", "--children", "--json", "--sort", "dso,sym")
+        output_of(prof, "-F", 10000, "-o", directory / "out",
+                  directory / "node", "--no-warnings", "-e", SCRIPT)
+        report = (prof, "report", directory / "out", "--children", "--json", "--sort", "dso,sym",
+                  "--no-demangle")
         naming = (*report, "--debug-dir", directory / "debug")
         before, after = ({row["sym"] for row in json.loads(output_of(*command))["rows"]}
                          for command in (report, naming))

@@ -88,3 +88,47 @@ TEST(symtab_finds_the_innermost_function)
 	for (int round = 0; round < 500; round++)
 		check_random_table();
 }
+
+static void add_unless_skipped(struct symtab_builder *builder, struct symbol_candidate candidate,
+                               const char *name)
+{
+	if (!symtab_skip(builder, candidate))
+		symtab_add(builder, candidate, cur_of_text(name));
+}
+
+static const char *name_or_none(const struct symtab *table, uint64_t address)
+{
+	const struct symbol *symbol = symtab_find(table, address);
+
+	return symbol ? symtab_name(table, symbol) : "";
+}
+
+TEST(symtab_for_a_few_addresses_agrees_with_the_whole_table)
+{
+	for (int round = 0; round < 2000; round++) {
+		wanted_list wanted = { 0 };
+		struct symtab_builder builders[2] = { { .wanted = &wanted } };
+		struct symtab tables[2];
+		struct error err;
+
+		for (uint64_t address = 1; address < 300; address += 1 + test_random_below(100))
+			vec_push(&wanted, (struct wanted_address){ .address = address });
+		for (int i = 0; i < 20; i++) {
+			struct symbol_candidate candidate = { .start = 1 + test_random_below(300),
+				                              .is_open_ended = i % 4 == 0 };
+			const char name[] = { (char)('a' + i), 0 };
+
+			candidate.size = candidate.is_open_ended ? 1000 : test_random_below(20);
+			add_unless_skipped(&builders[0], candidate, name);
+			add_unless_skipped(&builders[1], candidate, name);
+		}
+		CHECK_EQ(symtab_finish(&builders[0], &tables[0], &err), 0);
+		CHECK_EQ(symtab_finish(&builders[1], &tables[1], &err), 0);
+		vec_each(one, &wanted)
+			CHECK_TEXT(name_or_none(&tables[0], one->address),
+			           name_or_none(&tables[1], one->address));
+		symtab_deinit(&tables[0]);
+		symtab_deinit(&tables[1]);
+		vec_free(&wanted);
+	}
+}
