@@ -39,6 +39,8 @@ static void take_code(struct loading *loading, struct elf *elf)
 			vec_push(&tables->code, *segment);
 	}
 	go_table_load(&tables->go, elf);
+	if (loading->wants_lines)
+		go_table_load_inlines(&tables->go, elf);
 }
 
 static void take_lines(struct loading *loading, struct elf *elf)

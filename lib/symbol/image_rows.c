@@ -36,6 +36,8 @@ row_id image_line_row(struct profile *profile, const struct image_tables *tables
 		return 0;
 	if (tables->lines)
 		dwarf_lines_find(tables->lines, vaddr, &places);
+	if (!places.len)
+		go_table_find_places(&tables->go, vaddr, &places);
 	for (size_t i = places.len; i-- > 0;) {
 		struct line_row row = { .caller = line, .line = places.items[i].line };
 

@@ -182,3 +182,11 @@ def test_stripped_go_is_named(prof, tmp_path, release, mode, linker):
     prof.run("record", program)
     program.unlink()
     assert prof.report().hottest() == "main.spin"
+
+
+def test_stripped_go_has_source_lines(prof, tmp_path):
+    program = toolchain("system").build("chains", tmp_path / "chains", "-ldflags=-s -w")
+    prof.run("record", "--lines", program)
+    program.unlink()
+    lines = prof.report(sort="sym,srcline").counts("srcline", sym="main.spin")
+    assert lines and all(".go:" in line for line in lines), lines
