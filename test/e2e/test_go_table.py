@@ -9,7 +9,7 @@ from collections import namedtuple
 import pytest
 
 from harness.build import output_of
-from harness.go import RELEASES, toolchain
+from harness.go import RELEASES, comparable_name, toolchain
 
 Variant = namedtuple("Variant", "workload arch mode link")
 VARIANTS = {
@@ -72,18 +72,13 @@ def table(tool):
     return functools.cache(lambda path: Table(tool("go_table"), path))
 
 
-def comparable(name):
-    """The table shortens type arguments, and the symbols mark the calling convention."""
-    return re.sub(r"\[.*\]", "[]", name.removesuffix(".abi0").replace("·", "."))
-
-
 @each_release
 @each_variant
 def test_a_stripped_program_has_the_functions_of_its_twin(program, table, release, variant):
     listing = toolchain(release).run("tool", "nm", "-size", program(release, variant))
-    symbols = {(int(start, 16), int(size), comparable(name)) for start, size, name
+    symbols = {(int(start, 16), int(size), comparable_name(name)) for start, size, name
                in re.findall(r"^ *(\w+) +(\d+) [Tt] (.*)$", listing, re.M)}
-    found = {(start, size, comparable(name)) for start, size, name
+    found = {(start, size, comparable_name(name)) for start, size, name
              in table(program(release, variant, strip=True)).functions}
     first, last = min(found)[0], max(found)[0]
     assert len(found) > 900 and "main.main" in {name for _, _, name in found}

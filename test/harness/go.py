@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -31,6 +32,11 @@ class Go:
         """Compiles test/workloads/NAME.go to `program`. The flags are those of `go build`."""
         self.run("build", "-o", program, *flags, WORKLOADS / f"{name}.go", arch=arch, cgo=cgo)
         return program
+
+
+def comparable_name(name: str) -> str:
+    """The table shortens type arguments, and the symbols mark the calling convention."""
+    return re.sub(r"\[.*\]", "[]", name.removesuffix(".abi0").replace("·", "."))
 
 
 @functools.cache
