@@ -1,0 +1,154 @@
+"""Boots Debian's kernels under QEMU's software emulation, with nothing but busybox and prof."""
+
+import base64
+import io
+import lzma
+import os
+import shutil
+import stat
+import subprocess
+import tarfile
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+import pytest
+
+from harness.build import ROOT, make
+
+# Read once, because tests change HOME.
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "prof-tests"
+INIT = ROOT / "test" / "guest" / "init.sh"
+BEGIN, END = "--- results ---", "--- end ---"
+NO_SUCH_PACKAGE = 3
+# Only a hang reaches this.
+TIMEOUT = 300
+
+Files = Mapping[str, Path | str | bytes]
+
+
+@dataclass(frozen=True)
+class Machine:
+    debian_name: str
+    qemu: tuple[str, ...]
+    console: str
+    prof_target: str
+
+
+X86_64 = Machine("amd64", ("qemu-system-x86_64",), "ttyS0", "prof")
+ARM64 = Machine("arm64", ("qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a72"), "ttyAMA0",
+                "build/arm64/prof")
+KERNELS = {
+    "6.1": (X86_64, "linux-image-cloud-amd64"),
+    "6.12": (X86_64, "linux-image-6.12-cloud-amd64"),
+    "arm64": (ARM64, "linux-image-cloud-arm64"),
+}
+
+
+def unpacked(machine: Machine, package: str, *patterns: str) -> Path:
+    """The directory with a package's files. See scripts/unpack-package.sh."""
+    done = subprocess.run(
+        [str(ROOT / "scripts" / "unpack-package.sh"), machine.debian_name, package, *patterns],
+        env={**os.environ, "PROF_TEST_CACHE": str(CACHE)}, capture_output=True, text=True)
+    if done.returncode == NO_SUCH_PACKAGE:
+        pytest.skip(f"needs Debian 12's packages: {done.stderr.splitlines()[-1]}")
+    assert done.returncode == 0, done.stderr
+    return Path(done.stdout.strip())
+
+
+def cpio_entry(name: str, mode: int, data: bytes = b"") -> bytes:
+    """One member of an archive in the "newc" format, owned by root."""
+    fields = (0, mode, 0, 0, 1, 0, len(data), 0, 0, 0, 0, len(name) + 1, 0)
+    header = ("070701" + "".join(f"{field:08x}" for field in fields) + name + "\0").encode()
+    return header + bytes(-len(header) % 4) + data + bytes(-len(data) % 4)
+
+
+def initramfs(files: Files) -> bytes:
+    parents = {str(parent) for name in files for parent in PurePosixPath(name).parents}
+    entries = [cpio_entry(name, stat.S_IFDIR | 0o755) for name in sorted(parents)]
+    for name, content in files.items():
+        if isinstance(content, Path):
+            content = content.read_bytes()
+        elif isinstance(content, str):
+            content = content.encode()
+        entries.append(cpio_entry(name, stat.S_IFREG | 0o755, content))
+    return b"".join(entries) + cpio_entry("TRAILER!!!", 0)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a script printed on both streams, and a directory with what it left in /out."""
+
+    output: str
+    out: Path
+
+    def text(self, name: str) -> str:
+        return (self.out / name).read_text(errors="replace")
+
+
+class Guest:
+    """One of KERNELS. Each run() is a boot of its own."""
+
+    def __init__(self, name: str, directory: Path) -> None:
+        self.machine, meta_package = KERNELS[name]
+        if not shutil.which(self.machine.qemu[0]):
+            pytest.skip(f"needs {self.machine.qemu[0]}")
+        self._directory = directory
+        self._package = unpacked(self.machine, meta_package + "/")
+        self._image = next(self._package.glob("boot/vmlinuz-*"))
+        self.release = self._image.name.removeprefix("vmlinuz-")
+
+    def run(self, script: str, files: Files | None = None, append: str = "",
+            memory_mb: int = 512) -> Outcome:
+        """Runs `script` as root under `sh -e`, in /out, with prof and busybox on its PATH.
+
+        `files` maps absolute paths in the guest to files or contents, and `append` adds to the
+        kernel's command line. /proc, /sys and /dev are mounted; no cgroup hierarchy is.
+        """
+        directory = Path(tempfile.mkdtemp(dir=self._directory))
+        busybox = unpacked(self.machine, "busybox-static") / "bin" / "busybox"
+        archive = directory / "initramfs"
+        archive.write_bytes(initramfs({
+            "/init": INIT, "/script": script, "/bin/busybox": busybox,
+            "/bin/prof": make(self.machine.prof_target), **(files or {})}))
+        console = self._boot(archive, append, memory_mb)
+        archive.unlink()
+        packed = base64.b64decode(console.partition(BEGIN)[2].partition(END)[0])
+        with tarfile.open(fileobj=io.BytesIO(packed)) as results:
+            results.extractall(directory)
+        output = (directory / "output").read_text(errors="replace")
+        status = int((directory / "status").read_text())
+        assert status == 0, f"the script ended with status {status}:\n{output}"
+        return Outcome(output, directory / "out")
+
+    def _boot(self, archive: Path, append: str, memory_mb: int) -> str:
+        log = archive.with_name("console")
+        done = subprocess.run(
+            ["timeout", "--foreground", "--kill-after=5", str(TIMEOUT), *self.machine.qemu,
+             "-accel", "tcg", "-m", str(memory_mb), "-smp", "2", "-nodefaults", "-nic", "none",
+             "-display", "none", "-monitor", "none", "-serial", f"file:{log}", "-no-reboot",
+             "-kernel", str(self._image), "-initrd", str(archive),
+             "-append", f"console={self.machine.console} quiet panic=-1 {append}"],
+            stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        console = log.read_text(errors="replace") if log.exists() else ""
+        assert END in console, f"QEMU: status {done.returncode}\n{done.stderr}{console[-4000:]}"
+        return console
+
+    def module(self, name: str) -> Path:
+        """One of the kernel's modules, uncompressed, for insmod."""
+        found = next(self._package.rglob(f"{name}.ko*"))
+        if found.suffix == ".ko":
+            return found
+        plain = self._directory / found.stem
+        plain.write_bytes(lzma.decompress(found.read_bytes()))
+        return plain
+
+    def vmlinux(self) -> Path:
+        """The kernel with its symbols. Skips the test rather than download it unasked."""
+        package = f"linux-image-{self.release}-dbg"
+        is_cached = (CACHE / self.machine.debian_name / package).is_dir()
+        if not is_cached and os.environ.get("PROF_TEST_VMLINUX") != "1":
+            pytest.skip(f"needs {package}, which is large: PROF_TEST_VMLINUX=1 downloads it")
+        member = f"./usr/lib/debug/boot/vmlinux-{self.release}"
+        return unpacked(self.machine, package, member) / member
