@@ -1,6 +1,8 @@
 # make        builds ./prof, static against musl and zlib; it installs nothing
 # make run    installs what is missing, builds, records the machine for 5 s and prints the report
 # make test   installs what is missing, then runs lint and every test
+# make test-guest  runs all the tests that boot a kernel, of which `make test` runs two boots
+# make ARCH=arm64  cross-builds build/arm64/prof; it downloads arm64's libraries and installs nothing
 # make lint   checks format, includes and the linters' findings
 # make clean  removes what was built
 
@@ -14,6 +16,7 @@ IN_PARALLEL = --no-print-directory --output-sync $(if $(filter -j%,$(MAKEFLAGS))
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 
 .DELETE_ON_ERROR:
+.PHONY: arm64-packages test-guest
 .PHONY: build-packages run test lint lint-checks lint-includes lint-python lint-shell clean
 
 SOURCES := $(wildcard *.c cmd/*.c lib/*/*.c)
@@ -45,6 +48,29 @@ $(BUILD)/include: | build-packages
 
 build-packages:
 	@scripts/packages.sh check build
+
+ARM64 := $(BUILD)/arm64
+ARM64_CC := ARM64_SYSROOT=$(ARM64)/sysroot scripts/arm64-cc.sh
+ARM64_OBJECTS := $(SOURCES:%.c=$(ARM64)/%.o)
+$(foreach part,$(FAST_PARTS),$(ARM64)/$(part)/%.o) $(ARM64)/elf_mini.o: LEVEL := -O2
+
+ifeq ($(ARCH),arm64)
+.DEFAULT_GOAL := $(ARM64)/prof
+endif
+
+$(ARM64)/prof: $(ARM64_OBJECTS)
+	$(ARM64_CC) -Wl,--gc-sections,--build-id -o $@ $^ -lz
+	@scripts/check-static.sh $@
+
+$(ARM64)/%.o: %.c | $(ARM64)/sysroot
+	@mkdir -p $(@D)
+	$(ARM64_CC) $(LANGUAGE) $(WARNINGS) $(LEVEL) $(OPTIMIZE) -MMD -MP -c -o $@ $<
+
+$(ARM64)/sysroot: | arm64-packages
+	scripts/arm64-sysroot.sh $@
+
+arm64-packages:
+	@scripts/packages.sh check arm64
 
 run:
 	@scripts/packages.sh install build
@@ -83,7 +109,11 @@ test:
 	@scripts/newest-go.sh
 	@$(MAKE) lint
 	@$(MAKE) -s $(IN_PARALLEL) prof $(BUILD)/unit $(TOOLS)
-	$(PYTHON) -m pytest --junitxml=$(BUILD)/results.xml
+	$(PYTHON) -m pytest -m 'guest_ci or not guest' --junitxml=$(BUILD)/results.xml
+
+test-guest:
+	@scripts/packages.sh install build test
+	$(PYTHON) -m pytest test/guest
 
 # A stamp for each C file keeps lint to what has changed: `make build/lint/FILE.ok` checks one.
 PRODUCT_FILES := $(SOURCES) $(wildcard *.h cmd/*.h lib/*/*.h)
@@ -120,3 +150,4 @@ $(BUILD)/lint/%.c.ok: %.c .clang-format .clang-tidy
 
 -include $(STAMPS:.ok=.d)
 -include $(patsubst %.o,%.d,$(OBJECTS) $(CHECKED_OBJECTS) $(UNIT_OBJECTS) $(TOOL_OBJECTS))
+-include $(ARM64_OBJECTS:.o=.d)

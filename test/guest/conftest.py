@@ -2,10 +2,16 @@
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 
 import pytest
 
 from harness.guest import Guest
+
+
+def pytest_itemcollected(item: pytest.Item) -> None:
+    if item.path.is_relative_to(Path(__file__).parent):
+        item.add_marker(pytest.mark.guest)
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import base64
 import io
 import lzma
 import os
+import platform
 import shutil
 import stat
 import subprocess
@@ -17,8 +18,9 @@ import pytest
 
 from harness.build import ROOT, make
 
-# Read once, because tests change HOME.
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "prof-tests"
+USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+# Fixed in the environment for the scripts, because tests change HOME.
+CACHE = Path(os.environ.setdefault("PROF_TEST_CACHE", str(USER_CACHE / "prof-tests")))
 INIT = ROOT / "test" / "guest" / "init.sh"
 BEGIN, END = "--- results ---", "--- end ---"
 NO_SUCH_PACKAGE = 3
@@ -34,11 +36,12 @@ class Machine:
     qemu: tuple[str, ...]
     console: str
     prof_target: str
+    musl_compiler: str
 
 
-X86_64 = Machine("amd64", ("qemu-system-x86_64",), "ttyS0", "prof")
+X86_64 = Machine("amd64", ("qemu-system-x86_64",), "ttyS0", "prof", "musl-gcc")
 ARM64 = Machine("arm64", ("qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a72"), "ttyAMA0",
-                "build/arm64/prof")
+                "build/arm64/prof", str(ROOT / "scripts" / "arm64-cc.sh"))
 KERNELS = {
     "6.1": (X86_64, "linux-image-cloud-amd64"),
     "6.12": (X86_64, "linux-image-6.12-cloud-amd64"),
@@ -50,7 +53,7 @@ def unpacked(machine: Machine, package: str, *patterns: str) -> Path:
     """The directory with a package's files. See scripts/unpack-package.sh."""
     done = subprocess.run(
         [str(ROOT / "scripts" / "unpack-package.sh"), machine.debian_name, package, *patterns],
-        env={**os.environ, "PROF_TEST_CACHE": str(CACHE)}, capture_output=True, text=True)
+        capture_output=True, text=True)
     if done.returncode == NO_SUCH_PACKAGE:
         pytest.skip(f"needs Debian 12's packages: {done.stderr.splitlines()[-1]}")
     assert done.returncode == 0, done.stderr
@@ -92,12 +95,15 @@ class Guest:
 
     def __init__(self, name: str, directory: Path) -> None:
         self.machine, meta_package = KERNELS[name]
+        if platform.machine() != "x86_64":
+            pytest.skip("needs an x86-64 machine to build for the guests")
         if not shutil.which(self.machine.qemu[0]):
             pytest.skip(f"needs {self.machine.qemu[0]}")
         self._directory = directory
         self._package = unpacked(self.machine, meta_package + "/")
         self._image = next(self._package.glob("boot/vmlinuz-*"))
         self.release = self._image.name.removeprefix("vmlinuz-")
+        self._prof = make(self.machine.prof_target)
 
     def run(self, script: str, files: Files | None = None, append: str = "",
             memory_mb: int = 512) -> Outcome:
@@ -111,7 +117,7 @@ class Guest:
         archive = directory / "initramfs"
         archive.write_bytes(initramfs({
             "/init": INIT, "/script": script, "/bin/busybox": busybox,
-            "/bin/prof": make(self.machine.prof_target), **(files or {})}))
+            "/bin/prof": self._prof, **(files or {})}))
         console = self._boot(archive, append, memory_mb)
         archive.unlink()
         packed = base64.b64decode(console.partition(BEGIN)[2].partition(END)[0])
