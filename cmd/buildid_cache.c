@@ -6,7 +6,7 @@
 #include "base/escape.h"
 #include "cmd/debug_options.h"
 #include "cmd/input.h"
-#include "symbol/cache.h"
+#include "symbol/cache_kernel.h"
 
 struct buildid_cache_settings {
 	struct debug_settings debug;
@@ -15,6 +15,7 @@ struct buildid_cache_settings {
 	word_list purge;
 	word_list update;
 	word_list missing;
+	word_list kcores;
 	uint64_t target_pid;
 	bool purges_all;
 	bool lists;
@@ -35,6 +36,8 @@ static const struct option buildid_cache_options[] = {
 	{ 'l', "list", NULL, OPTION_FLAG, FIELD(lists), "List the cached builds" },
 	{ 'M', "missing", "RECORDING", OPTION_WORDS, FIELD(missing),
 	  "List the builds that still need a debug file" },
+	{ 'k', "kcore", "FILE", OPTION_WORDS, FIELD(kcores),
+	  "Keep the running kernel's code from a kcore" },
 	{ 0, "target-ns", "PID", OPTION_COUNT, FIELD(target_pid),
 	  "Read the files as this process sees them" },
 	{ 'f', "force", NULL, OPTION_FLAG, FIELD(is_forced), "Make --add replace what is there" },
@@ -158,9 +161,30 @@ static int add_build(const struct cache_run *run, struct elf *elf, const char *p
 	return companion.result;
 }
 
+typedef int (*kernel_action)(const struct cache *cache, const char *path, struct build_id *ret_id,
+                             struct error *err);
+
+static int store_kernel_file(const struct cache_run *run, const char *path, kernel_action store,
+                             struct error *err)
+{
+	struct build_id id = { 0 };
+	char text[BUILD_ID_TEXT_SIZE];
+	int result = store(&run->cache, path, &id, err);
+
+	return tell(run, "Adding", build_id_text(&id, text), path, result);
+}
+
+static int add_kcore(const struct cache_run *run, const char *path, struct error *err)
+{
+	return store_kernel_file(run, path, cache_add_kcore, err);
+}
+
 static int store_file(const struct cache_run *run, const char *path, bool is_update,
                       struct error *err)
 {
+	if (cache_is_kallsyms_path(path))
+		return store_kernel_file(run, path, cache_add_kallsyms, err);
+
 	struct elf elf;
 	auto_close int fd = open_build(run, path, &elf, err);
 	auto_free char *full = full_path(run, path);
@@ -357,7 +381,8 @@ static int open_target(struct cache_run *run, struct error *err)
 /* A cache that does not exist is empty, and only adding makes one. */
 static int open_cache(struct cache_run *run, struct error *err)
 {
-	bool creates = run->settings->add.len || run->settings->update.len;
+	bool creates =
+		run->settings->add.len || run->settings->update.len || run->settings->kcores.len;
 
 	if (!run->places.cache)
 		return err_set(err, 0, "HOME is not set; name the cache with --buildid-dir DIR");
@@ -369,7 +394,8 @@ static int open_cache(struct cache_run *run, struct error *err)
 static bool uses_cache(const struct buildid_cache_settings *settings)
 {
 	return settings->add.len || settings->update.len || settings->remove.len ||
-	       settings->purge.len || settings->purges_all || settings->lists;
+	       settings->purge.len || settings->kcores.len || settings->purges_all ||
+	       settings->lists;
 }
 
 static int run_actions(struct cache_run *run, struct error *err)
@@ -382,6 +408,7 @@ static int run_actions(struct cache_run *run, struct error *err)
 	    each_file(run, &settings->remove, remove_file, "removing", err) < 0 ||
 	    each_file(run, &settings->add, add_file, "adding", err) < 0 ||
 	    each_file(run, &settings->update, update_file, "updating", err) < 0 ||
+	    each_file(run, &settings->kcores, add_kcore, "adding", err) < 0 ||
 	    (settings->lists && each_entry(run, list_entry, err) < 0))
 		return -1;
 	return settings->missing.len ? list_missing(run, err) : 0;

@@ -149,7 +149,8 @@ static void parse_side_band(const struct event_layout *layout,
 		event->type = EVENT_COMM;
 		parse_task(cur, event);
 		event->comm.name = cur_string(cur);
-		event->comm.is_exec = header->misc & PERF_RECORD_MISC_COMM_EXEC;
+		event->comm.is_exec =
+			!layout->lacks_exec_flag && (header->misc & PERF_RECORD_MISC_COMM_EXEC);
 		break;
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:

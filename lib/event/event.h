@@ -87,6 +87,7 @@ struct event_layout {
 	uint64_t sample_type;
 	uint64_t user_regs_mask;
 	bool has_build_ids;
+	bool lacks_exec_flag; /* an exec looks like a rename */
 };
 
 /* `record` starts at the header. Returns false if it is malformed. */

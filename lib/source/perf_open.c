@@ -1,11 +1,10 @@
 #include "source/perf_open.h"
 
-#include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "base/fd.h"
 #include "base/number.h"
+#include "source/perf_syscall.h"
 #include "source/refusal.h"
 #include "unwind/arch.h"
 
@@ -14,7 +13,7 @@ int perf_open(const struct perf_event_attr *attr, int pid, int cpu, unsigned lon
 	/* The kernel writes its own size into an attr that it finds too large. */
 	struct perf_event_attr copy = *attr;
 
-	return (int)syscall(SYS_perf_event_open, &copy, pid, cpu, -1, flags);
+	return perf_syscall(&copy, pid, cpu, flags);
 }
 
 struct perf_event_attr attr_quiet(unsigned features)

@@ -171,6 +171,8 @@ static int choose_events(struct sampler *sampler, struct error *err)
 		sampler->sample_layout.user_regs_mask = UNWIND_NATIVE->sampled_mask;
 	sampler->sample_layout.sample_type = choose_sample_type(sampler);
 	sampler->side_layout.sample_type = attr_side_band(sampler->features).sample_type;
+	/* The flag came with MMAP2. */
+	sampler->side_layout.lacks_exec_flag = !(sampler->features & FEATURE_MMAP2);
 	sampler->side_layout.has_build_ids = sampler->features & FEATURE_BUILD_ID;
 	if (!(sampler->features & FEATURE_KERNEL)) {
 		refusal_explain(EACCES, NEED_KERNEL, &why);

@@ -305,25 +305,72 @@ static int install_new_entry(const struct cache *cache, const struct build_id *i
 	return -1;
 }
 
+static int open_entry(const struct cache *cache, const struct build_id *id)
+{
+	char text[BUILD_ID_TEXT_SIZE];
+	auto_free char *entry = entry_of(cache, build_id_text(id, text));
+
+	return open_below(cache, entry, false);
+}
+
+/* Moves the incoming file into the build's entry. */
+static int install(const struct cache *cache, const struct build_id *id, const char *path,
+                   const char *name, struct error *err)
+{
+	auto_close int dir = open_entry(cache, id);
+
+	if (dir < 0)
+		return install_new_entry(cache, id, path, name, err);
+	return renameat(cache->dir, cache->incoming, dir, name) < 0 ? fail_to_write(err) : 0;
+}
+
+static int clear_incoming(const struct cache *cache, bool succeeded)
+{
+	unlinkat(cache->dir, cache->incoming, 0);
+	return succeeded ? 0 : -1;
+}
+
 int cache_add(const struct cache *cache, struct elf *elf, const char *path, bool replaces,
               struct error *err)
 {
-	char text[BUILD_ID_TEXT_SIZE];
-	auto_free char *entry = entry_of(cache, build_id_text(&elf->build_id, text));
-	auto_close int dir = open_below(cache, entry, false);
+	auto_close int dir = open_entry(cache, &elf->build_id);
 	const char *name = choose_name(dir, elf, replaces);
 
 	if (!name)
 		return 0;
+	return clear_incoming(cache, copy_in(cache, elf, err) == 0 &&
+	                                     install(cache, &elf->build_id, path, name, err) == 0);
+}
 
-	int result = copy_in(cache, elf, err);
+static int write_incoming(const struct cache *cache, struct cursor bytes, struct error *err)
+{
+	auto_close int fd =
+		openat(cache->dir, cache->incoming, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
-	if (result == 0 && dir < 0)
-		result = install_new_entry(cache, &elf->build_id, path, name, err);
-	else if (result == 0 && renameat(cache->dir, cache->incoming, dir, name) < 0)
-		result = fail_to_write(err);
-	unlinkat(cache->dir, cache->incoming, 0);
-	return result;
+	return fd < 0 || write_all(fd, bytes.at, bytes.left) < 0 || fsync(fd) < 0
+	               ? fail_to_write(err)
+	               : 0;
+}
+
+int cache_put(const struct cache *cache, const struct build_id *id, const char *path,
+              const char *name, struct cursor bytes, struct error *err)
+{
+	return clear_incoming(cache, write_incoming(cache, bytes, err) == 0 &&
+	                                     install(cache, id, path, name, err) == 0);
+}
+
+int cache_put_at(const struct cache *cache, const char *place, const char *name,
+                 struct cursor bytes, struct error *err)
+{
+	if (write_incoming(cache, bytes, err) < 0)
+		return clear_incoming(cache, false);
+
+	auto_close int dir = open_below(cache, place, true);
+
+	if (dir >= 0 && renameat(cache->dir, cache->incoming, dir, name) == 0)
+		return 0;
+	fail_to_write(err);
+	return clear_incoming(cache, false);
 }
 
 int cache_purge(const struct cache *cache, const char *path, name_list *ret_ids)

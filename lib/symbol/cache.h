@@ -33,6 +33,11 @@ void cache_close(struct cache *cache);
  * false. `path` names a new entry; whatever it holds, the entry lies inside the cache. */
 int cache_add(const struct cache *cache, struct elf *elf, const char *path, bool replaces,
               struct error *err);
+/* Both write a file that only its owner can read: into the build's entry, or into a directory. */
+int cache_put(const struct cache *cache, const struct build_id *id, const char *path,
+              const char *name, struct cursor bytes, struct error *err);
+int cache_put_at(const struct cache *cache, const char *place, const char *name,
+                 struct cursor bytes, struct error *err);
 /* Fails with ENOENT if the build is not cached. */
 int cache_remove(const struct cache *cache, const struct build_id *id);
 /* Removes every build that was added under `path`, and appends their ids. */

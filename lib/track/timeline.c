@@ -69,7 +69,7 @@ void timeline_add(struct timeline *timeline, const struct event_layout *layout,
 	/* Pid 0 is a task outside our pid namespace. */
 	if (event->type == EVENT_OTHER || event->type == EVENT_CGROUP || !event->pid)
 		return;
-	if (event->type == EVENT_COMM && event->comm.is_exec)
+	if (event->type == EVENT_COMM && (event->comm.is_exec || layout->lacks_exec_flag))
 		timeline_place(timeline, event->pid, event->time);
 
 	struct change *change = add_change(timeline, CHANGE_RECORD, event->time);

@@ -256,3 +256,21 @@ def test_each_tool_lists_and_removes_the_others_entries(processes, cache, spin, 
     processes.run("perf", "buildid-cache", "--remove", other.stripped)
     cache("--remove", spin.stripped)
     assert files_below(root) == set()
+
+
+@pytest.mark.root
+def test_kallsyms_is_kept_for_its_owner_and_refused_when_hidden(prof, processes, tmp_path):
+    if Path("/proc/kallsyms").read_text().count("0000000000000000 T _stext"):
+        pytest.skip("this machine hides kernel addresses from root")
+    kernel = prof.run("buildid-list", "-k").stdout.strip()
+    entry = tmp_path / ".debug/.build-id" / kernel[:2] / kernel[2:]
+    if perf_event_paranoid() > 1:
+        refusal = error_line(processes.run("setpriv", "--bounding-set=-syslog", prof.path,
+                                           "buildid-cache", "--add", "/proc/kallsyms", status=1))
+        assert "kptr_restrict" in refusal and not entry.exists()
+
+    prof.run("buildid-cache", "--add", "/proc/kallsyms")
+
+    assert " T _stext" in (entry / "kallsyms").read_text()
+    assert (entry / "kallsyms").stat().st_mode & 0o077 == 0
+    assert (entry / "boot_id").read_text() == Path("/proc/sys/kernel/random/boot_id").read_text()

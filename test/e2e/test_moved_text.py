@@ -17,7 +17,8 @@ def record_running(prof, *command):
 @pytest.mark.root
 @pytest.mark.parametrize("flags", [(), ("-no-pie",), ("-fuse-ld=lld",)], ids=str)
 def test_text_moved_before_the_recording_keeps_its_names(prof, workload, flags):
-    assert record_running(prof, workload("moved_text", *flags), "mremap").hottest() == "in_moved_text"
+    report = record_running(prof, workload("moved_text", *flags), "mremap")
+    assert report.hottest() == "in_moved_text"
 
 
 @pytest.mark.parametrize("method", ["mremap", "overwrite"])
