@@ -121,7 +121,7 @@ TEST(cursor_reads_what_a_buffer_wrote_or_fails_for_good)
 	for (size_t step = 0; step < STEPS; step++) {
 		auto_buffer struct buffer bytes = { 0 };
 		uint64_t value = test_random() >> test_random_below(64);
-		size_t width = 1 + test_random_below(8);
+		size_t width = 1 + (test_random() & 7);
 
 		buffer_put_uleb(&bytes, zigzag_encode(value));
 		buffer_put_uint(&bytes, value, width);

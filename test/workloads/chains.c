@@ -85,7 +85,8 @@ NAMED void await_signal(void)
 	timer_t timer;
 	struct itimerspec soon = { .it_value.tv_nsec = 20 * MILLISECOND };
 
-	signal(SIGALRM, handler);
+	require(sigaction(SIGALRM, &(struct sigaction){ .sa_handler = handler }, NULL) == 0,
+	        "sigaction");
 	require(timer_create(CLOCK_THREAD_CPUTIME_ID, NULL, &timer) == 0, "timer_create");
 	require(timer_settime(timer, 0, &soon, NULL) == 0, "timer_settime");
 	interrupted();
