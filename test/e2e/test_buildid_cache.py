@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -9,7 +10,7 @@ from harness.build import build_id, output_of
 from harness.container import copy_files
 from harness.debug import SplitProgram, files_below
 from harness.perf import perf_shares
-from harness.prof import error_line
+from harness.prof import error_line, perf_event_paranoid
 
 
 @pytest.fixture
