@@ -2,7 +2,6 @@
 
 import json
 import platform
-import re
 import secrets
 import zlib
 from collections import Counter
@@ -11,36 +10,13 @@ import pytest
 
 from bench.mixed_stacks import measure
 from harness.build import output_of
+from harness.chains import (CHAINS, CUT_MARK, FAR, FOREIGN, GO_CHAINS, KERNEL, PLAIN, WORK,
+                            assert_chains, whole)
 from harness.container import libraries_of
-from harness.stacks import ANY, CUT, assert_share, matching, stacks_of
+from harness.stacks import ANY, assert_share, matching, stacks_of
 
 NO_POINTERS = "-fomit-frame-pointer"
 POINTERS = "-fno-omit-frame-pointer"
-
-OWN = ("main|outer|middle|work|spin|sort_pair|compare|await_signal|interrupted|handler|in_thread|"
-       "read_zeros|ask_time|descend|descend_far|ends_in_call|never_returns|in_main")
-# A frame of libc, the vDSO or the kernel. These differ from system to system.
-FOREIGN = rf"(?:(?!(?:{OWN}|{re.escape(CUT)});)[^;]+;)"
-KERNEL = r"(?:[^;]+_\[k\];)"
-# work() also reads the clock, and an interrupt can come anywhere.
-WORK = f"work;(?:spin;{KERNEL}*|{FOREIGN}*)"
-PLAIN = f"main;outer;middle;{WORK}"
-FAR = f"main;(?:descend_far;){{100}}{WORK}"
-CUT_MARK = re.escape(CUT) + ";"
-CHAINS = {
-    "plain": PLAIN,
-    "qsort": f"main;sort_pair;{FOREIGN}+compare;{WORK}",
-    "signal": f"main;await_signal;interrupted;{FOREIGN}?handler;{WORK}",
-    "thread": f"in_thread;outer;middle;{WORK}",
-    "syscall": f"main;read_zeros;{FOREIGN}*",
-    "vdso": f"main;ask_time;{FOREIGN}*",
-    "deep": f"main;(?:descend;){{100}}{WORK}",
-    "noreturn": f"main;ends_in_call;never_returns;{WORK}",
-}
-
-
-def whole(chain):
-    return f"{FOREIGN}+{chain}"
 
 
 def record_chains(prof, *args):
@@ -50,20 +26,6 @@ def record_chains(prof, *args):
 
 def stack_ends(prof, comm):
     return Counter(json.loads(prof.run("report", "--json", "--comms", comm).stdout)["stacks"])
-
-
-def assert_chains(folded, patterns):
-    """99% of all samples are right. One stray sample is more than 1% of a single short chain."""
-    total = 0
-    wrong = Counter()
-    for comm, pattern in patterns.items():
-        stacks = stacks_of(folded, comm)
-        assert stacks.total() >= 20, f"{comm} has {stacks.total()} samples"
-        total += stacks.total()
-        for stack, count in (stacks - matching(stacks, pattern)).items():
-            wrong[f"{comm}: {';'.join(stack)}"] = count
-    assert wrong.total() <= total / 100, "\n".join(
-        [f"{wrong.total()} of {total} are wrong", *map(str, wrong.most_common(12))])
 
 
 def build_chains(workload, tmp_path, compiler, pointers, libc, linking):
@@ -107,11 +69,7 @@ def test_go_chains_are_exact(prof, compile_with):
     # The runtime's preemption signals would put chains of their own on top.
     folded = record_chains(prof, "env", "GODEBUG=asyncpreemptoff=1", program)
 
-    entry = r"runtime\.goexit[^;]*;"
-    work = rf"main\.work;(?:main\.spin;{KERNEL}*|main\.setComm;{ANY})"
-    assert_chains(folded, {
-        "plain": rf"{entry}runtime\.main;main\.main;{work}",
-        "thread": rf"{entry}main\.main\.(?:func|gowrap)1;main\.inGoroutine;{work}"})
+    assert_chains(folded, GO_CHAINS)
 
 
 @pytest.mark.root

@@ -16,7 +16,7 @@ from pathlib import Path, PurePosixPath
 
 import pytest
 
-from harness.build import ROOT, make
+from harness.build import ROOT, Workloads, make
 
 USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 # Fixed in the environment for the scripts, because tests change HOME.
@@ -140,6 +140,11 @@ class Guest:
         console = log.read_text(errors="replace") if log.exists() else ""
         assert END in console, f"QEMU: status {done.returncode}\n{done.stderr}{console[-4000:]}"
         return console
+
+    def workload(self, workloads: Workloads, name: str, *flags: str) -> Path:
+        """test/workloads/NAME.c for this guest: static, with musl and without frame pointers."""
+        return workloads(name, "-O2", "-static", "-fomit-frame-pointer", *flags,
+                         compiler=self.machine.musl_compiler)
 
     def module(self, name: str) -> Path:
         """One of the kernel's modules, uncompressed, for insmod."""
