@@ -57,6 +57,8 @@ build-packages:
 
 ARM64 := $(BUILD)/arm64
 ARM64_CC := ARM64_SYSROOT=$(ARM64)/sysroot scripts/arm64-cc.sh
+# These two of clang's warnings fire on wrapped strings and on fields left at zero.
+ARM64_WARNINGS := $(WARNINGS) -Wno-string-concatenation -Wno-missing-field-initializers
 ARM64_OBJECTS := $(SOURCES:%.c=$(ARM64)/%.o)
 $(foreach part,$(FAST_PARTS),$(ARM64)/$(part)/%.o) $(ARM64)/elf_mini.o: LEVEL := -O2
 
@@ -70,7 +72,7 @@ $(ARM64)/prof: $(ARM64_OBJECTS)
 
 $(ARM64)/%.o: %.c | $(ARM64)/sysroot
 	@mkdir -p $(@D)
-	$(ARM64_CC) $(LANGUAGE) $(WARNINGS) $(LEVEL) $(OPTIMIZE) -MMD -MP -c -o $@ $<
+	$(ARM64_CC) $(LANGUAGE) $(ARM64_WARNINGS) $(LEVEL) $(OPTIMIZE) -MMD -MP -c -o $@ $<
 
 $(ARM64)/sysroot: | arm64-packages
 	scripts/arm64-sysroot.sh $@
