@@ -8,6 +8,7 @@
 #define MAX_LOOK_UPS 8
 #define SETTLING_NS (500 * NS_PER_MS)
 #define IDLE_PERIODS 10
+#define ROOT_CGROUP_ID 1
 
 struct look_up_job {
 	struct job job;
@@ -304,6 +305,10 @@ struct group *groups_cgroup_of(const struct groups *groups, struct membership pr
 	/* Without an id, the process's group is from a hierarchy that samples do not tell. */
 	if (!sampled || (process.cgroup && !process.cgroup->id && !group_container(sampled)))
 		return process.cgroup;
+	/* Until a first controller is enabled in cgroup v2, every sample has the root's id. */
+	if (cgroup_id == ROOT_CGROUP_ID && process.cgroup && !process.cgroup->id_was_sampled)
+		return process.cgroup;
+	sampled->id_was_sampled = true;
 	return sampled;
 }
 

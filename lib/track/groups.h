@@ -26,6 +26,7 @@ struct group {
 	uint8_t cid_rank; /* how good the namespace is that gave it */
 	bool has_exited;
 	bool was_sampled;
+	bool id_was_sampled; /* the kernel tells this cgroup from the root */
 	uint8_t look_ups;
 	bool is_looking;
 	struct placement next_look; /* asked for meanwhile, if it has a cgroup */

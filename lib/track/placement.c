@@ -99,7 +99,8 @@ bool placement_may_be_container(const struct host_view *host, const struct place
 	       strcmp(placement->cgroup, "/") != 0;
 }
 
-/* The nearest ancestor with other pids, or with other cgroups if the pids are the host's. */
+/* The nearest ancestor with other pids, or with other cgroups if the pids are the host's. A
+ * launcher such as `unshare --fork` keeps its own pids, but has already moved in otherwise. */
 static int open_outsider(const struct host_view *host, const struct placement *placement)
 {
 	struct namespaces inside = placement->namespaces;
@@ -111,6 +112,8 @@ static int open_outsider(const struct host_view *host, const struct placement *p
 
 		close_fd(&process);
 		process = parent;
+		if (has_own_pids(inside) && ns_inode(parent, "pid_for_children") == inside.pid)
+			continue;
 		if (has_own_pids(inside) ? found.pid != inside.pid : found.cgroup != inside.cgroup)
 			return take_fd(&process);
 	}

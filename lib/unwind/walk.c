@@ -167,6 +167,16 @@ static bool is_outermost(const struct code_info *code)
 	       code->rule.how[SLOT_RETURN] == SAVED_UNDEFINED;
 }
 
+/* Entry code that only jumps leaves no frame. On arm64 it clears x29 and x30 to end the chain. */
+static bool is_past_entry(const struct walker *walker)
+{
+	uint64_t record;
+
+	return walker->arch->saved[SLOT_RETURN] != NO_REGISTER && !walker->is_exact &&
+	       !walker->registers.values[walker->arch->pc] && get_frame_pointer(walker, &record) &&
+	       !record;
+}
+
 static enum walk_end step(struct walker *walker, const struct code_info *code)
 {
 	if (code->kind == CODE_UNREADABLE)
@@ -259,6 +269,8 @@ enum walk_end unwind_walk(const struct walk_input *input, frame_list *frames)
 			return splice(&walker, code, end, frames);
 		if (end != GO_ON)
 			return end;
+		if (code.kind == CODE_RULE && is_past_entry(&walker))
+			return WALK_COMPLETE;
 		if_astray = code.kind == CODE_RULE ? WALK_NO_PROGRESS : WALK_NO_RULE;
 	}
 	return WALK_TOO_DEEP;

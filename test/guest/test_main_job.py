@@ -13,7 +13,11 @@ from harness.stacks import assert_share, stacks_of
 
 CONTAIN = Path(__file__).with_name("contain.sh")
 MOUNT_CGROUPS = {
-    "v2": "mount -t cgroup2 none /sys/fs/cgroup",
+    "v2": """
+        mount -t cgroup2 none /sys/fs/cgroup
+        echo +cpu >/sys/fs/cgroup/cgroup.subtree_control""",
+    # With no controller enabled, the kernel gives every sample the root cgroup's id.
+    "bare_v2": "mount -t cgroup2 none /sys/fs/cgroup",
     "v1": """
         mount -t tmpfs none /sys/fs/cgroup
         for controllers in perf_event cpu,cpuacct pids; do
@@ -33,7 +37,7 @@ JOB = """
 BOOTS = [
     pytest.param(("6.1", "v1"), marks=pytest.mark.guest_ci),
     pytest.param(("arm64", "v2"), marks=pytest.mark.guest_ci),
-    ("6.1", "v2"), ("6.12", "v1"), ("6.12", "v2"), ("arm64", "v1"),
+    ("6.1", "v2"), ("6.1", "bare_v2"), ("6.12", "v1"), ("6.12", "v2"), ("arm64", "v1"),
 ]
 
 

@@ -106,7 +106,7 @@ class Guest:
         self._prof = make(self.machine.prof_target)
 
     def run(self, script: str, files: Files | None = None, append: str = "",
-            memory_mb: int = 512) -> Outcome:
+            memory_mb: int = 512, cpus: int = 2) -> Outcome:
         """Runs `script` as root under `sh -e`, in /out, with prof and busybox on its PATH.
 
         `files` maps absolute paths in the guest to files or contents, and `append` adds to the
@@ -118,7 +118,7 @@ class Guest:
         archive.write_bytes(initramfs({
             "/init": INIT, "/script": script, "/bin/busybox": busybox,
             "/bin/prof": self._prof, **(files or {})}))
-        console = self._boot(archive, append, memory_mb)
+        console = self._boot(archive, append, memory_mb, cpus)
         archive.unlink()
         packed = base64.b64decode(console.partition(BEGIN)[2].partition(END)[0])
         with tarfile.open(fileobj=io.BytesIO(packed)) as results:
@@ -128,13 +128,13 @@ class Guest:
         assert status == 0, f"the script ended with status {status}:\n{output}"
         return Outcome(output, directory / "out")
 
-    def _boot(self, archive: Path, append: str, memory_mb: int) -> str:
+    def _boot(self, archive: Path, append: str, memory_mb: int, cpus: int) -> str:
         log = archive.with_name("console")
         done = subprocess.run(
             ["timeout", "--foreground", "--kill-after=5", str(TIMEOUT), *self.machine.qemu,
-             "-accel", "tcg", "-m", str(memory_mb), "-smp", "2", "-nodefaults", "-nic", "none",
-             "-display", "none", "-monitor", "none", "-serial", f"file:{log}", "-no-reboot",
-             "-kernel", str(self._image), "-initrd", str(archive),
+             "-accel", "tcg", "-m", str(memory_mb), "-smp", str(cpus), "-nodefaults",
+             "-nic", "none", "-display", "none", "-monitor", "none", "-serial", f"file:{log}",
+             "-no-reboot", "-kernel", str(self._image), "-initrd", str(archive),
              "-append", f"console={self.machine.console} quiet panic=-1 {append}"],
             stdin=subprocess.DEVNULL, capture_output=True, text=True)
         console = log.read_text(errors="replace") if log.exists() else ""
