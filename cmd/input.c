@@ -35,6 +35,10 @@ const struct option input_options[] = {
 };
 
 const struct option naming_options[] = {
+	{ 'k', "vmlinux", "FILE", OPTION_TEXT, NAMING_FIELD(vmlinux),
+	  "Name restricted kernel addresses from this kernel" },
+	{ 0, "kallsyms", "FILE", OPTION_TEXT, NAMING_FIELD(kallsyms),
+	  "Or from this /proc/kallsyms of the recording's boot" },
 	{ 0, "inline", NULL, OPTION_FLAG, NAMING_FIELD(wants_inlined),
 	  "Show inlined functions as frames of their own" },
 	{ 0, "no-demangle", NULL, OPTION_FLAG, NAMING_FIELD(keeps_mangled),
@@ -109,6 +113,14 @@ static bool needs_lines(const struct naming_settings *naming)
 	return naming->wants_lines || naming->wants_inlined;
 }
 
+static int check_readable(const char *path, const char *option, struct error *err)
+{
+	if (!path || access(path, R_OK) == 0)
+		return 0;
+	err_set(err, errno, "cannot open %s", path);
+	return err_fix(err, "give %s a file that you can read", option);
+}
+
 static int name_late(struct profile *profile, const struct naming_settings *naming,
                      struct error *err)
 {
@@ -116,11 +128,15 @@ static int name_late(struct profile *profile, const struct naming_settings *nami
 	struct debug_places places;
 	struct late_options options = {
 		.places = &places,
+		.vmlinux = naming->vmlinux,
+		.kallsyms = naming->kallsyms,
 		.wants_lines = needs_lines(naming),
 		.log = naming->is_verbose ? &log : NULL,
 	};
 
-	if (debug_settings_resolve(&naming->debug, &places, err) < 0)
+	if (check_readable(naming->vmlinux, "--vmlinux", err) < 0 ||
+	    check_readable(naming->kallsyms, "--kallsyms", err) < 0 ||
+	    debug_settings_resolve(&naming->debug, &places, err) < 0)
 		return -1;
 	late_names_apply(profile, &options);
 	debug_places_deinit(&places);
@@ -135,8 +151,7 @@ static void note_missing_lines(struct input *input)
 	auto_buffer struct buffer note = { 0 };
 
 	lines_describe_gap(&input->profile, &input->filter, &note);
-	input->line_note = profile_add_string(&input->profile, buffer_text(&note));
-	if (input->line_note)
+	if (note.len)
 		profile_add_note_text(&input->profile, 0, buffer_text(&note));
 }
 
@@ -147,6 +162,7 @@ static int load(struct input *input, const struct input_settings *settings,
 
 	if (read_all(&settings->files, operands, profile, err) < 0)
 		return -1;
+	input->first_late_note = profile_count(profile, TABLE_NOTE);
 	if (naming && name_late(profile, naming, err) < 0)
 		return -1;
 
@@ -193,8 +209,13 @@ void input_deinit(struct input *input)
 
 void input_warn_if_incomplete(const struct input *input)
 {
-	if (input->profile.is_incomplete)
+	const struct profile *profile = &input->profile;
+	auto_buffer struct buffer notes = { 0 };
+
+	if (profile->is_incomplete)
 		fputs("prof: the recording is incomplete; prof report says why\n", stderr);
-	if (input->line_note)
-		fprintf(stderr, "prof: %s\n", profile_string(&input->profile, input->line_note));
+	for (row_id id = input->first_late_note; id < profile_count(profile, TABLE_NOTE); id++)
+		buffer_printf(&notes, "prof: %s\n",
+		              profile_string(profile, profile_note(profile, id)->text));
+	print_log(buffer_cursor(&notes));
 }

@@ -18,6 +18,8 @@ struct input_settings {
 
 struct naming_settings {
 	struct debug_settings debug;
+	const char *vmlinux;
+	const char *kallsyms;
 	bool keeps_mangled;
 	bool wants_inlined;
 	bool wants_lines; /* set by the command; `wants_inlined` implies it */
@@ -30,7 +32,7 @@ extern const struct option naming_options[];
 struct input {
 	struct profile profile;
 	struct filter filter;
-	string_id line_note; /* says that lines were asked for and are missing; or 0 */
+	row_id first_late_note; /* the notes from here on say what naming could not do */
 };
 
 /* Merges the files of -i and the operands, or reads prof.data. Without `naming`, no debug

@@ -284,3 +284,13 @@ bool debug_files_search(const struct debug_query *query, debug_visitor visit, vo
 		return true;
 	return query->container_root >= 0 && try_system_places(&in_container);
 }
+
+bool debug_files_try(const struct debug_query *query, const char *path, debug_visitor visit,
+                     void *context)
+{
+	struct search search = {
+		.query = query, .visit = visit, .context = context, .root = query->home->root
+	};
+
+	return try_file(&search, path);
+}

@@ -36,5 +36,8 @@ typedef bool (*debug_visitor)(void *context, struct elf *elf, const char *where)
 
 /* Returns whether a visitor ended it. */
 bool debug_files_search(const struct debug_query *query, debug_visitor visit, void *context);
+/* The same for one of the operator's paths. */
+bool debug_files_try(const struct debug_query *query, const char *path, debug_visitor visit,
+                     void *context);
 /* The content of .gnu_debuglink. The caller frees the name, which is "" if there is none. */
 char *debuglink_read(struct elf *elf, uint32_t *ret_crc);

@@ -5,6 +5,7 @@
 #include "base/sort.h"
 #include "symbol/image_load.h"
 #include "symbol/image_rows.h"
+#include "symbol/late_kernel.h"
 
 struct image_work {
 	VEC(row_id) frames;
@@ -137,4 +138,5 @@ void late_names_apply(struct profile *profile, const struct late_options *option
 			log_origin(profile, image, options->log);
 		vec_free(&work[id].frames);
 	}
+	late_kernel_apply(profile, options);
 }

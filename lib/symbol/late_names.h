@@ -6,6 +6,8 @@
 
 struct late_options {
 	const struct debug_places *places;
+	const char *vmlinux;  /* the user's choice, or NULL */
+	const char *kallsyms; /* likewise */
 	bool wants_lines;
 	struct buffer
 		*log; /* where each object's names came from, or what was tried; may be NULL */
