@@ -1,18 +1,13 @@
 #include <elf.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/fd.h"
-#include "base/number.h"
 #include "cmd/input.h"
 #include "elf_mini.h"
+#include "symbol/running_kernel.h"
 #include "view/build_ids.h"
-
-#define KERNEL_NOTES "/sys/kernel/notes"
-#define KERNEL_NOTES_MAX_BYTES MIB
-#define KERNEL_NOTE_ALIGN 4
 
 struct buildid_list_settings {
 	struct input_settings input;
@@ -39,14 +34,13 @@ static int print_id(struct build_id id, const char *owner, struct error *err)
 
 static int list_kernel(struct error *err)
 {
-	auto_buffer struct buffer notes = { 0 };
+	struct build_id id = kernel_build_id();
 
-	if (read_file_at(AT_FDCWD, KERNEL_NOTES, KERNEL_NOTES_MAX_BYTES, &notes) < 0) {
-		err_set(err, errno, "cannot read " KERNEL_NOTES);
-		return err_fix(err, "mount sysfs on /sys");
-	}
-	return print_id(elf_build_id_in_notes(cur_make(notes.bytes, notes.len), KERNEL_NOTE_ALIGN),
-	                "the kernel", err);
+	if (!id.len)
+		return err_set(
+			err, 0,
+			"the kernel's build-id is not in /sys/kernel/notes; mount sysfs on /sys");
+	return print_id(id, "the kernel", err);
 }
 
 /* -1 for anything else. A pipe is not even opened, because that would disturb its writer. */

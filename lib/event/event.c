@@ -136,6 +136,23 @@ static void parse_namespaces(struct cursor *cur, struct event *event)
 	};
 }
 
+static void parse_kernel_code(struct cursor *cur, struct event *event)
+{
+	event->type = EVENT_KERNEL_CODE;
+	event->code.start_pc = cur_u64(cur);
+	event->code.len = cur_u32(cur);
+	cur_u16(cur); /* its kind */
+	event->code.is_unloaded = cur_u16(cur) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
+	event->code.name = cur_string(cur);
+}
+
+static void parse_bpf_event(struct cursor *cur, struct event *event)
+{
+	event->type = cur_u16(cur) == PERF_BPF_EVENT_PROG_LOAD ? EVENT_BPF_LOAD : EVENT_OTHER;
+	cur_u16(cur); /* flags */
+	event->bpf_program_id = cur_u32(cur);
+}
+
 static void parse_side_band(const struct event_layout *layout,
                             const struct perf_event_header *header, struct cursor *cur,
                             struct event *event)
@@ -172,6 +189,12 @@ static void parse_side_band(const struct event_layout *layout,
 		event->context_switch.is_out = header->misc & PERF_RECORD_MISC_SWITCH_OUT;
 		event->context_switch.is_preempted =
 			header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+		break;
+	case PERF_RECORD_KSYMBOL:
+		parse_kernel_code(cur, event);
+		break;
+	case PERF_RECORD_BPF_EVENT:
+		parse_bpf_event(cur, event);
 		break;
 	case PERF_RECORD_LOST:
 	case PERF_RECORD_LOST_SAMPLES:

@@ -19,6 +19,8 @@ enum event_type {
 	EVENT_SWITCH,
 	EVENT_LOST,
 	EVENT_THROTTLE,
+	EVENT_KERNEL_CODE, /* a BPF function or a trampoline came or went */
+	EVENT_BPF_LOAD,
 };
 
 struct sample_event {
@@ -78,6 +80,13 @@ struct event {
 			bool is_out;
 			bool is_preempted;
 		} context_switch;
+		struct {
+			uint64_t start_pc;
+			uint32_t len;
+			bool is_unloaded;
+			const char *name;
+		} code;
+		uint32_t bpf_program_id;
 		uint64_t lost;
 	};
 };

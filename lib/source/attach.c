@@ -253,10 +253,31 @@ static int attach_permitted_processes(struct sampler *sampler, struct error *err
 	return 0;
 }
 
+/* A target runs BPF programs that anyone has loaded, so this takes whole CPUs. */
+static bool watch_kernel_code(struct sampler *sampler)
+{
+	struct perf_event_attr attr = attr_quiet(sampler->features);
+
+	attr.ksymbol = 1;
+	attr.bpf_event = 1;
+	for (size_t at = 0; at < sampler->cpus.len; at++) {
+		auto_close int fd = perf_open(&attr, ALL_TASKS, sampler->cpus.items[at].number, 0);
+
+		if (fd < 0 ||
+		    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, sampler->side_rings.items[at].fd) < 0 ||
+		    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+			return false;
+		vec_push(&sampler->fds.held, (struct event_fd){ take_fd(&fd), true });
+	}
+	return true;
+}
+
 int sampler_attach(struct sampler *sampler, struct error *err)
 {
 	const struct sampler_options *options = sampler->options;
 
+	sampler->reports_kernel_code =
+		sampler_samples_kernel(sampler) && watch_kernel_code(sampler);
 	if (options->cgroups.len)
 		return attach_cgroups(sampler, err);
 	if (options->whole_machine && (sampler->features & FEATURE_CPU_WIDE)) {

@@ -11,12 +11,10 @@
 #include "ns.h"
 #include "source/cpus.h"
 #include "source/event_fds.h"
+#include "source/kernel_addresses.h"
 #include "source/perf_open.h"
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
-#define KPTR_HIDDEN_FROM_ALL 2
-/* Enough to pass the per-CPU symbols, whose addresses can really be 0. */
-#define KALLSYMS_HEAD_BYTES (256 * KIB)
 /* A side-band ring and a sample ring at the default rate. */
 #define WANTED_BYTES_PER_CPU MIB
 #define WANTED_DESCRIPTORS 1024
@@ -34,24 +32,6 @@ static bool probe_pmu(void)
 	auto_close int fd = perf_open(&attr, 0, -1, 0);
 
 	return fd >= 0;
-}
-
-/* Hidden addresses read as zeros. */
-static bool probe_kernel_names(void)
-{
-	auto_close int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
-	auto_buffer struct buffer head = { 0 };
-
-	if (pread_all(fd, buffer_room(&head, KALLSYMS_HEAD_BYTES), KALLSYMS_HEAD_BYTES, 0) < 0)
-		return false;
-	head.len = KALLSYMS_HEAD_BYTES;
-	for (struct cursor rest = buffer_cursor(&head); rest.left;) {
-		struct cursor line = cur_until(&rest, '\n');
-
-		if (cur_number(&line, 16))
-			return true;
-	}
-	return false;
 }
 
 struct trip {
@@ -110,7 +90,7 @@ void surroundings_probe(struct surroundings *ret)
 	ret->has_proc = home.proc >= 0;
 	ret->sees_host_pids = ns_inode(self, "pid") == INITIAL_PID_NAMESPACE;
 	ret->can_setns = probe_setns(&home, self);
-	ret->has_kernel_names = probe_kernel_names();
+	ret->has_kernel_names = kernel_addresses_are_readable();
 	read_number_at(AT_FDCWD, "/proc/sys/kernel/kptr_restrict", &ret->kptr_restrict);
 	ret->cpus = cpus.len;
 	ret->lockable_bytes = lockable_bytes(&ret->privileges, ret->cpus);

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/number.h"
+#include "source/kernel_addresses.h"
 #include "source/refusal.h"
 #include "source/rings.h"
 #include "unwind/arch.h"
@@ -210,6 +211,15 @@ static int add_off_cpu_event(struct sampler *sampler, struct error *err)
 	return 0;
 }
 
+bool sampler_samples_kernel(const struct sampler *sampler)
+{
+	vec_each(event, &sampler->events) {
+		if (!event->attr.exclude_kernel)
+			return true;
+	}
+	return false;
+}
+
 int sampler_init(struct sampler *sampler, const struct sampler_options *options,
                  const struct ns_home *home, size_t max_held_fds, struct error *err)
 {
@@ -222,6 +232,8 @@ int sampler_init(struct sampler *sampler, const struct sampler_options *options,
 		return -1;
 	if (options->off_cpu && add_off_cpu_event(sampler, err) < 0)
 		return -1;
+	if (sampler_samples_kernel(sampler) && !kernel_addresses_are_readable())
+		vec_push(&sampler->notes, kernel_addresses_explain());
 	return sampler_create_rings(sampler, err);
 }
 

@@ -59,6 +59,7 @@ struct sampler {
 	bool follows_tasks; /* the events are bound to tasks, not to CPUs */
 	pid_list processes; /* those that were attached to */
 	bool may_double;    /* a thread may have inherited events and been given its own as well */
+	bool reports_kernel_code; /* every load and unload of BPF programs on the machine */
 	struct map id_by_thread;
 	name_list notes; /* what it had to do without */
 };
@@ -69,6 +70,7 @@ int sampler_init(struct sampler *sampler, const struct sampler_options *options,
 /* Opens the events on the targets. Side-band records flow from here on, samples after
  * sampler_start at the latest. */
 int sampler_attach(struct sampler *sampler, struct error *err);
+bool sampler_samples_kernel(const struct sampler *sampler);
 void sampler_start(struct sampler *sampler);
 void sampler_stop(struct sampler *sampler);
 /* The index in events that a sample belongs to, or -1 if it is a double and must be dropped. */

@@ -139,8 +139,7 @@ static void add_module_line(struct reader *reader, const struct line *line)
 {
 	struct point point = { .pc = line->pc, .module = NO_MODULE };
 
-	/* BPF programs come and go, and their addresses are used again. */
-	if (is_code(line) && !cur_equals(line->module, "[bpf]"))
+	if (is_code(line))
 		point.module = find_or_add_module(reader, line->module);
 	if (point.module != NO_MODULE) {
 		struct symtab_builder *builder = &reader->modules.items[point.module];
@@ -265,6 +264,20 @@ static void limit_modules(struct reader *reader)
 	}
 }
 
+static void set_bpf_apart(struct kallsyms *kallsyms)
+{
+	for (size_t i = 0; i < kallsyms->modules.len; i++) {
+		struct kernel_module *module = &kallsyms->modules.items[i];
+
+		if (strcmp(module->name, "[bpf]") == 0) {
+			kallsyms->bpf = module->table;
+			free(module->name);
+			vec_splice(&kallsyms->modules, i, 1, 0);
+			return;
+		}
+	}
+}
+
 static int finish_tables(struct reader *reader, struct error *err)
 {
 	struct kallsyms *kallsyms = reader->kallsyms;
@@ -281,6 +294,7 @@ static int finish_tables(struct reader *reader, struct error *err)
 		if (module->table.symbols.len)
 			module->start_pc = module->table.symbols.items[0].start;
 	}
+	set_bpf_apart(kallsyms);
 	reader->core.is_full = kallsyms->text_pc != 0;
 	return symtab_finish(&reader->core, &kallsyms->core, err);
 }
@@ -325,5 +339,6 @@ void kallsyms_deinit(struct kallsyms *kallsyms)
 	}
 	vec_free(&kallsyms->modules);
 	symtab_deinit(&kallsyms->core);
+	symtab_deinit(&kallsyms->bpf);
 	kallsyms->text_pc = 0;
 }

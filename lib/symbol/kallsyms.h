@@ -4,8 +4,9 @@
 #include "symbol/symtab.h"
 
 struct kernel_module {
-	char *name;        /* with its brackets: "[ext4]" */
-	uint64_t start_pc; /* its lowest function */
+	char *name;               /* with its brackets: "[ext4]" */
+	uint64_t start_pc;        /* its lowest function, until modules_identify */
+	struct build_id build_id; /* from modules_identify */
 	struct symtab table;
 };
 
@@ -13,6 +14,8 @@ struct kallsyms {
 	uint64_t text_pc; /* _text, else _stext; 0 if the addresses were hidden */
 	struct symtab core;
 	VEC(struct kernel_module) modules;
+	struct symtab
+		bpf; /* apart, because programs come and go, and their addresses are used again */
 };
 
 /* Reads in pieces, so the text is never in memory whole. Hidden addresses are no error: they leave

@@ -46,6 +46,7 @@ int capture_init(struct capture *capture, const struct capture_options *options,
 	capture->jits = (struct jits){ .workers = { capture->side_band, capture->loader },
 		                       .timeline = &capture->timeline,
 		                       .notes = &sampler->notes };
+	capture->samples.stacks.kernel.has_code_reports = sampler->reports_kernel_code;
 	capture->samples.stacks.jits = &capture->jits;
 	if (options->jvm_attach && jits_allow_attach(&capture->jits, capture->wake_fd, err) < 0)
 		return -1;
@@ -67,6 +68,13 @@ static bool parse_record(struct capture *capture, const struct event_layout *lay
 	return true;
 }
 
+static void add_side_loss(struct capture *capture, uint64_t time)
+{
+	timeline_add_loss(&capture->timeline, time);
+	kernel_distrust_code(&capture->samples.stacks.kernel,
+	                     max_u64(time, capture->timeline.newest_time));
+}
+
 static void drain_side_ring(struct capture *capture, struct ring *ring)
 {
 	const struct event_layout *layout = &capture->sampler->side_layout;
@@ -83,14 +91,17 @@ static void drain_side_ring(struct capture *capture, struct ring *ring)
 			capture->losses.records++;
 		} else if (event.type == EVENT_LOST) {
 			capture->losses.records += event.lost;
-			timeline_add_loss(&capture->timeline, event.time);
+			add_side_loss(capture, event.time);
+		} else if (event.type == EVENT_KERNEL_CODE || event.type == EVENT_BPF_LOAD) {
+			kernel_add_event(&capture->samples.stacks.kernel, capture->side_band,
+			                 &event);
 		} else {
 			timeline_add(&capture->timeline, layout, record, &event);
 		}
 		ring_consume(ring, record);
 	}
 	if (was_full)
-		timeline_add_loss(&capture->timeline, event.time);
+		add_side_loss(capture, event.time);
 }
 
 static void drain_side_band(struct capture *capture)

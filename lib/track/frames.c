@@ -121,35 +121,32 @@ row_id frames_add_user(struct frames *frames, const struct mapping *mapping, uin
 	return slot->frame;
 }
 
-static struct frame_row frame_in_kernel(struct profile *profile, const struct kernel *kernel,
-                                        uint64_t pc)
+static row_id add_kernel_frame(struct profile *profile, const struct kernel_place *place,
+                               uint64_t pc, bool is_return)
 {
-	const struct kernel_module *module = NULL;
-	const struct symbol *symbol = kallsyms_find(&kernel->symbols, pc, &module);
-	uint64_t base_pc = module ? module->start_pc : kernel->symbols.text_pc;
-	struct image_row row = module ? describe_image(profile, IMAGE_MODULE, module->name, NULL)
-	                              : describe_image(profile, IMAGE_KERNEL, "[kernel.kallsyms]",
-	                                               &kernel->build_id);
-	struct frame_row frame = { .off = pc - base_pc };
+	struct image_row row = describe_image(profile, place->kind, place->path, place->build_id);
+	struct frame_row frame = { .off = pc - place->base_pc, .is_return = is_return };
 
-	row.gap = kernel->gap;
+	row.gap = place->gap;
 	frame.image = profile_add_image(profile, row);
-	frame.function =
-		symbol_row(profile, frame.image, module ? &module->table : &kernel->symbols.core,
-	                   symbol, base_pc);
-	return frame;
+	if (place->table)
+		frame.function = symbol_row(profile, frame.image, place->table,
+		                            symtab_find(place->table, pc), place->base_pc);
+	if (place->function)
+		frame.function = profile_add_function(
+			profile, (struct function_row){ .size = place->function->len,
+		                                        .image = frame.image,
+		                                        .name = row.path });
+	return profile_add_frame(profile, frame);
 }
 
 row_id frames_add_kernel(struct frames *frames, const struct kernel *kernel, uint64_t pc,
-                         bool is_return)
+                         bool is_return, uint64_t time)
 {
-	struct frame_slot *slot = claim_slot(frames, KERNEL_SERIAL - kernel->state, pc, is_return);
+	struct kernel_place place = kernel_place_of(kernel, pc, time);
+	struct frame_slot *slot = claim_slot(frames, KERNEL_SERIAL - place.serial, pc, is_return);
 
-	if (!slot->frame) {
-		struct frame_row frame = frame_in_kernel(frames->profile, kernel, pc);
-
-		frame.is_return = is_return;
-		slot->frame = profile_add_frame(frames->profile, frame);
-	}
+	if (!slot->frame || !place.serial)
+		slot->frame = add_kernel_frame(frames->profile, &place, pc, is_return);
 	return slot->frame;
 }

@@ -16,6 +16,6 @@ void frames_deinit(struct frames *frames);
 row_id frames_add_user(struct frames *frames, const struct mapping *mapping, uint64_t pc,
                        bool is_return);
 row_id frames_add_kernel(struct frames *frames, const struct kernel *kernel, uint64_t pc,
-                         bool is_return);
+                         bool is_return, uint64_t time);
 /* The whole stack of a process whose maps we may not read. */
 row_id frames_add_denied(struct frames *frames);

@@ -66,6 +66,7 @@ struct pending_sample pending_describe(struct timeline *timeline, const struct e
 		.row = { .time = event->time + timeline->wall_offset,
 		         .weight = event->sample.period,
 		         .cpu = event->cpu },
+		.space.time = event->time,
 		.event_at = event_at,
 		.comm = "[exited]",
 	};

@@ -87,7 +87,8 @@ static bool try_finish(struct samples *samples, struct pending_sample *sample,
 		return patience == MUST_FINISH || !group_is_unsettled(sample->group);
 	if (!samples_walk(samples, sample, patience))
 		return false;
-	if (!stack_can_be_named(&samples->stacks, &sample->trace) && patience == MAY_WAIT)
+	if (!stack_can_be_named(&samples->stacks, &sample->trace, sample->space.time) &&
+	    patience == MAY_WAIT)
 		return false;
 	if (!jits_can_name(samples->stacks.jits, &sample->trace, &sample->space) &&
 	    patience == MAY_WAIT && samples->parked_bytes < MAX_PARKED_BYTES_FOR_JITS)

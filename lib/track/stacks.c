@@ -137,10 +137,14 @@ struct mapped_file *stack_walk(struct stack_builder *builder, const struct sampl
 	return context.awaited;
 }
 
-bool stack_can_be_named(struct stack_builder *builder, const struct trace *trace)
+bool stack_can_be_named(struct stack_builder *builder, const struct trace *trace, uint64_t time)
 {
-	return !trace->kernel_depth ||
-	       kernel_fetch(&builder->kernel, builder->files->images.loader);
+	for (size_t i = 0; i < trace->kernel_depth; i++) {
+		if (!kernel_fetch(&builder->kernel, builder->files->images.loader,
+		                  trace->frames[i].pc, time))
+			return false;
+	}
+	return true;
 }
 
 static row_id add_user_frame(struct stack_builder *builder, const struct address_space *space,
@@ -167,7 +171,7 @@ row_id stack_add(struct stack_builder *builder, const struct trace *trace,
 
 		if (i < trace->kernel_depth) {
 			stack.frame = frames_add_kernel(&builder->frames, &builder->kernel,
-			                                frame.pc, frame.is_return);
+			                                frame.pc, frame.is_return, space->time);
 		} else {
 			mapping = find_mapping(space->maps, mapping, frame.pc);
 			stack.frame = add_user_frame(builder, space, mapping, frame);

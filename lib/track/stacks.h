@@ -40,7 +40,7 @@ struct stack_builder {
 struct mapped_file *stack_walk(struct stack_builder *builder, const struct sample_event *sample,
                                const struct address_space *space, struct trace *ret);
 /* False while the trace needs the kernel's names and they are still being read. */
-bool stack_can_be_named(struct stack_builder *builder, const struct trace *trace);
+bool stack_can_be_named(struct stack_builder *builder, const struct trace *trace, uint64_t time);
 row_id stack_add(struct stack_builder *builder, const struct trace *trace,
                  const struct address_space *space);
 void stack_builder_deinit(struct stack_builder *builder);

@@ -1,0 +1,23 @@
+/* The compiled BPF programs of the running kernel, from the bpf system call, which takes
+ * CAP_SYS_ADMIN. For any thread. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/vec.h"
+
+#define BPF_NAME_PREFIX "bpf_prog_"
+
+struct bpf_function {
+	uint64_t start_pc;
+	uint32_t len;
+	char *name; /* as the kernel forms it: bpf_prog_TAG_NAME */
+};
+
+typedef VEC(struct bpf_function) bpf_function_list;
+
+/* Both append, and return false if the kernel refuses. A program that is gone is no refusal. */
+bool bpf_functions_of(uint32_t program_id, bpf_function_list *ret);
+bool bpf_functions_of_all(bpf_function_list *ret);
+void bpf_function_list_deinit(bpf_function_list *functions);

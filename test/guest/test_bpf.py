@@ -1,0 +1,75 @@
+"""BPF programs, loaded in a guest by test/workloads/bpf.c."""
+
+import re
+
+import pytest
+
+from harness.prof import Report
+
+# One program is loaded before the recording. Two more come and go during it, at one address.
+SCRIPT = """
+scene() {
+    name=$1
+    shift
+    mkfifo /tmp/$name
+    WORKLOAD_GATE=1 WORKLOAD_COMM=early bpf loaded_before_the_recording 200 </tmp/$name >ready &
+    early=$!
+    exec 3>/tmp/$name
+    until [ -s ready ]; do sleep 0.05; done
+    grep -F '[bpf]' /proc/kallsyms >$name.kallsyms || true
+    "$@" prof record -a -F 499 -o /tmp/$name.data 3>&- &
+    recorder=$!
+    until [ -e /tmp/$name.data ]; do sleep 0.05; done
+    WORKLOAD_COMM=first bpf first_to_come_and_go 200
+    WORKLOAD_COMM=second bpf second_to_come_and_go 200
+    # Kernel names show that the recorder has read the kernel's lists.
+    until prof report /tmp/$name.data 2>&1 | grep -qF '[k]'; do sleep 0.2; done
+    exec 3>&-
+    wait $early
+    rm ready
+    kill $recorder
+    wait $recorder
+    prof report --json --sort comm,dso,sym /tmp/$name.data >$name.json
+    prof export --format folded /tmp/$name.data >$name.folded
+}
+scene plain
+scene no_call bpf refuse
+echo 0 >/proc/sys/net/core/bpf_jit_kallsyms
+scene no_list
+scene neither bpf refuse
+"""
+FUNCTIONS = {"early": "loaded_before_the_recording", "first": "first_to_come_and_go",
+             "second": "second_to_come_and_go"}
+
+
+@pytest.fixture(scope="module")
+def outcome(guest, workload):
+    return guest("6.1").run(SCRIPT, {"/bin/bpf": workload("bpf", "-static")})
+
+
+@pytest.mark.parametrize("scene", ["plain", "no_call", "no_list"])
+@pytest.mark.parametrize("comm", FUNCTIONS)
+def test_programs_have_their_full_names_after_they_are_gone(outcome, scene, comm):
+    report = Report(outcome.text(f"{scene}.json"))
+    names = [name for name in report.counts(comm=comm) if name.startswith("bpf_prog_")]
+    assert re.fullmatch("bpf_prog_[0-9a-f]{16}_" + FUNCTIONS[comm], report.hottest(comm=comm))
+    assert not [name for name in names for other in FUNCTIONS
+                if other != comm and FUNCTIONS[other] in name]
+
+
+def test_a_name_from_btf_is_the_one_that_the_kernel_gives(outcome):
+    assert outcome.text("no_list.kallsyms") == ""
+    name = Report(outcome.text("no_list.json")).hottest(comm="early")
+    assert name in outcome.text("plain.kallsyms").split()
+
+
+def test_callers_are_named(outcome):
+    assert re.search(r"_entry_with_a_long_name_\[k\];bpf_prog_\w+_first_to_come_and_go_\[k\] ",
+                     outcome.text("plain.folded"))
+
+
+def test_a_program_that_nothing_lists_gives_away_no_address(outcome):
+    report = Report(outcome.text("neither.json"))
+    assert report.hottest("dso", comm="early") == "[unknown]"
+    assert int(report.hottest(comm="early"), 16) == 0
+    assert report.hottest(comm="first").endswith(FUNCTIONS["first"])
