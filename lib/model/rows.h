@@ -106,7 +106,7 @@ struct line_row {
 };
 
 /* `off` is a file offset; an offset from the start of the text for the kernel and its modules; a
- * run-time address for anonymous and unknown memory. */
+ * run-time address for anonymous and unknown memory, and for a kernel with GAP_RESTRICTED. */
 struct frame_row {
 	uint64_t off;
 	row_id image;

@@ -12,7 +12,7 @@ scene() {
     name=$1
     shift
     mkfifo /tmp/$name
-    WORKLOAD_GATE=1 WORKLOAD_COMM=early bpf loaded_before_the_recording 200 </tmp/$name >ready &
+    WORKLOAD_GATE=1 WORKLOAD_COMM=early bpf loaded_before_the_recording 30 </tmp/$name >ready &
     early=$!
     exec 3>/tmp/$name
     until [ -s ready ]; do sleep 0.05; done
@@ -20,8 +20,8 @@ scene() {
     "$@" prof record -a -F 499 -o /tmp/$name.data 3>&- &
     recorder=$!
     until [ -e /tmp/$name.data ]; do sleep 0.05; done
-    WORKLOAD_COMM=first bpf first_to_come_and_go 200
-    WORKLOAD_COMM=second bpf second_to_come_and_go 200
+    WORKLOAD_COMM=first bpf first_to_come_and_go 30
+    WORKLOAD_COMM=second bpf second_to_come_and_go 30
     # Kernel names show that the recorder has read the kernel's lists.
     until prof report /tmp/$name.data 2>&1 | grep -qF '[k]'; do sleep 0.2; done
     exec 3>&-
@@ -42,24 +42,27 @@ FUNCTIONS = {"early": "loaded_before_the_recording", "first": "first_to_come_and
              "second": "second_to_come_and_go"}
 
 
-@pytest.fixture(scope="module")
-def outcome(guest, workload):
-    return guest("6.1").run(SCRIPT, {"/bin/bpf": workload("bpf", "-static")})
+@pytest.fixture(scope="module", params=["6.1", "6.12"])
+def outcome(request, guest, workload):
+    return guest(request.param).run(SCRIPT, {"/bin/bpf": workload("bpf", "-static")})
+
+
+def programs(outcome, scene, comm):
+    """The names of the BPF functions that a workload was sampled in, but for the entry."""
+    return [name for name in Report(outcome.text(f"{scene}.json")).counts(comm=comm)
+            if name.startswith("bpf_prog_") and not name.endswith("_entry_with_a_long_name")]
 
 
 @pytest.mark.parametrize("scene", ["plain", "no_call", "no_list"])
 @pytest.mark.parametrize("comm", FUNCTIONS)
 def test_programs_have_their_full_names_after_they_are_gone(outcome, scene, comm):
-    report = Report(outcome.text(f"{scene}.json"))
-    names = [name for name in report.counts(comm=comm) if name.startswith("bpf_prog_")]
-    assert re.fullmatch("bpf_prog_[0-9a-f]{16}_" + FUNCTIONS[comm], report.hottest(comm=comm))
-    assert not [name for name in names for other in FUNCTIONS
-                if other != comm and FUNCTIONS[other] in name]
+    (name,) = programs(outcome, scene, comm)
+    assert re.fullmatch("bpf_prog_[0-9a-f]{16}_" + FUNCTIONS[comm], name)
 
 
 def test_a_name_from_btf_is_the_one_that_the_kernel_gives(outcome):
     assert outcome.text("no_list.kallsyms") == ""
-    name = Report(outcome.text("no_list.json")).hottest(comm="early")
+    (name,) = programs(outcome, "no_list", "early")
     assert name in outcome.text("plain.kallsyms").split()
 
 
@@ -70,6 +73,6 @@ def test_callers_are_named(outcome):
 
 def test_a_program_that_nothing_lists_gives_away_no_address(outcome):
     report = Report(outcome.text("neither.json"))
-    assert report.hottest("dso", comm="early") == "[unknown]"
-    assert int(report.hottest(comm="early"), 16) == 0
-    assert report.hottest(comm="first").endswith(FUNCTIONS["first"])
+    assert not programs(outcome, "neither", "early")
+    assert {int(name, 16) for name in report.counts(comm="early", dso="[unknown]")} == {0}
+    assert programs(outcome, "neither", "first")[0].endswith(FUNCTIONS["first"])

@@ -15,24 +15,21 @@ ln -s /bin/kernel_hash /bin/rmd160
 ln -s /bin/kernel_hash /bin/wp512
 
 prof record -F 499 -o /tmp/modules.data sh -ec '
-    kernel_hash md4 200
+    kernel_hash md4 600
     until prof report /tmp/modules.data 2>&1 | grep -qF "[md4]"; do sleep 0.2; done
     insmod /rmd160.ko
-    rmd160 rmd160 200
+    rmd160 rmd160 300
     until prof report /tmp/modules.data 2>&1 | grep -qF "[rmd160]"; do sleep 0.2; done
     rmmod rmd160
     insmod /wp512.ko
-    wp512 wp512 200' &
-recorder=$!
-(sleep 120; kill $recorder) &
-wait $recorder
+    wp512 wp512 100'
 report modules
 prof buildid-list /tmp/modules.data >ids
 prof buildid-list -k >kernel_id
 
 prof buildid-cache --kcore /proc/kcore
 cd /root/.debug/?kernel.kcore?/$(cat kernel_id)/*
-grep -E ' (_stext|_etext|md4_transform)\\b' kallsyms >/out/marks
+grep -E ' (_stext|_etext|md4_update)\\b' kallsyms >/out/marks
 cp modules /out
 head -c 4096 kcore >/out/kcore_head
 stat -c '%a %s' kcore >/out/kcore_stat
@@ -42,7 +39,7 @@ echo nobody:x:65534:65534::/tmp:/bin/sh >/etc/passwd
 echo 1 >/proc/sys/kernel/perf_event_paranoid
 scene() {
     echo $1 >/proc/sys/kernel/kptr_restrict
-    su $2 -c "prof record -F 499 -o /tmp/$2$1.data kernel_hash md4 150" 2>$2$1.stderr
+    su $2 -c "prof record -F 499 -o /tmp/$2$1.data kernel_hash md4 600" 2>$2$1.stderr
     report $2$1
 }
 echo root:x:0:0::/root:/bin/sh >>/etc/passwd
@@ -59,29 +56,35 @@ find /root -type f >cached
 HIDDEN = "kernel addresses are hidden"
 
 
+@pytest.fixture(scope="module", params=["6.1", "6.12"])
+def kernel(request, guest):
+    return guest(request.param)
+
+
 @pytest.fixture(scope="module")
-def outcome(guest, workload):
-    files = {f"/{name}.ko": guest("6.1").module(name) for name in MODULES}
+def outcome(kernel, workload):
+    files = {f"/{name}.ko": kernel.module(name) for name in MODULES}
     files.update({"/bin/kernel_hash": workload("kernel_hash", "-static"), "/etc/passwd": ""})
-    return guest("6.1").run(SCRIPT, files)
+    return kernel.run(SCRIPT, files)
 
 
 @pytest.mark.parametrize("comm, module, function", [
-    ("kernel_hash", "md4", "md4_transform"),
+    ("kernel_hash", "md4", "md4_"),
     ("rmd160", "rmd160", "rmd160_transform"),
     ("wp512", "wp512", "wp512_process_buffer"),
 ], ids=["loaded before", "loaded and unloaded", "loaded in another's place"])
-def test_a_module_has_its_names_and_its_build_id(outcome, guest, comm, module, function):
+def test_a_module_has_its_names_and_its_build_id(outcome, kernel, comm, module, function):
     report = Report(outcome.text("modules.json"))
-    assert report.hottest("dso", comm=comm) == f"[{module}]"
-    assert function in report.hottest(comm=comm)
-    assert f"{build_id(guest('6.1').module(module))} [{module}]\n" in outcome.text("ids")
+    objects = set(report.counts("dso", comm=comm))
+    assert objects & {"[md4]", "[rmd160]", "[wp512]"} == {f"[{module}]"}
+    assert any(function in name for name in report.counts(comm=comm, dso=f"[{module}]"))
+    assert f"{build_id(kernel.module(module))} [{module}]\n" in outcome.text("ids")
 
 
 @pytest.mark.parametrize("scene", ["nobody0", "root1"])
 def test_readable_addresses_bring_names_and_no_warning(outcome, scene):
     assert HIDDEN not in outcome.text(f"{scene}.stderr")
-    assert Report(outcome.text(f"{scene}.json")).hottest() == "md4_transform"
+    assert Report(outcome.text(f"{scene}.json")).samples(dso="[md4]", sym="md4_update")
 
 
 @pytest.mark.parametrize("scene, remedy", [
@@ -92,7 +95,7 @@ def test_hidden_addresses_bring_one_warning_and_raw_frames(outcome, scene, remed
     assert outcome.text(f"{scene}.stderr").count(HIDDEN) == 1
     assert remedy in outcome.text(f"{scene}.stderr")
     report = Report(outcome.text(f"{scene}.json"))
-    assert report.hottest("dso") == "[kernel.kallsyms]"
+    assert report.samples(dso="[kernel.kallsyms]")
     assert all(name.startswith("0xffff") for name in report.counts(dso="[kernel.kallsyms]"))
     assert not report.samples(dso="[md4]")
 
@@ -112,7 +115,7 @@ def test_the_copy_of_kcore_covers_the_code_and_no_more(outcome):
                        output_of("readelf", "-lW", outcome.out / "kcore_head"))
     ranges = [range(int(start, 16), int(start, 16) + int(size, 16)) for start, size in loads]
     assert range(marks["_stext"], marks["_etext"]) in ranges
-    assert any(marks["md4_transform"] in code for code in ranges)
+    assert any(marks["md4_update"] in code for code in ranges)
     mode, size = outcome.text("kcore_stat").split()
     assert mode == "600"
     assert 0 < int(size) - sum(map(len, ranges)) < 4096

@@ -1,5 +1,5 @@
 /* For guests only.
- * bpf NAME MILLISECONDS: loads a program whose second function is NAME, waits at the gate, runs it
+ * bpf NAME RUNS: loads a program whose second function is NAME, waits at the gate, runs it
  * and unloads it. bpf refuse COMMAND...: runs the command with no bpf system call. */
 #include <errno.h>
 #include <linux/bpf.h>
@@ -67,7 +67,7 @@ static int load_program(const char *name)
 	attr.prog_type = BPF_PROG_TYPE_SOCKET_FILTER;
 	attr.insns = (uintptr_t)code;
 	attr.insn_cnt = COUNT(code);
-	attr.license = (uintptr_t)"GPL";
+	attr.license = (uintptr_t) "GPL";
 	attr.prog_btf_fd = (uint32_t)load_btf(name);
 	attr.func_info = (uintptr_t)functions;
 	attr.func_info_cnt = COUNT(functions);
@@ -111,7 +111,7 @@ int main(int argc, char **argv)
 	int program = load_program(argv[1]);
 
 	begin();
-	for (uint64_t end = thread_time() + milliseconds(argv[2]); thread_time() < end;)
+	for (long left = strtol(argv[2], NULL, 10); left > 0; left--)
 		run_program(program);
 	return 0;
 }

@@ -1,4 +1,4 @@
-/* kernel_hash ALGORITHM MILLISECONDS: spends its time in the module that has that hash. */
+/* kernel_hash ALGORITHM BLOCKS: hashes them in the module that has that hash. */
 #include <linux/if_alg.h>
 #include <sys/socket.h>
 
@@ -16,7 +16,7 @@ int main(int argc, char **argv)
 
 	int hash = accept(family, NULL, NULL);
 
-	for (uint64_t end = thread_time() + milliseconds(argv[2]); thread_time() < end;)
+	for (long left = strtol(argv[2], NULL, 10); left > 0; left--)
 		require(write(hash, block, sizeof(block)) > 0, "write");
 	return 0;
 }
