@@ -28,7 +28,7 @@ MOUNT_CGROUPS = {
 # Both images have their program at /app. Only cart has a cgroup namespace.
 JOB = """
     prof -a -F 199 -o prof.data sh -ec '
-        WRAPPER=new_cgroup_ns contain cart 250
+        WRAPPER=new_cgroup_ns contain cart 300
         WORKLOAD_COMM=billing contain billing 300'
     rm -r /images
     prof report --json --sort container,cid,comm,dso,sym >report.json
@@ -46,9 +46,10 @@ def job(request, guest, workload):
     kernel, cgroups = request.param
     booted = guest(kernel)
     build = functools.partial(booted.workload, workload)
+    # With two CPUs, a busy machine could stall the recorder's while the other fills its ring.
     return booted.run(MOUNT_CGROUPS[cgroups] + JOB, {
         "/bin/contain": CONTAIN, "/bin/new_cgroup_ns": build("new_cgroup_ns"),
-        "/images/cart/app": build("chains"), "/images/billing/app": build("spin")})
+        "/images/cart/app": build("chains"), "/images/billing/app": build("spin")}, cpus=1)
 
 
 def test_containers_have_their_names_ids_and_functions(job):

@@ -10,7 +10,7 @@ import stat
 import subprocess
 import tarfile
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -106,11 +106,12 @@ class Guest:
         self._prof = make(self.machine.prof_target)
 
     def run(self, script: str, files: Files | None = None, append: str = "",
-            memory_mb: int = 512, cpus: int = 2) -> Outcome:
+            memory_mb: int = 512, cpus: int = 2, qemu: Sequence[str] = ()) -> Outcome:
         """Runs `script` as root under `sh -e`, in /out, with prof and busybox on its PATH.
 
         `files` maps absolute paths in the guest to files or contents, and `append` adds to the
-        kernel's command line. /proc, /sys and /dev are mounted; no cgroup hierarchy is.
+        kernel's command line, `qemu` to QEMU's. /proc, /sys and /dev are mounted; no cgroup
+        hierarchy is.
         """
         directory = Path(tempfile.mkdtemp(dir=self._directory))
         busybox = unpacked(self.machine, "busybox-static") / "bin" / "busybox"
@@ -118,7 +119,7 @@ class Guest:
         archive.write_bytes(initramfs({
             "/init": INIT, "/script": script, "/bin/busybox": busybox,
             "/bin/prof": self._prof, **(files or {})}))
-        console = self._boot(archive, append, memory_mb, cpus)
+        console = self._boot(archive, append, ["-m", str(memory_mb), "-smp", str(cpus), *qemu])
         archive.unlink()
         packed = base64.b64decode(console.partition(BEGIN)[2].partition(END)[0])
         with tarfile.open(fileobj=io.BytesIO(packed)) as results:
@@ -128,11 +129,11 @@ class Guest:
         assert status == 0, f"the script ended with status {status}:\n{output}"
         return Outcome(output, directory / "out")
 
-    def _boot(self, archive: Path, append: str, memory_mb: int, cpus: int) -> str:
+    def _boot(self, archive: Path, append: str, options: list[str]) -> str:
         log = archive.with_name("console")
         done = subprocess.run(
             ["timeout", "--foreground", "--kill-after=5", str(TIMEOUT), *self.machine.qemu,
-             "-accel", "tcg", "-m", str(memory_mb), "-smp", str(cpus), "-nodefaults",
+             "-accel", "tcg", *options, "-nodefaults",
              "-nic", "none", "-display", "none", "-monitor", "none", "-serial", f"file:{log}",
              "-no-reboot", "-kernel", str(self._image), "-initrd", str(archive),
              "-append", f"console={self.machine.console} quiet panic=-1 {append}"],
