@@ -1,4 +1,6 @@
 /* The log of BPF programs, against the true history of a few addresses. */
+#include <string.h>
+
 #include "check.h"
 #include "track/kernel_code.h"
 
