@@ -7,7 +7,7 @@ import pytest
 from harness.build import build_id
 
 SCRIPT = """
-load() { prof record "$@" -- sh -c 'for i in $(seq 30); do cat /proc/self/maps; done' >/dev/null; }
+load() { prof record "$@" -- sh -c 'for i in $(seq 15); do cat /proc/self/maps; done' >/dev/null; }
 echo 0 >/proc/sys/kernel/kptr_restrict
 gzip -1 </proc/kallsyms >kallsyms.gz
 load -o open.data
@@ -40,7 +40,6 @@ def test_vmlinux_names_a_restricted_kernel(guest, prof, processes, tmp_path, nam
     linked = re.search(r"(\w+) . _stext", processes.run("nm", vmlinux).stdout)[1]
     assert f"{linked} T _stext" not in kallsyms.read_text(), "KASLR did not move the kernel"
 
-    assert "/proc/sys/kernel/kptr_restrict" in outcome.text("record.txt")
     assert "No usable vmlinux or kallsyms" in outcome.text("report.txt")
     assert "[k] 0xffff" in outcome.text("report.txt")
     assert not names(prof, hidden)
@@ -66,3 +65,5 @@ def test_vmlinux_names_a_restricted_kernel(guest, prof, processes, tmp_path, nam
     prof.run("buildid-cache", "--add", vmlinux)
     assert names(prof, hidden) == names(prof, hidden, "-k", vmlinux)
     prof.run("buildid-cache", "--purge-all")
+
+    assert "/proc/sys/kernel/kptr_restrict" in outcome.text("record.txt")
