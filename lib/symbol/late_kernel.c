@@ -31,6 +31,7 @@ struct naming {
 	struct verdict *verdicts; /* for each frame */
 	struct vmlinux vmlinux;
 	row_id vmlinux_image; /* the image for which it was sought */
+	bool has_several_boots;
 };
 
 /* The frames of one kernel in one boot, and what names them. */
@@ -267,7 +268,10 @@ static void name_boot(struct naming *naming, const struct use *uses, size_t coun
 
 	buffer_put_text(&boot.note, "Kernel addresses were restricted (/proc/sys/kernel/"
 	                            "kptr_restrict, or no CAP_SYSLOG).");
-	if (options->kallsyms)
+	if (options->kallsyms && naming->has_several_boots)
+		buffer_put_text(&boot.note, " --kallsyms was not used: it holds for one boot, and "
+		                            "these recordings are of several.");
+	else if (options->kallsyms)
 		use_kallsyms(&boot, options->kallsyms);
 	else if (!options->vmlinux)
 		use_cached_kallsyms(naming, &boot);
@@ -292,6 +296,8 @@ void late_kernel_apply(struct profile *profile, const struct late_options *optio
 	size_t first = 0;
 
 	vec_sort(&uses, by_boot_and_frame, NULL);
+	naming.has_several_boots =
+		uses.len && compare_boots(uses.items, &uses.items[uses.len - 1]) != 0;
 	for (size_t end = 1; end <= uses.len; end++) {
 		if (end < uses.len && compare_boots(&uses.items[first], &uses.items[end]) == 0)
 			continue;

@@ -40,7 +40,7 @@ def test_vmlinux_names_a_restricted_kernel(guest, prof, processes, tmp_path, nam
     linked = re.search(r"(\w+) . _stext", processes.run("nm", vmlinux).stdout)[1]
     assert f"{linked} T _stext" not in kallsyms.read_text(), "KASLR did not move the kernel"
 
-    assert "No usable vmlinux or kallsyms" in outcome.text("report.txt")
+    assert "No usable vmlinux or kallsyms" in outcome.text("report.txt").replace("\n#  ", "")
     assert "[k] 0xffff" in outcome.text("report.txt")
     assert not names(prof, hidden)
 

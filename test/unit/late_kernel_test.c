@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "check.h"
 #include "scene.h"
 #include "symbol/cache.h"
@@ -47,6 +48,12 @@ TEST(late_kernel_keeps_the_boots_of_merged_recordings_apart)
 	sample_in_boot(&scene, "first", in_first);
 	sample_in_boot(&scene, "first", in_both);
 	sample_in_boot(&scene, "second", in_both);
+
+	auto_free char *kallsyms = xasprintf("%s/kernel/abcdef/kallsyms", directory);
+
+	late_kernel_apply(&scene.profile,
+	                  &(struct late_options){ .places = &places, .kallsyms = kallsyms });
+	CHECK_TEXT(name_of(&scene.profile, in_second), "");
 	late_kernel_apply(&scene.profile, &(struct late_options){ .places = &places });
 	cache_remove(&cache, &id);
 	cache_close(&cache);
