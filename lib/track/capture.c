@@ -12,6 +12,7 @@
 /* Rings wake us only at their watermark, so they are drained on a timer too. */
 #define BUSY_ROUND_NS (25 * NS_PER_MS)
 #define IDLE_ROUND_NS (100 * NS_PER_MS)
+#define PLACEMENT_PATIENCE_NS (20 * NS_PER_MS)
 #define LIMITS_INTERVAL_NS (250 * NS_PER_MS)
 #define SAMPLES_BETWEEN_SIDE_BAND_READS 64
 /* With less room than this, the kernel may already have dropped a record. */
@@ -171,6 +172,22 @@ static void queue_ring(struct capture *capture, struct ring *ring)
 	order_push(&capture->ready_rings, event.time, ring);
 }
 
+/* Where samples do not tell their cgroup, the first ones after an exec would count for the
+ * cgroup that the process was born in. */
+static void await_placements(struct capture *capture)
+{
+	const struct timeline *timeline = &capture->timeline;
+	struct pollfd wake = { .fd = capture->wake_fd, .events = POLLIN };
+	eventfd_t wakes;
+
+	while (capture->ready_rings.heap.len && timeline->scans > timeline->snapshots &&
+	       monotonic_ns() < capture->drained_at + PLACEMENT_PATIENCE_NS) {
+		if (poll(&wake, 1, 1) > 0)
+			eventfd_read(capture->wake_fd, &wakes);
+		worker_collect(capture->side_band);
+	}
+}
+
 /* Whatever led up to a sample was written before it. So with the samples' heads noted first and
  * the side-band drained second, no sample misses its mapping. */
 static void drain_round(struct capture *capture)
@@ -188,6 +205,7 @@ static void drain_round(struct capture *capture)
 		queue_ring(capture, ring);
 	}
 	drain_side_band(capture);
+	await_placements(capture);
 	while ((next = order_pop(&capture->ready_rings, UINT64_MAX))) {
 		take_record(capture, next);
 		queue_ring(capture, next);
