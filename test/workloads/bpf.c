@@ -100,6 +100,18 @@ static void refuse_bpf(void)
 	require(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0, "seccomp");
 }
 
+/* A child keeps the program loaded until it is killed. Prints its pid. */
+static void leave_keeper(void)
+{
+	pid_t child = fork();
+
+	require(child >= 0, "fork");
+	if (child)
+		printf("%d\n", child);
+	else
+		pause();
+}
+
 int main(int argc, char **argv)
 {
 	require(argc >= 3, "arguments");
@@ -113,5 +125,7 @@ int main(int argc, char **argv)
 	begin();
 	for (long left = strtol(argv[2], NULL, 10); left > 0; left--)
 		run_program(program);
+	if (getenv("KEEP_LOADED"))
+		leave_keeper();
 	return 0;
 }
