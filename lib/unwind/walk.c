@@ -168,13 +168,18 @@ static bool is_outermost(const struct code_info *code)
 }
 
 /* Entry code that only jumps leaves no frame. On arm64 it clears x29 and x30 to end the chain. */
+static bool ends_chain(const struct unwind_arch *arch, uint64_t return_address)
+{
+	return arch->saved[SLOT_RETURN] != NO_REGISTER && !return_address;
+}
+
 static bool is_past_entry(const struct walker *walker)
 {
+	uint64_t pc = walker->registers.values[walker->arch->pc];
 	uint64_t record;
 
-	return walker->arch->saved[SLOT_RETURN] != NO_REGISTER && !walker->is_exact &&
-	       !walker->registers.values[walker->arch->pc] && get_frame_pointer(walker, &record) &&
-	       !record;
+	return !walker->is_exact && ends_chain(walker->arch, pc) &&
+	       get_frame_pointer(walker, &record) && !record;
 }
 
 static enum walk_end step(struct walker *walker, const struct code_info *code)
@@ -223,8 +228,11 @@ static enum walk_end splice(const struct walker *walker, struct code_info code,
 	struct cursor chain = chain_from_here(walker);
 
 	while (chain.left && is_framed(walker, &code)) {
-		struct walk_frame frame = walk_frame_at(cur_u64(&chain), false);
+		uint64_t pc = cur_u64(&chain);
+		struct walk_frame frame = walk_frame_at(pc, false);
 
+		if (code.kind == CODE_RULE && !chain.left && ends_chain(walker->arch, pc))
+			return WALK_SPLICED;
 		code = input->find_code(input->context, frame);
 		if (code.kind == CODE_NONE)
 			break;

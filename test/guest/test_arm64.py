@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.chains import CHAINS, GO_CHAINS, assert_chains, whole
+from harness.chains import CHAINS, FAR, GO_CHAINS, assert_chains, whole
 from harness.go import toolchain
 from harness.guest import ARM64, unpacked
 from harness.stacks import assert_share, stacks_of
@@ -54,6 +54,10 @@ def out(guest, workload, tmp_path_factory):
 def test_c_chains_are_exact(out, prof, program):
     assert_chains(prof.folded(out / f"{program}.data"),
                   {comm: whole(chain) for comm, chain in CHAINS.items()})
+
+
+def test_frame_pointers_finish_a_stack_that_is_deeper_than_the_copy(out, prof):
+    assert_chains(prof.folded(out / "pointers.data"), {"far": whole(FAR)})
 
 
 def test_go_chains_are_exact(out, prof):

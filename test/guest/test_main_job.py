@@ -34,6 +34,8 @@ JOB = """
     prof report --json --sort container,cid,comm,dso,sym >report.json
     prof export --format folded >folded
 """
+# The clock counts instructions, so that the load on this machine cannot cost a chain its samples.
+COUNTED_TIME = ("-icount", "shift=3,sleep=off")
 BOOTS = [
     pytest.param(("6.1", "v1"), marks=pytest.mark.guest_ci),
     pytest.param(("arm64", "v2"), marks=pytest.mark.guest_ci),
@@ -46,10 +48,11 @@ def job(request, guest, workload):
     kernel, cgroups = request.param
     booted = guest(kernel)
     build = functools.partial(booted.workload, workload)
-    # With two CPUs, a busy machine could stall the recorder's while the other fills its ring.
+    # Two CPUs would take turns, and one fill its ring while the recorder's stands still.
     return booted.run(MOUNT_CGROUPS[cgroups] + JOB, {
         "/bin/contain": CONTAIN, "/bin/new_cgroup_ns": build("new_cgroup_ns"),
-        "/images/cart/app": build("chains"), "/images/billing/app": build("spin")}, cpus=1)
+        "/images/cart/app": build("chains"), "/images/billing/app": build("spin")},
+        cpus=1, qemu=COUNTED_TIME)
 
 
 def test_containers_have_their_names_ids_and_functions(job):
