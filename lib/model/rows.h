@@ -194,8 +194,10 @@ struct sample {
 	row_id task;
 	row_id stack;
 	uint32_t cpu;
-	uint32_t walk_end; /* enum walk_end */
-	uint32_t state;    /* enum thread_state */
+	uint32_t walk_end;   /* enum walk_end */
+	uint32_t state;      /* enum thread_state */
+	string_id arguments; /* of a probe: "arg1=5 arg2=-3" */
+	uint32_t stack_mark; /* pairs an entry with its return; see arguments_stack_mark */
 };
 
 #pragma GCC diagnostic pop

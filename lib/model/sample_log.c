@@ -3,49 +3,36 @@
 
 #include "base/number.h"
 
-#define FIELD_COUNT 8
+/* Those that change most often come first, so that the mask is mostly one byte. */
+#define EACH_FIELD(DO)                                                                             \
+	DO(0, time)                                                                                \
+	DO(1, weight)                                                                              \
+	DO(2, event)                                                                               \
+	DO(3, task)                                                                                \
+	DO(4, stack)                                                                               \
+	DO(5, cpu)                                                                                 \
+	DO(6, walk_end)                                                                            \
+	DO(7, state)                                                                               \
+	DO(8, arguments)                                                                           \
+	DO(9, stack_mark)
 
-static void to_fields(const struct sample *sample, uint64_t fields[FIELD_COUNT])
-{
-	fields[0] = sample->time;
-	fields[1] = sample->weight;
-	fields[2] = sample->event;
-	fields[3] = sample->task;
-	fields[4] = sample->stack;
-	fields[5] = sample->cpu;
-	fields[6] = sample->walk_end;
-	fields[7] = sample->state;
-}
+#define NOTE_CHANGE(bit, field) changed |= (uint64_t)(sample->field != log->last.field) << (bit);
+#define PUT_CHANGE(bit, field) put_change(&log->encoded, log->last.field, sample->field);
+#define TAKE_CHANGE(bit, field) iter->sample.field += take_change(&at, changed >> (bit)&1);
 
-static struct sample from_fields(const uint64_t fields[FIELD_COUNT])
+static void put_change(struct buffer *encoded, uint64_t before, uint64_t after)
 {
-	return (struct sample){
-		.time = fields[0],
-		.weight = fields[1],
-		.event = (row_id)fields[2],
-		.task = (row_id)fields[3],
-		.stack = (row_id)fields[4],
-		.cpu = (uint32_t)fields[5],
-		.walk_end = (uint32_t)fields[6],
-		.state = (uint32_t)fields[7],
-	};
+	if (before != after)
+		buffer_put_uleb(encoded, zigzag_encode(after - before));
 }
 
 void sample_log_append(struct sample_log *log, const struct sample *sample)
 {
-	uint64_t before[FIELD_COUNT];
-	uint64_t after[FIELD_COUNT];
 	uint64_t changed = 0;
 
-	to_fields(&log->last, before);
-	to_fields(sample, after);
-	for (size_t i = 0; i < FIELD_COUNT; i++)
-		changed |= (uint64_t)(before[i] != after[i]) << i;
+	EACH_FIELD(NOTE_CHANGE)
 	buffer_put_uleb(&log->encoded, changed);
-	for (size_t i = 0; i < FIELD_COUNT; i++) {
-		if (before[i] != after[i])
-			buffer_put_uleb(&log->encoded, zigzag_encode(after[i] - before[i]));
-	}
+	EACH_FIELD(PUT_CHANGE)
 	log->last = *sample;
 	log->len++;
 }
@@ -55,21 +42,33 @@ struct sample_iter sample_log_iter(const struct sample_log *log)
 	return (struct sample_iter){ .rest = cur_make(log->encoded.bytes, log->encoded.len) };
 }
 
+/* The bytes are our own, so they need no checks. Every view spends its time here. */
+static inline uint64_t take_varint(const uint8_t **at)
+{
+	uint64_t value = 0;
+	unsigned shift = 0;
+
+	for (; **at & 0x80; shift += 7)
+		value |= (uint64_t)(*(*at)++ & 0x7f) << shift;
+	return value | (uint64_t) * (*at)++ << shift;
+}
+
+static inline uint64_t take_change(const uint8_t **at, bool has_changed)
+{
+	return has_changed ? zigzag_decode(take_varint(at)) : 0;
+}
+
 bool sample_next(struct sample_iter *iter)
 {
-	uint64_t fields[FIELD_COUNT];
+	const uint8_t *at = iter->rest.at;
 
 	if (!iter->rest.left)
 		return false;
 
-	uint64_t changed = cur_uleb(&iter->rest);
+	uint64_t changed = take_varint(&at);
 
-	to_fields(&iter->sample, fields);
-	for (size_t i = 0; i < FIELD_COUNT; i++) {
-		if (changed >> i & 1)
-			fields[i] += zigzag_decode(cur_uleb(&iter->rest));
-	}
-	iter->sample = from_fields(fields);
+	EACH_FIELD(TAKE_CHANGE)
+	cur_take(&iter->rest, (uint64_t)(at - iter->rest.at));
 	return true;
 }
 

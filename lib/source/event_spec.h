@@ -6,9 +6,14 @@
 #include "base/error.h"
 
 struct event_spec {
-	const char *name; /* static, without modifiers */
+	const char *name; /* borrowed, without modifiers */
 	uint32_t type;
 	uint64_t config;
+	uint64_t config1;
+	uint64_t config2;
+	const struct probe *probe; /* borrowed; NULL for other events */
+	bool pins_file;            /* probe the file at the probe's path before anything maps it */
+	bool is_every_hit;         /* its period is 1, whatever the rate of the others */
 	bool exclude_user;
 	bool exclude_kernel;
 };

@@ -112,6 +112,8 @@ const struct table_schema schema[SCHEMA_SAMPLES + 1] = {
 		COLUMN(5, sample, stack, CODING_PLAIN, TABLE_STACK),
 		COLUMN(6, sample, cpu, CODING_PLAIN, TARGET_NONE),
 		COLUMN(7, sample, walk_end, CODING_PLAIN, TARGET_NONE),
-		COLUMN(8, sample, state, CODING_PLAIN, TARGET_NONE)),
+		COLUMN(8, sample, state, CODING_PLAIN, TARGET_NONE),
+		COLUMN(9, sample, arguments, CODING_DELTA, TARGET_STRING),
+		COLUMN(10, sample, stack_mark, CODING_DELTA, TARGET_NONE)),
 };
 /* clang-format on */

@@ -1,0 +1,17 @@
+/* A hit's registers and stack bytes to the text of its arguments. Pure, and for both
+ * architectures. The registers are those of the architecture's sampled_mask. */
+#pragma once
+
+#include "base/buffer.h"
+#include "event/event.h"
+#include "probe/probe.h"
+#include "unwind/arch.h"
+
+/* Appends "arg1=5 arg2=-3" or "ret=0x2a". A value that the hit does not hold is "?". */
+void arguments_describe(const struct unwind_arch *arch, enum probe_kind kind,
+                        const struct probe_site *site, const struct sample_event *hit,
+                        struct buffer *out);
+/* A number that the entry and the return of one call share, and that is lower, modulo 2^32, for a
+ * call inside it. 0 if the hit does not tell. */
+uint32_t arguments_stack_mark(const struct unwind_arch *arch, enum probe_kind kind,
+                              const struct sample_event *hit);
