@@ -56,6 +56,7 @@ struct command {
 extern const struct command cmd_record;
 extern const struct command cmd_report;
 extern const struct command cmd_export;
+extern const struct command cmd_script;
 extern const struct command cmd_buildid_list;
 extern const struct command cmd_buildid_cache;
 extern const struct command cmd_check;
