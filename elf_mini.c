@@ -10,6 +10,8 @@
 #define MAX_SECTIONS (1U << 20)
 #define MAX_ROWS (1U << 26)
 #define WINDOW_ROWS 256
+#define MAX_MARKER_BYTES (4 * MIB)
+#define NOTE_STAPSDT 3
 
 #define SIZE_OF(elf, record) ((elf)->is_64 ? sizeof(Elf64_##record) : sizeof(Elf32_##record))
 
@@ -356,6 +358,56 @@ bool elf_off_of_vaddr(const struct elf *elf, uint64_t vaddr, uint64_t *ret_off)
 		}
 	}
 	return false;
+}
+
+/* A note holds the address that .stapsdt.base had at link time, which shows how far a prelinker
+ * has moved the file since. */
+static struct elf_marker parse_marker(const struct elf *elf, const struct elf_section *base,
+                                      struct cursor *content)
+{
+	struct elf_marker marker = { .vaddr = elf_word(elf, content) };
+	uint64_t linked_base = elf_word(elf, content);
+	uint64_t shift = base && linked_base ? base->vaddr - linked_base : 0;
+
+	marker.vaddr += shift;
+	marker.semaphore_vaddr = elf_word(elf, content);
+	if (marker.semaphore_vaddr)
+		marker.semaphore_vaddr += shift;
+	marker.provider = cur_string(content);
+	marker.name = cur_string(content);
+	marker.operands = cur_string(content);
+	return marker;
+}
+
+int elf_read_markers(const struct elf *elf, struct elf_markers *ret, struct error *err)
+{
+	const struct elf_section *section = elf_find_section(elf, ".note.stapsdt");
+	const struct elf_section *base = elf_find_section(elf, ".stapsdt.base");
+	struct elf_note note;
+
+	*ret = (struct elf_markers){ 0 };
+	if (!section)
+		return 0;
+	if (section->size > MAX_MARKER_BYTES)
+		return err_set(err, 0, ".note.stapsdt is larger than %llu MiB",
+		               MAX_MARKER_BYTES / MIB);
+	if (elf_read_range(elf, section->off, section->size, &ret->notes, err) < 0)
+		return err_wrap(err, ".note.stapsdt");
+	for (struct cursor notes = buffer_cursor(&ret->notes); notes.left;) {
+		bool is_whole = elf_next_note(&notes, sizeof(uint32_t), &note);
+
+		if (note.type == NOTE_STAPSDT && cur_equals(note.owner, "stapsdt"))
+			vec_push(&ret->sites, parse_marker(elf, base, &note.content));
+		if (!is_whole || note.content.failed)
+			return err_set(err, 0, ".note.stapsdt is damaged");
+	}
+	return 0;
+}
+
+void elf_markers_deinit(struct elf_markers *markers)
+{
+	vec_free(&markers->sites);
+	buffer_deinit(&markers->notes);
 }
 
 struct elf_symbols_place elf_find_symbols(const struct elf *elf, uint32_t type)

@@ -69,6 +69,20 @@ struct elf_note {
 	struct cursor content;
 };
 
+/* One site of a USDT marker. The addresses are corrected for prelinking. */
+struct elf_marker {
+	const char *provider;
+	const char *name;
+	const char *operands;
+	uint64_t vaddr;
+	uint64_t semaphore_vaddr; /* 0: none */
+};
+
+struct elf_markers {
+	VEC(struct elf_marker) sites; /* in the file's order; their strings lie in `notes` */
+	struct buffer notes;
+};
+
 /* A table in the file, seen through a small window, so that it is never in memory whole. */
 struct elf_rows {
 	const struct elf *elf;
@@ -137,6 +151,12 @@ bool elf_off_of_vaddr(const struct elf *elf, uint64_t vaddr, uint64_t *ret_off);
 bool elf_next_note(struct cursor *notes, uint64_t align, struct elf_note *ret);
 /* The GNU build-id in a bare run of notes, such as /sys/kernel/notes. */
 struct build_id elf_build_id_in_notes(struct cursor notes, uint64_t align);
+
+/* Reads .note.stapsdt; call elf_read_sections first. Release the markers after a failure too. */
+int elf_read_markers(const struct elf *elf, struct elf_markers *ret, struct error *err);
+void elf_markers_deinit(struct elf_markers *markers);
+
+#define auto_elf_markers __attribute__((cleanup(elf_markers_deinit)))
 
 /* Like elf_symbols, it borrows the elf. */
 struct elf_rows elf_rows_at(const struct elf *elf, uint64_t off, uint64_t count, size_t row_size);

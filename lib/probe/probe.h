@@ -38,6 +38,10 @@ typedef VEC(struct probe) probe_list;
 /* Whether the file is a copy of the probe's build. A build-id can be forged, so the code at every
  * site is compared too. It reads the file, so for a container's it belongs on a worker. */
 bool probe_fits_file(const struct probe *probe, int fd);
+/* Fills in the site's code from the file. */
+bool probe_site_read_code(struct probe_site *site, int fd, uint64_t file_size);
 struct probe probe_copy(const struct probe *probe);
 void probe_deinit(struct probe *probe);
 void probe_list_deinit(probe_list *probes);
+
+#define auto_probes __attribute__((cleanup(probe_list_deinit)))

@@ -28,7 +28,7 @@ enum cache_detail cache_detail_of(struct elf *elf)
 }
 
 /* A debug file keeps the headers of the code's sections, without their bytes. */
-static bool is_debug_file(const struct elf *elf)
+bool cache_is_debug_file(const struct elf *elf)
 {
 	vec_each(section, &elf->sections) {
 		if ((section->flags & SHF_EXECINSTR) && section->type == SHT_NOBITS)
@@ -226,7 +226,7 @@ static const char *choose_name(int entry, struct elf *elf, bool replaces)
 	enum cache_detail program = detail_at(entry, "elf", &elf->build_id);
 	enum cache_detail debug = detail_at(entry, "debug", &elf->build_id);
 
-	if (is_debug_file(elf))
+	if (cache_is_debug_file(elf))
 		return replaces || detail > debug ? "debug" : NULL;
 	if (replaces || program == DETAIL_NO_FILE)
 		return "elf";

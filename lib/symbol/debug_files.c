@@ -108,7 +108,7 @@ char *debuglink_read(struct elf *elf, uint32_t *ret_crc)
 	return xstrdup(link.failed || strchr(name, '/') ? "" : name);
 }
 
-static bool has_crc(const struct elf *elf, uint32_t wanted)
+bool debug_file_crc(const struct elf *elf, uint32_t *ret)
 {
 	auto_buffer struct buffer piece = { 0 };
 	uint64_t size = elf->source.size;
@@ -122,14 +122,17 @@ static bool has_crc(const struct elf *elf, uint32_t wanted)
 			return false;
 		crc = crc32(crc, piece.bytes, (uInt)piece.len);
 	}
-	return crc == wanted;
+	*ret = (uint32_t)crc;
+	return true;
 }
 
 static bool is_of_this_build(const struct debug_query *query, const struct elf *elf)
 {
+	uint32_t crc;
+
 	if (query->build_id.len)
 		return build_id_matches(&query->build_id, &elf->build_id);
-	return query->debuglink[0] && has_crc(elf, query->debuglink_crc);
+	return query->debuglink[0] && debug_file_crc(elf, &crc) && crc == query->debuglink_crc;
 }
 
 static bool reject(const struct search *search, const char *where, const char *why)

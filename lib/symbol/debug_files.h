@@ -41,3 +41,5 @@ bool debug_files_try(const struct debug_query *query, const char *path, debug_vi
                      void *context);
 /* The content of .gnu_debuglink. The caller frees the name, which is "" if there is none. */
 char *debuglink_read(struct elf *elf, uint32_t *ret_crc);
+/* The CRC-32 of the whole file. False if it is too large or cannot be read. */
+bool debug_file_crc(const struct elf *elf, uint32_t *ret);

@@ -1,0 +1,20 @@
+/* From what the user typed to probes on an open program. Each function appends, and after a
+ * failure the last probe may be incomplete. */
+#pragma once
+
+#include "probe/program.h"
+
+/* The most probes that one glob may stand for. */
+#define MAX_GLOB_PROBES 256
+
+/* FUNC, FUNC@VERSION or a glob, then perhaps +OFF or %return. */
+int define_on_functions(const struct probe_context *context, struct program *program,
+                        const char *spec, probe_list *ret, struct error *err);
+/* sdt_PROVIDER:NAME, or a glob. */
+int define_on_markers(const struct program *program, const char *pattern, probe_list *ret,
+                      struct error *err);
+/* Leaves out the markers that cannot be probed. */
+void define_on_all_markers(const struct program *program, probe_list *ret);
+/* Any SPEC of `prof probe`. After a failure it has appended nothing. */
+int define_probes(const struct probe_context *context, struct program *program, const char *spec,
+                  probe_list *ret, struct error *err);
