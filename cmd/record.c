@@ -3,22 +3,14 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/escape.h"
 #include "base/number.h"
-#include "cmd/debug_options.h"
-#include "track/recorder.h"
+#include "cmd/targets.h"
 
 #define DEFAULT_OUTPUT "prof.data"
 #define CLEAR_LINE "\r\033[K"
 
 struct settings {
-	bool all_cpus;
-	word_list pids;
-	word_list tids;
-	const char *cpus;
-	word_list cgroups;
-	word_list containers;
-	uint64_t duration_ns;
+	struct target_settings target;
 	const char *output;
 	uint64_t frequency;
 	uint64_t period;
@@ -26,59 +18,34 @@ struct settings {
 	const char *call_graph;
 	bool off_cpu;
 	bool lines;
-	struct debug_settings debug;
+	bool keeps_arguments;
 	bool jvm_attach;
 };
 
 #define FIELD(name) offsetof(struct settings, name)
 
 static const struct option options[] = {
-	{ 'a', "all-cpus", NULL, OPTION_FLAG, FIELD(all_cpus),
-	  "Every CPU; the default with no other target" },
-	{ 'p', "pid", "PID,...", OPTION_LIST, FIELD(pids),
-	  "Processes, with their threads and later children" },
-	{ 't', "tid", "TID,...", OPTION_LIST, FIELD(tids), "Threads" },
-	{ 'C', "cpu", "CPUS", OPTION_TEXT, FIELD(cpus), "Only these CPUs, as in 0-3,6" },
-	{ 'G', "cgroup", "CGROUP,...", OPTION_LIST, FIELD(cgroups),
-	  "Cgroups below the root, with their descendants" },
-	{ 0, "container", "GLOB,...", OPTION_LIST, FIELD(containers),
-	  "Containers by name, pod, image, id or cid; later ones too" },
-	{ 'd', "duration", "TIME", OPTION_DURATION, FIELD(duration_ns),
-	  "Stop after this long: 5, 500ms, 2m" },
 	{ 'o', "output", "FILE", OPTION_TEXT, FIELD(output),
 	  "Default " DEFAULT_OUTPUT "; - is standard output" },
 	{ 'F', "freq", "HZ", OPTION_COUNT, FIELD(frequency),
 	  "Samples a second; default 997, less with many CPUs" },
 	{ 'c', "count", "PERIOD", OPTION_COUNT, FIELD(period), "One sample for this many events" },
-	{ 'e', "event", "EVENT,...", OPTION_LIST, FIELD(events),
-	  "Default cycles, or cpu-clock without a PMU" },
+	{ 'e', "event", "EVENT,...", OPTION_WORDS, FIELD(events),
+	  "Default cycles or cpu-clock; also uprobe:FILE:FUNC, uretprobe:, usdt:" },
 	{ 'g', NULL, NULL, OPTION_IGNORED, 0, "Stacks, which are on by default" },
 	{ 0, "call-graph", "MODE", OPTION_TEXT, FIELD(call_graph),
 	  "auto, fp, dwarf[,BYTES] or none" },
 	{ 0, "off-cpu", NULL, OPTION_FLAG, FIELD(off_cpu), "Also record where threads wait" },
 	{ 0, "lines", NULL, OPTION_FLAG, FIELD(lines),
 	  "Keep source lines and inlined calls in the recording" },
+	{ 0, "args", NULL, OPTION_FLAG, FIELD(keeps_arguments),
+	  "Keep the arguments and return values of probes" },
 	{ 0, "jvm-attach", NULL, OPTION_FLAG, FIELD(jvm_attach),
 	  "Ask each sampled HotSpot JVM for the names of its code" },
 	{ 0, "namespaces", NULL, OPTION_IGNORED, 0, "Always on" },
 	{ 0, "all-cgroups", NULL, OPTION_IGNORED, 0, "Always on" },
 	{ 0 },
 };
-
-static int parse_ids(const word_list *words, char letter, pid_list *ret, struct error *err)
-{
-	vec_each(word, words) {
-		struct cursor text = cur_of_text(*word);
-		uint64_t id = cur_number(&text, 10);
-
-		if (!id || id > INT32_MAX || text.left)
-			return err_usage(err,
-			                 "'%s' is no task number; write it as in -%c 4711,4712",
-			                 *word, letter);
-		vec_push(ret, (uint32_t)id);
-	}
-	return 0;
-}
 
 static int parse_stack_bytes(struct cursor text, struct sampler_options *ret, struct error *err)
 {
@@ -110,51 +77,20 @@ static int parse_call_graph(const char *mode, struct sampler_options *ret, struc
 	return 0;
 }
 
-static int parse_targets(const struct settings *settings, bool has_command,
-                         struct sampler_options *ret, struct error *err)
-{
-	bool has_tasks = settings->pids.len || settings->tids.len;
-
-	if (has_tasks && (settings->all_cpus || settings->cgroups.len))
-		return err_usage(err,
-		                 "-p and -t name other targets than -a and -G; give only one kind");
-	ret->whole_machine = !has_tasks && (settings->all_cpus || settings->cpus ||
-	                                    settings->containers.len || !has_command);
-	vec_each(name, &settings->cgroups)
-		vec_push(&ret->cgroups, *name);
-	if (parse_ids(&settings->pids, 'p', &ret->pids, err) < 0)
-		return -1;
-	return parse_ids(&settings->tids, 't', &ret->tids, err);
-}
-
-static int parse_events(const struct settings *settings, struct sampler_options *ret,
-                        struct error *err)
+static int parse_sampling(const struct settings *settings, struct sampler_options *ret,
+                          struct error *err)
 {
 	if (settings->frequency && settings->period)
 		return err_usage(err, "-F and -c both set the rate; give only one");
-	if (settings->off_cpu && settings->cpus)
+	if (settings->off_cpu && ret->cpus)
 		return err_usage(
 			err,
 			"with -C a wait could end unseen on another CPU; use --off-cpu without it");
+	ret->keeps_arguments = settings->keeps_arguments;
 	ret->off_cpu = settings->off_cpu;
 	ret->frequency = settings->frequency;
 	ret->period = settings->period;
-	vec_each(name, &settings->events) {
-		struct event_spec spec;
-
-		if (event_spec_parse(*name, &spec, err) < 0)
-			return -1;
-		vec_push(&ret->events, spec);
-	}
 	return parse_call_graph(settings->call_graph, ret, err);
-}
-
-static void show_note(const char *text)
-{
-	auto_buffer struct buffer line = { 0 };
-
-	escape_for_terminal(&line, text);
-	fprintf(stderr, "prof: %s\n", buffer_text(&line));
 }
 
 static void put_progress(struct buffer *line, const struct recorder_progress *progress)
@@ -209,34 +145,20 @@ static int record(struct recorder_options *recording, struct error *err)
 static int run_record(void *untyped, const word_list *operands, struct error *err)
 {
 	const struct settings *settings = untyped;
-	struct cpu_set cpus;
-	struct recorder_options recording = {
-		.sampling.cpus = settings->cpus ? &cpus : NULL,
-		.command = operands->len ? operands->items : NULL,
-		.path = settings->output ? settings->output : DEFAULT_OUTPUT,
-		.duration_ns = settings->duration_ns,
-		.naming.wants_lines = settings->lines,
-		.jvm_attach = settings->jvm_attach,
-		.show_note = show_note,
-	};
-	struct sampler_options *sampling = &recording.sampling;
-	int status = -1;
+	struct session session;
+	struct recorder_options *recording = &session.recording;
+	int status = session_init(&session, &settings->target, operands, err);
 
-	if (settings->cpus && !cpu_set_parse(cur_of_text(settings->cpus), &cpus))
-		return err_usage(err, "'%s' is no list of CPUs; write it as in -C 0-3,6",
-		                 settings->cpus);
-	vec_each(glob, &settings->containers)
-		vec_push(&recording.containers, *glob);
-	if (parse_targets(settings, operands->len, sampling, err) == 0 &&
-	    parse_events(settings, sampling, err) == 0 &&
-	    debug_settings_resolve(&settings->debug, &recording.naming.places, err) == 0)
-		status = record(&recording, err);
-	debug_places_deinit(&recording.naming.places);
-	vec_free(&recording.containers);
-	vec_free(&sampling->events);
-	vec_free(&sampling->pids);
-	vec_free(&sampling->tids);
-	vec_free(&sampling->cgroups);
+	recording->path = settings->output ? settings->output : DEFAULT_OUTPUT;
+	recording->naming.wants_lines = settings->lines;
+	recording->jvm_attach = settings->jvm_attach;
+	if (status == 0)
+		status = parse_sampling(settings, &recording->sampling, err);
+	if (status == 0)
+		status = session_add_events(&session, &settings->events, err);
+	if (status == 0)
+		status = record(recording, err);
+	session_deinit(&session);
 	return status;
 }
 
@@ -247,9 +169,12 @@ const struct command cmd_record = {
 	.examples = "prof -a -d 5 -o out\n"
 		    "prof -p 4711 -d 30s\n"
 		    "prof record -F 4000 -- make -j8\n"
+		    "prof --target-ns 4711 -e uprobe:libc:malloc -d 5\n"
 		    "ssh node ./prof -a -d 5 -o - | prof report -\n",
-	.groups = (const struct option_group[]){ { options, 0 },
-	                                         { debug_options, FIELD(debug) },
+	.groups = (const struct option_group[]){ { target_options, FIELD(target) },
+	                                         { options, 0 },
+	                                         { probe_target_options, FIELD(target) },
+	                                         { debug_options, FIELD(target.debug) },
 	                                         { 0 } },
 	.settings_size = sizeof(struct settings),
 	.takes_program = true,

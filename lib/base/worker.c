@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/fd.h"
 #include "base/number.h"
 
 /* musl's default of 128 KiB is too little for parsers that recurse. */
@@ -247,4 +248,37 @@ void worker_destroy(struct worker *worker)
 	finish_all(worker, worker->waiting, true);
 	pthread_cond_signal(&worker->has_work);
 	unlock_and_leave(worker);
+}
+
+struct close_job {
+	struct job job;
+	int fd;
+};
+
+static void close_run(struct job *job)
+{
+	close_fd(&((struct close_job *)job)->fd);
+}
+
+static void close_finish(struct job *job, bool stalled)
+{
+	(void)job;
+	(void)stalled;
+}
+
+static void close_destroy(struct job *job)
+{
+	close_run(job);
+	free(job);
+}
+
+void close_on_worker(struct worker *worker, int fd)
+{
+	static const struct job_class class = { close_run, close_finish, close_destroy };
+	struct close_job job = { .job.class = &class, .fd = fd };
+
+	if (fd >= 0 && worker)
+		worker_submit(worker, xmemdup(&job, sizeof(job)));
+	else
+		close_fd(&fd);
 }

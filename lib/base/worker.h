@@ -39,3 +39,5 @@ size_t worker_collect(struct worker *worker);
 size_t worker_backlog(const struct worker *worker);
 /* Jobs that are not done finish as stalled. Takes NULL. */
 void worker_destroy(struct worker *worker);
+/* For a descriptor whose last close can take long. Takes -1; without a worker it closes at once. */
+void close_on_worker(struct worker *worker, int fd);

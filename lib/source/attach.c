@@ -77,13 +77,11 @@ static int open_side_band(struct sampler *sampler, const struct site *site)
 
 static int open_sampling(struct sampler *sampler, const struct site *site)
 {
-	const struct cpu_set *wanted = sampler->options->cpus;
-
 	for (size_t at = 0; at < sampler->cpus.len; at++) {
-		if (wanted && !cpu_set_has(wanted, (unsigned)sampler->cpus.items[at].number))
+		if (!sampler_uses_cpu(sampler, sampler->cpus.items[at].number))
 			continue;
 		vec_each(event, &sampler->events) {
-			if (open_event(sampler, event, site, at) < 0)
+			if (!event->spec.probe && open_event(sampler, event, site, at) < 0)
 				return -1;
 		}
 	}
@@ -108,6 +106,7 @@ static int attach_cgroup(struct sampler *sampler, const char *mount, const char 
 	}
 	if (open_sampling(sampler, &(struct site){ .pid = dir, .flags = PERF_FLAG_PID_CGROUP }) < 0)
 		return refusal_explain(errno, NEED_ALL_TASKS, err);
+	vec_push(&sampler->cgroup_dirs, take_fd(&dir));
 	return 0;
 }
 
@@ -154,21 +153,12 @@ static int attach_new_threads(struct sampler *sampler, uint32_t pid, bool sample
 	return attached;
 }
 
-static bool is_attached(const struct sampler *sampler, uint32_t pid)
-{
-	vec_each(known, &sampler->processes) {
-		if (*known == pid)
-			return true;
-	}
-	return false;
-}
-
 /* Sets errno on failure. */
 static int attach_process(struct sampler *sampler, uint32_t pid, bool samples)
 {
 	struct map seen = { 0 };
 
-	if (is_attached(sampler, pid))
+	if (pid_list_has(&sampler->processes, pid))
 		return 0;
 
 	int first = attach_new_threads(sampler, pid, samples, &seen);

@@ -1,5 +1,6 @@
 #include "source/cgroupfs.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
@@ -129,4 +130,14 @@ uint64_t cgroup_id_of(int hierarchy, const char *path)
 	struct stat st;
 
 	return dir >= 0 && fstat(dir, &st) == 0 ? st.st_ino : 0;
+}
+
+char *cgroup_path_of_process(const char *process, const char *controller)
+{
+	auto_free char *path = xasprintf("/proc/%s/cgroup", process);
+	auto_buffer struct buffer text = { 0 };
+
+	if (read_file_at(AT_FDCWD, path, MIB, &text) < 0)
+		return NULL;
+	return cgroup_find_path(buffer_cursor(&text), controller);
 }

@@ -12,6 +12,9 @@ char *cgroup_mount_of(int dir, const char *mountinfo_path, const char *controlle
  */
 char *cgroup_find_path(struct cursor text, const char *controller);
 
+/* The same for a directory of /proc, such as "self"; NULL if there is none. */
+char *cgroup_path_of_process(const char *process, const char *controller);
+
 struct cgroup_cpu {
 	uint32_t limit_millicores; /* 0: none */
 	uint64_t periods;

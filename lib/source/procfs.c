@@ -268,3 +268,12 @@ uint32_t proc_inner_pid(int process)
 	read_file_at(process, "status", MAX_STATUS_BYTES, &status);
 	return innermost_pid(field_find(buffer_cursor(&status), "NStgid:"));
 }
+
+bool pid_list_has(const pid_list *list, uint32_t pid)
+{
+	vec_each(known, list) {
+		if (*known == pid)
+			return true;
+	}
+	return false;
+}

@@ -9,6 +9,8 @@
 
 typedef VEC(uint32_t) pid_list;
 
+bool pid_list_has(const pid_list *list, uint32_t pid);
+
 /* Each appends to `ret`, and appends nothing if /proc does not tell. */
 void proc_list_processes(const struct ns_home *home, pid_list *ret);
 void proc_list_threads(const struct ns_home *home, uint32_t pid, pid_list *ret);

@@ -19,6 +19,8 @@
 #define DEFAULT_STACK_BYTES (32 * KIB)
 /* A high rate alone does not shrink the copy below this. */
 #define USEFUL_STACK_BYTES (8 * KIB)
+/* Without stacks, a copy serves only the arguments that markers keep near its top. */
+#define OPERAND_STACK_BYTES 512
 /* Guesses at events whose rate is up to the target. */
 #define COUNTING_EVENT_RATE 100000
 #define SWITCH_RATE 4000
@@ -58,6 +60,8 @@ static uint64_t wanted_stack_bytes(const struct sampler *sampler)
 {
 	if (!(sampler->sample_layout.sample_type & PERF_SAMPLE_STACK_USER))
 		return 0;
+	if (sampler->options->call_graph == CALL_GRAPH_NONE)
+		return sampler->options->keeps_arguments ? OPERAND_STACK_BYTES : sizeof(uint64_t);
 	return sampler->options->stack_bytes ? sampler->options->stack_bytes : DEFAULT_STACK_BYTES;
 }
 
@@ -80,7 +84,8 @@ static void fit_stack_copies(struct sampler *sampler, size_t ring_bytes)
 	bytes -= bytes % sizeof(uint64_t);
 	vec_each(event, &sampler->events)
 		event->attr.sample_stack_user = (uint32_t)bytes;
-	if (bytes < wanted)
+	if (bytes < wanted &&
+	    !(sampler_has_probes(sampler->options) && bytes >= USEFUL_STACK_BYTES))
 		vec_push(&sampler->notes,
 		         xasprintf("the rings allow copies of only %u bytes of each stack; for "
 		                   "deeper stacks lower -F, raise ulimit -l, or add CAP_IPC_LOCK",

@@ -10,6 +10,7 @@
 #include "source/kernel_addresses.h"
 #include "source/refusal.h"
 #include "source/rings.h"
+#include "source/uprobe.h"
 #include "unwind/arch.h"
 
 /* Primes, so that sampling does not fall in step with a timer of the target's. */
@@ -20,9 +21,18 @@
 #define CLAIM_LAPSE_NS (10 * NS_PER_S)
 #define MAX_CLAIMS 65536
 
-static bool is_sampled_cpu(const struct sampler *sampler, int cpu)
+bool sampler_uses_cpu(const struct sampler *sampler, int cpu)
 {
 	return !sampler->options->cpus || cpu_set_has(sampler->options->cpus, (unsigned)cpu);
+}
+
+bool sampler_has_probes(const struct sampler_options *options)
+{
+	vec_each(spec, &options->events) {
+		if (spec->probe)
+			return true;
+	}
+	return false;
 }
 
 static int check_cpus(const struct sampler *sampler, struct error *err)
@@ -35,7 +45,7 @@ static int check_cpus(const struct sampler *sampler, struct error *err)
 	for (int cpu = 0; sampler->options->cpus && cpu < MAX_CPUS; cpu++) {
 		if (at < online->len && online->items[at].number == cpu)
 			at++;
-		else if (is_sampled_cpu(sampler, cpu))
+		else if (sampler_uses_cpu(sampler, cpu))
 			return err_set(err, 0,
 			               "CPU %d is not online; give -C only CPUs from "
 			               "/sys/devices/system/cpu/online",
@@ -58,7 +68,7 @@ static uint64_t default_frequency(const struct sampler *sampler)
 	uint64_t cpus = 0;
 
 	vec_each(cpu, &sampler->cpus)
-		cpus += is_sampled_cpu(sampler, cpu->number);
+		cpus += sampler_uses_cpu(sampler, cpu->number);
 
 	uint64_t frequency = min_u64(DEFAULT_FREQUENCY, DEFAULT_TOTAL_RATE / max_u64(cpus, 1));
 
@@ -94,10 +104,16 @@ static struct perf_event_attr sampling_attr(const struct sampler *sampler,
 
 	attr.type = spec->type;
 	attr.config = spec->config;
+	attr.config1 = spec->config1;
+	attr.config2 = spec->config2;
 	attr.sample_type = sampler->sample_layout.sample_type;
 	attr.sample_regs_user = sampler->sample_layout.user_regs_mask;
 	attr.freq = frequency != 0;
 	attr.sample_period = frequency ? frequency : sampler->options->period;
+	if (spec->is_every_hit) {
+		attr.freq = 0;
+		attr.sample_period = 1;
+	}
 	attr.exclude_user = spec->exclude_user;
 	attr.exclude_kernel = spec->exclude_kernel;
 	attr.exclude_callchain_kernel = spec->exclude_kernel;
@@ -134,11 +150,14 @@ static int add_event(struct sampler *sampler, struct event_spec spec, uint64_t f
 
 	struct perf_event_attr attr = sampling_attr(sampler, &spec, frequency);
 
+	if (spec.probe &&
+	    uprobe_check(spec.probe, sampler->cpus.items[0].number, &attr.type, err) < 0)
+		return -1;
 	if (event_spec_is_cycles(&spec) && !can_open(sampler, &attr)) {
 		event_spec_use_clock(&spec);
 		attr = sampling_attr(sampler, &spec, frequency);
 	}
-	if (!can_open(sampler, &attr))
+	if (!spec.probe && !can_open(sampler, &attr))
 		return refuse_event(&spec, errno, err);
 	vec_push(&sampler->events, (struct sampled_event){ spec, attr });
 	return 0;
@@ -161,14 +180,22 @@ static uint64_t choose_sample_type(const struct sampler *sampler)
 	return type;
 }
 
+/* At a function's entry its frame is not built yet, so frame pointers would skip the caller. */
+static bool needs_registers(const struct sampler_options *options)
+{
+	if (!sampler_has_probes(options))
+		return options->call_graph == CALL_GRAPH_UNWIND;
+	return options->call_graph != CALL_GRAPH_NONE || options->keeps_arguments ||
+	       options->keeps_stack_marks;
+}
+
 static int choose_events(struct sampler *sampler, struct error *err)
 {
 	uint64_t frequency = choose_frequency(sampler);
 	struct event_spec cycles;
 	struct error why;
 
-	if (sampler->options->call_graph == CALL_GRAPH_UNWIND &&
-	    (sampler->features & FEATURE_USER_STACK))
+	if (needs_registers(sampler->options) && (sampler->features & FEATURE_USER_STACK))
 		sampler->sample_layout.user_regs_mask = UNWIND_NATIVE->sampled_mask;
 	sampler->sample_layout.sample_type = choose_sample_type(sampler);
 	sampler->side_layout.sample_type = attr_side_band(sampler->features).sample_type;
@@ -295,6 +322,9 @@ void sampler_deinit(struct sampler *sampler)
 	rings_unmap(&sampler->sample_rings);
 	forget_claims(sampler);
 	map_deinit(&sampler->event_by_id);
+	vec_each(dir, &sampler->cgroup_dirs)
+		close_fd(dir);
+	vec_free(&sampler->cgroup_dirs);
 	vec_free(&sampler->cpus);
 	vec_free(&sampler->events);
 	vec_free(&sampler->processes);

@@ -28,6 +28,8 @@ struct sampler_options {
 	enum call_graph call_graph;
 	uint32_t stack_bytes; /* 0: as many as the rings allow, up to the default */
 	bool off_cpu;
+	bool keeps_arguments; /* of probes */
+	bool keeps_stack_marks;
 	const struct cpu_set *cpus; /* NULL: all */
 	bool whole_machine;
 	pid_list pids;
@@ -56,9 +58,10 @@ struct sampler {
 	VEC(struct sampled_event) events;
 	struct event_fds fds;
 	struct map event_by_id;
-	bool follows_tasks; /* the events are bound to tasks, not to CPUs */
-	pid_list processes; /* those that were attached to */
-	bool may_double;    /* a thread may have inherited events and been given its own as well */
+	VEC(int) cgroup_dirs; /* those of -G */
+	bool follows_tasks;   /* the events are bound to tasks, not to CPUs */
+	pid_list processes;   /* those that were attached to */
+	bool may_double; /* a thread may have inherited events and been given its own as well */
 	bool reports_kernel_code; /* every load and unload of BPF programs on the machine */
 	struct map id_by_thread;
 	name_list notes; /* what it had to do without */
@@ -76,3 +79,5 @@ void sampler_stop(struct sampler *sampler);
 /* The index in events that a sample belongs to, or -1 if it is a double and must be dropped. */
 int sampler_event_of(struct sampler *sampler, const struct event *sample);
 void sampler_deinit(struct sampler *sampler);
+bool sampler_uses_cpu(const struct sampler *sampler, int cpu);
+bool sampler_has_probes(const struct sampler_options *options);

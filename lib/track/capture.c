@@ -11,6 +11,8 @@
 #define FINISH_PATIENCE_NS (15 * NS_PER_S)
 /* Rings wake us only at their watermark, so they are drained on a timer too. */
 #define BUSY_ROUND_NS (25 * NS_PER_MS)
+/* New mappings and threads are probed only after a round. */
+#define PROBING_ROUND_NS (2 * NS_PER_MS)
 #define IDLE_ROUND_NS (100 * NS_PER_MS)
 #define PLACEMENT_PATIENCE_NS (20 * NS_PER_MS)
 #define LIMITS_INTERVAL_NS (250 * NS_PER_MS)
@@ -50,6 +52,8 @@ int capture_init(struct capture *capture, const struct capture_options *options,
 	capture->samples.stacks.kernel.has_code_reports = sampler->reports_kernel_code;
 	capture->samples.stacks.jits = &capture->jits;
 	if (options->jvm_attach && jits_allow_attach(&capture->jits, capture->wake_fd, err) < 0)
+		return -1;
+	if (probes_init(&capture->probes, sampler, &capture->samples, capture->wake_fd, err) < 0)
 		return -1;
 	poll_rings(capture, &sampler->sample_rings);
 	poll_rings(capture, &sampler->side_rings);
@@ -115,7 +119,8 @@ static void drain_side_band(struct capture *capture)
 
 static void take_sample(struct capture *capture, struct event *event)
 {
-	int at = sampler_event_of(capture->sampler, event);
+	const struct hook *hook = hooks_receive(&capture->probes.hooks, event);
+	int at = hook ? (int)hook->event_at : sampler_event_of(capture->sampler, event);
 
 	/* Pid 0 is the idle task, or a task outside our pid namespace. */
 	if (at < 0 || !event->pid || event->time < capture->start_time)
@@ -128,9 +133,13 @@ static void take_sample(struct capture *capture, struct event *event)
 		event->sample.period = capture->sampler->events.items[at].attr.sample_period;
 	capture->timeline.newest_time = max_u64(capture->timeline.newest_time, event->time);
 	timeline_advance(&capture->timeline, event->time);
+	if (hook && !probes_want_hit(&capture->probes, hook, event))
+		return;
 
 	struct pending_sample sample = pending_describe(&capture->timeline, event, (size_t)at);
 
+	if (hook)
+		probes_describe_hit(&capture->probes, hook, &sample);
 	if (capture->sampler->events.items[at].attr.context_switch)
 		waits_begin(&capture->waits, &capture->samples, &sample);
 	else
@@ -215,6 +224,8 @@ static void drain_round(struct capture *capture)
 	timeline_advance(timeline, settled);
 	tasks_forget_exited(&timeline->tasks, settled);
 	samples_retry(&capture->samples, MAY_WAIT);
+	probes_follow(&capture->probes);
+	capture->has_news = false;
 	capture->is_busy = taken > 0;
 	if (capture->drained_at >= capture->limits_read_at + LIMITS_INTERVAL_NS) {
 		capture->limits_read_at = capture->drained_at;
@@ -228,6 +239,8 @@ static void collect_jobs(struct capture *capture)
 
 	finished += worker_collect(capture->loader);
 	finished += jits_serve(&capture->jits, capture->has_stopped);
+	finished += probes_collect(&capture->probes);
+	capture->has_news |= finished > 0;
 	if (finished)
 		samples_retry(&capture->samples, MAY_WAIT);
 }
@@ -279,6 +292,20 @@ void capture_scan(struct capture *capture)
 	timeline_advance(&capture->timeline, 0);
 }
 
+int capture_set_probes(struct capture *capture, struct error *err)
+{
+	struct probes *probes = &capture->probes;
+
+	probes_pin(probes);
+	for (probes_follow(probes); !probes_are_settled(probes); probes_follow(probes))
+		serve(capture, -1, monotonic_ns() + BUSY_ROUND_NS);
+	probes->has_started = true;
+	if (!probes->hooks.failure.text[0])
+		return 0;
+	*err = probes->hooks.failure;
+	return -1;
+}
+
 void capture_start(struct capture *capture)
 {
 	limits_read(&capture->groups);
@@ -289,13 +316,20 @@ void capture_start(struct capture *capture)
 		capture->start_time = capture->drained_at;
 }
 
-void capture_step(struct capture *capture, int fd, uint64_t deadline)
+static uint64_t next_round(const struct capture *capture)
 {
 	bool has_changes = capture->timeline.waiting.heap.len > 0;
-	uint64_t due = capture->drained_at +
-	               (capture->is_busy || has_changes ? BUSY_ROUND_NS : IDLE_ROUND_NS);
 
-	if (serve(capture, fd, min_u64(due, deadline)) || monotonic_ns() >= min_u64(due, deadline))
+	if (capture->probes.sampler && (has_changes || capture->has_news))
+		return capture->drained_at + PROBING_ROUND_NS;
+	return capture->drained_at +
+	       (capture->is_busy || has_changes ? BUSY_ROUND_NS : IDLE_ROUND_NS);
+}
+
+void capture_step(struct capture *capture, int fd, uint64_t deadline)
+{
+	if (serve(capture, fd, min_u64(next_round(capture), deadline)) ||
+	    monotonic_ns() >= min_u64(next_round(capture), deadline))
 		drain_round(capture);
 }
 
@@ -312,6 +346,7 @@ static void flush_waits(struct capture *capture)
 void capture_tidy(struct capture *capture)
 {
 	flush_waits(capture);
+	probes_tidy(&capture->probes, capture->drained_at);
 	groups_trim(&capture->groups);
 	jits_trim(&capture->jits);
 	images_trim(&capture->files.images);
@@ -323,11 +358,13 @@ void capture_finish(struct capture *capture)
 	uint64_t deadline = monotonic_ns() + FINISH_PATIENCE_NS;
 
 	sampler_stop(sampler);
+	probes_stop(&capture->probes);
 	drain_round(capture);
 	flush_waits(capture);
 	/* A loss at the very end has no later record to be reported with. */
 	capture->losses.samples =
-		max_u64(capture->losses.samples, event_fds_lost_samples(&sampler->fds));
+		max_u64(capture->losses.samples,
+	                event_fds_lost_samples(&sampler->fds) + probes_lost_hits(&capture->probes));
 	capture->has_stopped = true;
 	limits_read(&capture->groups);
 	while ((capture->samples.parked.len || is_learning(capture)) && monotonic_ns() < deadline) {
@@ -344,6 +381,7 @@ void capture_deinit(struct capture *capture)
 	capture->files.images.loader = NULL;
 	worker_destroy(capture->side_band);
 	worker_destroy(capture->loader);
+	probes_deinit(&capture->probes);
 	jits_deinit(&capture->jits);
 	waits_drop(&capture->waits);
 	samples_deinit(&capture->samples);

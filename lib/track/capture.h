@@ -6,6 +6,7 @@
 #include <poll.h>
 
 #include "track/jit.h"
+#include "track/probes.h"
 #include "track/waits.h"
 
 struct losses {
@@ -35,6 +36,7 @@ struct capture {
 	struct samples samples;
 	struct waits waits;
 	struct jits jits;
+	struct probes probes;
 	struct order ready_rings;
 	VEC(struct pollfd) polled;
 	struct losses losses; /* since the start */
@@ -42,6 +44,7 @@ struct capture {
 	uint64_t drained_at;
 	uint64_t limits_read_at;
 	bool has_stopped;
+	bool has_news;    /* a worker has finished a job since the last round */
 	bool is_busy;     /* the last round had samples */
 	bool is_shedding; /* the output cannot keep up, so samples count as lost */
 };
@@ -50,6 +53,8 @@ struct capture {
 int capture_init(struct capture *capture, const struct capture_options *options, struct error *err);
 /* Reads the processes that already run from /proc, and returns when they are known. */
 void capture_scan(struct capture *capture);
+/* Sets the probes that those processes call for. */
+int capture_set_probes(struct capture *capture, struct error *err);
 void capture_start(struct capture *capture);
 /* Waits for work, at most until the deadline or until `fd` can be read, and does it. */
 void capture_step(struct capture *capture, int fd, uint64_t deadline);

@@ -46,17 +46,6 @@ static int take_lease(struct mapped_file *file)
 	return take_fd(&file->lease);
 }
 
-static void close_run(struct job *job)
-{
-	close_fd(&((struct open_job *)job)->fd);
-}
-
-static void close_finish(struct job *job, bool stalled)
-{
-	(void)job;
-	(void)stalled;
-}
-
 static void open_destroy(struct job *job)
 {
 	struct open_job *open = (struct open_job *)job;
@@ -69,13 +58,7 @@ static void open_destroy(struct job *job)
 /* The last close of a dead container's file tears its file system down, which can take long. */
 static void close_later(struct files *files, int fd)
 {
-	static const struct job_class class = { close_run, close_finish, open_destroy };
-	struct open_job job = { .job.class = &class, .fd = fd };
-
-	if (fd >= 0 && files->images.loader)
-		worker_submit(files->images.loader, xmemdup(&job, sizeof(job)));
-	else
-		close_fd(&fd);
+	close_on_worker(files->images.loader, fd);
 }
 
 static void keep_lease(struct mapped_file *file, int fd)
@@ -227,6 +210,12 @@ void file_open_early(struct mapped_file *file, uint32_t pid, bool is_urgent)
 
 	if (file->kind == IMAGE_FILE && in_use < files->max_leases)
 		start_open(file, &(struct witnesses){ .pid = pid }, is_urgent);
+}
+
+void file_identify(struct mapped_file *file, uint32_t pid)
+{
+	if (!file->image && !file->is_opening && !file->gap)
+		file_open_early(file, pid, true);
 }
 
 const struct image *file_image(const struct mapped_file *file)

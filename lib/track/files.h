@@ -46,6 +46,8 @@ struct mapped_file *files_add(struct files *files, const struct mmap_event *mapp
                               uint64_t mapped_ns);
 /* Opens it now, if there is room, before it is known to be needed. */
 void file_open_early(struct mapped_file *file, uint32_t pid, bool is_urgent);
+/* The same, unless that has been tried. */
+void file_identify(struct mapped_file *file, uint32_t pid);
 struct mapped_file *file_ref(struct mapped_file *file);
 /* Takes NULL. */
 void file_unref(struct mapped_file *file);

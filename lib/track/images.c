@@ -32,20 +32,24 @@ static uint64_t device_that_counts(const struct file_identity *identity)
 	return identity->is_on_overlay && identity->changed_ns % NS_PER_S ? 0 : identity->device;
 }
 
-static uint64_t key_of(const char *path, const struct file_identity *identity)
+uint64_t content_key(const struct file_identity *identity)
 {
 	const uint64_t words[] = {
-		hash_bytes(path, strlen(path)),
 		hash_bytes(&identity->build_id, sizeof(identity->build_id)),
 		device_that_counts(identity),
 		identity->inode,
 		identity->size,
 		identity->modified_ns,
 		identity->changed_ns,
-		identity->debug_stamp,
 	};
 
 	return hash_bytes(words, sizeof(words));
+}
+
+static uint64_t key_of(const char *path, const struct file_identity *identity)
+{
+	return hash_mix(hash_mix(content_key(identity), hash_bytes(path, strlen(path))),
+	                identity->debug_stamp);
 }
 
 static bool is_same_file(const struct image *image, const char *path,

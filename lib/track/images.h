@@ -39,6 +39,8 @@ struct images {
 	size_t loaded_bytes;
 };
 
+/* Equal for one file, by whichever path or container it is reached. */
+uint64_t content_key(const struct file_identity *identity);
 /* The image of an identified file, with one more user. */
 struct image *images_acquire(struct images *images, const char *path,
                              const struct file_identity *identity);

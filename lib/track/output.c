@@ -36,13 +36,18 @@ static bool is_stdout(const struct stat *st)
 	       out.st_ino == st->st_ino;
 }
 
+static int share_descriptor(struct output *output, int fd, struct error *err)
+{
+	output->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	return output->fd < 0 ? refuse_path(output->path, errno, err) : 0;
+}
+
 static int open_stdout(struct output *output, struct error *err)
 {
 	if (isatty(STDOUT_FILENO))
 		return err_usage(err, "a recording is binary and standard output is a terminal; "
 		                      "pipe it into `prof report -`, or use -o FILE");
-	output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-	return output->fd < 0 ? refuse_path("standard output", errno, err) : 0;
+	return share_descriptor(output, STDOUT_FILENO, err);
 }
 
 /* The recorder blocks these signals, but a reader that never comes must not make it immortal. */
@@ -91,12 +96,14 @@ static int open_destination(struct output *output, struct error *err)
 	return 0;
 }
 
-int output_init(struct output *output, const char *path, struct error *err)
+int output_init(struct output *output, const char *path, int fd, struct error *err)
 {
-	*output = (struct output){ .path = path, .fd = -1, .wake_fd = eventfd(0, EFD_CLOEXEC) };
+	*output = (struct output){ .path = path ? path : "the recording",
+		                   .fd = -1,
+		                   .wake_fd = eventfd(0, EFD_CLOEXEC) };
 	if (output->wake_fd < 0)
 		return err_set(err, errno, "cannot create an eventfd");
-	if (open_destination(output, err) < 0)
+	if ((path ? open_destination(output, err) : share_descriptor(output, fd, err)) < 0)
 		return -1;
 	output->writer = worker_create(output->wake_fd, 0, err);
 	return output->writer ? 0 : -1;

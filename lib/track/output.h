@@ -17,8 +17,8 @@ struct output {
 	int errnum; /* of the first write that failed */
 };
 
-/* "-" is stdout. Release it with output_deinit even on failure. */
-int output_init(struct output *output, const char *path, struct error *err);
+/* "-" is stdout, and NULL is `fd`. Release it with output_deinit even on failure. */
+int output_init(struct output *output, const char *path, int fd, struct error *err);
 /* Takes the bytes, and leaves the buffer empty. */
 void output_write(struct output *output, struct buffer *bytes);
 /* Fails if an earlier write did. */

@@ -95,16 +95,20 @@ struct pending_sample *pending_copy(const struct pending_sample *sample)
 		sample->trace.depth ? (struct sample_event){ 0 } : sample->event;
 	struct cursor frames =
 		cur_make(sample->trace.frames, sample->trace.depth * sizeof(struct walk_frame));
-	size_t bytes = sizeof(*sample) + frames.left + event.callchain.left + event.user_regs.left +
-	               event.user_stack.left;
+	struct cursor arguments =
+		cur_make(sample->arguments, sample->arguments ? strlen(sample->arguments) + 1 : 0);
+	size_t bytes = sizeof(*sample) + arguments.left + frames.left + event.callchain.left +
+	               event.user_regs.left + event.user_stack.left;
 	struct pending_sample *copy = xmalloc(bytes);
 	uint8_t *room = move_bytes(&frames, (uint8_t *)(copy + 1));
 
 	room = move_bytes(&event.callchain, room);
 	room = move_bytes(&event.user_regs, room);
-	move_bytes(&event.user_stack, room);
+	room = move_bytes(&event.user_stack, room);
+	move_bytes(&arguments, room);
 	*copy = *sample;
 	copy->event = event;
+	copy->arguments = arguments.left ? (const char *)arguments.at : NULL;
 	copy->trace.frames = (const struct walk_frame *)(copy + 1);
 	copy->bytes = bytes;
 	maps_ref(copy->space.maps);

@@ -10,6 +10,7 @@ struct pending_sample {
 	struct trace trace; /* once it has frames, the event's bytes are not needed */
 	struct sample row;
 	size_t event_at;
+	const char *arguments; /* may be NULL */
 	struct address_space space;
 	struct task_row task; /* without its references */
 	char comm[COMM_SIZE];

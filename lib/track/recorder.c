@@ -60,8 +60,9 @@ static int prepare(struct recorder *recorder, struct error *err)
 {
 	struct recorder_options *options = recorder->options;
 
-	if (options->command && launch_prepare(&recorder->launch, options->command,
-	                                       strcmp(options->path, "-") == 0, err) < 0)
+	if (options->command &&
+	    launch_prepare(&recorder->launch, options->command,
+	                   options->path && strcmp(options->path, "-") == 0, err) < 0)
 		return -1;
 	options->sampling.command_pid = (uint32_t)recorder->launch.pid;
 	setpriority(PRIO_PROCESS, 0, RECORDER_NICENESS);
@@ -74,7 +75,7 @@ static int prepare(struct recorder *recorder, struct error *err)
 	    sampler_init(&recorder->sampler, &options->sampling, &recorder->home, fd_share, err) <
 	            0 ||
 	    sampler_attach(&recorder->sampler, err) < 0 ||
-	    output_init(&recorder->output, options->path, err) < 0)
+	    output_init(&recorder->output, options->path, options->fd, err) < 0)
 		return -1;
 
 	struct capture_options capture = {
@@ -148,6 +149,8 @@ static int start(struct recorder *recorder, struct error *err)
 {
 	note_blind_spots(recorder);
 	capture_scan(&recorder->capture);
+	if (capture_set_probes(&recorder->capture, err) < 0)
+		return -1;
 	capture_start(&recorder->capture);
 	recorder->started_at = monotonic_ns();
 	recorder->flushed_at = recorder->started_at;
@@ -230,6 +233,17 @@ static void do_each_second(struct recorder *recorder, uint64_t now)
 	}
 }
 
+static void note_missed_hits(struct recorder *recorder)
+{
+	auto_names name_list notes = { 0 };
+
+	probes_add_notes(&recorder->capture.probes, &notes);
+	vec_each(note, &notes) {
+		profile_add_note_text(&recorder->segment.profile, recorder->segment.host, *note);
+		recorder->options->show_note(*note);
+	}
+}
+
 static int record(struct recorder *recorder, struct error *err)
 {
 	uint64_t duration = recorder->options->duration_ns;
@@ -246,6 +260,7 @@ static int record(struct recorder *recorder, struct error *err)
 		now = monotonic_ns();
 	}
 	capture_finish(&recorder->capture);
+	note_missed_hits(recorder);
 	flush(recorder, now, true);
 	return output_drain(&recorder->output, err);
 }

@@ -15,7 +15,8 @@ struct recorder_options {
 	glob_list containers;
 	struct naming naming;
 	char *const *command; /* may be NULL */
-	const char *path;
+	const char *path;     /* NULL: write to `fd`, which stays the caller's */
+	int fd;
 	bool jvm_attach;
 	uint64_t duration_ns; /* 0: until the target ends, or a signal */
 	void (*show_note)(const char *text);

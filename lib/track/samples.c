@@ -40,7 +40,7 @@ static row_id add_task(const struct samples *samples, const struct pending_sampl
 	return profile_add_task(profile, task);
 }
 
-static bool is_selected(const struct samples *samples, struct group *group)
+bool samples_select(const struct samples *samples, struct group *group)
 {
 	const struct group *container = group_container(group);
 	struct container_traits traits = { .name = "host",
@@ -61,7 +61,7 @@ static bool is_selected(const struct samples *samples, struct group *group)
 
 bool samples_may_want(const struct samples *samples, const struct pending_sample *sample)
 {
-	return is_selected(samples, sample->group) || group_is_unsettled(sample->group);
+	return samples_select(samples, sample->group) || group_is_unsettled(sample->group);
 }
 
 bool samples_walk(struct samples *samples, struct pending_sample *sample, enum patience patience)
@@ -83,7 +83,7 @@ bool samples_walk(struct samples *samples, struct pending_sample *sample, enum p
 static bool try_finish(struct samples *samples, struct pending_sample *sample,
                        enum patience patience)
 {
-	if (!is_selected(samples, sample->group))
+	if (!samples_select(samples, sample->group))
 		return patience == MUST_FINISH || !group_is_unsettled(sample->group);
 	if (!samples_walk(samples, sample, patience))
 		return false;
@@ -96,6 +96,7 @@ static bool try_finish(struct samples *samples, struct pending_sample *sample,
 	jits_count(samples->stacks.jits, &samples->segment->profile, samples->segment->host,
 	           &sample->trace, &sample->space);
 	sample->row.stack = stack_add(&samples->stacks, &sample->trace, &sample->space);
+	sample->row.arguments = profile_add_text(&samples->segment->profile, sample->arguments);
 	sample->row.walk_end = sample->trace.end;
 	sample->row.event = samples->segment->events.items[sample->event_at];
 	sample->row.task = add_task(samples, sample);

@@ -24,6 +24,8 @@ struct samples {
 
 void samples_init(struct samples *samples, struct timeline *timeline, struct segment *segment,
                   const glob_list *containers);
+/* Whether --container takes the group, as it is named now. */
+bool samples_select(const struct samples *samples, struct group *group);
 /* False if --container rules it out for good. */
 bool samples_may_want(const struct samples *samples, const struct pending_sample *sample);
 /* Gives the sample its trace, which it borrows until the next walk. False if it has to wait. */

@@ -71,7 +71,7 @@ void segment_init(struct segment *segment, const struct sampler *sampler, uint64
 
 bool segment_is_full(const struct segment *segment)
 {
-	size_t rows = 0;
+	size_t rows = segment->profile.strings.strings.len;
 
 	for (enum table table = 0; table < TABLE_COUNT; table++)
 		rows += profile_count(&segment->profile, table);

@@ -1,0 +1,206 @@
+#include "cmd/targets.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/escape.h"
+#include "source/cgroupfs.h"
+
+#define FIELD(name) offsetof(struct target_settings, name)
+
+const struct option target_options[] = {
+	{ 'a', "all-cpus", NULL, OPTION_FLAG, FIELD(all_cpus),
+	  "Every CPU; the default with no other target" },
+	{ 'p', "pid", "PID,...", OPTION_LIST, FIELD(pids),
+	  "Processes, with their threads and later children" },
+	{ 't', "tid", "TID,...", OPTION_LIST, FIELD(tids), "Threads" },
+	{ 'C', "cpu", "CPUS", OPTION_TEXT, FIELD(cpus), "Only these CPUs, as in 0-3,6" },
+	{ 'G', "cgroup", "CGROUP,...", OPTION_LIST, FIELD(cgroups),
+	  "Cgroups below the root, with their descendants" },
+	{ 0, "container", "GLOB,...", OPTION_LIST, FIELD(containers),
+	  "Containers by name, pod, image, id or cid; later ones too" },
+	{ 'd', "duration", "TIME", OPTION_DURATION, FIELD(duration_ns),
+	  "Stop after this long: 5, 500ms, 2m" },
+	{ 0 },
+};
+
+const struct option probe_target_options[] = {
+	{ 0, "target-ns", "PID", OPTION_COUNT, FIELD(target_pid),
+	  "Find probed files in PID's container, which is also the default target" },
+	{ 0, "force", NULL, OPTION_FLAG, FIELD(is_forced),
+	  "Probe FUNC+OFF even if it cannot be shown to start an instruction" },
+	{ 0 },
+};
+
+void show_note(const char *text)
+{
+	auto_buffer struct buffer line = { 0 };
+
+	escape_for_terminal(&line, text);
+	fprintf(stderr, "prof: %s\n", buffer_text(&line));
+}
+
+static int parse_ids(const word_list *words, char letter, pid_list *ret, struct error *err)
+{
+	vec_each(word, words) {
+		struct cursor text = cur_of_text(*word);
+		uint64_t id = cur_number(&text, 10);
+
+		if (!id || id > INT32_MAX || text.left)
+			return err_usage(err,
+			                 "'%s' is no task number; write it as in -%c 4711,4712",
+			                 *word, letter);
+		vec_push(ret, (uint32_t)id);
+	}
+	return 0;
+}
+
+/* A process that shares our cgroup has no container that -G could name. */
+static int target_container_of(struct session *session, uint32_t pid, struct error *err)
+{
+	struct sampler_options *sampling = &session->recording.sampling;
+	auto_free char *own = cgroup_path_of_process("self", "perf_event");
+	auto_free char *number = xasprintf("%" PRIu32, pid);
+	char *cgroup = cgroup_path_of_process(number, "perf_event");
+
+	session->container_cgroup = cgroup;
+	if (!cgroup)
+		return err_set(err, 0, "there is no process %s; check --target-ns with ps", number);
+	if (strcmp(cgroup, "/") == 0 || strstr(cgroup, "/..") || (own && strcmp(cgroup, own) == 0))
+		vec_push(&sampling->pids, pid);
+	else
+		vec_push(&sampling->cgroups, cgroup);
+	return 0;
+}
+
+static int parse_targets(struct session *session, const struct target_settings *settings,
+                         struct error *err)
+{
+	struct sampler_options *sampling = &session->recording.sampling;
+	bool has_tasks = settings->pids.len || settings->tids.len;
+	bool asks_for_machine = settings->all_cpus || settings->cpus || settings->containers.len;
+	bool has_command = session->recording.command;
+
+	if (has_tasks && (settings->all_cpus || settings->cgroups.len))
+		return err_usage(err,
+		                 "-p and -t name other targets than -a and -G; give only one kind");
+	if (settings->target_pid > INT32_MAX)
+		return err_usage(err, "--target-ns takes a process number, as in --target-ns 4711");
+	if (settings->target_pid && !has_tasks && !asks_for_machine && !settings->cgroups.len)
+		return target_container_of(session, (uint32_t)settings->target_pid, err);
+	sampling->whole_machine = !has_tasks && (asks_for_machine || !has_command);
+	vec_each(name, &settings->cgroups)
+		vec_push(&sampling->cgroups, *name);
+	if (parse_ids(&settings->pids, 'p', &sampling->pids, err) < 0)
+		return -1;
+	return parse_ids(&settings->tids, 't', &sampling->tids, err);
+}
+
+int session_init(struct session *session, const struct target_settings *settings,
+                 const word_list *command, struct error *err)
+{
+	struct recorder_options *recording = &session->recording;
+
+	*session = (struct session){
+		.recording = { .sampling.cpus = settings->cpus ? &session->cpus : NULL,
+		               .command = command->len ? command->items : NULL,
+		               .duration_ns = settings->duration_ns,
+		               .show_note = show_note },
+		.probing = { .places = &recording->naming.places,
+		             .target_pid = (uint32_t)settings->target_pid,
+		             .is_forced = settings->is_forced,
+		             .show_note = show_note },
+	};
+	if (settings->cpus && !cpu_set_parse(cur_of_text(settings->cpus), &session->cpus))
+		return err_usage(err, "'%s' is no list of CPUs; write it as in -C 0-3,6",
+		                 settings->cpus);
+	vec_each(glob, &settings->containers)
+		vec_push(&recording->containers, *glob);
+	if (parse_targets(session, settings, err) < 0)
+		return -1;
+	return debug_settings_resolve(&settings->debug, &recording->naming.places, err);
+}
+
+static bool is_repeated(const probe_list *probes, const struct probe *probe)
+{
+	for (const struct probe *earlier = probes->items; earlier < probe; earlier++) {
+		if (strcmp(earlier->name, probe->name) == 0 &&
+		    earlier->file_crc == probe->file_crc &&
+		    memcmp(&earlier->build_id, &probe->build_id, sizeof(probe->build_id)) == 0)
+			return true;
+	}
+	return false;
+}
+
+void session_use_probes(struct session *session)
+{
+	vec_each(probe, &session->probes) {
+		struct event_spec spec = { .name = probe->name,
+			                   .is_every_hit = true,
+			                   .probe = probe,
+			                   .pins_file = probe->is_on_our_file ||
+			                                session->recording.command };
+
+		if (!is_repeated(&session->probes, probe))
+			vec_push(&session->recording.sampling.events, spec);
+	}
+}
+
+static int add_event(struct session *session, const char *name, struct error *err)
+{
+	struct event_spec spec;
+
+	if (probe_is_event(name))
+		return probe_resolve_event(&session->probing, name, &session->probes, err);
+	if (event_spec_parse(name, &spec, err) < 0)
+		return -1;
+	vec_push(&session->recording.sampling.events, spec);
+	return 0;
+}
+
+/* Commas part events, but not inside pmu/.../ or the brackets of a C++ name. */
+static size_t event_length(const char *text)
+{
+	bool is_probe = probe_is_event(text);
+	bool is_in_terms = false;
+	size_t len = 0;
+
+	for (int depth = 0; text[len] && (text[len] != ',' || depth > 0 || is_in_terms); len++) {
+		is_in_terms ^= text[len] == '/' && !is_probe;
+		depth += text[len] == '(' || text[len] == '<';
+		depth -= text[len] == ')' || text[len] == '>';
+	}
+	return len;
+}
+
+int session_add_events(struct session *session, const word_list *names, struct error *err)
+{
+	vec_each(list, names) {
+		for (const char *rest = *list; *rest; rest += strspn(rest, ",")) {
+			char *name = xstrndup(rest, event_length(rest));
+
+			vec_push(&session->event_names, name);
+			rest += strlen(name);
+			if (add_event(session, name, err) < 0)
+				return -1;
+		}
+	}
+	session_use_probes(session);
+	return 0;
+}
+
+void session_deinit(struct session *session)
+{
+	struct recorder_options *recording = &session->recording;
+
+	debug_places_deinit(&recording->naming.places);
+	vec_free(&recording->containers);
+	vec_free(&recording->sampling.events);
+	vec_free(&recording->sampling.pids);
+	vec_free(&recording->sampling.tids);
+	vec_free(&recording->sampling.cgroups);
+	probe_list_deinit(&session->probes);
+	name_list_deinit(&session->event_names);
+	free(session->container_cgroup);
+}
