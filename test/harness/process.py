@@ -69,8 +69,11 @@ class Process:
         assert status in (None, got), f"{' '.join(self._argv)}: status {got}\n{stderr}"
         return Result(self._argv, got, stdout, stderr)
 
-    def stop(self, number: int = signal.SIGINT, status: int | None = 0) -> Result:
+    def send(self, number: int) -> None:
         self._child.send_signal(number)
+
+    def stop(self, number: int = signal.SIGINT, status: int | None = 0) -> Result:
+        self.send(number)
         return self.finish(status)
 
     def kill(self) -> None:
