@@ -147,12 +147,12 @@ static int add_event(struct sampler *sampler, struct event_spec spec, uint64_t f
 {
 	if (!(sampler->features & FEATURE_KERNEL) && !spec.exclude_user)
 		spec.exclude_kernel = true;
+	if (spec.probe &&
+	    uprobe_check(spec.probe, sampler->cpus.items[0].number, &spec.type, err) < 0)
+		return -1;
 
 	struct perf_event_attr attr = sampling_attr(sampler, &spec, frequency);
 
-	if (spec.probe &&
-	    uprobe_check(spec.probe, sampler->cpus.items[0].number, &attr.type, err) < 0)
-		return -1;
 	if (event_spec_is_cycles(&spec) && !can_open(sampler, &attr)) {
 		event_spec_use_clock(&spec);
 		attr = sampling_attr(sampler, &spec, frequency);
