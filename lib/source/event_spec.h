@@ -6,7 +6,7 @@
 #include "base/error.h"
 
 struct event_spec {
-	const char *name; /* borrowed, without modifiers */
+	const char *name; /* borrowed */
 	uint32_t type;
 	uint64_t config;
 	uint64_t config1;
@@ -14,11 +14,15 @@ struct event_spec {
 	const struct probe *probe; /* borrowed; NULL for other events */
 	bool pins_file;            /* probe the file at the probe's path before anything maps it */
 	bool is_every_hit;         /* its period is 1, whatever the rate of the others */
+	bool name_has_modifiers;
 	bool exclude_user;
 	bool exclude_kernel;
 };
 
+/* `text` must outlive the spec. */
 int event_spec_parse(const char *text, struct event_spec *ret, struct error *err);
+/* The same with sys/ and proc/ below the directory `root`. */
+int event_spec_parse_at(int root, const char *text, struct event_spec *ret, struct error *err);
 bool event_spec_is_cycles(const struct event_spec *spec);
 /* Its period is in nanoseconds. */
 bool event_spec_is_clock(const struct event_spec *spec);

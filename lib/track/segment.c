@@ -40,8 +40,9 @@ static row_id add_event(struct profile *profile, const struct sampler *sampler,
 {
 	const struct event_spec *spec = &event->spec;
 	bool asked_for_user = spec->exclude_kernel && (sampler->features & FEATURE_KERNEL);
-	auto_free char *name = xasprintf("%s%s%s", spec->name, asked_for_user ? ":u" : "",
-	                                 spec->exclude_user ? ":k" : "");
+	const char *modifier = asked_for_user ? ":u" : spec->exclude_user ? ":k" : "";
+	auto_free char *name =
+		xasprintf("%s%s", spec->name, spec->name_has_modifiers ? "" : modifier);
 	struct event_row row = {
 		.period = event->attr.freq ? 0 : event->attr.sample_period,
 		.frequency = event->attr.freq ? (uint32_t)event->attr.sample_freq : 0,

@@ -1,6 +1,5 @@
 /* What the recorder reads from file systems: CPU lists, maps, paths and mapped files. */
 #include <fcntl.h>
-#include <ftw.h>
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -13,51 +12,9 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "check.h"
+#include "file_tree.h"
 #include "source/sampler.h"
 #include "track/locate.h"
-
-#define PMUS "sys/bus/event_source/devices/"
-
-struct tree {
-	char path[32];
-	int root;
-};
-
-static struct tree tree_create(void)
-{
-	struct tree tree = { .path = "/tmp/prof-unit-XXXXXX" };
-
-	CHECK(mkdtemp(tree.path));
-	tree.root = open(tree.path, O_PATH | O_CLOEXEC);
-	return tree;
-}
-
-static void tree_put(const struct tree *tree, const char *path, const char *text)
-{
-	for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
-		auto_free char *directory = xstrndup(path, (size_t)(slash - path));
-
-		mkdirat(tree->root, directory, 0700);
-	}
-
-	auto_close int fd = openat(tree->root, path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-
-	CHECK_EQ(write_all(fd, text, strlen(text)), 0);
-}
-
-static int remove_entry(const char *path, const struct stat *st, int type, struct FTW *place)
-{
-	(void)st;
-	(void)type;
-	(void)place;
-	return remove(path);
-}
-
-static void tree_remove(struct tree *tree)
-{
-	close_fd(&tree->root);
-	CHECK_EQ(nftw(tree->path, remove_entry, 16, FTW_DEPTH | FTW_PHYS), 0);
-}
 
 TEST(cpu_lists)
 {

@@ -1,0 +1,27 @@
+/* Describes each line of x86-64 marker operands on stdin, for a hit whose registers are all 4096
+ * and whose stack is empty. */
+#include <stdio.h>
+
+#include "base/number.h"
+#include "event/abi.h"
+#include "probe/arguments.h"
+
+int main(void)
+{
+	uint64_t words[REGISTER_COUNT];
+	struct sample_event hit = { .regs_abi = PERF_SAMPLE_REGS_ABI_64,
+		                    .user_regs = cur_make(words, sizeof(words)) };
+	char line[4096];
+
+	for (size_t i = 0; i < COUNT_OF(words); i++)
+		words[i] = 4096;
+	while (fgets(line, sizeof(line), stdin)) {
+		auto_buffer struct buffer out = { 0 };
+
+		line[strcspn(line, "\n")] = '\0';
+		arguments_describe(&unwind_x86_64, PROBE_MARKER,
+		                   &(struct probe_site){ .operands = line }, &hit, &out);
+		puts(buffer_text(&out));
+	}
+	return 0;
+}
