@@ -295,7 +295,11 @@ void capture_scan(struct capture *capture)
 int capture_set_probes(struct capture *capture, struct error *err)
 {
 	struct probes *probes = &capture->probes;
+	uint64_t deadline = monotonic_ns() + SIDE_BAND_STALL_NS;
 
+	/* --container selects by names, which may still be on their way. */
+	while (probes->sampler && capture->groups.look_ups && monotonic_ns() < deadline)
+		serve(capture, -1, monotonic_ns() + BUSY_ROUND_NS);
 	probes_pin(probes);
 	for (probes_follow(probes); !probes_are_settled(probes); probes_follow(probes))
 		serve(capture, -1, monotonic_ns() + BUSY_ROUND_NS);
