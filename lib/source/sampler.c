@@ -134,6 +134,10 @@ static int refuse_event(const struct event_spec *spec, int errnum, struct error 
 	if (errnum == EACCES || errnum == EPERM || errnum == EMFILE)
 		return refusal_explain(errnum, spec->exclude_kernel ? NEED_OWN_TASKS : NEED_KERNEL,
 		                       err);
+	if (spec->type == PERF_TYPE_TRACEPOINT || spec->type >= PERF_TYPE_MAX) {
+		err_set(err, errnum, "the kernel refuses to sample %s", spec->name);
+		return err_fix(err, "check its terms; some events can be counted but not sampled");
+	}
 	if (spec->type == PERF_TYPE_SOFTWARE) {
 		err_set(err, errnum, "the kernel refuses to sample %s", spec->name);
 		return err_fix(err, "try another rate with -F or -c");
@@ -145,8 +149,13 @@ static int refuse_event(const struct event_spec *spec, int errnum, struct error 
 static int add_event(struct sampler *sampler, struct event_spec spec, uint64_t frequency,
                      struct error *err)
 {
-	if (!(sampler->features & FEATURE_KERNEL) && !spec.exclude_user)
+	bool is_tracepoint = !spec.probe && spec.type == PERF_TYPE_TRACEPOINT;
+
+	/* Without the kernel most tracepoints would never fire, so a refusal says more. */
+	if (!(sampler->features & FEATURE_KERNEL) && !spec.exclude_user && !is_tracepoint)
 		spec.exclude_kernel = true;
+	if (is_tracepoint && (sampler->options->period || sampler->options->frequency))
+		spec.is_every_hit = false;
 	if (spec.probe &&
 	    uprobe_check(spec.probe, sampler->cpus.items[0].number, &spec.type, err) < 0)
 		return -1;

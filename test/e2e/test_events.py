@@ -1,5 +1,7 @@
 """What causes a sample, and how often."""
 
+import re
+
 import pytest
 
 
@@ -42,3 +44,13 @@ def test_modifiers_choose_the_mode(prof, workload):
     assert user.samples(dso="[kernel.kallsyms]") == 0
     assert kernel.hottest("dso") == "[kernel.kallsyms]"
     assert kernel.samples(sym="in_main") == 0
+
+
+def test_several_events_get_a_table_each(prof, workload):
+    # Software event 5 is minor-faults.
+    events = ["page-faults:u", "software/config=5,config1=0/u"]
+    prof.run("-e", ",".join(events), "-c", 1, workload("kernel"), "fault", 500)
+
+    assert re.findall(r"^# [\d,]+ samples of (\S+)", prof.run("report").stdout, re.M) == events
+    assert prof.report(sort="event,sym").counts("event", sym="touch_page") == dict.fromkeys(
+        events, 500)
