@@ -15,7 +15,7 @@ RECORD = f"""
     prof -o plain.data --args --call-graph none -e usdt:/bin/plain:shop:sale plain {COUNT}
     prof -e {TRACEPOINT} true 2>unmounted || true
     mount -t tracefs nodev /sys/kernel/tracing
-    prof -o tracepoint.data -e {TRACEPOINT},sched:sched_process_exit:k arguments {COUNT}
+    prof -o tracepoint.data -e {TRACEPOINT},sched:sched_process_exec:k arguments {COUNT}
     prof -o period.data -c 10 -e {TRACEPOINT} arguments {COUNT}
 """
 # 0x11 counts cycles.
@@ -90,7 +90,7 @@ def test_a_marker_shows_its_arguments_by_size_and_sign(out, prof, build):
 
 def test_a_tracepoint_gives_every_hit_unless_a_period_is_given(out, prof):
     assert counts(prof, out / "tracepoint.data") == {TRACEPOINT: COUNT,
-                                                     "sched:sched_process_exit:k": 1}
+                                                     "sched:sched_process_exec:k": 1}
     assert counts(prof, out / "period.data") == {TRACEPOINT: COUNT // 10}
 
 
