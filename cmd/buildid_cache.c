@@ -6,6 +6,8 @@
 #include "base/escape.h"
 #include "cmd/debug_options.h"
 #include "cmd/input.h"
+#include "probe/define.h"
+#include "probe/kept.h"
 #include "symbol/cache_kernel.h"
 
 struct buildid_cache_settings {
@@ -161,6 +163,16 @@ static int add_build(const struct cache_run *run, struct elf *elf, const char *p
 	return companion.result;
 }
 
+static int add_markers(const struct cache_run *run, const struct program *program,
+                       struct error *err)
+{
+	auto_probes probe_list markers = { 0 };
+
+	if (!cache_is_debug_file(&program->elf))
+		define_on_all_markers(program, &markers);
+	return kept_add(&run->cache, program, &markers, err);
+}
+
 typedef int (*kernel_action)(const struct cache *cache, const char *path, struct build_id *ret_id,
                              struct error *err);
 
@@ -194,7 +206,12 @@ static int store_file(const struct cache_run *run, const char *path, bool is_upd
 		return -1;
 
 	int result = add_build(run, &elf, full, is_update || run->settings->is_forced, err);
+	const struct program borrowed = {
+		.target = run->target, .path = full, .fd = fd, .elf = elf
+	};
 
+	if (result == 0)
+		result = add_markers(run, &borrowed, err);
 	build_id_text(&elf.build_id, id);
 	elf_deinit(&elf);
 	return tell(run, is_update ? "Updating" : "Adding", id, path, result);
@@ -208,12 +225,6 @@ static int add_file(const struct cache_run *run, const char *path, struct error 
 static int update_file(const struct cache_run *run, const char *path, struct error *err)
 {
 	return store_file(run, path, true, err);
-}
-
-static int fail_in_cache(const struct cache_run *run, struct error *err)
-{
-	err_set(err, errno, "cannot use the cache %s", run->places.cache);
-	return err_fix(err, "check its permissions, or choose another with --buildid-dir");
 }
 
 static int fail_as_not_cached(struct error *err)
@@ -230,7 +241,8 @@ static int remove_build(const struct cache_run *run, struct build_id id, const c
 	if (run->cache.dir < 0)
 		result = fail_as_not_cached(err);
 	else if (cache_remove(&run->cache, &id) < 0)
-		result = errno == ENOENT ? fail_as_not_cached(err) : fail_in_cache(run, err);
+		result = errno == ENOENT ? fail_as_not_cached(err)
+		                         : cache_fail(run->places.cache, err);
 	return tell(run, "Removing", build_id_text(&id, text), path, result);
 }
 
@@ -253,7 +265,7 @@ static int purge_file(const struct cache_run *run, const char *path, struct erro
 	auto_names name_list ids = { 0 };
 
 	if (run->cache.dir >= 0 && cache_purge(&run->cache, full, &ids) < 0)
-		return fail_in_cache(run, err);
+		return cache_fail(run->places.cache, err);
 	vec_each(id, &ids)
 		tell(run, "Removing", *id, path, 0);
 	/* The file may have joined an entry that has another path, such as its debug file's. */
@@ -302,7 +314,7 @@ static int each_entry(const struct cache_run *run, file_action action, struct er
 	auto_names name_list ids = { 0 };
 
 	if (run->cache.dir >= 0 && cache_list(&run->cache, &ids) < 0)
-		return fail_in_cache(run, err);
+		return cache_fail(run->places.cache, err);
 	vec_each(id, &ids) {
 		if (action(run, *id, err) < 0)
 			return -1;
@@ -367,28 +379,17 @@ static int open_target(struct cache_run *run, struct error *err)
 	if (!pid)
 		return 0;
 
-	auto_close int process =
-		pid > INT32_MAX ? fail_with(ENOENT) : ns_open_process(&run->home, (uint32_t)pid);
+	auto_close int process = program_open_target(&run->home, pid, &run->target, err);
 
-	if (process >= 0 && ns_process_root(process, &run->target) == 0)
-		return 0;
-	err_set(err, errno == ENOENT ? ESRCH : errno, "cannot see the files of process %llu",
-	        (unsigned long long)pid);
-	return err_fix(err, err->errnum == ESRCH ? "give --target-ns the pid of a running process"
-	                                         : "run prof as root");
+	return process < 0 ? -1 : 0;
 }
 
-/* A cache that does not exist is empty, and only adding makes one. */
 static int open_cache(struct cache_run *run, struct error *err)
 {
 	bool creates =
 		run->settings->add.len || run->settings->update.len || run->settings->kcores.len;
 
-	if (!run->places.cache)
-		return err_set(err, 0, "HOME is not set; name the cache with --buildid-dir DIR");
-	if (cache_open(&run->cache, run->places.cache, creates) < 0 && (creates || errno != ENOENT))
-		return fail_in_cache(run, err);
-	return 0;
+	return cache_open_for(&run->cache, run->places.cache, creates, err);
 }
 
 static bool uses_cache(const struct buildid_cache_settings *settings)

@@ -58,6 +58,7 @@ extern const struct command cmd_report;
 extern const struct command cmd_export;
 extern const struct command cmd_script;
 extern const struct command cmd_latency;
+extern const struct command cmd_probe;
 extern const struct command cmd_buildid_list;
 extern const struct command cmd_buildid_cache;
 extern const struct command cmd_check;

@@ -107,18 +107,27 @@ static int open_mapped(struct program *program, int process, const char *name, s
 	return 0;
 }
 
+int program_open_target(const struct ns_home *home, uint64_t pid, struct ns_root *ret_root,
+                        struct error *err)
+{
+	auto_close int process =
+		pid > INT32_MAX ? fail_with(ENOENT) : ns_open_process(home, (uint32_t)pid);
+
+	if (process >= 0 && ns_process_root(process, ret_root) == 0)
+		return take_fd(&process);
+	err_set(err, errno == ENOENT ? ESRCH : errno, "cannot see the files of process %llu",
+	        (unsigned long long)pid);
+	return err_fix(err, err->errnum == ESRCH ? "give --target-ns the pid of a running process"
+	                                         : "run prof as root");
+}
+
 static int find_in_target(struct program *program, uint32_t pid, const char *file,
                           struct error *err)
 {
-	auto_close int process = ns_open_process(&program->home, pid);
+	auto_close int process = program_open_target(&program->home, pid, &program->target, err);
 
-	if (process < 0 || ns_process_root(process, &program->target) < 0) {
-		err_set(err, errno == ENOENT ? ESRCH : errno, "cannot see the files of process %u",
-		        pid);
-		return err_fix(err, err->errnum == ESRCH
-		                            ? "give --target-ns the pid of a running process"
-		                            : "run prof as root");
-	}
+	if (process < 0)
+		return -1;
 	if (strchr(file, '/'))
 		program->path = xasprintf("%s%s", file[0] == '/' ? "" : "/", file);
 	else if (open_mapped(program, process, file, err) < 0)

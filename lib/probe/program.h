@@ -12,6 +12,9 @@ struct program {
 	uint32_t crc;   /* only if it has no build-id */
 };
 
+/* For --target-ns. Gives the process's directory in /proc. */
+int program_open_target(const struct ns_home *home, uint64_t pid, struct ns_root *ret_root,
+                        struct error *err);
 /* A `file` without a slash is looked for among the target's mappings. Release the program after a
  * failure too. */
 int program_open(struct program *program, uint32_t target_pid, const char *file, struct error *err);

@@ -64,6 +64,22 @@ int cache_open(struct cache *cache, const char *path, bool creates)
 	return 0;
 }
 
+int cache_fail(const char *path, struct error *err)
+{
+	err_set(err, errno, "cannot use the cache %s", path);
+	return err_fix(err, "check its permissions, or choose another with --buildid-dir");
+}
+
+int cache_open_for(struct cache *cache, const char *path, bool creates, struct error *err)
+{
+	cache->dir = -1;
+	if (!path)
+		return err_set(err, 0, "HOME is not set; name the cache with --buildid-dir DIR");
+	if (cache_open(cache, path, creates) < 0 && (creates || errno != ENOENT))
+		return cache_fail(path, err);
+	return 0;
+}
+
 void cache_close(struct cache *cache)
 {
 	close_fd(&cache->dir);

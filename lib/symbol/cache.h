@@ -29,6 +29,10 @@ bool cache_is_debug_file(const struct elf *elf);
 
 /* Waits for other writers, and keeps them out until cache_close. */
 int cache_open(struct cache *cache, const char *path, bool creates);
+/* The same for a command. A cache that does not exist is empty, with dir -1, unless `creates`. */
+int cache_open_for(struct cache *cache, const char *path, bool creates, struct error *err);
+/* Makes an error of errno. */
+int cache_fail(const char *path, struct error *err);
 void cache_close(struct cache *cache);
 
 /* Copies a file that has a build-id, unless the cache knows as much already and `replaces` is
