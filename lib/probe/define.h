@@ -11,8 +11,8 @@
 int define_on_functions(const struct probe_context *context, struct program *program,
                         const char *spec, probe_list *ret, struct error *err);
 /* sdt_PROVIDER:NAME, or a glob. */
-int define_on_markers(const struct program *program, const char *pattern, probe_list *ret,
-                      struct error *err);
+int define_on_markers(const struct probe_context *context, const struct program *program,
+                      const char *pattern, probe_list *ret, struct error *err);
 /* Leaves out the markers that cannot be probed. */
 void define_on_all_markers(const struct program *program, probe_list *ret);
 /* Any SPEC of `prof probe`. After a failure it has appended nothing. */

@@ -1,4 +1,5 @@
 #include <fnmatch.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/sort.h"
@@ -75,12 +76,44 @@ static int define(const struct program *program, const char *name, const struct 
 	return 0;
 }
 
-int define_on_markers(const struct program *program, const char *pattern, probe_list *ret,
-                      struct error *err)
+/* The kernel raises a semaphore in the first writable mapping of its page of the file. lld lets
+ * the RELRO segment end in the page where the data begins, and until the program has made that
+ * segment read-only, it is the first. */
+static bool has_shadowed_semaphore(const struct program *program, const struct probe *probe)
+{
+	uint64_t semaphore_off = probe->sites.items[0].semaphore_off;
+	uint64_t page_off = semaphore_off - semaphore_off % (uint64_t)getpagesize();
+
+	vec_each(segment, &program->elf.segments) {
+		uint64_t end_off = segment->off + segment->file_size;
+
+		if (segment->type == PT_LOAD && (segment->flags & PF_W) && end_off > page_off &&
+		    end_off <= semaphore_off)
+			return true;
+	}
+	return false;
+}
+
+static void note_shadowed_semaphore(const struct probe_context *context, const char *pattern)
+{
+	auto_free char *text =
+		xasprintf("%s may not fire in processes that start later, because its semaphore "
+	                  "shares a page "
+	                  "with another segment; start the program first, or link it with "
+	                  "-z separate-loadable-segments",
+	                  pattern);
+
+	if (context->show_note)
+		context->show_note(text);
+}
+
+int define_on_markers(const struct probe_context *context, const struct program *program,
+                      const char *pattern, probe_list *ret, struct error *err)
 {
 	auto_elf_markers struct elf_markers markers = { 0 };
 	struct spelling spelling = { .wanted = pattern };
 	size_t count = 0;
+	bool is_shadowed = false;
 
 	if (read_live_sites(program, &markers, err) < 0)
 		return -1;
@@ -96,7 +129,10 @@ int define_on_markers(const struct program *program, const char *pattern, probe_
 			               pattern, MAX_GLOB_PROBES);
 		if (define(program, name, &markers.sites.items[first], at - first, ret, err) < 0)
 			return -1;
+		is_shadowed |= has_shadowed_semaphore(program, &ret->items[ret->len - 1]);
 	}
+	if (is_shadowed)
+		note_shadowed_semaphore(context, pattern);
 	if (count)
 		return 0;
 	err_set(err, 0, "%s has no marker %s", program->path, pattern);

@@ -49,7 +49,7 @@ static int define_by_form(const struct probe_context *context, struct program *p
 	auto_free char *pattern =
 		xasprintf("sdt_%s%s", has_provider ? "" : "*:", (const char *)rest.at);
 
-	return define_on_markers(program, pattern, ret, err);
+	return define_on_markers(context, program, pattern, ret, err);
 }
 
 int define_probes(const struct probe_context *context, struct program *program, const char *spec,

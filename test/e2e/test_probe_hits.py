@@ -165,3 +165,21 @@ def test_a_kernel_without_the_pmu(prof, processes, calls):
     refusal = processes.run("unshare", "--mount", "sh", "-c", hide, "sh", prof.path, "-e",
                             f"uprobe:{calls}:counted", calls, "main", 1, status=1)
     assert "no uprobe PMU" in refusal.stderr
+
+
+def test_a_semaphore_in_a_shared_page_gets_a_warning_with_remedies(prof, workload, processes):
+    flags = ["-fuse-ld=lld", f"-Wl,--build-id=0x{secrets.token_hex(20)}"]
+    packed = workload("calls", *flags)
+    apart = workload("calls", *flags, "-Wl,-z,separate-loadable-segments")
+
+    assert "may not fire" in prof.run("-e", f"usdt:{packed}:shop:order", packed, "main", 10).stderr
+
+    running = processes.gated(packed, "main", 10)
+    recorder = prof.start("-p", running.pid, "-e", f"usdt:{packed}:shop:order")
+    running.finish()
+    recorder.finish()
+    assert hits(prof) == {MARKER: 10}
+
+    said = prof.run("-e", f"usdt:{apart}:shop:order", apart, "main", 10).stderr
+    assert "may not fire" not in said
+    assert hits(prof) == {MARKER: 10}

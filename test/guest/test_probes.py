@@ -18,6 +18,8 @@ RECORD = f"""
     prof -o tracepoint.data -e {TRACEPOINT},sched:sched_process_exec:k arguments {COUNT}
     prof -o period.data -c 10 -e {TRACEPOINT} arguments {COUNT}
 """
+# Otherwise lld puts the semaphore where the kernel misses it in a new process.
+OWN_PAGES = "-Wl,-z,separate-loadable-segments"
 # 0x11 counts cycles.
 RECORD_PMU = """
     pmu=$(basename /sys/bus/event_source/devices/armv8*)
@@ -37,10 +39,11 @@ def boot(guest, workload, tmp_path_factory):
     def run(name):
         if name not in outcomes:
             machine = guest(name)
+            flags = [f"-isystem{headers}", *([OWN_PAGES] if name == "arm64" else [])]
             files = {
-                "/bin/arguments": machine.workload(workload, "arguments", f"-isystem{headers}"),
+                "/bin/arguments": machine.workload(workload, "arguments", *flags),
                 # Without optimization, a marker's operands are on the stack.
-                "/bin/plain": machine.workload(workload, "arguments", f"-isystem{headers}", "-O0"),
+                "/bin/plain": machine.workload(workload, "arguments", *flags, "-O0"),
                 "/bin/spin": machine.workload(workload, "spin"),
             }
             script = RECORD + (RECORD_PMU if name == "arm64" else "")
