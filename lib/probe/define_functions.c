@@ -86,16 +86,14 @@ static int fail_as_unknown(const struct request *request, struct error *err)
 	struct spelling spelling = { .wanted = request->name };
 
 	vec_each(function, &request->functions->all) {
-		bool lacks_only_version =
-			request->version && strcmp(function->name, request->name) == 0;
-
-		if (lacks_only_version && function->version) {
+		if (!request->version && !is_fragment(function))
+			spelling_offer(&spelling, function->readable);
+		if (request->version && function->version &&
+		    strcmp(function->name, request->name) == 0) {
 			auto_free char *name =
 				xasprintf("%s@%s", function->name, function->version);
 
 			spelling_offer(&spelling, name);
-		} else if (!is_fragment(function)) {
-			spelling_offer(&spelling, function->readable);
 		}
 	}
 	err_set(err, 0, "%s has no function %s", request->program->path, wanted);

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness.build import output_of
-from harness.container import NOBODY
+from harness.container import NOBODY, bind
 
 WORKLOADS = Path(__file__).parent.parent / "workloads"
 HOT_METHOD = "int Hot.hotLoop(int)"
@@ -18,11 +18,6 @@ def program(name):
     if not found:
         pytest.skip(f"needs {name}")
     return Path(found).resolve()
-
-
-def bind(source, destination=None, mode="ro"):
-    return {"destination": str(destination or source), "source": str(source), "type": "bind",
-            "options": ["rbind", mode]}
 
 
 @pytest.fixture

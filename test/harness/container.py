@@ -48,6 +48,12 @@ def copy_files(files: Mapping[str, Path], root: Path) -> None:
         shutil.copy(source, target)
 
 
+def bind(source: Path, destination: object = None, mode: str = "ro") -> dict[str, Any]:
+    """A mount that shows one of the host's files or directories in a container."""
+    return {"destination": str(destination or source), "source": str(source), "type": "bind",
+            "options": ["rbind", mode]}
+
+
 class Container:
     """An image that holds only `files` (path inside: file to copy), in which one command runs.
 
