@@ -1,4 +1,5 @@
 #include <limits.h>
+#include <string.h>
 
 #include "base/number.h"
 #include "base/spelling.h"
