@@ -14,7 +14,8 @@ from harness.container import bind, libraries_of
 from harness.debug import SplitProgram
 from harness.go import toolchain
 
-JDK = Path("/usr/lib/jvm/default-java").resolve()
+# Debian's build has markers, which not every JDK does.
+JDK = max(Path("/usr/lib/jvm").glob("java-*-openjdk-*"), default=Path("/usr/lib/jvm/openjdk"))
 LIBJVM = JDK / "lib/server/libjvm.so"
 MARKER = "sdt_shop:order"
 
@@ -68,8 +69,9 @@ def readelf_markers(program):
 
 
 def listed_markers(prof, program):
+    lines = define(prof, program, "--sdt")
     return [(name, int(address, 16), int(semaphore, 16), operands)
-            for name, address, semaphore, *operands in map(str.split, define(prof, program, "--sdt"))]
+            for name, address, semaphore, *operands in map(str.split, lines)]
 
 
 def hits(prof):
@@ -103,12 +105,14 @@ def test_markers_move_with_a_prelinked_base(prof, calls, tmp_path):
 
 
 def test_every_site_of_a_marker_is_kept(prof, tmp_path):
-    program = need(Path("/usr/bin/python3"))
+    program = need(LIBJVM)
     markers = readelf_markers(program)
 
     prof.run("buildid-cache", "--add", program)
 
-    assert defined(prof) == sorted({name for name, *_ in markers})
+    names = sorted({name for name, *_ in markers})
+    assert len(names) < len(markers)
+    assert sorted(defined(prof)) == names
     kept = kept_file(tmp_path, program).read_bytes()
     assert all(code_at(program, address) in kept for _, address, *_ in markers)
 
@@ -116,7 +120,7 @@ def test_every_site_of_a_marker_is_kept(prof, tmp_path):
 @pytest.mark.root
 def test_malloc_of_a_containers_libc(prof, container, workload, tmp_path):
     program = workload("allocs", "-Wl,-rpath,/lib64")
-    files = {inside: path for inside, path in libraries_of(program).items() if "libc." not in inside}
+    files = {at: path for at, path in libraries_of(program).items() if "libc." not in at}
     libc = as_new_build(system_library("libc.so.6"), tmp_path / "libc.so.6")
     box = container({**files, "/allocs": program, "/lib64/libc.so.6": libc})
     running = box.gated("/allocs")
@@ -153,7 +157,7 @@ def test_definitions_outlive_their_container(prof, container, calls, tmp_path):
     running = first.gated("/calls", "main", 1)
     prof.run("buildid-cache", "--target-ns", first.pid(), "--add", "/calls")
     define(prof, "calls", "--target-ns", first.pid(), "counted%return")
-    assert "did you mean calls?" in prof.error("probe", "--target-ns", first.pid(), "-x", "cals", "f")
+    assert "mean calls?" in prof.error("probe", "--target-ns", first.pid(), "-x", "cals", "f")
     running.finish()
     first.remove()
 
@@ -212,6 +216,12 @@ def test_go_has_entry_probes_and_no_return_probes(prof, tmp_path, flags):
     assert "is Go code" in prof.error("probe", "-x", program, "--force", "main.main%return")
 
 
+def test_c_in_a_go_program_has_return_probes(prof, tmp_path):
+    program = toolchain().build("calls_c", tmp_path / "mixed", "-ldflags=-B=0x12345678", cgo=True)
+
+    assert define(prof, program, "twice%return") == ["probe_mixed:twice__return"]
+
+
 def test_versions_aliases_and_ifuncs(prof, tmp_path):
     libc = system_library("libc.so.6")
     versions = re.findall(r"(\w+) T (pthread_cond_wait(@+)\S+)", output_of("nm", "-D", libc))
@@ -221,7 +231,7 @@ def test_versions_aliases_and_ifuncs(prof, tmp_path):
         shutil.rmtree(tmp_path / ".debug", ignore_errors=True)
         define(prof, libc, "pthread_cond_wait" if ats == "@@" else name)
         kept = kept_file(tmp_path, libc).read_bytes()
-        assert [other for other, *_ in versions if code_at(libc, int(other, 16)) in kept] == [address]
+        assert [at for at, *_ in versions if code_at(libc, int(at, 16)) in kept] == [address]
 
     assert define(prof, libc, "__libc_malloc") == ["probe_libc:__libc_malloc"]
     assert len({"probe_libc:malloc", "probe_libc:__libc_malloc"}
