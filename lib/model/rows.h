@@ -30,6 +30,7 @@ enum weight_unit {
 	UNIT_NANOSECONDS, /* cpu-clock and task-clock */
 	UNIT_CYCLES,      /* a sample stands for 1/frequency seconds of CPU time */
 	UNIT_WAITING,     /* nanoseconds off the CPU */
+	UNIT_BRANCH, /* one taken branch; its stack is the target, with the source as its parent */
 };
 
 struct event_row {
@@ -45,8 +46,10 @@ struct span_row {
 	uint64_t begin_time;
 	uint64_t end_time;
 	uint64_t lost_samples;
-	uint64_t lost_records; /* of mappings, forks and exits */
-	uint32_t throttles;    /* times the kernel paused an event for sampling too fast */
+	uint64_t lost_records;     /* of mappings, forks and exits */
+	uint64_t dropped_branches; /* for a kernel address */
+	uint64_t branch_gaps;
+	uint32_t throttles; /* times the kernel paused an event for sampling too fast */
 	row_id host;
 };
 
@@ -187,6 +190,13 @@ enum thread_state {
 	STATE_BLOCKED,
 };
 
+enum branch_kind {
+	BRANCH_UNKNOWN, /* no branch, or its code could not be read */
+	BRANCH_JUMP,
+	BRANCH_CALL,
+	BRANCH_RETURN,
+};
+
 struct sample {
 	uint64_t time;
 	uint64_t weight; /* in the event's unit */
@@ -194,10 +204,12 @@ struct sample {
 	row_id task;
 	row_id stack;
 	uint32_t cpu;
-	uint32_t walk_end;   /* enum walk_end */
-	uint32_t state;      /* enum thread_state */
-	string_id arguments; /* of a probe: "arg1=5 arg2=-3" */
-	uint32_t stack_mark; /* pairs an entry with its return; see arguments_stack_mark */
+	uint32_t walk_end;    /* enum walk_end */
+	uint32_t state;       /* enum thread_state */
+	string_id arguments;  /* of a probe: "arg1=5 arg2=-3" */
+	uint32_t stack_mark;  /* pairs an entry with its return; see arguments_stack_mark */
+	uint32_t branch;      /* enum branch_kind */
+	uint32_t follows_gap; /* branches of its thread before it went unrecorded */
 };
 
 #pragma GCC diagnostic pop

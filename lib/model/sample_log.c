@@ -14,7 +14,9 @@
 	DO(6, walk_end)                                                                            \
 	DO(7, state)                                                                               \
 	DO(8, arguments)                                                                           \
-	DO(9, stack_mark)
+	DO(9, stack_mark)                                                                          \
+	DO(10, branch)                                                                             \
+	DO(11, follows_gap)
 
 #define NOTE_CHANGE(bit, field) changed |= (uint64_t)(sample->field != log->last.field) << (bit);
 #define PUT_CHANGE(bit, field) put_change(&log->encoded, log->last.field, sample->field);

@@ -42,7 +42,9 @@ const struct table_schema schema[SCHEMA_SAMPLES + 1] = {
 		COLUMN(3, span_row, lost_samples, CODING_PLAIN, TARGET_NONE),
 		COLUMN(4, span_row, lost_records, CODING_PLAIN, TARGET_NONE),
 		COLUMN(5, span_row, throttles, CODING_PLAIN, TARGET_NONE),
-		COLUMN(6, span_row, host, CODING_PLAIN, TABLE_HOST)),
+		COLUMN(6, span_row, host, CODING_PLAIN, TABLE_HOST),
+		COLUMN(7, span_row, dropped_branches, CODING_PLAIN, TARGET_NONE),
+		COLUMN(8, span_row, branch_gaps, CODING_PLAIN, TARGET_NONE)),
 	[TABLE_NOTE] = TABLE(4, note_row,
 		COLUMN(1, note_row, host, CODING_PLAIN, TABLE_HOST),
 		COLUMN(2, note_row, text, CODING_PLAIN, TARGET_STRING)),
@@ -114,6 +116,8 @@ const struct table_schema schema[SCHEMA_SAMPLES + 1] = {
 		COLUMN(7, sample, walk_end, CODING_PLAIN, TARGET_NONE),
 		COLUMN(8, sample, state, CODING_PLAIN, TARGET_NONE),
 		COLUMN(9, sample, arguments, CODING_DELTA, TARGET_STRING),
-		COLUMN(10, sample, stack_mark, CODING_DELTA, TARGET_NONE)),
+		COLUMN(10, sample, stack_mark, CODING_DELTA, TARGET_NONE),
+		COLUMN(11, sample, branch, CODING_PLAIN, TARGET_NONE),
+		COLUMN(12, sample, follows_gap, CODING_PLAIN, TARGET_NONE)),
 };
 /* clang-format on */

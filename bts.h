@@ -1,0 +1,22 @@
+/* Intel's Branch Trace Store: the attributes of its events, and the one filter that every engine's
+ * records pass. BTS shows kernel addresses even in user-only mode, and none may get further. */
+#pragma once
+
+#include "base/cursor.h"
+
+/* A record is three words: source, target and flags. */
+#define BTS_RECORD_BYTES 24
+
+struct branch {
+	uint64_t from_pc;
+	uint64_t to_pc;
+};
+
+struct bts_counts {
+	size_t kept;
+	size_t dropped; /* for a kernel address; empty records are not counted */
+};
+
+struct bts_counts bts_count(struct cursor records);
+/* Writes the branches that bts_count keeps, in order, and returns their number. */
+size_t bts_emit(struct cursor records, struct branch *out);
