@@ -4,6 +4,7 @@
 
 #include "cmd/input.h"
 #include "cmd/options.h"
+#include "view/branches.h"
 #include "view/report.h"
 
 struct report_settings {
@@ -24,7 +25,7 @@ struct report_settings {
 static const struct option report_options[] = {
 	{ 's', "sort", "KEY,...", OPTION_TEXT, FIELD(sort),
 	  "Group by: container cid pod image cgroup comm pid tid dso sym srcline cpu host event "
-	  "state" },
+	  "state; for branches sym_from sym_to dso_from dso_to" },
 	{ 0, "children", NULL, OPTION_FLAG, FIELD(wants_children),
 	  "Add a column that includes what each row calls" },
 	{ 0, "no-children", NULL, OPTION_FLAG, FIELD(refuses_children),
@@ -72,14 +73,29 @@ static struct stack_options stack_options_of(const struct report_settings *setti
 	return options;
 }
 
-static int report(const struct report_settings *settings, const word_list *operands,
-                  const key_list *keys, struct error *err)
+static int suit_branches(const struct report_settings *settings, key_list *keys, struct error *err)
+{
+	if (stack_options_of(settings).wants_children || settings->call_graph)
+		return err_usage(err, "a branch trace has no stacks for -g or --children; use prof "
+		                      "script --calls");
+	if (settings->sort)
+		return 0;
+	keys->len = 0;
+	return sort_keys_parse(SORT_KEYS_BRANCHES, keys, err);
+}
+
+static int report(const struct report_settings *settings, const word_list *operands, key_list *keys,
+                  struct error *err)
 {
 	struct input input;
 	struct query query;
 
 	if (input_init(&input, &settings->input, &settings->naming, operands, err) < 0)
 		return -1;
+	if (profile_is_branches(&input.profile) && suit_branches(settings, keys, err) < 0) {
+		input_deinit(&input);
+		return -1;
+	}
 	query_init(&query, &input.profile, &input.filter, keys, stack_options_of(settings));
 	if (settings->wants_json)
 		report_write_json(&query, &settings->style, stdout);

@@ -1,5 +1,6 @@
 #include "view/script.h"
 #include "cmd/input.h"
+#include "view/branches.h"
 
 struct script_settings {
 	struct input_settings input;
@@ -17,6 +18,8 @@ static const struct option script_options[] = {
 	{ 'G', "hide-call-graph", NULL, OPTION_FLAG, FIELD(style.hides_callers),
 	  "One line for each sample, without its callers" },
 	{ 0, "ns", NULL, OPTION_FLAG, FIELD(style.shows_nanoseconds), "Times to the nanosecond" },
+	{ 0, "calls", NULL, OPTION_FLAG, FIELD(style.shows_calls),
+	  "Show a branch trace as indented calls" },
 	{ 0 },
 };
 
@@ -31,6 +34,10 @@ static int run_script(void *data, const word_list *operands, struct error *err)
 	settings->naming.wants_lines = settings->style.shows[SCRIPT_SRCLINE];
 	if (input_init(&input, &settings->input, &settings->naming, operands, err) < 0)
 		return -1;
+	if (settings->style.shows_calls && !profile_is_branches(&input.profile)) {
+		input_deinit(&input);
+		return err_usage(err, "--calls needs a branch trace; record one with prof bts");
+	}
 	input_warn_if_incomplete(&input);
 	script_write(&input.profile, &input.filter, &settings->style, stdout);
 	input_deinit(&input);

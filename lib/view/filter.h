@@ -50,9 +50,14 @@ static inline row_id filter_frame_of(const struct filter *filter, const struct s
 	return filter->own_frames[sample->stack];
 }
 
-static inline bool filter_passes(const struct filter *filter, const struct sample *sample)
+/* Whatever code it ran. */
+static inline bool filter_passes_thread(const struct filter *filter, const struct sample *sample)
 {
 	return sample->time >= filter->first_time && sample->time <= filter->last_time &&
-	       filter->event_passes[sample->event] && filter->task_passes[sample->task] &&
-	       filter->stack_passes[sample->stack];
+	       filter->event_passes[sample->event] && filter->task_passes[sample->task];
+}
+
+static inline bool filter_passes(const struct filter *filter, const struct sample *sample)
+{
+	return filter_passes_thread(filter, sample) && filter->stack_passes[sample->stack];
 }

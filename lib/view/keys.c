@@ -103,6 +103,12 @@ static const struct sort_key all_keys[] = {
 	{ "host", NULL, "Host", SOURCE_TASK, false, task_host, NULL, NULL, NULL },
 	{ "event", NULL, "Event", SOURCE_EVENT, false, name_event, NULL, NULL, NULL },
 	{ "state", NULL, "State", SOURCE_STATE, false, state_name, NULL, NULL, NULL },
+	{ "dso_from", NULL, "From Object", SOURCE_FROM, false, frame_image, NULL, NULL, NULL },
+	{ "dso_to", NULL, "To Object", SOURCE_FRAME, false, frame_image, NULL, NULL, NULL },
+	{ "sym_from", "symbol_from", "From Symbol", SOURCE_FROM, false, name_frame, NULL, NULL,
+	  name_inlining },
+	{ "sym_to", "symbol_to", "To Symbol", SOURCE_FRAME, false, name_frame, NULL, NULL,
+	  name_inlining },
 };
 
 const struct sort_key *sort_key_find(const char *name)

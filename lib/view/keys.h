@@ -6,6 +6,8 @@
 
 #define SORT_KEYS_DEFAULT "container,comm,dso,sym"
 #define SORT_KEYS_OFF_CPU "container,comm,state,dso,sym"
+#define SORT_KEYS_BRANCHES "container,dso_from,sym_from,dso_to,sym_to"
+#define SORT_KEYS_CALLS "container,dso,sym"
 
 /* What a key's value depends on, and so what the id given to its functions is. */
 enum key_source {
@@ -13,6 +15,7 @@ enum key_source {
 	SOURCE_LABEL,
 	SOURCE_TASK,
 	SOURCE_FRAME,
+	SOURCE_FROM, /* the frame that a branch left */
 	SOURCE_CPU,
 	SOURCE_STATE,
 	SOURCE_COUNT,

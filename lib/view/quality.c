@@ -48,6 +48,8 @@ void quality_add_losses(const struct profile *profile, struct string_set *notes)
 	          "Some code may lack its name.");
 	add_count(notes, "Times that the kernel throttled sampling", summary.throttles,
 	          "Busy code is undercounted; record with a lower -F.");
+	add_count(notes, "Gaps in the trace", summary.branch_gaps,
+	          "Branches and calls in them are not counted; prof script shows where they are.");
 }
 
 static const char *cause_of(const struct image_row *image)

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/number.h"
 #include "base/sort.h"
+#include "view/branches.h"
 #include "view/labels.h"
 
 /* The stand-ins for the rows of one table. */
@@ -101,6 +102,7 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 {
 	const struct profile *profile = query->profile;
 	bool by_cpu = groups_by(query->keys, SOURCE_CPU);
+	bool by_source = groups_by(query->keys, SOURCE_FROM);
 	bool by_state = groups_by(query->keys, SOURCE_STATE);
 	bool needs_stacks = query->callers.options.wants_children || query->callers.options.tree;
 	struct tally traces;
@@ -108,12 +110,14 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 	struct stand_ins labels;
 	struct stand_ins tasks;
 	struct stand_ins frames;
+	struct stand_ins sources;
 
 	tally_init(&traces, sizeof(struct trace));
 	stand_ins_init(&events, query, SOURCE_EVENT, TABLE_EVENT);
 	stand_ins_init(&labels, query, SOURCE_LABEL, TABLE_LABEL);
 	stand_ins_init(&tasks, query, SOURCE_TASK, TABLE_TASK);
 	stand_ins_init(&frames, query, SOURCE_FRAME, TABLE_FRAME);
+	stand_ins_init(&sources, query, SOURCE_FROM, TABLE_FRAME);
 	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
 		const struct sample *sample = &it.sample;
 		struct amount amount = amount_of_sample(profile, sample);
@@ -121,17 +125,24 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 		amount_add(&query->event_totals[sample->event], amount);
 		if (!filter_passes(filter, sample))
 			continue;
+		if (query->counts_calls && !branch_enters_function(profile, sample))
+			continue;
 
-		row_id frame = filter_frame_of(filter, sample);
+		row_id frame = query->counts_calls ? edge_of(profile, sample).to
+		                                   : filter_frame_of(filter, sample);
+		row_id source = by_source ? branch_source(profile, sample) : 0;
 		row_id label = query->labels[profile_task(profile, sample->task)->container];
-		struct trace trace = { .stack = sample->stack, .is_cut = stack_is_cut(sample), .ids = {
-			[SOURCE_EVENT] = stand_in(&events, sample->event),
-			[SOURCE_LABEL] = stand_in(&labels, label),
-			[SOURCE_TASK] = stand_in(&tasks, sample->task),
-			[SOURCE_FRAME] = stand_in(&frames, frame),
-			[SOURCE_CPU] = by_cpu ? sample->cpu : 0,
-[SOURCE_STATE] = by_state ? sample->state : 0,
-}, };
+		struct trace trace = { .stack = sample->stack,
+			               .is_cut = stack_is_cut(sample),
+			               .ids = {
+					       [SOURCE_EVENT] = stand_in(&events, sample->event),
+					       [SOURCE_LABEL] = stand_in(&labels, label),
+					       [SOURCE_TASK] = stand_in(&tasks, sample->task),
+					       [SOURCE_FRAME] = stand_in(&frames, frame),
+					       [SOURCE_FROM] = stand_in(&sources, source),
+					       [SOURCE_CPU] = by_cpu ? sample->cpu : 0,
+					       [SOURCE_STATE] = by_state ? sample->state : 0,
+				       } };
 
 		tally_add(groups, trace.ids, amount);
 		if (needs_stacks)
@@ -147,6 +158,7 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 	stand_ins_deinit(&labels);
 	stand_ins_deinit(&tasks);
 	stand_ins_deinit(&frames);
+	stand_ins_deinit(&sources);
 }
 
 static int heaviest_first(const void *a, const void *b, void *context)
@@ -202,8 +214,9 @@ static void make_tables(struct query *query, const struct tally *groups)
 	}
 }
 
-void query_init(struct query *query, const struct profile *profile, const struct filter *filter,
-                const key_list *keys, struct stack_options options)
+static void run_query(struct query *query, const struct profile *profile,
+                      const struct filter *filter, const key_list *keys,
+                      struct stack_options options, bool counts_calls)
 {
 	struct tally groups;
 
@@ -211,6 +224,7 @@ void query_init(struct query *query, const struct profile *profile, const struct
 		.profile = profile,
 		.filter = filter,
 		.keys = keys,
+		.counts_calls = counts_calls,
 		.labels = labels_resolve(profile),
 		.frame_samples = xcalloc(profile_count(profile, TABLE_FRAME), sizeof(uint64_t)),
 		.event_totals = xcalloc(profile_count(profile, TABLE_EVENT), sizeof(struct amount)),
@@ -222,7 +236,21 @@ void query_init(struct query *query, const struct profile *profile, const struct
 	tally_deinit(&groups);
 }
 
-void query_deinit(struct query *query)
+void query_init(struct query *query, const struct profile *profile, const struct filter *filter,
+                const key_list *keys, struct stack_options options)
+{
+	struct error never;
+
+	run_query(query, profile, filter, keys, options, false);
+	if (!profile_is_branches(profile) ||
+	    sort_keys_parse(SORT_KEYS_CALLS, &query->call_keys, &never) < 0)
+		return;
+	query->calls = xcalloc(1, sizeof(*query->calls));
+	run_query(query->calls, profile, filter, &query->call_keys, (struct stack_options){ 0 },
+	          true);
+}
+
+static void release_results(struct query *query)
 {
 	vec_each(table, &query->tables)
 		vec_free(&table->rows);
@@ -231,4 +259,13 @@ void query_deinit(struct query *query)
 	free(query->labels);
 	free(query->frame_samples);
 	free(query->event_totals);
+}
+
+void query_deinit(struct query *query)
+{
+	if (query->calls)
+		release_results(query->calls);
+	free(query->calls);
+	vec_free(&query->call_keys);
+	release_results(query);
 }

@@ -34,6 +34,9 @@ struct query {
 	struct amount *event_totals;       /* for each event row, before the filter */
 	uint64_t stacks[STACK_KIND_COUNT]; /* of the samples that passed */
 	struct callers callers;
+	struct query *calls; /* for a recording of branches: those that enter a function; or NULL */
+	bool counts_calls;   /* this is such a query */
+	key_list call_keys;
 };
 
 /* Borrows the profile, the filter and the keys. */

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
+#include "view/branches.h"
 #include "view/containers.h"
 #include "view/labels.h"
 #include "view/quality.h"
@@ -34,6 +35,9 @@ static void put_recording(struct buffer *json, const struct profile *profile,
 	escape_for_json(json, buffer_text(&events));
 	buffer_printf(json, ", \"frequency\": %" PRIu32 ", \"seconds\": %.3f",
 	              profile_event(profile, first_event)->frequency, summary.seconds);
+	if (profile_is_branches(profile))
+		buffer_printf(json, ", \"dropped_branches\": %" PRIu64 ", \"gaps\": %" PRIu64,
+		              summary.dropped_branches, summary.branch_gaps);
 	buffer_printf(json, ", \"samples\": %" PRIu64 ", \"lost\": %" PRIu64 ", \"complete\": %s}",
 	              filter->candidates, summary.lost_samples,
 	              profile->is_incomplete ? "false" : "true");
@@ -143,8 +147,8 @@ static void put_row(struct buffer *json, const struct query *query, const struct
 	/* A percentage is of one event, so where there are several, a row must say which. */
 	bool lacks_event = query->tables.len > 1;
 
-	buffer_printf(json, "{\"percent\": %.2f, \"samples\": %" PRIu64, row->percent,
-	              row->amount.samples);
+	buffer_printf(json, "{\"percent\": %.2f, \"%s\": %" PRIu64, row->percent,
+	              query->counts_calls ? "calls" : "samples", row->amount.samples);
 	if (query->callers.options.wants_children)
 		buffer_printf(json, ", \"children\": %.2f, \"children_samples\": %" PRIu64,
 		              row->children_percent, row->children.samples);
@@ -163,10 +167,26 @@ static void put_row(struct buffer *json, const struct query *query, const struct
 	buffer_put_byte(json, '}');
 }
 
-void report_write_json(const struct query *query, const struct report_style *style, FILE *out)
+static void write_rows(const struct query *query, const struct report_style *style, FILE *out)
 {
 	auto_buffer struct buffer json = { 0 };
 	const char *separator = "";
+
+	vec_each(table, &query->tables) {
+		vec_each(row, &table->rows) {
+			if (row->children_percent < style->percent_limit)
+				break;
+			json.len = 0;
+			put_row(&json, query, row);
+			fprintf(out, "%s\n  %s", separator, buffer_text(&json));
+			separator = ",";
+		}
+	}
+}
+
+void report_write_json(const struct query *query, const struct report_style *style, FILE *out)
+{
+	auto_buffer struct buffer json = { 0 };
 
 	buffer_put_text(&json, "{\"recording\": ");
 	put_recording(&json, query->profile, query->filter);
@@ -177,15 +197,10 @@ void report_write_json(const struct query *query, const struct report_style *sty
 	buffer_put_text(&json, ",\n \"containers\": ");
 	put_containers(&json, query);
 	fprintf(out, "%s,\n \"rows\": [", buffer_text(&json));
-	vec_each(table, &query->tables) {
-		vec_each(row, &table->rows) {
-			if (row->children_percent < style->percent_limit)
-				break;
-			json.len = 0;
-			put_row(&json, query, row);
-			fprintf(out, "%s\n  %s", separator, buffer_text(&json));
-			separator = ",";
-		}
+	write_rows(query, style, out);
+	if (query->calls) {
+		fputs("],\n \"calls\": [", out);
+		write_rows(query->calls, style, out);
 	}
 	fputs("]}\n", out);
 }

@@ -98,10 +98,24 @@ static void put_cells(struct printer *printer, const struct query_row *row)
 	}
 }
 
+static bool is_of_branches(const struct query *query)
+{
+	return query->calls || query->counts_calls;
+}
+
+static const char *count_heading(const struct query *query)
+{
+	if (query->counts_calls)
+		return "Calls";
+	return query->calls ? "Branches" : "Samples";
+}
+
 static void write_line(struct printer *printer, const struct query_row *row, FILE *out)
 {
 	if (row)
 		fprintf(out, "%*.2f%%", OVERHEAD_WIDTH - 1, row->children_percent);
+	else if (is_of_branches(printer->query))
+		fprintf(out, "%-*s", OVERHEAD_WIDTH, "#    Share");
 	else
 		fprintf(out, "%*s", OVERHEAD_WIDTH,
 		        printer->shows_children ? "# Children" : "# Overhead");
@@ -112,7 +126,7 @@ static void write_line(struct printer *printer, const struct query_row *row, FIL
 	if (printer->shows_samples && row)
 		fprintf(out, "%*" PRIu64, SAMPLES_WIDTH, row->amount.samples);
 	else if (printer->shows_samples)
-		fprintf(out, "%*s", SAMPLES_WIDTH, "Samples");
+		fprintf(out, "%*s", SAMPLES_WIDTH, count_heading(printer->query));
 	printer->line.len = 0;
 	put_cells(printer, row);
 	fprintf(out, "%s\n", buffer_text(&printer->line));
@@ -128,7 +142,7 @@ void report_write_table(const struct query *query, const struct query_table *tab
 	struct printer printer = {
 		.query = query,
 		.table = table,
-		.shows_samples = style->shows_samples,
+		.shows_samples = style->shows_samples || is_of_branches(query),
 		.shows_children = query->callers.options.wants_children,
 		.widths = widths,
 	};

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/number.h"
+#include "view/branches.h"
 #include "view/quality.h"
 #include "view/summary.h"
 
@@ -83,8 +84,10 @@ static void put_grouped(struct buffer *out, uint64_t number)
 
 static void put_counted(struct buffer *out, uint64_t count, const char *noun)
 {
+	const char *plural = noun[strlen(noun) - 1] == 'h' ? "es" : "s";
+
 	put_grouped(out, count);
-	buffer_printf(out, " %s%s", noun, count == 1 ? "" : "s");
+	buffer_printf(out, " %s%s", noun, count == 1 ? "" : plural);
 }
 
 static void put_hosts(struct buffer *out, const struct profile *profile)
@@ -114,7 +117,7 @@ static void describe_event(const struct profile *profile, row_id event, struct b
 	const struct event_row *row = profile_event(profile, event);
 
 	name_event(profile, event, out);
-	if (event_is_off_cpu(profile, event))
+	if (event_is_off_cpu(profile, event) || event_is_branch(profile, event))
 		return;
 	if (row->frequency)
 		buffer_printf(out, " at %" PRIu32 " Hz", row->frequency);
@@ -140,6 +143,25 @@ static double cpu_seconds(const struct query *query)
 	return seconds;
 }
 
+static void put_samples(struct buffer *out, const struct query *query, uint64_t count)
+{
+	put_counted(out, count, query->calls ? "branch" : "sample");
+}
+
+static void put_totals(struct buffer *out, const struct query *query, const struct summary *summary)
+{
+	put_samples(out, query, query->filter->candidates);
+	buffer_put_text(out, ", ");
+	if (!query->calls) {
+		put_grouped(out, summary->lost_samples);
+		buffer_put_text(out, " lost");
+		return;
+	}
+	put_grouped(out, summary->dropped_branches);
+	buffer_put_text(out, " dropped for kernel addresses, ");
+	put_counted(out, summary->branch_gaps, "gap");
+}
+
 static void write_header(const struct query *query, FILE *out)
 {
 	const struct profile *profile = query->profile;
@@ -161,10 +183,7 @@ static void write_header(const struct query *query, FILE *out)
 	if (busy_seconds > 0 && summary.seconds > 0)
 		buffer_printf(piece, "%.1f cores busy", busy_seconds / summary.seconds);
 	end_piece(&comment);
-	put_counted(piece, query->filter->candidates, "sample");
-	buffer_put_text(piece, ", ");
-	put_grouped(piece, summary.lost_samples);
-	buffer_put_text(piece, " lost");
+	put_totals(piece, query, &summary);
 	end_comment(&comment);
 }
 
@@ -172,14 +191,17 @@ static void write_selection(const struct query *query, FILE *out)
 {
 	auto_buffer struct buffer text = { 0 };
 
-	if (!query->filter->candidates) {
+	if (!query->filter->candidates && query->calls) {
+		buffer_put_text(&text,
+		                "No branches: the target was idle, or never reached --from.");
+	} else if (!query->filter->candidates) {
 		buffer_put_text(&text, "No samples: the target was idle, or ran too briefly. "
 		                       "Record for longer, or with a higher -F.");
 	} else if (!query->samples) {
 		buffer_put_text(&text, "No sample passes the filters.");
 	} else if (query->samples < query->filter->candidates) {
 		buffer_put_text(&text, "Percentages are of the ");
-		put_counted(&text, query->samples, "sample");
+		put_samples(&text, query, query->samples);
 		buffer_put_text(&text, " that passed the filters.");
 	}
 	write_sentence(buffer_text(&text), out);
@@ -197,7 +219,8 @@ static void write_table_title(const struct query *query, const struct query_tabl
 
 static void write_shares(const struct query *query, bool has_stacks, FILE *out)
 {
-	fprintf(out, "#\n# %u%% of samples are named", quality_named_percent(query));
+	fprintf(out, "#\n# %u%% of %s are named", quality_named_percent(query),
+	        query->calls ? "targets" : "samples");
 	if (has_stacks)
 		fprintf(out, " and %" PRIu64 "%% of stacks are whole",
 		        100 * query->stacks[STACKS_WHOLE] / query->samples);
@@ -226,11 +249,12 @@ static void write_top(const struct query *query, FILE *out)
 {
 	write_header(query, out);
 	write_selection(query, out);
-	report_write_containers(query, out);
+	if (!query->calls)
+		report_write_containers(query, out);
 }
 
-static void write_tables(const struct query *query, const struct report_style *style,
-                         size_t max_rows, FILE *out)
+static void write_event_tables(const struct query *query, const struct report_style *style,
+                               size_t max_rows, FILE *out)
 {
 	auto_buffer struct buffer events = { 0 };
 	bool has_several_events = summary_list_events(query->profile, query->filter->off_cpu,
@@ -249,6 +273,14 @@ static void write_tables(const struct query *query, const struct report_style *s
 			        "# %zu of %zu rows; to see all, add --stdio or pipe to less.\n",
 			        shown.rows.len, table->rows.len);
 	}
+}
+
+static void write_tables(const struct query *query, const struct report_style *style,
+                         size_t max_rows, FILE *out)
+{
+	write_event_tables(query, style, max_rows, out);
+	if (query->calls)
+		write_event_tables(query->calls, style, max_rows, out);
 }
 
 /* The lines that a terminal takes for the text, of which it wraps the long ones. */

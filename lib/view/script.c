@@ -8,12 +8,15 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/number.h"
+#include "view/branches.h"
+#include "view/call_trace.h"
 #include "view/labels.h"
 #include "view/names.h"
 #include "view/time_order.h"
 #include "view/walks.h"
 
 #define COMM_COLUMNS 16
+#define MAX_INDENTED_DEPTH 64
 
 /* In the order of enum script_field. */
 #define FIELD_NAMES                                                                                \
@@ -25,7 +28,8 @@ struct printer {
 	const struct script_style *style;
 	FILE *out;
 	row_id *labels;
-	char **frame_texts; /* for each frame, once it has been printed */
+	char **frame_texts;        /* for each frame, once it has been printed */
+	struct call_trace *traces; /* for each task */
 	uint64_t boot_time;
 	struct buffer raw;
 	struct buffer text;
@@ -191,6 +195,81 @@ static void put_stack(struct printer *printer, const struct sample *sample)
 	buffer_put_byte(&printer->text, '\n');
 }
 
+static void start_branch_line(struct printer *printer, const struct sample *branch)
+{
+	put_task(printer, branch->task, true);
+	if (printer->style->shows[SCRIPT_TIME])
+		put_time(printer, branch->time);
+}
+
+static void put_branch(struct printer *printer, const struct sample *branch)
+{
+	static const char kinds[][8] = {
+		[BRANCH_UNKNOWN] = "branch",
+		[BRANCH_JUMP] = "jump",
+		[BRANCH_CALL] = "call",
+		[BRANCH_RETURN] = "return",
+	};
+	struct edge edge = edge_of(printer->profile, branch);
+
+	start_branch_line(printer, branch);
+	if (printer->style->shows[SCRIPT_EVENT])
+		buffer_printf(
+			&printer->text, "%-6s ",
+			kinds[branch->branch < COUNT_OF(kinds) ? branch->branch : BRANCH_UNKNOWN]);
+	put_frame(printer, "", edge.from);
+	put_frame(printer, " => ", edge.to);
+	buffer_put_byte(&printer->text, '\n');
+}
+
+static void put_call(struct printer *printer, const struct sample *branch,
+                     const struct trace_line *line)
+{
+	static const char *const remarks[] = {
+		[ARRIVAL_CALL] = "",
+		[ARRIVAL_TAIL_CALL] = " [tail call]",
+		[ARRIVAL_RUNNING] = " [running]",
+		[ARRIVAL_UNCALLED] = " [not called]",
+		[ARRIVAL_UNWOUND] = " [unwound to]",
+	};
+	struct buffer *text = &printer->text;
+	row_id image = profile_frame(printer->profile, line->frame)->image;
+
+	start_branch_line(printer, branch);
+	buffer_printf(text, "%*s", 2 * (int)min_u64(line->depth, MAX_INDENTED_DEPTH), "");
+	if (line->depth > MAX_INDENTED_DEPTH)
+		buffer_printf(text, "[depth %zu] ", line->depth);
+	escape_for_terminal(text, raw_name(printer, name_frame, line->frame));
+	if (printer->style->shows[SCRIPT_DSO]) {
+		buffer_put_text(text, " (");
+		escape_for_terminal(text, raw_name(printer, name_image, image));
+		buffer_put_byte(text, ')');
+	}
+	buffer_printf(text, "%s\n", remarks[line->arrival]);
+}
+
+static bool print_branch(struct printer *printer, const struct sample *branch)
+{
+	struct call_trace *trace = &printer->traces[branch->task];
+	bool shows_calls = printer->style->shows_calls;
+	bool passes = filter_passes(printer->filter, branch);
+
+	/* The depth depends on the branches that a filter hides, too. */
+	if (shows_calls)
+		call_trace_follow(trace, printer->profile, branch);
+	printer->text.len = 0;
+	if (branch->follows_gap && filter_passes_thread(printer->filter, branch)) {
+		start_branch_line(printer, branch);
+		buffer_put_text(&printer->text, "[gap]\n");
+	}
+	if (passes && !shows_calls)
+		put_branch(printer, branch);
+	for (size_t i = 0; passes && i < trace->line_count; i++)
+		put_call(printer, branch, &trace->lines[i]);
+	return !printer->text.len ||
+	       fwrite(printer->text.bytes, printer->text.len, 1, printer->out) == 1;
+}
+
 static bool print_sample(const struct sample *sample, void *context)
 {
 	struct printer *printer = context;
@@ -201,6 +280,8 @@ static bool print_sample(const struct sample *sample, void *context)
 	                   profile_stack(printer->profile, sample->stack)->parent;
 	bool is_one_line = !shows_frames || !has_callers || printer->style->hides_callers;
 
+	if (event_is_branch(printer->profile, sample->event))
+		return print_branch(printer, sample);
 	if (!filter_passes(printer->filter, sample))
 		return true;
 	printer->text.len = 0;
@@ -233,6 +314,7 @@ void script_write(const struct profile *profile, const struct filter *filter,
                   const struct script_style *style, FILE *out)
 {
 	row_id frame_count = profile_count(profile, TABLE_FRAME);
+	row_id task_count = profile_count(profile, TABLE_TASK);
 	struct printer printer = {
 		.profile = profile,
 		.filter = filter,
@@ -240,6 +322,7 @@ void script_write(const struct profile *profile, const struct filter *filter,
 		.out = out,
 		.labels = labels_resolve(profile),
 		.frame_texts = (char **)xcalloc(frame_count, sizeof(char *)),
+		.traces = xcalloc(task_count, sizeof(struct call_trace)),
 		.boot_time = earliest_boot(profile),
 	};
 
@@ -247,6 +330,9 @@ void script_write(const struct profile *profile, const struct filter *filter,
 	for (row_id frame = 0; frame < frame_count; frame++)
 		free(printer.frame_texts[frame]);
 	free((void *)printer.frame_texts);
+	for (row_id task = 0; task < task_count; task++)
+		call_trace_deinit(&printer.traces[task]);
+	free(printer.traces);
 	free(printer.labels);
 	buffer_deinit(&printer.raw);
 	buffer_deinit(&printer.text);

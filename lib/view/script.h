@@ -29,6 +29,7 @@ struct script_style {
 	bool shows[SCRIPT_FIELD_COUNT];
 	bool hides_callers;
 	bool shows_nanoseconds;
+	bool shows_calls; /* in place of branches */
 };
 
 /* Sets `shows`. Bare names replace the default fields; "+name" and "-name" change them. */

@@ -81,6 +81,8 @@ struct summary summary_of(const struct profile *profile)
 		summary.lost_samples += span->lost_samples;
 		summary.lost_records += span->lost_records;
 		summary.throttles += span->throttles;
+		summary.dropped_branches += span->dropped_branches;
+		summary.branch_gaps += span->branch_gaps;
 	}
 	return summary;
 }

@@ -10,6 +10,8 @@ struct summary {
 	uint64_t lost_samples;
 	uint64_t lost_records;
 	uint64_t throttles;
+	uint64_t dropped_branches;
+	uint64_t branch_gaps;
 };
 
 static inline bool event_is_off_cpu(const struct profile *profile, row_id event)
