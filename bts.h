@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "event/abi.h"
 
 /* A record is three words: source, target and flags. */
 #define BTS_RECORD_BYTES 24
@@ -20,3 +21,9 @@ struct bts_counts {
 struct bts_counts bts_count(struct cursor records);
 /* Writes the branches that bts_count keeps, in order, and returns their number. */
 size_t bts_emit(struct cursor records, struct branch *out);
+
+/* Both turn a user-mode event that tells tid and time into BTS, which also tells the CPU. */
+/* The intel_bts PMU, of this type, writes raw records to an AUX area. */
+void bts_attr_aux(struct perf_event_attr *attr, uint32_t pmu_type);
+/* The older event writes a sample for each branch: its ip is the source, its addr the target. */
+void bts_attr_samples(struct perf_event_attr *attr);

@@ -9,6 +9,7 @@
 #include "base/fd.h"
 #include "base/number.h"
 #include "ns.h"
+#include "source/bts_choice.h"
 #include "source/cpus.h"
 #include "source/event_fds.h"
 #include "source/kernel_addresses.h"
@@ -76,6 +77,7 @@ static uint64_t lockable_bytes(const struct privileges *privileges, uint64_t cpu
 void surroundings_probe(struct surroundings *ret)
 {
 	struct ns_home home;
+	struct bts_choice bts;
 	cpu_list cpus = { 0 };
 
 	*ret = (struct surroundings){ .privileges = privileges_read() };
@@ -87,6 +89,7 @@ void surroundings_probe(struct surroundings *ret)
 
 	ret->can_sample = features_probe(cpu, &ret->features, &ret->refusal) == 0;
 	ret->has_pmu = probe_pmu();
+	ret->has_bts = bts_choose(&bts, &ret->bts_refusal) == 0;
 	ret->has_proc = home.proc >= 0;
 	ret->sees_host_pids = ns_inode(self, "pid") == INITIAL_PID_NAMESPACE;
 	ret->can_setns = probe_setns(&home, self);
@@ -148,6 +151,7 @@ static void write_features(const struct surroundings *found, FILE *out)
 	              "cpu-clock stands in for cycles, and hardware events are missing; in a "
 	              "virtual machine, turn on its virtual PMU",
 	              out);
+	write_verdict("branch tracing", found->has_bts, found->bts_refusal.text, out);
 	for (size_t i = 0; i < COUNT_OF(features); i++)
 		write_verdict(features[i].topic, found->features & features[i].feature,
 		              features[i].lack, out);

@@ -12,6 +12,8 @@ struct surroundings {
 	bool can_sample;
 	unsigned features; /* enum feature */
 	bool has_pmu;
+	bool has_bts;
+	struct error bts_refusal;
 	bool has_proc;
 	bool sees_host_pids;
 	bool can_setns;
