@@ -1,6 +1,7 @@
 #include "source/launch.h"
 
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -18,8 +19,11 @@ static _Noreturn void child_main(int socket, char *const argv[], bool keep_stdou
 {
 	char go;
 
-	if (read(socket, &go, 1) != 1)
+	/* Yama lets only ancestors attach, and the stepping helper is a sibling. */
+	prctl(PR_SET_PTRACER, (unsigned long)getppid());
+	if (write(socket, "", 1) != 1 || read(socket, &go, 1) != 1)
 		_exit(1);
+	prctl(PR_SET_PTRACER, 0UL);
 	if (keep_stdout_clean)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 	execvp(argv[0], argv);
@@ -34,6 +38,7 @@ int launch_prepare(struct launch *launch, char *const argv[], bool keep_stdout_c
                    struct error *err)
 {
 	int ends[2];
+	char ready;
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return err_set(err, errno, "cannot start %s", argv[0]);
@@ -48,6 +53,9 @@ int launch_prepare(struct launch *launch, char *const argv[], bool keep_stdout_c
 		close_fd(&ours);
 		child_main(theirs, argv, keep_stdout_clean);
 	}
+	close_fd(&theirs);
+	if (read(ours, &ready, 1) != 1)
+		return err_set(err, 0, "cannot start %s: it was killed", argv[0]);
 	/* An ignored SIGCHLD would throw its status away. */
 	signal(SIGCHLD, SIG_DFL);
 	*launch = (struct launch){ .pid = pid, .socket = take_fd(&ours), .name = argv[0] };
