@@ -9,6 +9,8 @@
 #include "base/error.h"
 #include "base/vec.h"
 
+#define DEFAULT_RECORDING "prof.data"
+
 /* Words of the command line. The strings are borrowed from argv. */
 typedef VEC(char *) word_list;
 
@@ -62,3 +64,4 @@ extern const struct command cmd_probe;
 extern const struct command cmd_buildid_list;
 extern const struct command cmd_buildid_cache;
 extern const struct command cmd_check;
+extern const struct command cmd_bts;

@@ -14,13 +14,12 @@
 #include "view/lines.h"
 #include "view/readable.h"
 
-#define DEFAULT_INPUT "prof.data"
 #define FIELD(name) offsetof(struct input_settings, name)
 #define NAMING_FIELD(name) offsetof(struct naming_settings, name)
 
 const struct option input_options[] = {
 	{ 'i', "input", "FILE", OPTION_WORDS, FIELD(files),
-	  "Read FILE; - is stdin (default " DEFAULT_INPUT ")" },
+	  "Read FILE; - is stdin (default " DEFAULT_RECORDING ")" },
 	{ 0, "container", "GLOB,...", OPTION_LIST, FIELD(containers), "Only these containers" },
 	{ 'c', "comms", "NAME,...", OPTION_LIST, FIELD(comms), "Only these commands" },
 	{ 0, "pid", "PID,...", OPTION_LIST, FIELD(pids), "Only these processes" },
@@ -83,7 +82,7 @@ static int read_all(const word_list *files, const word_list *operands, struct pr
                     struct error *err)
 {
 	if (!files->len && !operands->len)
-		return read_recording(DEFAULT_INPUT, profile, err);
+		return read_recording(DEFAULT_RECORDING, profile, err);
 	if (read_each(files, profile, err) < 0)
 		return -1;
 	return read_each(operands, profile, err);

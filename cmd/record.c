@@ -1,13 +1,4 @@
-#include <inttypes.h>
-#include <stdio.h>
-#include <unistd.h>
-
-#include "base/clock.h"
-#include "base/number.h"
 #include "cmd/targets.h"
-
-#define DEFAULT_OUTPUT "prof.data"
-#define CLEAR_LINE "\r\033[K"
 
 struct settings {
 	struct target_settings target;
@@ -26,7 +17,7 @@ struct settings {
 
 static const struct option options[] = {
 	{ 'o', "output", "FILE", OPTION_TEXT, FIELD(output),
-	  "Default " DEFAULT_OUTPUT "; - is standard output" },
+	  "Default " DEFAULT_RECORDING "; - is standard output" },
 	{ 'F', "freq", "HZ", OPTION_COUNT, FIELD(frequency),
 	  "Samples a second; default 997, less with many CPUs" },
 	{ 'c', "count", "PERIOD", OPTION_COUNT, FIELD(period), "One sample for this many events" },
@@ -93,55 +84,6 @@ static int parse_sampling(const struct settings *settings, struct sampler_option
 	return parse_call_graph(settings->call_graph, ret, err);
 }
 
-static void put_progress(struct buffer *line, const struct recorder_progress *progress)
-{
-	buffer_printf(line, "%" PRIu64 " samples in %.1f s, ", progress->samples,
-	              (double)progress->elapsed_ns / NS_PER_S);
-	if (progress->lost)
-		buffer_printf(line, "%" PRIu64 " lost, ", progress->lost);
-	buffer_printf(line, "%.1f KiB", (double)progress->bytes / KIB);
-}
-
-static void show_progress(const struct recorder_progress *progress)
-{
-	auto_buffer struct buffer line = { 0 };
-
-	put_progress(&line, progress);
-	fprintf(stderr, CLEAR_LINE "recording: %s; Ctrl-C stops", buffer_text(&line));
-}
-
-static void show_result(const char *path, const struct recorder_progress *progress)
-{
-	auto_buffer struct buffer line = { 0 };
-
-	put_progress(&line, progress);
-	if (strcmp(path, "-") == 0)
-		buffer_put_text(&line, "; read them with: prof report -");
-	else
-		buffer_printf(&line,
-		              strpbrk(path, " \t\"$&;|<>()*?") ? "; next: prof report '%s'"
-		                                               : "; next: prof report %s",
-		              path);
-	show_note(buffer_text(&line));
-}
-
-static int record(struct recorder_options *recording, struct error *err)
-{
-	struct recorder_progress result;
-
-	/* A COMMAND has the terminal to itself. */
-	if (!recording->command && isatty(STDERR_FILENO) && !getenv("NO_COLOR"))
-		recording->show_progress = show_progress;
-
-	int status = recorder_run(recording, &result, err);
-
-	if (recording->show_progress)
-		fputs(CLEAR_LINE, stderr);
-	if (status >= 0)
-		show_result(recording->path, &result);
-	return status;
-}
-
 static int run_record(void *untyped, const word_list *operands, struct error *err)
 {
 	const struct settings *settings = untyped;
@@ -149,7 +91,7 @@ static int run_record(void *untyped, const word_list *operands, struct error *er
 	struct recorder_options *recording = &session.recording;
 	int status = session_init(&session, &settings->target, operands, err);
 
-	recording->path = settings->output ? settings->output : DEFAULT_OUTPUT;
+	recording->path = settings->output ? settings->output : DEFAULT_RECORDING;
 	recording->naming.wants_lines = settings->lines;
 	recording->jvm_attach = settings->jvm_attach;
 	if (status == 0)
@@ -157,7 +99,7 @@ static int run_record(void *untyped, const word_list *operands, struct error *er
 	if (status == 0)
 		status = session_add_events(&session, &settings->events, err);
 	if (status == 0)
-		status = record(recording, err);
+		status = session_record(&session, err);
 	session_deinit(&session);
 	return status;
 }

@@ -39,6 +39,8 @@ int session_init(struct session *session, const struct target_settings *settings
 int session_add_events(struct session *session, const word_list *names, struct error *err);
 /* Makes events of session->probes. Call it once, and not beside session_add_events. */
 void session_use_probes(struct session *session);
+/* Records, with a progress line and a closing one. Returns what recorder_run does. */
+int session_record(struct session *session, struct error *err);
 void session_deinit(struct session *session);
 
 /* Prints "prof: TEXT" on stderr, escaped. */

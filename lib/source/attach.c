@@ -81,7 +81,8 @@ static int open_sampling(struct sampler *sampler, const struct site *site)
 		if (!sampler_uses_cpu(sampler, sampler->cpus.items[at].number))
 			continue;
 		vec_each(event, &sampler->events) {
-			if (!event->spec.probe && open_event(sampler, event, site, at) < 0)
+			if (event_spec_is_plain(&event->spec) &&
+			    open_event(sampler, event, site, at) < 0)
 				return -1;
 		}
 	}

@@ -144,7 +144,8 @@ int event_spec_parse(const char *text, struct event_spec *ret, struct error *err
 
 bool event_spec_is_cycles(const struct event_spec *spec)
 {
-	return spec->type == PERF_TYPE_HARDWARE && spec->config == PERF_COUNT_HW_CPU_CYCLES;
+	return event_spec_is_plain(spec) && spec->type == PERF_TYPE_HARDWARE &&
+	       spec->config == PERF_COUNT_HW_CPU_CYCLES;
 }
 
 bool event_spec_is_clock(const struct event_spec *spec)

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/fd.h"
 
@@ -103,4 +104,20 @@ void launch_stop(struct launch *launch, int signal)
 	close_fd(&launch->socket);
 	while (!launch_has_ended(launch) && monotonic_ns() < deadline)
 		usleep(STOP_POLL_US);
+}
+
+char *launch_find_program(const char *name)
+{
+	const char *path = getenv("PATH");
+	struct cursor directories = cur_of_text(path ? path : "/usr/local/bin:/bin:/usr/bin");
+
+	while (!strchr(name, '/') && directories.left) {
+		auto_free char *directory = cur_dup(cur_until(&directories, ':'));
+		char *candidate = xasprintf("%s/%s", *directory ? directory : ".", name);
+
+		if (access(candidate, X_OK) == 0)
+			return candidate;
+		free(candidate);
+	}
+	return xstrdup(name);
 }

@@ -16,6 +16,8 @@ struct launch {
 /* `keep_stdout_clean` sends its stdout to stderr, for a recording that goes to stdout. */
 int launch_prepare(struct launch *launch, char *const argv[], bool keep_stdout_clean,
                    struct error *err);
+/* The file that a shell would run for this name; else the name itself. The caller frees it. */
+char *launch_find_program(const char *name);
 /* Lets it exec. If that fails, status is 126 or 127. */
 int launch_release(struct launch *launch, struct error *err);
 /* Reaps it if it has ended. */

@@ -1,6 +1,7 @@
 #include "source/procfs.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -276,4 +277,13 @@ bool pid_list_has(const pid_list *list, uint32_t pid)
 			return true;
 	}
 	return false;
+}
+
+char *proc_program_path(uint32_t pid)
+{
+	auto_free char *link = xasprintf("/proc/%u/exe", pid);
+	char path[PATH_MAX];
+	ssize_t len = readlink(link, path, sizeof(path));
+
+	return cur_dup(cur_make(path, len < 0 ? 0 : (size_t)len));
 }

@@ -27,6 +27,8 @@
 
 static uint64_t expected_rate(const struct sampled_event *event)
 {
+	if (event->spec.is_trace)
+		return 0;
 	if (event->attr.context_switch)
 		return SWITCH_RATE;
 	if (event->attr.freq)

@@ -166,7 +166,7 @@ static int add_event(struct sampler *sampler, struct event_spec spec, uint64_t f
 		event_spec_use_clock(&spec);
 		attr = sampling_attr(sampler, &spec, frequency);
 	}
-	if (!spec.probe && !can_open(sampler, &attr))
+	if (event_spec_is_plain(&spec) && !can_open(sampler, &attr))
 		return refuse_event(&spec, errno, err);
 	vec_push(&sampler->events, (struct sampled_event){ spec, attr });
 	return 0;
@@ -198,6 +198,11 @@ static bool needs_registers(const struct sampler_options *options)
 	       options->keeps_stack_marks;
 }
 
+static bool is_trace(const struct sampler_options *options)
+{
+	return options->events.len && options->events.items[0].is_trace;
+}
+
 static int choose_events(struct sampler *sampler, struct error *err)
 {
 	uint64_t frequency = choose_frequency(sampler);
@@ -211,7 +216,7 @@ static int choose_events(struct sampler *sampler, struct error *err)
 	/* The flag came with MMAP2. */
 	sampler->side_layout.lacks_exec_flag = !(sampler->features & FEATURE_MMAP2);
 	sampler->side_layout.has_build_ids = sampler->features & FEATURE_BUILD_ID;
-	if (!(sampler->features & FEATURE_KERNEL)) {
+	if (!(sampler->features & FEATURE_KERNEL) && !is_trace(sampler->options)) {
 		refusal_explain(EACCES, NEED_KERNEL, &why);
 		vec_push(&sampler->notes, xasprintf("only user mode was recorded: %s", why.text));
 	}

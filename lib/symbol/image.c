@@ -84,15 +84,23 @@ struct code_info image_find_code(const struct image_tables *tables, uint64_t off
 	return code;
 }
 
+struct cursor image_code_at(const struct image_tables *tables, uint64_t off)
+{
+	uint64_t first_off = tables->code.len ? tables->code.items[0].off : 0;
+
+	return cur_from(buffer_cursor(&tables->code_bytes), off - first_off);
+}
+
 size_t image_tables_bytes(const struct image_tables *tables)
 {
-	return symtab_bytes(&tables->symbols) + cfi_bytes(&tables->cfi) +
+	return tables->code_bytes.len + symtab_bytes(&tables->symbols) + cfi_bytes(&tables->cfi) +
 	       go_table_bytes(&tables->go) + bare_code_bytes(&tables->bare) + tables->lines_bytes;
 }
 
 void image_tables_deinit(struct image_tables *tables)
 {
 	vec_free(&tables->code);
+	buffer_deinit(&tables->code_bytes);
 	symtab_deinit(&tables->symbols);
 	dwarf_lines_destroy(tables->lines);
 	free(tables->debuglink);

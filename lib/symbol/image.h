@@ -31,6 +31,8 @@ int image_identify(int fd, struct file_identity *ret);
  * empty. */
 struct image_tables {
 	VEC(struct elf_segment) code; /* the executable segments */
+	struct buffer code_bytes; /* if asked for: the file from the first of those to the last */
+	uint16_t machine;
 	struct symtab symbols;
 	struct cfi cfi;
 	struct go_table go;
@@ -48,5 +50,7 @@ struct image_tables {
 bool image_vaddr_of(const struct image_tables *tables, uint64_t off, uint64_t *ret_vaddr);
 /* For a return address, `off` is already stepped back into the call. */
 struct code_info image_find_code(const struct image_tables *tables, uint64_t off, bool is_return);
+/* The code from that offset on; empty if it was not kept. */
+struct cursor image_code_at(const struct image_tables *tables, uint64_t off);
 size_t image_tables_bytes(const struct image_tables *tables);
 void image_tables_deinit(struct image_tables *tables);

@@ -7,6 +7,8 @@
 #include "base/clock.h"
 #include "base/hash.h"
 
+#define MAX_CODE_BYTES (256 * MIB)
+
 struct loading {
 	struct image_tables *tables;
 	struct symtab_builder names;
@@ -172,6 +174,19 @@ static void take_program(struct loading *loading, struct elf *elf, struct debug_
 	finish(loading);
 }
 
+static void keep_code_bytes(struct image_tables *tables, const struct elf *elf)
+{
+	const struct elf_segment *first = tables->code.items;
+	const struct elf_segment *last = first + tables->code.len - 1;
+	uint64_t size = last->off + last->file_size - first->off;
+	struct error ignored;
+
+	tables->machine = elf->machine;
+	if (size > MAX_CODE_BYTES ||
+	    elf_read_range(elf, first->off, size, &tables->code_bytes, &ignored) < 0)
+		buffer_deinit(&tables->code_bytes);
+}
+
 static struct build_id load_source(struct image_tables *tables, struct elf_source source,
                                    const struct image_request *request, uint64_t debug_stamp)
 {
@@ -191,6 +206,8 @@ static struct build_id load_source(struct image_tables *tables, struct elf_sourc
 	struct build_id build_id = elf.build_id;
 
 	take_program(&loading, &elf, request->debug);
+	if (request->wants_code && tables->code.len)
+		keep_code_bytes(tables, &elf);
 	elf_deinit(&elf);
 	return build_id;
 }
@@ -223,7 +240,7 @@ void image_load_vdso(struct image_tables *tables, struct build_id *ret_build_id)
 	size_t size = header ? header->e_shoff + (size_t)header->e_shnum * header->e_shentsize : 0;
 
 	*ret_build_id = load_source(tables, elf_source_of_memory(header, size),
-	                            &(struct image_request){ 0 }, 0);
+	                            &(struct image_request){ .wants_code = true }, 0);
 }
 
 void image_load_by_search(struct image_tables *tables, const struct image_request *request,

@@ -8,6 +8,7 @@
 struct image_request {
 	struct debug_query debug; /* the file itself gives its build-id and its debug link */
 	bool wants_lines;
+	bool wants_code;
 	wanted_list *wanted; /* may be NULL; see struct symtab_builder */
 };
 

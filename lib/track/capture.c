@@ -55,6 +55,10 @@ int capture_init(struct capture *capture, const struct capture_options *options,
 		return -1;
 	if (probes_init(&capture->probes, sampler, &capture->samples, capture->wake_fd, err) < 0)
 		return -1;
+	capture->branches = (struct branches){ .source = options->branch_source,
+		                               .samples = &capture->samples,
+		                               .command_pid = sampler->options->command_pid };
+	vec_push(&capture->polled, (struct pollfd){ .fd = -1, .events = POLLIN });
 	poll_rings(capture, &sampler->sample_rings);
 	poll_rings(capture, &sampler->side_rings);
 	vec_push(&capture->polled, (struct pollfd){ .fd = capture->wake_fd, .events = POLLIN });
@@ -101,6 +105,7 @@ static void drain_side_ring(struct capture *capture, struct ring *ring)
 			kernel_add_event(&capture->samples.stacks.kernel, capture->side_band,
 			                 &event);
 		} else {
+			branches_follow(&capture->branches, &event);
 			timeline_add(&capture->timeline, layout, record, &event);
 		}
 		ring_consume(ring, record);
@@ -181,6 +186,14 @@ static void queue_ring(struct capture *capture, struct ring *ring)
 	order_push(&capture->ready_rings, event.time, ring);
 }
 
+static void retry(struct capture *capture, enum patience patience)
+{
+	samples_retry(&capture->samples, patience);
+	branches_write(&capture->branches, patience);
+	capture->losses.dropped_branches = capture->branches.dropped;
+	capture->losses.branch_gaps = capture->branches.gaps;
+}
+
 /* Where samples do not tell their cgroup, the first ones after an exec would count for the
  * cgroup that the process was born in. */
 static void await_placements(struct capture *capture)
@@ -213,8 +226,12 @@ static void drain_round(struct capture *capture)
 		ring_note_head(ring);
 		queue_ring(capture, ring);
 	}
+	branches_drain(&capture->branches);
 	drain_side_band(capture);
 	await_placements(capture);
+	branches_place(&capture->branches);
+	if (capture->branches.source)
+		settled = min_u64(settled, capture->branches.source->horizon);
 	while ((next = order_pop(&capture->ready_rings, UINT64_MAX))) {
 		take_record(capture, next);
 		queue_ring(capture, next);
@@ -223,7 +240,7 @@ static void drain_round(struct capture *capture)
 	}
 	timeline_advance(timeline, settled);
 	tasks_forget_exited(&timeline->tasks, settled);
-	samples_retry(&capture->samples, MAY_WAIT);
+	retry(capture, MAY_WAIT);
 	probes_follow(&capture->probes);
 	capture->has_news = false;
 	capture->is_busy = taken > 0;
@@ -242,25 +259,27 @@ static void collect_jobs(struct capture *capture)
 	finished += probes_collect(&capture->probes);
 	capture->has_news |= finished > 0;
 	if (finished)
-		samples_retry(&capture->samples, MAY_WAIT);
+		retry(capture, MAY_WAIT);
 }
 
-/* Does all but drain the samples. Returns whether one of their rings asked for that. */
+/* Does all but drain the samples. Returns whether the trace or a ring of theirs asked for that. */
 static bool serve(struct capture *capture, int fd, uint64_t deadline)
 {
+	const struct branch_source *trace = capture->branches.source;
 	struct pollfd *polled = capture->polled.items;
 	size_t count = capture->polled.len;
 	uint64_t now = monotonic_ns();
 	uint64_t wait_ms = deadline > now ? (deadline - now + NS_PER_MS - 1) / NS_PER_MS : 0;
 	eventfd_t wakes;
 
+	polled[0].fd = trace && !trace->has_ended ? trace->fd : -1;
 	polled[count - 1].fd = fd;
 	poll(polled, count, (int)wait_ms);
 	drain_side_band(capture);
 	if (polled[count - 2].revents)
 		eventfd_read(capture->wake_fd, &wakes);
 	collect_jobs(capture);
-	for (size_t i = 0; i < capture->sampler->sample_rings.len; i++) {
+	for (size_t i = 0; i < 1 + capture->sampler->sample_rings.len; i++) {
 		if (polled[i].revents)
 			return true;
 	}
@@ -351,15 +370,17 @@ void capture_tidy(struct capture *capture)
 {
 	flush_waits(capture);
 	probes_tidy(&capture->probes, capture->drained_at);
+	branches_tidy(&capture->branches);
 	groups_trim(&capture->groups);
 	jits_trim(&capture->jits);
 	images_trim(&capture->files.images);
 }
 
-void capture_finish(struct capture *capture)
+int capture_finish(struct capture *capture, struct error *err)
 {
 	struct sampler *sampler = capture->sampler;
 	uint64_t deadline = monotonic_ns() + FINISH_PATIENCE_NS;
+	int status = branches_stop(&capture->branches, err);
 
 	sampler_stop(sampler);
 	probes_stop(&capture->probes);
@@ -371,11 +392,14 @@ void capture_finish(struct capture *capture)
 	                event_fds_lost_samples(&sampler->fds) + probes_lost_hits(&capture->probes));
 	capture->has_stopped = true;
 	limits_read(&capture->groups);
-	while ((capture->samples.parked.len || is_learning(capture)) && monotonic_ns() < deadline) {
+	while ((capture->samples.parked.len || capture->branches.queued.len ||
+	        is_learning(capture)) &&
+	       monotonic_ns() < deadline) {
 		serve(capture, -1, monotonic_ns() + BUSY_ROUND_NS);
-		samples_retry(&capture->samples, MAY_WAIT);
+		retry(capture, MAY_WAIT);
 	}
-	samples_retry(&capture->samples, MUST_FINISH);
+	retry(capture, MUST_FINISH);
+	return status;
 }
 
 void capture_deinit(struct capture *capture)
@@ -385,6 +409,7 @@ void capture_deinit(struct capture *capture)
 	capture->files.images.loader = NULL;
 	worker_destroy(capture->side_band);
 	worker_destroy(capture->loader);
+	branches_deinit(&capture->branches);
 	probes_deinit(&capture->probes);
 	jits_deinit(&capture->jits);
 	waits_drop(&capture->waits);

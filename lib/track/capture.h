@@ -5,6 +5,7 @@
 
 #include <poll.h>
 
+#include "track/branches.h"
 #include "track/jit.h"
 #include "track/probes.h"
 #include "track/waits.h"
@@ -13,6 +14,8 @@ struct losses {
 	uint64_t samples;
 	uint64_t records;
 	uint64_t throttles;
+	uint64_t dropped_branches;
+	uint64_t branch_gaps;
 };
 
 struct capture_options {
@@ -21,6 +24,7 @@ struct capture_options {
 	struct segment *segment; /* used from capture_start on */
 	const glob_list *containers;
 	const struct naming *naming;
+	struct branch_source *branch_source; /* may be NULL */
 	size_t max_leases;
 	bool jvm_attach;
 };
@@ -37,6 +41,7 @@ struct capture {
 	struct waits waits;
 	struct jits jits;
 	struct probes probes;
+	struct branches branches;
 	struct order ready_rings;
 	VEC(struct pollfd) polled;
 	struct losses losses; /* since the start */
@@ -60,6 +65,6 @@ void capture_start(struct capture *capture);
 void capture_step(struct capture *capture, int fd, uint64_t deadline);
 /* Call it about once a second, before the segment is written. */
 void capture_tidy(struct capture *capture);
-/* Stops sampling, and finishes every sample. */
-void capture_finish(struct capture *capture);
+/* Stops sampling, and finishes every sample. Fails, after that, if a branch trace broke off. */
+int capture_finish(struct capture *capture, struct error *err);
 void capture_deinit(struct capture *capture);

@@ -16,6 +16,7 @@ struct mapped_file {
 	uint64_t mapped_ns;
 	struct image *image; /* NULL until it is identified */
 	enum image_gap gap;  /* why the last attempt to open it failed */
+	bool replaces_code;  /* other code was mapped at its addresses before */
 	bool is_opening;
 	uint8_t attempts; /* since a sample needed it */
 	uint32_t asked_pid;

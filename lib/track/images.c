@@ -136,6 +136,7 @@ static void load_run(struct job *job)
 		           .container_root = root.dir,
 		           .path = load->path },
 		.wants_lines = load->naming.wants_lines,
+		.wants_code = load->naming.wants_code,
 	};
 
 	image_load_file(&load->tables, load->fd, &load->identity, request);
@@ -181,8 +182,8 @@ void images_load(struct images *images, struct image *image, int fd, uint32_t pi
 		.pid = pid,
 		.path = xstrdup(image->path),
 		.home = *images->home,
-		.naming = { debug_places_copy(&images->naming->places),
-		            images->naming->wants_lines },
+		.naming = { debug_places_copy(&images->naming->places), images->naming->wants_lines,
+		            images->naming->wants_code },
 	};
 	image->state = IMAGE_LOADING;
 	image->users++;

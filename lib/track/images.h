@@ -27,6 +27,7 @@ struct image {
 struct naming {
 	struct debug_places places;
 	bool wants_lines;
+	bool wants_code; /* to tell calls from jumps */
 };
 
 struct images {

@@ -23,6 +23,7 @@
 struct recorder {
 	struct recorder_options *options;
 	struct launch launch;
+	struct branch_source *branch_source;
 	struct ns_home home;
 	struct host_view host;
 	struct sampler sampler;
@@ -56,6 +57,21 @@ static int catch_signals(struct recorder *recorder, struct error *err)
 	return recorder->signal_fd < 0 ? err_set(err, errno, "cannot create a signalfd") : 0;
 }
 
+static int create_branch_source(struct recorder *recorder, struct error *err)
+{
+	const struct recorder_options *options = recorder->options;
+	struct branch_target target = { .pid = options->sampling.command_pid,
+		                        .from_exec = options->command,
+		                        .from = options->traces_from };
+
+	if (!options->branch_engine)
+		return 0;
+	if (!options->command)
+		target.pid = proc_process_of(&recorder->home, options->sampling.pids.items[0]);
+	recorder->branch_source = options->branch_engine->create(&target, err);
+	return recorder->branch_source ? 0 : -1;
+}
+
 static int prepare(struct recorder *recorder, struct error *err)
 {
 	struct recorder_options *options = recorder->options;
@@ -65,6 +81,8 @@ static int prepare(struct recorder *recorder, struct error *err)
 	                   options->path && strcmp(options->path, "-") == 0, err) < 0)
 		return -1;
 	options->sampling.command_pid = (uint32_t)recorder->launch.pid;
+	if (create_branch_source(recorder, err) < 0)
+		return -1;
 	setpriority(PRIO_PROCESS, 0, RECORDER_NICENESS);
 
 	/* A quarter each for events, leases and files being opened; the rest for rings and
@@ -84,6 +102,7 @@ static int prepare(struct recorder *recorder, struct error *err)
 		.segment = &recorder->segment,
 		.containers = &options->containers,
 		.naming = &options->naming,
+		.branch_source = recorder->branch_source,
 		.jvm_attach = options->jvm_attach,
 		.max_leases = min_u64(fd_share, MAX_LEASES),
 	};
@@ -100,6 +119,8 @@ static void add_span(struct recorder *recorder, uint64_t until)
 		.end_time = recorder->start_time + (until - recorder->started_at),
 		.lost_samples = now->samples - before->samples,
 		.lost_records = now->records - before->records,
+		.dropped_branches = now->dropped_branches - before->dropped_branches,
+		.branch_gaps = now->branch_gaps - before->branch_gaps,
 		.throttles = (uint32_t)(now->throttles - before->throttles),
 		.host = recorder->segment.host,
 	};
@@ -147,6 +168,8 @@ static void note_blind_spots(struct recorder *recorder)
 
 static int start(struct recorder *recorder, struct error *err)
 {
+	struct branch_source *trace = recorder->branch_source;
+
 	note_blind_spots(recorder);
 	capture_scan(&recorder->capture);
 	if (capture_set_probes(&recorder->capture, err) < 0)
@@ -161,6 +184,8 @@ static int start(struct recorder *recorder, struct error *err)
 		return -1;
 	vec_each(note, &recorder->sampler.notes)
 		recorder->options->show_note(*note);
+	if (trace && trace->engine->start(trace, recorder->sampler.features, err) < 0)
+		return -1;
 	if (recorder->launch.pid && launch_release(&recorder->launch, err) < 0) {
 		err->exit_status = recorder->launch.status;
 		return -1;
@@ -175,6 +200,7 @@ static struct recorder_progress progress_of(const struct recorder *recorder)
 		.samples = recorder->capture.samples.count,
 		.lost = recorder->capture.losses.samples,
 		.bytes = recorder->output.bytes,
+		.are_branches = recorder->options->branch_engine,
 	};
 }
 
@@ -204,6 +230,8 @@ static bool target_has_ended(struct recorder *recorder)
 
 	if (recorder->options->command)
 		return launch_has_ended(&recorder->launch);
+	if (recorder->branch_source && recorder->branch_source->has_ended)
+		return true;
 	if (!sampling->pids.len && !sampling->tids.len)
 		return false;
 	return !is_any_alive(recorder, &sampling->pids, false) &&
@@ -259,10 +287,12 @@ static int record(struct recorder *recorder, struct error *err)
 		             min_u64(end, recorder->flushed_at + FLUSH_INTERVAL_NS));
 		now = monotonic_ns();
 	}
-	capture_finish(&recorder->capture);
+
+	int status = capture_finish(&recorder->capture, err);
+
 	note_missed_hits(recorder);
 	flush(recorder, now, true);
-	return output_drain(&recorder->output, err);
+	return output_drain(&recorder->output, err) < 0 ? -1 : status;
 }
 
 /* A command that -d cut off did not fail. */
@@ -283,6 +313,10 @@ int recorder_run(struct recorder_options *options, struct recorder_progress *ret
 
 	bool failed = prepare(&recorder, err) < 0 || start(&recorder, err) < 0 ||
 	              record(&recorder, err) < 0;
+
+	if (recorder.branch_source)
+		recorder.branch_source->engine->destroy(recorder.branch_source);
+
 	int status = end_command(&recorder);
 
 	*ret = progress_of(&recorder);

@@ -1,6 +1,7 @@
 /* One recording, from opening the events to the last chunk. */
 #pragma once
 
+#include "source/branch_source.h"
 #include "track/samples.h"
 
 struct recorder_progress {
@@ -8,6 +9,7 @@ struct recorder_progress {
 	uint64_t samples;
 	uint64_t lost;
 	uint64_t bytes;
+	bool are_branches;
 };
 
 struct recorder_options {
@@ -17,6 +19,9 @@ struct recorder_options {
 	char *const *command; /* may be NULL */
 	const char *path;     /* NULL: write to `fd`, which stays the caller's */
 	int fd;
+	const struct branch_engine
+		*branch_engine; /* may be NULL; it traces the COMMAND or one pid */
+	const struct probe *traces_from;
 	bool jvm_attach;
 	uint64_t duration_ns; /* 0: until the target ends, or a signal */
 	void (*show_note)(const char *text);

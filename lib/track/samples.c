@@ -79,9 +79,8 @@ bool samples_walk(struct samples *samples, struct pending_sample *sample, enum p
 	return true;
 }
 
-/* Returns whether the sample is done with: written, or not wanted. */
-static bool try_finish(struct samples *samples, struct pending_sample *sample,
-                       enum patience patience)
+bool samples_try_finish(struct samples *samples, struct pending_sample *sample,
+                        enum patience patience)
 {
 	if (!samples_select(samples, sample->group))
 		return patience == MUST_FINISH || !group_is_unsettled(sample->group);
@@ -121,8 +120,8 @@ static void unpark(struct samples *samples, struct pending_sample *sample)
 
 void samples_submit(struct samples *samples, struct pending_sample *sample)
 {
-	if (!try_finish(samples, sample,
-	                samples->parked_bytes < MAX_PARKED_BYTES ? MAY_WAIT : MUST_FINISH))
+	if (!samples_try_finish(samples, sample,
+	                        samples->parked_bytes < MAX_PARKED_BYTES ? MAY_WAIT : MUST_FINISH))
 		vec_push(&samples->parked, park(samples, sample));
 }
 
@@ -134,7 +133,7 @@ void samples_retry(struct samples *samples, enum patience patience)
 	vec_each(entry, &samples->parked) {
 		struct pending_sample *sample = *entry;
 		bool was_walked = sample->trace.depth;
-		bool is_done = try_finish(samples, sample, patience);
+		bool is_done = samples_try_finish(samples, sample, patience);
 
 		if (!is_done && was_walked == (sample->trace.depth > 0)) {
 			parked[kept++] = sample;

@@ -30,6 +30,9 @@ bool samples_select(const struct samples *samples, struct group *group);
 bool samples_may_want(const struct samples *samples, const struct pending_sample *sample);
 /* Gives the sample its trace, which it borrows until the next walk. False if it has to wait. */
 bool samples_walk(struct samples *samples, struct pending_sample *sample, enum patience patience);
+/* Returns whether the sample is done with: written, or not wanted. */
+bool samples_try_finish(struct samples *samples, struct pending_sample *sample,
+                        enum patience patience);
 /* Finishes the sample, or parks a copy. */
 void samples_submit(struct samples *samples, struct pending_sample *sample);
 /* Call it when workers have finished jobs, and after each round. */

@@ -30,6 +30,8 @@ static row_id add_host(struct profile *profile, const struct sampler *sampler, s
 
 static enum weight_unit unit_of(const struct event_spec *spec)
 {
+	if (spec->is_trace)
+		return UNIT_BRANCH;
 	if (event_spec_is_clock(spec))
 		return UNIT_NANOSECONDS;
 	return event_spec_is_cycles(spec) ? UNIT_CYCLES : UNIT_COUNT;

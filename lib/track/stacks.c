@@ -137,6 +137,16 @@ struct mapped_file *stack_walk(struct stack_builder *builder, const struct sampl
 	return context.awaited;
 }
 
+struct mapped_file *stack_fetch(struct stack_builder *builder, const struct trace *trace,
+                                const struct address_space *space)
+{
+	struct walk_context context = { .builder = builder, .space = space };
+
+	for (size_t i = 0; i < trace->depth; i++)
+		visit(&context, trace->frames[i].pc);
+	return context.awaited;
+}
+
 bool stack_can_be_named(struct stack_builder *builder, const struct trace *trace, uint64_t time)
 {
 	for (size_t i = 0; i < trace->kernel_depth; i++) {

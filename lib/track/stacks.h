@@ -39,6 +39,9 @@ struct stack_builder {
  * with which a later walk would do better; or NULL. */
 struct mapped_file *stack_walk(struct stack_builder *builder, const struct sample_event *sample,
                                const struct address_space *space, struct trace *ret);
+/* The same result for user frames that come from elsewhere. */
+struct mapped_file *stack_fetch(struct stack_builder *builder, const struct trace *trace,
+                                const struct address_space *space);
 /* False while the trace needs the kernel's names and they are still being read. */
 bool stack_can_be_named(struct stack_builder *builder, const struct trace *trace, uint64_t time);
 row_id stack_add(struct stack_builder *builder, const struct trace *trace,

@@ -159,6 +159,7 @@ static void apply_comm(struct tasks *tasks, const struct event *event)
 		process->wants_scan = false;
 		process->is_denied = false;
 		process->is_in_exec = true;
+		process->execs++;
 	}
 	cur_copy_text(cur_of_text(event->comm.name), thread->comm, sizeof(thread->comm));
 }
@@ -184,6 +185,7 @@ static void apply_mmap(struct tasks *tasks, const struct event *event, struct ma
 	if (file->kind == IMAGE_ANONYMOUS && (is_of_kind(process, mapping.start_pc, IMAGE_FILE) ||
 	                                      is_of_kind(process, mapping.end_pc - 1, IMAGE_FILE)))
 		process->wants_scan = true;
+	file->replaces_code = maps_overlap(process->maps, mapping.start_pc, mapping.end_pc);
 	maps_insert(&process->maps, mapping);
 }
 

@@ -13,6 +13,7 @@ struct process {
 	uint32_t inner_pid;
 	struct process *parent; /* may be NULL */
 	unsigned living_threads;
+	unsigned execs;
 	struct maps *maps;
 	struct namespaces namespaces;
 	struct membership membership;

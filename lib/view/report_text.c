@@ -121,7 +121,7 @@ static void describe_event(const struct profile *profile, row_id event, struct b
 		return;
 	if (row->frequency)
 		buffer_printf(out, " at %" PRIu32 " Hz", row->frequency);
-	else if (row->period)
+	else if (row->period > 1)
 		buffer_printf(out, " every %" PRIu64 "%s", row->period,
 		              row->unit == UNIT_NANOSECONDS ? " ns" : "");
 }

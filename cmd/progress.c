@@ -1,0 +1,61 @@
+/* What a recording says of itself on stderr. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/number.h"
+#include "cmd/targets.h"
+
+#define CLEAR_LINE "\r\033[K"
+
+static void put_progress(struct buffer *line, const struct recorder_progress *progress)
+{
+	buffer_printf(line, "%" PRIu64 " %s in %.1f s, ", progress->samples,
+	              progress->are_branches ? "branches" : "samples",
+	              (double)progress->elapsed_ns / NS_PER_S);
+	if (progress->lost)
+		buffer_printf(line, "%" PRIu64 " lost, ", progress->lost);
+	buffer_printf(line, "%.1f KiB", (double)progress->bytes / KIB);
+}
+
+static void show_progress(const struct recorder_progress *progress)
+{
+	auto_buffer struct buffer line = { 0 };
+
+	put_progress(&line, progress);
+	fprintf(stderr, CLEAR_LINE "recording: %s; Ctrl-C stops", buffer_text(&line));
+}
+
+static void show_result(const char *path, const struct recorder_progress *progress)
+{
+	auto_buffer struct buffer line = { 0 };
+
+	put_progress(&line, progress);
+	if (strcmp(path, "-") == 0)
+		buffer_put_text(&line, "; read them with: prof report -");
+	else
+		buffer_printf(&line,
+		              strpbrk(path, " \t\"$&;|<>()*?") ? "; next: prof report '%s'"
+		                                               : "; next: prof report %s",
+		              path);
+	show_note(buffer_text(&line));
+}
+
+int session_record(struct session *session, struct error *err)
+{
+	struct recorder_options *recording = &session->recording;
+	struct recorder_progress result;
+
+	/* A COMMAND has the terminal to itself. */
+	if (!recording->command && isatty(STDERR_FILENO) && !getenv("NO_COLOR"))
+		recording->show_progress = show_progress;
+
+	int status = recorder_run(recording, &result, err);
+
+	if (recording->show_progress)
+		fputs(CLEAR_LINE, stderr);
+	if (status >= 0)
+		show_result(recording->path, &result);
+	return status;
+}
