@@ -39,10 +39,11 @@ static int resolve_start(struct session *session, const char *from, struct error
 {
 	const struct recorder_options *recording = &session->recording;
 	const char *colon = end_of_file_name(from);
-	uint32_t pid = recording->command ? 0 : recording->sampling.pids.items[0];
-	auto_free char *file = colon ? xstrndup(from, (size_t)(colon - from))
-	                       : pid ? proc_program_path(pid)
-	                             : launch_find_program(recording->command[0]);
+	bool has_command = recording->command;
+	uint32_t pid = has_command ? 0 : recording->sampling.pids.items[0];
+	auto_free char *file = colon          ? xstrndup(from, (size_t)(colon - from))
+	                       : !has_command ? proc_program_path(pid)
+	                                      : launch_find_program(recording->command[0]);
 
 	session->probing.target_pid = pid;
 	if (probe_resolve(&session->probing, file, colon ? colon + 1 : from, &session->probes,
