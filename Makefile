@@ -40,11 +40,12 @@ $(BUILD)/musl/%.o: %.c | $(BUILD)/include
 	@mkdir -p $(@D)
 	$(MUSL_CC) $(LANGUAGE) -isystem $(BUILD)/include $(WARNINGS) $(LEVEL) $(OPTIMIZE) -MMD -MP -c -o $@ $<
 
-# prof with a stand-in for the kernel behind perf_syscall.
+# prof with a stand-in for the kernel behind perf_syscall, and behind what else a seam lists.
+$(BUILD)/seams/bts_kernel: WRAPPED := mmap ioctl openat
 $(BUILD)/seams/%: $(OBJECTS) $(BUILD)/musl/test/seams/%.o
 	@mkdir -p $(@D)
 	$(MUSL_CC) -static -no-pie -Wl,--gc-sections,--wrap=perf_syscall -o $@ $^ \
-		/usr/lib/$(MULTIARCH)/libz.a
+		$(WRAPPED:%=-Wl,--wrap=%) /usr/lib/$(MULTIARCH)/libz.a
 
 # musl-gcc sees neither zlib's headers nor the kernel's, and must not see glibc's.
 $(BUILD)/include: | build-packages
