@@ -128,7 +128,7 @@ static void take_range(struct bts_thread *thread, struct cursor body, batch_sink
 	thread->aux_tail = offset + size;
 	if (records.failed || (flags & PERF_AUX_FLAG_TRUNCATED)) {
 		thread->next.follows_gap = true;
-		thread->must_restart = true;
+		thread->was_truncated = true;
 	}
 }
 
@@ -168,17 +168,16 @@ static uint64_t aux_head(const struct bts_thread *thread)
 	return __atomic_load_n(&thread->ring.control->aux_head, __ATOMIC_ACQUIRE);
 }
 
-static void release_aux(struct bts_thread *thread)
+/* Gives back what has been read, and returns whether the kernel may have stopped tracing. It could
+ * run out of room until the very moment of the release, so the head is read after it. A lost
+ * announcement may have been that of a truncation. */
+static bool release_aux(struct bts_thread *thread)
 {
-	__atomic_store_n(&thread->ring.control->aux_tail, thread->aux_tail, __ATOMIC_RELEASE);
-}
+	uint64_t old_tail = __atomic_exchange_n(&thread->ring.control->aux_tail, thread->aux_tail,
+	                                        __ATOMIC_SEQ_CST);
 
-/* A lost announcement may have been that of a truncation. */
-static bool may_have_stopped(const struct bts_thread *thread)
-{
-	uint64_t used = aux_head(thread) - thread->ring.control->aux_tail;
-
-	return thread->must_restart || thread->was_full || used + AUX_MARGIN > thread->aux_size;
+	return thread->was_truncated || thread->was_full ||
+	       aux_head(thread) - old_tail + AUX_MARGIN > thread->aux_size;
 }
 
 /* Disabling flushes the CPU's buffer, so the gap lies exactly after what is read next. */
@@ -191,17 +190,13 @@ static void stop_and_read(struct bts_thread *thread, batch_sink sink, void *cont
 void bts_thread_drain(struct bts_thread *thread, batch_sink sink, void *context)
 {
 	read_ring(thread, sink, context);
-	if (!thread->aux)
+	if (!thread->aux || !release_aux(thread))
 		return;
-	if (!may_have_stopped(thread)) {
-		release_aux(thread);
-		return;
-	}
 	stop_and_read(thread, sink, context);
 	thread->aux_tail = aux_head(thread);
 	release_aux(thread);
 	thread->next.follows_gap = true;
-	thread->must_restart = false;
+	thread->was_truncated = false;
 	thread->was_full = false;
 	ioctl(thread->ring.fd, PERF_EVENT_IOC_ENABLE, 0);
 }
@@ -210,7 +205,7 @@ void bts_thread_finish(struct bts_thread *thread, batch_sink sink, void *context
 {
 	if (thread->ring.control)
 		stop_and_read(thread, sink, context);
-	thread->next.follows_gap |= thread->aux ? may_have_stopped(thread) : thread->was_full;
+	thread->next.follows_gap |= thread->aux ? release_aux(thread) : thread->was_full;
 	if (thread->next.follows_gap)
 		give(thread, cur_make(NULL, 0), sink, context);
 }

@@ -11,7 +11,7 @@ struct bts_thread {
 	size_t aux_size;
 	uint64_t aux_tail;
 	struct buffer gathered; /* the older event's samples, as records */
-	bool must_restart;      /* the kernel has stopped the event, or may have */
+	bool was_truncated;     /* which disables the event */
 	bool was_full;          /* the ring may have lost what no record has reported yet */
 	bool has_exited;
 };

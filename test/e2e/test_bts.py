@@ -23,7 +23,7 @@ def traces(script):
     """For each thread, its named branches and its gaps."""
     found = {}
     for line in script.splitlines():
-        tid = int(re.search(r"\d+/(\d+)", line)[1])
+        tid = int(line.split()[1])
         found.setdefault(tid, []).append(GAP if line.endswith(GAP) else BRANCH.search(line)[0])
     return found
 
