@@ -9,7 +9,8 @@
 #include "base/fd.h"
 
 #define INSTRUCTION_BYTES 4
-#define MAX_EXCLUSIVE_BYTES 128 /* beyond this the architecture promises no progress */
+#define MAX_SEQUENCE_LENGTH 32 /* beyond this the architecture promises no progress */
+#define MAX_FORKS 4
 #define LINK_REGISTER 30
 #define SYSTEM_CALL_REGISTER 8
 #define BREAK_IN_USER_MODE 0x1e5 /* enabled, at EL0, on all four bytes */
@@ -37,7 +38,8 @@ int step_read_registers(uint32_t tid, struct step_registers *ret)
 	*ret = (struct step_registers){ .pc = registers.pc,
 		                        .sp = registers.sp,
 		                        .link_pc = registers.regs[LINK_REGISTER],
-		                        .system_call = registers.regs[SYSTEM_CALL_REGISTER] };
+		                        .system_call = registers.regs[SYSTEM_CALL_REGISTER],
+		                        .next_system_call = registers.regs[SYSTEM_CALL_REGISTER] };
 	return 0;
 }
 
@@ -70,10 +72,17 @@ static enum step_flow flow_of(uint32_t word)
 	return is_svc ? FLOW_SYSTEM_CALL : FLOW_STRAIGHT;
 }
 
-static uint64_t conditional_target(uint32_t word, uint64_t pc)
+static bool is_plain_jump(uint32_t word)
 {
-	uint64_t sign = is_test_branch(word) ? 1 << 13 : 1 << 18;
-	uint64_t distance = word >> 5 & (2 * sign - 1);
+	return (word & 0xfc000000) == 0x14000000;
+}
+
+/* Of a conditional branch or a plain jump. */
+static uint64_t target_of(uint32_t word, uint64_t pc)
+{
+	unsigned width = is_test_branch(word) ? 14 : 19;
+	uint64_t sign = 1ULL << (is_plain_jump(word) ? 25 : width - 1);
+	uint64_t distance = (is_plain_jump(word) ? word : word >> 5) & (2 * sign - 1);
 
 	return pc + ((distance ^ sign) - sign) * INSTRUCTION_BYTES;
 }
@@ -87,41 +96,111 @@ static bool is_exclusive(uint32_t word, bool is_load)
 	       (word & 0xbfe00000) == (0x88200000 | direction);
 }
 
-/* Follows the straight way from an exclusive load to its store. */
-static bool read_sequence(uint32_t tid, uint64_t start_pc, struct step_instruction *ret)
-{
-	*ret = (struct step_instruction){ .flow = FLOW_EXCLUSIVE, .pc = start_pc, .exit_count = 1 };
-	for (uint64_t pc = start_pc; pc < start_pc + MAX_EXCLUSIVE_BYTES; pc += INSTRUCTION_BYTES) {
-		uint32_t word = word_at(tid, pc);
-		enum step_flow flow = flow_of(word);
+/* A compiler may put the store anywhere near the load, even ahead of it. So every way from the load
+ * is followed, and one that reaches no store is an exit where it parts from one that does. */
+struct search {
+	uint32_t tid;
+	struct step_instruction sequence;
+	bool has_failed;
+};
 
-		if (is_exclusive(word, false)) {
-			ret->next_pc = pc + INSTRUCTION_BYTES;
-			ret->exit_pcs[0] = ret->next_pc;
-			return true;
+struct position {
+	uint64_t pc;
+	struct step_way way;
+	unsigned length;
+	unsigned forks;
+};
+
+/* Of two ways to one exit, only the branches that they begin with are known to be taken. */
+static void keep_common_start(struct step_way *way, const struct step_way *other)
+{
+	size_t same = 0;
+
+	while (same < way->count && same < other->count &&
+	       way->taken[same].from_pc == other->taken[same].from_pc)
+		same++;
+	way->count = same;
+}
+
+static void add_exit(struct search *search, const struct position *exit)
+{
+	struct step_instruction *sequence = &search->sequence;
+
+	for (size_t i = 0; i < sequence->exit_count; i++) {
+		if (sequence->exit_pcs[i] == exit->pc) {
+			keep_common_start(&sequence->ways[i], &exit->way);
+			return;
 		}
-		if (flow == FLOW_STRAIGHT)
-			continue;
-		/* A breakpoint on the load itself would be hit at once. */
-		if (flow != FLOW_CONDITIONAL || ret->exit_count == MAX_BREAKPOINTS ||
-		    conditional_target(word, pc) == start_pc)
-			return false;
-		ret->branch_pcs[ret->exit_count] = pc;
-		ret->exit_pcs[ret->exit_count++] = conditional_target(word, pc);
 	}
-	return false;
+	/* A breakpoint on the load itself would be hit at once. */
+	if (sequence->exit_count == MAX_BREAKPOINTS || exit->pc == sequence->pc) {
+		search->has_failed = true;
+		return;
+	}
+	sequence->exit_pcs[sequence->exit_count] = exit->pc;
+	sequence->ways[sequence->exit_count++] = exit->way;
+}
+
+static struct position step_over(struct position at)
+{
+	at.pc += INSTRUCTION_BYTES;
+	at.length++;
+	return at;
+}
+
+static struct position take_branch(struct position at, uint32_t word)
+{
+	struct branch branch = { at.pc, target_of(word, at.pc) };
+
+	at.way.taken[at.way.count++] = branch;
+	at.pc = branch.to_pc;
+	at.length++;
+	return at;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): MAX_FORKS bounds it. */
+static bool reaches_store(struct search *search, struct position at)
+{
+	uint32_t word = word_at(search->tid, at.pc);
+
+	while (flow_of(word) != FLOW_CONDITIONAL && !is_exclusive(word, false)) {
+		if (at.length >= MAX_SEQUENCE_LENGTH || is_exclusive(word, true))
+			return false;
+		if (is_plain_jump(word) && at.way.count < MAX_WAY_BRANCHES)
+			at = take_branch(at, word);
+		else if (flow_of(word) == FLOW_STRAIGHT)
+			at = step_over(at);
+		else
+			return false;
+		word = word_at(search->tid, at.pc);
+	}
+	if (is_exclusive(word, false)) {
+		at = step_over(at);
+		add_exit(search, &at);
+		return true;
+	}
+	if (at.forks++ == MAX_FORKS || at.way.count == MAX_WAY_BRANCHES)
+		return false;
+
+	struct position taken = take_branch(at, word);
+	struct position passed = step_over(at);
+	bool taken_stores = reaches_store(search, taken);
+	bool passed_stores = reaches_store(search, passed);
+
+	if (taken_stores != passed_stores)
+		add_exit(search, taken_stores ? &passed : &taken);
+	return taken_stores || passed_stores;
 }
 
 struct step_instruction step_read_instruction(uint32_t tid, uint64_t pc)
 {
 	uint32_t word = word_at(tid, pc);
-	struct step_instruction sequence;
+	struct position next = { .pc = pc + INSTRUCTION_BYTES };
+	struct search search = { .tid = tid, .sequence = { .flow = FLOW_EXCLUSIVE, .pc = pc } };
 
-	if (is_exclusive(word, true) && read_sequence(tid, pc, &sequence))
-		return sequence;
-	return (struct step_instruction){ .flow = flow_of(word),
-		                          .pc = pc,
-		                          .next_pc = pc + INSTRUCTION_BYTES };
+	if (is_exclusive(word, true) && reaches_store(&search, next) && !search.has_failed)
+		return search.sequence;
+	return (struct step_instruction){ .flow = flow_of(word), .pc = pc, .next_pc = next.pc };
 }
 
 int step_set_breakpoints(uint32_t tid, const uint64_t *pcs, size_t count)

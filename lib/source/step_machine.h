@@ -9,7 +9,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "bts.h"
+
 #define MAX_BREAKPOINTS 4
+#define MAX_WAY_BRANCHES 4
 
 /* The bare system call, which takes numbers and tells a failed read from a word of ones. */
 static inline long trace_request(long request, uint32_t tid, uint64_t address, uint64_t data)
@@ -25,8 +28,9 @@ static inline bool trace_read_word(uint32_t tid, uint64_t address, uint64_t *ret
 struct step_registers {
 	uint64_t pc; /* of the instruction that runs next */
 	uint64_t sp;
-	uint64_t link_pc;     /* 0 where a call pushes its return address */
-	uint64_t system_call; /* its number, if the thread is in one */
+	uint64_t link_pc;          /* 0 where a call pushes its return address */
+	uint64_t system_call;      /* its number, if the thread is in one */
+	uint64_t next_system_call; /* the same, if it is about to make one */
 };
 
 enum step_flow {
@@ -37,14 +41,20 @@ enum step_flow {
 	FLOW_EXCLUSIVE, /* from an exclusive load to its store, which a step would make fail */
 };
 
+/* The branches that are taken on one way through an exclusive sequence. */
+struct step_way {
+	size_t count;
+	struct branch taken[MAX_WAY_BRANCHES];
+};
+
 struct step_instruction {
 	enum step_flow flow;
 	uint64_t pc;
 	uint64_t next_pc;
-	/* The ways out of an exclusive sequence, and their branches. The first is `next_pc`. */
+	/* Where an exclusive sequence can end, and the way to each of these places. */
 	size_t exit_count;
 	uint64_t exit_pcs[MAX_BREAKPOINTS];
-	uint64_t branch_pcs[MAX_BREAKPOINTS];
+	struct step_way ways[MAX_BREAKPOINTS];
 };
 
 /* Fails with ENOEXEC for a 32-bit thread. */

@@ -31,6 +31,7 @@ struct tracee {
 	uint32_t pid;
 	uint32_t tid;
 	bool has_breakpoints;
+	unsigned system_call_stops; /* still to come, for a system call that is not stepped */
 	struct step_instruction instruction; /* being stepped; its pc is 0 before the first */
 	struct step_message batch;
 };
@@ -235,20 +236,47 @@ static void note_arrival(const struct tracer *tracer, struct tracee *thread, uin
 	if (done->flow == FLOW_ALWAYS_TAKEN ||
 	    (done->flow == FLOW_CONDITIONAL && pc != done->next_pc))
 		add_branch(tracer, thread, done->pc, pc);
-	for (size_t i = 1; i < done->exit_count && pc != done->next_pc; i++) {
-		if (pc == done->exit_pcs[i]) {
-			add_branch(tracer, thread, done->branch_pcs[i], pc);
-			return;
-		}
+	for (size_t exit = 0; exit < done->exit_count; exit++) {
+		const struct step_way *way = &done->ways[exit];
+
+		for (size_t i = 0; pc == done->exit_pcs[exit] && i < way->count; i++)
+			add_branch(tracer, thread, way->taken[i].from_pc, way->taken[i].to_pc);
 	}
 }
 
-/* The signal of an exclusive sequence's breakpoint may come second, with the thread at an exit. */
+/* If a step ends while SIGTRAP is blocked, the kernel unblocks it and also drops the program's
+ * handler. So it is unblocked first, and system calls that set the mask are run and not stepped. */
+static void unblock_trap(uint32_t tid)
+{
+	uint64_t trap = 1 << (SIGTRAP - 1);
+	uint64_t mask = 0;
+
+	trace_request(PTRACE_GETSIGMASK, tid, sizeof(mask), (uintptr_t)&mask);
+	if (!(mask & trap))
+		return;
+	mask &= ~trap;
+	trace_request(PTRACE_SETSIGMASK, tid, sizeof(mask), (uintptr_t)&mask);
+}
+
+static void prepare_system_call(const struct tracer *tracer, struct tracee *thread,
+                                enum stop_cause cause, uint64_t number)
+{
+	/* It may change the mappings, under every thread. */
+	map_each(slot, &tracer->threads)
+		send_batch(tracer, slot->value);
+	if (cause != STOP_SIGNAL && (number == SYS_rt_sigprocmask || number == SYS_rt_sigreturn))
+		thread->system_call_stops = 2;
+}
+
 static void advance(struct tracer *tracer, struct tracee *thread, enum stop_cause cause,
                     const struct step_registers *registers)
 {
 	struct step_instruction *next = &thread->instruction;
 
+	thread->system_call_stops = 0;
+	if (cause == STOP_EVENT || cause == STOP_HANDLER)
+		unblock_trap(thread->tid);
+	/* A signal can be reported ahead of a breakpoint, with the thread at an exit already. */
 	if (cause == STOP_STEP || next->flow == FLOW_EXCLUSIVE)
 		note_arrival(tracer, thread, registers->pc);
 	if (tracer->call.tid && step_call_is_over(&tracer->call, registers, cause == STOP_HANDLER))
@@ -258,11 +286,8 @@ static void advance(struct tracer *tracer, struct tracee *thread, enum stop_caus
 	if (cause == STOP_SIGNAL && next->flow == FLOW_EXCLUSIVE)
 		*next = (struct step_instruction){ .pc = next->pc };
 	set_breakpoints(tracer, thread, next->exit_pcs, next->exit_count);
-	/* It may change the mappings, under every thread. */
-	if (next->flow == FLOW_SYSTEM_CALL) {
-		map_each(slot, &tracer->threads)
-			send_batch(tracer, slot->value);
-	}
+	if (next->flow == FLOW_SYSTEM_CALL)
+		prepare_system_call(tracer, thread, cause, registers->next_system_call);
 }
 
 /* Until the function's file is mapped, threads stop at each system call. */
@@ -298,9 +323,13 @@ static void observe(struct tracer *tracer, struct tracee *thread, int status, en
 			                           .link_pc = registers.link_pc };
 		interrupt_others(tracer, thread->tid);
 	}
+
+	bool leaves_system_call = WSTOPSIG(status) == SYSTEM_CALL_STOP &&
+	                          thread->system_call_stops && --thread->system_call_stops == 0;
+
 	if (!is_stepped(tracer, thread))
 		await_call(tracer, thread, status, &registers);
-	else if (cause != STOP_EVENT || !thread->instruction.pc)
+	else if (cause != STOP_EVENT || leaves_system_call || !thread->instruction.pc)
 		advance(tracer, thread, cause, &registers);
 }
 
@@ -327,7 +356,8 @@ static long way_to_resume(const struct tracer *tracer, const struct tracee *thre
 		return PTRACE_LISTEN;
 	if (thread->has_breakpoints || tracer->target.from_exec)
 		return PTRACE_CONT;
-	return is_stepped(tracer, thread) ? PTRACE_SINGLESTEP : PTRACE_SYSCALL;
+	return is_stepped(tracer, thread) && !thread->system_call_stops ? PTRACE_SINGLESTEP
+	                                                                : PTRACE_SYSCALL;
 }
 
 void tracer_handle(struct tracer *tracer, uint32_t tid, int status)

@@ -37,6 +37,7 @@ int step_read_registers(uint32_t tid, struct step_registers *ret)
 		.pc = registers.rip - (will_restart(&registers) ? SYSCALL_BYTES : 0),
 		.sp = registers.rsp,
 		.system_call = registers.orig_rax,
+		.next_system_call = registers.rax,
 	};
 	return 0;
 }
