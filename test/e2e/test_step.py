@@ -204,3 +204,14 @@ def test_a_killed_prof_leaves_no_breakpoint(prof, processes, server):
     recorder.stop(signal.SIGKILL, -signal.SIGKILL)
 
     assert_unharmed(server)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64 to run i386 code")
+def test_32_bit_code_is_refused(prof, processes, workload):
+    program = workload("spin32", "-m32", "-static", "-nostdlib", "-fno-pie", "-fno-stack-protector")
+    try:
+        processes.run(program)
+    except OSError as error:
+        pytest.skip(f"this kernel runs no 32-bit programs: {error}")
+
+    assert "32-bit" in prof.error(*STEP, program)
