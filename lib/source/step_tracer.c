@@ -23,6 +23,7 @@ enum stop_cause {
 	STOP_EVENT,
 	STOP_SIGNAL, /* one that is the target's */
 	STOP_STEP,
+	STOP_STEP_FROM_KERNEL, /* also for a system call that began before the stepping did */
 	STOP_BREAKPOINT,
 	STOP_HANDLER, /* a step that delivered a signal ends at the handler's first instruction */
 };
@@ -156,11 +157,12 @@ bool tracer_seize(struct tracer *tracer)
 	return held;
 }
 
-static enum stop_cause cause_of_trap(const struct tracee *thread, const siginfo_t *info)
+static enum stop_cause cause_of_trap(const siginfo_t *info)
 {
-	if (info->si_code == TRAP_TRACE ||
-	    (thread->instruction.flow == FLOW_SYSTEM_CALL && step_ends_system_call(info)))
+	if (info->si_code == TRAP_TRACE)
 		return STOP_STEP;
+	if (step_ends_system_call(info))
+		return STOP_STEP_FROM_KERNEL;
 	if (info->si_code == TRAP_HWBKPT)
 		return STOP_BREAKPOINT;
 	return info->si_code == SIGTRAP ? STOP_HANDLER : STOP_SIGNAL;
@@ -175,7 +177,7 @@ static enum stop_cause cause_of(const struct tracee *thread, int status)
 	if (WSTOPSIG(status) != SIGTRAP)
 		return STOP_SIGNAL;
 	trace_request(PTRACE_GETSIGINFO, thread->tid, 0, (uintptr_t)&info);
-	return cause_of_trap(thread, &info);
+	return cause_of_trap(&info);
 }
 
 static bool has_queued_trap(const struct tracee *thread)
@@ -189,7 +191,7 @@ static bool has_queued_trap(const struct tracee *thread)
 
 	while (trace_request(PTRACE_PEEKSIGINFO, thread->tid, (uintptr_t)&wanted,
 	                     (uintptr_t)&info) > 0) {
-		if (info.si_signo == SIGTRAP && cause_of_trap(thread, &info) != STOP_SIGNAL)
+		if (info.si_signo == SIGTRAP && cause_of_trap(&info) != STOP_SIGNAL)
 			return true;
 		wanted.index++;
 	}

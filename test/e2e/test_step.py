@@ -133,6 +133,14 @@ def test_the_target_outlives_a_signal_to_profs_group(prof, processes, server, nu
     assert_unharmed(server)
 
 
+def test_a_process_that_is_caught_within_fork_survives(prof, processes, stepped):
+    forker = processes.gated(stepped, "forks")
+    for _ in range(10):
+        prof.run(*STEP, "-p", forker.pid, "-d", "20ms")
+
+    forker.finish()
+
+
 def test_the_helper_holds_no_event_and_lets_go_when_told(prof, processes, server):
     recorder, helper = start_stepping(prof, processes, server)
     held = [os.readlink(path) for path in Path(f"/proc/{helper}/fd").iterdir()]

@@ -5,12 +5,14 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "workload.h"
 
 #define THREADS 3
 #define CALLS 50
+#define BALLAST_BYTES (64 << 20)
 
 static int total;
 static jmp_buf escape;
@@ -117,6 +119,22 @@ static void *serve(void *unused)
 	return unused;
 }
 
+/* It is nearly always within fork, since much memory makes that slow. */
+static void keep_forking(void)
+{
+	struct pollfd input = { .events = POLLIN };
+	int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE;
+
+	prctl(PR_SET_THP_DISABLE, 1UL, 0UL, 0UL, 0UL);
+	require(mmap(NULL, BALLAST_BYTES, PROT_WRITE, flags, -1, 0) != MAP_FAILED, "mmap");
+	signal(SIGCHLD, SIG_IGN);
+	require(write(STDOUT_FILENO, "ready\n", 6) == 6, "write");
+	while (poll(&input, 1, 0) <= 0) {
+		if (fork() == 0)
+			_exit(0);
+	}
+}
+
 static void load(const char *library)
 {
 	void (*run)(uint64_t) = (void (*)(uint64_t))dlsym(dlopen(library, RTLD_NOW), "plugin_run");
@@ -142,6 +160,8 @@ int main(int argc, char **argv)
 	} else if (strcmp(mode, "serve") == 0) {
 		require(write(STDOUT_FILENO, "ready\n", 6) == 6, "write");
 		in_threads(serve);
+	} else if (strcmp(mode, "forks") == 0) {
+		keep_forking();
 	} else if (strcmp(mode, "load") == 0) {
 		load(argv[2]);
 	} else if (strcmp(mode, "jump") == 0) {
