@@ -236,4 +236,9 @@ void step_clean_registers(uint32_t tid)
 	(void)tid;
 }
 
+void step_clean_pushed_flags(uint32_t tid)
+{
+	(void)tid;
+}
+
 #endif

@@ -38,6 +38,7 @@ enum step_flow {
 	FLOW_ALWAYS_TAKEN,
 	FLOW_CONDITIONAL,
 	FLOW_SYSTEM_CALL,
+	FLOW_PUSH_FLAGS,
 	FLOW_EXCLUSIVE, /* from an exclusive load to its store, which a step would make fail */
 };
 
@@ -66,3 +67,5 @@ int step_set_breakpoints(uint32_t tid, const uint64_t *pcs, size_t count);
 bool step_ends_system_call(const siginfo_t *info);
 /* Undoes what stepping may have left in the registers. */
 void step_clean_registers(uint32_t tid);
+/* The same for the flags that it has just pushed, and may pop when nobody traces it. */
+void step_clean_pushed_flags(uint32_t tid);

@@ -377,6 +377,8 @@ void tracer_handle(struct tracer *tracer, uint32_t tid, int status)
 	enum stop_cause cause = cause_of(thread, status);
 	int signal = cause == STOP_SIGNAL ? WSTOPSIG(status) : 0;
 
+	if (cause == STOP_STEP && thread->instruction.flow == FLOW_PUSH_FLAGS)
+		step_clean_pushed_flags(tid);
 	if (!is_unwanted(tracer, thread) && !tracer->target.from_exec)
 		observe(tracer, thread, status, cause);
 	if (is_unwanted(tracer, thread))

@@ -61,6 +61,8 @@ static enum step_flow flow_of(const struct x86_encoding *encoding)
 		return FLOW_ALWAYS_TAKEN;
 	case 0xff: /* /2 to /5 are the indirect calls and jumps */
 		return operation >= 2 && operation <= 5 ? FLOW_ALWAYS_TAKEN : FLOW_STRAIGHT;
+	case 0x9c:
+		return FLOW_PUSH_FLAGS;
 	case 0xcd:  /* int */
 	case 0x105: /* syscall */
 		return FLOW_SYSTEM_CALL;
@@ -121,6 +123,15 @@ void step_clean_registers(uint32_t tid)
 
 	if (trace_request(PTRACE_PEEKUSER, tid, offset, (uintptr_t)&flags) == 0)
 		trace_request(PTRACE_POKEUSER, tid, offset, flags & ~(uint64_t)TRAP_FLAG);
+}
+
+void step_clean_pushed_flags(uint32_t tid)
+{
+	struct step_registers registers;
+	uint64_t flags;
+
+	if (step_read_registers(tid, &registers) == 0 && trace_read_word(tid, registers.sp, &flags))
+		trace_request(PTRACE_POKEDATA, tid, registers.sp, flags & ~(uint64_t)TRAP_FLAG);
 }
 
 #endif

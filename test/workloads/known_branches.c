@@ -13,6 +13,8 @@ __asm__(".globl _start\n"
         "              mov $100, %ecx\n"
         "              rep stosb\n"
         "              pushf\n"
+        "              testb $1, 1(%rsp)\n" /* the trap flag must not show */
+        "              jnz end\n"
         "              popf\n"
         "              mov $39, %eax\n" /* getpid */
         "              syscall\n"
