@@ -33,8 +33,9 @@ prof: $(OBJECTS)
 # Code that runs for each sample or symbol is built for speed, and the rest for size. The unwind
 # tables are in .debug_frame, which strip removes.
 LEVEL := -Os
-FAST_PARTS := lib/base lib/event lib/model lib/symbol lib/unwind
-$(foreach part,$(FAST_PARTS),$(BUILD)/musl/$(part)/%.o) $(BUILD)/musl/elf_mini.o: LEVEL := -O2
+FAST_FILES := $(addprefix lib/,base/cursor base/intern base/map base/sort event/event \
+	model/sample_log symbol/symtab unwind/walk)
+$(FAST_FILES:%=$(BUILD)/musl/%.o): LEVEL := -O2
 
 $(BUILD)/musl/%.o: %.c | $(BUILD)/include
 	@mkdir -p $(@D)
@@ -61,7 +62,7 @@ ARM64_CC := ARM64_SYSROOT=$(ARM64)/sysroot scripts/arm64-cc.sh
 # These two of clang's warnings fire on wrapped strings and on fields left at zero.
 ARM64_WARNINGS := $(WARNINGS) -Wno-string-concatenation -Wno-missing-field-initializers
 ARM64_OBJECTS := $(SOURCES:%.c=$(ARM64)/%.o)
-$(foreach part,$(FAST_PARTS),$(ARM64)/$(part)/%.o) $(ARM64)/elf_mini.o: LEVEL := -O2
+$(FAST_FILES:%=$(ARM64)/%.o): LEVEL := -O2
 
 ifeq ($(ARCH),arm64)
 .DEFAULT_GOAL := $(ARM64)/prof

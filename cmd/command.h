@@ -65,3 +65,4 @@ extern const struct command cmd_buildid_list;
 extern const struct command cmd_buildid_cache;
 extern const struct command cmd_check;
 extern const struct command cmd_bts;
+extern const struct command cmd_diff;

@@ -1,7 +1,4 @@
-#include <errno.h>
-#include <string.h>
-
-#include "base/escape.h"
+#include "cmd/destination.h"
 #include "cmd/input.h"
 #include "export/formats.h"
 
@@ -20,55 +17,25 @@ static const struct option export_options[] = {
 	{ 0 },
 };
 
-static void keep_one_event(struct input *input)
-{
-	const struct profile *profile = &input->profile;
-	row_id kept = filter_keep_one_event(&input->filter, profile);
-	auto_buffer struct buffer name = { 0 };
-
-	if (!kept)
-		return;
-	escape_for_terminal(&name, profile_string(profile, profile_event(profile, kept)->name));
-	fprintf(stderr, "prof: this format holds one event; writing %s, choose another with -e\n",
-	        buffer_text(&name));
-}
-
-static int write_file(const struct export_format *format, const struct input *input,
-                      const char *path, struct error *err)
-{
-	FILE *out = fopen(path, "we");
-
-	if (out) {
-		format->write(&input->profile, &input->filter, out);
-
-		bool has_failed = ferror(out);
-
-		if (fclose(out) == 0 && !has_failed)
-			return 0;
-	}
-	err_set(err, errno, "cannot write %s", path);
-	return err_fix(err, "choose another place with -o");
-}
-
 static int run_export(void *data, const word_list *operands, struct error *err)
 {
 	const struct export_settings *settings = data;
 	const struct export_format *format =
 		export_format_find(settings->format ? settings->format : "folded", err);
 	struct input input;
-	int status = 0;
 
 	if (!format || input_init(&input, &settings->input, &settings->naming, operands, err) < 0)
 		return -1;
 	input_warn_if_incomplete(&input);
 	if (format->holds_one_event)
-		keep_one_event(&input);
-	if (settings->output && strcmp(settings->output, "-") != 0)
-		status = write_file(format, &input, settings->output, err);
-	else
-		format->write(&input.profile, &input.filter, stdout);
+		input_keep_one_event(&input);
+
+	FILE *out = destination_open(settings->output, err);
+
+	if (out)
+		format->write(&input.profile, &input.filter, out);
 	input_deinit(&input);
-	return status;
+	return out ? destination_close(out, settings->output, err) : -1;
 }
 
 static const struct option_group export_groups[] = {

@@ -218,3 +218,16 @@ void input_warn_if_incomplete(const struct input *input)
 		              profile_string(profile, profile_note(profile, id)->text));
 	print_log(buffer_cursor(&notes));
 }
+
+void input_keep_one_event(struct input *input)
+{
+	const struct profile *profile = &input->profile;
+	row_id kept = filter_keep_one_event(&input->filter, profile);
+	auto_buffer struct buffer name = { 0 };
+
+	if (!kept)
+		return;
+	escape_for_terminal(&name, profile_string(profile, profile_event(profile, kept)->name));
+	fprintf(stderr, "prof: only one event can be shown; taking %s, choose another with -e\n",
+	        buffer_text(&name));
+}

@@ -42,3 +42,5 @@ int input_init(struct input *input, const struct input_settings *settings,
 void input_deinit(struct input *input);
 /* For commands whose output has no place for notes: says on stderr what is missing. */
 void input_warn_if_incomplete(const struct input *input);
+/* For outputs that hold one event: keeps the first, and says so if there were others. */
+void input_keep_one_event(struct input *input);

@@ -1,0 +1,28 @@
+#include "cmd/destination.h"
+
+#include <errno.h>
+#include <string.h>
+
+static int refuse(const char *path, struct error *err)
+{
+	err_set(err, errno, "cannot write %s", path);
+	return err_fix(err, "choose another place with -o");
+}
+
+FILE *destination_open(const char *path, struct error *err)
+{
+	FILE *out = path && strcmp(path, "-") != 0 ? fopen(path, "we") : stdout;
+
+	if (!out)
+		refuse(path, err);
+	return out;
+}
+
+int destination_close(FILE *out, const char *path, struct error *err)
+{
+	bool has_failed = ferror(out);
+
+	if (out == stdout || (fclose(out) == 0 && !has_failed))
+		return 0;
+	return refuse(path, err);
+}

@@ -1,0 +1,206 @@
+#include "view/diff.h"
+
+#include "cmd/input.h"
+#include "cmd/options.h"
+
+/* Pods and pids change from one run to the next, and would keep equal code apart. */
+#define DEFAULT_KEYS "dso,sym"
+
+struct side_settings {
+	word_list containers;
+	const char *time;
+};
+
+struct settings {
+	struct input_settings input;
+	struct naming_settings naming;
+	struct side_settings sides[DIFF_SIDES];
+	const char *sort;
+	const char *fail_above; /* as text, so that 0 differs from none */
+	double percent_limit;
+	bool wants_json;
+};
+
+#define FIELD(name) offsetof(struct settings, name)
+
+static const struct option options[] = {
+	{ 's', "sort", "KEY,...", OPTION_TEXT, FIELD(sort),
+	  "Join by these keys of prof report (default " DEFAULT_KEYS ")" },
+	{ 0, "old-container", "GLOB,...", OPTION_LIST, FIELD(sides[DIFF_OLD].containers),
+	  "The old side is these containers" },
+	{ 0, "new-container", "GLOB,...", OPTION_LIST, FIELD(sides[DIFF_NEW].containers),
+	  "The new side is these" },
+	{ 0, "old-time", "A,B", OPTION_TEXT, FIELD(sides[DIFF_OLD].time),
+	  "The old side is these seconds" },
+	{ 0, "new-time", "A,B", OPTION_TEXT, FIELD(sides[DIFF_NEW].time), "The new side is these" },
+	{ 0, "fail-above", "POINTS", OPTION_TEXT, FIELD(fail_above),
+	  "Exit 1 if a row grew by more than this, and beyond noise" },
+	{ 0, "percent-limit", "P", OPTION_DECIMAL, FIELD(percent_limit),
+	  "Leave out rows that changed by less than P points" },
+	{ 0, "json", NULL, OPTION_FLAG, FIELD(wants_json), "Write JSON" },
+	{ 0 },
+};
+
+static bool is_narrowed(const struct side_settings *side)
+{
+	return side->containers.len || side->time;
+}
+
+static int choose_files(const struct settings *settings, const word_list *operands,
+                        char *ret[DIFF_SIDES], struct error *err)
+{
+	const word_list *named = &settings->input.files;
+	const word_list *first = named->len ? named : operands;
+	const word_list *last = operands->len ? operands : named;
+	size_t count = named->len + operands->len;
+
+	if (count > 2 || (count < 2 && !(is_narrowed(&settings->sides[DIFF_OLD]) &&
+	                                 is_narrowed(&settings->sides[DIFF_NEW]))))
+		return err_usage(err,
+		                 "diff needs two sides; give it OLD NEW, or one recording with "
+		                 "--old-container and --new-container, or --old-time and "
+		                 "--new-time");
+	ret[DIFF_OLD] = count ? first->items[0] : DEFAULT_RECORDING;
+	ret[DIFF_NEW] = count ? last->items[last->len - 1] : DEFAULT_RECORDING;
+	if (strcmp(ret[DIFF_OLD], "-") == 0 && strcmp(ret[DIFF_NEW], "-") == 0)
+		return err_usage(err, "only one side can come from stdin; save it to a file first");
+	return 0;
+}
+
+static int read_side(const struct settings *settings, enum diff_side side, char *path,
+                     struct input *ret, struct error *err)
+{
+	const struct side_settings *own = &settings->sides[side];
+	struct input_settings narrowed = settings->input;
+
+	narrowed.files = (word_list){ 0 };
+	if (own->containers.len)
+		narrowed.containers = own->containers;
+	if (own->time)
+		narrowed.time = own->time;
+	if (input_init(ret, &narrowed, &settings->naming, &(word_list){ &path, 1, 1 }, err) < 0)
+		return -1;
+	input_warn_if_incomplete(ret);
+	input_keep_one_event(ret);
+	return 0;
+}
+
+static const struct event_row *event_of(const struct query *query)
+{
+	return profile_event(query->profile, query->tables.items[0].event);
+}
+
+static bool measures_cpu_time(const struct event_row *event)
+{
+	return event->unit == UNIT_NANOSECONDS || event->unit == UNIT_CYCLES;
+}
+
+static int check_sides(const struct query queries[DIFF_SIDES], struct error *err)
+{
+	const struct query *old = &queries[DIFF_OLD];
+	const struct query *new = &queries[DIFF_NEW];
+
+	if (!old->tables.len || !new->tables.len)
+		return err_set(err, 0,
+		               "the %s side has no samples; check its filters with prof report",
+		               old->tables.len ? "new" : "old");
+
+	const char *old_name = profile_string(old->profile, event_of(old)->name);
+	const char *new_name = profile_string(new->profile, event_of(new)->name);
+
+	if (strcmp(old_name, new_name) == 0 ||
+	    (measures_cpu_time(event_of(old)) && measures_cpu_time(event_of(new))))
+		return 0;
+	return err_set(err, 0, "one side counts %s and the other %s; choose one event with -e",
+	               old_name, new_name);
+}
+
+static int check_growth(const struct diff *diff, double points, struct error *err)
+{
+	const struct diff_row *grown = diff_find_growth(diff, points);
+	auto_buffer struct buffer name = { 0 };
+
+	if (!grown)
+		return 0;
+	diff_name_row(diff, grown, &name);
+	return err_set(err, 0, "%s grew by %.2f points, more than --fail-above allows",
+	               buffer_text(&name), grown->delta);
+}
+
+static int show(const struct settings *settings, const struct query queries[DIFF_SIDES],
+                double points, struct error *err)
+{
+	struct diff diff;
+
+	diff_init(&diff, queries);
+	if (settings->wants_json)
+		diff_write_json(&diff, settings->percent_limit, stdout);
+	else
+		diff_write_text(&diff, settings->percent_limit, stdout);
+	fflush(stdout);
+
+	int status = settings->fail_above ? check_growth(&diff, points, err) : 0;
+
+	diff_deinit(&diff);
+	return status;
+}
+
+static int compare(const struct settings *settings, char *paths[DIFF_SIDES], const key_list *keys,
+                   double points, struct error *err)
+{
+	struct input inputs[DIFF_SIDES];
+	struct query queries[DIFF_SIDES];
+	enum diff_side read = DIFF_OLD;
+	int status = -1;
+
+	for (; read < DIFF_SIDES && read_side(settings, read, paths[read], &inputs[read], err) == 0;
+	     read++)
+		query_init(&queries[read], &inputs[read].profile, &inputs[read].filter, keys,
+		           (struct stack_options){ 0 });
+	if (read == DIFF_SIDES && check_sides(queries, err) == 0)
+		status = show(settings, queries, points, err);
+	for (enum diff_side side = DIFF_OLD; side < read; side++) {
+		query_deinit(&queries[side]);
+		input_deinit(&inputs[side]);
+	}
+	return status;
+}
+
+static int run_diff(void *data, const word_list *operands, struct error *err)
+{
+	struct settings *settings = data;
+	char *paths[DIFF_SIDES] = { 0 };
+	key_list keys = { 0 };
+	double points = 0;
+
+	if (settings->fail_above && !parse_decimal(settings->fail_above, &points))
+		return err_usage(err, "--fail-above cannot be '%s'; give points, such as 2 or 0.5",
+		                 settings->fail_above);
+	if (choose_files(settings, operands, paths, err) < 0)
+		return -1;
+
+	int status = sort_keys_parse(settings->sort ? settings->sort : DEFAULT_KEYS, &keys, err);
+
+	settings->naming.wants_lines = sort_keys_have(&keys, "srcline");
+	if (status == 0)
+		status = compare(settings, paths, &keys, points, err);
+	vec_free(&keys);
+	return status;
+}
+
+const struct command cmd_diff = {
+	.name = "diff",
+	.summary = "Compare two recordings, containers or times",
+	.usage = "[OPTION...] OLD [NEW]",
+	.examples = "prof diff before after\n"
+		    "prof diff before after --fail-above 2\n"
+		    "prof diff out --old-container '*stable*' --new-container '*canary*'\n"
+		    "prof diff out --old-time 0,10 --new-time 50,60 --json\n",
+	.groups = (const struct option_group[]){ { options, 0 },
+	                                         { input_options, FIELD(input) },
+	                                         { naming_options, FIELD(naming) },
+	                                         { debug_options, FIELD(naming.debug) },
+	                                         { 0 } },
+	.settings_size = sizeof(struct settings),
+	.run = run_diff,
+};
