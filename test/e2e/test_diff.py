@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+FAULTS = ("-e", "page-faults:u", "--call-graph", "none")
+
 
 def diff(prof, *args, status=0):
     return json.loads(prof.run("diff", "--json", *args, status=status).stdout)["rows"]
@@ -11,15 +13,16 @@ def diff(prof, *args, status=0):
 
 @pytest.fixture
 def record(prof, workload):
-    def run(output, *shares, flags=(), rate=4000):
-        prof.run("-o", output, "-F", rate, workload("shares", *flags), *shares)
+    def run(output, *shares, flags=(), period=10):
+        prof.run("-o", output, *FAULTS, "-c", period, workload("shares", *flags),
+                 *(50 * share for share in shares))
     return run
 
 
 def test_only_a_real_change_fails(prof, record):
     record("old", 200, 400, 400)
     # Another layout, length and rate: only names and shares can match.
-    record("same", 300, 600, 600, flags=("-no-pie", "-O2"), rate=2500)
+    record("same", 300, 600, 600, flags=("-no-pie", "-O2"), period=25)
     record("heavier", 300, 350, 350)
 
     same = diff(prof, "old", "same", "--fail-above", 2)
@@ -35,8 +38,8 @@ def test_only_a_real_change_fails(prof, record):
 
 
 def test_a_large_change_in_a_few_samples_is_noise(prof, record):
-    record("old", 30, 70, 0, rate=100)
-    record("new", 70, 30, 0, rate=100)
+    record("old", 30, 70, 0, period=500)
+    record("new", 70, 30, 0, period=500)
 
     assert all(row["noise"] for row in diff(prof, "old", "new", "--fail-above", 0))
     assert " ~ " in prof.run("diff", "old", "new").stdout.splitlines()[3]
@@ -44,9 +47,9 @@ def test_a_large_change_in_a_few_samples_is_noise(prof, record):
 
 def test_two_containers_and_two_times_of_one_recording(prof, container, workload):
     stable, canary = (container({"/shares": workload("shares", "-static")}) for _ in range(2))
-    recorder = prof.start("--container", f"{stable.name},{canary.name}")
-    stable.run("/shares", 0, 200, 200)
-    canary.run("/shares", 200, 100, 100)
+    recorder = prof.start(*FAULTS, "-c", 10, "--container", f"{stable.name},{canary.name}")
+    stable.run("/shares", 0, 5000, 5000)
+    canary.run("/shares", 5000, 2500, 2500)
     recorder.stop()
 
     grown = diff(prof, "--old-container", stable.name, "--new-container", canary.name)[0]
