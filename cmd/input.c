@@ -47,11 +47,27 @@ const struct option naming_options[] = {
 	{ 0 },
 };
 
+/* Formats are told from their first bytes. prof's own reader also words the refusal of the rest. */
+static int read_by_content(struct stream *stream, const char *name, struct profile *profile,
+                           struct error *err)
+{
+	return store_read_stream(stream, name, profile, err);
+}
+
+static int read_fd(int fd, const char *name, struct profile *profile, struct error *err)
+{
+	struct stream stream = { .fd = fd };
+	int result = read_by_content(&stream, name, profile, err);
+
+	stream_deinit(&stream);
+	return result;
+}
+
 static int read_stdin(struct profile *profile, struct error *err)
 {
 	if (isatty(STDIN_FILENO))
 		return err_usage(err, "stdin is a terminal; pipe a recording in, or name a file");
-	return store_read(STDIN_FILENO, "stdin", profile, err);
+	return read_fd(STDIN_FILENO, "stdin", profile, err);
 }
 
 static int read_recording(const char *path, struct profile *profile, struct error *err)
@@ -62,7 +78,7 @@ static int read_recording(const char *path, struct profile *profile, struct erro
 	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 
 	if (fd >= 0)
-		return store_read(fd, path, profile, err);
+		return read_fd(fd, path, profile, err);
 	err_set(err, errno, "cannot open %s", path);
 	if (err->errnum == EACCES)
 		return err_fix(err, "run as the user who recorded it, or chown it");

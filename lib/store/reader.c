@@ -17,7 +17,7 @@
 
 struct reader {
 	const char *name;
-	struct stream stream;
+	struct stream *stream;
 	struct decoder decoder;
 	struct buffer payload;
 	bool is_recording; /* it starts with the magic, or a segment was found */
@@ -46,10 +46,10 @@ static bool may_start_chunk(struct cursor bytes)
 static void skip_damage(struct reader *reader, size_t len)
 {
 	if (!reader->skipped_bytes)
-		reader->first_skipped_offset = reader->stream.offset;
+		reader->first_skipped_offset = reader->stream->offset;
 	reader->skipped_bytes += len;
 	reader->in_segment = false;
-	stream_skip(&reader->stream, len);
+	stream_skip(reader->stream, len);
 }
 
 /* How far it is from the first byte to the next one that could start a chunk. */
@@ -117,7 +117,7 @@ static int take_chunk(struct reader *reader, const struct chunk_header *header, 
 		reader->in_segment = false;
 	}
 	if (reader->in_segment || header->type == CHUNK_END)
-		stream_skip(&reader->stream, len);
+		stream_skip(reader->stream, len);
 	else
 		skip_damage(reader, len);
 	return result;
@@ -126,7 +126,7 @@ static int take_chunk(struct reader *reader, const struct chunk_header *header, 
 /* Steps over one chunk, or over bytes that are not one. */
 static int read_next(struct reader *reader, struct error *err)
 {
-	struct cursor bytes = stream_peek(&reader->stream, CHUNK_HEADER_SIZE);
+	struct cursor bytes = stream_peek(reader->stream, CHUNK_HEADER_SIZE);
 	struct chunk_header header;
 
 	if (!chunk_parse_header(bytes, &header) ||
@@ -137,7 +137,7 @@ static int read_next(struct reader *reader, struct error *err)
 
 	size_t len = CHUNK_HEADER_SIZE + header.stored_len;
 
-	bytes = stream_peek(&reader->stream, len);
+	bytes = stream_peek(reader->stream, len);
 	if (chunk_unpack(&header, bytes, &reader->payload))
 		return take_chunk(reader, &header, err);
 	len = min_u64(len, bytes.left);
@@ -162,7 +162,7 @@ static bool ends_inside_chunk(struct stream *stream)
 
 static int read_chunks(struct reader *reader, struct error *err)
 {
-	struct stream *stream = &reader->stream;
+	struct stream *stream = reader->stream;
 	uint64_t cut_offset = UINT64_MAX;
 
 	reader->is_recording = may_start_chunk(stream_peek(stream, CHUNK_MAGIC_SIZE));
@@ -185,7 +185,7 @@ static int read_chunks(struct reader *reader, struct error *err)
 
 static int check_input(const struct reader *reader, struct error *err)
 {
-	const struct stream *stream = &reader->stream;
+	const struct stream *stream = reader->stream;
 
 	if (stream->errnum) {
 		err_set(err, stream->errnum, "cannot read %s", reader->name);
@@ -219,30 +219,39 @@ static void note_gaps(const struct reader *reader)
 		auto_free char *what = xasprintf("it is damaged at byte %" PRIu64 ", and %" PRIu64
 		                                 " of its %" PRIu64 " bytes were left out",
 		                                 reader->first_skipped_offset,
-		                                 reader->skipped_bytes, reader->stream.offset);
+		                                 reader->skipped_bytes, reader->stream->offset);
 
 		note_gap(reader, what);
 	} else if (reader->lacks_segments) {
 		note_gap(reader, "chunks are missing from it or out of order");
 	}
-	if (reader->stream.has_bad_gzip)
+	if (reader->stream->has_bad_gzip)
 		note_gap(reader, "its gzip data is damaged or cut short; copy it again");
 	else if (reader->is_cut_short)
 		note_gap(reader, "its end is missing; the recorder was killed or is still running, "
 		                 "or the copy was cut short");
 }
 
-int store_read(int fd, const char *name, struct profile *profile, struct error *err)
+int store_read_stream(struct stream *stream, const char *name, struct profile *profile,
+                      struct error *err)
 {
-	struct reader reader = { .name = name, .stream.fd = fd, .decoder.profile = profile };
+	struct reader reader = { .name = name, .stream = stream, .decoder.profile = profile };
 	int result = read_chunks(&reader, err);
 
 	if (result == 0)
 		result = check_input(&reader, err);
 	if (result == 0)
 		note_gaps(&reader);
-	stream_deinit(&reader.stream);
 	decoder_deinit(&reader.decoder);
 	buffer_deinit(&reader.payload);
+	return result;
+}
+
+int store_read(int fd, const char *name, struct profile *profile, struct error *err)
+{
+	struct stream stream = { .fd = fd };
+	int result = store_read_stream(&stream, name, profile, err);
+
+	stream_deinit(&stream);
 	return result;
 }
