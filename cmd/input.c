@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "base/fd.h"
+#include "store/folded_text.h"
 #include "store/reader.h"
 #include "symbol/late_names.h"
 #include "view/lines.h"
@@ -51,6 +52,8 @@ const struct option naming_options[] = {
 static int read_by_content(struct stream *stream, const char *name, struct profile *profile,
                            struct error *err)
 {
+	if (folded_text_starts(stream_peek(stream, FOLDED_TEXT_PEEK_BYTES)))
+		return folded_text_read(stream, name, profile, err);
 	return store_read_stream(stream, name, profile, err);
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/number.h"
+#include "store/chunk.h"
 
 #define UTF8_MARK "\xef\xbb\xbf"
 #define MAX_LINE_BYTES (4 * MIB)
@@ -93,6 +94,9 @@ bool folded_text_starts(struct cursor start)
 {
 	uint64_t count;
 
+	/* A recording may follow a login banner. */
+	if (start.left && memmem(start.at, start.left, CHUNK_MAGIC, CHUNK_MAGIC_SIZE))
+		return false;
 	while (start.left && !is_utf16(start)) {
 		struct cursor line = trimmed(cur_slice(&start, line_length(start)));
 
@@ -121,11 +125,12 @@ static row_id add_frame(const struct text_reader *reader, struct cursor name)
 	struct profile *profile = reader->profile;
 	row_id image = take_suffix(&name, "_[k]") ? reader->kernel_image : reader->user_image;
 	auto_free char *text = cur_dup(name);
-	struct function_row function = { .image = image, .name = profile_add_string(profile, text) };
+	struct function_row function = { .image = image,
+		                         .name = profile_add_string(profile, text) };
 
-	return profile_add_frame(profile,
-	                         (struct frame_row){ .image = image,
-	                                             .function = profile_add_function(profile, function) });
+	return profile_add_frame(
+		profile, (struct frame_row){ .image = image,
+	                                     .function = profile_add_function(profile, function) });
 }
 
 static int add_line(struct text_reader *reader, struct cursor line, struct error *err)
@@ -180,7 +185,8 @@ static int read_lines(struct text_reader *reader, struct stream *stream, struct 
 		    reader->stacks.len > MAX_STACK_ROWS ||
 		    profile_count(reader->profile, TABLE_STACK) > MAX_STACK_ROWS)
 			return err_set(err, 0,
-			               "%s is too large at line %" PRIu64 "; folded text may have 4 MiB "
+			               "%s is too large at line %" PRIu64
+			               "; folded text may have 4 MiB "
 			               "in a line, 1 GiB in all, and 16 million distinct stacks",
 			               reader->name, reader->line_number);
 		if (add_line(reader, trimmed(line), err) < 0)
@@ -221,8 +227,8 @@ static void add_samples(const struct text_reader *reader)
 			sample_log_append(&reader->profile->samples, &sample);
 	}
 	if (divisor > 1) {
-		auto_free char *note =
-			xasprintf("the counts of %s were divided by %" PRIu64, reader->name, divisor);
+		auto_free char *note = xasprintf("the counts of %s were divided by %" PRIu64,
+		                                 reader->name, divisor);
 
 		profile_add_note_text(reader->profile, 0, note);
 	}
@@ -231,7 +237,8 @@ static void add_samples(const struct text_reader *reader)
 static row_id add_image(struct profile *profile, enum image_kind kind, const char *path)
 {
 	return profile_add_image(
-		profile, (struct image_row){ .kind = kind, .path = profile_add_string(profile, path) });
+		profile,
+		(struct image_row){ .kind = kind, .path = profile_add_string(profile, path) });
 }
 
 int folded_text_read(struct stream *stream, const char *name, struct profile *profile,
@@ -245,8 +252,8 @@ int folded_text_read(struct stream *stream, const char *name, struct profile *pr
 	};
 
 	if (is_utf16(stream_peek(stream, 2)))
-		return err_set(err, 0, "%s is UTF-16 text; convert it with iconv -f UTF-16 -t UTF-8",
-		               name);
+		return err_set(err, 0,
+		               "%s is UTF-16 text; convert it with iconv -f UTF-16 -t UTF-8", name);
 
 	int status = read_lines(&reader, stream, err);
 

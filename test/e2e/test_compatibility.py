@@ -1,8 +1,6 @@
 """Recordings by earlier releases, one for each version of the format. They are never remade."""
 
-from harness.build import ROOT
-
-RECORDINGS = ROOT / "test" / "recordings"
+from harness.build import RECORDINGS
 
 
 def test_version_1_opens_whole(prof):

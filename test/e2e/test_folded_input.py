@@ -4,6 +4,8 @@ import gzip
 
 import pytest
 
+from harness.build import RECORDINGS
+
 TEXT = "main;parse;operator new(unsigned long) 30\nmain;read;vfs_read_[k] 12\nmain 8\n"
 COUNTS = {"operator new(unsigned long)": 30, "vfs_read": 12, "main": 8}
 FORMS = {
@@ -51,3 +53,9 @@ def test_huge_counts_keep_their_shares(prof, tmp_path):
 def test_refusals(prof, tmp_path, content, words):
     (tmp_path / "text").write_bytes(content)
     assert words in prof.error("report", "text")
+
+
+def test_a_banner_before_a_recording_is_no_folded_text(prof, tmp_path):
+    recording = (RECORDINGS / "version1.prof").read_bytes()
+    (tmp_path / "data").write_bytes(b"Welcome to Debian 12\n" + recording)
+    assert prof.report("data").counts() == {"hot": 197}

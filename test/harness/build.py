@@ -8,6 +8,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 WORKLOADS = ROOT / "test" / "workloads"
+RECORDINGS = ROOT / "test" / "recordings"
 WORKLOAD_FLAGS = ["-O1", "-g", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", "-pthread",
                   "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls", "-Wl,--build-id"]
 
