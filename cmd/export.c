@@ -1,3 +1,6 @@
+#include <string.h>
+#include <unistd.h>
+
 #include "cmd/destination.h"
 #include "cmd/input.h"
 #include "export/formats.h"
@@ -12,19 +15,35 @@ struct export_settings {
 #define FIELD(name) offsetof(struct export_settings, name)
 
 static const struct option export_options[] = {
-	{ 0, "format", "FORMAT", OPTION_TEXT, FIELD(format), "The format: folded (the default)" },
+	{ 0, "format", "FORMAT", OPTION_TEXT, FIELD(format),
+	  "folded (the default), pprof, speedscope, perf or perf-named" },
 	{ 'o', "output", "FILE", OPTION_TEXT, FIELD(output), "Write to FILE (default stdout)" },
 	{ 0 },
 };
 
+static bool goes_to_terminal(const char *output)
+{
+	return (!output || strcmp(output, "-") == 0) && isatty(STDOUT_FILENO);
+}
+
 static int run_export(void *data, const word_list *operands, struct error *err)
 {
-	const struct export_settings *settings = data;
+	struct export_settings *settings = data;
 	const struct export_format *format =
 		export_format_find(settings->format ? settings->format : "folded", err);
 	struct input input;
 
-	if (!format || input_init(&input, &settings->input, &settings->naming, operands, err) < 0)
+	if (!format)
+		return -1;
+	if (format->is_binary && goes_to_terminal(settings->output))
+		return err_usage(err, "the %s format is binary; give -o FILE, or use a pipe",
+		                 format->name);
+	if (format->takes_raw_frames) {
+		settings->naming.keeps_mangled = true;
+		settings->naming.wants_lines = true;
+		settings->naming.wants_inlined = false;
+	}
+	if (input_init(&input, &settings->input, &settings->naming, operands, err) < 0)
 		return -1;
 	input_warn_if_incomplete(&input);
 	if (format->holds_one_event)
@@ -51,7 +70,7 @@ const struct command cmd_export = {
 	.summary = "Write a recording in another tool's format",
 	.usage = "--format FORMAT [OPTION...] [FILE...]",
 	.examples = "prof export --format folded out | flamegraph.pl > out.svg\n"
-		    "prof export --format folded --comms nginx -o nginx.folded\n",
+		    "prof export --format pprof --comms nginx -o nginx.pb.gz\n",
 	.groups = export_groups,
 	.settings_size = sizeof(struct export_settings),
 	.run = run_export,

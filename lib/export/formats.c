@@ -6,6 +6,14 @@
 
 static const struct export_format formats[] = {
 	{ .name = "folded", .holds_one_event = true, .write = folded_write },
+	{ .name = "pprof",
+	  .holds_one_event = true,
+	  .is_binary = true,
+	  .takes_raw_frames = true,
+	  .write = pprof_write },
+	{ .name = "speedscope", .holds_one_event = true, .write = speedscope_write },
+	{ .name = "perf", .is_binary = true, .write = perf_data_write },
+	{ .name = "perf-named", .is_binary = true, .write = perf_data_write_named },
 };
 
 const struct export_format *export_format_find(const char *name, struct error *err)

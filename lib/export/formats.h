@@ -8,6 +8,8 @@
 struct export_format {
 	const char *name;
 	bool holds_one_event;
+	bool is_binary;
+	bool takes_raw_frames; /* mangled names and line rows, with no frames for inlined calls */
 	void (*write)(const struct profile *profile, const struct filter *filter, FILE *out);
 };
 
@@ -15,3 +17,8 @@ struct export_format {
 const struct export_format *export_format_find(const char *name, struct error *err);
 
 void folded_write(const struct profile *profile, const struct filter *filter, FILE *out);
+void pprof_write(const struct profile *profile, const struct filter *filter, FILE *out);
+void speedscope_write(const struct profile *profile, const struct filter *filter, FILE *out);
+/* The first leaves user code for perf to name; the second carries every name. */
+void perf_data_write(const struct profile *profile, const struct filter *filter, FILE *out);
+void perf_data_write_named(const struct profile *profile, const struct filter *filter, FILE *out);
