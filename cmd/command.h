@@ -57,6 +57,7 @@ struct command {
 
 extern const struct command cmd_record;
 extern const struct command cmd_report;
+extern const struct command cmd_top;
 extern const struct command cmd_export;
 extern const struct command cmd_script;
 extern const struct command cmd_latency;

@@ -4,6 +4,8 @@
 
 #include "cmd/input.h"
 #include "cmd/options.h"
+#include "tui/screen.h"
+#include "tui/terminal.h"
 #include "view/branches.h"
 #include "view/report.h"
 
@@ -18,6 +20,7 @@ struct report_settings {
 	bool refuses_children;
 	bool wants_json;
 	bool wants_all_rows;
+	bool wants_screen;
 };
 
 #define FIELD(name) offsetof(struct report_settings, name)
@@ -39,6 +42,7 @@ static const struct option report_options[] = {
 	{ 0, "json", NULL, OPTION_FLAG, FIELD(wants_json), "Write JSON" },
 	{ 0, "stdio", NULL, OPTION_FLAG, FIELD(wants_all_rows),
 	  "Write every row, also on a terminal" },
+	{ 0, "tui", NULL, OPTION_FLAG, FIELD(wants_screen), "Browse with the screen of prof top" },
 	{ 0 },
 };
 
@@ -47,6 +51,8 @@ static int finish_style(struct report_settings *settings, struct error *err)
 	const char *limit = settings->percent_limit;
 	struct winsize window;
 
+	if (settings->wants_screen && (settings->wants_json || settings->wants_all_rows))
+		return err_usage(err, "--tui excludes --json and --stdio; give only one");
 	if (limit && !parse_decimal(limit, &settings->style.percent_limit))
 		return err_usage(err,
 		                 "--percent-limit cannot be '%s'; give a number such as 2 or 0.5",
@@ -78,10 +84,31 @@ static int suit_branches(const struct report_settings *settings, key_list *keys,
 	if (stack_options_of(settings).wants_children || settings->call_graph)
 		return err_usage(err, "a branch trace has no stacks for -g or --children; use prof "
 		                      "script --calls");
+	if (settings->wants_screen)
+		return err_usage(err, "--tui cannot show a branch trace; leave it out");
 	if (settings->sort)
 		return 0;
 	keys->len = 0;
 	return sort_keys_parse(SORT_KEYS_BRANCHES, keys, err);
+}
+
+static int browse(const struct report_settings *settings, struct input *input, const key_list *keys,
+                  struct error *err)
+{
+	struct screen screen = { .keys = keys,
+		                 .wants_children = stack_options_of(settings).wants_children };
+
+	input_warn_if_incomplete(input);
+	input_keep_one_event(input);
+	if (terminal_open(err) < 0)
+		return -1;
+	screen_show(&screen, &input->profile, &input->filter);
+	do
+		screen_draw(&screen);
+	while (screen_press(&screen, terminal_next_key(-1)) != SCREEN_QUIT);
+	terminal_close();
+	screen_deinit(&screen);
+	return 0;
 }
 
 static int report(const struct report_settings *settings, const word_list *operands, key_list *keys,
@@ -95,6 +122,12 @@ static int report(const struct report_settings *settings, const word_list *opera
 	if (profile_is_branches(&input.profile) && suit_branches(settings, keys, err) < 0) {
 		input_deinit(&input);
 		return -1;
+	}
+	if (settings->wants_screen && terminal_is_capable()) {
+		int status = browse(settings, &input, keys, err);
+
+		input_deinit(&input);
+		return status;
 	}
 	query_init(&query, &input.profile, &input.filter, keys, stack_options_of(settings));
 	if (settings->wants_json)

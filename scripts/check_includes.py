@@ -16,6 +16,7 @@ USES: dict[str, list[str]] = {
     "dwarf": ["elf_mini"],
     "view": ["model", "demangle"],
     "export": ["view", "store"],
+    "tui": ["view"],
     "event": ["base"],
     "elf_mini": ["base"],
     "elf_section": ["elf_mini"],
@@ -27,7 +28,7 @@ USES: dict[str, list[str]] = {
     "symbol": ["model", "event", "elf_mini", "ns", "unwind"],
     "runtime": ["ns"],
     "track": ["runtime", "source", "symbol", "store"],
-    "cmd": ["track", "export"],
+    "cmd": ["track", "tui", "export"],
     "prof": ["cmd"],
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')

@@ -5,10 +5,14 @@
 #include <string.h>
 #include <unistd.h>
 
+void (*alloc_before_exit)(void);
+
 static void *or_exit(void *memory)
 {
 	if (memory)
 		return memory;
+	if (alloc_before_exit)
+		alloc_before_exit();
 	fputs("prof: out of memory; raise the memory limit, or record less with -F or -p\n",
 	      stderr);
 	_exit(1);

@@ -8,6 +8,9 @@
 
 #define NEVER_NULL __attribute__((returns_nonnull))
 
+/* Called before running out of memory is reported. It must not allocate. May be NULL. */
+extern void (*alloc_before_exit)(void);
+
 NEVER_NULL void *xmalloc(size_t size);
 NEVER_NULL void *xcalloc(size_t count, size_t size);
 NEVER_NULL void *xreallocarray(void *old, size_t count, size_t size);

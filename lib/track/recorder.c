@@ -148,6 +148,9 @@ static void flush(struct recorder *recorder, uint64_t until, bool is_last)
 	encoder_flush(&recorder->encoder, &recorder->segment.profile, &chunks);
 	if (is_last) {
 		encoder_finish(&recorder->encoder, &chunks);
+	} else if (recorder->options->ends_each_second) {
+		encoder_finish(&recorder->encoder, &chunks);
+		begin_segment(recorder);
 	} else if (segment_is_full(&recorder->segment)) {
 		encoder_end_segment(&recorder->encoder);
 		begin_segment(recorder);

@@ -23,7 +23,8 @@ struct recorder_options {
 		*branch_engine; /* may be NULL; it traces the COMMAND or one pid */
 	const struct probe *traces_from;
 	bool jvm_attach;
-	uint64_t duration_ns; /* 0: until the target ends, or a signal */
+	bool ends_each_second; /* writes a series of whole recordings, the first one empty */
+	uint64_t duration_ns;  /* 0: until the target ends, or a signal */
 	void (*show_note)(const char *text);
 	void (*show_progress)(const struct recorder_progress *progress); /* may be NULL */
 };

@@ -17,7 +17,7 @@ struct walker {
 
 	/* The trace at hand. */
 	uint32_t index;
-	struct trace trace;
+	struct group_trace trace;
 	struct amount amount;
 	VEC(row_id) frames; /* innermost first */
 };
@@ -144,7 +144,7 @@ void callers_count(struct callers *callers, const struct profile *profile,
 	};
 
 	for (; walker.index < traces->amounts.len; walker.index++) {
-		walker.trace = *(const struct trace *)row_set_at(&traces->keys, walker.index);
+		walker.trace = *(const struct group_trace *)row_set_at(&traces->keys, walker.index);
 		walker.amount = traces->amounts.items[walker.index];
 		if (walker.amount.samples)
 			count_trace(&walker);

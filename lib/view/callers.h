@@ -11,7 +11,7 @@ struct stack_options {
 };
 
 /* The key under which samples of one group and one stack are tallied. */
-struct trace {
+struct group_trace {
 	row_id ids[SOURCE_COUNT];
 	row_id stack;
 	uint32_t is_cut;

@@ -112,7 +112,7 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 	struct stand_ins frames;
 	struct stand_ins sources;
 
-	tally_init(&traces, sizeof(struct trace));
+	tally_init(&traces, sizeof(struct group_trace));
 	stand_ins_init(&events, query, SOURCE_EVENT, TABLE_EVENT);
 	stand_ins_init(&labels, query, SOURCE_LABEL, TABLE_LABEL);
 	stand_ins_init(&tasks, query, SOURCE_TASK, TABLE_TASK);
@@ -132,17 +132,18 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 		                                   : filter_frame_of(filter, sample);
 		row_id source = by_source ? branch_source(profile, sample) : 0;
 		row_id label = query->labels[profile_task(profile, sample->task)->container];
-		struct trace trace = { .stack = sample->stack,
-			               .is_cut = stack_is_cut(sample),
-			               .ids = {
-					       [SOURCE_EVENT] = stand_in(&events, sample->event),
-					       [SOURCE_LABEL] = stand_in(&labels, label),
-					       [SOURCE_TASK] = stand_in(&tasks, sample->task),
-					       [SOURCE_FRAME] = stand_in(&frames, frame),
-					       [SOURCE_FROM] = stand_in(&sources, source),
-					       [SOURCE_CPU] = by_cpu ? sample->cpu : 0,
-					       [SOURCE_STATE] = by_state ? sample->state : 0,
-				       } };
+		struct group_trace trace = { .stack = sample->stack,
+			                     .is_cut = stack_is_cut(sample),
+			                     .ids = {
+						     [SOURCE_EVENT] =
+							     stand_in(&events, sample->event),
+						     [SOURCE_LABEL] = stand_in(&labels, label),
+						     [SOURCE_TASK] = stand_in(&tasks, sample->task),
+						     [SOURCE_FRAME] = stand_in(&frames, frame),
+						     [SOURCE_FROM] = stand_in(&sources, source),
+						     [SOURCE_CPU] = by_cpu ? sample->cpu : 0,
+						     [SOURCE_STATE] = by_state ? sample->state : 0,
+					     } };
 
 		tally_add(groups, trace.ids, amount);
 		if (needs_stacks)
