@@ -153,6 +153,18 @@ static uint32_t declare_task(struct writer *writer, row_id id)
 	return cgroup;
 }
 
+/* Without it perf warns that it cannot name the kernel. It takes the slot of the empty name, which
+ * no sample is in, so perf never turns to the symbols of the kernel that it runs on. */
+static void declare_kernel(struct writer *writer)
+{
+	put_pair(writer, UINT32_MAX, 0);
+	put_word(writer, NAME_SLOTS);
+	put_word(writer, NAME_SLOT_SIZE);
+	put_word(writer, NAME_SLOTS);
+	put_text(writer, "[kernel.kallsyms]_text");
+	end_record(writer, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL);
+}
+
 static uint64_t declare_name(struct writer *writer, string_id name)
 {
 	uint64_t address = NAME_SLOTS + (uint64_t)name * NAME_SLOT_SIZE;
@@ -317,6 +329,7 @@ static void write_all_records(const struct profile *profile, const struct filter
 		if (filter->event_passes[event])
 			declare_event(&writer, event);
 	}
+	declare_kernel(&writer);
 	time_order_each(&profile->samples, write_sample, &writer);
 	row_set_deinit(&writer.facts);
 	map_deinit(&writer.threads);

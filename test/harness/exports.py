@@ -47,7 +47,9 @@ def pprof_counts(path: Path, *options: str) -> Counter[str]:
 def perf(processes: Processes, *args: object) -> str:
     if not shutil.which("perf"):
         pytest.skip("needs perf")
-    return processes.run("perf", *args).stdout
+    done = processes.run("perf", *args)
+    assert "Warning:" not in done.stderr
+    return done.stdout
 
 
 def perf_counts(processes: Processes, path: Path, key: str = "sym") -> Counter[str]:
