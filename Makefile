@@ -17,11 +17,12 @@ AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 
 .DELETE_ON_ERROR:
 .PHONY: arm64-packages test-guest
-.PHONY: build-packages run test lint lint-checks lint-includes lint-python lint-shell clean
+.PHONY: build-packages run test lint lint-checks lint-includes lint-python lint-shell lint-js clean
 
 SOURCES := $(wildcard *.c cmd/*.c lib/*/*.c)
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
-LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -Ilib
+FLAME_PAGE := $(BUILD)/flame.html.gz
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -Ilib -DFLAME_PAGE='"$(FLAME_PAGE)"'
 OPTIMIZE := -fno-asynchronous-unwind-tables -g -ffunction-sections -fdata-sections -fno-pie
 MULTIARCH := $(shell $(HOST_CC) -print-multiarch 2>/dev/null)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/musl/%.o)
@@ -82,6 +83,14 @@ $(ARM64)/sysroot: | arm64-packages
 arm64-packages:
 	@scripts/packages.sh check arm64
 
+# The flame graph's page, in one piece and without its comments and indentation.
+$(FLAME_PAGE): web/flame.html web/flame.css web/flame.js
+	@mkdir -p $(@D)
+	sed -e '/^@flame.css@$$/{r web/flame.css' -e 'd}' -e '/^@flame.js@$$/{r web/flame.js' -e 'd}' $< | \
+		sed -E -e 's/^ +//' -e '\,^(//|/\*\*.*\*/$$),d' -e '\,^/\*\*,,\,\*/$$,d' | gzip -9n >$@
+
+$(addsuffix /lib/view/flame_page.o,$(BUILD)/musl $(BUILD)/checked $(ARM64)): $(FLAME_PAGE)
+
 run:
 	@scripts/packages.sh install build
 	@$(MAKE) $(IN_PARALLEL) prof
@@ -114,9 +123,15 @@ $(TOOLS): $(BUILD)/tools/%: $(BUILD)/checked/test/tools/%.o $(BUILD)/checked/lib
 	@mkdir -p $(@D)
 	$(HOST_CC) $(SANITIZE) -o $@ $^ -lz -lm
 
+NODE_TOOLS := node_modules/.package-lock.json
+
+$(NODE_TOOLS): package.json package-lock.json
+	npm ci --silent --ignore-scripts --no-audit --no-fund
+
 test:
 	@scripts/packages.sh install build test
 	@scripts/newest-go.sh
+	@$(MAKE) -s $(NODE_TOOLS)
 	@$(MAKE) lint
 	@$(MAKE) -s $(IN_PARALLEL) prof $(BUILD)/unit $(TOOLS)
 	$(PYTHON) -m pytest -m 'guest_ci or not guest' --junitxml=$(BUILD)/results.xml
@@ -133,7 +148,7 @@ TYPED_PYTHON := $(wildcard scripts/*.py test/harness/*.py test/conftest.py)
 lint:
 	@$(MAKE) -s --keep-going $(IN_PARALLEL) lint-checks
 
-lint-checks: lint-includes lint-python lint-shell $(STAMPS)
+lint-checks: lint-js lint-includes lint-python lint-shell $(STAMPS)
 
 lint-includes:
 	$(PYTHON) scripts/check_includes.py $(PRODUCT_FILES)
@@ -141,6 +156,11 @@ lint-includes:
 lint-python:
 	$(PYTHON) -m flake8 scripts test
 	$(PYTHON) -m mypy --no-error-summary $(TYPED_PYTHON)
+
+lint-js: $(NODE_TOOLS)
+	node_modules/.bin/eslint web test
+	node_modules/.bin/tsc --allowJs --checkJs --noEmit --strict --skipLibCheck --target es2022 \
+		--moduleDetection force web/flame.js
 
 lint-shell:
 	shellcheck .ci/run $(wildcard scripts/*.sh test/*/*.sh)

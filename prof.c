@@ -12,8 +12,9 @@
 #define EXIT_USAGE 2
 
 static const struct command *const commands[] = {
-	&cmd_record,  &cmd_report, &cmd_top,   &cmd_diff,         &cmd_export,        &cmd_script,
-	&cmd_latency, &cmd_bts,    &cmd_probe, &cmd_buildid_list, &cmd_buildid_cache, &cmd_check,
+	&cmd_record,       &cmd_report,        &cmd_top,     &cmd_flame, &cmd_diff,
+	&cmd_export,       &cmd_script,        &cmd_latency, &cmd_bts,   &cmd_probe,
+	&cmd_buildid_list, &cmd_buildid_cache, &cmd_check,
 };
 
 static const struct command *find_command(const char *name)

@@ -67,3 +67,4 @@ extern const struct command cmd_buildid_cache;
 extern const struct command cmd_check;
 extern const struct command cmd_bts;
 extern const struct command cmd_diff;
+extern const struct command cmd_flame;

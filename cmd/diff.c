@@ -1,7 +1,9 @@
 #include "view/diff.h"
 
+#include "cmd/destination.h"
 #include "cmd/input.h"
 #include "cmd/options.h"
+#include "view/flame.h"
 
 /* Pods and pids change from one run to the next, and would keep equal code apart. */
 #define DEFAULT_KEYS "dso,sym"
@@ -16,7 +18,9 @@ struct settings {
 	struct naming_settings naming;
 	struct side_settings sides[DIFF_SIDES];
 	const char *sort;
-	const char *fail_above; /* as text, so that 0 differs from none */
+	const char *output;
+	flame_writer write_graph; /* for `output` */
+	const char *fail_above;   /* as text, so that 0 differs from none */
 	double percent_limit;
 	bool wants_json;
 };
@@ -37,6 +41,8 @@ static const struct option options[] = {
 	  "Exit 1 if a row grew by more than this, and beyond noise" },
 	{ 0, "percent-limit", "P", OPTION_DECIMAL, FIELD(percent_limit),
 	  "Leave out rows that changed by less than P points" },
+	{ 'o', "output", "FILE", OPTION_TEXT, FIELD(output),
+	  "Also draw a red and blue flame graph in FILE.html or FILE.svg" },
 	{ 0, "json", NULL, OPTION_FLAG, FIELD(wants_json), "Write JSON" },
 	{ 0 },
 };
@@ -145,6 +151,35 @@ static int show(const struct settings *settings, const struct query queries[DIFF
 	return status;
 }
 
+static void name_side(const struct side_settings *side, const char *path, struct buffer *out)
+{
+	name_path(path, out);
+	vec_each(glob, &side->containers)
+		buffer_printf(out, " %s", *glob);
+	if (side->time)
+		buffer_printf(out, " (%s s)", side->time);
+}
+
+static int draw(const struct settings *settings, char *paths[DIFF_SIDES],
+                const struct input inputs[DIFF_SIDES], const key_list *keys, struct error *err)
+{
+	const struct profile *profiles[] = { &inputs[DIFF_OLD].profile, &inputs[DIFF_NEW].profile };
+	const struct filter *filters[] = { &inputs[DIFF_OLD].filter, &inputs[DIFF_NEW].filter };
+	FILE *out = destination_open(settings->output, err);
+	auto_buffer struct buffer title = { 0 };
+	struct flame flame;
+
+	if (!out)
+		return -1;
+	name_side(&settings->sides[DIFF_OLD], paths[DIFF_OLD], &title);
+	buffer_put_text(&title, " → ");
+	name_side(&settings->sides[DIFF_NEW], paths[DIFF_NEW], &title);
+	flame_init_diff(&flame, buffer_text(&title), keys, profiles, filters);
+	settings->write_graph(&flame, out);
+	flame_deinit(&flame);
+	return destination_close(out, settings->output, err);
+}
+
 static int compare(const struct settings *settings, char *paths[DIFF_SIDES], const key_list *keys,
                    double points, struct error *err)
 {
@@ -157,7 +192,8 @@ static int compare(const struct settings *settings, char *paths[DIFF_SIDES], con
 	     read++)
 		query_init(&queries[read], &inputs[read].profile, &inputs[read].filter, keys,
 		           (struct stack_options){ 0 });
-	if (read == DIFF_SIDES && check_sides(queries, err) == 0)
+	if (read == DIFF_SIDES && check_sides(queries, err) == 0 &&
+	    (!settings->output || draw(settings, paths, inputs, keys, err) == 0))
 		status = show(settings, queries, points, err);
 	for (enum diff_side side = DIFF_OLD; side < read; side++) {
 		query_deinit(&queries[side]);
@@ -176,6 +212,13 @@ static int run_diff(void *data, const word_list *operands, struct error *err)
 	if (settings->fail_above && !parse_decimal(settings->fail_above, &points))
 		return err_usage(err, "--fail-above cannot be '%s'; give points, such as 2 or 0.5",
 		                 settings->fail_above);
+	if (settings->output && strcmp(settings->output, "-") == 0)
+		return err_usage(err, "the table goes to stdout; give -o a file for the graph");
+	if (settings->output) {
+		settings->write_graph = flame_writer_for(settings->output, err);
+		if (!settings->write_graph)
+			return -1;
+	}
 	if (choose_files(settings, operands, paths, err) < 0)
 		return -1;
 
@@ -193,7 +236,7 @@ const struct command cmd_diff = {
 	.summary = "Compare two recordings, containers or times",
 	.usage = "[OPTION...] OLD [NEW]",
 	.examples = "prof diff before after\n"
-		    "prof diff before after --fail-above 2\n"
+		    "prof diff before after --fail-above 2 -o change.html\n"
 		    "prof diff out --old-container '*stable*' --new-container '*canary*'\n"
 		    "prof diff out --old-time 0,10 --new-time 50,60 --json\n",
 	.groups = (const struct option_group[]){ { options, 0 },

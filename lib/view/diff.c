@@ -7,8 +7,6 @@
 #include "base/number.h"
 #include "base/sort.h"
 
-/* In standard errors. Chance exceeds it in one row of 2,000, and a table has many rows. */
-#define NOISE_LIMIT 3.5
 #define MAX_COLUMN_WIDTH 40
 
 /* Code without a name has only an address, which means nothing in the other build. */
@@ -55,7 +53,7 @@ static void add_side(struct diff *diff, struct string_set *joined, const struct 
 }
 
 /* The test for two proportions, squared on both sides. */
-static bool is_noise(const struct diff *diff, const struct diff_row *row)
+bool diff_is_noise(const struct diff *diff, const struct diff_row *row)
 {
 	double old_count = (double)diff->samples[DIFF_OLD];
 	double new_count = (double)diff->samples[DIFF_NEW];
@@ -64,7 +62,7 @@ static bool is_noise(const struct diff *diff, const struct diff_row *row)
 	double variance = pooled * (100 - pooled) * (1 / old_count + 1 / new_count);
 
 	/* Sums of shares carry rounding errors, and a row of 100% has no variance to cover them. */
-	return row->delta * row->delta <= NOISE_LIMIT * NOISE_LIMIT * variance + 1e-9;
+	return row->delta * row->delta <= DIFF_NOISE_LIMIT * DIFF_NOISE_LIMIT * variance + 1e-9;
 }
 
 static double size_of_change(const struct diff_row *row)
@@ -94,7 +92,7 @@ void diff_init(struct diff *diff, const struct query queries[DIFF_SIDES])
 	string_set_deinit(&joined);
 	vec_each(row, &diff->rows) {
 		row->delta = row->percent[DIFF_NEW] - row->percent[DIFF_OLD];
-		row->is_noise = is_noise(diff, row);
+		row->is_noise = diff_is_noise(diff, row);
 	}
 	vec_sort(&diff->rows, largest_first, NULL);
 }

@@ -6,6 +6,9 @@
 
 #include "view/query.h"
 
+/* In standard errors. Chance exceeds it in one row of 2,000, and a table has many rows. */
+#define DIFF_NOISE_LIMIT 3.5
+
 enum diff_side {
 	DIFF_OLD,
 	DIFF_NEW,
@@ -28,6 +31,8 @@ struct diff {
 
 /* Borrows the queries, and takes the first table of each. Neither may be without one. */
 void diff_init(struct diff *diff, const struct query queries[DIFF_SIDES]);
+/* Looks only at the numbers of samples, and at the row's shares and delta. */
+bool diff_is_noise(const struct diff *diff, const struct diff_row *row);
 /* The row that grew most, if by more than `points` and beyond noise; else NULL. */
 const struct diff_row *diff_find_growth(const struct diff *diff, double points);
 /* Appends the row's names, raw, with a space between them. */

@@ -1,0 +1,55 @@
+/* What a flame graph shows: a tree of names, and how much was sampled at each node in each slot.
+ * A slot is a stretch of time, or in a comparison an enum diff_side. */
+#pragma once
+
+#include "view/diff.h"
+
+/* The first byte of a label. The page and the SVG use it as the name of a CSS class. */
+enum flame_kind {
+	FLAME_CONTAINER = 'c',
+	FLAME_COMMAND = 't',
+	FLAME_USER = 'u',
+	FLAME_KERNEL = 'k',
+	FLAME_JIT = 'j',
+	FLAME_CUT = 'x',
+};
+
+/* Node 0 is the root, and a parent comes before its children. */
+struct flame_node {
+	uint32_t parent;
+	uint32_t label;
+};
+
+struct flame_cell {
+	uint32_t node;
+	uint32_t slot;
+};
+
+struct flame {
+	struct string_set labels; /* a kind, then a name without control characters */
+	struct row_set nodes;
+	struct tally cells;
+	struct buffer title;
+	struct buffer subtitle;
+	uint64_t slot_ns;
+	uint64_t first_slot; /* counted from the start of the recording */
+	bool has_containers;
+	bool has_commands;
+	bool is_diff;
+	bool is_off_cpu;
+};
+
+typedef void (*flame_writer)(const struct flame *flame, FILE *out);
+
+void flame_init(struct flame *flame, const struct profile *profile, const struct filter *filter);
+/* Containers and commands are levels only if they are among the keys, since they would keep equal
+ * stacks apart. */
+void flame_init_diff(struct flame *flame, const char *title, const key_list *keys,
+                     const struct profile *const profiles[DIFF_SIDES],
+                     const struct filter *const filters[DIFF_SIDES]);
+void flame_deinit(struct flame *flame);
+
+/* By the name's ending; "-" is the page. NULL, with a usage error, for any other name. */
+flame_writer flame_writer_for(const char *path, struct error *err);
+void flame_write_page(const struct flame *flame, FILE *out);
+void flame_write_svg(const struct flame *flame, FILE *out);

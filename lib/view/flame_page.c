@@ -1,0 +1,112 @@
+/* The page is web/, which the Makefile joins and gzips into the file FLAME_PAGE. Its data goes in
+ * as JSON, in the shape of the type Data in web/flame.js. */
+#include <inttypes.h>
+#include <string.h>
+#include <zlib.h>
+
+#include "base/clock.h"
+#include "base/escape.h"
+#include "view/flame.h"
+
+#define DATA_MARK "@DATA@"
+#define GZIP_ONLY (16 + MAX_WBITS)
+#define INFLATE_STEP 4096
+
+__asm__(".pushsection .rodata.flame_page, \"a\"\n"
+        ".globl flame_page, flame_page_end\n"
+        "flame_page: .incbin \"" FLAME_PAGE "\"\n"
+        "flame_page_end:\n"
+        ".popsection");
+
+extern const uint8_t flame_page[];
+extern const uint8_t flame_page_end[];
+
+static void inflate_page(struct buffer *page)
+{
+	z_stream stream = { .next_in = (Bytef *)flame_page,
+		            .avail_in = (uInt)((uintptr_t)flame_page_end - (uintptr_t)flame_page) };
+	int result = inflateInit2(&stream, GZIP_ONLY);
+
+	while (result == Z_OK) {
+		stream.next_out = buffer_room(page, INFLATE_STEP);
+		stream.avail_out = INFLATE_STEP;
+		result = inflate(&stream, Z_NO_FLUSH);
+		page->len = stream.total_out;
+	}
+	inflateEnd(&stream);
+}
+
+/* Inside a script element, only "<" can start something that is not text. */
+static void write_string(const char *before, const char *text, FILE *out)
+{
+	auto_buffer struct buffer json = { 0 };
+
+	escape_for_json(&json, text);
+	fputs(before, out);
+	for (size_t i = 0; i < json.len; i++) {
+		if (json.bytes[i] == '<')
+			fputs("\\u003c", out);
+		else
+			fputc(json.bytes[i], out);
+	}
+}
+
+static void write_nodes(const struct flame *flame, FILE *out)
+{
+	fputs(",\n\"nodes\":[0,0", out);
+	for (uint32_t id = 1; id < flame->nodes.len; id++) {
+		const struct flame_node *node = row_set_at(&flame->nodes, id);
+
+		fprintf(out, ",%" PRIu32 ",%" PRIu32, id - node->parent, node->label);
+	}
+	fputc(']', out);
+}
+
+static void write_cells(const struct flame *flame, FILE *out)
+{
+	fputs(",\n\"cells\":[", out);
+	for (uint32_t id = 0; id < flame->cells.amounts.len; id++) {
+		const struct flame_cell *cell = row_set_at(&flame->cells.keys, id);
+		struct amount amount = flame->cells.amounts.items[id];
+		double seconds = flame->is_off_cpu ? amount_seconds(amount) : amount.cpu_seconds;
+
+		fprintf(out, "%s%" PRIu32 ",%" PRIu32 ",%" PRIu64 ",%.0f,%.0f", id ? "," : "",
+		        cell->node, cell->slot, amount.samples, amount.weight, seconds * 1e6);
+	}
+	fputc(']', out);
+}
+
+static void write_data(const struct flame *flame, FILE *out)
+{
+	fprintf(out,
+	        "{\"isDiff\":%d,\"isOffCpu\":%d,\"noiseLimit\":%g,\"slotSeconds\":%g,"
+	        "\"firstSlot\":%" PRIu64,
+	        flame->is_diff, flame->is_off_cpu, DIFF_NOISE_LIMIT,
+	        (double)flame->slot_ns / NS_PER_S, flame->first_slot);
+	write_string(",\"title\":", (const char *)flame->title.bytes, out);
+	write_string(",\"subtitle\":", (const char *)flame->subtitle.bytes, out);
+	fputs(",\n\"labels\":[\"rall\"", out);
+	for (size_t id = 1; id < flame->labels.strings.len; id++)
+		write_string(",", flame->labels.strings.items[id], out);
+	fputc(']', out);
+	write_nodes(flame, out);
+	write_cells(flame, out);
+	fputc('}', out);
+}
+
+void flame_write_page(const struct flame *flame, FILE *out)
+{
+	auto_buffer struct buffer page = { 0 };
+
+	inflate_page(&page);
+
+	const char *text = buffer_text(&page);
+	const char *mark = strstr(text, DATA_MARK);
+
+	/* Inflating our own bytes can fail only for lack of memory. */
+	if (!mark)
+		abort();
+	fwrite(text, 1, (size_t)(mark - text), out);
+	write_data(flame, out);
+	fputs(mark + strlen(DATA_MARK), out);
+}

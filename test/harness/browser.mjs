@@ -1,0 +1,23 @@
+// Opens a file in headless Chromium. Each line of input is the body of an async function of `page`,
+// Playwright's object; each line of output has its result, and every fault seen so far.
+import { createInterface } from "node:readline";
+import { chromium } from "playwright-core";
+
+const AsyncFunction = (async () => {}).constructor;
+const browser = await chromium.launch({ executablePath: process.argv[2] });
+const page = await browser.newPage({ viewport: { width: 1200, height: 640 }, offline: true });
+/** @type {string[]} */
+const faults = [];
+
+page.on("console", (message) => faults.push(`console: ${message.text()}`));
+page.on("pageerror", (error) => faults.push(`error: ${error.message}`));
+page.on("request", (request) => {
+  if (!request.isNavigationRequest()) faults.push(`request: ${request.url()}`);
+});
+for await (const line of createInterface({ input: process.stdin })) {
+  const result = await AsyncFunction("page", line)(page).catch((error) => {
+    faults.push(error.message);
+  });
+  console.log(JSON.stringify({ result: result ?? null, faults }));
+}
+await browser.close();

@@ -1,0 +1,513 @@
+// The graph is drawn from a list of stacks. A box holds the stacks that pass through it, and is
+// split into children only when it is wide enough to see, so a large profile opens quickly and the
+// inverted view only has to read each stack from its other end.
+
+/**
+ * @typedef {object} Data What lib/view/flame_page.c writes.
+ * @property {string} title
+ * @property {string} subtitle
+ * @property {number} isDiff
+ * @property {number} isOffCpu
+ * @property {number} noiseLimit In standard errors.
+ * @property {number} slotSeconds
+ * @property {number} firstSlot
+ * @property {string[]} labels A letter for the kind, then the name.
+ * @property {number[]} nodes Pairs: the distance back to the parent, and a label.
+ * @property {number[]} cells Fives: node, slot (or side), samples, weight and microseconds.
+ *
+ * @typedef {object} Sum
+ * @property {number} old Percent of the old side; 0 unless compared.
+ * @property {number} share Percent of the selection, or of the new side.
+ * @property {number} samples
+ * @property {number} seconds
+ *
+ * @typedef {Sum & {start: number, length: number, isMatch: boolean}} Stack A part of `frames`.
+ * @typedef {{stack: Stack, slot: number, samples: number, weight: number, seconds: number}} Cell
+ * @typedef {Sum & {label: number, depth: number, x: number, stacks: Stack[], parent?: Box}} Box
+ */
+
+const ROW_HEIGHT = 20;
+const NARROWEST_BOX = 2;
+const NARROWEST_TEXT = 24;
+const MOST_BOXES = 2500;
+const HOTTEST_COUNT = 5;
+const POINTS_OF_FULL_COLOUR = 10;
+
+/** @param {string} id */
+const byId = (id) => /** @type {HTMLInputElement} */ (document.getElementById(id));
+/** @type {Data} */
+const data = JSON.parse(byId("data").textContent ?? "");
+const graph = byId("graph");
+const strip = byId("strip");
+const { stacks, cells, frames } = load();
+const slotCount = cells.reduce((count, cell) => Math.max(count, cell.slot + 1), 1);
+const sideSamples = [0, 0];
+
+let view = wholeView();
+/** @type {boolean[]} */
+let labelMatches = [];
+/** @type {Map<Box, HTMLElement>} */
+let drawn = new Map();
+/** @type {Box} */
+let root;
+/** @type {Box} */
+let current;
+
+function wholeView() {
+  const zoom = /** @type {number[]} */ ([]);
+  return { zoom, search: "", container: 0, isInverted: false, first: 0, last: slotCount - 1 };
+}
+
+/** @returns {Sum} */
+function emptySum() {
+  return { old: 0, share: 0, samples: 0, seconds: 0 };
+}
+
+function load() {
+  const { nodes } = data;
+  /** @type {Map<number, Stack>} */
+  const byNode = new Map();
+  /** @type {Cell[]} */
+  const cells = [];
+  /** @type {number[]} The labels of every stack, innermost first. */
+  const frames = [];
+
+  for (let at = 0; at < data.cells.length; at += 5) {
+    const [node, slot, samples, weight, microseconds] = data.cells.slice(at, at + 5);
+    if (!samples) continue;
+    let stack = byNode.get(node);
+    if (!stack) {
+      const start = frames.length;
+      for (let id = node; id; id -= nodes[2 * id]) frames.push(nodes[2 * id + 1]);
+      const length = frames.length - start;
+      stack = { old: 0, share: 0, samples: 0, seconds: 0, start, length, isMatch: false };
+      byNode.set(node, stack);
+    }
+    cells.push({ stack, slot, samples, weight, seconds: microseconds / 1e6 });
+  }
+  return { stacks: [...byNode.values()], cells, frames };
+}
+
+/** @param {number} label */
+const nameOf = (label) => data.labels[label].slice(1);
+/** @param {number} label */
+const kindOf = (label) => data.labels[label][0];
+/** @param {Stack} stack */
+const outermost = (stack) => frames[stack.start + stack.length - 1];
+/** @param {Stack} stack */
+const isPicked = (stack) => !view.container || outermost(stack) === view.container;
+/** @param {Sum} sum */
+const sizeOf = (sum) => sum.old + sum.share;
+/** @param {Sum} sum */
+const changeOf = (sum) => sum.share - sum.old;
+/** @param {number} value */
+const percent = (value) => `${value.toFixed(1)}%`;
+/** @param {number} value */
+const signed = (value) => `${value > 0 ? "+" : ""}${value.toFixed(1)}`;
+/** @param {number} slot */
+const timeOf = (slot) => +((data.firstSlot + slot) * data.slotSeconds).toFixed(2);
+
+/**
+ * @param {Sum} sum
+ * @param {Sum} more
+ */
+function add(sum, more) {
+  sum.old += more.old;
+  sum.share += more.share;
+  sum.samples += more.samples;
+  sum.seconds += more.seconds;
+  return sum;
+}
+
+/** Gives each stack its share of the chosen container and time, and returns those with any. */
+function weigh() {
+  const chosen = cells.filter((cell) =>
+    cell.slot >= view.first && cell.slot <= view.last && isPicked(cell.stack));
+  const weights = [0, 0];
+  /** @param {Cell} cell */
+  const sideOf = (cell) => (data.isDiff ? cell.slot : 1);
+
+  sideSamples.fill(0);
+  for (const stack of stacks) stack.old = stack.share = stack.samples = stack.seconds = 0;
+  for (const cell of chosen) {
+    weights[sideOf(cell)] += cell.weight;
+    sideSamples[sideOf(cell)] += cell.samples;
+  }
+  for (const cell of chosen) {
+    const side = sideOf(cell);
+    const part = weights[side] ? cell.weight / weights[side] : cell.samples / sideSamples[side];
+    cell.stack[side ? "share" : "old"] += 100 * part;
+    cell.stack.samples += cell.samples;
+    cell.stack.seconds += cell.seconds;
+  }
+  return stacks.filter((stack) => stack.samples);
+}
+
+/** A name matches if it holds the text, or fits it as a regular expression. */
+function findMatches() {
+  const text = view.search.toLowerCase();
+  /** @type {RegExp | undefined} */
+  let pattern;
+  try {
+    pattern = new RegExp(view.search, "i");
+  } catch {
+    // Such as "operator(": plain text.
+  }
+  labelMatches = data.labels.map((label, id) => Boolean(text && id) &&
+    (label.slice(1).toLowerCase().includes(text) || Boolean(pattern?.test(label.slice(1)))));
+  for (const stack of stacks) {
+    stack.isMatch = false;
+    for (let i = 0; text && i < stack.length && !stack.isMatch; i++)
+      stack.isMatch = labelMatches[frames[stack.start + i]];
+  }
+}
+
+/**
+ * @param {number} label
+ * @param {Box} [parent]
+ * @returns {Box}
+ */
+function newBox(label, parent) {
+  const depth = parent ? parent.depth + 1 : 0;
+  return { old: 0, share: 0, samples: 0, seconds: 0, label, depth, x: 0, stacks: [], parent };
+}
+
+/** @param {Box} box */
+function split(box, isInverted = view.isInverted) {
+  /** @type {Map<number, Box>} */
+  const children = new Map();
+  for (const stack of box.stacks) {
+    if (box.depth >= stack.length) continue;
+    const label = frames[stack.start + (isInverted ? box.depth : stack.length - 1 - box.depth)];
+    let child = children.get(label);
+    if (!child) children.set(label, child = newBox(label, box));
+    child.stacks.push(stack);
+    add(child, stack);
+  }
+  return [...children.values()];
+}
+
+/**
+ * By name, so that two graphs look alike; containers and the inverted view by size.
+ * @param {Box} a
+ * @param {Box} b
+ */
+function leftToRight(a, b) {
+  if (view.isInverted || kindOf(a.label) === "c") return sizeOf(b) - sizeOf(a);
+  return nameOf(a.label) < nameOf(b.label) ? -1 : 1;
+}
+
+/**
+ * The widest boxes from `top` down.
+ * @param {Box} top
+ * @param {number} least
+ */
+function layOut(top, least) {
+  const boxes = [top];
+  for (const box of boxes) {
+    let { x } = box;
+    for (const child of split(box).filter((each) => sizeOf(each) > least).sort(leftToRight)) {
+      child.x = x;
+      x += sizeOf(child);
+      boxes.push(child);
+    }
+  }
+  return boxes.sort((a, b) => sizeOf(b) - sizeOf(a)).slice(0, MOST_BOXES);
+}
+
+/**
+ * The test of lib/view/diff.c.
+ * @param {Sum} sum
+ */
+function isNoise(sum) {
+  const [before, after] = sideSamples;
+  const pooled = (sum.old * before + sum.share * after) / (before + after);
+  const variance = pooled * (100 - pooled) * (1 / before + 1 / after);
+  return changeOf(sum) ** 2 <= data.noiseLimit ** 2 * variance + 1e-9;
+}
+
+/** @param {Sum} sum */
+function describe(sum) {
+  if (data.isDiff) {
+    const change = `${signed(changeOf(sum))} points${isNoise(sum) ? ", within noise" : ""}`;
+    return `${percent(sum.old)} → ${percent(sum.share)} (${change})`;
+  }
+  const what = data.isOffCpu ? "waiting" : "of CPU";
+  const time = sum.seconds ? ` · ${+sum.seconds.toFixed(3)} s ${what}` : "";
+  return `${percent(sum.share)} · ${sum.samples.toLocaleString("en")} samples${time}`;
+}
+
+/** @param {Box} box */
+function colourOf(box) {
+  if (!data.isDiff) return kindOf(box.label);
+  if (isNoise(box)) return "same";
+  return changeOf(box) > 0 ? "grew" : "shrank";
+}
+
+/**
+ * Names reach the page only as text nodes.
+ * @param {string} tag
+ */
+function element(tag, className = "", textContent = "") {
+  return Object.assign(document.createElement(tag), { className, textContent });
+}
+
+/** @param {Box} box */
+function showDetail(box) {
+  byId("detail").replaceChildren(element("b", "", nameOf(box.label)), ` ${describe(box)}`);
+}
+
+/** @param {Box} box */
+function moveTo(box) {
+  drawn.get(current)?.classList.remove("current");
+  current = box;
+  drawn.get(box)?.classList.add("current");
+  showDetail(box);
+}
+
+/** @param {Box} box */
+function zoomTo(box) {
+  const zoom = [];
+  for (let at = box; at.parent; at = at.parent) zoom.unshift(at.label);
+  change({ zoom });
+}
+
+/**
+ * @param {Box} box
+ * @param {Box} top
+ * @param {number} pixels
+ */
+function drawBox(box, top, pixels) {
+  const width = Math.min(1, sizeOf(box) / sizeOf(top));
+  const figure = data.isDiff ? signed(changeOf(box)) : percent(box.share);
+  const name = nameOf(box.label);
+  const hasFigure = box.parent && !(data.isDiff && isNoise(box));
+  const hasRoom = width * pixels > 7.3 * (name.length + 9);
+  const text = hasFigure && hasRoom ? `${name}  ${figure}` : name;
+  const div = element("div", colourOf(box), width * pixels < NARROWEST_TEXT ? "" : text);
+  // Neighbours differ a little in shade, so that the eye can tell them apart.
+  const shade = 100 - (box.label * 7) % 24;
+  const heat = 40 + 60 * Math.min(1, Math.abs(changeOf(box)) / POINTS_OF_FULL_COLOUR);
+
+  div.style.cssText = `left:${100 * box.x / sizeOf(top)}%;width:${100 * width}%;` +
+    `top:${box.depth * ROW_HEIGHT}px;--strength:${data.isDiff && !isNoise(box) ? heat : shade}%`;
+  div.title = `${name}\n${describe(box)}`;
+  if (box.depth < top.depth) div.classList.add("above");
+  if (labelMatches[box.label]) div.classList.add("match");
+  else if (view.search && !box.stacks.some((stack) => stack.isMatch))
+    div.classList.add("unmatched");
+  div.onclick = () => zoomTo(box);
+  div.onpointermove = () => showDetail(box);
+  return div;
+}
+
+function drawGraph() {
+  const above = [];
+  const pixels = graph.clientWidth || innerWidth;
+  let top = root;
+  for (const label of view.zoom) {
+    const child = split(top).find((each) => each.label === label);
+    if (!child) break;
+    above.push(top);
+    top = child;
+  }
+  const least = sizeOf(top) * NARROWEST_BOX / pixels;
+  const boxes = root.samples ? [...above, ...layOut(top, least)] : [];
+  drawn = new Map(boxes.map((box) => [box, drawBox(box, top, pixels)]));
+  graph.replaceChildren(...(root.samples ? drawn.values() : ["No samples."]));
+  const deepest = boxes.reduce((depth, box) => Math.max(depth, box.depth), 0);
+  graph.style.height = `${(deepest + 1) * ROW_HEIGHT}px`;
+  moveTo(top);
+}
+
+function drawHottest() {
+  /** @param {Box} box */
+  const rank = (box) => Math.abs(changeOf(box));
+  const hottest = split(root, true)
+    .filter((box) => "ukj".includes(kindOf(box.label)) && !(data.isDiff && isNoise(box)))
+    .sort((a, b) => rank(b) - rank(a))
+    .slice(0, HOTTEST_COUNT);
+  const buttons = hottest.map((box) => {
+    const name = nameOf(box.label);
+    const figure = data.isDiff ? signed(changeOf(box)) : percent(box.share);
+    const search = `^${name.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&")}$`;
+    const button = element("button", colourOf(box));
+    button.append(element("b", "", figure), ` ${name}`);
+    button.title = name;
+    button.onclick = () => change({ search: view.search === search ? "" : search });
+    return button;
+  });
+  const heading = data.isDiff ? "Changed most" : "Hottest";
+  byId("hottest").replaceChildren(buttons.length ? heading : "", ...buttons);
+}
+
+function drawStrip() {
+  const hasSeconds = cells.some((cell) => cell.seconds);
+  const slots = Array.from({ length: slotCount }, () => ({ match: 0, u: 0, j: 0, k: 0 }));
+  for (const { stack, slot, seconds, samples } of cells) {
+    const kind = kindOf(frames[stack.start]);
+    const code = kind === "k" || kind === "j" ? kind : "u";
+    if (isPicked(stack))
+      slots[slot][stack.isMatch ? "match" : code] += hasSeconds ? seconds : samples;
+  }
+  const peak = Math.max(...slots.map((slot) => slot.match + slot.u + slot.j + slot.k));
+  strip.replaceChildren(...slots.map((slot, at) => {
+    const column = element("div", at < view.first || at > view.last ? "outside" : "");
+    for (const [kind, amount] of Object.entries(slot))
+      column.appendChild(element("div", kind)).style.height = `${92 * amount / peak}%`;
+    return column;
+  }));
+  const timeUnit = data.isOffCpu ? "s of waiting a second" : "cores";
+  const unit = hasSeconds ? timeUnit : "samples a second";
+  const isWhole = view.last - view.first === slotCount - 1;
+  byId("scale").textContent = `Peak ${(peak / data.slotSeconds).toFixed(1)} ${unit}`;
+  byId("range").textContent =
+    isWhole ? "Drag to select a time" : `--time ${timeOf(view.first)},${timeOf(view.last + 1)}`;
+}
+
+function draw() {
+  root = newBox(0);
+  root.stacks = weigh();
+  root.stacks.reduce(add, root);
+  findMatches();
+  const matched = root.stacks.filter((stack) => stack.isMatch).reduce(add, emptySum());
+  byId("matched").textContent = view.search && `Matched ${describe(matched)}`;
+  byId("direction").textContent = view.isInverted ? "Functions, with their callers below" :
+    "Callers, with what they call below";
+  byId("search").value = view.search;
+  byId("picker").value = String(view.container);
+  byId("invert").ariaPressed = String(view.isInverted);
+  if (!byId("time").hidden) drawStrip();
+  drawHottest();
+  drawGraph();
+}
+
+/**
+ * The view is kept in the address, so that a link shows what its sender saw.
+ * @param {Partial<typeof view>} changes
+ */
+function change(changes) {
+  view = { ...view, ...changes };
+  draw();
+  try {
+    history.replaceState(null, "", `#${encodeURIComponent(JSON.stringify(view))}`);
+  } catch {
+    // A sandboxed preview has no address to change.
+  }
+}
+
+function restoreView() {
+  view = wholeView();
+  try {
+    const saved = JSON.parse(decodeURIComponent(location.hash.slice(1)));
+    view = { zoom: [...saved.zoom], search: String(saved.search), container: +saved.container,
+      isInverted: Boolean(saved.isInverted), first: +saved.first, last: +saved.last };
+  } catch {
+    // The address holds no view.
+  }
+  draw();
+}
+
+/**
+ * @param {number} from
+ * @param {number} to
+ */
+function selectSlots(from, to) {
+  const [first, last] = [from, to]
+    .map((slot) => Math.max(0, Math.min(slotCount - 1, slot)))
+    .sort((a, b) => a - b);
+  if (first !== view.first || last !== view.last) change({ first, last });
+}
+
+/** @param {PointerEvent} press */
+function dragRange(press) {
+  const { left, width } = strip.getBoundingClientRect();
+  /** @param {PointerEvent} event */
+  const slotAt = (event) => Math.floor((event.clientX - left) / width * slotCount);
+  strip.setPointerCapture(press.pointerId);
+  strip.onpointermove = (move) => selectSlots(slotAt(press), slotAt(move));
+  strip.onlostpointercapture = () => (strip.onpointermove = null);
+  strip.onpointerup = (release) => {
+    if (release.clientX === press.clientX) selectSlots(0, slotCount);
+  };
+}
+
+/** @param {string} key */
+function neighbour(key) {
+  const boxes = [...drawn.keys()];
+  if (key === "ArrowUp") return current.parent;
+  if (key === "ArrowDown") return boxes.find((box) => box.parent === current);
+  const row = boxes.filter((box) => box.depth === current.depth).sort((a, b) => a.x - b.x);
+  return row[row.indexOf(current) + (key === "ArrowLeft" ? -1 : 1)];
+}
+
+/** @param {KeyboardEvent} event */
+function pressArrow({ key, shiftKey, target }) {
+  if (target === strip) {
+    const step = key === "ArrowLeft" || key === "ArrowDown" ? -1 : 1;
+    selectSlots(view.first + (shiftKey ? 0 : step), view.last + step);
+    return;
+  }
+  graph.focus({ preventScroll: true });
+  moveTo(neighbour(key) ?? current);
+  drawn.get(current)?.scrollIntoView({ block: "nearest" });
+}
+
+function goBack() {
+  if (view.search) change({ search: "" });
+  else if (view.zoom.length) change({ zoom: [] });
+  else selectSlots(0, slotCount);
+}
+
+const invert = () => change({ isInverted: !view.isInverted, zoom: [] });
+const reset = () => change(wholeView());
+const switchTheme = () => document.documentElement.classList.toggle("dark");
+
+/** @param {KeyboardEvent} event */
+function pressKey(event) {
+  const { key, target } = event;
+  const isTyping = target === byId("search") || target === byId("picker");
+  /** @type {Record<string, () => unknown>} */
+  const shortcuts = { "/": () => byId("search").focus(), i: invert, 0: reset, t: switchTheme };
+
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (key === "Escape") goBack();
+  if (key === "Escape" || (key === "Enter" && target === byId("search")))
+    graph.focus({ preventScroll: true });
+  else if (isTyping) return;
+  else if (key.startsWith("Arrow")) pressArrow(event);
+  else if (key === "Enter" && target === graph) zoomTo(current);
+  else if (shortcuts[key]) shortcuts[key]();
+  else return;
+  event.preventDefault();
+}
+
+function fillPicker() {
+  const all = newBox(0);
+  all.stacks = weigh();
+  const containers = split(all).filter((box) => kindOf(box.label) === "c").sort(leftToRight);
+  for (const { label, share } of containers)
+    byId("picker").append(new Option(`${nameOf(label)} (${percent(share)})`, String(label)));
+  byId("picker").hidden = Boolean(data.isDiff) || !containers.length;
+}
+
+document.title = `${data.title} · prof`;
+byId("title").textContent = data.title;
+byId("subtitle").textContent = data.subtitle;
+byId("begin").textContent = `${timeOf(0)} s`;
+byId("end").textContent = `${timeOf(slotCount)} s`;
+byId("time").hidden = Boolean(data.isDiff) || slotCount < 2;
+byId(data.isDiff ? "kinds" : "changes").hidden = true;
+if (matchMedia("(prefers-color-scheme: dark)").matches) switchTheme();
+
+byId("search").oninput = () => change({ search: byId("search").value });
+byId("picker").onchange = () => change({ container: +byId("picker").value, zoom: [] });
+byId("invert").onclick = invert;
+byId("reset").onclick = reset;
+byId("theme").onclick = switchTheme;
+strip.onpointerdown = dragRange;
+addEventListener("keydown", pressKey);
+addEventListener("resize", drawGraph);
+addEventListener("hashchange", restoreView);
+fillPicker();
+restoreView();
