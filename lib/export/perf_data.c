@@ -1,4 +1,4 @@
-/* perf.data in its pipe form, which needs no seeking and which perf also reads from a file.
+/* perf.data in its file form: in the pipe form, some perfs take only its own size of attr.
  * A recording has no run-time addresses, so each image gets a slot outside all real memory.
  * The only record that can carry a function's name is the one for the kernel's own symbols. */
 #include "export/formats.h"
@@ -14,8 +14,8 @@
 #include "view/names.h"
 #include "view/time_order.h"
 
-#define PIPE_HEADER "PERFILE2\x10\0\0\0\0\0\0"
-#define RECORD_ATTR 64
+#define FILE_HEADER_SIZE 104
+#define ATTR_ENTRY_SIZE (PERF_ATTR_SIZE_VER0 + 2 * sizeof(uint64_t))
 #define RECORD_EVENT_UPDATE 78
 #define UPDATE_NAME 2
 #define MMAP_BUILD_ID_SIZE 20
@@ -47,10 +47,12 @@ struct fact {
 struct writer {
 	const struct profile *profile;
 	const struct filter *filter;
-	FILE *out;
+	FILE *out; /* NULL while the records are only measured */
+	uint64_t data_size;
 	bool carries_all_names;
 	row_id *labels;
 	bool *has_namesake; /* for each image */
+	VEC(row_id) events;
 	struct row_set facts;
 	struct map threads; /* from a tid to the task row that perf last heard of */
 	struct buffer record;
@@ -98,8 +100,11 @@ static void end_record(struct writer *writer, uint32_t type, uint16_t misc)
 	struct perf_event_header header = { type, misc,
 		                            (uint16_t)(sizeof(header) + writer->record.len) };
 
-	fwrite(&header, sizeof(header), 1, writer->out);
-	fwrite(writer->record.bytes, writer->record.len, 1, writer->out);
+	if (writer->out) {
+		fwrite(&header, sizeof(header), 1, writer->out);
+		fwrite(writer->record.bytes, writer->record.len, 1, writer->out);
+	}
+	writer->data_size += header.size;
 	writer->record.len = 0;
 }
 
@@ -109,7 +114,7 @@ static uint32_t event_id(const struct writer *writer, row_id event)
 	return profile_event(writer->profile, event)->name + 1;
 }
 
-static void declare_event(struct writer *writer, row_id id)
+static void put_attr(struct writer *writer, row_id id)
 {
 	const struct event_row *event = profile_event(writer->profile, id);
 	struct perf_event_attr attr = {
@@ -122,11 +127,40 @@ static void declare_event(struct writer *writer, row_id id)
 		               PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_CGROUP,
 	};
 
+	buffer_put(&writer->record, &attr, attr.size);
+}
+
+/* The header, each event's id, and each event's attr. */
+static void write_head(struct writer *writer)
+{
+	size_t count = writer->events.len;
+	uint64_t attrs_at = FILE_HEADER_SIZE + count * sizeof(uint64_t);
+
+	buffer_put_text(&writer->record, "PERFILE2");
+	put_word(writer, FILE_HEADER_SIZE);
+	put_word(writer, ATTR_ENTRY_SIZE);
+	put_word(writer, attrs_at);
+	put_word(writer, count * ATTR_ENTRY_SIZE);
+	put_word(writer, attrs_at + count * ATTR_ENTRY_SIZE);
+	put_word(writer, writer->data_size);
+	while (writer->record.len < FILE_HEADER_SIZE)
+		put_word(writer, 0);
+	vec_each(event, &writer->events)
+		put_word(writer, event_id(writer, *event));
+	for (size_t i = 0; i < count; i++) {
+		put_attr(writer, writer->events.items[i]);
+		put_word(writer, FILE_HEADER_SIZE + i * sizeof(uint64_t));
+		put_word(writer, sizeof(uint64_t));
+	}
+	fwrite(writer->record.bytes, writer->record.len, 1, writer->out);
+	writer->record.len = 0;
+}
+
+static void declare_event(struct writer *writer, row_id id)
+{
 	if (!is_news(writer, FACT_EVENT, event_id(writer, id), 0))
 		return;
-	buffer_put(&writer->record, &attr, attr.size);
-	put_word(writer, event_id(writer, id));
-	end_record(writer, RECORD_ATTR, 0);
+	vec_push(&writer->events, id);
 	put_word(writer, UPDATE_NAME);
 	put_word(writer, event_id(writer, id));
 	put_name(writer, name_event, id);
@@ -276,7 +310,7 @@ static bool write_sample(const struct sample *sample, void *context)
 	put_word(writer, cgroup);
 	end_record(writer, PERF_RECORD_SAMPLE,
 	           own.is_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER);
-	return !ferror(writer->out);
+	return !writer->out || !ferror(writer->out);
 }
 
 /* For each image, whether another build has its base name. */
@@ -309,40 +343,49 @@ static bool *find_namesakes(const struct profile *profile)
 	return has_namesake;
 }
 
-static void write_all_records(const struct profile *profile, const struct filter *filter,
-                              bool carries_all_names, FILE *out)
+static void write_records(struct writer *writer)
+{
+	writer->threads = (struct map){ 0 };
+	row_set_init(&writer->facts, sizeof(struct fact));
+	for (row_id event = 1; event < profile_count(writer->profile, TABLE_EVENT); event++) {
+		if (writer->filter->event_passes[event])
+			declare_event(writer, event);
+	}
+	declare_kernel(writer);
+	time_order_each(&writer->profile->samples, write_sample, writer);
+	row_set_deinit(&writer->facts);
+	map_deinit(&writer->threads);
+}
+
+/* The header holds the size of the records, and a pipe cannot seek, so they are made twice. */
+static void write_file(const struct profile *profile, const struct filter *filter,
+                       bool carries_all_names, FILE *out)
 {
 	auto_free row_id *labels = labels_resolve(profile);
 	auto_free bool *has_namesake = find_namesakes(profile);
 	struct writer writer = {
 		.profile = profile,
 		.filter = filter,
-		.out = out,
 		.carries_all_names = carries_all_names,
 		.labels = labels,
 		.has_namesake = has_namesake,
 	};
 
-	row_set_init(&writer.facts, sizeof(struct fact));
-	fwrite(PIPE_HEADER, sizeof(PIPE_HEADER), 1, out);
-	for (row_id event = 1; event < profile_count(profile, TABLE_EVENT); event++) {
-		if (filter->event_passes[event])
-			declare_event(&writer, event);
-	}
-	declare_kernel(&writer);
-	time_order_each(&profile->samples, write_sample, &writer);
-	row_set_deinit(&writer.facts);
-	map_deinit(&writer.threads);
+	write_records(&writer);
+	writer.out = out;
+	write_head(&writer);
+	write_records(&writer);
+	vec_free(&writer.events);
 	buffer_deinit(&writer.record);
 	buffer_deinit(&writer.chain);
 }
 
 void perf_data_write(const struct profile *profile, const struct filter *filter, FILE *out)
 {
-	write_all_records(profile, filter, false, out);
+	write_file(profile, filter, false, out);
 }
 
 void perf_data_write_named(const struct profile *profile, const struct filter *filter, FILE *out)
 {
-	write_all_records(profile, filter, true, out);
+	write_file(profile, filter, true, out);
 }

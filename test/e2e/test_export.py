@@ -77,6 +77,7 @@ def test_pprof_has_both_forms_of_a_name(prof, export, compile_with):
 def test_perf_names_the_samples_from_the_file(split, export, processes):
     path = export("perf")
 
+    assert path.read_bytes()[8] == 104, "perf 6.3 refuses our attr in the pipe form"
     counts = perf_counts(processes, path)
     assert [counts[name] for name in SPLIT] == [split.counts()[name] for name in SPLIT]
     assert counts.total() == split.samples()
