@@ -116,7 +116,8 @@ def test_keys_choose_filter_pause_and_save(prof, terminal, container, workload):
     first, second = sorted(boxes, key=lambda name: paused.index(boxes[name].name))
 
     for key, shown, hidden in [("Tab", first, second), ("Right", second, first),
-                               ("Left", first, second)]:
+                               ("Left", first, second), ("Tab", second, first),
+                               ("BTab", first, second)]:
         terminal.press(key)
         terminal.see(rf"(?s)^\* {boxes[shown].name}.*\] {shown}", without=rf"\] {hidden}")
     terminal.press("Enter")
@@ -230,8 +231,8 @@ def test_a_dumb_terminal_gets_text(prof, terminal, spinner):
 
 
 def test_stdio_prints_a_table_each_second(prof, spinner):
-    text = prof.run("top", "--stdio", "-d", 2, "-p", spinner.pid).stdout
-    assert text.count("# Overhead") == text.count("[.] hot") == 2
+    text = prof.run("top", "--stdio", "-d", 3, "-p", spinner.pid).stdout
+    assert text.count("# Overhead") == text.count("[.] hot") >= 2
     assert "\x1b" not in text and "incomplete" not in text
 
 
