@@ -132,6 +132,7 @@ test:
 	@scripts/packages.sh install build test
 	@scripts/newest-go.sh
 	@$(MAKE) -s $(NODE_TOOLS)
+	@scripts/second-perf.sh
 	@$(MAKE) lint
 	@$(MAKE) -s $(IN_PARALLEL) prof $(BUILD)/unit $(TOOLS)
 	$(PYTHON) -m pytest -m 'guest_ci or not guest' --junitxml=$(BUILD)/results.xml

@@ -12,6 +12,7 @@
 #include "store/folded_text.h"
 #include "store/reader.h"
 #include "symbol/late_names.h"
+#include "track/import.h"
 #include "view/lines.h"
 #include "view/readable.h"
 
@@ -48,63 +49,86 @@ const struct option naming_options[] = {
 	{ 0 },
 };
 
+struct reading {
+	struct profile *profile;
+	struct debug_places places; /* where the files of a perf.data are sought */
+};
+
 /* Formats are told from their first bytes. prof's own reader also words the refusal of the rest. */
-static int read_by_content(struct stream *stream, const char *name, struct profile *profile,
+static int read_by_content(struct stream *stream, const char *name, const struct reading *reading,
                            struct error *err)
 {
+	if (perf_data_starts(stream))
+		return import_perf_data(stream, name, &reading->places, reading->profile, err);
 	if (folded_text_starts(stream_peek(stream, FOLDED_TEXT_PEEK_BYTES)))
-		return folded_text_read(stream, name, profile, err);
-	return store_read_stream(stream, name, profile, err);
+		return folded_text_read(stream, name, reading->profile, err);
+	return store_read_stream(stream, name, reading->profile, err);
 }
 
-static int read_fd(int fd, const char *name, struct profile *profile, struct error *err)
+static int read_fd(int fd, const char *name, const struct reading *reading, struct error *err)
 {
 	struct stream stream = { .fd = fd };
-	int result = read_by_content(&stream, name, profile, err);
+	int result = read_by_content(&stream, name, reading, err);
 
 	stream_deinit(&stream);
 	return result;
 }
 
-static int read_stdin(struct profile *profile, struct error *err)
+static int read_stdin(const struct reading *reading, struct error *err)
 {
 	if (isatty(STDIN_FILENO))
 		return err_usage(err, "stdin is a terminal; pipe a recording in, or name a file");
-	return read_fd(STDIN_FILENO, "stdin", profile, err);
+	return read_fd(STDIN_FILENO, "stdin", reading, err);
 }
 
-static int read_recording(const char *path, struct profile *profile, struct error *err)
+static int read_recording(const char *path, const struct reading *reading, struct error *err)
 {
 	if (strcmp(path, "-") == 0)
-		return read_stdin(profile, err);
+		return read_stdin(reading, err);
 
 	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 
 	if (fd >= 0)
-		return read_fd(fd, path, profile, err);
+		return read_fd(fd, path, reading, err);
 	err_set(err, errno, "cannot open %s", path);
 	if (err->errnum == EACCES)
 		return err_fix(err, "run as the user who recorded it, or chown it");
 	return err_fix(err, "name a recording, or make one with: prof -a -d 5");
 }
 
-static int read_each(const word_list *paths, struct profile *profile, struct error *err)
+static int read_each(const word_list *paths, const struct reading *reading, struct error *err)
 {
 	vec_each(path, paths) {
-		if (read_recording(*path, profile, err) < 0)
+		if (read_recording(*path, reading, err) < 0)
 			return -1;
 	}
 	return 0;
 }
 
-static int read_all(const word_list *files, const word_list *operands, struct profile *profile,
-                    struct error *err)
+static int read_all(const word_list *files, const word_list *operands,
+                    const struct reading *reading, struct error *err)
 {
 	if (!files->len && !operands->len)
-		return read_recording(DEFAULT_RECORDING, profile, err);
-	if (read_each(files, profile, err) < 0)
+		return read_recording(DEFAULT_RECORDING, reading, err);
+	if (read_each(files, reading, err) < 0)
 		return -1;
-	return read_each(operands, profile, err);
+	return read_each(operands, reading, err);
+}
+
+static int read_with_places(const word_list *files, const word_list *operands,
+                            const struct naming_settings *naming, struct profile *profile,
+                            struct error *err)
+{
+	static const struct debug_settings defaults;
+	struct reading reading = { .profile = profile };
+
+	if (debug_settings_resolve(naming ? &naming->debug : &defaults, &reading.places, err) < 0)
+		return -1;
+
+	int result = read_all(files, operands, &reading, err);
+
+	debug_places_deinit(&reading.places);
+	return result;
 }
 
 static struct choices choices_of(const word_list *words)
@@ -178,7 +202,7 @@ static int load(struct input *input, const struct input_settings *settings,
 {
 	struct profile *profile = &input->profile;
 
-	if (read_all(&settings->files, operands, profile, err) < 0)
+	if (read_with_places(&settings->files, operands, naming, profile, err) < 0)
 		return -1;
 	input->first_late_note = profile_count(profile, TABLE_NOTE);
 	if (naming && name_late(profile, naming, err) < 0)

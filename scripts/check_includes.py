@@ -24,7 +24,7 @@ USES: dict[str, list[str]] = {
     "unwind": ["dwarf", "model"],
     "bts": ["event"],
     "probe": ["symbol", "demangle"],
-    "source": ["probe", "bts", "event", "elf_mini", "ns", "unwind"],
+    "source": ["store", "probe", "bts", "event", "elf_mini", "ns", "unwind"],
     "symbol": ["model", "event", "elf_mini", "ns", "unwind"],
     "runtime": ["ns"],
     "track": ["runtime", "source", "symbol", "store"],

@@ -4,3 +4,4 @@
 #include <linux/perf_event.h>
 
 #define READ_FORMAT_LOST (1U << 4)
+#define BRANCH_SAMPLE_COUNTERS (1U << 19)

@@ -8,7 +8,10 @@
 #define MMAP_BUILD_ID_BYTES 20
 
 /* What sample_id_all appends to every record that is not a sample. */
-#define TRAILER_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CPU)
+#define TRAILER_FIELDS                                                                             \
+	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |             \
+	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
+#define BRANCH_ENTRY_WORDS 3
 
 static uint64_t word_if(struct cursor *cur, uint64_t is_present)
 {
@@ -31,7 +34,9 @@ static void parse_origin(uint64_t type, struct cursor *cur, struct event *event)
 	if (type & PERF_SAMPLE_TID)
 		parse_task(cur, event);
 	event->time = word_if(cur, type & PERF_SAMPLE_TIME);
+	word_if(cur, type & PERF_SAMPLE_ADDR);
 	event->id = word_if(cur, type & PERF_SAMPLE_ID);
+	word_if(cur, type & PERF_SAMPLE_STREAM_ID);
 	event->cpu = (uint32_t)word_if(cur, type & PERF_SAMPLE_CPU);
 }
 
@@ -45,6 +50,47 @@ static struct cursor parse_user_stack(struct cursor *cur)
 	return valid;
 }
 
+/* One word for each bit. */
+static struct cursor take_fields(struct cursor *cur, uint64_t bits)
+{
+	return take_words(cur, (uint64_t)__builtin_popcountll(bits));
+}
+
+static void skip_counts(uint64_t format, struct cursor *cur)
+{
+	uint64_t count = format & PERF_FORMAT_GROUP ? cur_u64(cur) : 1;
+
+	take_fields(cur,
+	            format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
+	for (; count && !cur->failed; count--) {
+		cur_u64(cur);
+		take_fields(cur, format & (PERF_FORMAT_ID | READ_FORMAT_LOST));
+	}
+}
+
+static void skip_branch_stack(uint64_t branch_type, struct cursor *cur)
+{
+	uint64_t count = cur_u64(cur);
+
+	word_if(cur, branch_type & PERF_SAMPLE_BRANCH_HW_INDEX);
+	for (int i = 0; i < BRANCH_ENTRY_WORDS; i++)
+		take_words(cur, count);
+	if (branch_type & BRANCH_SAMPLE_COUNTERS)
+		take_words(cur, count);
+}
+
+/* What lies between the copy of the stack and the cgroup. */
+static void skip_details(const struct event_layout *layout, struct cursor *cur)
+{
+	uint64_t type = layout->sample_type;
+
+	take_fields(cur, type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT |
+	                         PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION));
+	if (word_if(cur, type & PERF_SAMPLE_REGS_INTR))
+		take_fields(cur, layout->interrupt_regs_mask);
+	word_if(cur, type & PERF_SAMPLE_PHYS_ADDR);
+}
+
 static void parse_sample(const struct event_layout *layout, uint16_t misc, struct cursor *cur,
                          struct event *event)
 {
@@ -55,17 +101,24 @@ static void parse_sample(const struct event_layout *layout, uint16_t misc, struc
 	*sample = (struct sample_event){
 		.in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL,
 	};
+	word_if(cur, type & PERF_SAMPLE_IDENTIFIER);
 	sample->pc = word_if(cur, type & PERF_SAMPLE_IP);
 	parse_origin(type, cur, event);
 	sample->period = word_if(cur, type & PERF_SAMPLE_PERIOD);
+	if (type & PERF_SAMPLE_READ)
+		skip_counts(layout->read_format, cur);
 	if (type & PERF_SAMPLE_CALLCHAIN)
 		sample->callchain = take_words(cur, cur_u64(cur));
+	if (type & PERF_SAMPLE_RAW)
+		cur_take(cur, cur_u32(cur));
+	if (type & PERF_SAMPLE_BRANCH_STACK)
+		skip_branch_stack(layout->branch_sample_type, cur);
 	sample->regs_abi = word_if(cur, type & PERF_SAMPLE_REGS_USER);
 	if (sample->regs_abi)
-		sample->user_regs =
-			take_words(cur, (uint64_t)__builtin_popcountll(layout->user_regs_mask));
+		sample->user_regs = take_fields(cur, layout->user_regs_mask);
 	if (type & PERF_SAMPLE_STACK_USER)
 		sample->user_stack = parse_user_stack(cur);
+	skip_details(layout, cur);
 	sample->cgroup_id = word_if(cur, type & PERF_SAMPLE_CGROUP);
 }
 
@@ -220,12 +273,12 @@ bool event_parse(const struct event_layout *layout, struct cursor record, struct
 		return !record.failed;
 	}
 
-	size_t trailer_len =
-		(size_t)__builtin_popcountll(layout->sample_type & TRAILER_FIELDS) * WORD;
+	uint64_t trailer = layout->lacks_trailer ? 0 : layout->sample_type & TRAILER_FIELDS;
+	size_t trailer_len = (size_t)__builtin_popcountll(trailer) * WORD;
 	struct cursor body = cur_slice(
 		&record, record.left >= trailer_len ? record.left - trailer_len : UINT64_MAX);
 
-	parse_origin(layout->sample_type, &record, ret);
+	parse_origin(trailer, &record, ret);
 	parse_side_band(layout, &header, &body, ret);
 	return !body.failed;
 }

@@ -95,6 +95,10 @@ struct event {
 struct event_layout {
 	uint64_t sample_type;
 	uint64_t user_regs_mask;
+	uint64_t read_format;
+	uint64_t branch_sample_type;
+	uint64_t interrupt_regs_mask;
+	bool lacks_trailer; /* no sample_id_all */
 	bool has_build_ids;
 	bool lacks_exec_flag; /* an exec looks like a rename */
 };

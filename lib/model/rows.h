@@ -77,6 +77,7 @@ enum image_gap {
 	GAP_MALFORMED,  /* not ELF, damaged, or past a limit */
 	GAP_STALLED,    /* reading it took too long */
 	GAP_RESTRICTED, /* the kernel hid its addresses */
+	GAP_UNPROVEN,   /* imported, and no file here has a build-id that the recording gives */
 };
 
 /* A file whose executable segments differ in bias has a row for each. */

@@ -19,8 +19,7 @@ struct loading {
 	uint64_t debug_stamp;
 };
 
-/* A debug file keeps the program's headers, but their offsets mean nothing in it. */
-static bool holds_code(struct elf *elf)
+bool image_holds_code(struct elf *elf)
 {
 	struct error ignored;
 
@@ -80,7 +79,7 @@ static bool take_debug_file(void *context, struct elf *elf, const char *where)
 	struct image_tables *tables = loading->tables;
 	struct error ignored;
 
-	if (!tables->code.len && holds_code(elf))
+	if (!tables->code.len && image_holds_code(elf))
 		take_code(loading, elf);
 	if (!loading->names.is_full) {
 		symtab_add_elf(&loading->names, elf, &ignored);

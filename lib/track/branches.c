@@ -22,9 +22,8 @@ struct traced_thread {
 	bool is_in_gap;
 };
 
-static void take_batch(void *context, const struct branch_batch *batch)
+void branches_add(struct branches *branches, const struct branch_batch *batch)
 {
-	struct branches *branches = context;
 	struct bts_counts counts = bts_count(batch->records);
 	struct queued_batch *queued =
 		xmalloc(sizeof(*queued) + counts.kept * sizeof(struct branch));
@@ -35,6 +34,11 @@ static void take_batch(void *context, const struct branch_batch *batch)
 	branches->held += queued->count;
 	branches->dropped += counts.dropped;
 	order_push(&branches->arrived, batch->time, queued);
+}
+
+static void take_batch(void *context, const struct branch_batch *batch)
+{
+	branches_add(context, batch);
 }
 
 void branches_follow(struct branches *branches, const struct event *event)
@@ -95,7 +99,7 @@ static void place(struct branches *branches, struct queued_batch *queued)
 
 	timeline_advance(timeline, batch->time);
 
-	struct pending_sample task = pending_describe(timeline, &event, 0);
+	struct pending_sample task = pending_describe(timeline, &event, branches->event_at);
 
 	if (!batch->has_steady_maps)
 		doubt_maps(branches, queued, thread->time, &task);

@@ -9,6 +9,7 @@ struct branches {
 	struct branch_source *source; /* NULL if the recording traces none */
 	struct samples *samples;
 	uint32_t command_pid;
+	size_t event_at;                   /* in the segment's events */
 	struct order arrived;              /* ahead of the timeline */
 	VEC(struct queued_batch *) queued; /* behind it, with their tasks */
 	size_t held;                       /* branches in both */
@@ -17,6 +18,8 @@ struct branches {
 	uint64_t gaps;
 };
 
+/* For a batch that does not come from `source`. */
+void branches_add(struct branches *branches, const struct branch_batch *batch);
 /* Takes every side-band event, as soon as it is read. */
 void branches_follow(struct branches *branches, const struct event *event);
 /* Call it before the side-band is drained, so that no batch misses its mappings. */

@@ -237,6 +237,10 @@ void file_fetch(struct mapped_file *file, const struct witnesses *witnesses)
 
 	if (file->kind != IMAGE_FILE || file_is_pending(file) || file_image(file))
 		return;
+	if (file->files->fetch) {
+		file->files->fetch(file);
+		return;
+	}
 	/* The process that was asked may have gone, while others still map the file. */
 	if (file->gap == GAP_GONE && file->asked_pid != witnesses->pid && file->asked_in != period)
 		file->attempts = 0;

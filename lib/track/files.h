@@ -28,7 +28,8 @@ struct mapped_file {
 
 struct files {
 	const struct ns_home *home;
-	struct worker *side_band;
+	struct worker *side_band;                /* NULL if the processes are not this machine's */
+	void (*fetch)(struct mapped_file *file); /* then this finds the tables, at once */
 	struct images images;
 	struct image *vdso;
 	struct mapped_file *oldest_lease;

@@ -236,7 +236,13 @@ static void look_up(struct groups *groups, struct membership subject,
 	membership_set(&look->subject, subject);
 	subject.cgroup->is_looking = true;
 	groups->look_ups++;
-	worker_submit_urgent(groups->side_band, &look->job);
+	if (groups->side_band) {
+		worker_submit_urgent(groups->side_band, &look->job);
+		return;
+	}
+	look->verdict = placement_judge_alone(placement, &look->names);
+	look_up_finish(&look->job, false);
+	look_up_destroy(&look->job);
 }
 
 static void look_up_if_due(struct groups *groups, struct membership subject,

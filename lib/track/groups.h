@@ -41,7 +41,7 @@ struct group {
 
 struct groups {
 	const struct host_view *host;
-	struct worker *side_band;
+	struct worker *side_band; /* NULL if the groups are not this machine's */
 	VEC(struct group *) all;
 	struct map by_path; /* the latest of each path, by its hash */
 	struct map by_id;

@@ -83,7 +83,7 @@ struct image *images_acquire(struct images *images, const char *path,
 	return image;
 }
 
-static void set_ready(struct images *images, struct image *image)
+void images_set_ready(struct images *images, struct image *image)
 {
 	image->state = IMAGE_READY;
 	image->serial = ++images->serials;
@@ -96,7 +96,7 @@ struct image *images_acquire_vdso(struct images *images)
 	struct image *image = images_acquire(images, "[vdso]", &(struct file_identity){ 0 });
 
 	image_load_vdso(&image->tables, &image->identity.build_id);
-	set_ready(images, image);
+	images_set_ready(images, image);
 	return image;
 }
 
@@ -153,7 +153,7 @@ static void load_finish(struct job *job, bool stalled)
 		load->image->tables = load->tables;
 		load->tables = (struct image_tables){ 0 };
 	}
-	set_ready(load->images, load->image);
+	images_set_ready(load->images, load->image);
 	images_release(load->images, load->image);
 }
 

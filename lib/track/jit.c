@@ -76,7 +76,8 @@ static void survey(struct jit_process *process, const struct maps *maps)
 
 bool jits_can_name(struct jits *jits, const struct trace *trace, const struct address_space *space)
 {
-	if (!innermost_jit_frame(trace, space))
+	/* Without a timeline, the processes are not this machine's. */
+	if (!jits->timeline || !innermost_jit_frame(trace, space))
 		return true;
 
 	struct jit_process *process = find_process(jits, space);

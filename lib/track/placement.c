@@ -171,3 +171,17 @@ enum verdict placement_judge(const struct host_view *host, const struct placemen
 		return NO_CONTAINER;
 	return judge_namespaces(host, placement, is_new_cgroup, ret);
 }
+
+enum verdict placement_judge_alone(const struct placement *placement, struct container_names *ret)
+{
+	if (runtime_parse_cgroup(placement->cgroup, ret) && ret->cgroup) {
+		ret->is_final = true;
+		return KNOWN_RUNTIME;
+	}
+	container_names_deinit(ret);
+	*ret = (struct container_names){ 0 };
+	if (is_service(placement->cgroup) || !has_own_pids(placement->namespaces))
+		return NO_CONTAINER;
+	ret->name = xasprintf("pid:[%u]", placement->namespaces.pid);
+	return NAMESPACES_ONLY;
+}

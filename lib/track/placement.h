@@ -40,3 +40,5 @@ enum verdict {
 /* `is_new_cgroup`: the cgroup was made during the recording. */
 enum verdict placement_judge(const struct host_view *host, const struct placement *placement,
                              bool is_new_cgroup, struct container_names *ret);
+/* The same for another machine's process, of which nothing more can be learnt. */
+enum verdict placement_judge_alone(const struct placement *placement, struct container_names *ret);

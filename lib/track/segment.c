@@ -28,7 +28,7 @@ static row_id add_host(struct profile *profile, const struct sampler *sampler, s
 	return profile_add_host(profile, host);
 }
 
-static enum weight_unit unit_of(const struct event_spec *spec)
+enum weight_unit segment_unit_of(const struct event_spec *spec)
 {
 	if (spec->is_trace)
 		return UNIT_BRANCH;
@@ -49,7 +49,7 @@ static row_id add_event(struct profile *profile, const struct sampler *sampler,
 		.period = event->attr.freq ? 0 : event->attr.sample_period,
 		.frequency = event->attr.freq ? (uint32_t)event->attr.sample_freq : 0,
 		.name = profile_add_string(profile, name),
-		.unit = event->attr.context_switch ? UNIT_WAITING : unit_of(spec),
+		.unit = event->attr.context_switch ? UNIT_WAITING : segment_unit_of(spec),
 		.user_only = spec->exclude_kernel,
 	};
 

@@ -13,6 +13,7 @@ struct segment {
 /* `start_time` and `start_monotonic` are those of the whole run. */
 void segment_init(struct segment *segment, const struct sampler *sampler, uint64_t start_time,
                   uint64_t start_monotonic);
+enum weight_unit segment_unit_of(const struct event_spec *spec);
 /* Its tables have grown so large that a new segment should take over. */
 bool segment_is_full(const struct segment *segment);
 void segment_deinit(struct segment *segment);

@@ -185,13 +185,16 @@ static struct job *new_scan(struct timeline *timeline, uint32_t pid, uint64_t ti
 
 void timeline_scan(struct timeline *timeline, uint32_t pid)
 {
-	worker_submit(timeline->files->side_band,
-	              new_scan(timeline, pid, timeline->newest_time, true));
+	if (timeline->files->side_band)
+		worker_submit(timeline->files->side_band,
+		              new_scan(timeline, pid, timeline->newest_time, true));
 }
 
 void timeline_place(struct timeline *timeline, uint32_t pid, uint64_t time)
 {
-	worker_submit_urgent(timeline->files->side_band, new_scan(timeline, pid, time, false));
+	if (timeline->files->side_band)
+		worker_submit_urgent(timeline->files->side_band,
+		                     new_scan(timeline, pid, time, false));
 }
 
 static void apply_loss(struct timeline *timeline, uint64_t time)

@@ -23,6 +23,8 @@ static const char *const gap_causes[] = {
 	[GAP_STALLED] = "took too long to read: check the file system that holds it",
 	[GAP_RESTRICTED] = "had its addresses hidden: record with CAP_SYSLOG and "
 			   "kernel.kptr_restrict below 2",
+	[GAP_UNPROVEN] = "has no copy here that a build-id proves: use perf record --buildid-mmap, "
+			 "and --debug-dir for its files",
 };
 
 static void add_count(struct string_set *notes, const char *what, uint64_t count,

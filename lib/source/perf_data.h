@@ -1,0 +1,24 @@
+/* Reads perf.data, in its file form or its pipe form, and gives its records in the order of time.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "source/perf_data_order.h"
+#include "store/stream.h"
+
+/* Set `name` and the sink of `rounds` in a zeroed one. `meta` is the caller's to release. */
+struct perf_data {
+	const char *name; /* for messages */
+	struct perf_meta meta;
+	struct perf_rounds rounds;
+	uint64_t malformed_records;
+	bool is_cut_short;
+	bool is_compressed;
+	bool has_other_trace; /* hardware trace data that is not a thread's BTS */
+	bool is_truncating;   /* the next BTS data ends at a gap */
+	bool is_in_gap;
+};
+
+bool perf_data_starts(struct stream *stream);
+/* A file that is cut short or damaged gives what comes before, and is no failure. */
+int perf_data_read(struct perf_data *data, struct stream *stream, struct error *err);
