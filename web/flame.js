@@ -12,7 +12,8 @@
  * @property {number} slotSeconds
  * @property {number} firstSlot
  * @property {string[]} labels A letter for the kind, then the name.
- * @property {number[]} nodes Pairs: the distance back to the parent, and a label.
+ * @property {number} nodeCount
+ * @property {string} nodes Packed pairs: the distance back to the parent, and a label.
  * @property {number[]} cells Fives: node, slot (or side), samples, weight and microseconds.
  *
  * @typedef {object} Sum
@@ -21,11 +22,12 @@
  * @property {number} samples
  * @property {number} seconds
  *
- * @typedef {Sum & {start: number, length: number, isMatch: boolean}} Stack A part of `frames`.
+ * @typedef {Sum & {node: number, start: number, length: number, isMatch: boolean}} Stack
  * @typedef {{stack: Stack, slot: number, samples: number, weight: number, seconds: number}} Cell
  * @typedef {Sum & {label: number, depth: number, x: number, stacks: Stack[], parent?: Box}} Box
  */
 
+const PACKED_BASE = 28;
 const ROW_HEIGHT = 20;
 const NARROWEST_BOX = 2;
 const NARROWEST_TEXT = 24;
@@ -63,29 +65,61 @@ function emptySum() {
   return { old: 0, share: 0, samples: 0, seconds: 0 };
 }
 
+/** Undoes write_packed in lib/view/flame_page.c. */
+function unpackNodes() {
+  const text = data.nodes;
+  const numbers = new Int32Array(2 * data.nodeCount);
+  const lowZero = "]".charCodeAt(0);
+  const lastZero = "@".charCodeAt(0);
+  for (let id = 0, at = 0; id < numbers.length; id++) {
+    let scale = 1;
+    for (; text.charCodeAt(at) >= lowZero; scale *= PACKED_BASE)
+      numbers[id] += scale * (text.charCodeAt(at++) - lowZero);
+    numbers[id] += scale * (text.charCodeAt(at++) - lastZero);
+  }
+  return numbers;
+}
+
+/**
+ * The labels of every stack, innermost first.
+ * @param {Int32Array} nodes
+ * @param {Stack[]} stacks
+ * @param {number} count
+ */
+function listFrames(nodes, stacks, count) {
+  const frames = new Int32Array(count);
+  for (const { node, start } of stacks) {
+    for (let id = node, at = start; id; id -= nodes[2 * id]) frames[at++] = nodes[2 * id + 1];
+  }
+  return frames;
+}
+
 function load() {
-  const { nodes } = data;
-  /** @type {Map<number, Stack>} */
-  const byNode = new Map();
+  const nodes = unpackNodes();
+  const numbers = data.cells;
+  const depths = new Int32Array(data.nodeCount);
+  const stackOfNode = new Int32Array(depths.length).fill(-1);
+  /** @type {Stack[]} */
+  const stacks = [];
   /** @type {Cell[]} */
   const cells = [];
-  /** @type {number[]} The labels of every stack, innermost first. */
-  const frames = [];
+  let start = 0;
 
-  for (let at = 0; at < data.cells.length; at += 5) {
-    const [node, slot, samples, weight, microseconds] = data.cells.slice(at, at + 5);
-    if (!samples) continue;
-    let stack = byNode.get(node);
-    if (!stack) {
-      const start = frames.length;
-      for (let id = node; id; id -= nodes[2 * id]) frames.push(nodes[2 * id + 1]);
-      const length = frames.length - start;
-      stack = { old: 0, share: 0, samples: 0, seconds: 0, start, length, isMatch: false };
-      byNode.set(node, stack);
+  for (let id = 1; id < depths.length; id++) depths[id] = depths[id - nodes[2 * id]] + 1;
+  for (let at = 0; at < numbers.length; at += 5) {
+    const node = numbers[at];
+    if (!numbers[at + 2]) continue;
+    if (stackOfNode[node] < 0) {
+      stackOfNode[node] = stacks.length;
+      // With 0 for NaN, the engine would rebuild every stack when weigh() stores a fraction.
+      stacks.push({ old: NaN, share: NaN, samples: 0, seconds: NaN, node, start,
+        length: depths[node], isMatch: false });
+      start += depths[node];
     }
-    cells.push({ stack, slot, samples, weight, seconds: microseconds / 1e6 });
+    cells.push({ stack: stacks[stackOfNode[node]], slot: numbers[at + 1], samples: numbers[at + 2],
+      weight: numbers[at + 3], seconds: numbers[at + 4] / 1e6 });
   }
-  return { stacks: [...byNode.values()], cells, frames };
+  return { stacks, cells, frames: listFrames(nodes, stacks, start) };
 }
 
 /** @param {number} label */
@@ -103,7 +137,7 @@ const changeOf = (sum) => sum.share - sum.old;
 /** @param {number} value */
 const percent = (value) => `${value.toFixed(1)}%`;
 /** @param {number} value */
-const signed = (value) => `${value > 0 ? "+" : ""}${value.toFixed(1)}`;
+const signed = (value) => `${value > -0.05 ? "+" : "-"}${Math.abs(value).toFixed(1)}`;
 /** @param {number} slot */
 const timeOf = (slot) => +((data.firstSlot + slot) * data.slotSeconds).toFixed(2);
 
@@ -176,10 +210,12 @@ function newBox(label, parent) {
 function split(box, isInverted = view.isInverted) {
   /** @type {Map<number, Box>} */
   const children = new Map();
+  /** @type {Box | undefined} */
+  let child;
   for (const stack of box.stacks) {
     if (box.depth >= stack.length) continue;
     const label = frames[stack.start + (isInverted ? box.depth : stack.length - 1 - box.depth)];
-    let child = children.get(label);
+    if (child?.label !== label) child = children.get(label);
     if (!child) children.set(label, child = newBox(label, box));
     child.stacks.push(stack);
     add(child, stack);

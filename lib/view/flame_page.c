@@ -11,6 +11,7 @@
 #define DATA_MARK "@DATA@"
 #define GZIP_ONLY (16 + MAX_WBITS)
 #define INFLATE_STEP 4096
+#define PACKED_BASE 28
 
 __asm__(".pushsection .rodata.flame_page, \"a\"\n"
         ".globl flame_page, flame_page_end\n"
@@ -51,15 +52,25 @@ static void write_string(const char *before, const char *text, FILE *out)
 	}
 }
 
+/* Nodes are most of a page, and this halves them. Low digits come first and count from "]"; the
+ * last counts from "@". Neither range has a character that JSON or HTML would need escaped. */
+static void write_packed(uint32_t number, FILE *out)
+{
+	for (; number >= PACKED_BASE; number /= PACKED_BASE)
+		fputc(']' + (int)(number % PACKED_BASE), out);
+	fputc('@' + (int)number, out);
+}
+
 static void write_nodes(const struct flame *flame, FILE *out)
 {
-	fputs(",\n\"nodes\":[0,0", out);
-	for (uint32_t id = 1; id < flame->nodes.len; id++) {
+	fprintf(out, ",\n\"nodeCount\":%zu,\"nodes\":\"", flame->nodes.len);
+	for (uint32_t id = 0; id < flame->nodes.len; id++) {
 		const struct flame_node *node = row_set_at(&flame->nodes, id);
 
-		fprintf(out, ",%" PRIu32 ",%" PRIu32, id - node->parent, node->label);
+		write_packed(id - node->parent, out);
+		write_packed(node->label, out);
 	}
-	fputc(']', out);
+	fputc('"', out);
 }
 
 static void write_cells(const struct flame *flame, FILE *out)

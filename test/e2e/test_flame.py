@@ -81,6 +81,15 @@ def test_inverted_view_starts_from_the_innermost(show):
     assert page.text("#hottest") == "Hottest50.0% copy40.0% read10.0% parse"
 
 
+def test_thousands_of_names_keep_their_places(show, tmp_path):
+    light = "".join(f"main;light{number} 1\n" for number in range(1000))
+    (tmp_path / "many").write_text(light + "main;heavy;leaf 3000\n")
+    page = show("flame", "many")
+    assert (row(page, 4), row(page, 5)) == ({"heavy": 75}, {"leaf": 75})
+    page.call("fill", "#search", "light9..")
+    assert page.text("#matched") == "Matched 2.5% · 100 samples"
+
+
 def test_keyboard_alone(show):
     page = show("flame", "stacks")
     page.press(*["ArrowDown"] * 4, "ArrowRight")
