@@ -1,5 +1,5 @@
 // Opens a file in headless Chromium. Each line of input is the body of an async function of `page`,
-// Playwright's object; each line of output has its result, and every fault seen so far.
+// Playwright's object; each line of output has its result, and the faults seen meanwhile.
 import { createInterface } from "node:readline";
 import { chromium } from "playwright-core";
 
@@ -18,6 +18,6 @@ for await (const line of createInterface({ input: process.stdin })) {
   const result = await AsyncFunction("page", line)(page).catch((error) => {
     faults.push(error.message);
   });
-  console.log(JSON.stringify({ result: result ?? null, faults }));
+  console.log(JSON.stringify({ result: result ?? null, faults: faults.splice(0) }));
 }
 await browser.close();

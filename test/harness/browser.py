@@ -17,7 +17,7 @@ def what_is_missing() -> str | None:
 
 
 class Browser:
-    """One tab. Any call fails once a page has logged, thrown or requested something."""
+    """One tab. A call fails if a page has logged, thrown or requested anything."""
 
     def __init__(self, cleanup: ExitStack) -> None:
         self._node = cleanup.enter_context(subprocess.Popen(
