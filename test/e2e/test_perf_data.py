@@ -94,6 +94,12 @@ def test_counts_equal_perf_reports(prof, processes, workload, perf, flags):
     assert report.recording["complete"]
 
 
+def test_forks_and_execs_on_several_cpus_keep_their_order(prof, processes, shares, perf):
+    record(processes, f"{EVERY_FAULT} -g", "sh", "-c",
+           "for i in $(seq 40); do ./shares 300 200 100 & done; wait", perf=perf)
+    assert faults_in(prof.report("perf.data")) == {name: 40 * n for name, n in FAULTS.items()}
+
+
 def test_dwarf_stacks_are_whole(prof, processes, shares, perf):
     record(processes, f"{EVERY_FAULT} --call-graph dwarf", shares, *FAULTS.values(), perf=perf)
     found = {stack[-1]: count for stack, count in prof.folded("perf.data").items()
@@ -133,10 +139,12 @@ def test_a_pipe_without_build_ids_is_named_after_inject(prof, processes, shares)
 
 def test_a_path_that_had_two_files_is_not_named_by_the_table(prof, processes, workload, shares):
     shutil.copy(workload("shares", "-Dfirst=other"), shares.with_name("next"))
-    record(processes, EVERY_FAULT, "sh", "-c", "./shares 300 0 0; mv next shares; ./shares 0 0 0")
+    record(processes, f"{EVERY_FAULT} --call-graph dwarf", "sh", "-c",
+           "./shares 300 0 0; mv next shares; ./shares 0 0 0")
     report = prof.report("perf.data")
     assert report.samples(dso="shares") >= 300
     assert not report.samples(sym="other")
+    assert report.recording["complete"]
 
 
 def test_another_kernel_is_not_named(prof, processes, shares, tmp_path):
