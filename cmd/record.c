@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "cmd/targets.h"
 
 struct settings {
@@ -11,6 +12,9 @@ struct settings {
 	bool lines;
 	bool keeps_arguments;
 	bool jvm_attach;
+	uint64_t rotation_ns;
+	uint64_t kept_files;
+	double awaited_cores;
 };
 
 #define FIELD(name) offsetof(struct settings, name)
@@ -33,6 +37,12 @@ static const struct option options[] = {
 	  "Keep the arguments and return values of probes" },
 	{ 0, "jvm-attach", NULL, OPTION_FLAG, FIELD(jvm_attach),
 	  "Ask each sampled HotSpot JVM for the names of its code" },
+	{ 0, "rotate", "TIME", OPTION_DURATION, FIELD(rotation_ns),
+	  "Start a new file in the directory -o this often; default rate 97 Hz" },
+	{ 0, "keep", "N", OPTION_COUNT, FIELD(kept_files),
+	  "With --rotate: keep the newest N files" },
+	{ 0, "when-cpu", "CORES", OPTION_DECIMAL, FIELD(awaited_cores),
+	  "Wait until the target uses this many cores, then record" },
 	{ 0, "namespaces", NULL, OPTION_IGNORED, 0, "Always on" },
 	{ 0, "all-cgroups", NULL, OPTION_IGNORED, 0, "Always on" },
 	{ 0 },
@@ -84,6 +94,25 @@ static int parse_sampling(const struct settings *settings, struct sampler_option
 	return parse_call_graph(settings->call_graph, ret, err);
 }
 
+static int parse_schedule(const struct settings *settings, struct recorder_options *ret,
+                          struct error *err)
+{
+	if (settings->kept_files && !settings->rotation_ns)
+		return err_usage(err, "--keep counts the files of --rotate; add --rotate 1m");
+	if (settings->rotation_ns && settings->rotation_ns < NS_PER_S)
+		return err_usage(err, "files are named by the second; give --rotate 1s or more");
+	if (settings->rotation_ns && (!settings->output || strcmp(settings->output, "-") == 0))
+		return err_usage(err, "--rotate writes several files; give -o a directory");
+	if (settings->awaited_cores > 0 && ret->command)
+		return err_usage(err, "--when-cpu watches what already runs; give it -a, -p, -G or "
+		                      "--container in place of a COMMAND");
+	ret->rotation_ns = settings->rotation_ns;
+	ret->kept_files = settings->kept_files;
+	ret->awaited_cores = settings->awaited_cores;
+	ret->sampling.is_always_on = settings->rotation_ns;
+	return 0;
+}
+
 static int run_record(void *untyped, const word_list *operands, struct error *err)
 {
 	const struct settings *settings = untyped;
@@ -94,6 +123,8 @@ static int run_record(void *untyped, const word_list *operands, struct error *er
 	recording->path = settings->output ? settings->output : DEFAULT_RECORDING;
 	recording->naming.wants_lines = settings->lines;
 	recording->jvm_attach = settings->jvm_attach;
+	if (status == 0)
+		status = parse_schedule(settings, recording, err);
 	if (status == 0)
 		status = parse_sampling(settings, &recording->sampling, err);
 	if (status == 0)
@@ -112,6 +143,8 @@ const struct command cmd_record = {
 		    "prof -p 4711 -d 30s\n"
 		    "prof record -F 4000 -- make -j8\n"
 		    "prof --target-ns 4711 -e uprobe:libc:malloc -d 5\n"
+		    "prof -a --rotate 1m --keep 1440 -o /var/lib/prof\n"
+		    "prof --container api --when-cpu 1.5 -d 10\n"
 		    "ssh node ./prof -a -d 5 -o - | prof report -\n",
 	.groups = (const struct option_group[]){ { target_options, FIELD(target) },
 	                                         { options, 0 },

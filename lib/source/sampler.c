@@ -70,6 +70,9 @@ static uint64_t default_frequency(const struct sampler *sampler)
 	vec_each(cpu, &sampler->cpus)
 		cpus += sampler_uses_cpu(sampler, cpu->number);
 
+	if (sampler->options->is_always_on)
+		return MIN_DEFAULT_FREQUENCY;
+
 	uint64_t frequency = min_u64(DEFAULT_FREQUENCY, DEFAULT_TOTAL_RATE / max_u64(cpus, 1));
 
 	while (!is_prime(frequency))

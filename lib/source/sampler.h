@@ -21,12 +21,15 @@ enum call_graph {
 
 #define MAX_STACK_BYTES 65528
 
+typedef VEC(const char *) cgroup_list;
+
 struct sampler_options {
 	VEC(struct event_spec) events; /* empty: the default */
 	uint64_t frequency;            /* 0 with no period: the default */
 	uint64_t period;
 	enum call_graph call_graph;
 	uint32_t stack_bytes; /* 0: as many as the rings allow, up to the default */
+	bool is_always_on;    /* the default rate is a tenth */
 	bool off_cpu;
 	bool keeps_arguments; /* of probes */
 	bool keeps_stack_marks;
@@ -34,7 +37,7 @@ struct sampler_options {
 	bool whole_machine;
 	pid_list pids;
 	pid_list tids;
-	VEC(const char *) cgroups;
+	cgroup_list cgroups;
 	uint32_t command_pid; /* followed from its exec, if there is no other target */
 };
 

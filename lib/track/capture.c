@@ -30,6 +30,7 @@ int capture_init(struct capture *capture, const struct capture_options *options,
 {
 	struct sampler *sampler = options->sampler;
 	*capture = (struct capture){ .sampler = sampler,
+		                     .only_counts = options->only_counts,
 		                     .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
 	if (capture->wake_fd < 0)
 		return err_set(err, errno, "cannot create an eventfd");
@@ -145,7 +146,9 @@ static void take_sample(struct capture *capture, struct event *event)
 
 	if (hook)
 		probes_describe_hit(&capture->probes, hook, &sample);
-	if (capture->sampler->events.items[at].attr.context_switch)
+	if (capture->only_counts)
+		capture->counted += samples_select(&capture->samples, sample.group);
+	else if (capture->sampler->events.items[at].attr.context_switch)
 		waits_begin(&capture->waits, &capture->samples, &sample);
 	else
 		samples_submit(&capture->samples, &sample);
@@ -345,8 +348,9 @@ static uint64_t next_round(const struct capture *capture)
 
 	if (capture->probes.sampler && (has_changes || capture->has_news))
 		return capture->drained_at + PROBING_ROUND_NS;
-	return capture->drained_at +
-	       (capture->is_busy || has_changes ? BUSY_ROUND_NS : IDLE_ROUND_NS);
+	return capture->drained_at + ((capture->is_busy || has_changes) && !capture->only_counts
+	                                      ? BUSY_ROUND_NS
+	                                      : IDLE_ROUND_NS);
 }
 
 void capture_step(struct capture *capture, int fd, uint64_t deadline)

@@ -27,6 +27,7 @@ struct capture_options {
 	struct branch_source *branch_source; /* may be NULL */
 	size_t max_leases;
 	bool jvm_attach;
+	bool only_counts; /* samples go into `counted`, and no further */
 };
 
 struct capture {
@@ -48,6 +49,8 @@ struct capture {
 	uint64_t start_time;  /* on the events' clock: earlier samples are dropped */
 	uint64_t drained_at;
 	uint64_t limits_read_at;
+	uint64_t counted;
+	bool only_counts;
 	bool has_stopped;
 	bool has_news;    /* a worker has finished a job since the last round */
 	bool is_busy;     /* the last round had samples */

@@ -17,6 +17,8 @@ struct write_job {
 	struct job job;
 	struct output *output;
 	int fd;
+	struct shelf *shelf;
+	uint64_t new_file_time; /* or 0 */
 	struct buffer bytes;
 	int errnum;
 };
@@ -96,24 +98,37 @@ static int open_destination(struct output *output, struct error *err)
 	return 0;
 }
 
-int output_init(struct output *output, const char *path, int fd, struct error *err)
+static int start_writer(struct output *output, const char *path, struct error *err)
 {
-	*output = (struct output){ .path = path ? path : "the recording",
-		                   .fd = -1,
-		                   .wake_fd = eventfd(0, EFD_CLOEXEC) };
+	*output = (struct output){ .path = path, .fd = -1, .wake_fd = eventfd(0, EFD_CLOEXEC) };
 	if (output->wake_fd < 0)
 		return err_set(err, errno, "cannot create an eventfd");
-	if ((path ? open_destination(output, err) : share_descriptor(output, fd, err)) < 0)
-		return -1;
 	output->writer = worker_create(output->wake_fd, 0, err);
 	return output->writer ? 0 : -1;
+}
+
+int output_init(struct output *output, const char *path, int fd, struct error *err)
+{
+	if (start_writer(output, path ? path : "the recording", err) < 0)
+		return -1;
+	return path ? open_destination(output, err) : share_descriptor(output, fd, err);
+}
+
+int output_init_shelf(struct output *output, const char *path, uint64_t keep, struct error *err)
+{
+	if (start_writer(output, path, err) < 0)
+		return -1;
+	output->shelf = shelf_create(path, keep, err);
+	return output->shelf ? 0 : -1;
 }
 
 static void write_run(struct job *job)
 {
 	struct write_job *write = (struct write_job *)job;
 
-	if (write_all(write->fd, write->bytes.bytes, write->bytes.len) < 0)
+	if ((write->new_file_time && shelf_begin(write->shelf, write->new_file_time) < 0) ||
+	    write_all(write->shelf ? shelf_fd(write->shelf) : write->fd, write->bytes.bytes,
+	              write->bytes.len) < 0)
 		write->errnum = errno;
 }
 
@@ -137,13 +152,24 @@ void output_write(struct output *output, struct buffer *bytes)
 {
 	static const struct job_class class = { write_run, write_finish, write_destroy };
 	struct write_job write = {
-		.job.class = &class, .output = output, .fd = output->fd, .bytes = *bytes
+		.job.class = &class,
+		.output = output,
+		.fd = output->fd,
+		.shelf = output->shelf,
+		.new_file_time = output->new_file_time,
+		.bytes = *bytes,
 	};
 
+	output->new_file_time = 0;
 	output->bytes += bytes->len;
 	output->unwritten_bytes += bytes->len;
 	*bytes = (struct buffer){ 0 };
 	worker_submit(output->writer, xmemdup(&write, sizeof(write)));
+}
+
+void output_rotate(struct output *output, uint64_t time)
+{
+	output->new_file_time = time;
 }
 
 int output_check(struct output *output, struct error *err)
@@ -199,6 +225,9 @@ void output_deinit(struct output *output)
 {
 	if (!output->path)
 		return;
+	/* A writer that is still busy keeps it. */
+	if (output->shelf && !worker_backlog(output->writer))
+		shelf_destroy(output->shelf);
 	worker_destroy(output->writer);
 	if (output->staging_path)
 		unlink(output->staging_path);

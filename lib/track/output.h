@@ -5,13 +5,16 @@
 
 #include "base/buffer.h"
 #include "base/worker.h"
+#include "track/shelf.h"
 
 struct output {
 	const char *path;
 	char *staging_path; /* NULL once published, and for pipes and devices */
 	int fd;
+	struct shelf *shelf; /* in place of `fd`; the writer's to use */
 	int wake_fd;
 	struct worker *writer;
+	uint64_t new_file_time; /* for the next write; or 0 */
 	uint64_t bytes;
 	uint64_t unwritten_bytes;
 	int errnum; /* of the first write that failed */
@@ -19,6 +22,10 @@ struct output {
 
 /* "-" is stdout, and NULL is `fd`. Release it with output_deinit even on failure. */
 int output_init(struct output *output, const char *path, int fd, struct error *err);
+/* The same for a directory of recordings. */
+int output_init_shelf(struct output *output, const char *path, uint64_t keep, struct error *err);
+/* What is written from now on goes to a new file there, named by this wall-clock time. */
+void output_rotate(struct output *output, uint64_t time);
 /* Takes the bytes, and leaves the buffer empty. */
 void output_write(struct output *output, struct buffer *bytes);
 /* Fails if an earlier write did. */

@@ -2,7 +2,6 @@
 
 #include <signal.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -10,12 +9,14 @@
 #include "base/number.h"
 #include "source/launch.h"
 #include "store/encoder.h"
-#include "track/capture.h"
 #include "track/labels.h"
 #include "track/output.h"
+#include "track/watch.h"
 
 #define FLUSH_INTERVAL_NS NS_PER_S
 #define MAX_UNWRITTEN_BYTES (64 * MIB)
+/* Our two readings of the clocks differ by far less. */
+#define CLOCK_STEP_NS (500 * NS_PER_MS)
 #define MAX_LEASES 512
 /* Short-lived processes must be caught on a machine that is already busy. */
 #define RECORDER_NICENESS (-10)
@@ -31,31 +32,13 @@ struct recorder {
 	struct capture capture;
 	struct encoder encoder;
 	struct output output;
-	int signal_fd;
-	int stop_signal;
+	struct stop_signals signals;
 	uint64_t start_time;
 	uint64_t started_at; /* these two on the monotonic clock */
 	uint64_t flushed_at;
+	uint64_t rotates_at; /* UINT64_MAX: never */
 	struct losses flushed_losses;
 };
-
-static int catch_signals(struct recorder *recorder, struct error *err)
-{
-	struct sigaction hangup;
-	sigset_t caught;
-
-	sigemptyset(&caught);
-	sigaddset(&caught, SIGINT);
-	sigaddset(&caught, SIGTERM);
-	sigaddset(&caught, SIGCHLD);
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-		sigaddset(&caught, SIGHUP);
-	sigprocmask(SIG_BLOCK, &caught, NULL);
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	recorder->signal_fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
-	return recorder->signal_fd < 0 ? err_set(err, errno, "cannot create a signalfd") : 0;
-}
 
 static int create_branch_source(struct recorder *recorder, struct error *err)
 {
@@ -70,6 +53,31 @@ static int create_branch_source(struct recorder *recorder, struct error *err)
 		target.pid = proc_process_of(&recorder->home, options->sampling.pids.items[0]);
 	recorder->branch_source = options->branch_engine->create(&target, err);
 	return recorder->branch_source ? 0 : -1;
+}
+
+static int open_output(struct recorder *recorder, struct error *err)
+{
+	const struct recorder_options *options = recorder->options;
+
+	if (options->rotation_ns)
+		return output_init_shelf(&recorder->output, options->path, options->kept_files,
+		                         err);
+	return output_init(&recorder->output, options->path, options->fd, err);
+}
+
+static int await_load(struct recorder *recorder, size_t max_held_fds, struct error *err)
+{
+	const struct recorder_options *options = recorder->options;
+	struct watch_options watch = { &options->sampling, &options->containers, &recorder->host,
+		                       max_held_fds, options->awaited_cores };
+
+	if (options->awaited_cores <= 0)
+		return 0;
+
+	auto_free char *note = xasprintf("waiting until the target uses %g cores", watch.cores);
+
+	options->show_note(note);
+	return watch_until_busy(&watch, &recorder->signals, err);
 }
 
 static int prepare(struct recorder *recorder, struct error *err)
@@ -89,11 +97,11 @@ static int prepare(struct recorder *recorder, struct error *err)
 	 * look-ups. */
 	size_t fd_share = descriptor_limit_raise() / 4;
 
-	if (catch_signals(recorder, err) < 0 ||
+	if (stop_signals_catch(&recorder->signals, err) < 0 || open_output(recorder, err) < 0 ||
+	    await_load(recorder, fd_share, err) < 0 ||
 	    sampler_init(&recorder->sampler, &options->sampling, &recorder->home, fd_share, err) <
 	            0 ||
-	    sampler_attach(&recorder->sampler, err) < 0 ||
-	    output_init(&recorder->output, options->path, options->fd, err) < 0)
+	    sampler_attach(&recorder->sampler, err) < 0)
 		return -1;
 
 	struct capture_options capture = {
@@ -110,13 +118,18 @@ static int prepare(struct recorder *recorder, struct error *err)
 	return capture_init(&recorder->capture, &capture, err);
 }
 
+static uint64_t wall_time_of(const struct recorder *recorder, uint64_t monotonic)
+{
+	return recorder->start_time + (monotonic - recorder->started_at);
+}
+
 static void add_span(struct recorder *recorder, uint64_t until)
 {
 	const struct losses *now = &recorder->capture.losses;
 	const struct losses *before = &recorder->flushed_losses;
 	struct span_row span = {
-		.begin_time = recorder->start_time + (recorder->flushed_at - recorder->started_at),
-		.end_time = recorder->start_time + (until - recorder->started_at),
+		.begin_time = wall_time_of(recorder, recorder->flushed_at),
+		.end_time = wall_time_of(recorder, until),
 		.lost_samples = now->samples - before->samples,
 		.lost_records = now->records - before->records,
 		.dropped_branches = now->dropped_branches - before->dropped_branches,
@@ -144,7 +157,7 @@ static void flush(struct recorder *recorder, uint64_t until, bool is_last)
 
 	add_span(recorder, until);
 	labels_flush(&recorder->segment, &recorder->capture.groups,
-	             recorder->start_time + (monotonic_ns() - recorder->started_at));
+	             wall_time_of(recorder, monotonic_ns()));
 	encoder_flush(&recorder->encoder, &recorder->segment.profile, &chunks);
 	if (is_last) {
 		encoder_finish(&recorder->encoder, &chunks);
@@ -156,6 +169,32 @@ static void flush(struct recorder *recorder, uint64_t until, bool is_last)
 		begin_segment(recorder);
 	}
 	output_write(&recorder->output, &chunks);
+}
+
+/* A run may last for months, and the wall clock be set meanwhile. */
+static void follow_wall_clock(struct recorder *recorder)
+{
+	uint64_t step = clock_ns(CLOCK_REALTIME) - wall_time_of(recorder, monotonic_ns());
+
+	if (min_u64(step, -step) < CLOCK_STEP_NS)
+		return;
+	recorder->start_time += step;
+	recorder->capture.timeline.wall_offset += step;
+}
+
+/* A sample is written once, into whichever file is open when it is finished. */
+static void begin_file(struct recorder *recorder, uint64_t now)
+{
+	uint64_t interval = recorder->options->rotation_ns;
+
+	follow_wall_clock(recorder);
+	begin_segment(recorder);
+	recorder->rotates_at = UINT64_MAX;
+	if (interval) {
+		recorder->rotates_at = now + interval - (now - recorder->started_at) % interval;
+		output_rotate(&recorder->output, wall_time_of(recorder, now));
+	}
+	flush(recorder, now, false);
 }
 
 static void note_blind_spots(struct recorder *recorder)
@@ -181,8 +220,7 @@ static int start(struct recorder *recorder, struct error *err)
 	recorder->started_at = monotonic_ns();
 	recorder->flushed_at = recorder->started_at;
 	recorder->start_time = clock_ns(CLOCK_REALTIME);
-	begin_segment(recorder);
-	flush(recorder, recorder->started_at, false);
+	begin_file(recorder, recorder->started_at);
 	if (output_drain(&recorder->output, err) < 0)
 		return -1;
 	vec_each(note, &recorder->sampler.notes)
@@ -207,55 +245,21 @@ static struct recorder_progress progress_of(const struct recorder *recorder)
 	};
 }
 
-static bool is_any_alive(const struct recorder *recorder, const pid_list *ids, bool are_threads)
-{
-	const struct tasks *tasks = &recorder->capture.timeline.tasks;
-
-	vec_each(id, ids) {
-		const struct thread *thread = map_get(&tasks->threads, *id);
-
-		if (thread &&
-		    (are_threads ? !thread->has_exited : thread->process->living_threads > 0))
-			return true;
-		if (!thread && !are_threads && map_get(&tasks->processes, *id))
-			return true;
-		/* Without /proc a task is unknown until its first event. */
-		if (!thread && recorder->home.proc < 0 &&
-		    (kill((pid_t)*id, 0) == 0 || errno != ESRCH))
-			return true;
-	}
-	return false;
-}
-
 static bool target_has_ended(struct recorder *recorder)
 {
-	const struct sampler_options *sampling = &recorder->options->sampling;
-
 	if (recorder->options->command)
 		return launch_has_ended(&recorder->launch);
 	if (recorder->branch_source && recorder->branch_source->has_ended)
 		return true;
-	if (!sampling->pids.len && !sampling->tids.len)
-		return false;
-	return !is_any_alive(recorder, &sampling->pids, false) &&
-	       !is_any_alive(recorder, &sampling->tids, true);
-}
-
-static bool was_told_to_stop(struct recorder *recorder)
-{
-	struct signalfd_siginfo info;
-
-	while (read(recorder->signal_fd, &info, sizeof(info)) == sizeof(info)) {
-		if (info.ssi_signo != SIGCHLD)
-			recorder->stop_signal = (int)info.ssi_signo;
-	}
-	return recorder->stop_signal != 0;
+	return listed_tasks_have_ended(&recorder->capture);
 }
 
 static void do_each_second(struct recorder *recorder, uint64_t now)
 {
 	capture_tidy(&recorder->capture);
-	flush(recorder, now, false);
+	flush(recorder, now, now >= recorder->rotates_at);
+	if (now >= recorder->rotates_at)
+		begin_file(recorder, now);
 	recorder->capture.is_shedding = recorder->output.unwritten_bytes > MAX_UNWRITTEN_BYTES;
 	if (recorder->options->show_progress) {
 		struct recorder_progress progress = progress_of(recorder);
@@ -275,19 +279,25 @@ static void note_missed_hits(struct recorder *recorder)
 	}
 }
 
+static uint64_t next_flush(const struct recorder *recorder)
+{
+	return min_u64(recorder->flushed_at + FLUSH_INTERVAL_NS, recorder->rotates_at);
+}
+
 static int record(struct recorder *recorder, struct error *err)
 {
 	uint64_t duration = recorder->options->duration_ns;
 	uint64_t end = duration ? recorder->started_at + duration : UINT64_MAX;
 	uint64_t now = recorder->started_at;
 
-	while (now < end && !was_told_to_stop(recorder) && !target_has_ended(recorder)) {
-		if (now >= recorder->flushed_at + FLUSH_INTERVAL_NS)
+	while (now < end && !stop_signals_have_come(&recorder->signals) &&
+	       !target_has_ended(recorder)) {
+		if (now >= next_flush(recorder))
 			do_each_second(recorder, now);
 		if (output_check(&recorder->output, err) < 0)
 			return -1;
-		capture_step(&recorder->capture, recorder->signal_fd,
-		             min_u64(end, recorder->flushed_at + FLUSH_INTERVAL_NS));
+		capture_step(&recorder->capture, recorder->signals.fd,
+		             min_u64(end, next_flush(recorder)));
 		now = monotonic_ns();
 	}
 
@@ -301,15 +311,16 @@ static int record(struct recorder *recorder, struct error *err)
 /* A command that -d cut off did not fail. */
 static int end_command(struct recorder *recorder)
 {
-	bool timed_out = !launch_has_ended(&recorder->launch) && !recorder->stop_signal;
+	bool timed_out = !launch_has_ended(&recorder->launch) && !recorder->signals.received;
 
-	launch_stop(&recorder->launch, recorder->stop_signal ? recorder->stop_signal : SIGTERM);
+	launch_stop(&recorder->launch,
+	            recorder->signals.received ? recorder->signals.received : SIGTERM);
 	return timed_out ? 0 : recorder->launch.status;
 }
 
 int recorder_run(struct recorder_options *options, struct recorder_progress *ret, struct error *err)
 {
-	struct recorder recorder = { .options = options, .signal_fd = -1 };
+	struct recorder recorder = { .options = options, .signals.fd = -1 };
 
 	ns_home_init(&recorder.home);
 	host_view_init(&recorder.host, &recorder.home);
@@ -327,7 +338,7 @@ int recorder_run(struct recorder_options *options, struct recorder_progress *ret
 	capture_deinit(&recorder.capture);
 	segment_deinit(&recorder.segment);
 	sampler_deinit(&recorder.sampler);
-	close_fd(&recorder.signal_fd);
+	close_fd(&recorder.signals.fd);
 	host_view_deinit(&recorder.host);
 	ns_home_deinit(&recorder.home);
 	return failed ? -1 : status;

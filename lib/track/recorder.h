@@ -25,6 +25,9 @@ struct recorder_options {
 	bool jvm_attach;
 	bool ends_each_second; /* writes a series of whole recordings, the first one empty */
 	uint64_t duration_ns;  /* 0: until the target ends, or a signal */
+	uint64_t rotation_ns;  /* if not 0, `path` is a directory that gets a file this often */
+	uint64_t kept_files;   /* 0: all */
+	double awaited_cores;  /* if above 0, it starts once the target uses that many */
 	void (*show_note)(const char *text);
 	void (*show_progress)(const struct recorder_progress *progress); /* may be NULL */
 };

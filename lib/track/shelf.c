@@ -1,0 +1,165 @@
+#include "track/shelf.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/number.h"
+
+#define MAX_LIST_BYTES (64 * MIB)
+#define MAX_NAMESAKES 100
+#define SUFFIX ".prof"
+
+struct shelf {
+	int dir;
+	int list; /* "INODE NAME" on each line, oldest first; locked while we run */
+	int file;
+	uint64_t keep;
+	struct utsname system;
+};
+
+static void make_plain(char *name)
+{
+	for (char *at = name; *at; at++) {
+		if (!isalnum((unsigned char)*at) && *at != '-' && (*at != '.' || at == name))
+			*at = '_';
+	}
+}
+
+static int open_list(struct shelf *shelf, const char *path, struct error *err)
+{
+	auto_free char *name = xasprintf(".%s.list", shelf->system.nodename);
+
+	mkdir(path, 0700);
+	shelf->dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (shelf->dir >= 0)
+		shelf->list = openat(shelf->dir, name,
+		                     O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+	if (shelf->list < 0) {
+		err_set(err, errno, "cannot keep recordings in %s", path);
+		return err_fix(err, "with --rotate, give -o a writable directory");
+	}
+	if (flock(shelf->list, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+		return err_set(err, 0,
+		               "another prof rotates in %s; stop it, or give -o another directory",
+		               path);
+	return 0;
+}
+
+struct shelf *shelf_create(const char *path, uint64_t keep, struct error *err)
+{
+	struct shelf *shelf = xmalloc(sizeof(*shelf));
+
+	*shelf = (struct shelf){ .dir = -1, .list = -1, .file = -1, .keep = keep };
+	uname(&shelf->system);
+	make_plain(shelf->system.nodename);
+	if (open_list(shelf, path, err) == 0)
+		return shelf;
+	shelf_destroy(shelf);
+	return NULL;
+}
+
+/* The name in a line of the list, if that file is still the one that we wrote; else NULL. */
+static char *own_name(const struct shelf *shelf, struct cursor line)
+{
+	uint64_t inode = cur_number(&line, 10);
+	char *name = cur_dup(cur_word(&line));
+	struct stat st;
+
+	if (!strchr(name, '/') && strstr(name, SUFFIX) &&
+	    fstatat(shelf->dir, name, &st, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(st.st_mode) &&
+	    st.st_ino == inode)
+		return name;
+	free(name);
+	return NULL;
+}
+
+/* Deletes the oldest until there is room for one more, and appends the lines of the others. */
+static void make_room(const struct shelf *shelf, struct cursor list, struct buffer *kept)
+{
+	VEC(struct cursor) lines = { 0 };
+
+	while (list.left) {
+		struct cursor line = cur_until(&list, '\n');
+		auto_free char *name = own_name(shelf, line);
+
+		if (name)
+			vec_push(&lines, line);
+	}
+	for (size_t i = 0; i < lines.len; i++) {
+		bool is_surplus = shelf->keep && lines.len - i >= shelf->keep;
+		auto_free char *name = is_surplus ? own_name(shelf, lines.items[i]) : NULL;
+
+		if (name && unlinkat(shelf->dir, name, 0) == 0)
+			continue;
+		buffer_put(kept, lines.items[i].at, lines.items[i].left);
+		buffer_put_byte(kept, '\n');
+	}
+	vec_free(&lines);
+}
+
+/* A restart can fall into the same second, and so can a clock that was set back. */
+static int create_file(struct shelf *shelf, uint64_t time, struct buffer *name)
+{
+	time_t seconds = (time_t)(time / NS_PER_S);
+	struct tm utc;
+
+	gmtime_r(&seconds, &utc);
+	close_fd(&shelf->file);
+	for (int namesakes = 0; namesakes < MAX_NAMESAKES; namesakes++) {
+		name->len = 0;
+		buffer_printf(name, "%s-%04d%02d%02dT%02d%02d%02dZ", shelf->system.nodename,
+		              utc.tm_year + 1900, utc.tm_mon + 1, utc.tm_mday, utc.tm_hour,
+		              utc.tm_min, utc.tm_sec);
+		if (namesakes)
+			buffer_printf(name, "_%d", namesakes);
+		buffer_put_text(name, SUFFIX);
+		shelf->file = openat(shelf->dir, buffer_text(name),
+		                     O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+		if (shelf->file >= 0 || errno != EEXIST)
+			break;
+	}
+	return shelf->file;
+}
+
+int shelf_begin(struct shelf *shelf, uint64_t time)
+{
+	auto_buffer struct buffer list = { 0 };
+	auto_buffer struct buffer kept = { 0 };
+	auto_buffer struct buffer name = { 0 };
+	struct stat st;
+
+	if (lseek(shelf->list, 0, SEEK_SET) < 0 ||
+	    read_to_end(shelf->list, MAX_LIST_BYTES, &list) < 0)
+		return -1;
+	make_room(shelf, buffer_cursor(&list), &kept);
+	if (create_file(shelf, time, &name) < 0 || fstat(shelf->file, &st) < 0)
+		return -1;
+	buffer_printf(&kept, "%" PRIu64 " %s\n", (uint64_t)st.st_ino, buffer_text(&name));
+	if (lseek(shelf->list, 0, SEEK_SET) < 0 || write_all(shelf->list, kept.bytes, kept.len) < 0)
+		return -1;
+	return ftruncate(shelf->list, (off_t)kept.len);
+}
+
+int shelf_fd(const struct shelf *shelf)
+{
+	return shelf->file;
+}
+
+void shelf_destroy(struct shelf *shelf)
+{
+	if (!shelf)
+		return;
+	close_fd(&shelf->file);
+	close_fd(&shelf->list);
+	close_fd(&shelf->dir);
+	free(shelf);
+}
