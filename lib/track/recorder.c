@@ -59,6 +59,8 @@ static int open_output(struct recorder *recorder, struct error *err)
 {
 	const struct recorder_options *options = recorder->options;
 
+	if (recorder->output.path)
+		return 0;
 	if (options->rotation_ns)
 		return output_init_shelf(&recorder->output, options->path, options->kept_files,
 		                         err);
@@ -73,6 +75,9 @@ static int await_load(struct recorder *recorder, size_t max_held_fds, struct err
 
 	if (options->awaited_cores <= 0)
 		return 0;
+	/* A wrong -o must not show only when the spike has come. */
+	if (open_output(recorder, err) < 0)
+		return -1;
 
 	auto_free char *note = xasprintf("waiting until the target uses %g cores", watch.cores);
 
@@ -97,11 +102,11 @@ static int prepare(struct recorder *recorder, struct error *err)
 	 * look-ups. */
 	size_t fd_share = descriptor_limit_raise() / 4;
 
-	if (stop_signals_catch(&recorder->signals, err) < 0 || open_output(recorder, err) < 0 ||
+	if (stop_signals_catch(&recorder->signals, err) < 0 ||
 	    await_load(recorder, fd_share, err) < 0 ||
 	    sampler_init(&recorder->sampler, &options->sampling, &recorder->home, fd_share, err) <
 	            0 ||
-	    sampler_attach(&recorder->sampler, err) < 0)
+	    sampler_attach(&recorder->sampler, err) < 0 || open_output(recorder, err) < 0)
 		return -1;
 
 	struct capture_options capture = {
