@@ -179,6 +179,8 @@ $(BUILD)/lint/%.c.ok: %.c .clang-format .clang-tidy
 	@$(HOST_CC) $(LANGUAGE) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
 	@touch $@
 
+include make/dist.mk
+
 -include $(STAMPS:.ok=.d)
 -include $(patsubst %.o,%.d,$(OBJECTS) $(CHECKED_OBJECTS) $(UNIT_OBJECTS) $(TOOL_OBJECTS))
 -include $(ARM64_OBJECTS:.o=.d)
