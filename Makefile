@@ -3,6 +3,7 @@
 # make test   installs what is missing, then runs lint and every test
 # make test-guest  runs all the tests that boot a kernel, of which `make test` runs two boots
 # make ARCH=arm64  cross-builds build/arm64/prof; it downloads arm64's libraries and installs nothing
+# make install, uninstall, dist and test-fresh  are in make/dist.mk
 # make lint   checks format, includes and the linters' findings
 # make clean  removes what was built
 
@@ -22,8 +23,12 @@ AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 SOURCES := $(wildcard *.c cmd/*.c lib/*/*.c)
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
 FLAME_PAGE := $(BUILD)/flame.html.gz
-LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -Ilib -DFLAME_PAGE='"$(FLAME_PAGE)"'
-OPTIMIZE := -fno-asynchronous-unwind-tables -g -ffunction-sections -fdata-sections -fno-pie
+VERSION := $(shell cat VERSION)
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -Ilib -DFLAME_PAGE='"$(FLAME_PAGE)"' \
+	-DVERSION='"$(VERSION)"'
+# The build-id covers the debug information, so that must not name the checkout's directory.
+OPTIMIZE := -fno-asynchronous-unwind-tables -g -ffunction-sections -fdata-sections -fno-pie \
+	-ffile-prefix-map="$$PWD"=.
 MULTIARCH := $(shell $(HOST_CC) -print-multiarch 2>/dev/null)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/musl/%.o)
 

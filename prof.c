@@ -5,21 +5,19 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/escape.h"
-#include "base/number.h"
+#include "base/spelling.h"
 #include "cmd/options.h"
+#include "source/launch.h"
 
 #define EXIT_USAGE 2
-
-static const struct command *const commands[] = {
-	&cmd_record,       &cmd_report,        &cmd_top,     &cmd_flame, &cmd_diff,
-	&cmd_export,       &cmd_script,        &cmd_latency, &cmd_bts,   &cmd_probe,
-	&cmd_buildid_list, &cmd_buildid_cache, &cmd_check,
-};
+#define EXIT_NOT_FOUND 127
+#define VERSION_TYPOS_MAX 2
 
 static const struct command *find_command(const char *name)
 {
-	for (size_t i = 0; name && i < COUNT_OF(commands); i++) {
+	for (size_t i = 0; name && commands[i]; i++) {
 		if (strcmp(commands[i]->name, name) == 0)
 			return commands[i];
 	}
@@ -30,9 +28,10 @@ static int print_overview(void)
 {
 	puts("prof profiles a Linux machine and names the hot functions inside its containers.\n\n"
 	     "Usage: prof [record] [OPTION...] [[--] COMMAND...]\n"
-	     "       prof SUBCOMMAND [OPTION...] [FILE...]\n\n"
+	     "       prof SUBCOMMAND [OPTION...] [FILE...]\n"
+	     "       prof --version\n\n"
 	     "Subcommands:");
-	for (size_t i = 0; i < COUNT_OF(commands); i++)
+	for (size_t i = 0; commands[i]; i++)
 		printf("  %-14s %s\n", commands[i]->name, commands[i]->summary);
 	puts("\nExamples:\n"
 	     "  prof -a -d 5 -o out    Record every CPU for five seconds\n"
@@ -68,6 +67,43 @@ static bool is_help_word(const char *word)
 	return strcmp(word, "help") == 0 || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
 
+static int print_version(const char *word, struct error *err)
+{
+	if (strcmp(word, "--version") != 0)
+		return err_usage(err, "there is no option %s; did you mean --version?", word);
+	puts("prof " VERSION);
+	return EXIT_SUCCESS;
+}
+
+static bool is_program(const char *word)
+{
+	auto_free char *path = launch_find_program(word);
+
+	return strchr(path, '/') != NULL;
+}
+
+/* Fails if `word` is near the name of a subcommand. */
+static int refuse_misspelling(const char *word, struct error *err)
+{
+	struct spelling spelling = { .wanted = word };
+
+	for (size_t i = 0; *word && commands[i]; i++)
+		spelling_offer(&spelling, commands[i]->name);
+	if (!spelling.count)
+		return 0;
+	err_usage(err, "there is no subcommand '%s'", word);
+	return spelling_suggest(&spelling, "", err);
+}
+
+static int record_by_default(char **words, struct error *err)
+{
+	if (words[0][0] != '-' && !is_program(words[0]) && refuse_misspelling(words[0], err) < 0) {
+		err->exit_status = EXIT_NOT_FOUND;
+		return -1;
+	}
+	return run_command(&cmd_record, words, err);
+}
+
 static int dispatch(char **words, struct error *err)
 {
 	const struct command *command = find_command(words[0]);
@@ -76,9 +112,14 @@ static int dispatch(char **words, struct error *err)
 		return run_command(command, words + 1, err);
 	if (!words[0])
 		return print_overview();
+	if (strncmp(words[0], "--", 2) == 0 &&
+	    spelling_distance(words[0], "--version") <= VERSION_TYPOS_MAX)
+		return print_version(words[0], err);
 	if (!is_help_word(words[0]))
-		return run_command(&cmd_record, words, err);
+		return record_by_default(words, err);
 	command = find_command(words[1]);
+	if (!command && words[1] && refuse_misspelling(words[1], err) < 0)
+		return -1;
 	return command ? print_help(command) : print_overview();
 }
 

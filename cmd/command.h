@@ -1,5 +1,5 @@
-/* A command is one row of the table in prof.c and one thin file here. Parsing and --help both
- * come from its option tables. */
+/* A command is one row of the table in commands.c and one thin file here. Parsing, --help, the
+ * man page and completion all come from its option tables. */
 #pragma once
 
 #include <stdbool.h>
@@ -54,6 +54,9 @@ struct command {
 	/* `settings` starts zeroed. Returns the exit status, or -1 with err set. */
 	int (*run)(void *settings, const word_list *operands, struct error *err);
 };
+
+/* Ends with NULL. */
+extern const struct command *const commands[];
 
 extern const struct command cmd_record;
 extern const struct command cmd_report;

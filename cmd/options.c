@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/number.h"
+#include "base/spelling.h"
 
 /* About 146 years, so that adding a duration to a time cannot overflow. */
 #define DURATION_MAX_NS (UINT64_MAX / 4)
@@ -24,10 +25,7 @@ struct match {
 	void *field;
 };
 
-#define each_option(group, option, command)                                                        \
-	for (const struct option_group *group = (command)->groups; (group) && (group)->options;    \
-	     (group)++)                                                                            \
-		for (const struct option *option = (group)->options; (option)->help; (option)++)
+const struct option help_option = { .letter = 'h', .name = "help", .help = "Show this help" };
 
 /* Digits with at most one point. strtod would also take signs, "inf" and hexadecimal. */
 static bool take_decimal(struct cursor *cur, double *ret)
@@ -149,7 +147,7 @@ static const char *store_value(struct match match, char *value)
 	return NULL;
 }
 
-static bool takes_value(const struct option *option)
+bool option_takes_value(const struct option *option)
 {
 	if (option->kind == OPTION_IGNORED)
 		return option->value_name != NULL;
@@ -170,11 +168,28 @@ static struct match find_option(const struct parser *parser, const char *spellin
 	return (struct match){ 0 };
 }
 
+static int refuse_unknown(const struct command *command, const char *spelling, struct error *err)
+{
+	struct spelling near = { .wanted = spelling + 2 };
+
+	/* A single letter gets no suggestion: it is as near to every other. */
+	if (*near.wanted) {
+		each_option(group, option, command) {
+			if (option->name)
+				spelling_offer(&near, option->name);
+		}
+		spelling_offer(&near, help_option.name);
+	}
+	err_usage(err, "%s has no option %s", command->name, spelling);
+	if (near.count)
+		return err_fix(err, "did you mean --%s?", near.nearest[0].name);
+	return err_fix(err, "see prof %s --help", command->name);
+}
+
 static int handle_unknown(struct parser *parser, const char *spelling, struct error *err)
 {
 	if (strcmp(spelling, "-h") != 0 && strcmp(spelling, "--help") != 0)
-		return err_usage(err, "%s has no option %s; see prof %s --help",
-		                 parser->command->name, spelling, parser->command->name);
+		return refuse_unknown(parser->command, spelling, err);
 	parser->arguments->wants_help = true;
 	return 0;
 }
@@ -183,7 +198,7 @@ static int handle_unknown(struct parser *parser, const char *spelling, struct er
 static int apply(struct parser *parser, struct match match, const char *spelling, char *value,
                  struct error *err)
 {
-	if (!takes_value(match.option)) {
+	if (!option_takes_value(match.option)) {
 		if (value)
 			return err_usage(err, "%s takes no value; leave out =%s", spelling, value);
 		if (match.option->kind == OPTION_FLAG)
@@ -227,7 +242,7 @@ static int parse_letters(struct parser *parser, char *word, struct error *err)
 
 		if (!match.option)
 			return handle_unknown(parser, spelling, err);
-		if (takes_value(match.option))
+		if (option_takes_value(match.option))
 			return apply(parser, match, spelling, letter[1] ? letter + 1 : NULL, err);
 		if (apply(parser, match, spelling, NULL, err) < 0)
 			return -1;
@@ -327,15 +342,11 @@ static void put_examples(struct buffer *out, const char *examples)
 
 void options_put_help(struct buffer *out, const struct command *command)
 {
-	static const struct option help = { .letter = 'h',
-		                            .name = "help",
-		                            .help = "Show this help" };
-
 	buffer_printf(out, "Usage: prof %s %s\n\n%s\n\nOptions:\n", command->name, command->usage,
 	              command->summary);
 	each_option(group, option, command)
 		put_option(out, option);
-	put_option(out, &help);
+	put_option(out, &help_option);
 	if (command->examples)
 		put_examples(out, command->examples);
 }

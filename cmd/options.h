@@ -4,6 +4,14 @@
 #include "base/buffer.h"
 #include "cmd/command.h"
 
+#define each_option(group, option, command)                                                        \
+	for (const struct option_group *group = (command)->groups; (group) && (group)->options;    \
+	     (group)++)                                                                            \
+		for (const struct option *option = (group)->options; (option)->help; (option)++)
+
+/* Every command takes it, and no table has it. */
+extern const struct option help_option;
+
 struct arguments {
 	void *settings;
 	word_list operands; /* a NULL follows the last one, as exec wants it */
@@ -15,6 +23,7 @@ struct arguments {
 int options_parse(const struct command *command, char **words, struct arguments *ret,
                   struct error *err);
 void arguments_deinit(struct arguments *arguments, const struct command *command);
+bool option_takes_value(const struct option *option);
 void options_put_help(struct buffer *out, const struct command *command);
 /* "5" is seconds; also "0.5", "500ms", "30s", "2m" and "1h". Zero is a duration too. */
 bool parse_duration(const char *text, uint64_t *ret_ns);

@@ -126,7 +126,7 @@ TEST(options_end_at_a_program)
 TEST(options_name_the_mistake)
 {
 	check_line(&example, "-ax", "try has no option -x; see prof try --help");
-	check_line(&example, "--out=x", "try has no option --out; see prof try --help");
+	check_line(&example, "--out=x", "try has no option --out; did you mean --output?");
 	check_line(&example, "-ao", "-o needs a value; type -o FILE");
 	check_line(&example, "--graph=no", "--graph takes no value; leave out =no");
 	check_line(&example, "-F0", "-F cannot be '0'; give a whole number above zero");
