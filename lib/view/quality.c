@@ -134,8 +134,22 @@ void quality_add_gaps(const struct query *query, struct string_set *notes)
 	tally_deinit(&files);
 }
 
+/* Folded text brings callers that no walk of ours found. */
+static bool has_given_stacks(const struct query *query)
+{
+	if (query->stacks[STACKS_NOT_TRIED] < query->samples)
+		return false;
+	for (row_id stack = 1; stack < profile_count(query->profile, TABLE_STACK); stack++) {
+		if (profile_stack(query->profile, stack)->parent)
+			return true;
+	}
+	return false;
+}
+
 void quality_add_stacks(const struct query *query, struct string_set *notes)
 {
+	if (has_given_stacks(query))
+		return;
 	for (size_t kind = 0; kind < STACK_KIND_COUNT; kind++) {
 		const char *cause = stack_kind_texts[kind].cause;
 		double percent = amount_percent((struct amount){ .samples = query->stacks[kind] },

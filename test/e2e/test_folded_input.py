@@ -59,3 +59,10 @@ def test_a_banner_before_a_recording_is_no_folded_text(prof, tmp_path):
     recording = (RECORDINGS / "version1.prof").read_bytes()
     (tmp_path / "data").write_bytes(b"Welcome to Debian 12\n" + recording)
     assert prof.report("data").counts() == {"hot": 197}
+
+
+def test_given_stacks_are_not_called_missing(prof, tmp_path):
+    (tmp_path / "text").write_text(TEXT)
+    report = prof.run("report", "text", "--children").stdout
+
+    assert "parse" in report and "not recorded" not in report
