@@ -4,6 +4,7 @@
 # make test-guest  runs all the tests that boot a kernel, of which `make test` runs two boots
 # make ARCH=arm64  cross-builds build/arm64/prof; it downloads arm64's libraries and installs nothing
 # make install, uninstall, dist and test-fresh  are in make/dist.mk
+# make image  writes build/dist/prof-image.tar, an OCI archive for x86-64 and arm64
 # make lint   checks format, includes and the linters' findings
 # make clean  removes what was built
 
@@ -136,6 +137,7 @@ $(NODE_TOOLS): package.json package-lock.json
 test:
 	@scripts/packages.sh install build test
 	@scripts/newest-go.sh
+	@scripts/kubernetes-tools.sh
 	@$(MAKE) -s $(NODE_TOOLS)
 	@scripts/second-perf.sh
 	@$(MAKE) lint
@@ -169,7 +171,7 @@ lint-js: $(NODE_TOOLS)
 		--moduleDetection force web/flame.js
 
 lint-shell:
-	shellcheck .ci/run $(wildcard scripts/*.sh test/*/*.sh)
+	shellcheck .ci/run deploy/kubectl-prof $(wildcard scripts/*.sh test/*/*.sh)
 
 $(BUILD)/lint/%.h.ok: %.h .clang-format
 	@mkdir -p $(@D)
@@ -185,6 +187,7 @@ $(BUILD)/lint/%.c.ok: %.c .clang-format .clang-tidy
 	@touch $@
 
 include make/dist.mk
+include make/image.mk
 
 -include $(STAMPS:.ok=.d)
 -include $(patsubst %.o,%.d,$(OBJECTS) $(CHECKED_OBJECTS) $(UNIT_OBJECTS) $(TOOL_OBJECTS))

@@ -1,10 +1,10 @@
 #include "track/segment.h"
 
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/number.h"
+#include "base/system_name.h"
 
 #define MAX_SEGMENT_ROWS 400000
 
@@ -13,7 +13,7 @@ static row_id add_host(struct profile *profile, const struct sampler *sampler, s
 	auto_buffer struct buffer text = { 0 };
 	struct utsname system = { 0 };
 
-	uname(&system);
+	system_name(&system);
 	read_file_at(sampler->home->proc, "sys/kernel/random/boot_id", KIB, &text);
 
 	struct cursor lines = buffer_cursor(&text);

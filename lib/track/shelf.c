@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -13,6 +12,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/number.h"
+#include "base/system_name.h"
 
 #define MAX_LIST_BYTES (64 * MIB)
 #define MAX_NAMESAKES 100
@@ -59,7 +59,7 @@ struct shelf *shelf_create(const char *path, uint64_t keep, struct error *err)
 	struct shelf *shelf = xmalloc(sizeof(*shelf));
 
 	*shelf = (struct shelf){ .dir = -1, .list = -1, .file = -1, .keep = keep };
-	uname(&shelf->system);
+	system_name(&shelf->system);
 	make_plain(shelf->system.nodename);
 	if (open_list(shelf, path, err) == 0)
 		return shelf;

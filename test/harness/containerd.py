@@ -3,10 +3,12 @@
 import contextlib
 import hashlib
 import json
+import os
 import shutil
 import tarfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from harness.build import output_of
 from harness.cgroup import directories_of
@@ -20,6 +22,39 @@ disabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"
 [grpc]
 address = "{directory}/socket"
 """
+# What a runtime grants until it is told to drop them.
+DEFAULT_CAPABILITIES = ("CHOWN DAC_OVERRIDE FSETID FOWNER MKNOD NET_RAW SETGID SETUID SETFCAP "
+                        "SETPCAP NET_BIND_SERVICE SYS_CHROOT KILL AUDIT_WRITE").split()
+
+
+def options_for_pod(spec: Mapping[str, Any], node_root: Path) -> list[str]:
+    """ctr's options for the pod's one container. Host paths are placed below `node_root`."""
+    (container,) = spec["containers"]
+    security = container["securityContext"]
+    added = security["capabilities"]["add"]
+    assert security["capabilities"]["drop"] == ["ALL"] and security["runAsUser"] == 0
+    options = [f"--cap-add=CAP_{name}" for name in added]
+    options += [f"--cap-drop=CAP_{name}" for name in DEFAULT_CAPABILITIES if name not in added]
+    # Under cgroup v2, a pod that is not privileged has a cgroup namespace.
+    options += ["--with-ns=cgroup:"]
+    if spec.get("hostPID"):
+        options.append(f"--with-ns=pid:/proc/{os.getpid()}/ns/pid")
+    if security.get("readOnlyRootFilesystem"):
+        options.append("--read-only")
+    if security["seccompProfile"]["type"] == "RuntimeDefault":
+        options.append("--seccomp")
+    for variable in container["env"]:
+        value = variable.get("value") or spec[
+            variable["valueFrom"]["fieldRef"]["fieldPath"].removeprefix("spec.")]
+        options.append(f"--env={variable['name']}={value}")
+    volumes = {volume["name"]: volume["hostPath"]["path"] for volume in spec.get("volumes", [])}
+    for mount in container.get("volumeMounts", []):
+        source = node_root / volumes[mount["name"]].lstrip("/")
+        source.mkdir(parents=True, exist_ok=True)
+        mode = "ro" if mount.get("readOnly") else "rw"
+        options.append(f"--mount=type=bind,src={source},dst={mount['mountPath']},"
+                       f"options=rbind:{mode}")
+    return options
 
 
 def archive(directory: Path, target: Path) -> None:
@@ -58,9 +93,20 @@ class Containerd:
         daemon.wait_for((self._directory / "socket").exists, "containerd listens")
         cleanup.callback(self._remove_containers)
 
+    def _command(self, *args: object) -> list[str]:
+        return ["ctr", "--address", f"{self._directory}/socket", "--namespace", self.namespace,
+                *map(str, args)]
+
     def _ctr(self, *args: object) -> str:
-        return self._processes.run("ctr", "--address", self._directory / "socket",
-                                   "--namespace", self.namespace, *args).stdout
+        return self._processes.run(*self._command(*args)).stdout
+
+    def run_command(self, *args: object) -> list[str]:
+        """The command line of `ctr run`, for a container that is removed when it ends."""
+        return self._command("run", "--rm", "--fifo-dir", self._directory / "fifo",
+                             "--runc-root", self._directory / "runc", *args)
+
+    def import_archive(self, path: Path) -> None:
+        self._ctr("images", "import", "--all-platforms", path)
 
     def add_image(self, files: Mapping[str, Path]) -> str:
         """Gives the new image's name."""
@@ -75,9 +121,8 @@ class Containerd:
         """Runs a workload in a container and removes that. Gives the workload's comm."""
         comm = unique_name()
         options = [f"--annotation={key}={value}" for key, value in (annotations or {}).items()]
-        self._ctr("run", "--rm", "--fifo-dir", self._directory / "fifo",
-                  "--runc-root", self._directory / "runc", "--env", f"WORKLOAD_COMM={comm}",
-                  *options, image, runtime_id, *argv)
+        self._processes.run(*self.run_command("--env", f"WORKLOAD_COMM={comm}", *options, image,
+                                              runtime_id, *argv))
         return comm
 
     def _remove_containers(self) -> None:

@@ -1,0 +1,59 @@
+# Keeps the last day of every node in its /var/lib/prof, one recording a minute.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: prof
+  namespace: prof
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: prof}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: prof}
+    spec:
+      nodeSelector: {kubernetes.io/os: linux}
+      tolerations:
+        - operator: Exists
+      automountServiceAccountToken: false
+      # To see the node's processes. Their files, and the runtime's files with the names of pods,
+      # are reached through /proc, so they need no mount.
+      hostPID: true
+      containers:
+        - name: prof
+          image: prof:0.1.0
+          args: [record, -a, --rotate, 1m, --keep, "1440", -o, /var/lib/prof]
+          env:
+            # Recordings carry the node's name, not this pod's.
+            - name: PROF_HOST
+              valueFrom:
+                fieldRef: {fieldPath: spec.nodeName}
+          resources:
+            requests: {cpu: 20m, memory: 128Mi}
+            # No limit on CPU: a throttled recorder loses samples.
+            limits: {memory: 1Gi}
+          securityContext:
+            # Kubernetes gives capabilities only to root.
+            runAsUser: 0
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+              add:
+                # To sample every CPU, and to see cgroup paths from outside the pod's cgroup
+                # namespace. PERFMON allows only the first, and not on Debian's or Ubuntu's kernels.
+                - SYS_ADMIN
+                # To read other processes' mappings and root directories in /proc.
+                - SYS_PTRACE
+                # To read programs that only their owner may read.
+                - DAC_READ_SEARCH
+                # To read the kernel's addresses in /proc/kallsyms.
+                - SYSLOG
+            seccompProfile: {type: RuntimeDefault}
+            # The default profiles of AppArmor and SELinux close other processes' /proc entries.
+            appArmorProfile: {type: Unconfined}
+            seLinuxOptions: {type: spc_t}
+          volumeMounts:
+            - {name: recordings, mountPath: /var/lib/prof}
+      volumes:
+        # So that recordings outlive the pod.
+        - name: recordings
+          hostPath: {path: /var/lib/prof, type: DirectoryOrCreate}
