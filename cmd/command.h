@@ -71,3 +71,4 @@ extern const struct command cmd_check;
 extern const struct command cmd_bts;
 extern const struct command cmd_diff;
 extern const struct command cmd_flame;
+extern const struct command cmd_merge;

@@ -4,24 +4,31 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "base/fd.h"
+#include "base/sort.h"
+#include "cmd/window.h"
+#include "store/chunk.h"
 #include "store/folded_text.h"
 #include "store/reader.h"
 #include "symbol/late_names.h"
 #include "track/import.h"
 #include "view/lines.h"
 #include "view/readable.h"
+#include "view/rewrite.h"
+
+#define MAX_DIRECTORY_NAMES 1000000
 
 #define FIELD(name) offsetof(struct input_settings, name)
 #define NAMING_FIELD(name) offsetof(struct naming_settings, name)
 
 const struct option input_options[] = {
 	{ 'i', "input", "FILE", OPTION_WORDS, FIELD(files),
-	  "Read FILE; - is stdin (default " DEFAULT_RECORDING ")" },
+	  "Read FILE, or a directory; - is stdin (default " DEFAULT_RECORDING ")" },
 	{ 0, "container", "GLOB,...", OPTION_LIST, FIELD(containers), "Only these containers" },
 	{ 'c', "comms", "NAME,...", OPTION_LIST, FIELD(comms), "Only these commands" },
 	{ 0, "pid", "PID,...", OPTION_LIST, FIELD(pids), "Only these processes" },
@@ -29,6 +36,9 @@ const struct option input_options[] = {
 	{ 'S', "symbols", "NAME,...", OPTION_WORDS, FIELD(symbols),
 	  "Only samples in these functions" },
 	{ 0, "time", "A,B", OPTION_TEXT, FIELD(time), "Only from A to B seconds after the start" },
+	{ 0, "since", "TIME", OPTION_TEXT, FIELD(since),
+	  "Only from 03:02 or '2026-12-25 03:02' in UTC, or from 10m before now" },
+	{ 0, "until", "TIME", OPTION_TEXT, FIELD(until), "Only before this time" },
 	{ 'e', "event", "EVENT", OPTION_WORDS, FIELD(events), "Only this event; repeatable" },
 	{ 0, "off-cpu", NULL, OPTION_FLAG, FIELD(off_cpu),
 	  "Time spent waiting, in place of CPU time" },
@@ -51,6 +61,7 @@ const struct option naming_options[] = {
 
 struct reading {
 	struct profile *profile;
+	struct window window;
 	struct debug_places places; /* where the files of a perf.data are sought */
 };
 
@@ -81,19 +92,92 @@ static int read_stdin(const struct reading *reading, struct error *err)
 	return read_fd(STDIN_FILENO, "stdin", reading, err);
 }
 
+static int refuse_file(const char *path, struct error *err)
+{
+	err_set(err, errno, "cannot open %s", path);
+	if (err->errnum == EACCES)
+		return err_fix(err, "run as the user who recorded it, or chown it");
+	return err_fix(err, "name a recording, or make one with: prof -a -d 5");
+}
+
+static bool ends_with(const char *text, const char *suffix)
+{
+	const char *dot = strrchr(text, '.');
+
+	return dot && strcmp(dot, suffix) == 0;
+}
+
+/* Returns 1 for a recording, and 0 for anything else, or if rotation has deleted it by now. */
+static int read_entry(const char *path, const struct reading *reading, struct error *err)
+{
+	struct stat st;
+
+	if (stat(path, &st) == 0) {
+		if (!S_ISREG(st.st_mode))
+			return 0;
+		if (window_excludes_file(reading->window, path, st.st_mtime))
+			return 1;
+	}
+
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+	struct stream stream = { .fd = fd };
+	int result = 0;
+
+	if (fd < 0)
+		return errno != ENOENT && ends_with(path, ".prof") ? refuse_file(path, err) : 0;
+	if (store_is_recording(stream_peek(&stream, CHUNK_MAGIC_SIZE)) || perf_data_starts(&stream))
+		result = read_by_content(&stream, path, reading, err) < 0 ? -1 : 1;
+	stream_deinit(&stream);
+	return result;
+}
+
+static int by_name(const void *a, const void *b, void *context)
+{
+	(void)context;
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static int read_directory(const char *path, const struct reading *reading, struct error *err)
+{
+	auto_names name_list names = { 0 };
+	const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
+	bool has_recordings = false;
+
+	if (list_directory_at(AT_FDCWD, path, MAX_DIRECTORY_NAMES, &names) < 0)
+		return refuse_file(path, err);
+	vec_sort(&names, by_name, NULL);
+	vec_each(name, &names) {
+		if (**name == '.' || ends_with(*name, ".old"))
+			continue;
+
+		auto_free char *entry = xasprintf("%s%s%s", path, slash, *name);
+		int result = read_entry(entry, reading, err);
+
+		if (result < 0)
+			return -1;
+		has_recordings |= result > 0;
+	}
+	if (has_recordings)
+		return 0;
+	return err_set(err, 0, "%s holds no recording; name the directory that --rotate writes to",
+	               path);
+}
+
 static int read_recording(const char *path, const struct reading *reading, struct error *err)
 {
 	if (strcmp(path, "-") == 0)
 		return read_stdin(reading, err);
 
 	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	struct stat st;
 
-	if (fd >= 0)
-		return read_fd(fd, path, reading, err);
-	err_set(err, errno, "cannot open %s", path);
-	if (err->errnum == EACCES)
-		return err_fix(err, "run as the user who recorded it, or chown it");
-	return err_fix(err, "name a recording, or make one with: prof -a -d 5");
+	if (fd < 0 || fstat(fd, &st) < 0)
+		return refuse_file(path, err);
+	if (S_ISDIR(st.st_mode))
+		return read_directory(path, reading, err);
+	if (window_excludes_file(reading->window, path, st.st_mtime))
+		return 0;
+	return read_fd(fd, path, reading, err);
 }
 
 static int read_each(const word_list *paths, const struct reading *reading, struct error *err)
@@ -115,19 +199,23 @@ static int read_all(const word_list *files, const word_list *operands,
 	return read_each(operands, reading, err);
 }
 
-static int read_with_places(const word_list *files, const word_list *operands,
+static int read_chosen_time(const struct input_settings *settings, const word_list *operands,
                             const struct naming_settings *naming, struct profile *profile,
                             struct error *err)
 {
 	static const struct debug_settings defaults;
 	struct reading reading = { .profile = profile };
 
-	if (debug_settings_resolve(naming ? &naming->debug : &defaults, &reading.places, err) < 0)
+	if (window_parse(settings->since, settings->until, &reading.window, err) < 0 ||
+	    debug_settings_resolve(naming ? &naming->debug : &defaults, &reading.places, err) < 0)
 		return -1;
 
-	int result = read_all(files, operands, &reading, err);
+	int result = read_all(&settings->files, operands, &reading, err);
 
 	debug_places_deinit(&reading.places);
+	if (result == 0 && window_is_narrowed(reading.window) &&
+	    !rewrite_keep_time(profile, reading.window.begin, reading.window.end - 1))
+		return window_refuse_empty(reading.window, err);
 	return result;
 }
 
@@ -202,14 +290,19 @@ static int load(struct input *input, const struct input_settings *settings,
 {
 	struct profile *profile = &input->profile;
 
-	if (read_with_places(&settings->files, operands, naming, profile, err) < 0)
+	if (read_chosen_time(settings, operands, naming, profile, err) < 0)
 		return -1;
+	if (!settings->keeps_events && !settings->events.len)
+		rewrite_as_cpu_time(profile);
+	if (naming && naming->keeps_recorded_names)
+		naming = NULL;
 	input->first_late_note = profile_count(profile, TABLE_NOTE);
 	if (naming && name_late(profile, naming, err) < 0)
 		return -1;
 
 	/* The filter sees both forms of a name, so it is made before one replaces the other. */
-	auto_free string_id *readable = readable_names_add(profile);
+	auto_free string_id *readable =
+		naming || settings->symbols.len ? readable_names_add(profile) : NULL;
 	struct filter_spec spec = {
 		.containers = choices_of(&settings->containers),
 		.comms = choices_of(&settings->comms),

@@ -13,7 +13,10 @@ struct input_settings {
 	word_list symbols;
 	word_list events;
 	const char *time;
+	const char *since;
+	const char *until;
 	bool off_cpu;
+	bool keeps_events; /* set by the command: cycles do not become CPU time */
 };
 
 struct naming_settings {
@@ -22,7 +25,8 @@ struct naming_settings {
 	const char *kallsyms;
 	bool keeps_mangled;
 	bool wants_inlined;
-	bool wants_lines; /* set by the command; `wants_inlined` implies it */
+	bool wants_lines;          /* set by the command; `wants_inlined` implies it */
+	bool keeps_recorded_names; /* set by the command: `debug` serves only a perf.data */
 	bool is_verbose;
 };
 
@@ -35,8 +39,8 @@ struct input {
 	row_id first_late_note; /* the notes from here on say what naming could not do */
 };
 
-/* Merges the files of -i and the operands, or reads prof.data. Without `naming`, no debug
- * file is read and names stay as recorded. On failure there is nothing to release. */
+/* Merges the files and directories of -i and the operands, or reads prof.data. Without `naming`, no
+ * debug file is read and names stay as recorded. On failure there is nothing to release. */
 int input_init(struct input *input, const struct input_settings *settings,
                const struct naming_settings *naming, const word_list *operands, struct error *err);
 void input_deinit(struct input *input);

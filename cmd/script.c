@@ -32,6 +32,7 @@ static int run_script(void *data, const word_list *operands, struct error *err)
 	if (script_choose_fields(&settings->style, fields, err) < 0)
 		return -1;
 	settings->naming.wants_lines = settings->style.shows[SCRIPT_SRCLINE];
+	settings->input.keeps_events = true;
 	if (input_init(&input, &settings->input, &settings->naming, operands, err) < 0)
 		return -1;
 	if (settings->style.shows_calls && !profile_is_branches(&input.profile)) {

@@ -125,9 +125,33 @@ static void push_labels(struct folder *folder, uint32_t id)
 	}
 }
 
-/* Microseconds of waiting, or else samples. */
-static double count_of(const struct filter *filter, struct amount amount)
+/* The highest rate at which CPU time was sampled, if there are several; else 0. */
+static double common_rate(const struct profile *profile, const struct filter *filter)
 {
+	double highest = 0;
+	bool differs = false;
+
+	for (row_id id = 1; id < profile_count(profile, TABLE_EVENT); id++) {
+		const struct event_row *event = profile_event(profile, id);
+		double rate = event->frequency;
+
+		if (!filter->event_passes[id])
+			continue;
+		if (event->unit == UNIT_NANOSECONDS && event->period)
+			rate = NS_PER_S / (double)event->period;
+		if (rate == 0 || (event->unit != UNIT_NANOSECONDS && event->unit != UNIT_CYCLES))
+			return 0;
+		differs |= highest > 0 && rate != highest;
+		highest = rate > highest ? rate : highest;
+	}
+	return differs ? highest : 0;
+}
+
+/* Microseconds of waiting, or else samples: those that `rate` would have taken, unless it is 0. */
+static double count_of(const struct filter *filter, double rate, struct amount amount)
+{
+	if (rate > 0)
+		return amount.cpu_seconds * rate;
 	return filter->off_cpu ? amount.weight / NS_PER_US : (double)amount.samples;
 }
 
@@ -149,6 +173,7 @@ static void write_line(struct folder *folder, const struct line *line, double co
 void folded_write(const struct profile *profile, const struct filter *filter, FILE *out)
 {
 	struct folder folder = { .profile = profile };
+	double rate = common_rate(profile, filter);
 	struct tally lines;
 
 	string_set_init(&folder.labels);
@@ -157,7 +182,7 @@ void folded_write(const struct profile *profile, const struct filter *filter, FI
 	tally_lines(&folder, filter, &lines);
 	for (uint32_t i = 1; i < lines.amounts.len; i++)
 		write_line(&folder, row_set_at(&lines.keys, i),
-		           count_of(filter, lines.amounts.items[i]), out);
+		           count_of(filter, rate, lines.amounts.items[i]), out);
 	tally_deinit(&lines);
 	string_set_deinit(&folder.labels);
 	row_set_deinit(&folder.paths);

@@ -7,8 +7,13 @@
 
 uint64_t summary_start_time(const struct profile *profile)
 {
-	uint64_t start = 0;
+	uint64_t start = UINT64_MAX;
 
+	for (row_id span = 1; span < profile_count(profile, TABLE_SPAN); span++)
+		start = min_u64(start, profile_span(profile, span)->begin_time);
+	if (start != UINT64_MAX)
+		return start;
+	start = 0;
 	for (row_id host = 1; host < profile_count(profile, TABLE_HOST); host++) {
 		uint64_t time = profile_host(profile, host)->start_time;
 

@@ -22,7 +22,8 @@ static inline bool event_is_off_cpu(const struct profile *profile, row_id event)
 struct summary summary_of(const struct profile *profile);
 /* The seconds between two times during which at least one recorder ran. */
 double summary_seconds_between(const struct profile *profile, uint64_t first, uint64_t last);
-/* The start of the earliest run; 0 if there is none. */
+/* Where the first span begins, since a rotated file holds only a part of its run. Without spans,
+ * the start of the earliest run, or 0. */
 uint64_t summary_start_time(const struct profile *profile);
 /* How many samples are of waiting, or else how many are not. */
 uint64_t summary_count_samples(const struct profile *profile, bool off_cpu);
