@@ -41,7 +41,7 @@ prof: $(OBJECTS)
 # tables are in .debug_frame, which strip removes.
 LEVEL := -Os
 FAST_FILES := $(addprefix lib/,base/cursor base/intern base/map base/sort event/event \
-	model/sample_log symbol/symtab unwind/walk)
+	model/sample_log store/decoder store/encoder symbol/symtab unwind/walk)
 $(FAST_FILES:%=$(BUILD)/musl/%.o): LEVEL := -O2
 
 $(BUILD)/musl/%.o: %.c | $(BUILD)/include

@@ -59,7 +59,8 @@ static int run_merge(void *data, const word_list *operands, struct error *err)
 	input_warn_if_incomplete(&input);
 	if (!settings->input.events.len)
 		let_waits_pass(&input);
-	rewrite_keep_passing(&input.profile, &input.filter);
+	if (!filter_passes_all(&input.filter, &input.profile))
+		rewrite_keep_passing(&input.profile, &input.filter);
 
 	int status = write_recording(&input.profile, settings->output, err);
 

@@ -16,13 +16,14 @@ struct cursor cur_from(struct cursor whole, uint64_t offset)
 	return whole;
 }
 
-static uint64_t read_leb(struct cursor *cur, bool is_signed)
+static inline uint64_t read_leb(struct cursor *cur, bool is_signed)
 {
 	uint64_t value = 0;
 
-	for (unsigned shift = 0; shift < 64 && cur->left; shift += 7) {
-		uint8_t byte = cur_u8(cur);
+	for (unsigned shift = 0; shift < 64 && cur->left && !cur->failed; shift += 7) {
+		uint8_t byte = *cur->at++;
 
+		cur->left--;
 		value |= (uint64_t)(byte & 0x7f) << shift;
 		if (byte & 0x80)
 			continue;

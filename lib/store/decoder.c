@@ -14,6 +14,10 @@ struct decoded_rows {
 	size_t count;
 };
 
+/* It outlives a decoder, because fresh pages for each of many small files cost as much as decoding
+ * them. Only one thread reads recordings. */
+static struct buffer scratch;
+
 void decoder_start_segment(struct decoder *decoder)
 {
 	for (size_t i = 0; i < COUNT_OF(decoder->ids); i++) {
@@ -139,7 +143,7 @@ enum decode_result decoder_add_rows(struct decoder *decoder, struct cursor paylo
 
 	size_t row_size = schema[decoded.table].row_size;
 
-	decoded.rows = buffer_room(&decoder->rows, decoded.count * row_size);
+	decoded.rows = buffer_room(&scratch, decoded.count * row_size);
 	memset(decoded.rows, 0, decoded.count * row_size);
 	if (!read_columns(decoder, &decoded, payload))
 		return DECODE_MALFORMED;
@@ -152,5 +156,4 @@ void decoder_deinit(struct decoder *decoder)
 {
 	for (size_t i = 0; i < COUNT_OF(decoder->ids); i++)
 		vec_free(&decoder->ids[i]);
-	buffer_deinit(&decoder->rows);
 }

@@ -10,7 +10,6 @@ struct decoder {
 	struct profile *profile;
 	id_list ids[TARGET_STRING + 1]; /* for each id of the segment, the profile's */
 	uint64_t string_bytes;          /* that this decoder has added to the profile */
-	struct buffer rows;
 };
 
 /* A chunk that is not decoded adds nothing to the profile. */

@@ -52,38 +52,50 @@ struct batch {
 	size_t count;
 };
 
-static void put_column(const struct batch *batch, const struct column *column,
-                       struct buffer *payload)
+static bool is_all_zero(const struct batch *batch, const struct column *column)
 {
-	auto_buffer struct buffer values = { 0 };
-	uint64_t previous = 0;
-	bool is_all_zero = true;
+	const uint8_t *end = batch->rows + batch->count * batch->table->row_size;
 
+	for (const uint8_t *row = batch->rows; row < end; row += batch->table->row_size) {
+		if (column_get(column, row))
+			return false;
+	}
+	return true;
+}
+
+static void put_column(const struct batch *batch, const struct column *column,
+                       struct buffer *values, struct buffer *payload)
+{
+	uint64_t previous = 0;
+
+	if (is_all_zero(batch, column))
+		return;
+	values->len = 0;
 	for (size_t i = 0; i < batch->count; i++) {
 		uint64_t value = column_get(column, batch->rows + i * batch->table->row_size);
 
-		buffer_put_uleb(&values, column->coding == CODING_DELTA
-		                                 ? zigzag_encode(value - previous)
-		                                 : value);
+		buffer_put_uleb(values, column->coding == CODING_DELTA
+		                                ? zigzag_encode(value - previous)
+		                                : value);
 		previous = value;
-		is_all_zero &= value == 0;
 	}
-	if (is_all_zero)
-		return;
 	buffer_put_uleb(payload, column->number);
 	buffer_put_uleb(payload, column->coding);
-	buffer_put_uleb(payload, values.len);
-	buffer_put(payload, values.bytes, values.len);
+	buffer_put_uleb(payload, values->len);
+	buffer_put(payload, values->bytes, values->len);
 }
 
 static void put_batch(struct encoder *encoder, const struct batch *batch, struct buffer *out)
 {
 	auto_buffer struct buffer payload = { 0 };
+	auto_buffer struct buffer values = { 0 };
 
+	/* Growing step by step would copy, and touch twice the pages. */
+	buffer_room(&payload, batch->count * batch->table->row_size);
 	buffer_put_uleb(&payload, batch->table->number);
 	buffer_put_uleb(&payload, batch->count);
 	for (const struct column *column = batch->table->columns; column->number; column++)
-		put_column(batch, column, &payload);
+		put_column(batch, column, &values, &payload);
 	put_chunk(encoder, CHUNK_ROWS, &payload, out);
 }
 

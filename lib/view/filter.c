@@ -291,6 +291,19 @@ void filter_deinit(struct filter *filter)
 	*filter = (struct filter){ 0 };
 }
 
+static bool all_pass(const bool *passes, const struct profile *profile, enum table table)
+{
+	return !memchr(passes, false, profile_count(profile, table));
+}
+
+bool filter_passes_all(const struct filter *filter, const struct profile *profile)
+{
+	return !filter->first_time && filter->last_time == UINT64_MAX &&
+	       all_pass(filter->event_passes, profile, TABLE_EVENT) &&
+	       all_pass(filter->task_passes, profile, TABLE_TASK) &&
+	       all_pass(filter->stack_passes, profile, TABLE_STACK);
+}
+
 row_id filter_keep_one_event(struct filter *filter, const struct profile *profile)
 {
 	row_id kept = 0;

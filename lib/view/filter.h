@@ -39,6 +39,7 @@ struct filter {
 int filter_init(struct filter *filter, const struct profile *profile,
                 const struct filter_spec *spec, struct error *err);
 void filter_deinit(struct filter *filter);
+bool filter_passes_all(const struct filter *filter, const struct profile *profile);
 /* Keeps only the first event that passes, and its namesakes. Returns it if that dropped another
  * event, and otherwise 0. */
 row_id filter_keep_one_event(struct filter *filter, const struct profile *profile);
