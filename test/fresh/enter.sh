@@ -13,9 +13,14 @@ mount -t proc proc proc
 mount --rbind /sys sys
 mount --rbind /dev dev
 mount -t tmpfs -o mode=755 tmpfs run
+# prof reads a runtime's files as process 1 sees them, so the tests' files have one path for both.
+shared=$PWD/tmp
+mkdir -p ".$shared"
+mount --bind tmp ".$shared"
 pivot_root . mnt
 cd /
 umount --lazy /mnt
-exec env -i HOME=/root LANG=C.UTF-8 PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin \
+exec env -i HOME=/root LANG=C.UTF-8 TMPDIR="$shared" \
+	PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin \
 	NODE_EXTRA_CA_CERTS=/etc/ssl/certs/ca-certificates.crt \
 	http_proxy="${http_proxy-}" https_proxy="${https_proxy-}" /bin/sh -ec "$3"
