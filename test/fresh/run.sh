@@ -70,9 +70,12 @@ make_test() {
 	inside 'cd /root/prof; PYTEST_ADDOPTS="--collect-only -qq" make test; build/unit'
 }
 
+# Both builds are inside: this machine may have other versions of zlib and the kernel's headers.
 same_bytes() {
 	inside "cd /root/prof; make -s -j$(nproc) dist"
-	diff build/dist/SHA256SUMS "$root/root/prof/build/dist/SHA256SUMS"
+	inside "umask 077; git clone -q /root/prof /srv/again; make -s -j$(nproc) -C /srv/again dist"
+	inside 'cd /srv/again/build/dist; sha256sum --check /root/prof/build/dist/SHA256SUMS'
+	inside 'rm -rf /srv/again'
 }
 
 for scheme in http https; do
