@@ -2,6 +2,8 @@
 
 import contextlib
 import errno
+import os
+import signal
 from pathlib import Path
 
 from harness.process import wait_until
@@ -70,6 +72,17 @@ class Cgroup:
     def command(self, *argv: object) -> list[object]:
         """A command line that joins the cgroup and then becomes `argv`."""
         return ["sh", "-c", 'echo $$ >"$0" && exec "$@"', self._path / "cgroup.procs", *argv]
+
+    def kill_members(self) -> None:
+        """Ends every process in it, also those that left their process group."""
+        def is_empty() -> bool:
+            pids = (self._path / "cgroup.procs").read_text().split()
+            for pid in pids:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(int(pid), signal.SIGKILL)
+            return not pids
+
+        wait_until(is_empty, f"{self._path} is empty")
 
     def _try_remove(self) -> bool:
         try:
