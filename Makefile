@@ -40,8 +40,11 @@ prof: $(OBJECTS)
 # Code that runs for each sample or symbol is built for speed, and the rest for size. The unwind
 # tables are in .debug_frame, which strip removes.
 LEVEL := -Os
-FAST_FILES := $(addprefix lib/,base/cursor base/intern base/map base/sort event/event \
-	model/sample_log store/decoder store/encoder symbol/symtab unwind/walk)
+FAST_FILES := $(addprefix lib/base/,buffer cursor intern map sort) lib/event/event \
+	lib/model/sample_log $(addprefix lib/store/,decoder encoder) \
+	$(addprefix lib/symbol/,kallsyms symtab symtab_elf) \
+	$(addprefix lib/track/,frames rules stacks) \
+	$(addprefix lib/unwind/,bare_text cfi_record walk x86_64_encoding)
 $(FAST_FILES:%=$(BUILD)/musl/%.o): LEVEL := -O2
 
 $(BUILD)/musl/%.o: %.c | $(BUILD)/include

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/alloc.h"
 #include "base/fd.h"
 #include "base/number.h"
 
@@ -10,6 +11,7 @@
 #define MAX_SECTIONS (1U << 20)
 #define MAX_ROWS (1U << 26)
 #define WINDOW_ROWS 256
+#define MAX_LAZY_NAME 4096
 #define MAX_MARKER_BYTES (4 * MIB)
 #define NOTE_STAPSDT 3
 
@@ -57,6 +59,7 @@ int elf_read_range(const struct elf *elf, uint64_t off, uint64_t size, struct bu
 	/* The spare byte lets buffer_text end a string table without moving it. */
 	uint8_t *room = buffer_room(ret, size + 1);
 
+	alloc_prefault(room, size);
 	errno = 0;
 	if (size && elf->source.read_at(&elf->source, room, size, off) < 0)
 		return err_set(err, errno, "it cannot be read");
@@ -436,15 +439,42 @@ struct elf_symbols_place elf_find_symbols(const struct elf *elf, uint32_t type)
 	return place;
 }
 
-int elf_symbols_init(struct elf_symbols *symbols, const struct elf *elf,
-                     struct elf_symbols_place place, struct error *err)
+void elf_symbols_init_lazily(struct elf_symbols *symbols, const struct elf *elf,
+                             struct elf_symbols_place place)
 {
 	*symbols = (struct elf_symbols){
+		.place = place,
+		.is_lazy = true,
 		.rows = elf_rows_at(elf, place.off, place.count, SIZE_OF(elf, Sym)),
 		.wide_indexes =
 			elf_rows_at(elf, place.wide_indexes_off,
 		                    place.wide_indexes_off ? place.count : 0, sizeof(uint32_t)),
 	};
+}
+
+static const char *symbol_name(struct elf_symbols *symbols, uint32_t at)
+{
+	const struct elf_symbols_place *place = &symbols->place;
+	struct error ignored;
+
+	if (!symbols->is_lazy)
+		return string_at(&symbols->names, at);
+	if (at >= place->names_size ||
+	    elf_read_range(symbols->rows.elf, place->names_off + at,
+	                   min_u64(place->names_size - at, MAX_LAZY_NAME), &symbols->names,
+	                   &ignored) < 0)
+		return "";
+
+	struct cursor text = buffer_cursor(&symbols->names);
+
+	return cur_string(&text);
+}
+
+int elf_symbols_init(struct elf_symbols *symbols, const struct elf *elf,
+                     struct elf_symbols_place place, struct error *err)
+{
+	elf_symbols_init_lazily(symbols, elf, place);
+	symbols->is_lazy = false;
 	if (elf_read_range(elf, place.names_off, place.names_size, &symbols->names, err) < 0)
 		return err_wrap(err, "the string table");
 	buffer_text(&symbols->names);
@@ -459,7 +489,7 @@ int elf_symbols_get(struct elf_symbols *symbols, uint64_t index, struct elf_symb
 
 	if (elf_rows_get(&symbols->rows, index, &row, err) < 0)
 		return err_wrap(err, "the symbol table");
-	ret->name = string_at(&symbols->names, cur_u32(&row));
+	ret->name = symbol_name(symbols, cur_u32(&row));
 	if (!is_64) {
 		ret->vaddr = cur_u32(&row);
 		ret->size = cur_u32(&row);

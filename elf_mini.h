@@ -105,6 +105,8 @@ struct elf_symbols_place {
 struct elf_symbols {
 	struct elf_rows rows; /* rows.count is the number of symbols */
 	struct elf_rows wide_indexes;
+	struct elf_symbols_place place;
+	bool is_lazy; /* `names` holds only the last one */
 	struct buffer names;
 };
 
@@ -171,6 +173,9 @@ struct elf_symbols_place elf_find_symbols(const struct elf *elf, uint32_t type);
 /* Reads the strings. Release the symbols after a failure too. */
 int elf_symbols_init(struct elf_symbols *symbols, const struct elf *elf,
                      struct elf_symbols_place place, struct error *err);
+/* For a few look-ups in a large table. A name is valid only until the next, and "" past 4 KiB. */
+void elf_symbols_init_lazily(struct elf_symbols *symbols, const struct elf *elf,
+                             struct elf_symbols_place place);
 /* Fastest with rising indexes. */
 int elf_symbols_get(struct elf_symbols *symbols, uint64_t index, struct elf_symbol *ret,
                     struct error *err);

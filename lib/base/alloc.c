@@ -1,9 +1,15 @@
 #include "base/alloc.h"
 
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
+
+#define PREFAULT_MIN_BYTES (128 << 10)
+/* MADV_POPULATE_WRITE, which older kernels refuse harmlessly. */
+#define POPULATE_WRITE 23
 
 void (*alloc_before_exit)(void);
 
@@ -35,6 +41,14 @@ void *xreallocarray(void *old, size_t count, size_t size)
 	if (__builtin_mul_overflow(count, size, &bytes))
 		return or_exit(NULL);
 	return or_exit(realloc(old, bytes ? bytes : 1));
+}
+
+void alloc_prefault(void *memory, size_t size)
+{
+	size_t skipped = -(uintptr_t)memory % (size_t)getpagesize();
+
+	if (size >= PREFAULT_MIN_BYTES)
+		madvise((char *)memory + skipped, size - skipped, POPULATE_WRITE);
 }
 
 void *xmemdup(const void *bytes, size_t size)

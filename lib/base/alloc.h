@@ -26,3 +26,6 @@ static inline void free_variable(void *variable)
 
 /* Frees the pointer when its scope ends. */
 #define auto_free __attribute__((cleanup(free_variable)))
+
+/* For a large block that is about to be filled: one call is cheaper than a fault for each page. */
+void alloc_prefault(void *memory, size_t size);

@@ -3,6 +3,14 @@
 #include "base/alloc.h"
 #include "base/number.h"
 
+extern inline void cur_fail(struct cursor *cur);
+extern inline const uint8_t *cur_take(struct cursor *cur, uint64_t len);
+extern inline uint64_t cur_uint(struct cursor *cur, size_t width);
+extern inline uint8_t cur_u8(struct cursor *cur);
+extern inline uint16_t cur_u16(struct cursor *cur);
+extern inline uint32_t cur_u32(struct cursor *cur);
+extern inline uint64_t cur_u64(struct cursor *cur);
+
 struct cursor cur_slice(struct cursor *cur, uint64_t len)
 {
 	const uint8_t *start = cur_take(cur, len);
@@ -70,10 +78,12 @@ struct cursor cur_until(struct cursor *cur, char delimiter)
 
 bool cur_accept(struct cursor *cur, const char *prefix)
 {
-	size_t len = strlen(prefix);
+	size_t len = 0;
 
-	if (len > cur->left || (len && memcmp(cur->at, prefix, len) != 0))
-		return false;
+	for (; prefix[len]; len++) {
+		if (len == cur->left || cur->at[len] != (uint8_t)prefix[len])
+			return false;
+	}
 	cur_take(cur, len);
 	return true;
 }
@@ -118,14 +128,14 @@ static unsigned digit_value(uint8_t byte)
 uint64_t cur_number(struct cursor *cur, unsigned base)
 {
 	uint64_t value = 0;
+	bool overflows = false;
+	size_t len = 0;
 
-	if (digit_value(cur_peek(cur)) >= base)
-		cur_fail(cur);
-	while (digit_value(cur_peek(cur)) < base) {
-		if (__builtin_mul_overflow(value, base, &value) ||
-		    __builtin_add_overflow(value, digit_value(cur_u8(cur)), &value))
-			cur_fail(cur);
+	for (; len < cur->left && digit_value(cur->at[len]) < base; len++) {
+		overflows |= __builtin_mul_overflow(value, base, &value);
+		overflows |= __builtin_add_overflow(value, digit_value(cur->at[len]), &value);
 	}
+	cur_take(cur, len && !overflows ? len : UINT64_MAX);
 	return cur->failed ? 0 : value;
 }
 

@@ -24,14 +24,15 @@ static inline struct cursor cur_of_text(const char *text)
 	return cur_make(text, strlen(text));
 }
 
-static inline void cur_fail(struct cursor *cur)
+/* Code that is built for size calls the copies of these in cursor.c, which are built for speed. */
+inline void cur_fail(struct cursor *cur)
 {
 	cur->left = 0;
 	cur->failed = true;
 }
 
 /* Steps over `len` bytes and returns their start, or NULL if they are not all there. */
-static inline const uint8_t *cur_take(struct cursor *cur, uint64_t len)
+inline const uint8_t *cur_take(struct cursor *cur, uint64_t len)
 {
 	const uint8_t *start = cur->at;
 
@@ -46,32 +47,40 @@ static inline const uint8_t *cur_take(struct cursor *cur, uint64_t len)
 }
 
 /* An unsigned integer of 1 to 8 bytes. */
-static inline uint64_t cur_uint(struct cursor *cur, size_t width)
+inline uint64_t cur_uint(struct cursor *cur, size_t width)
 {
 	const uint8_t *bytes = cur_take(cur, width <= sizeof(uint64_t) ? width : UINT64_MAX);
 	uint64_t value = 0;
 
-	if (bytes)
-		__builtin_memcpy(&value, bytes, width);
+	/* A copy of a width that is not known here would be a slow call. */
+	if (bytes && width == sizeof(uint64_t))
+		__builtin_memcpy(&value, bytes, sizeof(uint64_t));
+	else if (bytes && width == sizeof(uint32_t))
+		__builtin_memcpy(&value, bytes, sizeof(uint32_t));
+	else if (bytes && width == sizeof(uint16_t))
+		__builtin_memcpy(&value, bytes, sizeof(uint16_t));
+	else
+		for (size_t i = 0; bytes && i < width; i++)
+			value |= (uint64_t)bytes[i] << 8 * i;
 	return value;
 }
 
-static inline uint8_t cur_u8(struct cursor *cur)
+inline uint8_t cur_u8(struct cursor *cur)
 {
 	return (uint8_t)cur_uint(cur, 1);
 }
 
-static inline uint16_t cur_u16(struct cursor *cur)
+inline uint16_t cur_u16(struct cursor *cur)
 {
 	return (uint16_t)cur_uint(cur, 2);
 }
 
-static inline uint32_t cur_u32(struct cursor *cur)
+inline uint32_t cur_u32(struct cursor *cur)
 {
 	return (uint32_t)cur_uint(cur, 4);
 }
 
-static inline uint64_t cur_u64(struct cursor *cur)
+inline uint64_t cur_u64(struct cursor *cur)
 {
 	return cur_uint(cur, 8);
 }

@@ -9,3 +9,6 @@ void sort_items(void *items, size_t count, size_t item_size, compare_fn compare,
 
 #define vec_sort(vec, compare, context)                                                            \
 	sort_items((vec)->items, (vec)->len, sizeof(__typeof__(*(vec)->items)), compare, context)
+
+/* The same for many items that begin with a uint64_t by which `compare` orders them first. */
+void sort_by_first_word(void *items, size_t count, size_t item_size, compare_fn compare);

@@ -9,6 +9,29 @@
 #define MAX_ENTRIES (1U << 23)
 #define MAX_NAME_BYTES (512 * MIB)
 
+static uint32_t keep_name(struct buffer *names, struct cursor name)
+{
+	size_t at = (uintptr_t)name.at - (uintptr_t)names->bytes;
+
+	if (at >= names->len) {
+		at = names->len;
+		memcpy(buffer_room(names, name.left + 1), name.at, name.left);
+		names->len += name.left + 1;
+	}
+	names->bytes[at + name.left] = '\0';
+	return (uint32_t)at;
+}
+
+bool symtab_take_strings(struct symtab_builder *builder, const struct buffer *strings)
+{
+	if (builder->names.bytes || builder->wanted || !strings->len || strings->bytes[0] ||
+	    strings->len > MAX_NAME_BYTES / 2)
+		return false;
+	builder->names = *strings;
+	builder->names.len++;
+	return true;
+}
+
 void symtab_add(struct symtab_builder *builder, struct symbol_candidate candidate,
                 struct cursor name)
 {
@@ -25,12 +48,10 @@ void symtab_add(struct symtab_builder *builder, struct symbol_candidate candidat
 	if (name.left && candidate.size && candidate.size <= UINT32_MAX &&
 	    candidate.size <= UINT64_MAX - candidate.start) {
 		entry.symbol.size = (uint32_t)candidate.size;
-		entry.symbol.name_at = (uint32_t)builder->names.len;
+		entry.symbol.name_at = keep_name(&builder->names, name);
 		entry.rank = (uint8_t)candidate.rank;
 		entry.is_open_ended = candidate.is_open_ended;
 		entry.is_resolver = candidate.is_resolver;
-		buffer_put(&builder->names, name.at, name.left);
-		buffer_put_byte(&builder->names, 0);
 	}
 	vec_push(&builder->entries, entry);
 }
@@ -58,7 +79,8 @@ static int compare_extents(const void *left, const void *right, void *context)
 void symtab_settle(struct symtab_builder *builder)
 {
 	if (builder->settled_count < builder->entries.len)
-		vec_sort(&builder->entries, compare_extents, NULL);
+		sort_by_first_word(builder->entries.items, builder->entries.len,
+		                   vec_item_size(&builder->entries), compare_extents);
 	builder->settled_count = builder->entries.len;
 }
 
@@ -147,7 +169,6 @@ static void fill_table(const struct symtab_builder *builder, struct symtab *tabl
 {
 	for (size_t at = 0; at < builder->entries.len;) {
 		const struct symtab_entry *entry = take_aliases(builder, &at);
-		const char *name = entry_name(builder, entry);
 		struct symbol symbol = entry->symbol;
 		uint32_t outer = find_covering(table, (uint32_t)table->symbols.len, symbol.start);
 
@@ -157,8 +178,6 @@ static void fill_table(const struct symtab_builder *builder, struct symtab *tabl
 		/* A label inside a function of known size is part of that function. */
 		if (!symbol.size || (entry->is_open_ended && outer))
 			continue;
-		symbol.name_at = (uint32_t)table->names.len;
-		buffer_put(&table->names, name, strlen(name) + 1);
 		vec_push(&table->symbols, symbol);
 		vec_push(&table->enclosing, outer);
 	}
@@ -218,8 +237,9 @@ int symtab_finish(struct symtab_builder *builder, struct symtab *ret, struct err
 		/* Room that the dropped aliases leave is never touched, so it costs no memory. */
 		vec_reserve(&ret->symbols, builder->entries.len);
 		vec_reserve(&ret->enclosing, builder->entries.len);
-		buffer_room(&ret->names, builder->names.len);
 		fill_table(builder, ret);
+		ret->names = builder->names;
+		builder->names = (struct buffer){ 0 };
 	}
 	symtab_builder_deinit(builder);
 	return 0;

@@ -69,6 +69,9 @@ struct symtab_builder {
 /* Copies the name. A candidate of size 0 or without a name only ends an open-ended one. */
 void symtab_add(struct symtab_builder *builder, struct symbol_candidate candidate,
                 struct cursor name);
+/* Spares copying a file's names: if it returns true, the builder owns the string table, which
+ * buffer_text must have ended. It stays in place while only names from inside it are added. */
+bool symtab_take_strings(struct symtab_builder *builder, const struct buffer *strings);
 /* Whether a candidate can be left out unread, because it covers no wanted address. */
 bool symtab_skip(struct symtab_builder *builder, struct symbol_candidate candidate);
 /* From now on, symtab_is_settled knows the extents added so far. It lets a source that mostly

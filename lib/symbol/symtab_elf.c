@@ -7,6 +7,8 @@
 
 #define MAX_MINI_PACKED_BYTES (16 * MIB)
 #define MAX_MINI_BYTES (128 * MIB)
+#define LARGE_TABLE 16384
+#define SPOT_CHECKS 128
 
 static enum symbol_rank rank_of(const struct elf_symbol *symbol)
 {
@@ -83,14 +85,42 @@ static int add_full_table(struct symtab_builder *builder, const struct elf *elf,
 {
 	auto_elf_symbols struct elf_symbols symbols = { 0 };
 
-	if (elf_symbols_init(&symbols, elf, elf_find_symbols(elf, SHT_SYMTAB), err) < 0 ||
-	    add_symbols(builder, &symbols, true, err) < 0)
+	if (elf_symbols_init(&symbols, elf, elf_find_symbols(elf, SHT_SYMTAB), err) < 0)
+		return err_wrap(err, ".symtab");
+
+	bool is_taken = symtab_take_strings(builder, &symbols.names);
+	int status = add_symbols(builder, &symbols, true, err);
+
+	if (is_taken)
+		symbols.names = (struct buffer){ 0 };
+	if (status < 0)
 		return err_wrap(err, ".symtab");
 	if (symbols.rows.count > 1) {
 		builder->is_full = true;
 		symtab_settle(builder); /* .dynsym repeats much of it */
 	}
 	return 0;
+}
+
+/* A full table holds the exported functions too, unless they were stripped from it as a whole.
+ * Checking a few spares reading megabytes of their names. */
+static bool repeats_full_table(const struct symtab_builder *builder, struct elf_symbols *symbols)
+{
+	uint64_t count = symbols->rows.count;
+	size_t found = 0;
+	struct elf_symbol symbol;
+	struct error ignored;
+
+	for (uint64_t i = 0; count >= LARGE_TABLE && i < count; i += count / SPOT_CHECKS) {
+		if (elf_symbols_get(symbols, i, &symbol, &ignored) < 0)
+			return false;
+		if (symbol.type != STT_FUNC || !symbol.section || !symbol.size)
+			continue;
+		if (!symtab_is_settled(builder, symbol.vaddr, symbol.size))
+			return false;
+		found++;
+	}
+	return found > 0;
 }
 
 static int add_dynamic_table(struct symtab_builder *builder, const struct elf *elf,
@@ -101,6 +131,10 @@ static int add_dynamic_table(struct symtab_builder *builder, const struct elf *e
 	struct elf_symbols_place place =
 		elf->sections.len ? elf_find_symbols(elf, SHT_DYNSYM) : dynamic_find_symbols(elf);
 
+	elf_symbols_init_lazily(&symbols, elf, place);
+	if (builder->is_full && repeats_full_table(builder, &symbols))
+		return plt_add_stubs(builder, elf, &symbols, err);
+	elf_symbols_deinit(&symbols);
 	if (elf_symbols_init(&symbols, elf, place, err) < 0 ||
 	    add_symbols(builder, &symbols, false, err) < 0)
 		return err_wrap(err, ".dynsym");
