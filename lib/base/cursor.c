@@ -104,11 +104,23 @@ void cur_skip_blanks(struct cursor *cur)
 		cur_take(cur, 1);
 }
 
+/* True if one of eight bytes is below '!'. A borrow reaches the top bit of just such a byte. */
+static bool may_hold_blank(const uint8_t *bytes)
+{
+	const uint64_t ones = UINT64_MAX / 0xff;
+	uint64_t word;
+
+	__builtin_memcpy(&word, bytes, sizeof(word));
+	return (word - ones * '!') & ~word & ones * 0x80;
+}
+
 struct cursor cur_word(struct cursor *cur)
 {
 	size_t len = 0;
 
 	cur_skip_blanks(cur);
+	while (len + sizeof(uint64_t) <= cur->left && !may_hold_blank(cur->at + len))
+		len += sizeof(uint64_t);
 	while (len < cur->left && !is_blank(cur->at[len]))
 		len++;
 	return cur_slice(cur, len);
@@ -131,9 +143,13 @@ uint64_t cur_number(struct cursor *cur, unsigned base)
 	bool overflows = false;
 	size_t len = 0;
 
-	for (; len < cur->left && digit_value(cur->at[len]) < base; len++) {
+	for (; len < cur->left; len++) {
+		unsigned digit = digit_value(cur->at[len]);
+
+		if (digit >= base)
+			break;
 		overflows |= __builtin_mul_overflow(value, base, &value);
-		overflows |= __builtin_add_overflow(value, digit_value(cur->at[len]), &value);
+		overflows |= __builtin_add_overflow(value, digit, &value);
 	}
 	cur_take(cur, len && !overflows ? len : UINT64_MAX);
 	return cur->failed ? 0 : value;

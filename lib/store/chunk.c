@@ -5,6 +5,8 @@
 /* The checksum is the header's last field, and covers what is before and after it. */
 #define CRC_OFFSET (CHUNK_HEADER_SIZE - sizeof(uint32_t))
 
+#define MIN_WINDOW_BITS 9
+
 static uint32_t checksum(const uint8_t *header, const uint8_t *stored, size_t stored_len)
 {
 	uLong crc = crc32(0, header, CRC_OFFSET);
@@ -12,16 +14,35 @@ static uint32_t checksum(const uint8_t *header, const uint8_t *stored, size_t st
 	return (uint32_t)(stored_len ? crc32(crc, stored, (uInt)stored_len) : crc);
 }
 
+/* zlib's tables are cleared for each chunk, so a small chunk gets small ones. */
+static int window_bits_for(size_t len)
+{
+	int bits = MIN_WINDOW_BITS;
+
+	while (bits < MAX_WBITS && (size_t)1 << bits < len)
+		bits++;
+	return bits;
+}
+
 /* Fails unless the result is shorter. The recorder's CPU time matters more than the last tenth. */
 static bool deflate_payload(const struct buffer *payload, struct buffer *ret)
 {
-	uLongf len = payload->len;
+	int bits = window_bits_for(payload->len);
+	z_stream stream = { .next_in = payload->bytes,
+		            .avail_in = (uInt)payload->len,
+		            .next_out = buffer_room(ret, payload->len),
+		            .avail_out = (uInt)payload->len };
 
-	if (len <= CHUNK_HEADER_SIZE || compress2(buffer_room(ret, len), &len, payload->bytes,
-	                                          payload->len, Z_BEST_SPEED) != Z_OK)
+	if (payload->len <= CHUNK_HEADER_SIZE ||
+	    deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, bits, bits - MIN_WINDOW_BITS + 1,
+	                 Z_DEFAULT_STRATEGY) != Z_OK)
 		return false;
-	ret->len = len;
-	return len < payload->len;
+
+	bool is_whole = deflate(&stream, Z_FINISH) == Z_STREAM_END;
+
+	ret->len = stream.total_out;
+	deflateEnd(&stream);
+	return is_whole && ret->len < payload->len;
 }
 
 void chunk_put(struct buffer *out, uint32_t type, uint32_t sequence, const struct buffer *payload)

@@ -12,6 +12,8 @@
 #define READ_BYTES (64 * KIB)
 #define MAX_LINE_BYTES (64 * KIB)
 #define MAX_LINES (1U << 23)
+#define USUAL_LINES 250000
+#define USUAL_NAME_BYTES (4 * MIB)
 #define MAX_MODULES 8192
 /* A longer gap in a module is taken for a hole between two of its allocations. */
 #define MAX_MODULE_FUNCTION_BYTES (64 * KIB)
@@ -101,16 +103,19 @@ static void add_line(struct symtab_builder *builder, const struct line *line)
 	struct symbol_candidate candidate = {
 		.start = line->pc,
 		.size = is_code(line) && !names_no_function(line->name),
-		.rank = rank_of(line),
 		.is_open_ended = true,
 	};
 
+	if (candidate.size)
+		candidate.rank = rank_of(line);
 	symtab_add(builder, candidate, line->name);
 }
 
 static void add_core_line(struct reader *reader, struct line *line)
 {
-	for (size_t i = 0; i < LANDMARK_COUNT && cur_peek(&line->name) == '_'; i++) {
+	bool may_be_landmark = cur_peek(&line->name) == '_' && !starts_with(line->name, "__");
+
+	for (size_t i = 0; i < LANDMARK_COUNT && may_be_landmark; i++) {
 		if (cur_equals(line->name, landmark_names[i])) {
 			reader->landmarks[i] = line->pc;
 			line->name = cur_of_text("");
@@ -304,6 +309,7 @@ int kallsyms_read(struct kallsyms *kallsyms, int fd, struct error *err)
 	struct reader reader = { .kallsyms = kallsyms };
 
 	*kallsyms = (struct kallsyms){ 0 };
+	symtab_expect(&reader.core, USUAL_LINES, USUAL_NAME_BYTES);
 
 	int status = read_lines(&reader, fd, err) < 0 ? -1 : finish_tables(&reader, err);
 

@@ -3,10 +3,12 @@
  * links to the one around it, and a lookup that falls behind an inner one follows the links. */
 #include "symbol/symtab.h"
 
+#include "base/alloc.h"
 #include "base/number.h"
 #include "base/sort.h"
 
 #define MAX_ENTRIES (1U << 23)
+#define MAX_EXPECTED (1U << 19)
 #define MAX_NAME_BYTES (512 * MIB)
 
 static uint32_t keep_name(struct buffer *names, struct cursor name)
@@ -20,6 +22,13 @@ static uint32_t keep_name(struct buffer *names, struct cursor name)
 	}
 	names->bytes[at + name.left] = '\0';
 	return (uint32_t)at;
+}
+
+void symtab_expect(struct symtab_builder *builder, uint64_t entries, size_t name_bytes)
+{
+	vec_reserve(&builder->entries, builder->entries.len + min_u64(entries, MAX_EXPECTED));
+	if (name_bytes)
+		buffer_room(&builder->names, name_bytes);
 }
 
 bool symtab_take_strings(struct symtab_builder *builder, const struct buffer *strings)
@@ -237,6 +246,8 @@ int symtab_finish(struct symtab_builder *builder, struct symtab *ret, struct err
 		/* Room that the dropped aliases leave is never touched, so it costs no memory. */
 		vec_reserve(&ret->symbols, builder->entries.len);
 		vec_reserve(&ret->enclosing, builder->entries.len);
+		alloc_prefault(ret->symbols.items,
+		               builder->entries.len / 2 * sizeof(struct symbol));
 		fill_table(builder, ret);
 		ret->names = builder->names;
 		builder->names = (struct buffer){ 0 };

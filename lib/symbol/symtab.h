@@ -69,6 +69,8 @@ struct symtab_builder {
 /* Copies the name. A candidate of size 0 or without a name only ends an open-ended one. */
 void symtab_add(struct symtab_builder *builder, struct symbol_candidate candidate,
                 struct cursor name);
+/* Makes room at once for about that much more. What stays unused costs no memory. */
+void symtab_expect(struct symtab_builder *builder, uint64_t entries, size_t name_bytes);
 /* Spares copying a file's names: if it returns true, the builder owns the string table, which
  * buffer_text must have ended. It stays in place while only names from inside it are added. */
 bool symtab_take_strings(struct symtab_builder *builder, const struct buffer *strings);

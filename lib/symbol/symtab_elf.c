@@ -73,6 +73,8 @@ static int add_symbols(struct symtab_builder *builder, struct elf_symbols *symbo
 {
 	struct elf_symbol symbol;
 
+	if (!builder->wanted)
+		symtab_expect(builder, symbols->rows.count, 0);
 	for (uint64_t i = 0; i < symbols->rows.count && !builder->has_overflowed; i++) {
 		if (elf_symbols_get(symbols, i, &symbol, err) < 0)
 			return -1;
@@ -81,21 +83,29 @@ static int add_symbols(struct symtab_builder *builder, struct elf_symbols *symbo
 	return 0;
 }
 
-static int add_full_table(struct symtab_builder *builder, const struct elf *elf, struct error *err)
+static int add_table(struct symtab_builder *builder, const struct elf *elf,
+                     struct elf_symbols_place place, bool is_full, struct error *err)
 {
 	auto_elf_symbols struct elf_symbols symbols = { 0 };
 
-	if (elf_symbols_init(&symbols, elf, elf_find_symbols(elf, SHT_SYMTAB), err) < 0)
-		return err_wrap(err, ".symtab");
+	if (elf_symbols_init(&symbols, elf, place, err) < 0)
+		return -1;
 
 	bool is_taken = symtab_take_strings(builder, &symbols.names);
-	int status = add_symbols(builder, &symbols, true, err);
+	int status = add_symbols(builder, &symbols, is_full, err);
 
 	if (is_taken)
 		symbols.names = (struct buffer){ 0 };
-	if (status < 0)
+	return status;
+}
+
+static int add_full_table(struct symtab_builder *builder, const struct elf *elf, struct error *err)
+{
+	struct elf_symbols_place place = elf_find_symbols(elf, SHT_SYMTAB);
+
+	if (add_table(builder, elf, place, true, err) < 0)
 		return err_wrap(err, ".symtab");
-	if (symbols.rows.count > 1) {
+	if (place.count > 1) {
 		builder->is_full = true;
 		symtab_settle(builder); /* .dynsym repeats much of it */
 	}
@@ -132,11 +142,8 @@ static int add_dynamic_table(struct symtab_builder *builder, const struct elf *e
 		elf->sections.len ? elf_find_symbols(elf, SHT_DYNSYM) : dynamic_find_symbols(elf);
 
 	elf_symbols_init_lazily(&symbols, elf, place);
-	if (builder->is_full && repeats_full_table(builder, &symbols))
-		return plt_add_stubs(builder, elf, &symbols, err);
-	elf_symbols_deinit(&symbols);
-	if (elf_symbols_init(&symbols, elf, place, err) < 0 ||
-	    add_symbols(builder, &symbols, false, err) < 0)
+	if (!(builder->is_full && repeats_full_table(builder, &symbols)) &&
+	    add_table(builder, elf, place, false, err) < 0)
 		return err_wrap(err, ".dynsym");
 	return plt_add_stubs(builder, elf, &symbols, err);
 }

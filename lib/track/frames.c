@@ -17,7 +17,8 @@ struct frame_slot {
 
 void frames_init(struct frames *frames, struct profile *profile)
 {
-	*frames = (struct frames){ profile, xcalloc(CACHE_SLOTS, sizeof(struct frame_slot)) };
+	*frames = (struct frames){ .profile = profile,
+		                   .cache = xcalloc(CACHE_SLOTS, sizeof(struct frame_slot)) };
 }
 
 void frames_deinit(struct frames *frames)
@@ -48,25 +49,43 @@ static struct image_row describe_image(struct profile *profile, enum image_kind 
 	return row;
 }
 
-static struct frame_row frame_in_image(struct profile *profile, enum image_kind kind,
-                                       const struct image *image, uint64_t off)
+static row_id add_image(struct profile *profile, enum image_kind kind, const struct image *image,
+                        bool has_bias, uint64_t bias)
 {
 	const struct image_tables *tables = &image->tables;
 	struct image_row row =
 		describe_image(profile, kind, image->path, &image->identity.build_id);
-	struct frame_row frame = { .off = off };
-	uint64_t vaddr = off;
 
 	row.gap = tables->gap;
-	row.has_bias = image_vaddr_of(tables, off, &vaddr);
-	row.bias = vaddr - off;
+	row.has_bias = has_bias;
+	row.bias = bias;
 	row.origin = profile_add_text(profile, tables->origin);
 	row.debuglink = profile_add_text(profile, tables->debuglink);
 	row.debuglink_crc = tables->debuglink_crc;
-	frame.image = profile_add_image(profile, row);
-	if (row.has_bias) {
-		frame.function = image_function_row(profile, frame.image, tables, vaddr, row.bias);
-		frame.line = image_line_row(profile, tables, vaddr);
+	return profile_add_image(profile, row);
+}
+
+/* A new address mostly lies in a known image, whose row takes five look-ups to find. */
+static struct frame_row frame_in_image(struct frames *frames, enum image_kind kind,
+                                       const struct image *image, uint64_t off)
+{
+	struct profile *profile = frames->profile;
+	uint64_t vaddr = off;
+	bool has_bias = image_vaddr_of(&image->tables, off, &vaddr);
+	struct image_slot *slot = &frames->images[image->serial % IMAGE_SLOTS];
+
+	if (slot->serial != image->serial || slot->bias != vaddr - off ||
+	    slot->has_bias != has_bias)
+		*slot = (struct image_slot){ image->serial, vaddr - off,
+			                     add_image(profile, kind, image, has_bias, vaddr - off),
+			                     has_bias };
+
+	struct frame_row frame = { .off = off, .image = slot->row };
+
+	if (has_bias) {
+		frame.function =
+			image_function_row(profile, frame.image, &image->tables, vaddr, slot->bias);
+		frame.line = image_line_row(profile, &image->tables, vaddr);
 	}
 	return frame;
 }
@@ -111,9 +130,8 @@ row_id frames_add_user(struct frames *frames, const struct mapping *mapping, uin
 		claim_slot(frames, image ? image->serial : file->serial, off, is_return);
 
 	if (!slot->frame) {
-		struct frame_row frame =
-			image ? frame_in_image(frames->profile, file->kind, image, off)
-			      : frame_without_tables(frames->profile, file, off);
+		struct frame_row frame = image ? frame_in_image(frames, file->kind, image, off)
+		                               : frame_without_tables(frames->profile, file, off);
 
 		frame.is_return = is_return;
 		slot->frame = profile_add_frame(frames->profile, frame);

@@ -5,9 +5,19 @@
 #include "track/kernel.h"
 #include "track/maps.h"
 
+#define IMAGE_SLOTS 64
+
+struct image_slot {
+	uint64_t serial;
+	uint64_t bias;
+	row_id row;
+	bool has_bias;
+};
+
 struct frames {
 	struct profile *profile;
 	struct frame_slot *cache;
+	struct image_slot images[IMAGE_SLOTS];
 };
 
 void frames_init(struct frames *frames, struct profile *profile);

@@ -1,6 +1,7 @@
 #include "track/maps.h"
 
 #include "base/alloc.h"
+#include "base/hash.h"
 
 struct maps *maps_ref(struct maps *maps)
 {
@@ -29,6 +30,7 @@ static struct maps *unshared(struct maps *maps)
 	copy->refs = 1;
 	if (!maps)
 		return copy;
+	copy->history = maps->history;
 	vec_each(mapping, &maps->mappings) {
 		file_ref(mapping->file);
 		vec_push(&copy->mappings, *mapping);
@@ -80,6 +82,8 @@ void maps_insert(struct maps **maps, struct mapping mapping)
 		file_unref(old[i].file);
 	vec_splice(&own->mappings, first, end - first, count);
 	memcpy(&own->mappings.items[first], pieces, count * sizeof(pieces[0]));
+	own->history = hash_mix(own->history, mapping.file->serial);
+	own->history = hash_mix(own->history, hash_bytes(&mapping, sizeof(mapping)));
 	*maps = own;
 }
 

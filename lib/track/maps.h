@@ -13,6 +13,7 @@ struct mapping {
 
 struct maps {
 	unsigned refs;
+	uint64_t history;             /* a hash of every insertion: equal for equal maps */
 	VEC(struct mapping) mappings; /* sorted, and none overlaps */
 };
 

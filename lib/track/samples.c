@@ -24,8 +24,7 @@ void samples_init(struct samples *samples, struct timeline *timeline, struct seg
 void samples_enter_segment(struct samples *samples)
 {
 	labels_forget_rows(samples->timeline->groups);
-	frames_deinit(&samples->stacks.frames);
-	frames_init(&samples->stacks.frames, &samples->segment->profile);
+	stack_builder_enter(&samples->stacks, &samples->segment->profile);
 }
 
 static row_id add_task(const struct samples *samples, const struct pending_sample *sample)

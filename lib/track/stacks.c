@@ -1,5 +1,6 @@
 #include "track/stacks.h"
 
+#include "base/number.h"
 #include "event/abi.h"
 #include "track/jit.h"
 
@@ -170,13 +171,39 @@ static row_id add_user_frame(struct stack_builder *builder, const struct address
 	             : frames_add_user(&builder->frames, mapping, frame.pc, frame.is_return);
 }
 
+/* Leaves only the frames that the trace shares. */
+static struct recent_stack *recall(struct stack_builder *builder, const struct trace *trace,
+                                   const struct maps *maps)
+{
+	uint64_t history = maps ? maps->history : 0;
+	struct recent_stack *recent = &builder->recent[history % RECENT_STACKS];
+	size_t limit = recent->maps_history == history
+	                       ? min_u64(recent->frames.len, trace->depth - trace->kernel_depth)
+	                       : 0;
+	size_t shared = 0;
+
+	for (; shared < limit; shared++) {
+		const struct walk_frame *known = &recent->frames.items[shared].frame;
+		const struct walk_frame *frame = &trace->frames[trace->depth - 1 - shared];
+
+		if (known->pc != frame->pc || known->is_return != frame->is_return)
+			break;
+	}
+	recent->maps_history = history;
+	recent->frames.len = shared;
+	return recent;
+}
+
 row_id stack_add(struct stack_builder *builder, const struct trace *trace,
                  const struct address_space *space)
 {
 	const struct mapping *mapping = NULL;
-	struct stack_row stack = { 0 };
+	struct recent_stack *recent = recall(builder, trace, space->maps);
+	size_t known = recent->frames.len;
+	struct stack_row stack = { .parent = known ? recent->frames.items[known - 1].stack : 0 };
+	bool is_lasting = true;
 
-	for (size_t i = trace->depth; i-- > 0;) {
+	for (size_t i = trace->depth - known; i-- > 0;) {
 		struct walk_frame frame = trace->frames[i];
 
 		if (i < trace->kernel_depth) {
@@ -187,12 +214,27 @@ row_id stack_add(struct stack_builder *builder, const struct trace *trace,
 			stack.frame = add_user_frame(builder, space, mapping, frame);
 		}
 		stack.parent = profile_add_stack(builder->frames.profile, stack);
+		/* Any other name can change with time. */
+		is_lasting &= i >= trace->kernel_depth && mapping && file_image(mapping->file) &&
+		              !jit_may_own(mapping);
+		if (is_lasting)
+			vec_push(&recent->frames, (struct recent_frame){ frame, stack.parent });
 	}
 	return stack.parent;
 }
 
+void stack_builder_enter(struct stack_builder *builder, struct profile *profile)
+{
+	frames_deinit(&builder->frames);
+	frames_init(&builder->frames, profile);
+	for (size_t i = 0; i < RECENT_STACKS; i++)
+		builder->recent[i].frames.len = 0;
+}
+
 void stack_builder_deinit(struct stack_builder *builder)
 {
+	for (size_t i = 0; i < RECENT_STACKS; i++)
+		vec_free(&builder->recent[i].frames);
 	frames_deinit(&builder->frames);
 	rules_deinit(&builder->rules);
 	kernel_deinit(&builder->kernel);

@@ -25,6 +25,19 @@ struct trace {
 	enum walk_end end;
 };
 
+#define RECENT_STACKS 16
+
+struct recent_frame {
+	struct walk_frame frame;
+	row_id stack;
+};
+
+/* The outer frames of the last stack under some maps. The next one mostly shares them. */
+struct recent_stack {
+	uint64_t maps_history;
+	VEC(struct recent_frame) frames; /* outermost first */
+};
+
 struct stack_builder {
 	struct frames frames;
 	struct rules rules;
@@ -33,6 +46,7 @@ struct stack_builder {
 	struct jits *jits;
 	const struct tasks *tasks;
 	frame_list walked;
+	struct recent_stack recent[RECENT_STACKS];
 };
 
 /* The trace is valid until the next walk. Returns a file whose tables are still being fetched, and
@@ -46,4 +60,6 @@ struct mapped_file *stack_fetch(struct stack_builder *builder, const struct trac
 bool stack_can_be_named(struct stack_builder *builder, const struct trace *trace, uint64_t time);
 row_id stack_add(struct stack_builder *builder, const struct trace *trace,
                  const struct address_space *space);
+/* Rows go into this profile from now on. */
+void stack_builder_enter(struct stack_builder *builder, struct profile *profile);
 void stack_builder_deinit(struct stack_builder *builder);
