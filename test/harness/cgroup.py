@@ -86,7 +86,9 @@ class Cgroup:
 
     def _try_remove(self) -> bool:
         try:
-            self._path.rmdir()
+            # A runtime that is given a cgroup below this one makes it in every hierarchy.
+            for directory in directories_of(self.name):
+                directory.rmdir()
         except OSError as error:
             if error.errno != errno.EBUSY:
                 raise
