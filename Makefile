@@ -72,6 +72,7 @@ ARM64_CC := ARM64_SYSROOT=$(ARM64)/sysroot scripts/arm64-cc.sh
 # These two of clang's warnings fire on wrapped strings and on fields left at zero.
 ARM64_WARNINGS := $(WARNINGS) -Wno-string-concatenation -Wno-missing-field-initializers
 ARM64_OBJECTS := $(SOURCES:%.c=$(ARM64)/%.o)
+$(ARM64_OBJECTS): LEVEL := -Oz
 $(FAST_FILES:%=$(ARM64)/%.o): LEVEL := -O2
 
 ifeq ($(ARCH),arm64)
