@@ -5,6 +5,7 @@
 # make ARCH=arm64  cross-builds build/arm64/prof; it downloads arm64's libraries and installs nothing
 # make install, uninstall, dist and test-fresh  are in make/dist.mk
 # make image  writes build/dist/prof-image.tar, an OCI archive for x86-64 and arm64
+# make bench  measures prof beside perf and samply; see docs/performance.md
 # make lint   checks format, includes and the linters' findings
 # make clean  removes what was built
 
@@ -18,7 +19,7 @@ IN_PARALLEL = --no-print-directory --output-sync $(if $(filter -j%,$(MAKEFLAGS))
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 
 .DELETE_ON_ERROR:
-.PHONY: arm64-packages test-guest
+.PHONY: bench arm64-packages test-guest
 .PHONY: build-packages run test lint lint-checks lint-includes lint-python lint-shell lint-js clean
 
 SOURCES := $(wildcard *.c cmd/*.c lib/*/*.c)
@@ -147,6 +148,11 @@ test:
 	@$(MAKE) lint
 	@$(MAKE) -s $(IN_PARALLEL) prof $(BUILD)/unit $(TOOLS)
 	$(PYTHON) -m pytest -m 'guest_ci or not guest' --junitxml=$(BUILD)/results.xml
+
+bench:
+	@scripts/packages.sh install build test
+	@scripts/conda-tool.sh samply
+	$(AS_ROOT) test/bench/peers.py
 
 test-guest:
 	@scripts/packages.sh install build test
