@@ -141,17 +141,17 @@ $(NODE_TOOLS): package.json package-lock.json
 
 test:
 	@scripts/packages.sh install build test
-	@scripts/newest-go.sh
-	@scripts/kubernetes-tools.sh
+	@scripts/conda-tool.sh go go go
+	@scripts/conda-tool.sh kubernetes kube-apiserver kubernetes-server kubernetes-client etcd
 	@$(MAKE) -s $(NODE_TOOLS)
-	@scripts/second-perf.sh
+	@scripts/conda-tool.sh perf perf linux-perf
 	@$(MAKE) lint
 	@$(MAKE) -s $(IN_PARALLEL) prof $(BUILD)/unit $(TOOLS)
 	$(PYTHON) -m pytest -m 'guest_ci or not guest' --junitxml=$(BUILD)/results.xml
 
 bench:
 	@scripts/packages.sh install build test
-	@scripts/conda-tool.sh samply
+	@scripts/conda-tool.sh samply samply samply
 	$(AS_ROOT) test/bench/peers.py
 
 test-guest:

@@ -33,7 +33,7 @@ FLAGS = [
 def perf(request):
     path = shutil.which("perf") if request.param == "system" else CACHE / "perf" / "bin" / "perf"
     if not path or not Path(path).exists():
-        pytest.skip(f"no {request.param} perf; see scripts/second-perf.sh")
+        pytest.skip(f"no {request.param} perf; see scripts/conda-tool.sh")
     return path
 
 

@@ -1,4 +1,4 @@
-"""Builds Go workloads, with the system's Go or the newest that scripts/newest-go.sh installed."""
+"""Builds Go workloads, with the system's Go or the newest that `make test` installed."""
 
 import functools
 import os
