@@ -51,6 +51,27 @@ void alloc_prefault(void *memory, size_t size)
 		madvise((char *)memory + skipped, size - skipped, POPULATE_WRITE);
 }
 
+void *alloc_huge_block(void)
+{
+	const size_t size = HUGE_BLOCK_BYTES;
+	char *wide =
+		mmap(NULL, 2 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	size_t skipped = -(uintptr_t)wide % size;
+
+	if (wide == MAP_FAILED)
+		return or_exit(NULL);
+	munmap(wide, skipped);
+	munmap(wide + skipped + size, size - skipped);
+	madvise(wide + skipped, size, MADV_HUGEPAGE);
+	return wide + skipped;
+}
+
+void free_huge_block(void *block)
+{
+	if (block)
+		munmap(block, HUGE_BLOCK_BYTES);
+}
+
 void *xmemdup(const void *bytes, size_t size)
 {
 	void *copy = xmalloc(size);

@@ -29,3 +29,9 @@ static inline void free_variable(void *variable)
 
 /* For a large block that is about to be filled: one call is cheaper than a fault for each page. */
 void alloc_prefault(void *memory, size_t size);
+/* A zeroed block of HUGE_BLOCK_BYTES for a table that is read at random: where the kernel has huge
+ * pages it takes one entry of the TLB. */
+#define HUGE_BLOCK_BYTES (2U << 20)
+void *alloc_huge_block(void);
+/* Takes NULL. */
+void free_huge_block(void *block);

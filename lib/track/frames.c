@@ -4,7 +4,7 @@
 #include "base/hash.h"
 #include "symbol/image_rows.h"
 
-#define CACHE_SLOTS (1 << 15)
+#define CACHE_SLOTS (HUGE_BLOCK_BYTES / sizeof(struct frame_slot))
 #define KERNEL_SERIAL UINT64_MAX
 
 /* Most addresses come again and again, and a hit here saves a search and three hash tables. */
@@ -13,25 +13,36 @@ struct frame_slot {
 	uint64_t off;
 	row_id frame;
 	bool is_return;
-};
+} __attribute__((aligned(32)));
 
 void frames_init(struct frames *frames, struct profile *profile)
 {
-	*frames = (struct frames){ .profile = profile,
-		                   .cache = xcalloc(CACHE_SLOTS, sizeof(struct frame_slot)) };
+	*frames = (struct frames){ .profile = profile, .cache = alloc_huge_block() };
 }
 
 void frames_deinit(struct frames *frames)
 {
-	free(frames->cache);
+	free_huge_block(frames->cache);
 	frames->cache = NULL;
+}
+
+static struct frame_slot *slot_of(const struct frames *frames, uint64_t serial, uint64_t off)
+{
+	return &frames->cache[hash_mix(serial << 40, off) % CACHE_SLOTS];
+}
+
+void frames_prefetch(const struct frames *frames, const struct mapping *mapping, uint64_t pc)
+{
+	if (mapping && mapping->file->image)
+		__builtin_prefetch(
+			slot_of(frames, mapping->file->image->serial, mapping_off(mapping, pc)));
 }
 
 /* The slot for this address. Its frame is 0 if it is still to be made. */
 static struct frame_slot *claim_slot(const struct frames *frames, uint64_t serial, uint64_t off,
                                      bool is_return)
 {
-	struct frame_slot *slot = &frames->cache[hash_mix(serial << 40, off) & (CACHE_SLOTS - 1)];
+	struct frame_slot *slot = slot_of(frames, serial, off);
 
 	if (slot->serial != serial || slot->off != off || slot->is_return != is_return)
 		*slot = (struct frame_slot){ .serial = serial, .off = off, .is_return = is_return };

@@ -22,6 +22,8 @@ struct frames {
 
 void frames_init(struct frames *frames, struct profile *profile);
 void frames_deinit(struct frames *frames);
+/* Says that frames_add_user is about to be called for this address. */
+void frames_prefetch(const struct frames *frames, const struct mapping *mapping, uint64_t pc);
 /* `pc` is already stepped back into the call if is_return. `mapping` may be NULL. */
 row_id frames_add_user(struct frames *frames, const struct mapping *mapping, uint64_t pc,
                        bool is_return);

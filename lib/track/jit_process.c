@@ -6,6 +6,9 @@
 #include "base/number.h"
 
 #define READ_INTERVAL_NS (100 * NS_PER_MS)
+/* Most runtimes never write a map. Their samples then stop waiting for one, for a while. */
+#define EMPTY_READS_BEFORE_REST 5
+#define REST_NS (500 * NS_PER_MS)
 /* A JVM lists all its code each time. It is asked often only at first, when most is compiled. */
 #define MAX_ATTACH_INTERVAL_NS (2 * NS_PER_S)
 /* A JVM that is still starting drops the signal. */
@@ -123,6 +126,11 @@ static uint64_t interval_of(const struct jit_process *process)
 	return min_u64(READ_INTERVAL_NS * process->attaches, MAX_ATTACH_INTERVAL_NS);
 }
 
+static bool has_no_source(const struct jit_process *process)
+{
+	return !may_attach(process) && !process->dump_path && process->files[JIT_MAP].fd < 0;
+}
+
 static void start_read(struct jit_process *process);
 
 static void read_finish(struct job *untyped, bool stalled)
@@ -141,6 +149,9 @@ static void read_finish(struct job *untyped, bool stalled)
 	}
 	process->known_until = process->reading_until;
 	process->due_at = monotonic_ns() + interval_of(process);
+	process->empty_reads = has_no_source(process) ? process->empty_reads + 1 : 0;
+	if (process->empty_reads >= EMPTY_READS_BEFORE_REST)
+		process->known_until += REST_NS;
 }
 
 static void start_read(struct jit_process *process)

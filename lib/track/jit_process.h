@@ -36,6 +36,7 @@ struct jit_process {
 	bool is_busy;
 	bool is_given_up; /* a job stalled */
 
+	unsigned empty_reads; /* in a row */
 	unsigned attaches;
 	unsigned failed_attaches;
 	enum attach_result attach_result;

@@ -4,6 +4,9 @@
 #include "event/abi.h"
 #include "track/jit.h"
 
+#define PREFETCHED_STACK_BYTES 2048
+#define CACHE_LINE_BYTES 64
+
 struct walk_context {
 	struct stack_builder *builder;
 	const struct address_space *space;
@@ -56,8 +59,10 @@ static const struct mapping *visit(struct walk_context *context, uint64_t pc)
 static struct code_info find_code(void *untyped, struct walk_frame frame)
 {
 	struct walk_context *context = untyped;
+	const struct mapping *mapping = visit(context, frame.pc);
 
-	return rules_find(&context->builder->rules, visit(context, frame.pc), frame);
+	frames_prefetch(&context->builder->frames, mapping, frame.pc);
+	return rules_find(&context->builder->rules, mapping, frame);
 }
 
 static void follow_kernel_chain(frame_list *walked, struct cursor chain)
@@ -95,6 +100,10 @@ static enum walk_end unwind_copy(struct walk_context *context, const struct samp
 	if (!input.registers.values[arch->pc] && sample->in_kernel)
 		return WALK_COMPLETE;
 	input.stack.start = input.registers.values[arch->sp];
+	/* Another CPU wrote the copy, and each step of the walk would wait for its next line. */
+	for (size_t at = 0; at < min_u64(sample->user_stack.left, PREFETCHED_STACK_BYTES);
+	     at += CACHE_LINE_BYTES)
+		__builtin_prefetch(sample->user_stack.at + at);
 
 	enum walk_end end = unwind_walk(&input, &context->builder->walked);
 
