@@ -147,7 +147,7 @@ test:
 	@scripts/conda-tool.sh perf perf linux-perf
 	@$(MAKE) lint
 	@$(MAKE) -s $(IN_PARALLEL) prof $(BUILD)/unit $(TOOLS)
-	$(PYTHON) -m pytest -m 'guest_ci or not guest' --junitxml=$(BUILD)/results.xml
+	$(PYTHON) -m pytest -n 2 --dist loadfile -m 'guest_ci or not guest' --junitxml=$(BUILD)/results.xml
 
 bench:
 	@scripts/packages.sh install build test

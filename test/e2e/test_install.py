@@ -16,7 +16,8 @@ on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="make dist ne
 
 
 def run_make(*args, directory=ROOT):
-    output_of("env", "-u", "MAKEFLAGS", "make", "-s", "-C", directory, *args)
+    output_of("flock", directory / "Makefile", "env", "-u", "MAKEFLAGS", "make", "-s", "-j2",
+              "-C", directory, *args)
 
 
 def files_below(directory):

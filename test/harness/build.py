@@ -26,7 +26,9 @@ def output_of(*argv: object) -> str:
 @functools.cache
 def make(target: str) -> Path:
     """Brings one of the Makefile's targets up to date, and gives its path."""
-    output_of("env", "-u", "MAKEFLAGS", "make", "-s", f"-j{os.cpu_count()}", "-C", ROOT, target)
+    # Tests run in several processes, which must not build at once.
+    output_of("flock", ROOT / "Makefile", "env", "-u", "MAKEFLAGS", "make", "-s",
+              f"-j{os.cpu_count()}", "-C", ROOT, target)
     return ROOT / target
 
 
