@@ -173,6 +173,19 @@ static void look_up_run(struct job *job)
 		placement_judge(&look->host, &look->placement, look->is_new_cgroup, &look->names);
 }
 
+/* A runtime's first process has its namespaces before its cgroup, and may have been judged then. */
+static void absorb(struct group *container, struct group *pid_namespace, uint32_t pid)
+{
+	if (!container || !pid_namespace || !pid_namespace->names.name ||
+	    pid_namespace->init_pid != pid)
+		return;
+	container_names_deinit(&pid_namespace->names);
+	pid_namespace->names = (struct container_names){ 0 };
+	group_unref(pid_namespace->owner);
+	pid_namespace->owner = group_ref(container);
+	pid_namespace->label_is_written = false;
+}
+
 static void apply_verdict(struct look_up_job *look)
 {
 	struct group *cgroup = look->subject.cgroup;
@@ -183,6 +196,7 @@ static void apply_verdict(struct look_up_job *look)
 		claim_cgroup(look->groups, cgroup, &look->names);
 	else if (look->verdict == NAMESPACES_ONLY && pid_namespace)
 		give_names(pid_namespace, &look->names);
+	absorb(group_container(cgroup), pid_namespace, look->placement.pid);
 	learn_cid(group_container(cgroup), look->placement.namespaces);
 }
 

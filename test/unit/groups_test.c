@@ -173,3 +173,21 @@ TEST(cgroup_v2_limit_and_throttling)
 	unlinkat(dir, "cpu.stat", 0);
 	rmdir(path);
 }
+
+TEST(a_process_seen_before_it_enters_its_cgroup_makes_one_container)
+{
+	struct namespaces namespaces = { 1, 2, 3 };
+	struct world world;
+
+	world_init(&world);
+
+	struct group *early = start(&world, 100, "/", 1, namespaces);
+
+	CHECK_TEXT(early->names.name, "pid:[2]");
+
+	const struct group *container = start(&world, 100, DOCKER, 10, namespaces);
+
+	CHECK_TEXT(container->names.name, "0123456789ab");
+	CHECK(group_container(early) == container);
+	world_deinit(&world);
+}
