@@ -54,6 +54,8 @@ $(BUILD)/musl/%.o: %.c | $(BUILD)/include
 
 # prof with a stand-in for the kernel behind perf_syscall, and behind what else a seam lists.
 $(BUILD)/seams/bts_kernel: WRAPPED := mmap ioctl openat
+$(BUILD)/seams/many_cpus: WRAPPED := cpus_online sampler_start poll
+$(BUILD)/seams/table_loads: WRAPPED := images_load
 $(BUILD)/seams/%: $(OBJECTS) $(BUILD)/musl/test/seams/%.o
 	@mkdir -p $(@D)
 	$(MUSL_CC) -static -no-pie -Wl,--gc-sections,--wrap=perf_syscall -o $@ $^ \
@@ -153,6 +155,7 @@ bench:
 	@scripts/packages.sh install build test
 	@scripts/conda-tool.sh samply samply samply
 	$(AS_ROOT) test/bench/peers.py
+	$(AS_ROOT) test/bench/growth.py
 
 test-guest:
 	@scripts/packages.sh install build test

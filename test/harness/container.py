@@ -60,10 +60,11 @@ class Container:
     It has /proc and /dev, no /sys and no capabilities. Anyone may write to /work, where the
     command starts. Workloads take `comm` as theirs, which is `name` without `prefix`. `process`
     and `linux` replace entries in those parts of the OCI configuration: rlimits, seccomp,
-    resources... `runtime` is the command that stands for runc.
+    resources... `runtime` is the command that stands for runc. Another container in place
+    of `files` makes this one a replica, on the same lower layer.
     """
 
-    def __init__(self, processes: Processes, files: Mapping[str, Path], *,
+    def __init__(self, processes: Processes, files: "Mapping[str, Path] | Container", *,
                  capabilities: Sequence[str] = (), user: int = 0,
                  namespaces: Sequence[str] = NAMESPACES,
                  mounts: Sequence[Mapping[str, Any]] = (),
@@ -95,7 +96,8 @@ class Container:
             "linux": {"cgroupsPath": f"/{self.cgroup}",
                       "namespaces": [{"type": kind} for kind in namespaces], **(linux or {})},
         }
-        self._mount(files, upper_on_tmpfs)
+        self._lower: Path = files._lower if isinstance(files, Container) else self.bundle / "lower"
+        self._mount({} if isinstance(files, Container) else files, upper_on_tmpfs)
 
     def _mount(self, files: Mapping[str, Path], upper_on_tmpfs: bool) -> None:
         for name in ("rootfs", "layer", "lower/proc", "lower/dev", "lower/work"):
@@ -107,7 +109,7 @@ class Container:
         for name in ("upper", "scratch"):
             (self._layer / name).mkdir()
         output_of("mount", "-t", "overlay", "overlay", self.root, "-o",
-                  f"lowerdir={self.bundle}/lower,upperdir={self._layer}/upper,"
+                  f"lowerdir={self._lower},upperdir={self._layer}/upper,"
                   f"workdir={self._layer}/scratch")
 
     def join(self, kind: str, pid: int) -> None:
