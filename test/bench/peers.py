@@ -21,26 +21,28 @@ from harness.guest import CACHE  # noqa: E402
 from harness.process import Processes, unique_name  # noqa: E402
 
 SECONDS = 4
-WARM_FROM, WARM_UNTIL = 8, 16
+WARM_FROM, WARM_UNTIL = 5, 10
 FIXED_WORK = """import json, time
 start = time.monotonic()
-for _ in range(1500):
+for _ in range(2000):
     json.loads(json.dumps([{str(i): i} for i in range(999)]))
 open("took", "w").write(str(time.monotonic() - start))"""
+MIXED = ("sh", WORKLOADS / "mixed.sh", 60)
+STEADY = ("/usr/bin/python3", "-c", "import json\nwhile True: json.loads(json.dumps([[1]] * 999))")
 PERF_RECORD = ("perf", "record", "-q", "-e", "cpu-clock", "-F", 997, "--call-graph", "dwarf")
 SAMPLY = shutil.which("samply", path=f"{os.environ['PATH']}:{CACHE}/samply/bin")
 PROF = make("prof")
 
 
 @contextmanager
-def mixed_workload() -> Iterator[str]:
-    """g++, python3 and node in one cgroup, whose name it gives."""
+def in_cgroup(command: tuple[object, ...] = MIXED) -> Iterator[str]:
+    """Runs a workload in a cgroup, whose name it gives."""
     hierarchy = perf_hierarchy()
     assert hierarchy, "no cgroup hierarchy with perf_event is mounted"
     with ExitStack() as cleanup:
         cgroup = Cgroup(hierarchy, unique_name(), cleanup)
         cleanup.callback(cgroup.kill_members)
-        Processes(Path.cwd(), cleanup).start(*cgroup.command("sh", WORKLOADS / "mixed.sh", 60))
+        Processes(Path.cwd(), cleanup).start(*cgroup.command(*command))
         time.sleep(0.5)
         yield cgroup.name
 
@@ -60,9 +62,9 @@ def add_recorder(figures: Figures, tool: str, cost: Cost, path: str) -> None:
 
 
 def main_workload(figures: Figures) -> None:
-    with mixed_workload() as cgroup:
+    with in_cgroup() as cgroup:
         ours = cost_of(PROF, "-G", cgroup, "-F", 997, "-d", SECONDS, "-o", "out", meanwhile=id)
-    with mixed_workload() as cgroup:
+    with in_cgroup() as cgroup:
         theirs = cost_of(*PERF_RECORD, "-a", "-G", cgroup, "sleep", SECONDS, meanwhile=id)
     add_recorder(figures, "prof", ours, "out")
     add_recorder(figures, "perf", theirs, "perf.data")
@@ -91,11 +93,12 @@ def cpu_while_warm(*options: object) -> float:
 
 
 def warm_recorder(figures: Figures) -> None:
-    with mixed_workload() as cgroup:
-        cpu = cpu_while_warm("-G", cgroup, "-F", 997, "-o", "out")
-    rows = report_of("out", "--time", f"{WARM_FROM},{WARM_UNTIL}")["rows"]
-    figures.add("CPU for each further sample, us", "prof",
-                1e6 * cpu / sum(row["samples"] for row in rows))
+    for name, command in (("python3 alone", STEADY), ("main workload", MIXED)):
+        with in_cgroup(command) as cgroup:
+            cpu = cpu_while_warm("-G", cgroup, "-F", 997, "-o", "out")
+        rows = report_of("out", "--time", f"{WARM_FROM},{WARM_UNTIL}")["rows"]
+        figures.add("CPU for each further sample, us", name,
+                    1e6 * cpu / sum(row["samples"] for row in rows))
 
 
 def idle_machine(figures: Figures) -> None:
