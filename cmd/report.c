@@ -23,6 +23,9 @@ struct report_settings {
 	bool wants_screen;
 };
 
+/* musl's own buffer makes a system call of each kilobyte. */
+static char output_room[32 * 1024];
+
 #define FIELD(name) offsetof(struct report_settings, name)
 
 static const struct option report_options[] = {
@@ -129,6 +132,7 @@ static int report(const struct report_settings *settings, const word_list *opera
 		input_deinit(&input);
 		return status;
 	}
+	setvbuf(stdout, output_room, _IOFBF, sizeof(output_room));
 	query_init(&query, &input.profile, &input.filter, keys, stack_options_of(settings));
 	if (settings->wants_json)
 		report_write_json(&query, &settings->style, stdout);

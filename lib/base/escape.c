@@ -76,9 +76,22 @@ static struct character decode(const char *text)
 	return (struct character){ .code = code, .len = len, .is_valid = true };
 }
 
+/* How much of the start is printable ASCII, as nearly all of most names is. */
+static size_t plain_len(const char *text)
+{
+	size_t len = 0;
+
+	while (text[len] >= ' ' && text[len] <= '~')
+		len++;
+	return len;
+}
+
 void escape_for_terminal(struct buffer *out, const char *text)
 {
-	while (*text) {
+	size_t plain = plain_len(text);
+
+	buffer_put(out, text, plain);
+	for (text += plain; *text;) {
 		struct character next = decode(text);
 
 		if (next.is_valid && !is_control(next.code))
@@ -112,9 +125,9 @@ void escape_for_json(struct buffer *out, const char *text)
 
 size_t display_width(const char *text)
 {
-	size_t width = 0;
+	size_t width = plain_len(text);
 
-	while (*text) {
+	for (text += width; *text;) {
 		struct character next = decode(text);
 
 		if (!is_within(next.code, zero_width, COUNT_OF(zero_width)))

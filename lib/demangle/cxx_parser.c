@@ -10,6 +10,9 @@
 #define NODES_PER_BYTE 2
 #define SPARE_NODES 256
 
+/* Kept between names, because musl would map and unmap it for each one. */
+static _Thread_local struct buffer scratch;
+
 struct cxx_node *cxx_fail(struct cxx_parser *parser)
 {
 	cur_fail(&parser->in);
@@ -156,9 +159,9 @@ bool demangle_cxx(struct cursor name, struct buffer *out)
 		return false;
 
 	size_t cap = name.left * NODES_PER_BYTE + SPARE_NODES;
-	auto_free struct cxx_node *nodes = xreallocarray(NULL, cap, sizeof(*nodes));
-	auto_free struct cxx_node **substitutions =
-		xreallocarray(NULL, cap, sizeof(*substitutions));
+	struct cxx_node *nodes =
+		(void *)buffer_room(&scratch, cap * (sizeof(*nodes) + sizeof(struct cxx_node *)));
+	struct cxx_node **substitutions = (void *)(nodes + cap);
 	const struct cxx_parser start = {
 		.in = name,
 		.arena = { .nodes = nodes, .cap = cap },

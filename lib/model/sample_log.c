@@ -19,13 +19,23 @@
 	DO(11, follows_gap)
 
 #define NOTE_CHANGE(bit, field) changed |= (uint64_t)(sample->field != log->last.field) << (bit);
-#define PUT_CHANGE(bit, field) put_change(&log->encoded, log->last.field, sample->field);
+#define PUT_CHANGE(bit, field) at = put_change(at, log->last.field, sample->field);
 #define TAKE_CHANGE(bit, field) iter->sample.field += take_change(&at, changed >> (bit)&1);
 
-static void put_change(struct buffer *encoded, uint64_t before, uint64_t after)
+/* The mask and each change take ten bytes at most, and no field is under four. */
+#define ENTRY_BYTES_MAX (10 * (1 + sizeof(struct sample) / 4))
+
+static inline uint8_t *put_varint(uint8_t *at, uint64_t value)
 {
-	if (before != after)
-		buffer_put_uleb(encoded, zigzag_encode(after - before));
+	for (; value >= 0x80; value >>= 7)
+		*at++ = (uint8_t)(value | 0x80);
+	*at++ = (uint8_t)value;
+	return at;
+}
+
+static inline uint8_t *put_change(uint8_t *at, uint64_t before, uint64_t after)
+{
+	return before == after ? at : put_varint(at, zigzag_encode(after - before));
 }
 
 void sample_log_append(struct sample_log *log, const struct sample *sample)
@@ -33,8 +43,11 @@ void sample_log_append(struct sample_log *log, const struct sample *sample)
 	uint64_t changed = 0;
 
 	EACH_FIELD(NOTE_CHANGE)
-	buffer_put_uleb(&log->encoded, changed);
+
+	uint8_t *at = put_varint(buffer_room(&log->encoded, ENTRY_BYTES_MAX), changed);
+
 	EACH_FIELD(PUT_CHANGE)
+	log->encoded.len = (size_t)(at - log->encoded.bytes);
 	log->last = *sample;
 	log->len++;
 }

@@ -7,7 +7,7 @@
 #define STRING_BYTES_TOTAL_MAX (1024 * MIB)
 #define SAMPLES_MAX (1U << 29)
 
-/* The rows of one chunk, still with the segment's ids. */
+/* The rows of one chunk. Ids of their own table are still the segment's. */
 struct decoded_rows {
 	size_t table; /* index in the schema */
 	uint8_t *rows;
@@ -58,6 +58,12 @@ static uint64_t highest_value(const struct decoder *decoder, const struct column
 	return column->width == sizeof(uint32_t) ? UINT32_MAX : UINT64_MAX;
 }
 
+/* Most codes are one byte, and a call for each would take longer than the rest of decoding. */
+static inline uint64_t next_code(struct cursor *values)
+{
+	return values->left && *values->at < 0x80 ? cur_u8(values) : cur_uleb(values);
+}
+
 static bool read_column(const struct decoder *decoder, const struct decoded_rows *decoded,
                         const struct column *column, uint64_t coding, struct cursor values)
 {
@@ -65,15 +71,19 @@ static bool read_column(const struct decoder *decoder, const struct decoded_rows
 	bool refers_to_own_table = column->target < TABLE_COUNT && column->target == decoded->table;
 	size_t row_size = schema[decoded->table].row_size;
 	uint64_t highest = highest_value(decoder, column);
+	bool is_merged_now = column->target != TARGET_NONE && !refers_to_own_table;
+	const uint32_t *ids = is_merged_now ? decoder->ids[column->target].items : NULL;
+	const struct column layout = *column; /* a copy, which no store to a row can change */
+	uint8_t *end = decoded->rows + decoded->count * row_size;
 	uint64_t value = 0;
 
-	for (size_t i = 0; i < decoded->count; i++) {
-		uint64_t code = cur_uleb(&values);
+	for (uint8_t *row = decoded->rows; row < end; row += row_size) {
+		uint64_t code = next_code(&values);
 
 		value = coding == CODING_DELTA ? value + zigzag_decode(code) : code;
 		if (value > highest)
 			return false;
-		column_set(column, decoded->rows + i * row_size, value);
+		column_set(&layout, row, ids ? ids[value] : value);
 		highest += refers_to_own_table;
 	}
 	return coding < CODING_COUNT && !values.failed && !values.left;
@@ -105,15 +115,15 @@ static bool read_columns(const struct decoder *decoder, const struct decoded_row
 
 static void merge_row(struct decoder *decoder, size_t table, uint8_t *row)
 {
-	for (const struct column *column = schema[table].columns; column->number; column++) {
-		if (column->target != TARGET_NONE)
-			column_set(column, row,
-			           decoder->ids[column->target].items[column_get(column, row)]);
-	}
-	if (table == SCHEMA_SAMPLES)
+	if (table == SCHEMA_SAMPLES) {
 		sample_log_append(&decoder->profile->samples, (const void *)row);
-	else
-		vec_push(&decoder->ids[table], row_set_add(&decoder->profile->tables[table], row));
+		return;
+	}
+	for (const struct column *column = schema[table].columns; column->number; column++) {
+		if (column->target == table)
+			column_set(column, row, decoder->ids[table].items[column_get(column, row)]);
+	}
+	vec_push(&decoder->ids[table], row_set_add(&decoder->profile->tables[table], row));
 }
 
 static bool has_room(const struct decoder *decoder, size_t table, size_t count)

@@ -14,6 +14,10 @@ struct walker {
 	struct tally *groups;
 	uint32_t *name_of_frame; /* in the forest; 0 before it is named */
 	uint32_t *last_trace;    /* for each stand-in, the latest trace that counted for it */
+	uint32_t *last_group;    /* and the group that it counted for */
+	row_id *alike;
+	struct buffer raw_name;
+	struct buffer name;
 
 	/* The trace at hand. */
 	uint32_t index;
@@ -30,8 +34,6 @@ void callers_init(struct callers *callers, struct stack_options options)
 
 void callers_deinit(struct callers *callers)
 {
-	vec_each(group, &callers->of_group)
-		vec_free(&group->tails);
 	vec_free(&callers->of_group);
 	forest_deinit(&callers->forest);
 }
@@ -61,15 +63,15 @@ static row_id frame_at(const struct walker *walker, size_t place)
 
 static uint32_t step_of(struct walker *walker, row_id frame)
 {
+	frame = walker->alike[frame];
 	if (!walker->name_of_frame[frame]) {
-		auto_buffer struct buffer raw = { 0 };
-		auto_buffer struct buffer name = { 0 };
-
-		name_frame(walker->profile, frame, &raw);
-		name_inlining(walker->profile, frame, &raw);
-		escape_for_terminal(&name, buffer_text(&raw));
+		walker->raw_name.len = 0;
+		walker->name.len = 0;
+		name_frame(walker->profile, frame, &walker->raw_name);
+		name_inlining(walker->profile, frame, &walker->raw_name);
+		escape_for_terminal(&walker->name, buffer_text(&walker->raw_name));
 		walker->name_of_frame[frame] =
-			string_set_add(&walker->callers->forest.names, buffer_text(&name));
+			string_set_add(&walker->callers->forest.names, buffer_text(&walker->name));
 	}
 	return walker->name_of_frame[frame];
 }
@@ -87,7 +89,7 @@ static size_t add_chain(struct walker *walker)
 		vec_push(&forest->steps, step_of(walker, frame_at(walker, i)));
 	if (walker->trace.is_cut && !starts_cut)
 		vec_push(&forest->steps, string_set_add(&forest->names, CUT_FRAME_NAME));
-	chain.len = forest->steps.len - chain.start;
+	vec_push(&forest->steps, 0);
 	vec_push(&forest->chains, chain);
 	return starts_cut ? 1 : 0;
 }
@@ -100,8 +102,10 @@ static void credit(struct walker *walker, row_id stand_in, size_t skipped)
 		return;
 	walker->last_trace[stand_in] = walker->index + 1;
 	walker->trace.ids[SOURCE_FRAME] = stand_in;
+	tally_add_hinted(walker->groups, walker->trace.ids, SOURCE_COUNT, (struct amount){ 0 },
+	                 &walker->last_group[stand_in]);
 
-	uint32_t index = tally_add(walker->groups, walker->trace.ids, (struct amount){ 0 });
+	uint32_t index = walker->last_group[stand_in];
 
 	while (callers->of_group.len <= index)
 		vec_push(&callers->of_group, (struct group_stacks){ 0 });
@@ -110,8 +114,7 @@ static void credit(struct walker *walker, row_id stand_in, size_t skipped)
 
 	amount_add(&group->children, walker->amount);
 	if (callers->options.tree)
-		vec_push(&group->tails, (struct tail){ (uint32_t)callers->forest.chains.len - 1,
-		                                       (uint32_t)skipped });
+		forest_add_tail(&callers->forest, &group->tails, skipped);
 }
 
 /* As in perf, a sample's own group gets its whole chain, and a caller the part from itself on. */
@@ -141,6 +144,8 @@ void callers_count(struct callers *callers, const struct profile *profile,
 		.groups = groups,
 		.name_of_frame = xcalloc(frame_count, sizeof(uint32_t)),
 		.last_trace = xcalloc(frame_count, sizeof(uint32_t)),
+		.last_group = xcalloc(frame_count, sizeof(uint32_t)),
+		.alike = frames_first_alike(profile),
 	};
 
 	for (; walker.index < traces->amounts.len; walker.index++) {
@@ -151,5 +156,9 @@ void callers_count(struct callers *callers, const struct profile *profile,
 	}
 	free(walker.name_of_frame);
 	free(walker.last_trace);
+	free(walker.last_group);
+	free(walker.alike);
+	buffer_deinit(&walker.raw_name);
+	buffer_deinit(&walker.name);
 	vec_free(&walker.frames);
 }

@@ -21,11 +21,18 @@ struct spot {
 	row_id frame;
 };
 
+/* Where the latest sample in a frame counted. */
+struct shortcut {
+	uint32_t use;
+	uint32_t spot; /* 0 before the first */
+};
+
 struct census {
 	const struct query *query;
 	container_list uses;
 	uint32_t *use_of_group;
 	struct tally spots;
+	struct shortcut *shortcuts;
 	VEC(row_id) frame_of_spot;
 };
 
@@ -64,29 +71,40 @@ static string_id counted_event(const struct query *query)
 	return profile_event(query->profile, event)->name;
 }
 
-static void count_sample(struct census *census, const struct sample *sample)
+static uint32_t find_spot(struct census *census, uint32_t use, row_id frame)
 {
 	const struct profile *profile = census->query->profile;
-	row_id frame = filter_frame_of(census->query->filter, sample);
 	row_id function = profile_frame(profile, frame)->function;
 	string_id name = profile_function(profile, function)->name;
 	struct spot spot = {
-		.use = census->use_of_group[profile_task(profile, sample->task)->container],
+		.use = use,
 		.is_kernel = frame_is_kernel(profile, frame),
 		.name = name,
 		.function = name ? 0 : function,
 		.frame = function ? 0 : frame,
 	};
-	struct container_use *use = &census->uses.items[spot.use];
+	uint32_t index = tally_add(&census->spots, &spot, (struct amount){ 0 });
+
+	if (census->frame_of_spot.len < census->spots.amounts.len)
+		vec_push(&census->frame_of_spot, frame);
+	return index;
+}
+
+static void count_sample(struct census *census, const struct sample *sample)
+{
+	const struct profile *profile = census->query->profile;
+	row_id frame = filter_frame_of(census->query->filter, sample);
+	uint32_t use = census->use_of_group[profile_task(profile, sample->task)->container];
+	struct shortcut *shortcut = &census->shortcuts[frame];
 	struct amount amount = amount_of_sample(profile, sample);
 
 	if (sample->state == STATE_BLOCKED)
-		use->blocked_seconds += amount_seconds(amount);
+		census->uses.items[use].blocked_seconds += amount_seconds(amount);
 	if (sample->state == STATE_RUNNABLE)
-		use->runnable_seconds += amount_seconds(amount);
-	tally_add(&census->spots, &spot, amount);
-	if (census->frame_of_spot.len < census->spots.amounts.len)
-		vec_push(&census->frame_of_spot, frame);
+		census->uses.items[use].runnable_seconds += amount_seconds(amount);
+	if (!shortcut->spot || shortcut->use != use)
+		*shortcut = (struct shortcut){ use, find_spot(census, use, frame) };
+	amount_add(&census->spots.amounts.items[shortcut->spot], amount);
 }
 
 static void count_samples(struct census *census)
@@ -158,6 +176,8 @@ container_list containers_of(const struct query *query)
 
 	tally_init(&census.spots, sizeof(struct spot));
 	vec_push(&census.frame_of_spot, 0);
+	census.shortcuts =
+		xcalloc(profile_count(query->profile, TABLE_FRAME), sizeof(struct shortcut));
 	list_containers(&census);
 	count_samples(&census);
 	sum_spots(&census);
@@ -170,6 +190,7 @@ container_list containers_of(const struct query *query)
 	vec_sort(&busy, busiest_first, NULL);
 	vec_free(&census.uses);
 	free(census.use_of_group);
+	free(census.shortcuts);
 	tally_deinit(&census.spots);
 	vec_free(&census.frame_of_spot);
 	return busy;

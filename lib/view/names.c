@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/alloc.h"
+
 static void put_or_unknown(struct buffer *out, const char *name)
 {
 	buffer_put_text(out, *name ? name : "[unknown]");
@@ -94,4 +96,22 @@ bool frame_is_kernel(const struct profile *profile, row_id frame)
 	uint32_t kind = profile_image(profile, profile_frame(profile, frame)->image)->kind;
 
 	return kind == IMAGE_KERNEL || kind == IMAGE_MODULE;
+}
+
+row_id *frames_first_alike(const struct profile *profile)
+{
+	row_id count = profile_count(profile, TABLE_FRAME);
+	row_id *alike = xcalloc(count, sizeof(*alike));
+	auto_free row_id *firsts = xcalloc(profile_count(profile, TABLE_FUNCTION), sizeof(*firsts));
+
+	for (row_id id = 1; id < count; id++) {
+		const struct frame_row *frame = profile_frame(profile, id);
+		row_id *first = &firsts[frame->function];
+
+		if (!*first || !frame->function ||
+		    profile_frame(profile, *first)->image != frame->image)
+			*first = id;
+		alike[id] = *first;
+	}
+	return alike;
 }

@@ -28,3 +28,6 @@ void name_source_line(const struct profile *profile, row_id frame, struct buffer
 bool frame_is_inlined(const struct profile *profile, row_id frame);
 bool frame_is_named(const struct profile *profile, row_id frame);
 bool frame_is_kernel(const struct profile *profile, row_id frame);
+/* For each frame, the first of its function and image: only their source lines can differ. The
+ * caller frees it. */
+row_id *frames_first_alike(const struct profile *profile);

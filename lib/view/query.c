@@ -15,6 +15,7 @@ struct stand_ins {
 	const struct query *query;
 	enum key_source source;
 	row_id *of_row; /* the stand-in plus one; 0 before the row is named */
+	row_id *alike;  /* for each row, one that has the same labels; or NULL */
 	struct string_set names;
 	VEC(row_id) of_name;
 	struct buffer name;
@@ -35,9 +36,18 @@ static void stand_ins_init(struct stand_ins *set, const struct query *query, enu
 static void stand_ins_deinit(struct stand_ins *set)
 {
 	free(set->of_row);
+	free(set->alike);
 	string_set_deinit(&set->names);
 	vec_free(&set->of_name);
 	buffer_deinit(&set->name);
+}
+
+static void put_length(struct buffer *out, size_t len)
+{
+	buffer_put_byte(out, ' ');
+	for (; len; len /= 10)
+		buffer_put_byte(out, (uint8_t)('0' + len % 10));
+	buffer_put_byte(out, ' ');
 }
 
 /* Each label is followed by its length, so that no two lists of labels read the same. */
@@ -56,22 +66,26 @@ static const char *joined_labels(struct stand_ins *set, row_id id)
 		sort_key_label(*key, query->profile, id, &set->name);
 		if ((*key)->identity)
 			(*key)->identity(query->profile, id, &set->name);
-		buffer_printf(&set->name, " %zu", set->name.len - start);
-		buffer_put_byte(&set->name, ' ');
+		put_length(&set->name, set->name.len - start);
 	}
 	return buffer_text(&set->name);
 }
 
 static void choose_stand_in(struct stand_ins *set, row_id id)
 {
-	uint32_t name = string_set_add(&set->names, joined_labels(set, id));
+	row_id alike = set->alike ? set->alike[id] : id;
 
-	if (name == set->of_name.len)
-		vec_push(&set->of_name, id);
-	set->of_row[id] = set->of_name.items[name] + 1;
+	if (!set->of_row[alike]) {
+		uint32_t name = string_set_add(&set->names, joined_labels(set, id));
+
+		if (name == set->of_name.len)
+			vec_push(&set->of_name, id);
+		set->of_row[alike] = set->of_name.items[name] + 1;
+	}
+	set->of_row[id] = set->of_row[alike];
 }
 
-static inline row_id stand_in(struct stand_ins *set, row_id id)
+PER_SAMPLE row_id stand_in(struct stand_ins *set, row_id id)
 {
 	if (!set->of_row[id])
 		choose_stand_in(set, id);
@@ -105,6 +119,7 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 	bool by_source = groups_by(query->keys, SOURCE_FROM);
 	bool by_state = groups_by(query->keys, SOURCE_STATE);
 	bool needs_stacks = query->callers.options.wants_children || query->callers.options.tree;
+	auto_free uint32_t *hints = xcalloc(profile_count(profile, TABLE_FRAME), sizeof(*hints));
 	struct tally traces;
 	struct stand_ins events;
 	struct stand_ins labels;
@@ -118,6 +133,8 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 	stand_ins_init(&tasks, query, SOURCE_TASK, TABLE_TASK);
 	stand_ins_init(&frames, query, SOURCE_FRAME, TABLE_FRAME);
 	stand_ins_init(&sources, query, SOURCE_FROM, TABLE_FRAME);
+	if (!sort_keys_have(query->keys, "srcline"))
+		frames.alike = frames_first_alike(profile);
 	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
 		const struct sample *sample = &it.sample;
 		struct amount amount = amount_of_sample(profile, sample);
@@ -145,7 +162,7 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 						     [SOURCE_STATE] = by_state ? sample->state : 0,
 					     } };
 
-		tally_add(groups, trace.ids, amount);
+		tally_add_hinted(groups, trace.ids, SOURCE_COUNT, amount, &hints[frame]);
 		if (needs_stacks)
 			tally_add(&traces, &trace, amount);
 		query->stacks[stack_kind_of(sample)]++;

@@ -110,26 +110,40 @@ static const char *count_heading(const struct query *query)
 	return query->calls ? "Branches" : "Samples";
 }
 
+static void put_headings(struct printer *printer)
+{
+	struct buffer *line = &printer->line;
+
+	if (is_of_branches(printer->query))
+		buffer_printf(line, "%-*s", OVERHEAD_WIDTH, "#    Share");
+	else
+		buffer_printf(line, "%*s", OVERHEAD_WIDTH,
+		              printer->shows_children ? "# Children" : "# Overhead");
+	if (printer->shows_children)
+		buffer_printf(line, "%*s", SELF_WIDTH, "Self");
+	if (printer->shows_samples)
+		buffer_printf(line, "%*s", SAMPLES_WIDTH, count_heading(printer->query));
+}
+
+static void put_figures(struct printer *printer, const struct query_row *row)
+{
+	put_percent(&printer->line, row->children_percent, OVERHEAD_WIDTH);
+	if (printer->shows_children)
+		put_percent(&printer->line, row->percent, SELF_WIDTH);
+	if (printer->shows_samples)
+		buffer_printf(&printer->line, "%*" PRIu64, SAMPLES_WIDTH, row->amount.samples);
+}
+
 static void write_line(struct printer *printer, const struct query_row *row, FILE *out)
 {
-	if (row)
-		fprintf(out, "%*.2f%%", OVERHEAD_WIDTH - 1, row->children_percent);
-	else if (is_of_branches(printer->query))
-		fprintf(out, "%-*s", OVERHEAD_WIDTH, "#    Share");
-	else
-		fprintf(out, "%*s", OVERHEAD_WIDTH,
-		        printer->shows_children ? "# Children" : "# Overhead");
-	if (printer->shows_children && row)
-		fprintf(out, "%*.2f%%", SELF_WIDTH - 1, row->percent);
-	else if (printer->shows_children)
-		fprintf(out, "%*s", SELF_WIDTH, "Self");
-	if (printer->shows_samples && row)
-		fprintf(out, "%*" PRIu64, SAMPLES_WIDTH, row->amount.samples);
-	else if (printer->shows_samples)
-		fprintf(out, "%*s", SAMPLES_WIDTH, count_heading(printer->query));
 	printer->line.len = 0;
+	if (row)
+		put_figures(printer, row);
+	else
+		put_headings(printer);
 	put_cells(printer, row);
-	fprintf(out, "%s\n", buffer_text(&printer->line));
+	buffer_put_byte(&printer->line, '\n');
+	fwrite(printer->line.bytes, 1, printer->line.len, out);
 	if (row && printer->query->callers.options.tree &&
 	    row->children_percent >= TREE_MIN_PERCENT)
 		tree_write(&printer->query->callers.forest, row->tails, printer->table->total, out);

@@ -1,5 +1,7 @@
 #include "view/tally.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "base/number.h"
 
@@ -27,18 +29,6 @@ void tally_deinit(struct tally *tally)
 	vec_free(&tally->amounts);
 }
 
-struct amount amount_of_sample(const struct profile *profile, const struct sample *sample)
-{
-	const struct event_row *event = profile_event(profile, sample->event);
-	struct amount amount = { .samples = 1, .weight = (double)sample->weight };
-
-	if (event->unit == UNIT_NANOSECONDS)
-		amount.cpu_seconds = amount_seconds(amount);
-	else if (event->unit == UNIT_CYCLES && event->frequency)
-		amount.cpu_seconds = 1.0 / event->frequency;
-	return amount;
-}
-
 int amount_compare(struct amount first, struct amount second)
 {
 	if (first.weight != second.weight)
@@ -56,4 +46,26 @@ double amount_percent(struct amount part, struct amount whole)
 	if (whole.weight > 0)
 		return 100 * part.weight / whole.weight;
 	return whole.samples ? 100 * (double)part.samples / (double)whole.samples : 0;
+}
+
+/* printf takes longer over the figures of a report than it takes to count them. */
+void put_percent(struct buffer *out, double percent, int width)
+{
+	double scaled = percent * 100 + 0.5;
+	unsigned hundredths = percent > 0 && percent <= 100 ? (unsigned)scaled : 0;
+	char text[] = "0000.00%";
+	char *start = strchr(text, '.');
+
+	/* Only printf can round what lies next to a half. */
+	if (percent < 0 || scaled - hundredths < 1e-6 || scaled - hundredths > 1 - 1e-6) {
+		buffer_printf(out, "%*.2f%%", width ? width - 1 : 0, percent);
+		return;
+	}
+	start[1] = (char)('0' + hundredths / 10 % 10);
+	start[2] = (char)('0' + hundredths % 10);
+	for (unsigned whole = hundredths / 100; whole || *start == '.'; whole /= 10)
+		*--start = (char)('0' + whole % 10);
+	for (int len = (int)strlen(start); len < width; len++)
+		buffer_put_byte(out, ' ');
+	buffer_put_text(out, start);
 }

@@ -1,7 +1,12 @@
 /* Sums for each distinct key, in order of arrival. */
 #pragma once
 
+#include "base/buffer.h"
+#include "base/clock.h"
 #include "model/profile.h"
+
+/* The views are built for size, but a call here would pass amounts through memory. */
+#define PER_SAMPLE static inline __attribute__((always_inline))
 
 struct amount {
 	uint64_t samples;
@@ -20,17 +25,47 @@ void tally_init(struct tally *tally, size_t key_size);
 uint32_t tally_add(struct tally *tally, const void *key, struct amount amount);
 void tally_deinit(struct tally *tally);
 
-static inline void amount_add(struct amount *sum, struct amount more)
+PER_SAMPLE void amount_add(struct amount *sum, struct amount more)
 {
 	sum->samples += more.samples;
 	sum->weight += more.weight;
 	sum->cpu_seconds += more.cpu_seconds;
 }
 
-struct amount amount_of_sample(const struct profile *profile, const struct sample *sample);
+/* As tally_add, but tries `*hint` first and leaves the index there. */
+PER_SAMPLE void tally_add_hinted(struct tally *tally, const uint32_t *key, size_t words,
+                                 struct amount amount, uint32_t *hint)
+{
+	const uint32_t *known = row_set_at(&tally->keys, *hint);
+	uint32_t difference = 0;
+
+#pragma GCC unroll 8
+	for (size_t i = 0; i < words; i++)
+		difference |= key[i] ^ known[i];
+	if (difference)
+		*hint = tally_add(tally, key, amount);
+	else
+		amount_add(&tally->amounts.items[*hint], amount);
+}
+
+PER_SAMPLE struct amount amount_of_sample(const struct profile *profile,
+                                          const struct sample *sample)
+{
+	const struct event_row *event = profile_event(profile, sample->event);
+	struct amount amount = { .samples = 1, .weight = (double)sample->weight };
+
+	if (event->unit == UNIT_NANOSECONDS)
+		amount.cpu_seconds = amount.weight / NS_PER_S;
+	else if (event->unit == UNIT_CYCLES && event->frequency)
+		amount.cpu_seconds = 1.0 / event->frequency;
+	return amount;
+}
+
 /* -1, 0 or 1: by weight, then by samples. */
 int amount_compare(struct amount first, struct amount second);
 /* Only for an event that weighs nanoseconds. */
 double amount_seconds(struct amount amount);
 /* By weight, or by samples where there is no weight at all. */
 double amount_percent(struct amount part, struct amount whole);
+/* As printf's "%*.2f%%", where `width` counts the sign too. */
+void put_percent(struct buffer *out, double percent, int width);

@@ -9,44 +9,62 @@
 /* As wide as "--12.34%--". */
 #define BRANCH_INDENT "          "
 
-/* Tails that have the same next step. */
-struct branch {
-	uint32_t name;
-	struct amount amount;
-	tail_list tails;
+/* How far the drawing has come along one chain. */
+struct strand {
+	const uint32_t *step;
+	const struct amount *amount;
 };
 
-typedef VEC(struct branch) branch_list;
+/* Strands that have the same next step. */
+struct branch {
+	uint32_t name;
+	uint32_t len;
+	struct amount amount;
+	struct strand *end; /* of those that were dealt to it; NULL if it is too small */
+};
 
 struct painter {
 	const struct forest *forest;
 	struct amount total;
-	uint32_t *branch_of_name; /* plus one; all 0 outside split() */
+	uint32_t *branch_of_name;    /* all 0 outside split() */
+	VEC(struct branch) branches; /* of each level that is being drawn, after an unused one */
+	VEC(struct strand) strands;
 	struct buffer margin;
+	struct buffer text;
 	FILE *out;
 };
 
 void forest_init(struct forest *forest)
 {
-	*forest = (struct forest){ 0 };
+	*forest = (struct forest){ .painter = xcalloc(1, sizeof(struct painter)) };
 	string_set_init(&forest->names);
 }
 
 void forest_deinit(struct forest *forest)
 {
+	struct painter *painter = forest->painter;
+
+	if (!painter)
+		return;
 	string_set_deinit(&forest->names);
 	vec_free(&forest->steps);
 	vec_free(&forest->chains);
+	vec_free(&forest->tails);
+	free(painter->branch_of_name);
+	vec_free(&painter->branches);
+	vec_free(&painter->strands);
+	buffer_deinit(&painter->margin);
+	buffer_deinit(&painter->text);
+	free(painter);
+	forest->painter = NULL;
 }
 
-static size_t tail_len(const struct forest *forest, struct tail tail)
+void forest_add_tail(struct forest *forest, tail_list *list, size_t skipped)
 {
-	return forest->chains.items[tail.chain].len - tail.skipped;
-}
-
-static const uint32_t *tail_steps(const struct forest *forest, struct tail tail)
-{
-	return forest->steps.items + forest->chains.items[tail.chain].start + tail.skipped;
+	vec_push(&forest->tails,
+	         (struct tail){ (uint32_t)forest->chains.len - 1, (uint32_t)skipped, list->last });
+	list->last = (uint32_t)forest->tails.len - 1;
+	list->len++;
 }
 
 static int heaviest_branch_first(const void *a, const void *b, void *context)
@@ -58,137 +76,182 @@ static int heaviest_branch_first(const void *a, const void *b, void *context)
 	return amount_compare(second->amount, first->amount);
 }
 
-/* Sums the tails for each next step, and fills branch_of_name. */
-static branch_list weigh_branches(struct painter *painter, const tail_list *tails)
+/* Adds a branch for each next step, and fills branch_of_name. */
+static void weigh_branches(struct painter *painter, const struct strand *strands, size_t count)
 {
-	const struct forest *forest = painter->forest;
-	branch_list all = { 0 };
+	uint32_t *branch_of_name = painter->branch_of_name;
 
-	vec_each(tail, tails) {
-		if (!tail_len(forest, *tail))
-			continue;
+	for (const struct strand *strand = strands; strand < strands + count; strand++) {
+		uint32_t name = *strand->step;
 
-		uint32_t name = *tail_steps(forest, *tail);
-
-		if (!all.len || !painter->branch_of_name[name]) {
-			vec_push(&all, (struct branch){ .name = name });
-			painter->branch_of_name[name] = (uint32_t)all.len;
+		if (!branch_of_name[name]) {
+			branch_of_name[name] = (uint32_t)painter->branches.len;
+			vec_push(&painter->branches, (struct branch){ .name = name });
 		}
 
-		struct branch *branch = &all.items[painter->branch_of_name[name] - 1];
+		struct branch *branch = &painter->branches.items[branch_of_name[name]];
 
-		amount_add(&branch->amount, forest->chains.items[tail->chain].amount);
+		amount_add(&branch->amount, *strand->amount);
+		branch->len++;
 	}
-	return all;
 }
 
-/* The branches that are large enough, heaviest first. */
-static branch_list split(struct painter *painter, const tail_list *tails)
+/* Adds the branches that are large enough, heaviest first, and deals their strands into `room`. */
+static void split(struct painter *painter, const struct strand *strands, size_t count,
+                  struct strand *room)
 {
-	const struct forest *forest = painter->forest;
-	branch_list all = weigh_branches(painter, tails);
-	branch_list kept = { 0 };
+	uint32_t *branch_of_name = painter->branch_of_name;
+	size_t first = painter->branches.len;
+	size_t kept = first;
 
-	vec_each(branch, &all) {
-		painter->branch_of_name[branch->name] = 0;
-		if (amount_percent(branch->amount, painter->total) < TREE_MIN_PERCENT)
-			continue;
-		vec_push(&kept, *branch);
-		painter->branch_of_name[branch->name] = (uint32_t)kept.len;
-	}
-	vec_free(&all);
-	for (size_t i = 0; kept.len && i < tails->len; i++) {
-		struct tail tail = tails->items[i];
-		uint32_t place = tail_len(forest, tail)
-		                         ? painter->branch_of_name[*tail_steps(forest, tail)]
-		                         : 0;
+	weigh_branches(painter, strands, count);
 
-		if (place)
-			vec_push(&kept.items[place - 1].tails, tail);
+	struct branch *branches = painter->branches.items;
+
+	for (size_t i = first; i < painter->branches.len; i++) {
+		if (branches[i].name &&
+		    amount_percent(branches[i].amount, painter->total) >= TREE_MIN_PERCENT) {
+			branches[i].end = room;
+			room += branches[i].len;
+		}
 	}
-	vec_each(branch, &kept)
-		painter->branch_of_name[branch->name] = 0;
-	vec_sort(&kept, heaviest_branch_first, NULL);
-	return kept;
+	for (const struct strand *strand = strands; strand < strands + count; strand++) {
+		struct branch *branch = &branches[branch_of_name[*strand->step]];
+
+		if (branch->end)
+			*branch->end++ = *strand;
+	}
+	for (size_t i = first; i < painter->branches.len; i++) {
+		branch_of_name[branches[i].name] = 0;
+		if (branches[i].end)
+			branches[kept++] = branches[i];
+	}
+	painter->branches.len = kept;
+	if (kept - first > 1)
+		sort_items(branches + first, kept - first, sizeof(*branches), heaviest_branch_first,
+		           NULL);
 }
 
-static size_t count_shared_steps(const struct forest *forest, const tail_list *tails)
+static size_t count_shared_steps(const struct strand *strands, size_t count)
 {
-	const uint32_t *first = tail_steps(forest, tails->items[0]);
+	const uint32_t *first = strands->step;
 	size_t shared = SIZE_MAX;
 
-	vec_each(tail, tails) {
-		const uint32_t *steps = tail_steps(forest, *tail);
-		size_t most = min_u64(shared, tail_len(forest, *tail));
+	/* A branch shares no less than one step. */
+	while (count-- && shared > 1) {
+		const uint32_t *steps = strands[count].step;
+		size_t most = shared;
 
-		shared = 0;
-		while (shared < most && steps[shared] == first[shared])
+		shared = 1;
+		while (shared < most && first[shared] && steps[shared] == first[shared])
 			shared++;
-		if (shared == 1) /* a branch shares no less */
-			break;
 	}
 	return shared;
 }
 
-/* Writes the steps that all the tails share, the first on the current line, and skips them. */
-static void write_trunk(struct painter *painter, tail_list *tails)
+static void start_line(struct painter *painter)
 {
-	const struct forest *forest = painter->forest;
-	const uint32_t *steps = tail_steps(forest, tails->items[0]);
-	size_t shared = count_shared_steps(forest, tails);
-
-	for (size_t i = 0; i < shared; i++)
-		fprintf(painter->out, "%s%s\n", i ? buffer_text(&painter->margin) : "",
-		        forest->names.strings.items[steps[i]]);
-	vec_each(tail, tails)
-		tail->skipped += (uint32_t)shared;
+	buffer_put_byte(&painter->text, '\n');
+	buffer_put(&painter->text, painter->margin.bytes, painter->margin.len);
 }
 
-static void start_branch(struct painter *painter, const struct branch *branch, bool is_last,
+static void flush_text(struct painter *painter)
+{
+	fwrite(painter->text.bytes, 1, painter->text.len, painter->out);
+	painter->text.len = 0;
+}
+
+/* Writes the steps that all the strands share, the first on the current line, and skips them. */
+static void write_trunk(struct painter *painter, struct strand *strands, size_t count)
+{
+	size_t shared = count_shared_steps(strands, count);
+
+	for (size_t i = 0; i < shared; i++) {
+		if (i)
+			start_line(painter);
+		buffer_put_text(&painter->text,
+		                painter->forest->names.strings.items[strands->step[i]]);
+		flush_text(painter);
+	}
+	fputc('\n', painter->out);
+	for (size_t i = 0; i < count; i++)
+		strands[i].step += shared;
+}
+
+static void start_branch(struct painter *painter, struct amount amount, bool is_last,
                          bool is_whole_row)
 {
-	const char *margin = buffer_text(&painter->margin);
+	struct buffer *text = &painter->text;
 
-	fprintf(painter->out, "%s|\n%s", margin, margin);
+	buffer_put(text, painter->margin.bytes, painter->margin.len);
+	buffer_put_byte(text, '|');
+	start_line(painter);
 	if (is_whole_row) {
-		fputs("---", painter->out);
+		buffer_put_text(text, "---");
 		buffer_put_text(&painter->margin, "   ");
 		return;
 	}
-
-	char stem = is_last ? ' ' : '|';
-
-	fprintf(painter->out, "%c--%.2f%%--", stem, amount_percent(branch->amount, painter->total));
-	buffer_printf(&painter->margin, "%c" BRANCH_INDENT, stem);
+	buffer_put_text(text, is_last ? " --" : "|--");
+	put_percent(text, amount_percent(amount, painter->total), 0);
+	buffer_put_text(text, "--");
+	buffer_put_text(&painter->margin, is_last ? " " BRANCH_INDENT : "|" BRANCH_INDENT);
 }
 
-/* Recurses no deeper than a chain is long. Returns whether it wrote anything. */
-static bool write_branches(struct painter *painter, const tail_list *tails)
+/* `room` is as long as `strands`, and the two swap roles at each level. Recurses no deeper than a
+ * chain is long. Returns whether it wrote anything. */
+static bool write_branches(struct painter *painter, struct strand *strands, size_t count,
+                           struct strand *room)
 {
-	branch_list branches = split(painter, tails);
 	size_t margin_len = painter->margin.len;
-	size_t left = branches.len;
-	bool has_written = left > 0;
+	size_t first = painter->branches.len;
 
-	vec_each(branch, &branches) {
+	split(painter, strands, count, room);
+
+	size_t end = painter->branches.len;
+
+	for (size_t i = first; i < end; i++) {
+		struct branch branch = painter->branches.items[i];
+		struct strand *own = branch.end - branch.len;
+
 		/* Only at the top can one branch hold all: below it, they would be in the trunk. */
-		start_branch(painter, branch, --left == 0, branch->tails.len == tails->len);
-		write_trunk(painter, &branch->tails);
-		write_branches(painter, &branch->tails);
-		vec_free(&branch->tails);
+		start_branch(painter, branch.amount, i + 1 == end, branch.len == count);
+		write_trunk(painter, own, branch.len);
+		write_branches(painter, own, branch.len, strands + (own - room));
 		painter->margin.len = margin_len;
 	}
-	vec_free(&branches);
-	return has_written;
+	painter->branches.len = first;
+	return end > first;
+}
+
+static struct strand *gather_strands(const struct forest *forest, const tail_list *tails)
+{
+	struct strand *strands = vec_reserve(&forest->painter->strands, 2 * (size_t)tails->len);
+	uint32_t at = tails->last;
+
+	for (size_t left = tails->len; left; left--) {
+		const struct tail *tail = &forest->tails.items[at];
+		const struct chain *chain = &forest->chains.items[tail->chain];
+
+		strands[left - 1].step = forest->steps.items + chain->start + tail->skipped;
+		strands[left - 1].amount = &chain->amount;
+		at = tail->earlier;
+	}
+	return strands;
 }
 
 void tree_write(const struct forest *forest, const tail_list *tails, struct amount total, FILE *out)
 {
-	auto_free uint32_t *branch_of_name = xcalloc(forest->names.strings.len, sizeof(uint32_t));
-	struct painter painter = { forest, total, branch_of_name, .out = out };
+	struct painter *painter = forest->painter;
+	struct strand *strands = gather_strands(forest, tails);
 
-	buffer_put_text(&painter.margin, MARGIN);
-	if (write_branches(&painter, tails))
+	if (!painter->branches.len) {
+		vec_push(&painter->branches, (struct branch){ 0 });
+		painter->branch_of_name = xcalloc(forest->names.strings.len, sizeof(uint32_t));
+		buffer_put_text(&painter->margin, MARGIN);
+	}
+	painter->forest = forest;
+	painter->total = total;
+	painter->out = out;
+	if (write_branches(painter, strands, tails->len, strands + tails->len))
 		fputc('\n', out);
-	buffer_deinit(&painter.margin);
 }

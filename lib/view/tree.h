@@ -15,10 +15,9 @@ enum tree_order {
 	TREE_CALLEE,
 };
 
-/* One stack in the order of drawing: a stretch of its forest's steps. */
+/* One stack in the order of drawing: its forest's steps from `start` up to a 0. */
 struct chain {
 	size_t start;
-	size_t len;
 	struct amount amount;
 };
 
@@ -26,19 +25,28 @@ struct chain {
 struct tail {
 	uint32_t chain;
 	uint32_t skipped;
+	uint32_t earlier; /* the index of the tail before it in its list */
 };
 
-typedef VEC(struct tail) tail_list;
+/* Linked through the forest, because thousands of growing arrays keep malloc busy. */
+typedef struct {
+	uint32_t last;
+	uint32_t len;
+} tail_list;
 
 /* What the trees of one query share. */
 struct forest {
 	struct string_set names; /* escaped */
 	VEC(uint32_t) steps;     /* indexes of names */
 	VEC(struct chain) chains;
+	VEC(struct tail) tails;
+	struct painter *painter; /* memory that one tree leaves to the next */
 };
 
 void forest_init(struct forest *forest);
 void forest_deinit(struct forest *forest);
+/* Adds a tail of the newest chain. */
+void forest_add_tail(struct forest *forest, tail_list *list, size_t skipped);
 /* Draws the tree of the tails and an empty line, or nothing if every branch is too small. */
 void tree_write(const struct forest *forest, const tail_list *tails, struct amount total,
                 FILE *out);

@@ -18,11 +18,12 @@ def varint(value: int) -> bytes:
     return bytes(out) + bytes([value])
 
 
-def rows(table: int, columns: Mapping[int, Sequence[int]]) -> bytes:
+def rows(table: int, columns: Mapping[int, Sequence[int]], deltas: Sequence[int] = ()) -> bytes:
+    """The columns in `deltas` hold zigzag codes of differences."""
     payload = varint(table) + varint(len(columns[1]))
     for number, values in columns.items():
         coded = b"".join(map(varint, values))
-        payload += varint(number) + varint(0) + varint(len(coded)) + coded
+        payload += varint(number) + varint(int(number in deltas)) + varint(len(coded)) + coded
     return payload
 
 
