@@ -83,9 +83,12 @@ static bool read_column(const struct decoder *decoder, const struct decoded_rows
 		value = coding == CODING_DELTA ? value + zigzag_decode(code) : code;
 		if (value > highest)
 			return false;
-		column_set(&layout, row, ids ? ids[value] : value);
+		column_set(&layout, row, value);
 		highest += refers_to_own_table;
 	}
+	/* In a loop of their own, these look-ups overlap. */
+	for (uint8_t *row = decoded->rows; ids && row < end; row += row_size)
+		column_set(&layout, row, ids[column_get(&layout, row)]);
 	return coding < CODING_COUNT && !values.failed && !values.left;
 }
 

@@ -77,21 +77,41 @@ static wanted_list addresses_of(const struct profile *profile, const struct imag
 	return wanted;
 }
 
+static bool has_more_names(void *context, struct elf *elf, const char *where)
+{
+	struct error ignored;
+
+	(void)context;
+	(void)where;
+	return elf_read_sections(elf, &ignored) < 0 || elf_find_section(elf, ".symtab") ||
+	       elf_find_section(elf, ".gnu_debugdata");
+}
+
+/* perf's cache holds copies of stripped programs, whose names the recorder has read already. */
+static bool is_search_futile(const struct image_row *image, const struct image_request *request)
+{
+	return image->gap == GAP_STRIPPED && image->has_bias && !request->wants_lines &&
+	       !request->debug.log && !debug_files_search(&request->debug, has_more_names, NULL);
+}
+
 static void improve_image(struct profile *profile, row_id id, const struct image_work *work,
                           const struct image_request *base)
 {
 	struct image_row *image = row_set_at(&profile->tables[TABLE_IMAGE], id);
 	struct image_request request = *base;
-	wanted_list wanted = addresses_of(profile, work, image->bias);
+	wanted_list wanted;
 	struct image_tables tables;
 
-	request.wanted = image->has_bias ? &wanted : NULL;
 	request.wants_lines = work->lacks_lines;
 	request.debug.path = profile_string(profile, image->path);
 	request.debug.build_id = build_id_of_text(profile_string(profile, image->build_id));
 	request.debug.debuglink = profile_string(profile, image->debuglink);
 	request.debug.debuglink_crc = image->debuglink_crc;
 	request.debug.tries_own_path = work->lacks_lines;
+	if (is_search_futile(image, &request))
+		return;
+	wanted = addresses_of(profile, work, image->bias);
+	request.wanted = image->has_bias ? &wanted : NULL;
 	image_load_by_search(&tables, &request, !image->has_bias);
 	vec_each(frame, &work->frames)
 		improve_frame(profile, row_set_at(&profile->tables[TABLE_FRAME], *frame), &tables);

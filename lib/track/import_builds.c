@@ -81,11 +81,23 @@ static bool take_names(struct kernel *kernel, const char *path, uint64_t text_pc
 	return kernel->gap == GAP_NONE;
 }
 
+static bool take_cached_names(struct kernel *kernel, const char *cache, uint64_t text_pc)
+{
+	char text[BUILD_ID_TEXT_SIZE];
+
+	if (!cache)
+		return false;
+	build_id_text(&kernel->build_id, text);
+
+	auto_free char *path = xasprintf("%s/.build-id/%.2s/%s/kallsyms", cache, text, text + 2);
+
+	return take_names(kernel, path, text_pc);
+}
+
 void import_kernel(struct kernel *kernel, const struct build_id *id, uint64_t text_pc,
                    const struct debug_places *places)
 {
 	struct build_id running = kernel_build_id();
-	char text[BUILD_ID_TEXT_SIZE];
 
 	kernel->is_read = true;
 	kernel->modules.checked_time = UINT64_MAX;
@@ -93,13 +105,7 @@ void import_kernel(struct kernel *kernel, const struct build_id *id, uint64_t te
 	kernel->gap = GAP_RESTRICTED;
 	if (!text_pc || id->len < 2)
 		return;
-	if ((build_id_matches(id, &running) && take_names(kernel, "/proc/kallsyms", text_pc)) ||
-	    !places->cache)
-		return;
-	build_id_text(id, text);
-
-	auto_free char *path =
-		xasprintf("%s/.build-id/%.2s/%s/kallsyms", places->cache, text, text + 2);
-
-	take_names(kernel, path, text_pc);
+	/* The kernel takes longer to print its list than we take to read perf's copy of it. */
+	if (!take_cached_names(kernel, places->cache, text_pc) && build_id_matches(id, &running))
+		take_names(kernel, "/proc/kallsyms", text_pc);
 }

@@ -49,7 +49,7 @@ void forest_deinit(struct forest *forest)
 	string_set_deinit(&forest->names);
 	vec_free(&forest->steps);
 	vec_free(&forest->chains);
-	vec_free(&forest->tails);
+	vec_free(&forest->blocks);
 	free(painter->branch_of_name);
 	vec_free(&painter->branches);
 	vec_free(&painter->strands);
@@ -61,10 +61,14 @@ void forest_deinit(struct forest *forest)
 
 void forest_add_tail(struct forest *forest, tail_list *list, size_t skipped)
 {
-	vec_push(&forest->tails,
-	         (struct tail){ (uint32_t)forest->chains.len - 1, (uint32_t)skipped, list->last });
-	list->last = (uint32_t)forest->tails.len - 1;
-	list->len++;
+	size_t place = list->len++ % TAILS_PER_BLOCK;
+
+	if (!place) {
+		vec_push(&forest->blocks, (struct tail_block){ .earlier = list->last });
+		list->last = (uint32_t)forest->blocks.len - 1;
+	}
+	forest->blocks.items[list->last].tails[place] =
+		(struct tail){ (uint32_t)forest->chains.len - 1, (uint32_t)skipped };
 }
 
 static int heaviest_branch_first(const void *a, const void *b, void *context)
@@ -226,15 +230,17 @@ static bool write_branches(struct painter *painter, struct strand *strands, size
 static struct strand *gather_strands(const struct forest *forest, const tail_list *tails)
 {
 	struct strand *strands = vec_reserve(&forest->painter->strands, 2 * (size_t)tails->len);
-	uint32_t at = tails->last;
+	size_t at = tails->last;
 
-	for (size_t left = tails->len; left; left--) {
-		const struct tail *tail = &forest->tails.items[at];
-		const struct chain *chain = &forest->chains.items[tail->chain];
+	for (size_t i = tails->len; i--;) {
+		const struct tail_block *block = &forest->blocks.items[at];
+		struct tail tail = block->tails[i % TAILS_PER_BLOCK];
+		const struct chain *chain = &forest->chains.items[tail.chain];
 
-		strands[left - 1].step = forest->steps.items + chain->start + tail->skipped;
-		strands[left - 1].amount = &chain->amount;
-		at = tail->earlier;
+		strands[i].step = forest->steps.items + chain->start + tail.skipped;
+		strands[i].amount = &chain->amount;
+		if (i % TAILS_PER_BLOCK == 0)
+			at = block->earlier;
 	}
 	return strands;
 }

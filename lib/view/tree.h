@@ -25,10 +25,16 @@ struct chain {
 struct tail {
 	uint32_t chain;
 	uint32_t skipped;
-	uint32_t earlier; /* the index of the tail before it in its list */
 };
 
-/* Linked through the forest, because thousands of growing arrays keep malloc busy. */
+#define TAILS_PER_BLOCK 7
+
+struct tail_block {
+	struct tail tails[TAILS_PER_BLOCK];
+	size_t earlier; /* the index of the block before it in its list */
+};
+
+/* Blocks linked through the forest, because thousands of growing arrays keep malloc busy. */
 typedef struct {
 	uint32_t last;
 	uint32_t len;
@@ -39,7 +45,7 @@ struct forest {
 	struct string_set names; /* escaped */
 	VEC(uint32_t) steps;     /* indexes of names */
 	VEC(struct chain) chains;
-	VEC(struct tail) tails;
+	VEC(struct tail_block) blocks;
 	struct painter *painter; /* memory that one tree leaves to the next */
 };
 
