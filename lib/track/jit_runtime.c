@@ -63,7 +63,7 @@ static const char *base_name(const struct mapping *mapping)
 enum jit_runtime jit_runtime_of(const struct maps *maps)
 {
 	for (size_t i = 0; i < COUNT_OF(signs); i++) {
-		vec_each(mapping, &maps->mappings) {
+		maps_each(mapping, maps) {
 			struct cursor name = cur_of_text(base_name(mapping));
 
 			if (cur_accept(&name, signs[i].prefix))
@@ -75,7 +75,7 @@ enum jit_runtime jit_runtime_of(const struct maps *maps)
 
 const char *jit_dump_path(const struct maps *maps)
 {
-	vec_each(mapping, &maps->mappings) {
+	maps_each(mapping, maps) {
 		if (fnmatch("jit-*.dump", base_name(mapping), 0) == 0)
 			return mapping->file->mapping.path;
 	}

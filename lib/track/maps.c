@@ -3,6 +3,85 @@
 #include "base/alloc.h"
 #include "base/hash.h"
 
+/* A treap: ordered by address, and balanced because no node outranks its parent. Versions of the
+ * maps share nodes, and a change copies only those on its way down. */
+struct maps_node {
+	struct mapping mapping;
+	struct maps_node *lower;
+	struct maps_node *higher;
+	unsigned refs;
+	uint32_t rank;
+};
+
+static struct maps_node *node_ref(struct maps_node *node)
+{
+	if (node)
+		node->refs++;
+	return node;
+}
+
+static void node_unref(struct maps_node *node)
+{
+	if (!node || --node->refs)
+		return;
+	file_unref(node->mapping.file);
+	node_unref(node->lower);
+	node_unref(node->higher);
+	free(node);
+}
+
+static struct maps_node *node_create(struct mapping mapping, uint32_t rank)
+{
+	struct maps_node node = { .mapping = mapping, .refs = 1, .rank = rank };
+
+	file_ref(mapping.file);
+	return xmemdup(&node, sizeof(node));
+}
+
+static struct maps_node *unshared(struct maps_node *node)
+{
+	if (node->refs == 1)
+		return node;
+
+	struct maps_node *copy = node_create(node->mapping, node->rank);
+
+	copy->lower = node_ref(node->lower);
+	copy->higher = node_ref(node->higher);
+	node->refs--;
+	return copy;
+}
+
+/* Leaves in `tree` what starts below `pc`, and returns the rest. */
+static struct maps_node *split_off(struct maps_node **tree, uint64_t pc)
+{
+	if (!*tree)
+		return NULL;
+
+	struct maps_node *top = unshared(*tree);
+
+	if (top->mapping.start_pc < pc) {
+		*tree = top;
+		return split_off(&top->higher, pc);
+	}
+	*tree = top->lower;
+	top->lower = split_off(tree, pc);
+	return top;
+}
+
+static struct maps_node *join(struct maps_node *lower, struct maps_node *higher)
+{
+	if (!lower || !higher)
+		return lower ? lower : higher;
+	if (lower->rank > higher->rank) {
+		lower = unshared(lower);
+		lower->higher = join(lower->higher, higher);
+		return lower;
+	}
+	higher = unshared(higher);
+	higher->lower = join(lower, higher->lower);
+	return higher;
+}
+
 struct maps *maps_ref(struct maps *maps)
 {
 	if (maps)
@@ -14,98 +93,87 @@ void maps_unref(struct maps *maps)
 {
 	if (!maps || --maps->refs)
 		return;
-	vec_each(mapping, &maps->mappings)
-		file_unref(mapping->file);
-	vec_free(&maps->mappings);
+	node_unref(maps->root);
 	free(maps);
 }
 
-static struct maps *unshared(struct maps *maps)
+static struct maps *own_version(struct maps *maps)
 {
+	struct maps own = { .refs = 1 };
+
 	if (maps && maps->refs == 1)
 		return maps;
-
-	struct maps *copy = xcalloc(1, sizeof(*copy));
-
-	copy->refs = 1;
-	if (!maps)
-		return copy;
-	copy->history = maps->history;
-	vec_each(mapping, &maps->mappings) {
-		file_ref(mapping->file);
-		vec_push(&copy->mappings, *mapping);
+	if (maps) {
+		own.history = maps->history;
+		own.root = node_ref(maps->root);
+		maps->refs--;
 	}
-	maps->refs--;
-	return copy;
+	return xmemdup(&own, sizeof(own));
 }
 
-static size_t first_ending_after(const struct maps *maps, uint64_t pc)
+static void append_part(struct maps *maps, const struct mapping *whole, uint64_t start_pc,
+                        uint64_t end_pc)
 {
-	size_t low = 0;
-	size_t high = maps->mappings.len;
+	struct mapping part = { start_pc, end_pc, mapping_off(whole, start_pc), whole->file };
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (maps->mappings.items[middle].end_pc > pc)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low;
+	if (start_pc >= end_pc)
+		return;
+	maps->history = hash_mix(maps->history, part.file->serial);
+	maps->history = hash_mix(maps->history, hash_bytes(&part, sizeof(part)));
+	maps->root = join(maps->root, node_create(part, (uint32_t)(maps->history >> 32)));
 }
 
-static struct mapping part_of(const struct mapping *whole, uint64_t start_pc, uint64_t end_pc)
+static struct mapping mapping_at_or(const struct maps *maps, uint64_t pc, struct mapping otherwise)
 {
-	return (struct mapping){ start_pc, end_pc, mapping_off(whole, start_pc), whole->file };
+	const struct mapping *found = maps_find(maps, pc);
+
+	return found ? *found : otherwise;
 }
 
 void maps_insert(struct maps **maps, struct mapping mapping)
 {
-	struct maps *own = unshared(*maps);
-	const struct mapping *old = own->mappings.items;
-	size_t first = first_ending_after(own, mapping.start_pc);
-	size_t end = first;
-	struct mapping pieces[3];
-	size_t count = 0;
+	if (mapping.start_pc >= mapping.end_pc)
+		return;
 
-	while (end < own->mappings.len && old[end].start_pc < mapping.end_pc)
-		end++;
-	if (first < end && old[first].start_pc < mapping.start_pc)
-		pieces[count++] = part_of(&old[first], old[first].start_pc, mapping.start_pc);
-	pieces[count++] = mapping;
-	if (first < end && old[end - 1].end_pc > mapping.end_pc)
-		pieces[count++] = part_of(&old[end - 1], mapping.end_pc, old[end - 1].end_pc);
-	for (size_t i = 0; i < count; i++)
-		file_ref(pieces[i].file);
-	for (size_t i = first; i < end; i++)
-		file_unref(old[i].file);
-	vec_splice(&own->mappings, first, end - first, count);
-	memcpy(&own->mappings.items[first], pieces, count * sizeof(pieces[0]));
-	own->history = hash_mix(own->history, mapping.file->serial);
-	own->history = hash_mix(own->history, hash_bytes(&mapping, sizeof(mapping)));
+	struct maps *own = own_version(*maps);
+	struct mapping first = mapping_at_or(own, mapping.start_pc, mapping);
+	struct mapping last = mapping_at_or(own, mapping.end_pc - 1, mapping);
+	struct maps_node *above = split_off(&own->root, mapping.end_pc);
+	struct maps_node *overlapped = split_off(&own->root, first.start_pc);
+
+	append_part(own, &first, first.start_pc, mapping.start_pc);
+	append_part(own, &mapping, mapping.start_pc, mapping.end_pc);
+	append_part(own, &last, mapping.end_pc, last.end_pc);
+	own->root = join(own->root, above);
+	node_unref(overlapped);
 	*maps = own;
 }
 
-static const struct mapping *first_overlap(const struct maps *maps, uint64_t start_pc,
-                                           uint64_t last_pc)
+const struct mapping *maps_first_ending_after(const struct maps *maps, uint64_t pc)
 {
-	if (!maps)
-		return NULL;
+	const struct mapping *first = NULL;
 
-	size_t at = first_ending_after(maps, start_pc);
-
-	return at < maps->mappings.len && maps->mappings.items[at].start_pc <= last_pc
-	               ? &maps->mappings.items[at]
-	               : NULL;
+	for (const struct maps_node *node = maps ? maps->root : NULL; node;) {
+		if (node->mapping.end_pc <= pc) {
+			node = node->higher;
+			continue;
+		}
+		first = &node->mapping;
+		node = first->start_pc > pc ? node->lower : NULL;
+	}
+	return first;
 }
 
 const struct mapping *maps_find(const struct maps *maps, uint64_t pc)
 {
-	return first_overlap(maps, pc, pc);
+	const struct mapping *first = maps_first_ending_after(maps, pc);
+
+	return first && first->start_pc <= pc ? first : NULL;
 }
 
 bool maps_overlap(const struct maps *maps, uint64_t start_pc, uint64_t end_pc)
 {
-	return first_overlap(maps, start_pc, end_pc - 1) != NULL;
+	const struct mapping *first = maps_first_ending_after(maps, start_pc);
+
+	return first && first->start_pc < end_pc;
 }

@@ -1,5 +1,6 @@
-/* The executable mappings of one process at one time. Holders share it, and a change copies it
- * first, so a fork is cheap and a waiting sample keeps the maps of its own time. NULL is empty. */
+/* The executable mappings of one process at one time. Holders share it, and a change copies what
+ * it touches, so a fork is cheap and a waiting sample keeps the maps of its own time. NULL is
+ * empty. */
 #pragma once
 
 #include "track/files.h"
@@ -13,8 +14,8 @@ struct mapping {
 
 struct maps {
 	unsigned refs;
-	uint64_t history;             /* a hash of every insertion: equal for equal maps */
-	VEC(struct mapping) mappings; /* sorted, and none overlaps */
+	uint64_t history;       /* a hash of every insertion: equal for equal maps */
+	struct maps_node *root; /* no two mappings overlap */
 };
 
 struct maps *maps_ref(struct maps *maps);
@@ -22,7 +23,13 @@ void maps_unref(struct maps *maps);
 /* The kernel does not report munmap: a new mapping replaces what it overlaps. */
 void maps_insert(struct maps **maps, struct mapping mapping);
 const struct mapping *maps_find(const struct maps *maps, uint64_t pc);
+const struct mapping *maps_first_ending_after(const struct maps *maps, uint64_t pc);
 bool maps_overlap(const struct maps *maps, uint64_t start_pc, uint64_t end_pc);
+
+/* In the order of their addresses. */
+#define maps_each(name, maps)                                                                      \
+	for (const struct mapping *name = maps_first_ending_after(maps, 0); name;                  \
+	     name = maps_first_ending_after(maps, name->end_pc))
 
 static inline uint64_t mapping_off(const struct mapping *mapping, uint64_t pc)
 {

@@ -209,7 +209,7 @@ static void find_copies(struct probes *probes)
 
 		if (!process->maps || !is_selected(probes, process))
 			continue;
-		vec_each(mapping, &process->maps->mappings)
+		maps_each(mapping, process->maps)
 			consider(probes, process, mapping->file);
 	}
 }
@@ -273,9 +273,7 @@ void probes_describe_hit(struct probes *probes, const struct hook *hook,
 
 static bool maps_likely_copy(const struct probes *probes, const struct process *process)
 {
-	if (!process->maps)
-		return false;
-	vec_each(mapping, &process->maps->mappings) {
+	maps_each(mapping, process->maps) {
 		if (is_likely_copy(probes, mapping->file))
 			return true;
 	}

@@ -201,11 +201,22 @@ static void apply_loss(struct timeline *timeline, uint64_t time)
 {
 	timeline->loss_end_time = timeline->newest_time;
 	tasks_distrust(&timeline->tasks, time);
+	timeline->owes_scans = true;
+}
+
+/* Each CPU reports its own losses. Scanning every process for each would queue work without end, so
+ * this waits until most earlier scans are done. A process that is sampled does not wait. */
+static void scan_after_loss(struct timeline *timeline)
+{
+	if (!timeline->owes_scans || timeline->snapshots > timeline->tasks.processes.len / 2)
+		return;
+	timeline->owes_scans = false;
 	map_each(slot, &timeline->tasks.processes) {
 		struct process *process = slot->value;
 
+		if (process->wants_scan)
+			timeline_scan(timeline, process->pid);
 		process->wants_scan = false;
-		timeline_scan(timeline, process->pid);
 	}
 }
 
@@ -246,6 +257,7 @@ void timeline_advance(struct timeline *timeline, uint64_t until)
 		apply(timeline, change);
 		change_destroy(change);
 	}
+	scan_after_loss(timeline);
 	if (!timeline->snapshots && timeline->scanned_files.len)
 		forget_scanned_files(timeline);
 }

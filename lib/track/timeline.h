@@ -16,6 +16,7 @@ struct timeline {
 	uint64_t wall_offset;     /* from the events' clock to the wall clock */
 	size_t scans;             /* under way */
 	size_t snapshots;         /* those of them that read maps */
+	bool owes_scans;          /* since a loss */
 	struct map scanned_files; /* lets the processes of one scan share their files */
 };
 

@@ -29,6 +29,8 @@ while True:
     compile(source, "", "exec")
     zlib.compress(json.dumps(re.findall(r"\\w+", ast.dump(ast.parse(source)))).encode())"""
 REPLAYED_PROCESSES = 8
+# A recorder at its limit finds the rings full, and each holds this many samples.
+FULL_RING = 7
 
 
 class Bench:
@@ -79,8 +81,8 @@ class Bench:
     def saturate(self, figures: Figures) -> None:
         for _ in range(REPLAYED_PROCESSES):
             self._processes.start(*self._cgroup.command(sys.executable, "-c", REAL_PROGRAM))
-        totals, _ = replay(self._processes, "-G", self._cgroup.name, originals=2000, wakes=500,
-                           burst=2)
+        totals, _ = replay(self._processes, "-G", self._cgroup.name, originals=2000, wakes=200,
+                           burst=FULL_RING)
         assert self._prof.report(sort="comm").recording["samples"] == totals["offered"]
         for measure, value in {
                 "thousand samples in a second of the capture thread":

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "check.h"
-#include "track/tasks.h"
+#include "track/timeline.h"
 
 #define ADDRESSES 64
 #define HOLDERS 4
@@ -203,4 +203,35 @@ TEST(worker_replaces_a_stuck_thread)
 	sem_wait(&stuck.is_destroyed);
 	CHECK_EQ(stuck.finishes, 1);
 	alarm(0);
+}
+
+TEST(timeline_does_not_scan_every_process_for_the_loss_of_every_cpu)
+{
+	enum {
+		PROCESSES = 20,
+		CPUS = 256
+	};
+	struct error err;
+	struct host_view host = { .home = { .root = -1, .proc = -1 } };
+	struct groups groups = { .host = &host };
+	struct files files = { .side_band = worker_create(-1, 0, &err) };
+	struct timeline timeline = { .files = &files, .groups = &groups };
+
+	for (uint32_t pid = 1; pid <= PROCESSES; pid++)
+		tasks_thread(&timeline.tasks, INT32_MAX - pid, INT32_MAX - pid);
+	for (uint64_t time = 1; time <= CPUS; time++) {
+		timeline_add_loss(&timeline, time);
+		timeline_advance(&timeline, time);
+	}
+	CHECK_EQ(timeline.snapshots, PROCESSES);
+	while (timeline.snapshots)
+		worker_collect(files.side_band);
+	/* The later losses have made those scans stale. */
+	timeline_advance(&timeline, CPUS);
+	CHECK_EQ(timeline.snapshots, PROCESSES);
+	while (timeline.snapshots)
+		worker_collect(files.side_band);
+	worker_destroy(files.side_band);
+	timeline_deinit(&timeline);
+	groups_deinit(&groups);
 }
