@@ -42,7 +42,7 @@ prof: $(OBJECTS)
 # tables are in .debug_frame, which strip removes.
 LEVEL := -Os
 FAST_FILES := $(addprefix lib/base/,buffer cursor intern map sort) lib/event/event \
-	lib/model/sample_log lib/view/tree $(addprefix lib/store/,decoder encoder) \
+	lib/model/sample_log lib/source/ring lib/view/tree $(addprefix lib/store/,decoder encoder) \
 	$(addprefix lib/symbol/,kallsyms symtab symtab_elf) \
 	$(addprefix lib/track/,frames rules stacks) \
 	$(addprefix lib/unwind/,bare_text cfi_record walk x86_64_encoding)

@@ -14,7 +14,9 @@ struct ring {
 	size_t size;
 	uint64_t head; /* as last noted */
 	uint64_t tail;
-	struct buffer wrapped; /* a record that crosses the end, in one piece */
+	size_t stack_bytes;       /* the size of a sample's copy of the stack; 0 if unknown */
+	size_t bytes_after_stack; /* they begin with the size that is in use */
+	struct buffer wrapped;    /* a record that crosses the end, in one piece */
 };
 
 /* Takes the descriptor. `size` is a power of two, of whole pages. Sets errno on failure. */
@@ -24,5 +26,9 @@ void ring_deinit(struct ring *ring);
 void ring_note_head(struct ring *ring);
 /* The next record, or an empty cursor. It stays valid until ring_consume. */
 struct cursor ring_peek(struct ring *ring);
+/* If the next record is one of a sampler's samples, gives its time at less cost than a peek. */
+bool ring_peek_sample_time(const struct ring *ring, uint64_t *ret);
+/* Starts to fetch the next record, which another CPU wrote, into this one's cache. */
+void ring_prefetch(const struct ring *ring);
 /* Gives the record's space back to the kernel. */
 void ring_consume(struct ring *ring, struct cursor record);

@@ -86,6 +86,12 @@ static void fit_stack_copies(struct sampler *sampler, size_t ring_bytes)
 	bytes -= bytes % sizeof(uint64_t);
 	vec_each(event, &sampler->events)
 		event->attr.sample_stack_user = (uint32_t)bytes;
+	vec_each(ring, &sampler->sample_rings) {
+		ring->stack_bytes = bytes;
+		ring->bytes_after_stack =
+			sizeof(uint64_t) *
+			(sampler->sample_layout.sample_type & PERF_SAMPLE_CGROUP ? 2 : 1);
+	}
 	if (bytes < wanted &&
 	    !(sampler_has_probes(sampler->options) && bytes >= USEFUL_STACK_BYTES))
 		vec_push(&sampler->notes,

@@ -180,12 +180,15 @@ static void take_record(struct capture *capture, struct ring *ring)
 
 static void queue_ring(struct capture *capture, struct ring *ring)
 {
-	struct cursor record = ring_peek(ring);
 	struct event event;
 
-	if (!record.left)
-		return;
-	event_parse(&capture->sampler->sample_layout, record, &event);
+	if (!ring_peek_sample_time(ring, &event.time)) {
+		struct cursor record = ring_peek(ring);
+
+		if (!record.left)
+			return;
+		event_parse(&capture->sampler->sample_layout, record, &event);
+	}
 	order_push(&capture->ready_rings, event.time, ring);
 }
 
@@ -236,6 +239,8 @@ static void drain_round(struct capture *capture)
 	if (capture->branches.source)
 		settled = min_u64(settled, capture->branches.source->horizon);
 	while ((next = order_pop(&capture->ready_rings, UINT64_MAX))) {
+		if (capture->ready_rings.heap.len)
+			ring_prefetch(capture->ready_rings.heap.items[0].item);
 		take_record(capture, next);
 		queue_ring(capture, next);
 		if (++taken % SAMPLES_BETWEEN_SIDE_BAND_READS == 0)

@@ -16,8 +16,8 @@ from bench.measuring import Cost, Figures, cost_of  # noqa: E402
 from harness.build import Workloads, make  # noqa: E402
 from harness.cgroup import Cgroup, perf_hierarchy  # noqa: E402
 from harness.container import Container, libraries_of  # noqa: E402
-from harness.process import Process, Processes, unique_name  # noqa: E402
-from harness.prof import Prof  # noqa: E402
+from harness.process import Process, Processes, unique_name, wait_until  # noqa: E402
+from harness.prof import DEFAULT_FILE, Prof  # noqa: E402
 from harness.replay import replay  # noqa: E402
 
 USUAL = {"samples": 20_000, "stacks": 10_000, "processes": 200, "containers": 20,
@@ -56,10 +56,12 @@ class Bench:
 
     def _record_gated(self, gated: Sequence[Process]) -> Cost:
         def run_all(recorder: int) -> None:
+            wait_until(Path(DEFAULT_FILE).exists, "prof samples")
             for process in gated:
                 process.finish()
             os.kill(recorder, signal.SIGINT)
 
+        Path(DEFAULT_FILE).unlink(missing_ok=True)
         return cost_of(self._prof.path, *EACH_FAULT, "-G", self._cgroup.name, meanwhile=run_all)
 
     def grow(self, figures: Figures, program: Path, kind: str, count: int) -> None:
@@ -85,8 +87,7 @@ class Bench:
                            burst=FULL_RING)
         assert self._prof.report(sort="comm").recording["samples"] == totals["offered"]
         for measure, value in {
-                "thousand samples in a second of the capture thread":
-                    1e6 * totals["replayed"] / totals["capture_ns"],
+                "saturation, thousand samples/s": 1e6 * totals["replayed"] / totals["capture_ns"],
                 "mean copy of the stack, bytes": totals["mean_stack_bytes"],
                 "rings, MiB": totals["ring_bytes"] / 2**20}.items():
             figures.add(f"256 CPUs: {measure}", "prof", value)
