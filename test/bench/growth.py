@@ -23,7 +23,8 @@ from harness.replay import replay  # noqa: E402
 USUAL = {"samples": 20_000, "stacks": 10_000, "processes": 200, "containers": 20,
          "mappings": 1000, "execs": 100}
 EACH_FAULT = ("-e", "page-faults", "-c", 1, "--call-graph", "dwarf,2048")
-REAL_PROGRAM = """import argparse, ast, inspect, json, re, zlib
+REAL_PROGRAM = """import argparse, ast, inspect, json, re, signal, zlib
+signal.alarm(120)
 source = inspect.getsource(argparse)
 while True:
     compile(source, "", "exec")
