@@ -15,6 +15,8 @@
 #define PROBING_ROUND_NS (2 * NS_PER_MS)
 #define IDLE_ROUND_NS (100 * NS_PER_MS)
 #define PLACEMENT_PATIENCE_NS (20 * NS_PER_MS)
+/* On an idle machine, waking up is most of our cost. */
+#define ALWAYS_ON_ROUND_NS (250 * NS_PER_MS)
 #define LIMITS_INTERVAL_NS (250 * NS_PER_MS)
 #define SAMPLES_BETWEEN_SIDE_BAND_READS 64
 /* With less room than this, the kernel may already have dropped a record. */
@@ -353,6 +355,8 @@ static uint64_t next_round(const struct capture *capture)
 
 	if (capture->probes.sampler && (has_changes || capture->has_news))
 		return capture->drained_at + PROBING_ROUND_NS;
+	if (capture->sampler->options->is_always_on)
+		return capture->drained_at + ALWAYS_ON_ROUND_NS;
 	return capture->drained_at + ((capture->is_busy || has_changes) && !capture->only_counts
 	                                      ? BUSY_ROUND_NS
 	                                      : IDLE_ROUND_NS);
