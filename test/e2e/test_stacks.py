@@ -8,8 +8,7 @@ from collections import Counter
 
 import pytest
 
-from bench.mixed_stacks import measure
-from harness.build import output_of
+from harness.build import WORKLOADS, output_of
 from harness.chains import (CHAINS, CUT_MARK, FAR, FOREIGN, GO_CHAINS, KERNEL, PLAIN, WORK,
                             assert_chains, whole)
 from harness.container import libraries_of
@@ -187,8 +186,11 @@ def test_a_secret_on_the_stack_is_not_in_the_recording(
 
 
 @pytest.mark.root
-def test_real_programs_have_whole_stacks_in_a_small_file(prof, processes):
-    result = measure(prof, processes)
+def test_real_programs_have_whole_stacks_in_a_small_file(prof, tmp_path):
+    prof.run("record", "-F", 997, "--", "sh", WORKLOADS / "mixed.sh", 4)
 
-    assert result.whole_share >= 0.97, result
-    assert result.perf_size >= 200 * result.size, result
+    stacks = json.loads(prof.run("report", "--json").stdout)["stacks"]
+    samples = sum(stacks.values())
+    assert stacks["whole"] >= 0.97 * samples, stacks
+    # A 200th of perf's 8.5 KB for each sample, and the names, which a short run needs all the same.
+    assert (tmp_path / "prof.data").stat().st_size < 42 * samples + 40_000
