@@ -1,7 +1,6 @@
 #include "source/refusal.h"
 
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -13,15 +12,6 @@
 #define INITIAL_USER_NAMESPACE 0xeffffffdU
 /* Debian's and Ubuntu's kernels refuse everyone without CAP_SYS_ADMIN from this level up. */
 #define PARANOID_ADMIN_ONLY 3
-
-static uint64_t effective_capabilities(void)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-	syscall(SYS_capget, &header, data);
-	return (uint64_t)data[1].effective << 32 | data[0].effective;
-}
 
 /* The kernel checks for unknown flags before it checks any permission. */
 static bool is_filtered(void)
@@ -41,7 +31,7 @@ struct privileges privileges_read(void)
 	bool knows_user = stat("/proc/self/ns/user", &user) == 0;
 
 	return (struct privileges){
-		.capabilities = effective_capabilities(),
+		.capabilities = capabilities_effective(),
 		.paranoid = (int)paranoid,
 		.knows_paranoid = knows_paranoid,
 		.has_seccomp = prctl(PR_GET_SECCOMP) > 0,

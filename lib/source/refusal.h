@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "source/capabilities.h"
 
 /* How to give a container a capability, named without its CAP_. */
 #define GRANT(name)                                                                                \
@@ -15,17 +16,6 @@ enum need {
 	NEED_ALL_TASKS = 0,
 	NEED_KERNEL = 1,
 	NEED_OWN_TASKS = 2,
-};
-
-enum capability {
-	CAPABILITY_DAC_OVERRIDE = 1,
-	CAPABILITY_DAC_READ_SEARCH = 2,
-	CAPABILITY_IPC_LOCK = 14,
-	CAPABILITY_SYS_CHROOT = 18,
-	CAPABILITY_SYS_PTRACE = 19,
-	CAPABILITY_SYS_ADMIN = 21,
-	CAPABILITY_SYSLOG = 34,
-	CAPABILITY_PERFMON = 38,
 };
 
 struct privileges {

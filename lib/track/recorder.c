@@ -10,6 +10,7 @@
 #include "source/launch.h"
 #include "store/encoder.h"
 #include "track/labels.h"
+#include "track/needs.h"
 #include "track/output.h"
 #include "track/watch.h"
 
@@ -94,6 +95,8 @@ static int prepare(struct recorder *recorder, struct error *err)
 	                   options->path && strcmp(options->path, "-") == 0, err) < 0)
 		return -1;
 	options->sampling.command_pid = (uint32_t)recorder->launch.pid;
+	/* Before any thread or helper exists, so that none keeps more. */
+	capabilities_keep(needed_while_recording(options) | NEEDED_FOR_SET_UP);
 	if (create_branch_source(recorder, err) < 0)
 		return -1;
 	setpriority(PRIO_PROCESS, 0, RECORDER_NICENESS);
@@ -106,7 +109,10 @@ static int prepare(struct recorder *recorder, struct error *err)
 	    await_load(recorder, fd_share, err) < 0 ||
 	    sampler_init(&recorder->sampler, &options->sampling, &recorder->home, fd_share, err) <
 	            0 ||
-	    sampler_attach(&recorder->sampler, err) < 0 || open_output(recorder, err) < 0)
+	    sampler_attach(&recorder->sampler, err) < 0)
+		return -1;
+	capabilities_keep(needed_while_recording(options));
+	if (open_output(recorder, err) < 0)
 		return -1;
 
 	struct capture_options capture = {
