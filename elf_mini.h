@@ -146,6 +146,8 @@ int elf_read_section_up_to(const struct elf *elf, const struct elf_section *sect
                            uint64_t max_bytes, struct buffer *ret, struct error *err);
 int elf_read_section(const struct elf *elf, const struct elf_section *section, struct buffer *ret,
                      struct error *err);
+/* False for a debug file: it keeps the program's headers, but their offsets mean nothing in it. */
+bool elf_holds_code(struct elf *elf);
 /* False if no loaded segment has bytes of the file at that address. */
 bool elf_off_of_vaddr(const struct elf *elf, uint64_t vaddr, uint64_t *ret_off);
 

@@ -100,3 +100,15 @@ int elf_read_section(const struct elf *elf, const struct elf_section *section, s
 {
 	return elf_read_section_up_to(elf, section, ELF_MAX_READ_BYTES, ret, err);
 }
+
+bool elf_holds_code(struct elf *elf)
+{
+	struct error ignored;
+
+	elf_read_sections(elf, &ignored);
+	vec_each(section, &elf->sections) {
+		if (section->type == SHT_NOBITS && (section->flags & SHF_EXECINSTR))
+			return false;
+	}
+	return true;
+}

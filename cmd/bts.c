@@ -35,9 +35,9 @@ static const char *end_of_file_name(const char *text)
 	return colon && colon[1] != ':' ? colon : NULL;
 }
 
-static int resolve_start(struct session *session, const char *from, struct error *err)
+static int resolve_start(struct plan *plan, const char *from, struct error *err)
 {
-	const struct recorder_options *recording = &session->recording;
+	const struct recorder_options *recording = &plan->recording;
 	const char *colon = end_of_file_name(from);
 	bool has_command = recording->command;
 	uint32_t pid = has_command ? 0 : recording->sampling.pids.items[0];
@@ -45,13 +45,12 @@ static int resolve_start(struct session *session, const char *from, struct error
 	                       : !has_command ? proc_program_path(pid)
 	                                      : launch_find_program(recording->command[0]);
 
-	session->probing.target_pid = pid;
-	if (probe_resolve(&session->probing, file, colon ? colon + 1 : from, &session->probes,
-	                  err) < 0)
+	plan->probing.target_pid = pid;
+	if (probe_resolve(&plan->probing, file, colon ? colon + 1 : from, &plan->probes, err) < 0)
 		return -1;
-	if (session->probes.len != 1 || session->probes.items[0].kind != PROBE_ENTRY)
+	if (plan->probes.len != 1 || plan->probes.items[0].kind != PROBE_ENTRY)
 		return err_usage(err, "--from takes one function; see prof probe -x %s -F", file);
-	session->recording.traces_from = &session->probes.items[0];
+	plan->recording.traces_from = &plan->probes.items[0];
 	return 0;
 }
 
@@ -59,15 +58,15 @@ static int run_bts(void *untyped, const word_list *operands, struct error *err)
 {
 	const struct settings *settings = untyped;
 	struct event_spec branches = { .name = "branches", .is_every_hit = true, .is_trace = true };
-	struct session session;
-	struct recorder_options *recording = &session.recording;
+	struct plan plan;
+	struct recorder_options *recording = &plan.recording;
 
 	if (settings->target.pids.len + (operands->len > 0) != 1)
 		return err_usage(err, "bts traces one process; give it -p PID or a COMMAND");
 	if (settings->from && !settings->steps)
 		return err_usage(err, "only stepping can start at a function; add --step");
 
-	int status = session_init(&session, &settings->target, operands, err);
+	int status = plan_init(&plan, &settings->target, operands, err);
 
 	recording->path = settings->output ? settings->output : DEFAULT_RECORDING;
 	recording->branch_engine = settings->steps ? &step_engine : &bts_engine;
@@ -76,10 +75,10 @@ static int run_bts(void *untyped, const word_list *operands, struct error *err)
 	recording->sampling.call_graph = CALL_GRAPH_NONE;
 	vec_push(&recording->sampling.events, branches);
 	if (status == 0 && settings->from)
-		status = resolve_start(&session, settings->from, err);
+		status = resolve_start(&plan, settings->from, err);
 	if (status == 0)
-		status = session_record(&session, err);
-	session_deinit(&session);
+		status = plan_record(&plan, err);
+	plan_deinit(&plan);
 	return status;
 }
 

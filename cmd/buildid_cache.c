@@ -163,12 +163,11 @@ static int add_build(const struct cache_run *run, struct elf *elf, const char *p
 	return companion.result;
 }
 
-static int add_markers(const struct cache_run *run, const struct program *program,
-                       struct error *err)
+static int add_markers(const struct cache_run *run, struct program *program, struct error *err)
 {
 	auto_probes probe_list markers = { 0 };
 
-	if (!cache_is_debug_file(&program->elf))
+	if (elf_holds_code(&program->elf))
 		define_on_all_markers(program, &markers);
 	return kept_add(&run->cache, program, &markers, err);
 }
@@ -206,9 +205,7 @@ static int store_file(const struct cache_run *run, const char *path, bool is_upd
 		return -1;
 
 	int result = add_build(run, &elf, full, is_update || run->settings->is_forced, err);
-	const struct program borrowed = {
-		.target = run->target, .path = full, .fd = fd, .elf = elf
-	};
+	struct program borrowed = { .target = run->target, .path = full, .fd = fd, .elf = elf };
 
 	if (result == 0)
 		result = add_markers(run, &borrowed, err);

@@ -29,23 +29,22 @@ static void skip_note(const char *text)
 	(void)text;
 }
 
-static int add_probes(struct session *session, const char *file, const char *function,
-                      struct error *err)
+static int add_probes(struct plan *plan, const char *file, const char *function, struct error *err)
 {
 	auto_free char *leaving = xasprintf("%s%%return", function);
-	struct probe_context quiet = session->probing;
+	struct probe_context quiet = plan->probing;
 
-	if (probe_resolve(&session->probing, file, function, &session->probes, err) < 0)
+	if (probe_resolve(&plan->probing, file, function, &plan->probes, err) < 0)
 		return -1;
-	vec_each(probe, &session->probes) {
+	vec_each(probe, &plan->probes) {
 		if (probe->kind != PROBE_ENTRY)
 			return err_usage(err, "only whole calls can be timed; give a function's "
 			                      "name, without an offset or a %%");
 	}
 	quiet.show_note = skip_note;
-	if (probe_resolve(&quiet, file, leaving, &session->probes, err) < 0)
+	if (probe_resolve(&quiet, file, leaving, &plan->probes, err) < 0)
 		return -1;
-	session_use_probes(session);
+	plan_use_probes(plan);
 	return 0;
 }
 
@@ -81,16 +80,16 @@ static int run_latency(void *data, const word_list *operands, struct error *err)
 		                      "prof latency -x ./server handle -p 4711");
 
 	word_list command = { .items = operands->items + 1, .len = operands->len - 1 };
-	struct session session;
+	struct plan plan;
 	struct profile profile;
-	int status = session_init(&session, &settings->target, &command, err);
+	int status = plan_init(&plan, &settings->target, &command, err);
 
 	profile_init(&profile);
 	if (status == 0)
-		status = add_probes(&session, settings->file, operands->items[0], err);
+		status = add_probes(&plan, settings->file, operands->items[0], err);
 	if (status == 0)
-		status = record_hits(&session.recording, &profile, err);
-	session_deinit(&session);
+		status = record_hits(&plan.recording, &profile, err);
+	plan_deinit(&plan);
 	if (status >= 0)
 		latency_write(&profile, settings->is_json, stdout);
 	profile_deinit(&profile);

@@ -42,9 +42,9 @@ static void show_result(const char *path, const struct recorder_progress *progre
 	show_note(buffer_text(&line));
 }
 
-int session_record(struct session *session, struct error *err)
+int plan_record(struct plan *plan, struct error *err)
 {
-	struct recorder_options *recording = &session->recording;
+	struct recorder_options *recording = &plan->recording;
 	struct recorder_progress result;
 
 	/* A COMMAND has the terminal to itself. */

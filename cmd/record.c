@@ -116,9 +116,9 @@ static int parse_schedule(const struct settings *settings, struct recorder_optio
 static int run_record(void *untyped, const word_list *operands, struct error *err)
 {
 	const struct settings *settings = untyped;
-	struct session session;
-	struct recorder_options *recording = &session.recording;
-	int status = session_init(&session, &settings->target, operands, err);
+	struct plan plan;
+	struct recorder_options *recording = &plan.recording;
+	int status = plan_init(&plan, &settings->target, operands, err);
 
 	recording->path = settings->output ? settings->output : DEFAULT_RECORDING;
 	recording->naming.wants_lines = settings->lines;
@@ -128,10 +128,10 @@ static int run_record(void *untyped, const word_list *operands, struct error *er
 	if (status == 0)
 		status = parse_sampling(settings, &recording->sampling, err);
 	if (status == 0)
-		status = session_add_events(&session, &settings->events, err);
+		status = plan_add_events(&plan, &settings->events, err);
 	if (status == 0)
-		status = session_record(&session, err);
-	session_deinit(&session);
+		status = plan_record(&plan, err);
+	plan_deinit(&plan);
 	return status;
 }
 

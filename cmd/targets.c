@@ -57,14 +57,14 @@ static int parse_ids(const word_list *words, char letter, pid_list *ret, struct 
 }
 
 /* A process that shares our cgroup has no container that -G could name. */
-static int target_container_of(struct session *session, uint32_t pid, struct error *err)
+static int target_container_of(struct plan *plan, uint32_t pid, struct error *err)
 {
-	struct sampler_options *sampling = &session->recording.sampling;
+	struct sampler_options *sampling = &plan->recording.sampling;
 	auto_free char *own = cgroup_path_of_process("self", "perf_event");
 	auto_free char *number = xasprintf("%" PRIu32, pid);
 	char *cgroup = cgroup_path_of_process(number, "perf_event");
 
-	session->container_cgroup = cgroup;
+	plan->container_cgroup = cgroup;
 	if (!cgroup)
 		return err_set(err, 0, "there is no process %s; check --target-ns with ps", number);
 	if (strcmp(cgroup, "/") == 0 || strstr(cgroup, "/..") || (own && strcmp(cgroup, own) == 0))
@@ -74,13 +74,13 @@ static int target_container_of(struct session *session, uint32_t pid, struct err
 	return 0;
 }
 
-static int parse_targets(struct session *session, const struct target_settings *settings,
+static int parse_targets(struct plan *plan, const struct target_settings *settings,
                          struct error *err)
 {
-	struct sampler_options *sampling = &session->recording.sampling;
+	struct sampler_options *sampling = &plan->recording.sampling;
 	bool has_tasks = settings->pids.len || settings->tids.len;
 	bool asks_for_machine = settings->all_cpus || settings->cpus || settings->containers.len;
-	bool has_command = session->recording.command;
+	bool has_command = plan->recording.command;
 
 	if (has_tasks && (settings->all_cpus || settings->cgroups.len))
 		return err_usage(err,
@@ -88,7 +88,7 @@ static int parse_targets(struct session *session, const struct target_settings *
 	if (settings->target_pid > INT32_MAX)
 		return err_usage(err, "--target-ns takes a process number, as in --target-ns 4711");
 	if (settings->target_pid && !has_tasks && !asks_for_machine && !settings->cgroups.len)
-		return target_container_of(session, (uint32_t)settings->target_pid, err);
+		return target_container_of(plan, (uint32_t)settings->target_pid, err);
 	sampling->whole_machine = !has_tasks && (asks_for_machine || !has_command);
 	vec_each(name, &settings->cgroups)
 		vec_push(&sampling->cgroups, *name);
@@ -97,13 +97,13 @@ static int parse_targets(struct session *session, const struct target_settings *
 	return parse_ids(&settings->tids, 't', &sampling->tids, err);
 }
 
-int session_init(struct session *session, const struct target_settings *settings,
-                 const word_list *command, struct error *err)
+int plan_init(struct plan *plan, const struct target_settings *settings, const word_list *command,
+              struct error *err)
 {
-	struct recorder_options *recording = &session->recording;
+	struct recorder_options *recording = &plan->recording;
 
-	*session = (struct session){
-		.recording = { .sampling.cpus = settings->cpus ? &session->cpus : NULL,
+	*plan = (struct plan){
+		.recording = { .sampling.cpus = settings->cpus ? &plan->cpus : NULL,
 		               .command = command->len ? command->items : NULL,
 		               .duration_ns = settings->duration_ns,
 		               .show_note = show_note },
@@ -112,12 +112,12 @@ int session_init(struct session *session, const struct target_settings *settings
 		             .is_forced = settings->is_forced,
 		             .show_note = show_note },
 	};
-	if (settings->cpus && !cpu_set_parse(cur_of_text(settings->cpus), &session->cpus))
+	if (settings->cpus && !cpu_set_parse(cur_of_text(settings->cpus), &plan->cpus))
 		return err_usage(err, "'%s' is no list of CPUs; write it as in -C 0-3,6",
 		                 settings->cpus);
 	vec_each(glob, &settings->containers)
 		vec_push(&recording->containers, *glob);
-	if (parse_targets(session, settings, err) < 0)
+	if (parse_targets(plan, settings, err) < 0)
 		return -1;
 	return debug_settings_resolve(&settings->debug, &recording->naming.places, err);
 }
@@ -133,29 +133,29 @@ static bool is_repeated(const probe_list *probes, const struct probe *probe)
 	return false;
 }
 
-void session_use_probes(struct session *session)
+void plan_use_probes(struct plan *plan)
 {
-	vec_each(probe, &session->probes) {
+	vec_each(probe, &plan->probes) {
 		struct event_spec spec = { .name = probe->name,
 			                   .is_every_hit = true,
 			                   .probe = probe,
 			                   .pins_file = probe->is_on_our_file ||
-			                                session->recording.command };
+			                                plan->recording.command };
 
-		if (!is_repeated(&session->probes, probe))
-			vec_push(&session->recording.sampling.events, spec);
+		if (!is_repeated(&plan->probes, probe))
+			vec_push(&plan->recording.sampling.events, spec);
 	}
 }
 
-static int add_event(struct session *session, const char *name, struct error *err)
+static int add_event(struct plan *plan, const char *name, struct error *err)
 {
 	struct event_spec spec;
 
 	if (probe_is_event(name))
-		return probe_resolve_event(&session->probing, name, &session->probes, err);
+		return probe_resolve_event(&plan->probing, name, &plan->probes, err);
 	if (event_spec_parse(name, &spec, err) < 0)
 		return -1;
-	vec_push(&session->recording.sampling.events, spec);
+	vec_push(&plan->recording.sampling.events, spec);
 	return 0;
 }
 
@@ -174,25 +174,25 @@ static size_t event_length(const char *text)
 	return len;
 }
 
-int session_add_events(struct session *session, const word_list *names, struct error *err)
+int plan_add_events(struct plan *plan, const word_list *names, struct error *err)
 {
 	vec_each(list, names) {
 		for (const char *rest = *list; *rest; rest += strspn(rest, ",")) {
 			char *name = xstrndup(rest, event_length(rest));
 
-			vec_push(&session->event_names, name);
+			vec_push(&plan->event_names, name);
 			rest += strlen(name);
-			if (add_event(session, name, err) < 0)
+			if (add_event(plan, name, err) < 0)
 				return -1;
 		}
 	}
-	session_use_probes(session);
+	plan_use_probes(plan);
 	return 0;
 }
 
-void session_deinit(struct session *session)
+void plan_deinit(struct plan *plan)
 {
-	struct recorder_options *recording = &session->recording;
+	struct recorder_options *recording = &plan->recording;
 
 	debug_places_deinit(&recording->naming.places);
 	vec_free(&recording->containers);
@@ -200,7 +200,7 @@ void session_deinit(struct session *session)
 	vec_free(&recording->sampling.pids);
 	vec_free(&recording->sampling.tids);
 	vec_free(&recording->sampling.cgroups);
-	probe_list_deinit(&session->probes);
-	name_list_deinit(&session->event_names);
-	free(session->container_cgroup);
+	probe_list_deinit(&plan->probes);
+	name_list_deinit(&plan->event_names);
+	free(plan->container_cgroup);
 }

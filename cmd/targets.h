@@ -23,7 +23,7 @@ extern const struct option target_options[];
 extern const struct option probe_target_options[];
 
 /* A recording's options, and what they point to. It must not move. */
-struct session {
+struct plan {
 	struct recorder_options recording;
 	struct probe_context probing;
 	probe_list probes;
@@ -32,16 +32,16 @@ struct session {
 	char *container_cgroup;
 };
 
-/* `command` may be empty. Release the session with session_deinit even on failure. */
-int session_init(struct session *session, const struct target_settings *settings,
-                 const word_list *command, struct error *err);
+/* `command` may be empty. Release the plan with plan_deinit even on failure. */
+int plan_init(struct plan *plan, const struct target_settings *settings, const word_list *command,
+              struct error *err);
 /* Appends the events that -e names, probes among them. Call it once. */
-int session_add_events(struct session *session, const word_list *names, struct error *err);
-/* Makes events of session->probes. Call it once, and not beside session_add_events. */
-void session_use_probes(struct session *session);
+int plan_add_events(struct plan *plan, const word_list *names, struct error *err);
+/* Makes events of plan->probes. Call it once, and not beside plan_add_events. */
+void plan_use_probes(struct plan *plan);
 /* Records, with a progress line and a closing one. Returns what recorder_run does. */
-int session_record(struct session *session, struct error *err);
-void session_deinit(struct session *session);
+int plan_record(struct plan *plan, struct error *err);
+void plan_deinit(struct plan *plan);
 
 /* Prints "prof: TEXT" on stderr, escaped. */
 void show_note(const char *text);

@@ -174,23 +174,23 @@ static int run_top(void *data, const word_list *operands, struct error *err)
 
 	struct top top = { .feed.fd = -1, .screen = { .keys = &top.keys, .is_live = true } };
 	bool has_screen = !settings->wants_text && terminal_is_capable();
-	struct session session;
-	int status = session_init(&session, &settings->target, operands, err);
+	struct plan plan;
+	int status = plan_init(&plan, &settings->target, operands, err);
 
 	profile_init(&top.profile);
-	session.recording.sampling.frequency = settings->frequency;
-	session.recording.sampling.call_graph = CALL_GRAPH_UNWIND;
+	plan.recording.sampling.frequency = settings->frequency;
+	plan.recording.sampling.call_graph = CALL_GRAPH_UNWIND;
 	if (status == 0)
 		status = sort_keys_parse(settings->sort ? settings->sort : SORT_KEYS_DEFAULT,
 		                         &top.keys, err);
 	if (status == 0)
-		status = feed_init(&top.feed, &session.recording, err);
+		status = feed_init(&top.feed, &plan.recording, err);
 	/* Only now, or the recorder would inherit the handlers. */
 	terminal_catch_signals();
 	if (status == 0)
 		status = has_screen ? browse(&top, err) : print_each_second(&top, err);
 	top_deinit(&top);
-	session_deinit(&session);
+	plan_deinit(&plan);
 	return status;
 }
 

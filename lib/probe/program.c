@@ -154,7 +154,7 @@ static int read_headers(struct program *program, struct error *err)
 		return err_fix(err, "name a program or a library");
 	if (elf_read_sections(elf, err) < 0)
 		return err_fix(err, "get a whole copy of it");
-	if (cache_is_debug_file(elf))
+	if (!elf_holds_code(elf))
 		return err_set(err, 0, "it is a debug file, without code; name the program itself");
 	if (!elf->build_id.len && !debug_file_crc(elf, &program->crc))
 		return err_set(err, 0, "it has no build-id; link it with -Wl,--build-id");

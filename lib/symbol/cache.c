@@ -27,16 +27,6 @@ enum cache_detail cache_detail_of(struct elf *elf)
 	return elf_find_section(elf, ".debug_line") ? DETAIL_LINES : DETAIL_SYMBOLS;
 }
 
-/* A debug file keeps the headers of the code's sections, without their bytes. */
-bool cache_is_debug_file(const struct elf *elf)
-{
-	vec_each(section, &elf->sections) {
-		if ((section->flags & SHF_EXECINSTR) && section->type == SHT_NOBITS)
-			return true;
-	}
-	return false;
-}
-
 static int make_directories(const char *path)
 {
 	for (size_t len = 1; len <= strlen(path); len++) {
@@ -242,7 +232,7 @@ static const char *choose_name(int entry, struct elf *elf, bool replaces)
 	enum cache_detail program = detail_at(entry, "elf", &elf->build_id);
 	enum cache_detail debug = detail_at(entry, "debug", &elf->build_id);
 
-	if (cache_is_debug_file(elf))
+	if (!elf_holds_code(elf))
 		return replaces || detail > debug ? "debug" : NULL;
 	if (replaces || program == DETAIL_NO_FILE)
 		return "elf";

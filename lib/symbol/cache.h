@@ -24,8 +24,6 @@ enum cache_detail {
 };
 
 enum cache_detail cache_detail_of(struct elf *elf);
-/* Call elf_read_sections first. */
-bool cache_is_debug_file(const struct elf *elf);
 
 /* Waits for other writers, and keeps them out until cache_close. */
 int cache_open(struct cache *cache, const char *path, bool creates);

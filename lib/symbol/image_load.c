@@ -19,18 +19,6 @@ struct loading {
 	uint64_t debug_stamp;
 };
 
-bool image_holds_code(struct elf *elf)
-{
-	struct error ignored;
-
-	elf_read_sections(elf, &ignored);
-	vec_each(section, &elf->sections) {
-		if (section->type == SHT_NOBITS && (section->flags & SHF_EXECINSTR))
-			return false;
-	}
-	return true;
-}
-
 static void take_code(struct loading *loading, struct elf *elf)
 {
 	struct image_tables *tables = loading->tables;
@@ -79,7 +67,7 @@ static bool take_debug_file(void *context, struct elf *elf, const char *where)
 	struct image_tables *tables = loading->tables;
 	struct error ignored;
 
-	if (!tables->code.len && image_holds_code(elf))
+	if (!tables->code.len && elf_holds_code(elf))
 		take_code(loading, elf);
 	if (!loading->names.is_full) {
 		symtab_add_elf(&loading->names, elf, &ignored);

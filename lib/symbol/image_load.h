@@ -12,8 +12,6 @@ struct image_request {
 	wanted_list *wanted; /* may be NULL; see struct symtab_builder */
 };
 
-/* A debug file keeps the program's headers, but their offsets mean nothing in it. */
-bool image_holds_code(struct elf *elf);
 /* What cannot be read stays empty, and gap tells why. A debug file inside the container is used
  * only if it is the one that the identity names. */
 void image_load_file(struct image_tables *tables, int fd, const struct file_identity *identity,

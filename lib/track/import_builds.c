@@ -17,7 +17,7 @@ static bool load_copy(void *context, struct elf *elf, const char *where)
 	struct file_identity identity;
 
 	(void)where;
-	if (!image_holds_code(elf) || image_identify(elf->source.fd, &identity) < 0 ||
+	if (!elf_holds_code(elf) || image_identify(elf->source.fd, &identity) < 0 ||
 	    !build_id_matches(&identity.build_id, &elf->build_id))
 		return false;
 	image_load_file(wanted->tables, elf->source.fd, &identity, wanted->request);
