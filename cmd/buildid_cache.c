@@ -205,12 +205,12 @@ static int store_file(const struct cache_run *run, const char *path, bool is_upd
 		return -1;
 
 	int result = add_build(run, &elf, full, is_update || run->settings->is_forced, err);
-	struct program borrowed = { .target = run->target, .path = full, .fd = fd, .elf = elf };
+	struct program program = { .target = run->target, .path = full, .fd = fd, .elf = elf };
 
 	if (result == 0)
-		result = add_markers(run, &borrowed, err);
+		result = add_markers(run, &program, err);
 	build_id_text(&elf.build_id, id);
-	elf_deinit(&elf);
+	elf_deinit(&program.elf);
 	return tell(run, is_update ? "Updating" : "Adding", id, path, result);
 }
 
