@@ -143,8 +143,12 @@ static int read_directory(const char *path, const struct reading *reading, struc
 	const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
 	bool has_recordings = false;
 
-	if (list_directory_at(AT_FDCWD, path, MAX_DIRECTORY_NAMES, &names) < 0)
-		return refuse_file(path, err);
+	if (list_directory_at(AT_FDCWD, path, MAX_DIRECTORY_NAMES, &names) < 0) {
+		if (errno != EFBIG)
+			return refuse_file(path, err);
+		return err_set(err, 0, "%s holds more than %d files; name the ones to read", path,
+		               MAX_DIRECTORY_NAMES);
+	}
 	vec_sort(&names, by_name, NULL);
 	vec_each(name, &names) {
 		if (**name == '.' || ends_with(*name, ".old"))

@@ -1,6 +1,7 @@
 #include "source/perf_data.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -15,6 +16,9 @@
 #define SECTION_BYTES 16
 #define RECORD_HEADER_BYTES sizeof(struct perf_event_header)
 #define MAX_SECTION_BYTES (64 * MIB)
+#define MAX_EVENT_IDS (1U << 23)
+#define MAX_PATHS (1U << 20)
+#define MAX_COPY_BYTES (16384 * MIB)
 #define TRACE_PIECE_BYTES (UINT64_C(2048) * BTS_RECORD_BYTES)
 #define TRACE_KIND_BTS 2
 
@@ -48,6 +52,14 @@ bool perf_data_starts(struct stream *stream)
 	return cur_accept(&start, MAGIC) || cur_accept(&start, SWAPPED_MAGIC);
 }
 
+void perf_data_limit(struct perf_data *data, uint64_t count, uint64_t limit, const char *what)
+{
+	if (count <= limit)
+		return;
+	data->excess = what;
+	data->excess_limit = limit;
+}
+
 /* Valid until the stream is used again; failed if the bytes are not there. */
 static struct cursor take(struct stream *stream, size_t len)
 {
@@ -62,7 +74,7 @@ static struct cursor take(struct stream *stream, size_t len)
 static bool take_payload(struct perf_data *data, struct stream *stream, uint64_t len,
                          struct perf_record *batch)
 {
-	while (len) {
+	while (len && !data->excess) {
 		struct cursor piece = take(stream, min_u64(len, TRACE_PIECE_BYTES));
 
 		if (piece.failed)
@@ -179,8 +191,12 @@ static void take_records(struct perf_data *data, struct stream *stream, uint64_t
 {
 	bool is_sound = true;
 
-	while (is_sound && (len ? stream->offset < len : stream_peek(stream, 1).left > 0))
+	while (is_sound && !data->excess &&
+	       (len ? stream->offset < len : stream_peek(stream, 1).left > 0)) {
 		is_sound = take_record(data, stream, pass);
+		perf_data_limit(data, data->meta.event_by_id.len, MAX_EVENT_IDS, "event ids");
+		perf_data_limit(data, data->meta.builds.len, MAX_PATHS, "paths");
+	}
 	data->is_cut_short |= !is_sound || stream->errnum;
 }
 
@@ -294,7 +310,8 @@ static int read_through_copy(struct perf_data *data, struct stream *stream, stru
 	while (status == 0 && stream_peek(stream, 1).left) {
 		struct cursor piece = take(stream, stream_peek(stream, 1).left);
 
-		status = write_all(fd, piece.at, piece.left);
+		status = stream->offset > MAX_COPY_BYTES ? fail_with(EFBIG)
+		                                         : write_all(fd, piece.at, piece.left);
 	}
 	if (status == 0)
 		return read_file(data, fd, err);
@@ -337,6 +354,11 @@ int perf_data_read(struct perf_data *data, struct stream *stream, struct error *
 
 	perf_rounds_finish(&data->rounds);
 	data->is_cut_short |= stream->has_bad_gzip;
+	if (status == 0 && data->excess) {
+		err_set(err, 0, "%s has more than %" PRIu64 " %s", data->name, data->excess_limit,
+		        data->excess);
+		return err_fix(err, "record for a shorter time");
+	}
 	if (status < 0 || !data->is_compressed)
 		return status;
 	err_set(err, 0, "%s is a perf.data file compressed with zstd (perf record -z)", data->name);

@@ -12,6 +12,8 @@ struct perf_data {
 	struct perf_meta meta;
 	struct perf_rounds rounds;
 	uint64_t malformed_records;
+	const char *excess; /* what it has too many of, or NULL */
+	uint64_t excess_limit;
 	bool is_cut_short;
 	bool is_compressed;
 	bool has_other_trace; /* hardware trace data that is not a thread's BTS */
@@ -20,5 +22,7 @@ struct perf_data {
 };
 
 bool perf_data_starts(struct stream *stream);
+/* Past the limit, reading stops and fails. */
+void perf_data_limit(struct perf_data *data, uint64_t count, uint64_t limit, const char *what);
 /* A file that is cut short or damaged gives what comes before, and is no failure. */
 int perf_data_read(struct perf_data *data, struct stream *stream, struct error *err);

@@ -2,10 +2,7 @@
 
 #include "base/number.h"
 
-/* A few compressed bytes can stand for a great many rows. */
-#define IDS_MAX (1U << 25) /* in one table, of a segment and of the merged profile */
 #define STRING_BYTES_TOTAL_MAX (1024 * MIB)
-#define SAMPLES_MAX (1U << 29)
 
 /* The rows of one chunk. Ids of their own table are still the segment's. */
 struct decoded_rows {
@@ -24,6 +21,8 @@ void decoder_start_segment(struct decoder *decoder)
 		decoder->ids[i].len = 0;
 		vec_push(&decoder->ids[i], 0);
 	}
+	decoder->depths.len = 0;
+	vec_push(&decoder->depths, 0);
 }
 
 enum decode_result decoder_add_strings(struct decoder *decoder, struct cursor payload)
@@ -138,6 +137,21 @@ static bool has_room(const struct decoder *decoder, size_t table, size_t count)
 	return max_u64(decoder->ids[table].len, profile->tables[table].len) + count <= IDS_MAX;
 }
 
+/* False if one of these stacks is too deep. */
+static bool add_depths(id_list *depths, const struct decoded_rows *decoded)
+{
+	const struct stack_row *stacks = (const void *)decoded->rows;
+
+	for (size_t i = 0; i < decoded->count; i++) {
+		uint32_t depth = depths->items[stacks[i].parent] + 1;
+
+		if (depth > STACK_DEPTH_MAX)
+			return false;
+		vec_push(depths, depth);
+	}
+	return true;
+}
+
 enum decode_result decoder_add_rows(struct decoder *decoder, struct cursor payload)
 {
 	uint64_t number = cur_uleb(&payload);
@@ -160,6 +174,8 @@ enum decode_result decoder_add_rows(struct decoder *decoder, struct cursor paylo
 	memset(decoded.rows, 0, decoded.count * row_size);
 	if (!read_columns(decoder, &decoded, payload))
 		return DECODE_MALFORMED;
+	if (decoded.table == TABLE_STACK && !add_depths(&decoder->depths, &decoded))
+		return DECODE_TOO_DEEP;
 	for (size_t i = 0; i < decoded.count; i++)
 		merge_row(decoder, decoded.table, decoded.rows + i * row_size);
 	return DECODE_OK;
@@ -169,4 +185,5 @@ void decoder_deinit(struct decoder *decoder)
 {
 	for (size_t i = 0; i < COUNT_OF(decoder->ids); i++)
 		vec_free(&decoder->ids[i]);
+	vec_free(&decoder->depths);
 }

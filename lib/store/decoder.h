@@ -4,11 +4,18 @@
 
 #include "store/schema.h"
 
+/* A few compressed bytes can stand for a great many rows. */
+#define IDS_MAX (1U << 25) /* in one table, of a segment and of the merged profile */
+#define SAMPLES_MAX (1U << 29)
+/* Views walk a stack for each use of it. */
+#define STACK_DEPTH_MAX 65536
+
 typedef VEC(uint32_t) id_list;
 
 struct decoder {
 	struct profile *profile;
 	id_list ids[TARGET_STRING + 1]; /* for each id of the segment, the profile's */
+	id_list depths;                 /* of each stack of the segment */
 	uint64_t string_bytes;          /* that this decoder has added to the profile */
 };
 
@@ -17,6 +24,7 @@ enum decode_result {
 	DECODE_OK,
 	DECODE_MALFORMED,
 	DECODE_TOO_LARGE,
+	DECODE_TOO_DEEP,
 };
 
 void decoder_start_segment(struct decoder *decoder);

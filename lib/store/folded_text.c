@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/number.h"
 #include "store/chunk.h"
+#include "store/decoder.h"
 
 #define UTF8_MARK "\xef\xbb\xbf"
 #define MAX_LINE_BYTES (4 * MIB)
@@ -144,9 +145,13 @@ static int add_line(struct text_reader *reader, struct cursor line, struct error
 		        reader->name);
 		return err_fix(err, "write it as main;parse;read 42, or remove it");
 	}
-	while (line.left) {
+	for (size_t depth = 1; line.left; depth++) {
 		struct cursor name = cur_until(&line, ';');
 
+		if (depth > STACK_DEPTH_MAX)
+			return err_set(err, 0,
+			               "line %" PRIu64 " of %s has more than %d frames; shorten it",
+			               reader->line_number, reader->name, STACK_DEPTH_MAX);
 		if (name.left)
 			counted.stack = profile_add_stack(
 				reader->profile,

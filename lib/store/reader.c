@@ -14,6 +14,8 @@
 /* A length may be what is damaged, so the bytes of a bad chunk are searched too. Past this total
  * they are stepped over, or crafted overlapping chunks would take quadratic time. */
 #define SEARCHED_TWICE_MAX (256 * MIB)
+/* A sparse file can be far longer than there is time to read. */
+#define DAMAGE_MAX (1024 * MIB)
 
 struct reader {
 	const char *name;
@@ -89,6 +91,11 @@ static int decode_chunk(struct reader *reader, uint32_t type, struct error *err)
 	else if (type == CHUNK_ROWS)
 		result = decoder_add_rows(&reader->decoder, payload);
 	reader->in_segment = result == DECODE_OK;
+	if (result == DECODE_TOO_DEEP) {
+		err_set(err, 0, "%s has a stack of more than %d frames", reader->name,
+		        STACK_DEPTH_MAX);
+		return err_fix(err, "name a file that prof record wrote");
+	}
 	if (result != DECODE_TOO_LARGE)
 		return 0;
 	err_set(err, 0, "%s takes the profile past the size that prof can load", reader->name);
@@ -166,7 +173,7 @@ static int read_chunks(struct reader *reader, struct error *err)
 	uint64_t cut_offset = UINT64_MAX;
 
 	reader->is_recording = may_start_chunk(stream_peek(stream, CHUNK_MAGIC_SIZE));
-	while (stream_peek(stream, 1).left &&
+	while (stream_peek(stream, 1).left && reader->skipped_bytes <= DAMAGE_MAX &&
 	       (reader->is_recording || stream->offset < PREAMBLE_MAX)) {
 		if (!reader->skipped_bytes && ends_inside_chunk(stream))
 			cut_offset = stream->offset;
@@ -215,7 +222,9 @@ static void note_gap(const struct reader *reader, const char *what)
 
 static void note_gaps(const struct reader *reader)
 {
-	if (reader->skipped_bytes) {
+	if (reader->skipped_bytes > DAMAGE_MAX) {
+		note_gap(reader, "so much of it is damaged that the rest was not read");
+	} else if (reader->skipped_bytes) {
 		auto_free char *what = xasprintf("it is damaged at byte %" PRIu64 ", and %" PRIu64
 		                                 " of its %" PRIu64 " bytes were left out",
 		                                 reader->first_skipped_offset,

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/number.h"
+#include "store/decoder.h"
 #include "symbol/running_kernel.h"
 #include "track/branches.h"
 #include "track/import_builds.h"
@@ -12,6 +13,8 @@
 
 #define KERNEL_PATH "[kernel.kallsyms]"
 #define MAX_REGISTERS 64
+#define MAX_THREADS (1U << 20)
+#define MAX_CGROUPS (1U << 18)
 
 struct import {
 	struct files files; /* first, so that a file leads here */
@@ -248,11 +251,24 @@ static void take_loss(struct import *import, const struct perf_record *record)
 		import->lost_by_events += record->event.lost;
 }
 
+static void check_limits(struct import *import)
+{
+	struct perf_data *data = &import->data;
+	const struct profile *profile = &import->segment.profile;
+
+	perf_data_limit(data, import->timeline.tasks.threads.len, MAX_THREADS, "threads at once");
+	perf_data_limit(data, import->groups.by_id.len, MAX_CGROUPS, "cgroups");
+	perf_data_limit(data, profile_count(profile, TABLE_STACK), IDS_MAX, "distinct stacks");
+	perf_data_limit(data, profile->samples.len, SAMPLES_MAX, "samples");
+}
+
 static void take_record(void *context, struct perf_record *record)
 {
 	struct import *import = context;
 	struct event *event = &record->event;
 
+	if (import->data.excess)
+		return;
 	switch (event->type) {
 	case EVENT_OTHER:
 		take_branches(import, record);
@@ -284,6 +300,7 @@ static void take_record(void *context, struct perf_record *record)
 	/* A trace can be copied long after its thread has ended. */
 	if (!import->data.meta.bts_type)
 		tasks_forget_exited(&import->timeline.tasks, event->time);
+	check_limits(import);
 }
 
 static void add_note(struct import *import, const char *what)

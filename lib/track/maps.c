@@ -30,6 +30,11 @@ static void node_unref(struct maps_node *node)
 	free(node);
 }
 
+static uint32_t node_count(const struct maps_node *node)
+{
+	return node ? 1 + node_count(node->lower) + node_count(node->higher) : 0;
+}
+
 static struct maps_node *node_create(struct mapping mapping, uint32_t rank)
 {
 	struct maps_node node = { .mapping = mapping, .refs = 1, .rank = rank };
@@ -104,6 +109,7 @@ static struct maps *own_version(struct maps *maps)
 	if (maps && maps->refs == 1)
 		return maps;
 	if (maps) {
+		own.count = maps->count;
 		own.history = maps->history;
 		own.root = node_ref(maps->root);
 		maps->refs--;
@@ -118,6 +124,7 @@ static void append_part(struct maps *maps, const struct mapping *whole, uint64_t
 
 	if (start_pc >= end_pc)
 		return;
+	maps->count++;
 	maps->history = hash_mix(maps->history, part.file->serial);
 	maps->history = hash_mix(maps->history, hash_bytes(&part, sizeof(part)));
 	maps->root = join(maps->root, node_create(part, (uint32_t)(maps->history >> 32)));
@@ -145,6 +152,7 @@ void maps_insert(struct maps **maps, struct mapping mapping)
 	append_part(own, &mapping, mapping.start_pc, mapping.end_pc);
 	append_part(own, &last, mapping.end_pc, last.end_pc);
 	own->root = join(own->root, above);
+	own->count -= node_count(overlapped);
 	node_unref(overlapped);
 	*maps = own;
 }

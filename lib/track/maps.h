@@ -12,8 +12,12 @@ struct mapping {
 	struct mapped_file *file;
 };
 
+/* Four times the kernel's default for mappings of all kinds. */
+#define MAX_MAPPINGS (1U << 18)
+
 struct maps {
 	unsigned refs;
+	uint32_t count;
 	uint64_t history;       /* a hash of every insertion: equal for equal maps */
 	struct maps_node *root; /* no two mappings overlap */
 };

@@ -176,6 +176,11 @@ static bool is_of_kind(const struct process *process, uint64_t pc, enum image_ki
 	return mapping && mapping->file->kind == kind;
 }
 
+static bool is_full(const struct process *process)
+{
+	return process->maps && process->maps->count >= MAX_MAPPINGS;
+}
+
 static void apply_mmap(struct tasks *tasks, const struct event *event, struct mapped_file *file)
 {
 	struct process *process = tasks_thread(tasks, event->pid, event->tid)->process;
@@ -186,6 +191,13 @@ static void apply_mmap(struct tasks *tasks, const struct event *event, struct ma
 	                                      is_of_kind(process, mapping.end_pc - 1, IMAGE_FILE)))
 		process->wants_scan = true;
 	file->replaces_code = maps_overlap(process->maps, mapping.start_pc, mapping.end_pc);
+	/* Unmapped ones pile up, since the kernel does not report them. A scan finds the rest
+	 * again. */
+	if (is_full(process)) {
+		set_maps(process, NULL);
+		process->reset_time = event->time;
+		process->wants_scan = true;
+	}
 	maps_insert(&process->maps, mapping);
 }
 
@@ -262,7 +274,7 @@ void tasks_apply_snapshot(struct tasks *tasks, const struct proc_snapshot *snaps
 	}
 	if (process->living_threads > snapshot->threads.len)
 		tasks_end_process(tasks, snapshot->pid, time);
-	for (size_t i = 0; i < snapshot->maps.len; i++) {
+	for (size_t i = 0; i < snapshot->maps.len && !is_full(process); i++) {
 		struct mapping mapping = mapping_of(&snapshot->maps.items[i], files[i]);
 
 		if (!maps_overlap(process->maps, mapping.start_pc, mapping.end_pc) ||
