@@ -13,6 +13,7 @@
 #include "base/alloc.h"
 #include "base/fd.h"
 #include "base/fields.h"
+#include "base/remote.h"
 #include "base/vec.h"
 
 #define MAX_SYMLINKS 40
@@ -29,6 +30,14 @@ static int sys_setns(int fd, int type)
 static int sys_unshare(int flags)
 {
 	return (int)syscall(SYS_unshare, flags);
+}
+
+static int open_ref(int dir, const char *path, int flags, uint64_t resolve)
+{
+	struct open_how how = { .flags = (uint64_t)(O_PATH | O_CLOEXEC | flags),
+		                .resolve = resolve };
+
+	return (int)syscall(SYS_openat2, dir, path, &how, sizeof(how));
 }
 
 static unsigned count_pid_depth(int proc)
@@ -176,6 +185,9 @@ static void walk_back_to(struct walk *walk, size_t depth)
 
 static int walk_follow(struct walk *walk, int link)
 {
+	if (remote_try_read(link, -1) < 0)
+		return -1;
+
 	char target[PATH_MAX];
 	ssize_t len = readlinkat(link, "", target, sizeof(target));
 
@@ -195,10 +207,19 @@ static int walk_follow(struct walk *walk, int link)
 	return 0;
 }
 
+/* What the kernel has cached needs no server, and so no scout. */
+static int open_component(int dir, const char *name)
+{
+	int ref = open_ref(dir, name, O_NOFOLLOW, RESOLVE_CACHED);
+
+	if (ref >= 0 || errno == ENOENT || remote_try_look_up(dir, name) < 0)
+		return ref;
+	return openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+}
+
 static int walk_step(struct walk *walk)
 {
 	struct cursor component = cur_until(&walk->rest, '/');
-	struct stat st;
 
 	if (!component.left || cur_equals(component, "."))
 		return 0;
@@ -208,13 +229,14 @@ static int walk_step(struct walk *walk)
 	}
 
 	auto_free char *name = cur_dup(component);
-	auto_close int next = openat(walk_position(walk), name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	auto_close int next = open_component(walk_position(walk), name);
+	mode_t type = next < 0 ? 0 : remote_file_type(next);
 
-	if (next < 0 || fstat(next, &st) < 0)
+	if (!type)
 		return -1;
-	if (S_ISLNK(st.st_mode))
+	if (S_ISLNK(type))
 		return walk_follow(walk, next);
-	if (walk->rest.left && !S_ISDIR(st.st_mode))
+	if (walk->rest.left && !S_ISDIR(type))
 		return fail_with(ENOTDIR);
 	if (walk->trail.len == MAX_PATH_DEPTH)
 		return fail_with(ENAMETOOLONG);
@@ -240,31 +262,34 @@ int ns_walk_path(int root, const char *path)
 /* O_PATH returns at once on a FIFO and starts no device driver. */
 static int look_up(int root, const char *path)
 {
-	struct open_how how = {
-		.flags = O_PATH | O_CLOEXEC,
-		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
-	};
-	int ref = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+	if (remote_holds(root))
+		return ns_walk_path(root, path);
 
-	/* seccomp answers EPERM to calls that it does not know; a rename elsewhere gives EAGAIN. */
-	if (ref < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN))
+	int ref =
+		open_ref(root, path, 0, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS | RESOLVE_NO_XDEV);
+
+	/* seccomp answers EPERM to calls that it does not know; a rename elsewhere gives EAGAIN.
+	 * The walk sees what each mount is before it goes in. */
+	if (ref < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN || errno == EXDEV))
 		return ns_walk_path(root, path);
 	return ref;
 }
 
 static int require_regular(int ref)
 {
-	struct stat st;
+	mode_t type = ref < 0 ? 0 : remote_file_type(ref);
 
-	if (ref < 0 || fstat(ref, &st) < 0)
+	if (!type)
 		return -1;
-	return S_ISREG(st.st_mode) ? 0 : fail_with(ENOEXEC);
+	return S_ISREG(type) ? 0 : fail_with(ENOEXEC);
 }
 
 static int reopen_for_reading(const struct ns_home *home, int ref)
 {
 	char path[64];
 
+	if (remote_try_read(ref, home->proc) < 0)
+		return -1;
 	snprintf(path, sizeof(path), "self/fd/%d", ref);
 	return openat(home->proc, path, OPEN_FOR_READING);
 }
@@ -292,7 +317,9 @@ int ns_open_directory(int root, const char *path)
 {
 	auto_close int ref = look_up(root, path);
 
-	return ref < 0 ? -1 : openat(ref, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (ref < 0 || remote_try_read(ref, -1) < 0)
+		return -1;
+	return openat(ref, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
 int ns_open_link(const struct ns_home *home, int process, const char *link)

@@ -1,7 +1,8 @@
 /* setns and unshare, and the only code that opens a path inside a container. A look-up never
  * leaves the root that it starts from, and opens nothing but regular files and directories.
  * Any of these calls can hang on a container's file system, so they belong on a worker.
- * Those that give a descriptor return -1 and set errno on failure. */
+ * Those that give a descriptor return -1 and set errno on failure: ETIMEDOUT if a mount's server
+ * does not answer. */
 #pragma once
 
 #include <stdbool.h>
@@ -52,5 +53,5 @@ int ns_open_file(const struct ns_home *home, int root, const char *path);
 int ns_open_directory(int root, const char *path);
 /* Opens the regular file behind a link in a process's directory: "exe", "map_files/A-B". */
 int ns_open_link(const struct ns_home *home, int process, const char *link);
-/* ns_open_file's look-up for kernels without openat2. It gives an O_PATH descriptor. */
+/* ns_open_file's look-up across mounts, and without openat2. It gives an O_PATH descriptor. */
 int ns_walk_path(int root, const char *path);

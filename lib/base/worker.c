@@ -16,6 +16,16 @@
 /* Past this many stuck threads, jobs are refused until one comes back. */
 #define MAX_THREADS 32
 
+#define MAX_STALLS_OF_A_TENANT 2
+/* For how long a stall still counts after its thread has come back. */
+#define STALL_MEMORY_NS (60 * NS_PER_S)
+
+struct stall {
+	const struct job *job; /* until it returns */
+	uint32_t tenant;
+	uint64_t counts_until;
+};
+
 struct job_list {
 	struct job *first;
 	struct job *last;
@@ -29,6 +39,8 @@ struct worker {
 	struct job_list done;
 	struct job *running;
 	uint64_t running_for_ns;
+	uint32_t running_tenant;
+	struct stall stalls[MAX_THREADS];
 	pthread_t thread; /* any other thread of this worker was given up */
 	bool has_thread;
 	unsigned users; /* the owner, and each thread that has not ended */
@@ -39,6 +51,8 @@ struct worker {
 	uint64_t looked_at;
 	size_t backlog;
 };
+
+static _Thread_local struct worker *own_worker;
 
 static void list_push(struct job_list *list, struct job *job)
 {
@@ -78,15 +92,56 @@ static bool is_current_thread(const struct worker *worker)
 	return worker->has_thread && pthread_equal(worker->thread, pthread_self());
 }
 
+bool worker_admits(uint32_t tenant)
+{
+	struct worker *worker = own_worker;
+	uint64_t now = monotonic_ns();
+	unsigned stalls = 0;
+
+	if (!worker || !tenant)
+		return true;
+	pthread_mutex_lock(&worker->lock);
+	if (is_current_thread(worker))
+		worker->running_tenant = tenant;
+	for (size_t i = 0; i < MAX_THREADS; i++)
+		stalls +=
+			worker->stalls[i].tenant == tenant && worker->stalls[i].counts_until > now;
+	pthread_mutex_unlock(&worker->lock);
+	return stalls < MAX_STALLS_OF_A_TENANT;
+}
+
+/* These two with the lock held. */
+static void begin_stall(struct worker *worker)
+{
+	struct stall *oldest = worker->stalls;
+
+	for (size_t i = 1; i < MAX_THREADS; i++) {
+		if (worker->stalls[i].counts_until < oldest->counts_until)
+			oldest = &worker->stalls[i];
+	}
+	*oldest = (struct stall){ worker->running, worker->running_tenant, UINT64_MAX };
+}
+
+static void end_stall(struct worker *worker, const struct job *job)
+{
+	for (struct stall *stall = worker->stalls; stall < worker->stalls + MAX_THREADS; stall++) {
+		if (stall->job == job)
+			*stall = (struct stall){ NULL, stall->tenant,
+				                 monotonic_ns() + STALL_MEMORY_NS };
+	}
+}
+
 /* Called and left with the lock held. */
 static void run_job(struct worker *worker, struct job *job)
 {
 	worker->running = job;
 	worker->running_for_ns = 0;
+	worker->running_tenant = 0;
 	pthread_mutex_unlock(&worker->lock);
 	job->class->run(job);
 	pthread_mutex_lock(&worker->lock);
 	if (!is_current_thread(worker)) {
+		end_stall(worker, job);
 		pthread_mutex_unlock(&worker->lock);
 		job->class->destroy(job);
 		pthread_mutex_lock(&worker->lock);
@@ -102,6 +157,7 @@ static void *thread_main(void *argument)
 {
 	struct worker *worker = argument;
 
+	own_worker = worker;
 	pthread_mutex_lock(&worker->lock);
 	while (is_current_thread(worker)) {
 		struct job *job = next_job(worker);
@@ -178,6 +234,7 @@ void worker_submit_urgent(struct worker *worker, struct job *job)
 static void give_up_thread(struct worker *worker)
 {
 	if (worker->running) {
+		begin_stall(worker);
 		worker->running->class->finish(worker->running, true);
 		worker->backlog--;
 	}

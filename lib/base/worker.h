@@ -33,6 +33,9 @@ struct worker *worker_create(int wake_fd, uint64_t stall_ns, struct error *err);
 void worker_submit(struct worker *worker, struct job *job);
 /* Goes before every job given to worker_submit. */
 void worker_submit_urgent(struct worker *worker, struct job *job);
+/* The exception: for a job's `run`, before it touches a tenant's files. False if that tenant's
+ * jobs keep stalling, and this one should give up. Tenant 0 is always admitted. */
+bool worker_admits(uint32_t tenant);
 /* Finishes the jobs that are done, and replaces a stuck thread. Returns how many it finished. */
 size_t worker_collect(struct worker *worker);
 /* Jobs submitted and not yet finished. */

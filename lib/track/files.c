@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/fd.h"
 #include "base/number.h"
+#include "base/remote.h"
 
 #define MAX_ATTEMPTS 2
 #define DELETED_SUFFIX " (deleted)"
@@ -15,6 +16,9 @@ struct open_job {
 	int fd;
 	struct file_identity identity;
 	enum image_gap gap;
+	uint32_t tenant;
+	bool needs_server;
+	bool is_remote;
 };
 
 void files_init(struct files *files, const struct ns_home *home, struct worker *side_band,
@@ -42,7 +46,7 @@ static int take_lease(struct mapped_file *file)
 		file->newer_lease;
 	*(file->newer_lease ? &file->newer_lease->older_lease : &files->newest_lease) =
 		file->older_lease;
-	files->leases--;
+	shares_return(&files->leases, file->tenant, 1);
 	return take_fd(&file->lease);
 }
 
@@ -70,8 +74,15 @@ static void keep_lease(struct mapped_file *file, int fd)
 	file->newer_lease = NULL;
 	*(file->older_lease ? &file->older_lease->newer_lease : &files->oldest_lease) = file;
 	files->newest_lease = file;
-	if (++files->leases > files->max_leases)
-		close_later(files, take_lease(files->oldest_lease));
+	shares_take(&files->leases, file->tenant, 1);
+	if (files->leases.total <= files->max_leases)
+		return;
+
+	struct mapped_file *yielding = files->oldest_lease;
+
+	while (!shares_must_yield(&files->leases, yielding->tenant, files->max_leases))
+		yielding = yielding->newer_lease;
+	close_later(files, take_lease(yielding));
 }
 
 static enum image_kind kind_of(const char *path)
@@ -139,22 +150,67 @@ void file_unref(struct mapped_file *file)
 	free(file);
 }
 
+/* A second search that fails leaves what the first has found. */
+static void search(struct open_job *open)
+{
+	struct file_identity identity;
+
+	open->gap = GAP_STALLED;
+	if (!worker_admits(open->tenant))
+		return;
+
+	int fd = locate_file(&open->home, &open->request, &identity, &open->gap);
+
+	if (fd < 0)
+		return;
+	close_fd(&open->fd);
+	open->fd = fd;
+	open->identity = identity;
+}
+
 static void open_run(struct job *job)
 {
 	struct open_job *open = (struct open_job *)job;
+	const struct witnesses *witnesses = &open->request.witnesses;
 
-	open->fd = locate_file(&open->home, &open->request, &open->identity, &open->gap);
+	if (open->needs_server) {
+		search(open);
+		open->needs_server = false;
+		open->is_remote = remote_holds(open->fd);
+		return;
+	}
+	open->tenant = locate_tenant(&open->home, witnesses->pid);
+	if (!open->tenant && witnesses->relative_pid)
+		open->tenant = locate_tenant(&open->home, witnesses->relative_pid);
+	remote_begin_haste();
+	search(open);
+	open->needs_server = remote_end_haste();
 }
 
-static void adopt(struct mapped_file *file, const struct file_identity *identity, int fd)
+/* The side-band thread waits for no server: other containers may end meanwhile. */
+static void pass_to_loader(struct open_job *open)
 {
+	struct open_job *copy = xmemdup(open, sizeof(*open));
+
+	open->fd = -1;
+	open->request.mapping.path = NULL;
+	worker_submit_urgent(open->file->files->images.loader, &copy->job);
+}
+
+/* Even a close waits for a file's server, so a remote file is not kept for later. */
+static void adopt(struct mapped_file *file, struct open_job *open)
+{
+	int fd = take_fd(&open->fd);
 	struct images *images = &file->files->images;
 	struct image *former = file->image;
 
-	file->image = images_acquire(images, file->mapping.path, identity);
+	file->image = images_acquire(images, file->mapping.path, &open->identity);
+	file->tenant = open->tenant;
+	if (file->image->state == IMAGE_UNREAD)
+		file->image->tenant = open->tenant;
 	if (former)
 		images_release(images, former);
-	if (file->image->state != IMAGE_UNREAD)
+	if (file->image->state != IMAGE_UNREAD || (open->is_remote && !file->attempts))
 		close_later(file->files, fd);
 	else if (file->attempts)
 		images_load(images, file->image, fd, file->asked_pid);
@@ -168,15 +224,20 @@ static void open_finish(struct job *job, bool stalled)
 	struct open_job *open = (struct open_job *)job;
 	struct mapped_file *file = open->file;
 
+	if (!stalled && open->needs_server) {
+		pass_to_loader(open);
+		return;
+	}
 	file->is_opening = false;
 	file->files->opening--;
 	if (stalled) {
 		file->gap = GAP_STALLED;
 		file->attempts = MAX_ATTEMPTS;
 	} else if (open->fd < 0) {
-		file->gap = open->gap;
+		/* A silent server stays the reason after the process has gone. */
+		file->gap = file->gap == GAP_STALLED ? GAP_STALLED : open->gap;
 	} else {
-		adopt(file, &open->identity, take_fd(&open->fd));
+		adopt(file, open);
 	}
 	file_unref(file);
 }
@@ -206,7 +267,7 @@ static void start_open(struct mapped_file *file, const struct witnesses *witness
 void file_open_early(struct mapped_file *file, uint32_t pid, bool is_urgent)
 {
 	const struct files *files = file->files;
-	size_t in_use = files->opening + (is_urgent ? 0 : files->leases);
+	size_t in_use = files->opening + (is_urgent ? 0 : files->leases.total);
 
 	if (file->kind == IMAGE_FILE && in_use < files->max_leases)
 		start_open(file, &(struct witnesses){ .pid = pid }, is_urgent);

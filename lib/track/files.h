@@ -1,7 +1,8 @@
 /* Mapped files, each from its mapping's record to its image. A file is opened and identified as
  * soon as its record is read, because its process may be about to end. The descriptor is then a
  * lease: it is closed when the tables are read, when the last mapping goes, or when newer leases
- * need the room, and a later sample opens the file again. Capture thread only. */
+ * need the room and its container has more than its share; a later sample opens the file again.
+ * Capture thread only. */
 #pragma once
 
 #include "track/images.h"
@@ -21,6 +22,7 @@ struct mapped_file {
 	uint8_t attempts; /* since a sample needed it */
 	uint32_t asked_pid;
 	uint64_t asked_in; /* a period of images_trim */
+	uint32_t tenant;   /* of the process through which it was opened */
 	int lease;
 	struct mapped_file *older_lease;
 	struct mapped_file *newer_lease;
@@ -34,7 +36,7 @@ struct files {
 	struct image *vdso;
 	struct mapped_file *oldest_lease;
 	struct mapped_file *newest_lease;
-	size_t leases;
+	struct shares leases;
 	size_t opening;
 	size_t max_leases;
 };

@@ -19,6 +19,7 @@ struct load_job {
 	struct file_identity identity;
 	int fd;
 	uint32_t pid;
+	uint32_t tenant;
 	char *path;
 	struct ns_home home;
 	struct naming naming;
@@ -88,7 +89,8 @@ void images_set_ready(struct images *images, struct image *image)
 	image->state = IMAGE_READY;
 	image->serial = ++images->serials;
 	image->used_in = images->period;
-	images->loaded_bytes += image_tables_bytes(&image->tables);
+	image->bytes = image_tables_bytes(&image->tables);
+	shares_take(&images->loaded_bytes, image->tenant, image->bytes);
 }
 
 struct image *images_acquire_vdso(struct images *images)
@@ -102,7 +104,8 @@ struct image *images_acquire_vdso(struct images *images)
 
 static void unload(struct images *images, struct image *image)
 {
-	images->loaded_bytes -= image_tables_bytes(&image->tables);
+	shares_return(&images->loaded_bytes, image->tenant, image->bytes);
+	image->bytes = 0;
 	image_tables_deinit(&image->tables);
 	image->state = IMAGE_UNREAD;
 }
@@ -139,7 +142,10 @@ static void load_run(struct job *job)
 		.wants_code = load->naming.wants_code,
 	};
 
-	image_load_file(&load->tables, load->fd, &load->identity, request);
+	if (worker_admits(load->tenant))
+		image_load_file(&load->tables, load->fd, &load->identity, request);
+	else
+		load->tables.gap = GAP_STALLED;
 	close_fd(&load->fd);
 }
 
@@ -180,6 +186,7 @@ void images_load(struct images *images, struct image *image, int fd, uint32_t pi
 		.identity = image->identity,
 		.fd = fd,
 		.pid = pid,
+		.tenant = image->tenant,
 		.path = xstrdup(image->path),
 		.home = *images->home,
 		.naming = { debug_places_copy(&images->naming->places), images->naming->wants_lines,
@@ -212,7 +219,8 @@ void images_trim(struct images *images)
 	vec_sort(&resting, by_last_use, NULL);
 	vec_each(entry, &resting) {
 		struct image *image = *entry;
-		bool over_budget = images->loaded_bytes > TABLES_BUDGET_BYTES;
+		bool over_budget = shares_must_yield(&images->loaded_bytes, image->tenant,
+		                                     TABLES_BUDGET_BYTES);
 
 		if (!image->users &&
 		    (over_budget || image->used_in + IDLE_PERIODS < images->period))
@@ -229,7 +237,7 @@ void images_deinit(struct images *images)
 	map_each(slot, &images->by_key) {
 		struct image *image = slot->value;
 
-		image_tables_deinit(&image->tables);
+		unload(images, image);
 		free(image->path);
 		free(image);
 	}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "base/shares.h"
 #include "base/worker.h"
 #include "symbol/image_load.h"
 
@@ -20,6 +21,8 @@ struct image {
 	enum image_state state;
 	struct image_tables tables;
 	unsigned users;
+	uint32_t tenant;  /* whose share its tables count for */
+	size_t bytes;     /* counted there */
 	uint64_t used_in; /* the period of the last use */
 };
 
@@ -37,7 +40,7 @@ struct images {
 	struct map by_key;
 	uint64_t serials;
 	uint64_t period; /* counts calls of images_trim */
-	size_t loaded_bytes;
+	struct shares loaded_bytes;
 };
 
 /* Equal for one file, by whichever path or container it is reached. */

@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "base/number.h"
 
-#define MAX_PROCESSES 256
+#define MAX_PROCESSES 256 /* of a container that has no rival */
 #define MAX_BYTES_OF_ALL_TABLES (256 * MIB)
 #define ATTACH_STALL_NS (10 * NS_PER_S)
 #define KEEP_ENDED_NS (500 * NS_PER_MS)
@@ -40,11 +40,19 @@ static struct jit_process *add_process(struct jits *jits, const struct address_s
 		.target = { *timeline->files->home, space->pid,
 		            space->time + timeline->wall_offset },
 		.reset_time = space->reset_time,
+		.tenant = space->mnt_inode,
 		.workers = &jits->workers,
 		.files = { JIT_NO_FILE, JIT_NO_FILE },
 	};
 	map_put(&jits->processes, key_of(space->pid, space->reset_time), process);
+	shares_take(&jits->process_counts, process->tenant, 1);
 	return process;
+}
+
+static void drop_process(struct jits *jits, struct jit_process *process)
+{
+	shares_return(&jits->process_counts, process->tenant, 1);
+	jit_process_destroy(process);
 }
 
 static const struct walk_frame *innermost_jit_frame(const struct trace *trace,
@@ -82,7 +90,7 @@ bool jits_can_name(struct jits *jits, const struct trace *trace, const struct ad
 
 	struct jit_process *process = find_process(jits, space);
 
-	if (!process && jits->processes.len >= MAX_PROCESSES)
+	if (!process && !shares_have_room(&jits->process_counts, space->mnt_inode, MAX_PROCESSES))
 		return true;
 	if (!process)
 		process = add_process(jits, space);
@@ -213,35 +221,48 @@ static bool is_done_with(const struct jits *jits, const struct jit_process *proc
 	       idle_ns > (has_ended || is_full ? KEEP_ENDED_NS : KEEP_IDLE_NS);
 }
 
-/* Returns the bytes that its tables keep, which is none if they exceed the room. */
-static size_t fit_tables(struct jit_process *process, size_t room)
+static size_t table_bytes(const struct jit_process *process)
 {
-	size_t bytes = process->tables[JIT_DUMP].bytes + process->tables[JIT_MAP].bytes;
+	return process->tables[JIT_DUMP].bytes + process->tables[JIT_MAP].bytes;
+}
 
-	if (bytes <= room)
-		return bytes;
-	for (int format = 0; format < JIT_FORMATS; format++) {
-		jit_table_deinit(&process->tables[format]);
-		process->tables[format].is_unusable = true;
+static void fit_tables(struct jits *jits)
+{
+	struct shares bytes = { 0 };
+
+	map_each(slot, &jits->processes) {
+		const struct jit_process *process = slot->value;
+
+		shares_take(&bytes, process->tenant, table_bytes(process));
 	}
-	return 0;
+	map_each(slot, &jits->processes) {
+		struct jit_process *process = slot->value;
+
+		if (!table_bytes(process) ||
+		    !shares_must_yield(&bytes, process->tenant, MAX_BYTES_OF_ALL_TABLES))
+			continue;
+		shares_return(&bytes, process->tenant, table_bytes(process));
+		for (int format = 0; format < JIT_FORMATS; format++) {
+			jit_table_deinit(&process->tables[format]);
+			process->tables[format].is_unusable = true;
+		}
+	}
+	shares_deinit(&bytes);
 }
 
 void jits_trim(struct jits *jits)
 {
 	bool is_full = jits->processes.len >= MAX_PROCESSES;
-	size_t room = MAX_BYTES_OF_ALL_TABLES;
 	VEC(uint64_t) done = { 0 };
 
 	map_each(slot, &jits->processes) {
 		if (is_done_with(jits, slot->value, is_full))
 			vec_push(&done, slot->key);
-		else
-			room -= fit_tables(slot->value, room);
 	}
 	vec_each(key, &done)
-		jit_process_destroy(map_remove(&jits->processes, *key));
+		drop_process(jits, map_remove(&jits->processes, *key));
 	vec_free(&done);
+	fit_tables(jits);
 }
 
 void jits_deinit(struct jits *jits)
@@ -249,6 +270,6 @@ void jits_deinit(struct jits *jits)
 	worker_destroy(jits->workers.attacher);
 	jits->workers = (struct jit_workers){ 0 };
 	map_each(slot, &jits->processes)
-		jit_process_destroy(slot->value);
+		drop_process(jits, slot->value);
 	map_deinit(&jits->processes);
 }

@@ -12,6 +12,7 @@ struct jits {
 	struct jit_workers workers;
 	const struct timeline *timeline;
 	name_list *notes; /* those that each new segment starts with */
+	struct shares process_counts;
 	struct map processes;
 	uint32_t given_advice; /* a bit for each kind */
 };

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/number.h"
+#include "track/locate.h"
 
 #define READ_INTERVAL_NS (100 * NS_PER_MS)
 /* Most runtimes never write a map. Their samples then stop waiting for one, for a while. */
@@ -25,6 +26,7 @@ struct jit_job {
 	struct jit_piece pieces[JIT_FORMATS];
 	bool is_wanted[JIT_FORMATS];
 	enum attach_result attach_result;
+	bool is_refused;
 };
 
 static void close_files(struct job *job)
@@ -84,8 +86,9 @@ static void read_run(struct job *untyped)
 {
 	struct jit_job *job = (struct jit_job *)untyped;
 
+	job->is_refused = !worker_admits(locate_tenant(&job->target.home, job->target.pid));
 	for (int format = 0; format < JIT_FORMATS; format++) {
-		if (job->is_wanted[format])
+		if (job->is_wanted[format] && !job->is_refused)
 			jit_file_read(&job->files[format], &job->target,
 			              format == JIT_DUMP ? job->dump_path : NULL,
 			              &job->pieces[format]);
@@ -139,7 +142,7 @@ static void read_finish(struct job *untyped, bool stalled)
 	struct jit_process *process = job->process;
 	bool has_more = false;
 
-	if (!end_job(job, stalled))
+	if (!end_job(job, stalled || job->is_refused))
 		return;
 	for (int format = 0; format < JIT_FORMATS; format++)
 		has_more |= parse_piece(process, format, &job->pieces[format]);

@@ -20,6 +20,7 @@ struct jit_workers {
 struct jit_process {
 	struct jit_target target;
 	uint64_t reset_time;
+	uint32_t tenant; /* its mount namespace */
 	const struct jit_workers *workers;
 	enum jit_runtime runtime;
 	char *dump_path; /* NULL until it is announced */

@@ -4,15 +4,19 @@
 #include <stdio.h>
 
 #include "base/fd.h"
+#include "base/hash.h"
+#include "base/number.h"
 #include "source/procfs.h"
 #include "symbol/image_load.h"
+
+#define MAX_CGROUPS_BYTES (64 * KIB)
 
 struct search {
 	const struct ns_home *home;
 	const struct locate_request *request;
 	struct file_identity *identity;
 	int fd;
-	bool was_denied;
+	enum image_gap gap; /* in case it is not found */
 };
 
 /* How a candidate was reached, which decides how much has to be proven of it. */
@@ -49,7 +53,9 @@ static bool consider(struct search *search, int opened, enum route route)
 	auto_close int fd = opened;
 
 	if (fd < 0 && route == BY_PATH && (errno == EACCES || errno == EPERM))
-		search->was_denied = true;
+		search->gap = GAP_DENIED;
+	if (fd < 0 && errno == ETIMEDOUT)
+		search->gap = GAP_STALLED;
 	if (fd < 0 || image_identify(fd, search->identity) < 0 ||
 	    !is_the_mapped_file(search, route))
 		return false;
@@ -134,13 +140,28 @@ static void note_debug_file(const struct search *search)
 		                          search->request->mapping.path);
 }
 
+uint32_t locate_tenant(const struct ns_home *home, uint32_t pid)
+{
+	auto_close int process = proc_open_living(home, pid);
+	uint32_t inode = ns_inode(process, "mnt");
+	auto_buffer struct buffer cgroups = { 0 };
+
+	if (!inode || inode == home->mnt_inode ||
+	    read_file_at(process, "cgroup", MAX_CGROUPS_BYTES, &cgroups) < 0)
+		return 0;
+	/* The inode number alone would pass a container's stalls on to the next that starts. */
+	return (uint32_t)hash_mix(hash_bytes(cgroups.bytes, cgroups.len), inode);
+}
+
 int locate_file(const struct ns_home *home, const struct locate_request *request,
                 struct file_identity *ret, enum image_gap *ret_gap)
 {
-	struct search search = { .home = home, .request = request, .identity = ret, .fd = -1 };
+	struct search search = {
+		.home = home, .request = request, .identity = ret, .fd = -1, .gap = GAP_GONE
+	};
 
 	if (!try_mapper(&search) && !try_relatives(&search))
-		*ret_gap = search.was_denied ? GAP_DENIED : GAP_GONE;
+		*ret_gap = search.gap;
 	else
 		note_debug_file(&search);
 	return search.fd;

@@ -19,6 +19,9 @@ struct locate_request {
 	struct witnesses witnesses;
 };
 
+/* Whose budgets a process uses: a number for its mount namespace and cgroups. It is 0 in our own
+ * namespace, and for a process that is gone. */
+uint32_t locate_tenant(const struct ns_home *home, uint32_t pid);
 /* Returns a descriptor, or -1 with the reason in ret_gap. */
 int locate_file(const struct ns_home *home, const struct locate_request *request,
                 struct file_identity *ret, enum image_gap *ret_gap);

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/number.h"
+#include "base/worker.h"
 #include "track/locate.h"
 
 #define MAX_MOVED_BYTES (512 * MIB)
@@ -100,7 +101,8 @@ void moved_text_restore(const struct ns_home *home, struct proc_snapshot *snapsh
 	vec_each(neighbour, &snapshot->neighbours) {
 		struct mmap_event *anonymous = &snapshot->maps.items[neighbour->anonymous_at];
 
-		if (!anonymous->is_moved_text && anonymous->len <= MAX_MOVED_BYTES)
+		if (!anonymous->is_moved_text && anonymous->len <= MAX_MOVED_BYTES &&
+		    worker_admits(locate_tenant(home, snapshot->pid)))
 			restore(home, snapshot->pid, &neighbour->mapping, anonymous);
 	}
 }

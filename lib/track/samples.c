@@ -5,6 +5,7 @@
 #include "track/jit.h"
 #include "track/labels.h"
 
+/* For a container that has no rival. */
 #define MAX_PARKED_BYTES (16 * MIB)
 /* Past this, JIT frames make do with the names that are there, and leave room for other samples. */
 #define MAX_PARKED_BYTES_FOR_JITS (12 * MIB)
@@ -78,6 +79,12 @@ bool samples_walk(struct samples *samples, struct pending_sample *sample, enum p
 	return true;
 }
 
+static bool has_room(const struct samples *samples, const struct pending_sample *sample,
+                     size_t alone)
+{
+	return shares_have_room(&samples->parked_bytes, sample->space.mnt_inode, alone);
+}
+
 bool samples_try_finish(struct samples *samples, struct pending_sample *sample,
                         enum patience patience)
 {
@@ -89,7 +96,7 @@ bool samples_try_finish(struct samples *samples, struct pending_sample *sample,
 	    patience == MAY_WAIT)
 		return false;
 	if (!jits_can_name(samples->stacks.jits, &sample->trace, &sample->space) &&
-	    patience == MAY_WAIT && samples->parked_bytes < MAX_PARKED_BYTES_FOR_JITS)
+	    patience == MAY_WAIT && has_room(samples, sample, MAX_PARKED_BYTES_FOR_JITS))
 		return false;
 	jits_count(samples->stacks.jits, &samples->segment->profile, samples->segment->host,
 	           &sample->trace, &sample->space);
@@ -107,20 +114,21 @@ static struct pending_sample *park(struct samples *samples, const struct pending
 {
 	struct pending_sample *copy = pending_copy(sample);
 
-	samples->parked_bytes += copy->bytes;
+	shares_take(&samples->parked_bytes, copy->space.mnt_inode, copy->bytes);
 	return copy;
 }
 
 static void unpark(struct samples *samples, struct pending_sample *sample)
 {
-	samples->parked_bytes -= sample->bytes;
+	shares_return(&samples->parked_bytes, sample->space.mnt_inode, sample->bytes);
 	pending_free(sample);
 }
 
 void samples_submit(struct samples *samples, struct pending_sample *sample)
 {
 	if (!samples_try_finish(samples, sample,
-	                        samples->parked_bytes < MAX_PARKED_BYTES ? MAY_WAIT : MUST_FINISH))
+	                        has_room(samples, sample, MAX_PARKED_BYTES) ? MAY_WAIT
+	                                                                    : MUST_FINISH))
 		vec_push(&samples->parked, park(samples, sample));
 }
 

@@ -18,8 +18,8 @@ struct samples {
 	struct segment *segment;
 	struct stack_builder stacks;
 	VEC(struct pending_sample *) parked;
-	size_t parked_bytes;
-	uint64_t count; /* finished */
+	struct shares parked_bytes; /* by mount namespace */
+	uint64_t count;             /* finished */
 };
 
 void samples_init(struct samples *samples, struct timeline *timeline, struct segment *segment,

@@ -1,0 +1,214 @@
+"""Whatever a container has where prof looks, prof ends, stays inside, and names the neighbours."""
+
+import ctypes
+import lzma
+import os
+import shutil
+import signal
+import stat
+import time
+from pathlib import Path
+
+import pytest
+
+from harness.build import build_id, output_of
+from harness.container import bind, libraries_of
+from harness.debug import SplitProgram
+from harness.fuse import FuseMount
+from harness.process import wait_until
+
+NODES = {"fifo": stat.S_IFIFO, "device": stat.S_IFCHR, "socket": stat.S_IFSOCK}
+ODD_KINDS = [*NODES, "loop", "absolute link", "climbing link"]
+DEV_ZERO = os.makedev(1, 5)
+IN_OPEN = 0x20
+TERABYTE = 1 << 40
+
+
+def plant(kind, path, outside):
+    """The links lead to `outside` for whoever follows them from the host."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)
+    if kind in NODES:
+        os.mknod(path, NODES[kind] | 0o666, DEV_ZERO)
+    else:
+        path.symlink_to({"loop": path.name, "absolute link": outside,
+                         "climbing link": "../" * 32 + str(outside)}[kind])
+
+
+@pytest.fixture
+def watch_opens(cleanup):
+    """watch_opens(PATHS) gives a function that tells whether any of them was opened since."""
+    def watch(paths):
+        libc = ctypes.CDLL(None)
+        events = cleanup.enter_context(open(libc.inotify_init1(os.O_NONBLOCK), "rb", buffering=0))
+        for path in paths:
+            assert libc.inotify_add_watch(events.fileno(), bytes(path), IN_OPEN) > 0
+        return lambda: bool(events.read(4096))
+    return watch
+
+
+@pytest.fixture
+def record_beside(prof, container, spin_image):
+    """Records while `act` runs, and then a neighbour, which must have its names."""
+    def record(box, act):
+        neighbour = container(spin_image)
+        recorder = prof.start("--container", f"{box.name},{neighbour.name}")
+        act()
+        neighbour.run("/spin", 100)
+        recorder.stop()
+        report = prof.report()
+        assert report.hottest(comm=neighbour.comm) == "hot"
+        return report
+    return record
+
+
+@pytest.mark.parametrize("kind", ODD_KINDS)
+def test_odd_file_in_place_of_a_program_and_its_debug_files(
+        container, workload, tmp_path, record_beside, watch_opens, kind):
+    program = SplitProgram(workload("spin", "-static", "-DHOT=outside"), tmp_path / "split", True)
+    box = container({"/app/spin": program.stripped})
+    running = box.gated("/app/spin", 100)
+    places = [box.root / place for place in (
+        "app/spin", "app/spin (deleted)", "app/spin.debug", "app/.debug/spin.debug",
+        "usr/lib/debug/app/spin.debug", f"usr/lib/debug/{program.by_id}.debug")]
+    for place in places:
+        plant(kind, place, program.debug)
+    was_opened = watch_opens([program.debug, *(places if kind in NODES else [])])
+
+    report = record_beside(box, running.finish)
+
+    assert report.samples(comm=box.comm)
+    assert not report.samples(sym="outside")
+    assert not was_opened()
+
+
+@pytest.mark.parametrize("kind", [*ODD_KINDS, "sparse", "plain"])
+def test_odd_file_in_place_of_a_jit_map(prof, container, workload, tmp_path, watch_opens, kind):
+    box = container({"/jit": workload("jit", "-static")})
+    box.start("/jit", "anon", "/work/map", *["outside"] * 200).wait_for(
+        lambda: (box.root / "work/map").exists() and (box.root / "work/map").read_text(),
+        "the code has an address")
+    outside = Path(shutil.copy(box.root / "work/map", tmp_path))
+    place = box.root / "tmp/perf-1.map"
+    place.parent.mkdir()
+    if kind in ODD_KINDS:
+        plant(kind, place, outside)
+    else:
+        shutil.copy(outside, place)
+    if kind == "sparse":
+        os.truncate(place, TERABYTE)
+    was_opened = watch_opens([place if kind in NODES else outside])
+
+    report = prof.record("-p", box.pid(), "-d", "200ms")
+
+    assert report.samples()
+    assert bool(report.samples(sym="outside")) == (kind == "plain")
+    assert not was_opened()
+
+
+def test_debug_file_that_is_cut_and_rewritten_all_the_time(
+        container, workload, tmp_path, record_beside):
+    program = SplitProgram(workload("spin", "-static", "-DHOT=own"), tmp_path / "split", True)
+    copies = [f"/app/spin{number}" for number in range(20)]
+    box = container({"/sh": Path(shutil.which("dash")), **libraries_of(Path(shutil.which("dash"))),
+                     **dict.fromkeys(copies, program.stripped)})
+    content = program.debug.read_bytes()
+
+    def rewrite():
+        running = box.start("/sh", "-c", " && ".join(f"{copy} 20" for copy in copies))
+        while running.is_running():
+            (box.root / "app/spin.debug").write_bytes(content)
+            time.sleep(0.001)
+        running.finish()
+
+    report = record_beside(box, rewrite)
+
+    names = {name for copy in copies for name in report.counts(comm=box.comm, dso=Path(copy).name)}
+    real = set(output_of("nm", "-j", program.full).split())
+    assert names and all(name in real or "0x" in name or "@plt" in name for name in names)
+
+
+@pytest.mark.parametrize("megabytes, is_named", [(1, True), (129, False)])
+def test_names_that_inflate_a_thousandfold(
+        container, workload, tmp_path, record_beside, megabytes, is_named):
+    split = SplitProgram(workload("spin", "-static", "-DHOT=inflated"), tmp_path / "split")
+    packed, program = tmp_path / "packed", tmp_path / "bomb"
+    padded = split.debug.read_bytes().ljust(megabytes << 20, b"\0")
+    packed.write_bytes(lzma.compress(padded, preset=0))
+    output_of("objcopy", f"--add-section=.gnu_debugdata={packed}", split.stripped, program)
+    box = container({"/bomb": program})
+
+    report = record_beside(box, lambda: box.run("/bomb", 100))
+
+    assert report.samples(comm=box.comm, dso="bomb")
+    assert bool(report.samples(sym="inflated")) == is_named
+
+
+def test_a_claimed_build_id_does_not_name_a_stripped_neighbour(prof, container, workload, tmp_path):
+    victim = SplitProgram(workload("spin", "-static"), tmp_path / "victim")
+    forged = workload("spin", "-static", "-DHOT=lie", f"-Wl,--build-id=0x{victim.id}")
+    assert build_id(forged) == victim.id
+    liar = container({"/spin": forged, f"/usr/lib/debug/{victim.by_id}.debug": forged})
+    honest = container({"/spin": victim.stripped})
+    recorder = prof.start("--container", f"{liar.name},{honest.name}")
+
+    liar.run("/spin", 100)
+    honest.run("/spin", 100)
+    recorder.stop()
+
+    report = prof.report()
+    assert report.hottest(comm=liar.comm) == "lie"
+    assert report.samples(comm=honest.comm, dso="spin")
+    assert not report.samples(comm=honest.comm, sym="lie")
+
+
+@pytest.fixture
+def fuse_box(container, workload, tmp_path, cleanup):
+    """A mount with a program, and a container that has it at /mnt and as its debug directory."""
+    if not os.access("/dev/fuse", os.W_OK):
+        pytest.skip("needs /dev/fuse")
+    program = workload("spin", "-static", "-DHOT=served")
+    box = container({"/spin": SplitProgram(program, tmp_path / "split").stripped})
+    mount = FuseMount(tmp_path / "fuse", program)
+    cleanup.callback(mount.close)
+    box.config["mounts"] += [bind(mount.path, place, "rw") for place in ("/mnt", "/usr/lib/debug")]
+    yield mount, box
+    mount.close()  # Before anything that waits for it is killed and awaited.
+
+
+def test_a_program_on_fuse_is_named(prof, fuse_box):
+    _, box = fuse_box
+
+    report = prof.follow(box.gated("/mnt/spin", 300), "-G", box.cgroup)
+
+    assert report.hottest(comm=box.comm) == "served"
+
+
+@pytest.mark.parametrize("program, note", [("/mnt/spin", "took too long"), ("/spin", "stripped")])
+def test_a_mount_that_never_answers(fuse_box, record_beside, program, note):
+    mount, box = fuse_box
+    running = box.gated(program, 100)
+    mount.is_silent = True
+
+    def run():
+        wait_until(lambda: mount.dropped, "the server is asked")
+        running.finish()
+
+    report = record_beside(box, run)
+
+    assert report.samples(comm=box.comm, dso="spin")
+    assert any(note in text for text in report.notes), report.notes
+
+
+def test_kill_9_leaves_no_event_open_while_a_mount_is_silent(prof, fuse_box):
+    mount, box = fuse_box
+    box.gated("/mnt/spin", 100)
+    mount.is_silent = True
+    recorder = prof.start("-p", box.pid())
+    recorder.wait_for(lambda: mount.dropped, "the server is asked")
+    scout, = [Path("/proc", pid) for path in Path(f"/proc/{recorder.pid}/task").glob("*/children")
+              for pid in path.read_text().split()]
+    held = [os.readlink(fd) for fd in (scout / "fd").iterdir()]
+
+    assert held and "perf_event" not in str(held) + (scout / "maps").read_text()
+    recorder.stop(signal.SIGKILL, status=-signal.SIGKILL)
