@@ -2,12 +2,16 @@
 
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/fd.h"
+
+/* Keepers inherit it blocked, and no terminal sends it. */
+#define FINISH_SIGNAL SIGCHLD
 
 size_t descriptor_limit_raise(void)
 {
@@ -27,23 +31,48 @@ static void close_held(struct event_fds *fds)
 	fds->held.len = 0;
 }
 
-static _Noreturn void keeper_main(pid_t parent)
+static uint64_t held_losses(const struct event_fds *fds)
 {
+	uint64_t lost = 0;
+
+	vec_each(event, &fds->held) {
+		if (!event->is_side_band)
+			lost += event_read(event->fd).lost;
+	}
+	return lost;
+}
+
+static _Noreturn void keeper_main(const struct event_fds *fds, pid_t parent)
+{
+	sigset_t finish;
+
+	sigemptyset(&finish);
+	sigaddset(&finish, FINISH_SIGNAL);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	while (getppid() == parent)
-		pause();
+	while (getppid() == parent && sigwaitinfo(&finish, NULL) < 0)
+		continue;
+	*fds->kept_losses += held_losses(fds);
 	_exit(0);
 }
 
 int event_fds_hand_over(struct event_fds *fds)
 {
+	if (!fds->kept_losses) {
+		void *shared = mmap(NULL, sizeof(*fds->kept_losses), PROT_READ | PROT_WRITE,
+		                    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+		if (shared == MAP_FAILED)
+			return -1;
+		fds->kept_losses = shared;
+	}
+
 	pid_t parent = getpid();
 	pid_t keeper = fork();
 
 	if (keeper < 0)
 		return -1;
 	if (keeper == 0)
-		keeper_main(parent);
+		keeper_main(fds, parent);
 	vec_push(&fds->keepers, keeper);
 	close_held(fds);
 	return 0;
@@ -64,24 +93,25 @@ struct event_reading event_read(int fd)
 	return read(fd, &reading, sizeof(reading)) < 0 ? (struct event_reading){ 0 } : reading;
 }
 
-uint64_t event_fds_lost_samples(const struct event_fds *fds)
+uint64_t event_fds_finish(struct event_fds *fds)
 {
-	uint64_t lost = 0;
-
-	vec_each(event, &fds->held) {
-		if (!event->is_side_band)
-			lost += event_read(event->fd).lost;
+	vec_each(keeper, &fds->keepers) {
+		kill(*keeper, FINISH_SIGNAL);
+		kill(*keeper, SIGCONT);
 	}
-	return lost;
+	vec_each(keeper, &fds->keepers)
+		waitpid(*keeper, NULL, 0);
+	fds->keepers.len = 0;
+	return held_losses(fds) + (fds->kept_losses ? *fds->kept_losses : 0);
 }
 
 void event_fds_deinit(struct event_fds *fds)
 {
 	close_held(fds);
-	vec_each(keeper, &fds->keepers) {
-		kill(*keeper, SIGKILL);
-		waitpid(*keeper, NULL, 0);
-	}
+	event_fds_finish(fds);
+	if (fds->kept_losses)
+		munmap((void *)fds->kept_losses, sizeof(*fds->kept_losses));
+	fds->kept_losses = NULL;
 	vec_free(&fds->held);
 	vec_free(&fds->keepers);
 }

@@ -1,6 +1,6 @@
 /* The descriptors that keep our events alive. Following tasks takes one for each thread, CPU and
  * event, which can be more than a process may hold. The surplus goes to forked keepers, which only
- * wait for prof to end. A zeroed set is empty. */
+ * wait for the end. A zeroed set is empty. */
 #pragma once
 
 #include <stdbool.h>
@@ -17,16 +17,18 @@ struct event_fd {
 struct event_fds {
 	VEC(struct event_fd) held;
 	VEC(pid_t) keepers;
+	_Atomic uint64_t *kept_losses; /* shared with the keepers, which add to it as they end */
 };
 
 /* Raises the limit on descriptors as far as it goes, and returns it. */
 size_t descriptor_limit_raise(void);
-/* Moves all that is held to a new keeper. Sets errno on failure. */
+/* Moves all that is held to a new keeper. SIGCHLD must be blocked. Sets errno on failure. */
 int event_fds_hand_over(struct event_fds *fds);
 /* Sends PERF_EVENT_IOC_ENABLE or _DISABLE to the sampling events that are held here. */
 void event_fds_control(const struct event_fds *fds, int request);
-/* The kernel's own count of lost samples, for events opened with READ_FORMAT_LOST. */
-uint64_t event_fds_lost_samples(const struct event_fds *fds);
+/* Ends the keepers. Returns the kernel's own count of lost samples, for events opened with
+ * READ_FORMAT_LOST. */
+uint64_t event_fds_finish(struct event_fds *fds);
 void event_fds_deinit(struct event_fds *fds);
 
 struct event_reading {

@@ -159,6 +159,7 @@ static void take_sample(struct capture *capture, struct event *event)
 static void take_loss(struct capture *capture, uint64_t count)
 {
 	capture->losses.samples += count;
+	capture->reported_losses += count;
 	waits_drop(&capture->waits);
 }
 
@@ -389,6 +390,15 @@ void capture_tidy(struct capture *capture)
 	images_trim(&capture->files.images);
 }
 
+/* A loss at the very end has no later record to be reported with. */
+static void count_last_losses(struct capture *capture)
+{
+	uint64_t all =
+		event_fds_finish(&capture->sampler->fds) + probes_lost_hits(&capture->probes);
+
+	capture->losses.samples += all - min_u64(all, capture->reported_losses);
+}
+
 int capture_finish(struct capture *capture, struct error *err)
 {
 	struct sampler *sampler = capture->sampler;
@@ -399,10 +409,7 @@ int capture_finish(struct capture *capture, struct error *err)
 	probes_stop(&capture->probes);
 	drain_round(capture);
 	flush_waits(capture);
-	/* A loss at the very end has no later record to be reported with. */
-	capture->losses.samples =
-		max_u64(capture->losses.samples,
-	                event_fds_lost_samples(&sampler->fds) + probes_lost_hits(&capture->probes));
+	count_last_losses(capture);
 	capture->has_stopped = true;
 	limits_read(&capture->groups);
 	while ((capture->samples.parked.len || capture->branches.queued.len ||

@@ -45,8 +45,9 @@ struct capture {
 	struct branches branches;
 	struct order ready_rings;
 	VEC(struct pollfd) polled;
-	struct losses losses; /* since the start */
-	uint64_t start_time;  /* on the events' clock: earlier samples are dropped */
+	struct losses losses;     /* since the start */
+	uint64_t reported_losses; /* those of its samples that the rings told of */
+	uint64_t start_time;      /* on the events' clock: earlier samples are dropped */
 	uint64_t drained_at;
 	uint64_t limits_read_at;
 	uint64_t counted;
