@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static int refuse(const char *path, struct error *err)
 {
@@ -11,7 +12,16 @@ static int refuse(const char *path, struct error *err)
 
 FILE *destination_open(const char *path, struct error *err)
 {
-	FILE *out = path && strcmp(path, "-") != 0 ? fopen(path, "we") : stdout;
+	struct stat st;
+
+	if (!path || strcmp(path, "-") == 0)
+		return stdout;
+	if (stat(path, &st) == 0 && S_ISBLK(st.st_mode)) {
+		err_set(err, 0, "%s is a block device; give -o a file", path);
+		return NULL;
+	}
+
+	FILE *out = fopen(path, "we");
 
 	if (!out)
 		refuse(path, err);

@@ -80,7 +80,9 @@ int launch_release(struct launch *launch, struct error *err)
 	auto_close int socket = take_fd(&launch->socket);
 	int errnum;
 
-	send(socket, "", 1, MSG_NOSIGNAL);
+	/* A child that was killed meanwhile has a status of its own. */
+	if (send(socket, "", 1, MSG_NOSIGNAL) < 0 && errno != EPIPE)
+		return err_set(err, errno, "cannot start %s", launch->name);
 	if (read(socket, &errnum, sizeof(errnum)) != sizeof(errnum))
 		return 0;
 	reap(launch, 0);

@@ -83,6 +83,8 @@ static int open_destination(struct output *output, struct error *err)
 
 	if (strcmp(output->path, "-") == 0 || (exists && is_stdout(&st)))
 		return open_stdout(output, err);
+	if (exists && S_ISBLK(st.st_mode))
+		return err_set(err, 0, "%s is a block device; give -o a file", output->path);
 	if (exists && !S_ISREG(st.st_mode))
 		return open_special_file(output, err);
 
@@ -122,13 +124,31 @@ int output_init_shelf(struct output *output, const char *path, uint64_t keep, st
 	return output->shelf ? 0 : -1;
 }
 
+/* Whoever shares a pipe with us may have made it non-blocking. Sets errno on failure. */
+static int write_patiently(int fd, struct cursor rest)
+{
+	struct pollfd room = { .fd = fd, .events = POLLOUT };
+
+	while (rest.left) {
+		ssize_t got = write(fd, rest.at, rest.left);
+
+		if (got >= 0)
+			cur_slice(&rest, (size_t)got);
+		else if (errno == EAGAIN || errno == EINTR)
+			poll(&room, 1, -1);
+		else
+			return -1;
+	}
+	return 0;
+}
+
 static void write_run(struct job *job)
 {
 	struct write_job *write = (struct write_job *)job;
 
 	if ((write->new_file_time && shelf_begin(write->shelf, write->new_file_time) < 0) ||
-	    write_all(write->shelf ? shelf_fd(write->shelf) : write->fd, write->bytes.bytes,
-	              write->bytes.len) < 0)
+	    write_patiently(write->shelf ? shelf_fd(write->shelf) : write->fd,
+	                    buffer_cursor(&write->bytes)) < 0)
 		write->errnum = errno;
 }
 
@@ -205,14 +225,30 @@ int output_drain(struct output *output, struct error *err)
 	return output_check(output, err);
 }
 
+/* Fails unless the name is free, or has a file or a link. Returns whether that has content. */
+static int check_replaceable(const char *path, struct error *err)
+{
+	struct stat st;
+
+	if (lstat(path, &st) < 0)
+		return errno == ENOENT ? 0 : refuse_path(path, errno, err);
+	if (!S_ISREG(st.st_mode) && !S_ISLNK(st.st_mode))
+		return err_set(err, 0, "%s is not a file; move it, or give -o another name", path);
+	return st.st_size > 0;
+}
+
 int output_publish(struct output *output, struct error *err)
 {
 	auto_free char *old_path = xasprintf("%s.old", output->path);
-	struct stat st;
 
 	if (!output->staging_path)
 		return 0;
-	if (lstat(output->path, &st) == 0 && st.st_size > 0 && rename(output->path, old_path) < 0)
+
+	int has_earlier = check_replaceable(output->path, err);
+
+	if (has_earlier < 0 || (has_earlier && check_replaceable(old_path, err) < 0))
+		return -1;
+	if (has_earlier && rename(output->path, old_path) < 0)
 		return refuse_path(old_path, errno, err);
 	if (rename(output->staging_path, output->path) < 0)
 		return refuse_path(output->path, errno, err);

@@ -22,6 +22,7 @@ struct shelf {
 	int dir;
 	int list; /* "INODE NAME" on each line, oldest first; locked while we run */
 	int file;
+	struct buffer file_name;
 	uint64_t keep;
 	struct utsname system;
 };
@@ -107,8 +108,9 @@ static void make_room(const struct shelf *shelf, struct cursor list, struct buff
 }
 
 /* A restart can fall into the same second, and so can a clock that was set back. */
-static int create_file(struct shelf *shelf, uint64_t time, struct buffer *name)
+static int create_file(struct shelf *shelf, uint64_t time)
 {
+	struct buffer *name = &shelf->file_name;
 	time_t seconds = (time_t)(time / NS_PER_S);
 	struct tm utc;
 
@@ -134,16 +136,16 @@ int shelf_begin(struct shelf *shelf, uint64_t time)
 {
 	auto_buffer struct buffer list = { 0 };
 	auto_buffer struct buffer kept = { 0 };
-	auto_buffer struct buffer name = { 0 };
 	struct stat st;
 
 	if (lseek(shelf->list, 0, SEEK_SET) < 0 ||
 	    read_to_end(shelf->list, MAX_LIST_BYTES, &list) < 0)
 		return -1;
 	make_room(shelf, buffer_cursor(&list), &kept);
-	if (create_file(shelf, time, &name) < 0 || fstat(shelf->file, &st) < 0)
+	if (create_file(shelf, time) < 0 || fstat(shelf->file, &st) < 0)
 		return -1;
-	buffer_printf(&kept, "%" PRIu64 " %s\n", (uint64_t)st.st_ino, buffer_text(&name));
+	buffer_printf(&kept, "%" PRIu64 " %s\n", (uint64_t)st.st_ino,
+	              buffer_text(&shelf->file_name));
 	if (lseek(shelf->list, 0, SEEK_SET) < 0 || write_all(shelf->list, kept.bytes, kept.len) < 0)
 		return -1;
 	return ftruncate(shelf->list, (off_t)kept.len);
@@ -158,6 +160,10 @@ void shelf_destroy(struct shelf *shelf)
 {
 	if (!shelf)
 		return;
+	/* Restarts on a full disk must not pile up empty files. */
+	if (shelf->file >= 0 && lseek(shelf->file, 0, SEEK_CUR) == 0)
+		unlinkat(shelf->dir, buffer_text(&shelf->file_name), 0);
+	buffer_deinit(&shelf->file_name);
 	close_fd(&shelf->file);
 	close_fd(&shelf->list);
 	close_fd(&shelf->dir);
