@@ -2,6 +2,7 @@
 # make run    installs what is missing, builds, records the machine for 5 s and prints the report
 # make test   installs what is missing, then runs lint and every test
 # make test-guest  runs all the tests that boot a kernel, of which `make test` runs two boots
+# make test-threads  records under ThreadSanitizer
 # make ARCH=arm64  cross-builds build/arm64/prof; it downloads arm64's libraries and installs nothing
 # make install, uninstall, dist and test-fresh  are in make/dist.mk
 # make image  writes build/dist/prof-image.tar, an OCI archive for x86-64 and arm64
@@ -19,7 +20,7 @@ IN_PARALLEL = --no-print-directory --output-sync $(if $(filter -j%,$(MAKEFLAGS))
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 
 .DELETE_ON_ERROR:
-.PHONY: bench arm64-packages test-guest
+.PHONY: bench arm64-packages test-guest test-threads
 .PHONY: build-packages run test lint lint-checks lint-includes lint-python lint-shell lint-js clean
 
 SOURCES := $(wildcard *.c cmd/*.c lib/*/*.c)
@@ -53,7 +54,10 @@ $(BUILD)/musl/%.o: %.c | $(BUILD)/include
 	$(MUSL_CC) $(LANGUAGE) -isystem $(BUILD)/include $(WARNINGS) $(LEVEL) $(OPTIMIZE) -MMD -MP -c -o $@ $<
 
 # prof with a stand-in for the kernel behind perf_syscall, and behind what else a seam lists.
+$(BUILD)/seams/backlog: WRAPPED := output_write
 $(BUILD)/seams/bts_kernel: WRAPPED := mmap ioctl openat
+$(BUILD)/seams/failures: WRAPPED = \
+	$(shell sed -nE 's/^[A-Z_]+\(([a-z_0-9]+)[,)].*/\1/p' test/seams/failures.c)
 $(BUILD)/seams/many_cpus: WRAPPED := cpus_online sampler_start poll
 $(BUILD)/seams/table_loads: WRAPPED := images_load
 $(BUILD)/seams/%: $(OBJECTS) $(BUILD)/musl/test/seams/%.o
@@ -102,7 +106,8 @@ $(FLAME_PAGE): web/flame.html web/flame.css web/flame.js
 	sed -e '/^@flame.css@$$/{r web/flame.css' -e 'd}' -e '/^@flame.js@$$/{r web/flame.js' -e 'd}' $< | \
 		sed -E -e 's/^ +//' -e '\,^(//|/\*\*.*\*/$$),d' -e '\,^/\*\*,,\,\*/$$,d' | gzip -9n >$@
 
-$(addsuffix /lib/view/flame_page.o,$(BUILD)/musl $(BUILD)/checked $(ARM64)): $(FLAME_PAGE)
+$(addsuffix /lib/view/flame_page.o,$(BUILD)/musl $(BUILD)/checked $(BUILD)/threads $(ARM64)): \
+	$(FLAME_PAGE)
 
 run:
 	@scripts/packages.sh install build
@@ -201,6 +206,7 @@ $(BUILD)/lint/%.c.ok: %.c .clang-format .clang-tidy
 
 include make/dist.mk
 include make/image.mk
+include make/threads.mk
 
 -include $(STAMPS:.ok=.d)
 -include $(patsubst %.o,%.d,$(OBJECTS) $(CHECKED_OBJECTS) $(UNIT_OBJECTS) $(TOOL_OBJECTS))

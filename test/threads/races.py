@@ -1,0 +1,60 @@
+"""The threaded pipeline under ThreadSanitizer. Only `make test-threads` runs this file."""
+
+import secrets
+import time
+
+import pytest
+
+from harness.build import make
+from harness.container import come_and_go
+from harness.prof import BY_CONTAINER, Prof
+
+pytestmark = pytest.mark.root
+
+
+@pytest.fixture
+def watched(prof, processes, monkeypatch):
+    """A prof that ends with status 66 at the first race."""
+    monkeypatch.setenv("TSAN_OPTIONS", "halt_on_error=1")
+    return Prof(make("build/threads/prof"), processes)
+
+
+@pytest.mark.parametrize("options", [[], ["--lines"], ["--off-cpu"]], ids=str)
+def test_containers_come_and_go(watched, prof, container, spin_image, options):
+    recorder = watched.start("-a", "-F", 199, *options)
+    boxes = come_and_go(lambda: container(spin_image), 8, "/spin", 200)
+    recorder.stop()
+
+    report = prof.report(sort=BY_CONTAINER)
+    assert any(report.has_named(box, "hot") for box in boxes)
+
+
+def test_probes(watched, prof, container, workload):
+    calls = workload("calls", "-static", f"-Wl,--build-id=0x{secrets.token_hex(20)}")
+    box = container({"/calls": calls})
+    running = box.gated("/calls", "children", 1000)
+
+    report = watched.follow(running, "--target-ns", box.pid(), "-e", "uprobe:/calls:counted",
+                            "-e", "uretprobe:/calls:counted", "-e", "usdt:/calls:shop:order")
+
+    assert report.samples(sym="counted") > 0
+
+
+def test_generated_code(watched, container, workload):
+    box = container({"/jit": workload("jit", "-static")},
+                    mounts=[{"destination": "/tmp", "type": "tmpfs", "source": "tmpfs"}])
+    recorder = watched.start("--container", box.name)
+    running = box.gated("/jit", "anon", "/tmp/perf-1.map", "first", "second")
+    time.sleep(1)
+    recorder.stop()
+    running.finish()
+
+    assert watched.report().samples(sym="second") > 0
+
+
+def test_rotation(watched, prof, processes, workload, tmp_path):
+    watched.run("record", "--rotate", 1, "--keep", 2, "-o", "shelf",
+                workload("storm"), 200, workload("spin"), 30)
+
+    assert len(list(tmp_path.glob("shelf/*.prof"))) == 2
+    assert prof.report("shelf").samples(sym="hot") > 0
