@@ -205,10 +205,14 @@ def test_kill_9_leaves_no_event_open_while_a_mount_is_silent(prof, fuse_box):
     box.gated("/mnt/spin", 100)
     mount.is_silent = True
     recorder = prof.start("-p", box.pid())
-    recorder.wait_for(lambda: mount.dropped, "the server is asked")
-    scout, = [Path("/proc", pid) for path in Path(f"/proc/{recorder.pid}/task").glob("*/children")
-              for pid in path.read_text().split()]
-    held = [os.readlink(fd) for fd in (scout / "fd").iterdir()]
 
+    def scouts():
+        lists = Path(f"/proc/{recorder.pid}/task").glob("*/children")
+        return [Path("/proc", pid) for path in lists for pid in path.read_text().split()]
+
+    recorder.wait_for(lambda: mount.dropped and scouts(), "the server is asked")
+    scout, = scouts()
+    wait_until(lambda: len(list((scout / "fd").iterdir())) <= 3, "the scout has shed descriptors")
+    held = [os.readlink(fd) for fd in (scout / "fd").iterdir()]
     assert held and "perf_event" not in str(held) + (scout / "maps").read_text()
     recorder.stop(signal.SIGKILL, status=-signal.SIGKILL)

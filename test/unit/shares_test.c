@@ -75,17 +75,15 @@ TEST(shares_of_tables)
 	images_deinit(&images);
 }
 
-static struct jit_process *add_jit(struct jits *jits, uint32_t tenant, size_t bytes)
+static void add_jit(struct jits *jits, uint32_t tenant, size_t bytes)
 {
 	struct jit_process process = { .tenant = tenant,
 		                       .workers = &jits->workers,
 		                       .files = { JIT_NO_FILE, JIT_NO_FILE },
 		                       .tables[JIT_MAP].bytes = bytes,
 		                       .is_busy = true };
-	struct jit_process *copy = xmemdup(&process, sizeof(process));
 
-	map_put(&jits->processes, jits->processes.len, copy);
-	return copy;
+	map_put(&jits->processes, jits->processes.len, xmemdup(&process, sizeof(process)));
 }
 
 TEST(shares_of_jit_tables)
@@ -107,6 +105,37 @@ TEST(shares_of_jit_tables)
 	CHECK_EQ(kept[MODEST], 100 * MIB);
 	CHECK_EQ(kept[GREEDY], 150 * MIB);
 	jits_deinit(&jits);
+}
+
+TEST(shares_of_leases)
+{
+	struct error err;
+	struct ns_home home;
+	struct files files = { .home = &home,
+		               .side_band = worker_create(-1, 0, &err),
+		               .max_leases = 4 };
+	struct mapped_file oldest = { .files = &files, .tenant = MODEST, .lease = STDIN_FILENO };
+	struct mapped_file *ours[10];
+	auto_free char *path = realpath("/proc/self/exe", NULL);
+
+	ns_home_init(&home);
+	files.oldest_lease = files.newest_lease = &oldest;
+	shares_take(&files.leases, MODEST, 1);
+	for (size_t i = 0; i < COUNT_OF(ours); i++) {
+		ours[i] = files_add(&files, &(struct mmap_event){ .path = path }, UINT64_MAX);
+		file_open_early(ours[i], (uint32_t)getpid(), true);
+		while (worker_backlog(files.side_band))
+			worker_collect(files.side_band);
+	}
+	CHECK_EQ(oldest.lease, STDIN_FILENO);
+	for (size_t i = 0; i < COUNT_OF(ours); i++) {
+		CHECK_EQ(ours[i]->lease >= 0, i + 3 >= COUNT_OF(ours));
+		file_unref(ours[i]);
+	}
+	worker_destroy(files.side_band);
+	shares_deinit(&files.leases);
+	files_deinit(&files);
+	ns_home_deinit(&home);
 }
 
 struct tenant_job {
