@@ -169,7 +169,8 @@ test-guest:
 # A stamp for each C file keeps lint to what has changed: `make build/lint/FILE.ok` checks one.
 PRODUCT_FILES := $(SOURCES) $(wildcard *.h cmd/*.h lib/*/*.h)
 STAMPS := $(patsubst %,$(BUILD)/lint/%.ok,$(PRODUCT_FILES) $(wildcard test/*/*.[ch]))
-TYPED_PYTHON := $(wildcard scripts/*.py test/harness/*.py test/conftest.py)
+TYPED_PYTHON := $(wildcard scripts/*.py test/harness/*.py test/conftest.py) \
+	$(filter-out %/test_fuzz.py,$(wildcard test/fuzz/*.py))
 
 lint:
 	@$(MAKE) -s --keep-going $(IN_PARALLEL) lint-checks
@@ -205,6 +206,7 @@ $(BUILD)/lint/%.c.ok: %.c .clang-format .clang-tidy
 	@touch $@
 
 include make/dist.mk
+include make/fuzz.mk
 include make/image.mk
 include make/threads.mk
 

@@ -4,7 +4,9 @@
 #include "base/number.h"
 
 /* Only the pages that a round touches take memory. A longer round is cut in two. */
+#ifndef ROUND_BYTES
 #define ROUND_BYTES (128 * MIB)
+#endif
 #define ALIGNMENT _Alignof(struct perf_record)
 
 void perf_rounds_add(struct perf_rounds *rounds, const struct perf_record *record)

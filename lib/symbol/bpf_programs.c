@@ -90,7 +90,7 @@ static struct cursor btf_section(struct cursor body, struct cursor *header)
 }
 
 /* "" if the type is not there, or is no function. */
-static const char *btf_function_name(struct cursor btf, uint32_t type_id)
+const char *btf_function_name(struct cursor btf, uint32_t type_id)
 {
 	struct cursor header = cur_from(btf, offsetof(struct btf_header, hdr_len));
 	struct cursor body = cur_from(btf, cur_u32(&header));

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/cursor.h"
 #include "base/vec.h"
 
 #define BPF_NAME_PREFIX "bpf_prog_"
@@ -21,3 +22,5 @@ typedef VEC(struct bpf_function) bpf_function_list;
 bool bpf_functions_of(uint32_t program_id, bpf_function_list *ret);
 bool bpf_functions_of_all(bpf_function_list *ret);
 void bpf_function_list_deinit(bpf_function_list *functions);
+/* The name lies in `btf`; it is "" unless that type is a function. */
+const char *btf_function_name(struct cursor btf, uint32_t type_id);

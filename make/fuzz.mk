@@ -1,0 +1,55 @@
+# make fuzz           runs each fuzz target for FUZZ_SECONDS of CPU time; see docs/fuzzing.md
+# make fuzz-coverage  prints how many of the parsers' lines the corpora reach
+
+.PHONY: fuzz fuzz-coverage
+
+FUZZ := $(BUILD)/fuzz
+FUZZ_CC ?= clang
+FUZZ_SECONDS ?= 300
+FUZZ_WORK ?= $(FUZZ)/work
+FUZZ_TARGETS := $(filter-out test/fuzz/replay.c,$(wildcard test/fuzz/*.c))
+FUZZ_OBJECTS := $(patsubst %.c,$(FUZZ)/objects/%.o,$(filter-out prof.c,$(SOURCES)) $(FUZZ_TARGETS))
+REPLAY_OBJECTS := $(patsubst %.c,$(BUILD)/checked/%.o,$(wildcard test/fuzz/*.c))
+FUZZ_LINK := -Wl,--wrap=debug_files_search,--wrap=debug_files_try -lz -lm
+
+PARSERS := bts.c elf_mini.c elf_section.c $(wildcard lib/demangle/*.c lib/dwarf/*.c lib/unwind/*.c) \
+	$(addprefix lib/base/,cursor.c fields.c json.c lzma2.c xz.c) lib/event/event.c \
+	lib/probe/arguments.c $(addprefix lib/runtime/,cgroup_path.c oci.c) \
+	$(addprefix lib/source/,bts_thread.c cgroupfs.c procfs.c ring.c) \
+	$(wildcard lib/source/perf_data*.c) \
+	$(addprefix lib/store/,chunk.c decoder.c folded_text.c reader.c stream.c) \
+	$(addprefix lib/symbol/,dynamic.c jit_table.c kallsyms.c plt.c symtab_elf.c)
+COUNTED_OBJECTS := $(PARSERS:%.c=$(FUZZ)/counted/%.o)
+
+$(FUZZ)/objects/%.o: %.c
+	@mkdir -p $(@D)
+	$(FUZZ_CC) $(LANGUAGE) $(SANITIZE) -gline-tables-only -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
+
+# ASan takes long to set up a large block, and short rounds are cut more often.
+$(FUZZ)/objects/lib/source/perf_data_order.o: LANGUAGE += -DROUND_BYTES=262144
+$(FUZZ)/objects/lib/view/flame_page.o: $(FLAME_PAGE)
+
+$(FUZZ)/fuzzer: $(FUZZ_OBJECTS)
+	$(FUZZ_CC) $(SANITIZE) -fsanitize=fuzzer -o $@ $^ $(FUZZ_LINK)
+
+# The same targets without libFuzzer, for CI.
+$(FUZZ)/replay: $(REPLAY_OBJECTS) $(BUILD)/checked/libprof.a
+	@mkdir -p $(@D)
+	$(HOST_CC) $(SANITIZE) -o $@ $^ $(FUZZ_LINK)
+
+$(FUZZ)/counted/%.o: %.c
+	@mkdir -p $(@D)
+	$(HOST_CC) $(LANGUAGE) --coverage -MMD -MP -c -o $@ $<
+
+# The counted parsers come first, so the library's copies of them are not linked.
+$(FUZZ)/counted/replay: $(COUNTED_OBJECTS) $(REPLAY_OBJECTS) $(BUILD)/checked/libprof.a
+	$(HOST_CC) $(SANITIZE) --coverage -o $@ $^ $(FUZZ_LINK)
+
+fuzz: $(FUZZ)/fuzzer prof
+	PYTHONPATH=test $(PYTHON) -m fuzz.seeds $(FUZZ_WORK)/corpus
+	$(PYTHON) test/fuzz/campaign.py run $(FUZZ_WORK) $< $(FUZZ_SECONDS)
+
+fuzz-coverage: $(FUZZ)/counted/replay
+	@$(PYTHON) test/fuzz/campaign.py coverage $(FUZZ_WORK) $< $(COUNTED_OBJECTS)
+
+-include $(patsubst %.o,%.d,$(FUZZ_OBJECTS) $(REPLAY_OBJECTS) $(COUNTED_OBJECTS))

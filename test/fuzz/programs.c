@@ -1,0 +1,151 @@
+/* Targets whose input is an ELF file, or a packed section of one. */
+#include "base/alloc.h"
+#include "base/number.h"
+#include "base/xz.h"
+#include "fuzz.h"
+#include "probe/define.h"
+#include "symbol/image_load.h"
+#include "unwind/branch_kind.h"
+
+#define MAX_UNPACKED_BYTES MIB
+#define MAX_GO_FUNCTIONS 64
+#define GO_ADDRESSES_PER_FUNCTION 6
+
+static void name_address(void *context, uint64_t vaddr)
+{
+	const struct symtab *symbols = context;
+	const struct symbol *symbol = symtab_find(symbols, vaddr);
+
+	if (!symbol)
+		return;
+	REQUIRE(vaddr - symbol->start < symbol->size);
+	touch_text(symtab_name(symbols, symbol));
+}
+
+static void load_image(int fd, const struct elf *elf)
+{
+	struct file_identity identity;
+	struct image_tables tables;
+
+	REQUIRE(image_identify(fd, &identity) == 0);
+	image_load_file(&tables, fd, &identity,
+	                (struct image_request){ .wants_lines = true, .wants_code = true });
+	each_code_address(elf, name_address, &tables.symbols);
+	vec_each(segment, &tables.code)
+		branch_kind_of(tables.machine, image_code_at(&tables, segment->off));
+	image_tables_bytes(&tables);
+	image_tables_deinit(&tables);
+}
+
+static void define_some_probes(int fd, struct elf *elf)
+{
+	static const char *const specs[] = { "*e*", "main+4", "exported%return", "sdt_*:*" };
+	struct probe_context context = { .places = &(struct debug_places){ 0 },
+		                         .show_note = touch_text };
+	struct program program = { .path = "/program", .fd = fd, .target = NS_NO_ROOT };
+	auto_probes probe_list probes = { 0 };
+	struct error ignored;
+
+	if (elf_read_sections(elf, &ignored) < 0)
+		return;
+	program.elf = *elf;
+	for (size_t i = 0; i < COUNT_OF(specs); i++)
+		define_probes(&context, &program, specs[i], &probes, &ignored);
+	vec_each(probe, &probes)
+		probe_fits_file(probe, fd);
+}
+
+void fuzz_elf(struct cursor input)
+{
+	struct elf elf;
+
+	elf_build_id_in_notes(input, sizeof(uint32_t));
+	if (!open_elf(input, &elf))
+		return;
+
+	int fd = scratch_fill(input);
+
+	load_image(fd, &elf);
+	define_some_probes(fd, &elf);
+	elf_deinit(&elf);
+}
+
+static void touch_places(place_list *places)
+{
+	vec_each(place, places) {
+		REQUIRE(place->function && place->file);
+		touch_text(place->function);
+		touch_text(place->file);
+	}
+	vec_free(places);
+}
+
+static void find_dwarf_places(void *lines, uint64_t vaddr)
+{
+	place_list places = { 0 };
+
+	dwarf_lines_find(lines, vaddr, &places);
+	touch_places(&places);
+}
+
+void fuzz_dwarf(struct cursor input)
+{
+	struct dwarf_lines *lines = NULL;
+	struct error ignored;
+	struct elf elf;
+
+	if (!open_elf(input, &elf))
+		return;
+	if (dwarf_lines_load(&elf, &lines, &ignored) == 0 && lines) {
+		each_code_address(&elf, find_dwarf_places, lines);
+		dwarf_lines_bytes(lines);
+	}
+	dwarf_lines_destroy(lines);
+	elf_deinit(&elf);
+}
+
+static void look_into_go_function(const struct go_table *table, struct vaddr_range range)
+{
+	uint64_t step = (range.end - range.start) / GO_ADDRESSES_PER_FUNCTION;
+
+	for (uint64_t i = 0; i < GO_ADDRESSES_PER_FUNCTION; i++) {
+		uint64_t vaddr = range.start + i * step;
+		place_list places = { 0 };
+		struct go_function function;
+		struct unwind_rule rule;
+
+		if (go_table_find_function(table, vaddr, &function))
+			touch_text(function.name);
+		go_table_find_rule(table, vaddr, &rule);
+		go_table_find_places(table, vaddr, &places);
+		touch_places(&places);
+	}
+}
+
+void fuzz_go(struct cursor input)
+{
+	struct go_table table = { 0 };
+	struct go_function function;
+	struct elf elf;
+
+	if (!open_elf(input, &elf))
+		return;
+	go_table_load(&table, &elf);
+	go_table_load_inlines(&table, &elf);
+	for (uint32_t i = 0; i < MAX_GO_FUNCTIONS; i++) {
+		if (go_table_function_at(&table, i, &function))
+			look_into_go_function(&table, function.range);
+	}
+	go_table_bytes(&table);
+	go_table_deinit(&table);
+	elf_deinit(&elf);
+}
+
+void fuzz_xz(struct cursor input)
+{
+	auto_buffer struct buffer content = { 0 };
+	struct error ignored;
+	int status = xz_decode(input, MAX_UNPACKED_BYTES, &content, &ignored);
+
+	REQUIRE(content.len <= (status < 0 ? 0 : MAX_UNPACKED_BYTES));
+}

@@ -1,0 +1,34 @@
+"""Replays what the fuzzers found, and runs seeded mutants of their seeds."""
+
+import os
+import subprocess
+
+import pytest
+
+from fuzz.campaign import FINDINGS
+from fuzz.seeds import MAKERS, write_seeds
+from harness.build import make
+
+# Mutants of each seed: as many as take about a second in all.
+MUTANTS = {"demangle": 15, "go": 100, "jit": 300, "json": 50, "kernel": 300, "xz": 100,
+           "perf_data": 5, "recording": 40, "unwind": 5, "proc": 5}
+
+
+def replay(target, mutants, inputs, tmp_path):
+    done = subprocess.run([make("build/fuzz/replay"), f"--target={target}", str(mutants), *inputs],
+                          stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True,
+                          errors="replace", env={**os.environ, "TMPDIR": tmp_path})
+    assert done.returncode == 0, done.stderr[-8000:]
+    assert done.stderr.endswith(f"\n{len(inputs) * (mutants + 1)} runs\n")
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in FINDINGS.glob("*-*")))
+def test_a_finding_stays_fixed(name, tmp_path):
+    replay(name.partition("-")[0], 0, [FINDINGS / name], tmp_path)
+
+
+@pytest.mark.parametrize("target", MAKERS)
+def test_mutants_of_the_seeds_do_no_harm(target, tmp_path, monkeypatch):
+    # Live recordings differ from run to run, and so would their mutants.
+    monkeypatch.setattr("fuzz.record_seeds.attempt", lambda *_: [])
+    replay(target, MUTANTS.get(target, 10), write_seeds(target, tmp_path / "seeds"), tmp_path)
