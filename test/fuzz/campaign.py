@@ -47,7 +47,7 @@ def fuzz(work: Path, fuzzer: Path, seconds: int, target: str) -> bool:
     with open(state.with_suffix(".log"), "w") as log, TemporaryDirectory() as scratch:
         child = subprocess.Popen(
             ["nice", "-n", "19", program, f"--target={target}", *LIMITS, "-close_fd_mask=3",
-             "-print_final_stats=1", "-report_slow_units=30",
+             "-print_final_stats=1", "-report_slow_units=30", "-entropic_scale_per_exec_time=1",
              f"-artifact_prefix={work}/found/{target}-",
              work / "corpus" / target], stdin=subprocess.DEVNULL, stdout=log, stderr=log,
             env={**os.environ, "TMPDIR": scratch})

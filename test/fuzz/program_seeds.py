@@ -15,6 +15,7 @@ SMALL = ["-D_GNU_SOURCE", "-fPIC", "-shared", "-nostdlib", "-Wl,--build-id,--gc-
 ARM64 = "clang --target=aarch64-linux-gnu -fuse-ld=lld"
 NO_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
 STACK_START = 0x7000
+OPERATIONS = [3, 6, *range(8, 0x31), 0x92, 0x94, 0x96]
 RARE_NAMES = ["_RNvC4shopu9gre_6ka8i", "_RINvC4shop4withKc5927_Kb1_Kan7_KRe616263_KpE",
               "_RINvC4shop2ofFG_UKCRL0_hEuDG_NtC1a1Tp1XhEL_Ahj2_E", "_Z1fIiEvDTcl1gfp_Lj1EEE",
               "_RINvC4shop2ofKVNtC1a1SS1xh1_EKTh1_Ah2_EEE", "_Z1fIXtlT_ilLl1ELx2ELy3EEEEEvv"]
@@ -67,15 +68,16 @@ def stack_for(program: bytes) -> bytes:
 def rare_entries() -> Iterator[str]:
     """Directives for each call frame instruction, and each operation of an expression."""
     yield from (f".cfi_escape {code}, 6, 1, 0x30, 0" for code in [*range(1, 23), 0x2e, 0x2f, 0xc6])
-    for code in [3, 6, *range(8, 0x31), 0x92, 0x94, 0x96]:
+    for code in OPERATIONS:
         yield f".cfi_escape 0x16, 16, 8, 0x77, 8, 0x32, {code}, 1, 0, 0x96, 0x96"
     yield from (".cfi_signal_frame", ".cfi_personality 0, 1; .cfi_lsda 0, 1")
 
 
 def assembled(scratch: Path) -> Iterator[bytes]:
     """Also the code that returns from a signal, which has no entry."""
-    entries = [f".cfi_startproc; nop; {each}; nop; nop; .cfi_endproc" for each in rare_entries()]
-    sources = [("gcc", "\n".join(entries[at:at + 20])) for at in range(0, len(entries), 20)]
+    entries = [f".cfi_startproc; nop; {each}; .fill 3, 1, 0x90; .cfi_endproc"
+               for each in rare_entries()]
+    sources = [("gcc", "\n".join(entries[at:at + 10])) for at in range(0, len(entries), 10)]
     sources += [("gcc", "nop; mov $15, %rax; syscall"), (ARM64, "nop; mov x8, 139; svc 0")]
     for compiler, source in sources:
         (scratch / "rare.s").write_text(f".globl rare\nrare:\n{source}\n")
@@ -91,6 +93,7 @@ def unwind(scratch: Path) -> Iterator[bytes]:
     programs = [build(scratch, command, workload).read_bytes() for command, workload in builds]
     for program in [*programs, *assembled(scratch)]:
         yield program + stack_for(program)
+    yield from (bytes([0x33, 0x32, code, 1, 0]) for code in OPERATIONS)
 
 
 def names(scratch: Path) -> Iterator[bytes]:

@@ -81,6 +81,9 @@ def rings(_: Path) -> Iterator[bytes]:
     types = struct.pack("<7I", 0, 1 << 24, 4, 32, 1, 12 << 24, 1)
     yield bytes(48) + struct.pack("<HBB5I", 0xeb9f, 1, 0, 24, 0, 28, 28, 6) + types + b"\0main\0"
     yield words(1 << 13, 0, 0, 0, 0, 0) + packed(9, words(8, 1, 8))
+    branches = [(0x1100, 0x1200), (0x1100, 0xffffffff81000000), (0xffffffff81000000, 0x1200)]
+    yield bytes(48) + b"".join(packed(9, words(source, 7, 5, target, 0))
+                               for source, target in branches)
     for filler in (0, 1, 8):
         yield words(FULL_SAMPLE, 7, 15, 1 << 17, 3, 0) + packed(9, words(filler) * 120)
 
