@@ -19,7 +19,7 @@ static const char *const gap_causes[] = {
 	[GAP_GONE] = "went away or was replaced before it could be read: record with "
 		     "CAP_SYS_ADMIN, which reads deleted files that are still mapped",
 	[GAP_DENIED] = "could not be opened: record as root, or with CAP_SYS_PTRACE and "
-	               "CAP_DAC_READ_SEARCH",
+		       "CAP_DAC_READ_SEARCH",
 	[GAP_MALFORMED] = "is not ELF, is damaged or is too large",
 	[GAP_STALLED] = "took too long to read: check the file system that holds it",
 	[GAP_RESTRICTED] = "had its addresses hidden: record with CAP_SYSLOG and "
