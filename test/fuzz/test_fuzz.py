@@ -22,13 +22,9 @@ def replay(target, mutants, inputs, tmp_path):
     assert done.stderr.endswith(f"\n{len(inputs) * (mutants + 1)} runs\n")
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in FINDINGS.glob("*-*")))
-def test_a_finding_stays_fixed(name, tmp_path):
-    replay(name.partition("-")[0], 0, [FINDINGS / name], tmp_path)
-
-
 @pytest.mark.parametrize("target", MAKERS)
-def test_mutants_of_the_seeds_do_no_harm(target, tmp_path, monkeypatch):
+def test_findings_seeds_and_their_mutants_do_no_harm(target, tmp_path, monkeypatch):
     # Live recordings differ from run to run, and so would their mutants.
     monkeypatch.setattr("fuzz.record_seeds.attempt", lambda *_: [])
-    replay(target, MUTANTS.get(target, 10), write_seeds(target, tmp_path / "seeds"), tmp_path)
+    inputs = [*FINDINGS.glob(f"{target}-*"), *write_seeds(target, tmp_path / "seeds")]
+    replay(target, MUTANTS.get(target, 10), inputs, tmp_path)
