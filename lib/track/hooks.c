@@ -122,6 +122,7 @@ static void request_on_each_cpu(struct open_job *open, struct request request)
 {
 	const struct sampler *sampler = open->hooks->sampler;
 
+	request.hook.team = ++open->hooks->teams;
 	for (size_t at = 0; at < sampler->cpus.len; at++) {
 		request.cpu = sampler->cpus.items[at].number;
 		request.ring_fd = sampler->sample_rings.items[at].fd;
@@ -207,16 +208,17 @@ const struct hook *hooks_receive(struct hooks *hooks, const struct event *sample
 	return hook;
 }
 
-/* Of the hooks that report a place to a thread on one CPU, the first counts until it is removed. */
+/* Of the teams that report a place to a thread, the first counts until it is removed. Not so for
+ * each CPU apart: a thread can move between two reports of one hit. */
 bool hooks_is_double(struct hooks *hooks, const struct hook *hook, const struct event *hit,
                      uint64_t program)
 {
-	const uint64_t place[] = { hit->tid,       hit->cpu,       program,
-		                   hook->event_at, hit->sample.pc, hook->site->off };
+	const uint64_t place[] = { hit->tid, program, hook->event_at, hit->sample.pc,
+		                   hook->site->off };
 	uint64_t key = hash_bytes(place, sizeof(place));
 	const struct hook *owner = map_get(&hooks->claims, key);
 
-	if (owner == hook)
+	if (owner && owner->team == hook->team)
 		return false;
 	if (owner && (!owner->removed_at || hit->time < owner->removed_at))
 		return true;

@@ -11,6 +11,7 @@
 struct hook {
 	int fd;
 	uint64_t id;
+	uint64_t team;   /* shared with its twins on the other CPUs */
 	size_t event_at; /* in the sampler's events */
 	const struct probe_site *site;
 	uint64_t removed_at; /* on the events' clock; 0 while it is in place */
@@ -32,6 +33,7 @@ struct hooks {
 	struct map by_id;
 	VEC(struct hook *) removed; /* their last hits may still be in the rings */
 	struct map claims;
+	uint64_t teams;
 	size_t opening;
 	uint64_t fired; /* by the kernel's count, on removed hooks */
 	uint64_t delivered;
