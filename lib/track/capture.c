@@ -38,13 +38,15 @@ int capture_init(struct capture *capture, const struct capture_options *options,
 		return err_set(err, errno, "cannot create an eventfd");
 	capture->side_band = worker_create(capture->wake_fd, SIDE_BAND_STALL_NS, err);
 	capture->loader = worker_create(capture->wake_fd, LOADER_STALL_NS, err);
-	if (!capture->side_band || !capture->loader)
+	capture->placer = worker_create(capture->wake_fd, SIDE_BAND_STALL_NS, err);
+	if (!capture->side_band || !capture->loader || !capture->placer)
 		return -1;
 	files_init(&capture->files, sampler->home, capture->side_band, capture->loader,
 	           options->max_leases);
 	capture->files.images.naming = options->naming;
 	capture->groups = (struct groups){ .host = options->host, .side_band = capture->side_band };
 	capture->timeline.groups = &capture->groups;
+	capture->timeline.placer = capture->placer;
 	capture->timeline.files = &capture->files;
 	if (sampler->features & FEATURE_CLOCKID)
 		capture->timeline.wall_offset = clock_ns(CLOCK_REALTIME) - monotonic_ns();
@@ -215,7 +217,7 @@ static void await_placements(struct capture *capture)
 	       monotonic_ns() < capture->drained_at + PLACEMENT_PATIENCE_NS) {
 		if (poll(&wake, 1, 1) > 0)
 			eventfd_read(capture->wake_fd, &wakes);
-		worker_collect(capture->side_band);
+		worker_collect(capture->placer);
 	}
 }
 
@@ -265,6 +267,7 @@ static void collect_jobs(struct capture *capture)
 {
 	size_t finished = worker_collect(capture->side_band);
 
+	finished += worker_collect(capture->placer);
 	finished += worker_collect(capture->loader);
 	finished += jits_serve(&capture->jits, capture->has_stopped);
 	finished += probes_collect(&capture->probes);
@@ -427,6 +430,7 @@ void capture_deinit(struct capture *capture)
 	if (!capture->sampler)
 		return;
 	capture->files.images.loader = NULL;
+	worker_destroy(capture->placer);
 	worker_destroy(capture->side_band);
 	worker_destroy(capture->loader);
 	branches_deinit(&capture->branches);

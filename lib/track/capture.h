@@ -34,6 +34,7 @@ struct capture {
 	struct sampler *sampler;
 	int wake_fd;
 	struct worker *side_band;
+	struct worker *placer;
 	struct worker *loader;
 	struct files files;
 	struct groups groups;

@@ -192,9 +192,8 @@ void timeline_scan(struct timeline *timeline, uint32_t pid)
 
 void timeline_place(struct timeline *timeline, uint32_t pid, uint64_t time)
 {
-	if (timeline->files->side_band)
-		worker_submit_urgent(timeline->files->side_band,
-		                     new_scan(timeline, pid, time, false));
+	if (timeline->placer)
+		worker_submit(timeline->placer, new_scan(timeline, pid, time, false));
 }
 
 static void apply_loss(struct timeline *timeline, uint64_t time)

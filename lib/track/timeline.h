@@ -9,6 +9,7 @@
 struct timeline {
 	struct files *files;
 	struct groups *groups;
+	struct worker *placer; /* it opens no file of a target's, so a slow disk cannot delay it */
 	struct tasks tasks;
 	struct order waiting;
 	uint64_t newest_time;     /* of any event seen */
