@@ -100,13 +100,6 @@ static int refuse_file(const char *path, struct error *err)
 	return err_fix(err, "name a recording, or make one with: prof -a -d 5");
 }
 
-static bool ends_with(const char *text, const char *suffix)
-{
-	const char *dot = strrchr(text, '.');
-
-	return dot && strcmp(dot, suffix) == 0;
-}
-
 /* Returns 1 for a recording, and 0 for anything else, or if rotation has deleted it by now. */
 static int read_entry(const char *path, const struct reading *reading, struct error *err)
 {
@@ -124,7 +117,9 @@ static int read_entry(const char *path, const struct reading *reading, struct er
 	int result = 0;
 
 	if (fd < 0)
-		return errno != ENOENT && ends_with(path, ".prof") ? refuse_file(path, err) : 0;
+		return errno != ENOENT && cur_ends_with(cur_of_text(path), ".prof")
+		               ? refuse_file(path, err)
+		               : 0;
 	if (store_is_recording(stream_peek(&stream, CHUNK_MAGIC_SIZE)) || perf_data_starts(&stream))
 		result = read_by_content(&stream, path, reading, err) < 0 ? -1 : 1;
 	stream_deinit(&stream);
@@ -151,7 +146,7 @@ static int read_directory(const char *path, const struct reading *reading, struc
 	}
 	vec_sort(&names, by_name, NULL);
 	vec_each(name, &names) {
-		if (**name == '.' || ends_with(*name, ".old"))
+		if (**name == '.' || cur_ends_with(cur_of_text(*name), ".old"))
 			continue;
 
 		auto_free char *entry = xasprintf("%s%s%s", path, slash, *name);

@@ -93,9 +93,9 @@ bool cur_equals(struct cursor cur, const char *text)
 	return cur_accept(&cur, text) && !cur.left;
 }
 
-static bool is_blank(uint8_t byte)
+bool cur_ends_with(struct cursor cur, const char *suffix)
 {
-	return byte == ' ' || byte == '\t';
+	return cur_equals(cur_from(cur, cur.left - strlen(suffix)), suffix);
 }
 
 void cur_skip_blanks(struct cursor *cur)

@@ -85,6 +85,11 @@ inline uint64_t cur_u64(struct cursor *cur)
 	return cur_uint(cur, 8);
 }
 
+static inline bool is_blank(uint8_t byte)
+{
+	return byte == ' ' || byte == '\t';
+}
+
 /* The next byte without taking it, or 0 at the end. */
 static inline uint8_t cur_peek(const struct cursor *cur)
 {
@@ -105,6 +110,7 @@ struct cursor cur_until(struct cursor *cur, char delimiter);
 /* Steps over `prefix` if it comes next. A mismatch is no failure. */
 bool cur_accept(struct cursor *cur, const char *prefix);
 bool cur_equals(struct cursor cur, const char *text);
+bool cur_ends_with(struct cursor cur, const char *suffix);
 void cur_skip_blanks(struct cursor *cur);
 /* Skips blanks, then takes what comes before the next one. */
 struct cursor cur_word(struct cursor *cur);

@@ -30,11 +30,6 @@ struct text_reader {
 	double total;
 };
 
-static bool is_blank(uint8_t byte)
-{
-	return byte == ' ' || byte == '\t';
-}
-
 static uint8_t last_byte(struct cursor text)
 {
 	struct cursor last = cur_from(text, text.left - 1);

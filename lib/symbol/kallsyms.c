@@ -61,11 +61,6 @@ static bool starts_with(struct cursor name, const char *prefix)
 	return cur_accept(&name, prefix);
 }
 
-static bool ends_with(struct cursor name, const char *suffix)
-{
-	return cur_equals(cur_from(name, name.left - strlen(suffix)), suffix);
-}
-
 static bool is_code(const struct line *line)
 {
 	return line->type == 't' || line->type == 'T' || line->type == 'w' || line->type == 'W';
@@ -76,16 +71,16 @@ static bool names_no_function(struct cursor name)
 {
 	return starts_with(name, "__") &&
 	       (starts_with(name, "__pfx_") || starts_with(name, "__cfi_") ||
-	        ends_with(name, "_text_start") || ends_with(name, "_text_end"));
+	        cur_ends_with(name, "_text_start") || cur_ends_with(name, "_text_end"));
 }
 
 /* A real function can have such a name too, so it only loses against its aliases. */
 static bool looks_like_marker(struct cursor name)
 {
 	return starts_with(name, "__") &&
-	       (ends_with(name, "_start") || ends_with(name, "_end") || ends_with(name, "_begin") ||
-	        starts_with(name, "__start_") || starts_with(name, "__stop_") ||
-	        starts_with(name, "__end_"));
+	       (cur_ends_with(name, "_start") || cur_ends_with(name, "_end") ||
+	        cur_ends_with(name, "_begin") || starts_with(name, "__start_") ||
+	        starts_with(name, "__stop_") || starts_with(name, "__end_"));
 }
 
 static enum symbol_rank rank_of(const struct line *line)

@@ -69,23 +69,18 @@ void placement_deinit(struct placement *placement)
 	placement->cgroup = NULL;
 }
 
-static bool ends_with(const char *text, const char *suffix)
-{
-	size_t len = strlen(text);
-
-	return len >= strlen(suffix) && strcmp(text + len - strlen(suffix), suffix) == 0;
-}
-
 static bool is_service(const char *cgroup)
 {
-	return ends_with(cgroup, ".service");
+	return cur_ends_with(cur_of_text(cgroup), ".service");
 }
 
 /* Groups that hold whatever happens to run there. */
 static bool is_common_ground(const char *cgroup)
 {
-	return ends_with(cgroup, "/") || ends_with(cgroup, "/..") || ends_with(cgroup, ".scope") ||
-	       ends_with(cgroup, ".slice");
+	struct cursor path = cur_of_text(cgroup);
+
+	return cur_ends_with(path, "/") || cur_ends_with(path, "/..") ||
+	       cur_ends_with(path, ".scope") || cur_ends_with(path, ".slice");
 }
 
 bool placement_may_be_container(const struct host_view *host, const struct placement *placement)
