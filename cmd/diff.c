@@ -1,5 +1,6 @@
 #include "view/diff.h"
 
+#include "base/decimal.h"
 #include "cmd/destination.h"
 #include "cmd/input.h"
 #include "cmd/options.h"
@@ -209,7 +210,7 @@ static int run_diff(void *data, const word_list *operands, struct error *err)
 	key_list keys = { 0 };
 	double points = 0;
 
-	if (settings->fail_above && !parse_decimal(settings->fail_above, &points))
+	if (settings->fail_above && !decimal_parse(settings->fail_above, &points))
 		return err_usage(err, "--fail-above cannot be '%s'; give points, such as 2 or 0.5",
 		                 settings->fail_above);
 	if (settings->output && strcmp(settings->output, "-") == 0)

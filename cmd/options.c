@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/cursor.h"
+#include "base/decimal.h"
 #include "base/number.h"
 #include "base/spelling.h"
 
@@ -27,39 +28,6 @@ struct match {
 
 const struct option help_option = { .letter = 'h', .name = "help", .help = "Show this help" };
 
-/* Digits with at most one point. strtod would also take signs, "inf" and hexadecimal. */
-static bool take_decimal(struct cursor *cur, double *ret)
-{
-	double digits = 0;
-	double divisor = 1;
-	bool has_digit = false;
-	bool has_point = false;
-
-	for (; cur->left; cur_u8(cur)) {
-		uint8_t next = cur_peek(cur);
-
-		if (next == '.' && !has_point) {
-			has_point = true;
-			continue;
-		}
-		if (next < '0' || next > '9')
-			break;
-		has_digit = true;
-		digits = digits * 10 + (next - '0');
-		if (has_point)
-			divisor *= 10;
-	}
-	*ret = digits / divisor;
-	return has_digit && __builtin_isfinite(*ret);
-}
-
-bool parse_decimal(const char *text, double *ret)
-{
-	struct cursor cur = cur_of_text(text);
-
-	return take_decimal(&cur, ret) && !cur.left;
-}
-
 bool parse_duration(const char *text, uint64_t *ret_ns)
 {
 	static const struct {
@@ -72,7 +40,7 @@ bool parse_duration(const char *text, uint64_t *ret_ns)
 	struct cursor cur = cur_of_text(text);
 	double amount;
 
-	if (!take_decimal(&cur, &amount))
+	if (!decimal_take(&cur, &amount))
 		return false;
 	for (size_t i = 0; i < COUNT_OF(units); i++) {
 		double rounded = amount * (double)units[i].ns + 0.5;
@@ -133,7 +101,7 @@ static const char *store_value(struct match match, char *value)
 			return "a whole number above zero";
 		break;
 	case OPTION_DECIMAL:
-		if (!parse_decimal(value, match.field))
+		if (!decimal_parse(value, match.field))
 			return "a number such as 2 or 0.5";
 		break;
 	case OPTION_DURATION:

@@ -27,5 +27,3 @@ bool option_takes_value(const struct option *option);
 void options_put_help(struct buffer *out, const struct command *command);
 /* "5" is seconds; also "0.5", "500ms", "30s", "2m" and "1h". Zero is a duration too. */
 bool parse_duration(const char *text, uint64_t *ret_ns);
-/* Digits with at most one point. */
-bool parse_decimal(const char *text, double *ret);

@@ -2,6 +2,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/decimal.h"
 #include "cmd/input.h"
 #include "cmd/options.h"
 #include "tui/screen.h"
@@ -56,7 +57,7 @@ static int finish_style(struct report_settings *settings, struct error *err)
 
 	if (settings->wants_screen && (settings->wants_json || settings->wants_all_rows))
 		return err_usage(err, "--tui excludes --json and --stdio; give only one");
-	if (limit && !parse_decimal(limit, &settings->style.percent_limit))
+	if (limit && !decimal_parse(limit, &settings->style.percent_limit))
 		return err_usage(err,
 		                 "--percent-limit cannot be '%s'; give a number such as 2 or 0.5",
 		                 limit);

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/decimal.h"
 #include "model/selection.h"
 #include "view/labels.h"
 #include "view/names.h"
@@ -66,7 +67,9 @@ static bool container_passes(struct matcher *matcher, row_id container)
 static bool pid_passes(struct choices pids, uint32_t pid)
 {
 	for (size_t i = 0; i < pids.len; i++) {
-		if (strtoull(pids.words[i], NULL, 10) == pid)
+		struct cursor word = cur_of_text(pids.words[i]);
+
+		if (cur_number(&word, 10) == pid)
 			return true;
 	}
 	return !pids.len;
@@ -204,8 +207,10 @@ static int check_choices(struct matcher *matcher, struct error *err)
 
 	for (size_t i = 0; i < spec->pids.len; i++) {
 		const char *word = spec->pids.words[i];
+		struct cursor digits = cur_of_text(word);
 
-		if (!*word || word[strspn(word, "0123456789")])
+		cur_number(&digits, 10);
+		if (digits.failed || digits.left)
 			return err_usage(err, "'%s' is not a pid; write --pid 4711,4712", word);
 	}
 	for (size_t i = 0; i < spec->events.len; i++) {
@@ -215,17 +220,15 @@ static int check_choices(struct matcher *matcher, struct error *err)
 	return 0;
 }
 
-/* The text from `text` to `stop` must be seconds, or empty, which leaves *ret as it is. */
-static bool parse_instant(const char *text, const char *stop, uint64_t start, uint64_t *ret)
+/* Takes seconds, or nothing, which leaves *ret as it is. */
+static bool take_instant(struct cursor *text, uint64_t start, uint64_t *ret)
 {
-	char *end = NULL;
+	double seconds;
 
-	if (text == stop)
+	cur_skip_blanks(text);
+	if (!text->left || cur_peek(text) == ',')
 		return true;
-
-	double seconds = strtod(text, &end);
-
-	if (end != stop || !(seconds >= 0 && seconds <= MAX_SECONDS))
+	if (!decimal_take(text, &seconds) || seconds > MAX_SECONDS)
 		return false;
 	*ret = start + (uint64_t)(seconds * NS_PER_S + 0.5);
 	return true;
@@ -234,12 +237,11 @@ static bool parse_instant(const char *text, const char *stop, uint64_t start, ui
 /* The end is left out, so that "0,1" and "1,2" share no sample. */
 static int parse_window(struct filter *filter, const char *text, uint64_t start, struct error *err)
 {
-	const char *comma = strchr(text, ',');
+	struct cursor rest = cur_of_text(text);
 	uint64_t end_time = UINT64_MAX;
 
-	if (!comma || !parse_instant(text, comma, start, &filter->first_time) ||
-	    !parse_instant(comma + 1, text + strlen(text), start, &end_time) ||
-	    end_time <= filter->first_time) {
+	if (!take_instant(&rest, start, &filter->first_time) || !cur_accept(&rest, ",") ||
+	    !take_instant(&rest, start, &end_time) || rest.left || end_time <= filter->first_time) {
 		err_usage(err, "'%s' is not a stretch of time", text);
 		return err_fix(err, "give seconds from the start, as in --time 1.5,4 or --time 2,");
 	}

@@ -120,6 +120,7 @@ TEST(view_refuses_bad_choices)
 	check_refused((struct filter_spec){ .time = "3" }, "--time");
 	check_refused((struct filter_spec){ .time = "3,1" }, "--time");
 	check_refused((struct filter_spec){ .time = "nan," }, "--time");
+	check_refused((struct filter_spec){ .time = "0x1," }, "--time");
 	check_refused((struct filter_spec){ .time = "1,2,3" }, "--time");
 	check_refused((struct filter_spec){ .pids = ONE("12x") }, "not a pid");
 	check_refused((struct filter_spec){ .events = ONE("cpu") }, "choose from: cpu-clock");
