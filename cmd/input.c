@@ -116,10 +116,10 @@ static int read_entry(const char *path, const struct reading *reading, struct er
 	struct stream stream = { .fd = fd };
 	int result = 0;
 
+	if (fd < 0 && errno != ENOENT && cur_ends_with(cur_of_text(path), ".prof"))
+		return refuse_file(path, err);
 	if (fd < 0)
-		return errno != ENOENT && cur_ends_with(cur_of_text(path), ".prof")
-		               ? refuse_file(path, err)
-		               : 0;
+		return 0;
 	if (store_is_recording(stream_peek(&stream, CHUNK_MAGIC_SIZE)) || perf_data_starts(&stream))
 		result = read_by_content(&stream, path, reading, err) < 0 ? -1 : 1;
 	stream_deinit(&stream);

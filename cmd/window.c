@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "cmd/options.h"
+#include "view/names.h"
 
 #define SECONDS_PER_DAY 86400
 #define NS_PER_DAY (SECONDS_PER_DAY * (uint64_t)NS_PER_S)
@@ -27,7 +28,8 @@ static int take_pair(struct cursor *text, int highest)
 	int ones = cur_u8(text);
 	int value = (tens - '0') * 10 + ones - '0';
 
-	text->failed |= !isdigit(tens) || !isdigit(ones) || value > highest;
+	if (!isdigit(tens) || !isdigit(ones) || value > highest)
+		cur_fail(text);
 	return value;
 }
 
@@ -181,13 +183,10 @@ bool window_excludes_file(struct window window, const char *path, int64_t modifi
 
 static void put_bound(struct buffer *out, const char *word, uint64_t time)
 {
-	time_t seconds = (time_t)(time / NS_PER_S);
-	struct tm date;
-
-	if (time && time != UINT64_MAX && gmtime_r(&seconds, &date))
-		buffer_printf(out, " %s %d-%02d-%02d %02d:%02d:%02d UTC", word, date.tm_year + 1900,
-		              date.tm_mon + 1, date.tm_mday, date.tm_hour, date.tm_min,
-		              date.tm_sec);
+	if (!time || time == UINT64_MAX)
+		return;
+	buffer_printf(out, " %s ", word);
+	name_date(time, out);
 }
 
 int window_refuse_empty(struct window window, struct error *err)

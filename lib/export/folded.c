@@ -34,17 +34,7 @@ struct folder {
 
 static void frame_label(const struct profile *profile, row_id frame, struct buffer *out)
 {
-	auto_buffer struct buffer image = { 0 };
-
-	if (frame_is_named(profile, frame)) {
-		name_frame(profile, frame, out);
-	} else {
-		name_image(profile, profile_frame(profile, frame)->image, &image);
-
-		const char *name = buffer_text(&image);
-
-		buffer_printf(out, name[0] == '[' ? "%s" : "[%s]", name);
-	}
+	name_frame_or_image(profile, frame, out);
 	if (frame_is_kernel(profile, frame))
 		buffer_put_text(out, "_[k]");
 }

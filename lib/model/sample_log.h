@@ -1,5 +1,5 @@
 /* Samples in order of arrival, which is only roughly the order of time. Each is kept as its
- * differences from the one before, because ten million plain structs would take 400 MB.
+ * differences from the one before, because ten million plain structs would take 560 MB.
  * A zeroed log is empty. */
 #pragma once
 

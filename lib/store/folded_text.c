@@ -110,7 +110,7 @@ bool folded_text_starts(struct cursor start)
 static bool take_suffix(struct cursor *name, const char *suffix)
 {
 	size_t len = strlen(suffix);
-	bool has_it = name->left > len && cur_equals(cur_from(*name, name->left - len), suffix);
+	bool has_it = name->left > len && cur_ends_with(*name, suffix);
 
 	name->left -= has_it ? len : 0;
 	return has_it;

@@ -59,10 +59,9 @@ static struct event_role *roles_of_events(const struct profile *profile, struct 
 
 	for (row_id event = 1; event < count; event++) {
 		const char *name = profile_string(profile, profile_event(profile, event)->name);
-		size_t len = strlen(name);
-		size_t stem_len = len - min_u64(len, strlen(RETURN_SUFFIX));
-		bool is_return = strcmp(name + stem_len, RETURN_SUFFIX) == 0;
-		auto_free char *function = xstrndup(name, is_return ? stem_len : len);
+		bool is_return = cur_ends_with(cur_of_text(name), RETURN_SUFFIX);
+		size_t suffix_len = is_return ? strlen(RETURN_SUFFIX) : 0;
+		auto_free char *function = xstrndup(name, strlen(name) - suffix_len);
 
 		roles[event] = (struct event_role){ string_set_add(names, function), is_return };
 	}

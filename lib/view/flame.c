@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
-#include <time.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -49,18 +48,10 @@ static uint32_t add_node(struct grower *grower, uint32_t parent, uint32_t label)
 	return row_set_add(&grower->flame->nodes, &(struct flame_node){ parent, label });
 }
 
-/* A box for each address would shred the graph, so unnamed code goes by its object. */
 static void name_box(const struct profile *profile, row_id frame, struct buffer *out)
 {
-	auto_buffer struct buffer object = { 0 };
-
-	if (frame_is_named(profile, frame)) {
-		name_frame(profile, frame, out);
-		name_inlining(profile, frame, out);
-		return;
-	}
-	name_image(profile, profile_frame(profile, frame)->image, &object);
-	buffer_printf(out, object.bytes[0] == '[' ? "%s" : "[%s]", buffer_text(&object));
+	name_frame_or_image(profile, frame, out);
+	name_inlining(profile, frame, out);
 }
 
 static enum flame_kind kind_of(const struct profile *profile, row_id frame)
@@ -155,14 +146,13 @@ static void describe(struct buffer *out, const struct profile *profile, const st
                      row_id event, uint64_t samples)
 {
 	struct summary summary = summary_of(profile);
-	time_t start = (time_t)(max_u64(summary.start_time, filter->first_time) / NS_PER_S);
-	struct tm utc;
 
-	if (summary.start_time && gmtime_r(&start, &utc))
+	if (summary.start_time) {
+		name_date(max_u64(summary.start_time, filter->first_time), out);
 		buffer_printf(
-			out, "%d-%02d-%02d %02d:%02d:%02d UTC · %.1f s · ", utc.tm_year + 1900,
-			utc.tm_mon + 1, utc.tm_mday, utc.tm_hour, utc.tm_min, utc.tm_sec,
+			out, " · %.1f s · ",
 			summary_seconds_between(profile, filter->first_time, filter->last_time));
+	}
 	buffer_printf(out, "%" PRIu64 " samples", samples);
 	if (samples) {
 		buffer_put_text(out, " of ");

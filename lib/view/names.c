@@ -4,10 +4,22 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 
 static void put_or_unknown(struct buffer *out, const char *name)
 {
 	buffer_put_text(out, *name ? name : "[unknown]");
+}
+
+void name_date(uint64_t time, struct buffer *out)
+{
+	time_t seconds = (time_t)(time / NS_PER_S);
+	struct tm date;
+
+	if (time && gmtime_r(&seconds, &date))
+		buffer_printf(out, "%d-%02d-%02d %02d:%02d:%02d UTC", date.tm_year + 1900,
+		              date.tm_mon + 1, date.tm_mday, date.tm_hour, date.tm_min,
+		              date.tm_sec);
 }
 
 void name_container(const struct profile *profile, row_id label, struct buffer *out)
@@ -63,6 +75,18 @@ void name_frame(const struct profile *profile, row_id frame, struct buffer *out)
 	uint64_t off = row->function ? function->start_off : row->off;
 
 	buffer_printf(out, "0x%" PRIx64, off + profile_image(profile, row->image)->bias);
+}
+
+void name_frame_or_image(const struct profile *profile, row_id frame, struct buffer *out)
+{
+	auto_buffer struct buffer image = { 0 };
+
+	if (frame_is_named(profile, frame)) {
+		name_frame(profile, frame, out);
+		return;
+	}
+	name_image(profile, profile_frame(profile, frame)->image, &image);
+	buffer_printf(out, image.bytes[0] == '[' ? "%s" : "[%s]", buffer_text(&image));
 }
 
 void name_inlining(const struct profile *profile, row_id frame, struct buffer *out)

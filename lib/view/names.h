@@ -10,6 +10,8 @@
 
 typedef void (*name_fn)(const struct profile *profile, row_id id, struct buffer *out);
 
+/* "2026-12-25 03:02:30 UTC", or nothing for 0. */
+void name_date(uint64_t time, struct buffer *out);
 /* Takes a label from labels_resolve. */
 void name_container(const struct profile *profile, row_id label, struct buffer *out);
 void name_host(const struct profile *profile, row_id host, struct buffer *out);
@@ -20,6 +22,8 @@ void name_path(const char *path, struct buffer *out);
 void name_image(const struct profile *profile, row_id image, struct buffer *out);
 /* Its function, or else an address that addr2line and objdump take. */
 void name_frame(const struct profile *profile, row_id frame, struct buffer *out);
+/* Its function, or else "[libc.so.6]": a box for each address would shred a flame graph. */
+void name_frame_or_image(const struct profile *profile, row_id frame, struct buffer *out);
 /* What follows that name in tables and trees: " (inlined)", or nothing. */
 void name_inlining(const struct profile *profile, row_id frame, struct buffer *out);
 /* "file.c:12", or "??:0". */

@@ -3,10 +3,8 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/alloc.h"
-#include "base/clock.h"
 #include "base/escape.h"
 #include "base/number.h"
 #include "view/branches.h"
@@ -101,17 +99,6 @@ static void put_hosts(struct buffer *out, const struct profile *profile)
 	}
 }
 
-static void put_date(struct buffer *out, uint64_t time)
-{
-	time_t seconds = (time_t)(time / NS_PER_S);
-	struct tm date;
-
-	if (time && gmtime_r(&seconds, &date))
-		buffer_printf(out, "%d-%02d-%02d %02d:%02d:%02d UTC", date.tm_year + 1900,
-		              date.tm_mon + 1, date.tm_mday, date.tm_hour, date.tm_min,
-		              date.tm_sec);
-}
-
 static void describe_event(const struct profile *profile, row_id event, struct buffer *out)
 {
 	const struct event_row *row = profile_event(profile, event);
@@ -172,7 +159,7 @@ static void write_header(const struct query *query, FILE *out)
 
 	put_hosts(piece, profile);
 	end_piece(&comment);
-	put_date(piece, summary.start_time);
+	name_date(summary.start_time, piece);
 	end_piece(&comment);
 	buffer_printf(piece, "%.*f s", summary.seconds < 1 ? 3 : 1, summary.seconds);
 	end_piece(&comment);

@@ -6,6 +6,6 @@
 /* Returns whether to go on. */
 typedef bool (*sample_fn)(const struct sample *sample, void *context);
 
-/* Memory grows with the disorder: little for one recording, 96 bytes a sample for several that
- * overlap in time. */
+/* Memory grows with the disorder: little for one recording, two copies of each sample for several
+ * that overlap in time. */
 void time_order_each(const struct sample_log *log, sample_fn visit, void *context);
