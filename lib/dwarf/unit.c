@@ -142,7 +142,6 @@ static bool read_header(struct dwarf_unit *unit)
 static void forget_abbreviations(struct dwarf_unit *unit)
 {
 	map_deinit(&unit->abbreviations);
-	unit->abbreviations = (struct map){ 0 };
 	unit->unread_abbreviations =
 		dwarf_section_from(unit->encoding.file, DEBUG_ABBREV, unit->abbreviations_off);
 }

@@ -144,7 +144,6 @@ static void take_program(struct loading *loading, struct elf *elf, struct debug_
 
 	if (symtab_add_elf(&loading->names, elf, &ignored) < 0) {
 		symtab_builder_deinit(&loading->names);
-		loading->names = (struct symtab_builder){ 0 };
 		tables->gap = GAP_MALFORMED;
 	}
 	take_code(loading, elf);

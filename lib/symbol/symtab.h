@@ -17,9 +17,6 @@ struct symtab {
 	bool is_full; /* from a full table, not only from exported functions */
 };
 
-/* Reads .symtab or else .gnu_debugdata, .dynsym and the PLT stubs. On failure the table is empty.
- */
-int symtab_read_elf(struct symtab *table, struct elf *elf, struct error *err);
 /* The function that is known to cover the address, or NULL: never just the nearest one. */
 const struct symbol *symtab_find(const struct symtab *table, uint64_t address);
 const char *symtab_name(const struct symtab *table, const struct symbol *symbol);
@@ -80,7 +77,8 @@ bool symtab_skip(struct symtab_builder *builder, struct symbol_candidate candida
  * repeats an earlier one skip its names unread. */
 void symtab_settle(struct symtab_builder *builder);
 bool symtab_is_settled(const struct symtab_builder *builder, uint64_t start, uint64_t size);
-/* What symtab_read_elf reads. A file and its debug file can go into one builder. */
+/* Reads .symtab or else .gnu_debugdata, then .dynsym and the PLT stubs. A file and its debug file
+ * can go into one builder. */
 int symtab_add_elf(struct symtab_builder *builder, struct elf *elf, struct error *err);
 /* Empties the builder. Fails, with an empty table, if it was given more than any program has. */
 int symtab_finish(struct symtab_builder *builder, struct symtab *ret, struct error *err);

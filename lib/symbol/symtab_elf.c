@@ -183,13 +183,3 @@ int symtab_add_elf(struct symtab_builder *builder, struct elf *elf, struct error
 		add_mini_table(builder, elf);
 	return add_dynamic_table(builder, elf, err);
 }
-
-int symtab_read_elf(struct symtab *table, struct elf *elf, struct error *err)
-{
-	auto_symtab_builder struct symtab_builder builder = { 0 };
-
-	*table = (struct symtab){ 0 };
-	if (symtab_add_elf(&builder, elf, err) < 0)
-		return -1;
-	return symtab_finish(&builder, table, err);
-}

@@ -180,5 +180,4 @@ const struct instruction_set arm64_instructions = {
 	.decode = decode,
 	.idioms = idioms,
 	.dwarf_numbers = { ARM64_LR, ARM64_FP, ARM64_X19, ARM64_SP },
-	.rule_flags = RULE_SIGNED_RETURN,
 };

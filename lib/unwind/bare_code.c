@@ -392,6 +392,5 @@ __attribute__((cold)) bool bare_code_find_rule(const struct bare_code *code, uin
 	if (!search_from(&search, vaddr) && !search_from_start(&search, vaddr))
 		return false;
 	*ret = search.answer;
-	ret->flags = search.set->rule_flags;
 	return !search.is_contradicted;
 }

@@ -53,7 +53,6 @@ struct row {
 	uint64_t cfa_register;
 	int64_t cfa_offset;
 	int32_t cfa_expression; /* 0 for none: a record's length lies at that position */
-	bool is_return_signed;
 	struct cell cells[COLUMN_COUNT];
 };
 
@@ -196,7 +195,7 @@ static bool run_state_opcode(struct interpreter *in, uint8_t opcode)
 		return true;
 	case CFA_NEGATE_RA_STATE:
 	case CFA_NEGATE_RA_STATE_WITH_PC:
-		in->row.is_return_signed = !in->row.is_return_signed;
+		/* The walk strips every return address, whether it is signed or not. */
 		return is_arm64(in);
 	default:
 		return false;
@@ -311,8 +310,6 @@ static bool make_rule(const struct interpreter *in, struct unwind_rule *rule)
 	*rule = (struct unwind_rule){ 0 };
 	if (in->cie->is_signal_frame)
 		rule->flags |= RULE_SIGNAL_FRAME;
-	if (row->is_return_signed)
-		rule->flags |= RULE_SIGNED_RETURN;
 	for (size_t slot = 0; slot < SLOT_COUNT; slot++) {
 		rule->how[slot] = (uint8_t)row->cells[slot].how;
 		if (!narrow(row->cells[slot].value, &rule->value[slot]))

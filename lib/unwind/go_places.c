@@ -99,10 +99,8 @@ void go_table_load_inlines(struct go_table *table, struct elf *elf)
 	uint64_t vaddr = go_file_find_module(elf, table).function_data_vaddr;
 
 	if (!vaddr || !go_file_read(elf, vaddr, size_of_trees(table), &table->inline_trees) ||
-	    !are_trees_plausible(table)) {
+	    !are_trees_plausible(table))
 		buffer_deinit(&table->inline_trees);
-		table->inline_trees = (struct buffer){ 0 };
-	}
 }
 
 static struct source_place place_at(const struct go_table *table, const struct go_record *record,

@@ -86,7 +86,7 @@ static bool search_segment(struct go_table *table, const struct elf *elf,
 	struct error ignored;
 	struct cursor row;
 
-	for (uint64_t i = 0; i<count && * reads_left> 0; i++) {
+	for (uint64_t i = 0; *reads_left > 0 && i < count; i++) {
 		uint64_t at = skipped + i * GO_HEADER_START_BYTES;
 
 		if (elf_rows_get(&rows, i, &row, &ignored) < 0)

@@ -67,7 +67,6 @@ struct instruction_set {
 	const struct idiom *idioms; /* up to one without bytes */
 	uint8_t dwarf_numbers[UNTRACKED];
 	uint8_t pushed_by_call; /* bytes; 0 where there is a link register */
-	uint8_t rule_flags;     /* set in every rule, for the code alone does not rule them out */
 };
 
 extern const struct instruction_set x86_64_instructions;

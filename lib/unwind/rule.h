@@ -40,7 +40,6 @@ enum rule_flag {
 	RULE_SIGNAL_FRAME = 1 << 0, /* the caller's pc is exact: it was interrupted, not calling */
 	RULE_SIGRETURN =
 		1 << 1, /* the kernel's signal frame is at the stack pointer; no more is said */
-	RULE_SIGNED_RETURN = 1 << 2, /* the return address carries arm64 authentication bits */
 };
 
 struct unwind_rule {

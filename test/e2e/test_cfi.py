@@ -16,7 +16,6 @@ from harness.build import output_of
 X86_64_NAMES = "rax rdx rcx rbx rsi rdi rbp rsp".split()
 NUMBERS = {name: number for number, name in enumerate(X86_64_NAMES)} | {"sp": 31}
 SIGNAL_FRAME = 1
-SIGNED_RETURN = 4
 
 LIBRARY = ["-O2", "-shared", "-fPIC", "-nostdlib", "-fomit-frame-pointer", "-ffunction-sections",
            "-Wl,--gc-sections"]
@@ -137,13 +136,10 @@ def test_a_debug_file_adds_its_rules_even_if_compressed(rules, library, tmp_path
     assert rules(expected, stripped) != expected
 
 
-def test_arm64_return_addresses_are_signed_while_on_the_stack(rules, library):
+def test_arm64_code_that_signs_its_return_addresses(rules, library):
     path = library("arm64", "-mbranch-protection=pac-ret")
-    found = rules(readelf_rules(path), path)
-    saved = [rule.split() for rule in found.values() if re.match(r"\S+ c-", rule)]
-    assert {int(rule[-1]) for rule in saved} == {SIGNED_RETURN}
-    entries = re.findall(r"pc=(\w+)", output_of("readelf", "--debug-dump=frames", path))
-    assert {found[int(entry, 16)] for entry in entries} == {"r31+0 u u u 0"}
+    assert "negate_ra_state" in output_of("readelf", "--debug-dump=frames", path)
+    assert_agrees(rules, readelf_rules(path), path)
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 compiler")

@@ -75,13 +75,15 @@ static struct walk_input input_for(struct walker *walker, struct cursor file)
 
 static void load_rules(struct image_tables *tables, struct elf *elf)
 {
+	auto_symtab_builder struct symtab_builder builder = { 0 };
 	struct error ignored;
 
 	vec_each(segment, &elf->segments) {
 		if (segment->type == PT_LOAD && (segment->flags & PF_X))
 			vec_push(&tables->code, *segment);
 	}
-	symtab_read_elf(&tables->symbols, elf, &ignored);
+	if (symtab_add_elf(&builder, elf, &ignored) == 0)
+		symtab_finish(&builder, &tables->symbols, &ignored);
 	cfi_add_elf(&tables->cfi, elf);
 	bare_code_load(&tables->bare, elf, &tables->cfi);
 }

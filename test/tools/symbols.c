@@ -18,6 +18,7 @@ static void print_table(const struct symtab *table)
 
 static int print_elf(struct elf_source source, bool wants_build_id, struct error *err)
 {
+	auto_symtab_builder struct symtab_builder builder = { 0 };
 	char text[BUILD_ID_TEXT_SIZE];
 	struct symtab table = { 0 };
 	struct elf elf;
@@ -27,8 +28,9 @@ static int print_elf(struct elf_source source, bool wants_build_id, struct error
 		return -1;
 	if (wants_build_id)
 		puts(build_id_text(&elf.build_id, text));
-	else
-		status = symtab_read_elf(&table, &elf, err);
+	else if (symtab_add_elf(&builder, &elf, err) < 0 ||
+	         symtab_finish(&builder, &table, err) < 0)
+		status = -1;
 	print_table(&table);
 	symtab_deinit(&table);
 	elf_deinit(&elf);

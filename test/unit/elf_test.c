@@ -83,22 +83,23 @@ static const char *name_in(const void *bytes, size_t len, uint64_t vaddr)
 {
 	static char name[sizeof(library)];
 	auto_free void *copy = xmemdup(bytes, len);
-	struct symtab table;
+	auto_symtab_builder struct symtab_builder builder = { 0 };
+	struct symtab table = { 0 };
 	struct error err;
 	struct elf elf;
 
 	if (elf_init(&elf, elf_source_of_memory(copy, len), &err) < 0)
 		return "error";
 
-	int status = symtab_read_elf(&table, &elf, &err);
+	bool is_read = symtab_add_elf(&builder, &elf, &err) == 0 &&
+	               symtab_finish(&builder, &table, &err) == 0;
 	const struct symbol *symbol = symtab_find(&table, vaddr);
 
-	CHECK(status == 0 || !table.symbols.len);
 	CHECK(!symbol || (vaddr - symbol->start < symbol->size && *symtab_name(&table, symbol)));
 	cur_copy_text(cur_of_text(symbol ? symtab_name(&table, symbol) : ""), name, sizeof(name));
 	symtab_deinit(&table);
 	elf_deinit(&elf);
-	return status < 0 ? "error" : name;
+	return is_read ? name : "error";
 }
 
 TEST(elf_names_functions_and_stubs)
