@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -93,6 +94,21 @@ uint32_t proc_process_of(const struct ns_home *home, uint32_t tid)
 	if (read_file_at(task, "status", MAX_STATUS_BYTES, &status) < 0)
 		return tid;
 	return (uint32_t)field_number(buffer_cursor(&status), "Tgid:");
+}
+
+bool proc_has_ended(const struct ns_home *home, uint32_t id, bool is_thread)
+{
+	auto_close int task = ns_open_process(home, id);
+	auto_buffer struct buffer status = { 0 };
+
+	if (read_file_at(task, "status", MAX_STATUS_BYTES, &status) < 0)
+		return kill((pid_t)id, 0) < 0 && errno == ESRCH;
+
+	struct cursor state = field_find(buffer_cursor(&status), "State:");
+
+	/* A first thread that has exited stays a zombie while the others run. */
+	return cur_peek(&state) == 'Z' &&
+	       (is_thread || field_number(buffer_cursor(&status), "Threads:") == 1);
 }
 
 bool proc_has_exited(int task)

@@ -51,6 +51,7 @@ struct capture {
 	uint64_t start_time;      /* on the events' clock: earlier samples are dropped */
 	uint64_t drained_at;
 	uint64_t limits_read_at;
+	uint64_t targets_asked_at;
 	uint64_t counted;
 	bool only_counts;
 	bool has_stopped;

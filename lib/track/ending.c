@@ -4,6 +4,10 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+
+#define ASKING_INTERVAL_NS (500 * NS_PER_MS)
+
 int stop_signals_catch(struct stop_signals *signals, struct error *err)
 {
 	struct sigaction hangup;
@@ -53,12 +57,29 @@ static bool is_any_alive(const struct capture *capture, const pid_list *ids, boo
 	return false;
 }
 
-bool listed_tasks_have_ended(const struct capture *capture)
+static bool have_all_ended(const struct ns_home *home, const pid_list *ids, bool are_threads)
+{
+	vec_each(id, ids) {
+		if (!proc_has_ended(home, *id, are_threads))
+			return false;
+	}
+	return true;
+}
+
+bool listed_tasks_have_ended(struct capture *capture)
 {
 	const struct sampler_options *sampling = capture->sampler->options;
 
 	if (!sampling->pids.len && !sampling->tids.len)
 		return false;
-	return !is_any_alive(capture, &sampling->pids, false) &&
-	       !is_any_alive(capture, &sampling->tids, true);
+	if (!is_any_alive(capture, &sampling->pids, false) &&
+	    !is_any_alive(capture, &sampling->tids, true))
+		return true;
+	if (capture->drained_at < capture->targets_asked_at + ASKING_INTERVAL_NS)
+		return false;
+	/* A thread that was already exiting when we attached is listed in /proc, but sends no exit
+	 * record. */
+	capture->targets_asked_at = capture->drained_at;
+	return have_all_ended(capture->sampler->home, &sampling->pids, false) &&
+	       have_all_ended(capture->sampler->home, &sampling->tids, true);
 }

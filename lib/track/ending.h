@@ -12,4 +12,4 @@ struct stop_signals {
 int stop_signals_catch(struct stop_signals *signals, struct error *err);
 bool stop_signals_have_come(struct stop_signals *signals);
 /* False unless -p or -t chose the target. */
-bool listed_tasks_have_ended(const struct capture *capture);
+bool listed_tasks_have_ended(struct capture *capture);

@@ -103,7 +103,9 @@ def test_full_disk_changes_nothing_and_runs_no_command(prof, disk, tmp_path, rot
 def test_readers_fail_on_a_full_disk(prof, workload, disk, command):
     prof.run("record", workload("spin"), 20)
     fill(disk)
-    assert "No space left" in prof.error(*command, DEFAULT_FILE, "-o", disk / "out.html")
+    # A note on the recording, such as one on missing lines, may come before the error.
+    result = prof.run(*command, DEFAULT_FILE, "-o", disk / "out.html", status=1)
+    assert "No space left" in result.stderr.splitlines()[-1]
 
 
 def test_closed_pipe_ends_the_recorder_quietly(prof, processes, workload):
@@ -295,4 +297,5 @@ def test_block_device_is_refused(prof, disk):
     os.mknod(disk / "node", stat.S_IFBLK | 0o600, os.makedev(0, 0))
     prof.run("record", "true")
     for command in (["record", "true"], ["merge", DEFAULT_FILE], ["export", "--format", "pprof"]):
-        assert "block device" in prof.error(command[0], "-o", disk / "node", *command[1:])
+        result = prof.run(command[0], "-o", disk / "node", *command[1:], status=1)
+        assert "block device" in result.stderr.splitlines()[-1]
