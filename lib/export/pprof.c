@@ -11,13 +11,13 @@
 #include "demangle/demangle.h"
 #include "export/threads.h"
 #include "view/labels.h"
+#include "view/lines.h"
 #include "view/names.h"
 #include "view/walks.h"
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define GZIP_MEMORY_LEVEL 8
 #define GZIP_MEMBER_SIZE (1U << 28)
-#define MAX_INLINE_DEPTH 256
 #define WIRE_TYPE_BITS 3
 #define WIRE_BYTES 2
 
@@ -125,7 +125,8 @@ static void put_location(struct writer *writer, row_id id)
 {
 	const struct profile *profile = writer->profile;
 	const struct frame_row *frame = profile_frame(profile, id);
-	const struct line_row *line = profile_line(profile, frame->line);
+	row_id innermost = lines_nest_too_deeply(profile, frame->line) ? 0 : frame->line;
+	const struct line_row *line = profile_line(profile, innermost);
 	uint64_t *end = &writer->image_ends[frame->image];
 	auto_buffer struct buffer location = { 0 };
 
@@ -134,10 +135,9 @@ static void put_location(struct writer *writer, row_id id)
 	put_number(&location, LOCATION_MAPPING, frame->image + 1);
 	put_number(&location, LOCATION_ADDRESS,
 	           frame->off + profile_image(profile, frame->image)->bias);
-	for (unsigned depth = 0; line->caller && depth < MAX_INLINE_DEPTH; depth++) {
+	for (; line->caller; line = profile_line(profile, line->caller)) {
 		if (line->function)
 			put_line(writer, &location, add_string(writer, line->function), line);
-		line = profile_line(profile, line->caller);
 	}
 	put_line(writer, &location, add_name(writer, name_frame, id), line);
 	put_bytes(&writer->message, LOCATION, location.bytes, location.len);

@@ -66,7 +66,7 @@ static void take_event_names(struct perf_meta *meta, struct cursor cur)
 	uint32_t count = cur_u32(&cur);
 	uint32_t attr_size = cur_u32(&cur);
 
-	for (size_t i = 0; i < count && i < meta->events.len; i++) {
+	for (size_t i = 0; i < count && i < meta->events.len && cur.left; i++) {
 		cur_take(&cur, attr_size);
 
 		uint64_t ids = cur_u32(&cur);

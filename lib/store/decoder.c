@@ -181,6 +181,12 @@ enum decode_result decoder_add_rows(struct decoder *decoder, struct cursor paylo
 	return DECODE_OK;
 }
 
+int decoder_refuse_size(const char *name, struct error *err)
+{
+	err_set(err, 0, "%s takes the profile past the size that prof can load", name);
+	return err_fix(err, "read fewer files at once, or record for a shorter time");
+}
+
 void decoder_deinit(struct decoder *decoder)
 {
 	for (size_t i = 0; i < COUNT_OF(decoder->ids); i++)

@@ -2,6 +2,7 @@
  * profile's. It does no I/O. Set `profile` in a zeroed decoder, then start a segment. */
 #pragma once
 
+#include "base/error.h"
 #include "store/schema.h"
 
 /* A few compressed bytes can stand for a great many rows. */
@@ -30,4 +31,6 @@ enum decode_result {
 void decoder_start_segment(struct decoder *decoder);
 enum decode_result decoder_add_strings(struct decoder *decoder, struct cursor payload);
 enum decode_result decoder_add_rows(struct decoder *decoder, struct cursor payload);
+/* The error for DECODE_TOO_LARGE in the input called `name`. */
+int decoder_refuse_size(const char *name, struct error *err);
 void decoder_deinit(struct decoder *decoder);

@@ -174,6 +174,13 @@ static struct cursor peek_line(struct stream *stream)
 	return text;
 }
 
+static int refuse_size(const struct text_reader *reader, struct error *err)
+{
+	err_set(err, 0, "%s is too large at line %" PRIu64, reader->name, reader->line_number);
+	return err_fix(err, "folded text may have 4 MiB in a line, 1 GiB in all, and 16 million "
+	                    "lines or distinct stacks");
+}
+
 static int read_lines(struct text_reader *reader, struct stream *stream, struct error *err)
 {
 	for (struct cursor text = peek_line(stream); text.left; text = peek_line(stream)) {
@@ -181,19 +188,16 @@ static int read_lines(struct text_reader *reader, struct stream *stream, struct 
 		struct cursor line = cur_slice(&text, line_length(text));
 
 		reader->line_number++;
-		if (line.left > MAX_LINE_BYTES || stream->offset > MAX_TEXT_BYTES ||
-		    reader->stacks.len > MAX_STACK_ROWS ||
-		    profile_count(reader->profile, TABLE_STACK) > MAX_STACK_ROWS)
-			return err_set(err, 0,
-			               "%s is too large at line %" PRIu64
-			               "; folded text may have 4 MiB "
-			               "in a line, 1 GiB in all, and 16 million distinct stacks",
-			               reader->name, reader->line_number);
+		if (line.left > MAX_LINE_BYTES)
+			return refuse_size(reader, err);
 		if (add_line(reader, trimmed(line), err) < 0)
 			return -1;
 		cur_accept(&text, "\r");
 		cur_accept(&text, "\n");
 		stream_skip(stream, before - text.left);
+		if (stream->offset > MAX_TEXT_BYTES || reader->line_number > MAX_STACK_ROWS ||
+		    profile_count(reader->profile, TABLE_STACK) - 1 > MAX_STACK_ROWS)
+			return refuse_size(reader, err);
 	}
 	if (stream->errnum || stream->has_bad_gzip) {
 		err_set(err, stream->errnum, "cannot read %s to its end", reader->name);
@@ -260,5 +264,7 @@ int folded_text_read(struct stream *stream, const char *name, struct profile *pr
 	if (status == 0)
 		add_samples(&reader);
 	vec_free(&reader.stacks);
+	if (status == 0 && profile->samples.len > SAMPLES_MAX)
+		return decoder_refuse_size(name, err);
 	return status;
 }

@@ -96,10 +96,7 @@ static int decode_chunk(struct reader *reader, uint32_t type, struct error *err)
 		        STACK_DEPTH_MAX);
 		return err_fix(err, "name a file that prof record wrote");
 	}
-	if (result != DECODE_TOO_LARGE)
-		return 0;
-	err_set(err, 0, "%s takes the profile past the size that prof can load", reader->name);
-	return err_fix(err, "read fewer files at once, or record for a shorter time");
+	return result == DECODE_TOO_LARGE ? decoder_refuse_size(reader->name, err) : 0;
 }
 
 /* Takes a chunk whose checksum is right, and whose payload is in the reader. */
@@ -174,7 +171,7 @@ static int read_chunks(struct reader *reader, struct error *err)
 
 	reader->is_recording = may_start_chunk(stream_peek(stream, CHUNK_MAGIC_SIZE));
 	while (stream_peek(stream, 1).left && reader->skipped_bytes <= DAMAGE_MAX &&
-	       (reader->is_recording || stream->offset < PREAMBLE_MAX)) {
+	       (reader->is_recording || stream->offset <= PREAMBLE_MAX)) {
 		if (!reader->skipped_bytes && ends_inside_chunk(stream))
 			cut_offset = stream->offset;
 		if (read_next(reader, err) < 0)

@@ -11,6 +11,13 @@
 
 #define SIZEABLE_GAP_PERCENT 5
 
+bool lines_nest_too_deeply(const struct profile *profile, row_id line)
+{
+	for (size_t depth = 0; line && depth <= MAX_INLINE_DEPTH; depth++)
+		line = profile_line(profile, line)->caller;
+	return line != 0;
+}
+
 static uint32_t push_frame(struct row_set *stacks, row_id parent, row_id frame)
 {
 	return row_set_add(stacks, &(struct stack_row){ parent, frame });
@@ -24,13 +31,13 @@ static row_id push_expanded(struct profile *profile, struct row_set *stacks, row
 	row_id inlined[MAX_INLINE_DEPTH];
 	size_t depth = 0;
 
+	if (stacks->len > MAX_EXPANDED_STACKS || lines_nest_too_deeply(profile, frame.line))
+		return push_frame(stacks, parent, id);
 	while (profile_line(profile, frame.line)->caller) {
-		if (depth == MAX_INLINE_DEPTH)
-			return push_frame(stacks, parent, id);
 		inlined[depth++] = frame.line;
 		frame.line = profile_line(profile, frame.line)->caller;
 	}
-	if (!depth || stacks->len > MAX_EXPANDED_STACKS)
+	if (!depth)
 		return push_frame(stacks, parent, id);
 
 	row_id stack = push_frame(stacks, parent, profile_add_frame(profile, frame));

@@ -3,6 +3,8 @@
 
 #include "view/filter.h"
 
+/* Whether too many calls are inlined at this place to show them. */
+bool lines_nest_too_deeply(const struct profile *profile, row_id line);
 /* Gives each inlined call a frame of its own. It renumbers the stacks, so it must come before a
  * filter is made. */
 void lines_expand_inlined(struct profile *profile);

@@ -8,7 +8,8 @@ import pytest
 
 from harness.limits import defined, stated
 from harness.prof import Report, error_line
-from harness.synthetic import Node, chunk, rows, varint
+from harness.synthetic import (FRAMES, ROWS, SAMPLES, STACKS, STRINGS, Node, perf_pipe,
+                               perf_record, recording, rows, varint)
 
 # Past either, prof dies without its line of error.
 CAPS = ("prlimit", f"--as={2**30}", "--cpu=10")
@@ -17,8 +18,6 @@ DEPTH = defined("lib/store/decoder.h", "STACK_DEPTH_MAX")
 CHUNK_ROWS = defined("lib/store/schema.h", "ROWS_PER_CHUNK_MAX")
 CHUNK_BYTES = defined("lib/store/chunk.h", "CHUNK_PAYLOAD_MAX")
 LINE_BYTES = defined("lib/store/folded_text.c", "MAX_LINE_BYTES")
-STRINGS, ROWS, END = 2, 3, 4
-FRAMES, STACKS, SAMPLES = 7, 8, 11
 
 
 @pytest.fixture
@@ -45,11 +44,6 @@ def test_the_table_agrees_with_the_source():
 
     assert len(limits) > 100
     assert [(path, name) for path, name, value in limits if value != defined(path, name)] == []
-
-
-def recording(*parts):
-    parts = [(1, varint(1)), *parts, (END, b"")]
-    return b"".join(chunk(kind, at, payload) for at, (kind, payload) in enumerate(parts))
 
 
 def one_stack(depth):
@@ -116,19 +110,6 @@ def test_a_folded_line(capped, refusal):
 def test_a_folded_count(refusal):
     count = defined("lib/store/folded_text.c", "MAX_COUNT") + 1
     assert "line 2" in refusal(f"f 1\nf {count}\n".encode())
-
-
-def perf_record(kind, body):
-    return struct.pack("<IHH", kind, 2, 8 + len(body)) + body
-
-
-def perf_event(ids=b""):
-    """Its samples hold an address and a task."""
-    return perf_record(64, struct.pack("<IIQQQ", 1, 64, 0, 1, 3).ljust(64, b"\0") + ids)
-
-
-def perf_pipe(records):
-    return b"PERFILE2" + struct.pack("<Q", 16) + perf_event() + b"".join(records)
 
 
 def comm(number):

@@ -1,13 +1,15 @@
-"""Writes recordings from docs/format.md alone, for nodes and times that no test could record."""
+"""Writes recordings from docs/format.md alone, and perf.data, as no test could record them."""
 
 import struct
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 SECOND = 10**9
 START = 1_700_017_200  # 2023-11-15 03:00:00 UTC
 UNITS = {"cpu-clock": 1, "cycles": 2}
+SEGMENT, STRINGS, ROWS, END = 1, 2, 3, 4
+FUNCTIONS, FRAMES, STACKS, SAMPLES, LINES = 6, 7, 8, 11, 14
 
 
 def varint(value: int) -> bytes:
@@ -31,6 +33,12 @@ def chunk(kind: int, sequence: int, payload: bytes) -> bytes:
     stored = min(payload, zlib.compress(payload, 1), key=len)
     header = b"\x89PRF" + struct.pack("<4I", kind, sequence, len(stored), len(payload))
     return header + struct.pack("<I", zlib.crc32(header + stored)) + stored
+
+
+def recording(*parts: tuple[int, bytes]) -> bytes:
+    """One whole segment, of chunks given by type and payload."""
+    chunks = [(SEGMENT, varint(1)), *parts, (END, b"")]
+    return b"".join(chunk(kind, at, payload) for at, (kind, payload) in enumerate(chunks))
 
 
 @dataclass
@@ -70,6 +78,19 @@ class Node:
             rows(10, {1: [1], 2: [7], 3: [7], 5: [4]}),
             rows(12, {1: [begin], 2: [1], 4: [9], 5: [4], 8: [5]}),
             samples or self.samples()]
-        parts = [(1, varint(1)), (2, "".join(f"{text}\0" for text in strings).encode()),
-                 *((3, table) for table in tables), (4, b"")]
-        return b"".join(chunk(kind, at, payload) for at, (kind, payload) in enumerate(parts))
+        return recording((STRINGS, "".join(f"{text}\0" for text in strings).encode()),
+                         *((ROWS, table) for table in tables))
+
+
+def perf_record(kind: int, body: bytes) -> bytes:
+    return struct.pack("<IHH", kind, 2, 8 + len(body)) + body
+
+
+def perf_attr(is_timed: bool = False) -> bytes:
+    """Its samples hold an address and a task. If it is timed, every record ends in a time."""
+    sample_type, flags = (7, 1 << 18) if is_timed else (3, 0)
+    return struct.pack("<II5Q", 1, 64, 0, 1, sample_type, 0, flags).ljust(64, b"\0")
+
+
+def perf_pipe(records: Iterable[bytes], attr: bytes = perf_attr()) -> bytes:
+    return b"PERFILE2" + struct.pack("<Q", 16) + perf_record(64, attr) + b"".join(records)
