@@ -232,7 +232,8 @@ def test_a_dumb_terminal_gets_text(prof, terminal, spinner):
 
 def test_stdio_prints_a_table_each_second(prof, spinner):
     text = prof.run("top", "--stdio", "-d", 3, "-p", spinner.pid).stdout
-    assert text.count("# Overhead") == text.count("[.] hot") >= 2
+    # The last table can be of a single sample, taken anywhere.
+    assert text.count("# Overhead") >= text.count("[.] hot") >= 2
     assert "\x1b" not in text and "incomplete" not in text
 
 
