@@ -329,6 +329,15 @@ void tasks_end_process(struct tasks *tasks, uint32_t pid, uint64_t time)
 	}
 }
 
+/* Else a program that forks and exits in a loop would leave an ever longer chain behind. */
+static void skip_dead_ancestors(struct process *process)
+{
+	struct process *parent = process->parent;
+
+	process->parent = process_ref(living_ancestor(parent));
+	process_unref(parent);
+}
+
 static void forget_thread(struct tasks *tasks, struct thread *thread)
 {
 	struct process *process = thread->process;
@@ -336,6 +345,7 @@ static void forget_thread(struct tasks *tasks, struct thread *thread)
 	if (!process->living_threads) {
 		set_maps(process, NULL);
 		membership_set(&process->membership, (struct membership){ 0 });
+		skip_dead_ancestors(process);
 		if (map_get(&tasks->processes, process->pid) == process) {
 			map_remove(&tasks->processes, process->pid);
 			process->refs--;

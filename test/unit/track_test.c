@@ -107,6 +107,22 @@ TEST(tasks_follow_fork_exec_and_exit)
 	tasks_deinit(&tasks);
 }
 
+TEST(tasks_keep_no_chain_of_dead_ancestors)
+{
+	struct tasks tasks = { 0 };
+	uint32_t pid = 11;
+
+	tasks_thread(&tasks, 10, 10);
+	APPLY(&tasks, EVENT_FORK, pid, pid, .parent = { 10, 10 });
+	for (; pid < 1000; pid++) {
+		APPLY(&tasks, EVENT_FORK, pid + 1, pid + 1, .parent = { pid, pid });
+		APPLY(&tasks, EVENT_EXIT, pid, pid, .time = 0);
+		tasks_forget_exited(&tasks, NS_PER_S);
+	}
+	CHECK_EQ(tasks_thread(&tasks, pid, pid)->process->parent->parent->pid, 10);
+	tasks_deinit(&tasks);
+}
+
 TEST(tasks_give_a_reused_pid_nothing_of_its_former_owner)
 {
 	struct mapped_file former = { .refs = 1 };
