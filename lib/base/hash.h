@@ -12,10 +12,10 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t word)
 	return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-static inline uint64_t hash_bytes(const void *bytes, size_t len)
+static inline uint64_t hash_seeded(uint64_t seed, const void *bytes, size_t len)
 {
 	const uint8_t *at = bytes;
-	uint64_t hash = len;
+	uint64_t hash = seed ^ len;
 	uint64_t word;
 
 	for (; len >= sizeof(word); len -= sizeof(word)) {
@@ -27,4 +27,9 @@ static inline uint64_t hash_bytes(const void *bytes, size_t len)
 	for (size_t i = 0; i < len; i++)
 		word = word << 8 | at[i];
 	return hash_mix(hash, word);
+}
+
+static inline uint64_t hash_bytes(const void *bytes, size_t len)
+{
+	return hash_seeded(0, bytes, len);
 }

@@ -1,6 +1,7 @@
 #include "base/intern.h"
 
 #include <string.h>
+#include <sys/auxv.h>
 
 #include "base/alloc.h"
 #include "base/hash.h"
@@ -10,6 +11,14 @@ static size_t next_slot(const struct intern_index *index, size_t at)
 	return (at + 1) & (index->slot_count - 1);
 }
 
+/* A target chooses its names, and must not be able to choose ones that collide. */
+static uint64_t secret_seed(void)
+{
+	const size_t random_bytes = 16;
+
+	return hash_bytes((const void *)getauxval(AT_RANDOM), random_bytes);
+}
+
 /* Keeps the slots at most half full. `hash_at` gives the hash of a value in the set. */
 static void make_room(struct intern_index *index, size_t len, const void *set,
                       uint64_t (*hash_at)(const void *set, uint32_t at))
@@ -17,6 +26,7 @@ static void make_room(struct intern_index *index, size_t len, const void *set,
 	if (len * 2 < index->slot_count)
 		return;
 	free(index->slots);
+	index->seed = secret_seed();
 	index->slot_count = index->slot_count ? index->slot_count * 2 : 16;
 	index->slots = xcalloc(index->slot_count, sizeof(*index->slots));
 	for (uint32_t i = 0; i < len; i++) {
@@ -32,7 +42,7 @@ static uint64_t row_hash_at(const void *set, uint32_t at)
 {
 	const struct row_set *rows = set;
 
-	return hash_bytes(row_set_at(rows, at), rows->row_size);
+	return hash_seeded(rows->index.seed, row_set_at(rows, at), rows->row_size);
 }
 
 /* musl's memcmp goes byte by byte, which shows in a profile of the recorder. */
@@ -67,7 +77,7 @@ uint32_t row_set_add(struct row_set *set, const void *row)
 
 	make_room(index, set->len, set, row_hash_at);
 
-	size_t at = hash_bytes(row, set->row_size) & (index->slot_count - 1);
+	size_t at = hash_seeded(index->seed, row, set->row_size) & (index->slot_count - 1);
 
 	for (; index->slots[at]; at = next_slot(index, at)) {
 		if (rows_equal(row_set_at(set, index->slots[at] - 1), row, set->row_size))
@@ -88,9 +98,10 @@ void row_set_deinit(struct row_set *set)
 
 static uint64_t string_hash_at(const void *set, uint32_t at)
 {
-	const char *text = ((const struct string_set *)set)->strings.items[at];
+	const struct string_set *strings = set;
+	const char *text = strings->strings.items[at];
 
-	return hash_bytes(text, strlen(text));
+	return hash_seeded(strings->index.seed, text, strlen(text));
 }
 
 void string_set_init(struct string_set *set)
@@ -105,7 +116,7 @@ uint32_t string_set_add(struct string_set *set, const char *text)
 
 	make_room(index, set->strings.len, set, string_hash_at);
 
-	size_t at = hash_bytes(text, strlen(text)) & (index->slot_count - 1);
+	size_t at = hash_seeded(index->seed, text, strlen(text)) & (index->slot_count - 1);
 
 	for (; index->slots[at]; at = next_slot(index, at)) {
 		if (strcmp(set->strings.items[index->slots[at] - 1], text) == 0)

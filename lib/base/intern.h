@@ -12,6 +12,7 @@
 struct intern_index {
 	uint32_t *slots; /* index + 1, or 0 where empty */
 	size_t slot_count;
+	uint64_t seed;
 };
 
 /* Rows of one size, compared as bytes: a row type must have no padding. */

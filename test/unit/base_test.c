@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/cursor.h"
+#include "base/hash.h"
 #include "base/intern.h"
 #include "base/map.h"
 #include "base/number.h"
@@ -157,4 +158,23 @@ TEST(cursor_refuses_overflow)
 	CHECK(number.failed && leb.failed);
 	CHECK(cur_from(negative, UINT64_MAX).failed);
 	CHECK_EQ(cur_sleb(&negative), -123456);
+}
+
+/* The second word undoes what the first did to the hash. */
+TEST(rows_that_are_made_to_collide_are_spread)
+{
+	struct row_set set;
+	size_t run = 0;
+
+	row_set_init(&set, 2 * sizeof(uint64_t));
+	for (uint64_t first = 1; first < 3000; first++) {
+		uint64_t row[] = { first, hash_mix(2 * sizeof(uint64_t), first) };
+
+		row_set_add(&set, row);
+	}
+	for (size_t at = 0; at < set.index.slot_count; at++) {
+		run = set.index.slots[at] ? run + 1 : 0;
+		CHECK(run < 1000);
+	}
+	row_set_deinit(&set);
 }
