@@ -27,6 +27,8 @@ $(FUZZ)/objects/%.o: %.c
 
 # ASan takes long to set up a large block, and short rounds are cut more often.
 $(FUZZ)/objects/lib/source/perf_data_order.o: LANGUAGE += -DROUND_BYTES=262144
+# A few bytes of folded text could otherwise stand for seconds of work.
+$(FUZZ)/objects/lib/store/folded_text.o: LANGUAGE += -DMAX_SAMPLES=20000
 $(FUZZ)/objects/lib/view/flame_page.o: $(FLAME_PAGE)
 
 $(FUZZ)/fuzzer: $(FUZZ_OBJECTS)

@@ -13,7 +13,9 @@
 #define MAX_STACK_ROWS (1U << 24)
 #define MAX_COUNT 1000000000000000ULL
 /* Each count becomes that many samples. Larger totals, such as nanoseconds, are scaled down. */
+#ifndef MAX_SAMPLES
 #define MAX_SAMPLES 20000000
+#endif
 
 struct counted_stack {
 	row_id stack;

@@ -72,7 +72,8 @@ def print_table(work: Path) -> None:
 def run(work: Path, fuzzer: Path, seconds: int, targets: list[str]) -> bool:
     (work / "logs").mkdir(exist_ok=True)
     (work / "found").mkdir(exist_ok=True)
-    with ThreadPoolExecutor(len(targets)) as pool:
+    # libFuzzer's time-out is wall time too, so each target gets a core.
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(lambda target: fuzz(work, fuzzer, seconds, target), targets))
     print_table(work)
     return all(results)
