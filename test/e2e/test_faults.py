@@ -7,13 +7,12 @@ import signal
 import stat
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 
 from harness.build import make, output_of
 from harness.process import TIMEOUT, wait_until
-from harness.prof import DEFAULT_FILE
+from harness.prof import DEFAULT_FILE, wait_for_flush
 
 PAGE = os.sysconf("SC_PAGE_SIZE")
 EACH_FAULT = ["-e", "page-faults", "-c", 1]
@@ -37,17 +36,6 @@ def disk(tmp_path, cleanup):
 def fill(disk):
     with pytest.raises(OSError, match="No space"):
         (disk / "ballast").write_bytes(bytes(2 << 20))
-
-
-def wait_for_flush(recording):
-    size = recording.stat().st_size
-    wait_until(lambda: recording.stat().st_size > size, "the recording grows")
-
-
-def suspend(recorder):
-    recorder.send(signal.SIGSTOP)
-    status = Path(f"/proc/{recorder.pid}/status")
-    recorder.wait_for(lambda: "State:\tT" in status.read_text(), "it has stopped")
 
 
 def start_under(processes, *argv):
@@ -155,7 +143,7 @@ def test_samples_past_the_writers_backlog_count_as_lost(prof, processes, workloa
                            "-p", f"{shed.pid},{overflowing.pid}")
     wait_for_flush(tmp_path / DEFAULT_FILE)
     shed.finish()
-    suspend(recorder)
+    recorder.suspend()
     overflowing.finish()
     recorder.stop(signal.SIGCONT)
 
@@ -167,7 +155,7 @@ def test_recorder_stopped_for_seconds_goes_on_naming(prof, processes, workload, 
     during, after = (processes.gated(workload("spin", f"-DHOT={name}"), 50)
                      for name in ("in_one", "in_two"))
     recorder = prof.start("-p", f"{during.pid},{after.pid}", "-e", "cpu-clock")
-    suspend(recorder)
+    recorder.suspend()
     during.finish()
     time.sleep(2.5)  # Longer than a worker may take for one job.
     recorder.send(signal.SIGCONT)
@@ -185,7 +173,7 @@ def test_3000_threads_with_1024_descriptors_have_their_losses_counted(prof, proc
     target = processes.gated(workload("touch"), 20_000, 3000)
     recorder = start_under(processes, "prlimit", "--nofile=1024:1024", prof.path, *EACH_FAULT,
                            "-p", target.pid)
-    suspend(recorder)
+    recorder.suspend()
     target.finish()
     recorder.stop(signal.SIGCONT)
 

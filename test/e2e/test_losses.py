@@ -6,23 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.process import wait_until
-from harness.prof import DEFAULT_FILE
-
-
-def wait_until_stopped(process):
-    status = Path(f"/proc/{process.pid}/status")
-    process.wait_for(lambda: "State:\tT" in status.read_text(), "it has stopped")
-
-
-def suspend(process):
-    os.kill(process.pid, signal.SIGSTOP)
-    wait_until_stopped(process)
-
-
-def wait_for_flush(recording):
-    size = recording.stat().st_size
-    wait_until(lambda: recording.stat().st_size > size, "the recording grows")
+from harness.prof import DEFAULT_FILE, wait_for_flush
 
 
 def test_lost_samples_are_counted(prof, processes):
@@ -38,7 +22,7 @@ for _ in range({faults}):
 os._exit(0)""")
     recorder = prof.start("-p", toucher.pid, "-e", "page-faults", "-c", 1)
 
-    suspend(recorder)
+    recorder.suspend()
     toucher.finish()
     recorder.stop(signal.SIGCONT)
 
@@ -60,9 +44,9 @@ def test_no_wrong_name_after_lost_mappings(prof, processes, workload, tmp_path, 
     flood = processes.gated(workload("flood"), *plugins, cpus[0], cpus[-1])
     recorder = prof.start("-p", flood.pid)
 
-    suspend(recorder)
+    recorder.suspend()
     flood.release()
-    wait_until_stopped(flood)
+    flood.wait_until_stopped()
     os.kill(recorder.pid, signal.SIGCONT)
     # The first flush may come before the recorder has looked at its rings.
     wait_for_flush(tmp_path / DEFAULT_FILE)

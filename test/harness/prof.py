@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.container import Container
-from harness.process import Process, Processes, Result
+from harness.process import Process, Processes, Result, wait_until
 
 DEFAULT_FILE = "prof.data"
 ALL_KEYS = "comm,pid,tid,dso,sym"
@@ -67,6 +67,11 @@ def inode_of(path: Path) -> int | None:
         return path.stat().st_ino
     except FileNotFoundError:
         return None
+
+
+def wait_for_flush(recording: Path) -> None:
+    size = recording.stat().st_size
+    wait_until(lambda: recording.stat().st_size > size, "the recording grows")
 
 
 class Prof:
