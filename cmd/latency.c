@@ -8,6 +8,7 @@
 #include "base/fd.h"
 #include "cmd/targets.h"
 #include "store/reader.h"
+#include "track/supervisor.h"
 
 struct latency_settings {
 	struct target_settings target;
@@ -48,7 +49,7 @@ static int add_probes(struct plan *plan, const char *file, const char *function,
 	return 0;
 }
 
-/* Returns what recorder_run does. */
+/* Returns what supervisor_record does. */
 static int record_hits(struct recorder_options *recording, struct profile *profile,
                        struct error *err)
 {
@@ -63,7 +64,7 @@ static int record_hits(struct recorder_options *recording, struct profile *profi
 	if (!recording->command && !recording->duration_ns && isatty(STDERR_FILENO))
 		show_note("timing calls; Ctrl-C stops and shows them");
 
-	int status = recorder_run(recording, &result, err);
+	int status = supervisor_record(recording, &result, err);
 
 	if (status < 0)
 		return -1;

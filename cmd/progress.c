@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "cmd/targets.h"
+#include "track/supervisor.h"
 
 #define CLEAR_LINE "\r\033[K"
 
@@ -51,7 +52,7 @@ int plan_record(struct plan *plan, struct error *err)
 	if (!recording->command && isatty(STDERR_FILENO) && !getenv("NO_COLOR"))
 		recording->show_progress = show_progress;
 
-	int status = recorder_run(recording, &result, err);
+	int status = supervisor_record(recording, &result, err);
 
 	if (recording->show_progress)
 		fputs(CLEAR_LINE, stderr);

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/select.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -15,6 +16,15 @@ void close_fd(int *fd)
 	if (*fd >= 0)
 		close(take_fd(fd));
 	errno = saved;
+}
+
+/* Ours all close on exec. Shells and make use low numbers. */
+void close_inherited_fds(void)
+{
+	for (int fd = 0; fd < FD_SETSIZE; fd++) {
+		if (fcntl(fd, F_GETFD) == 0)
+			close(fd);
+	}
 }
 
 int write_all(int fd, const void *bytes, size_t len)

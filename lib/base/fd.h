@@ -29,6 +29,9 @@ static inline int take_fd(int *fd)
 	return taken;
 }
 
+/* Closes those that the program was started with, such as the user's pipes. */
+void close_inherited_fds(void);
+
 int write_all(int fd, const void *bytes, size_t len);
 /* Fails with EIO if the file ends first. */
 int pread_all(int fd, void *bytes, size_t len, uint64_t offset);

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/select.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
@@ -98,6 +99,10 @@ static void keep_only(int fds[KEPT_FDS])
 		close(i);
 		dup2(fds[i], i);
 	}
+	/* Closing a silent server's file hangs, and a range is released only at its end. Pipes and
+	 * events have low numbers. */
+	for (int fd = KEPT_FDS; fd < FD_SETSIZE; fd++)
+		close(fd);
 	if (syscall(SYS_close_range, KEPT_FDS, ~0U, 0) == 0)
 		return;
 	for (int fd = getdtablesize(); fd >= KEPT_FDS; fd--)

@@ -230,8 +230,9 @@ static int attach_permitted_processes(struct sampler *sampler, struct error *err
 	sampler->may_double = true;
 	proc_list_processes(sampler->home, &pids);
 	vec_each(pid, &pids) {
-		if (*pid != (uint32_t)getpid() && attach_process(sampler, *pid, true) < 0 &&
-		    errno != ESRCH)
+		bool is_prof = *pid == (uint32_t)getpid() || *pid == (uint32_t)getppid();
+
+		if (!is_prof && attach_process(sampler, *pid, true) < 0 && errno != ESRCH)
 			refused++;
 	}
 	vec_free(&pids);

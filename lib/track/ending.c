@@ -1,6 +1,5 @@
 #include "track/ending.h"
 
-#include <signal.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -8,17 +7,23 @@
 
 #define ASKING_INTERVAL_NS (500 * NS_PER_MS)
 
-int stop_signals_catch(struct stop_signals *signals, struct error *err)
+void stop_signals_list(sigset_t *ret)
 {
 	struct sigaction hangup;
+
+	sigemptyset(ret);
+	sigaddset(ret, SIGINT);
+	sigaddset(ret, SIGTERM);
+	sigaddset(ret, SIGCHLD);
+	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+		sigaddset(ret, SIGHUP);
+}
+
+int stop_signals_catch(struct stop_signals *signals, struct error *err)
+{
 	sigset_t caught;
 
-	sigemptyset(&caught);
-	sigaddset(&caught, SIGINT);
-	sigaddset(&caught, SIGTERM);
-	sigaddset(&caught, SIGCHLD);
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-		sigaddset(&caught, SIGHUP);
+	stop_signals_list(&caught);
 	sigprocmask(SIG_BLOCK, &caught, NULL);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);

@@ -1,6 +1,8 @@
 /* Why a recording ends before its time: a signal, or the end of the tasks that it follows. */
 #pragma once
 
+#include <signal.h>
+
 #include "track/capture.h"
 
 struct stop_signals {
@@ -8,6 +10,8 @@ struct stop_signals {
 	int received; /* 0 until one has come */
 };
 
+/* They include SIGCHLD. */
+void stop_signals_list(sigset_t *ret);
 /* Blocks the signals for good. SIGCHLD wakes `fd` too, but stops nothing. */
 int stop_signals_catch(struct stop_signals *signals, struct error *err);
 bool stop_signals_have_come(struct stop_signals *signals);

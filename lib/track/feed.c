@@ -1,48 +1,27 @@
 #include "track/feed.h"
 
 #include <fcntl.h>
-#include <signal.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "store/chunk.h"
 
-static _Noreturn void record_for(pid_t parent, struct recorder_options *options, struct error *err)
-{
-	struct recorder_progress progress;
-
-	prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL);
-	options->ends_each_second = true;
-	_exit(getppid() != parent || recorder_run(options, &progress, err) < 0);
-}
-
 int feed_init(struct feed *feed, struct recorder_options *options, struct error *err)
 {
-	void *shared = mmap(NULL, sizeof(struct error), PROT_READ | PROT_WRITE,
-	                    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	auto_buffer struct buffer empty_recording = { 0 };
-	pid_t parent = getpid();
 	int ends[2];
 
-	*feed = (struct feed){ .fd = -1, .failure = shared == MAP_FAILED ? NULL : shared };
-	if (!feed->failure || pipe2(ends, O_CLOEXEC) < 0)
+	*feed = (struct feed){ .fd = -1 };
+	if (pipe2(ends, O_CLOEXEC) < 0)
 		return err_set(err, errno, "cannot start the recorder");
-	/* An ignored SIGCHLD would throw its status away. */
-	signal(SIGCHLD, SIG_DFL);
 	feed->fd = ends[0];
 	options->fd = ends[1];
-	feed->pid = fork();
-	if (feed->pid == 0) {
-		close_fd(&feed->fd);
-		record_for(parent, options, feed->failure);
-	}
+	options->ends_each_second = true;
+
+	int status = supervisor_start(&feed->recorder, options, err);
+
 	close_fd(&options->fd);
-	if (feed->pid < 0)
-		return err_set(err, errno, "cannot start the recorder");
-	return feed_next(feed, &empty_recording, err) < 0 ? -1 : 0;
+	return status < 0 || feed_next(feed, &empty_recording, err) < 0 ? -1 : 0;
 }
 
 static bool append_exactly(int fd, size_t len, struct buffer *out)
@@ -60,16 +39,13 @@ static bool append_exactly(int fd, size_t len, struct buffer *out)
 
 static int await_end(struct feed *feed, struct error *err)
 {
-	int status = 0;
+	const struct recorder_outcome *outcome = feed->recorder.outcome;
 
-	if (feed->pid > 0)
-		waitpid(feed->pid, &status, 0);
-	feed->pid = 0;
-	if (status == 0)
-		return 0;
-	*err = *feed->failure;
-	if (err->text[0])
-		return -1;
+	supervisor_reap(&feed->recorder);
+	if (outcome->is_there) {
+		*err = outcome->error;
+		return outcome->status < 0 ? -1 : 0;
+	}
 	err_set(err, 0, "the recorder was killed or ran out of memory");
 	return err_fix(err, "raise the memory limit, or sample less with -F or -p");
 }
@@ -92,11 +68,6 @@ int feed_next(struct feed *feed, struct buffer *ret, struct error *err)
 
 void feed_deinit(struct feed *feed)
 {
-	if (feed->pid > 0) {
-		kill(feed->pid, SIGKILL);
-		waitpid(feed->pid, NULL, 0);
-	}
+	supervisor_deinit(&feed->recorder);
 	close_fd(&feed->fd);
-	if (feed->failure)
-		munmap(feed->failure, sizeof(struct error));
 }

@@ -2,14 +2,11 @@
  * is slow or stopped thus never holds up the rings. The process dies with ours. */
 #pragma once
 
-#include <sys/types.h>
-
-#include "track/recorder.h"
+#include "track/supervisor.h"
 
 struct feed {
-	pid_t pid;
-	int fd;                /* readable when feed_next has something to do */
-	struct error *failure; /* shared with the recorder */
+	struct supervisor recorder;
+	int fd; /* readable when feed_next has something to do */
 };
 
 /* Returns once sampling has begun. Call feed_deinit also after a failure. */

@@ -348,4 +348,5 @@ void probes_deinit(struct probes *probes)
 	vec_free(&probes->leaving);
 	buffer_deinit(&probes->arguments);
 	hooks_deinit(&probes->hooks);
+	*probes = (struct probes){ 0 };
 }

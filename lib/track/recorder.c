@@ -329,8 +329,10 @@ static int end_command(struct recorder *recorder)
 	return timed_out ? 0 : recorder->launch.status;
 }
 
-int recorder_run(struct recorder_options *options, struct recorder_progress *ret, struct error *err)
+void recorder_run(struct recorder_options *options, struct recorder_outcome *ret,
+                  void (*hand_over)(const struct recorder_options *options))
 {
+	struct error *err = &ret->error;
 	struct recorder recorder = { .options = options, .signals.fd = -1 };
 
 	ns_home_init(&recorder.home);
@@ -344,13 +346,16 @@ int recorder_run(struct recorder_options *options, struct recorder_progress *ret
 
 	int status = end_command(&recorder);
 
-	*ret = progress_of(&recorder);
+	ret->status = failed ? -1 : status;
+	ret->progress = progress_of(&recorder);
 	output_deinit(&recorder.output);
+	probes_deinit(&recorder.capture.probes);
+	sampler_deinit(&recorder.sampler);
+	ret->is_there = true;
+	hand_over(options);
 	capture_deinit(&recorder.capture);
 	segment_deinit(&recorder.segment);
-	sampler_deinit(&recorder.sampler);
 	close_fd(&recorder.signals.fd);
 	host_view_deinit(&recorder.host);
 	ns_home_deinit(&recorder.home);
-	return failed ? -1 : status;
 }

@@ -32,7 +32,14 @@ struct recorder_options {
 	void (*show_progress)(const struct recorder_progress *progress); /* may be NULL */
 };
 
-/* Returns the COMMAND's status, 0 without one, or -1. It blocks signals and raises limits for good.
- */
-int recorder_run(struct recorder_options *options, struct recorder_progress *ret,
-                 struct error *err);
+struct recorder_outcome {
+	int status; /* the COMMAND's, 0 without one, or -1 */
+	struct error error;
+	struct recorder_progress progress;
+	_Atomic bool is_there;
+};
+
+/* For the process that track/supervisor.h forks. It calls `hand_over` once the outcome is there and
+ * the events are closed. What follows, closing the targets' files, may never end. */
+void recorder_run(struct recorder_options *options, struct recorder_outcome *ret,
+                  void (*hand_over)(const struct recorder_options *options));

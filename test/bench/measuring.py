@@ -11,6 +11,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.prof import recorder_of
+
 
 @dataclass
 class Cost:
@@ -32,7 +34,7 @@ def cpu_so_far(pid: int) -> float:
 
 
 def cost_of(*argv: object, meanwhile: Callable[[int], object] | None = None) -> Cost:
-    """Runs a program. `meanwhile` gets its pid a second after the start."""
+    """Runs a program. `meanwhile` gets the pid that records, a second after the start."""
     # A child of this process would start out with Python's memory as its peak.
     with tempfile.NamedTemporaryFile("r") as peak, tempfile.TemporaryFile("w+") as errors:
         start, ring_bytes = time.monotonic(), 0
@@ -41,6 +43,8 @@ def cost_of(*argv: object, meanwhile: Callable[[int], object] | None = None) -> 
         if meanwhile:
             time.sleep(1)
             pid = int(Path(f"/proc/{timer.pid}/task/{timer.pid}/children").read_text())
+            if Path(str(argv[0])).name == "prof":
+                pid = recorder_of(pid)
             ring_bytes = unlisted_ring_bytes(pid)
             meanwhile(pid)
         _, timer.returncode, usage = os.wait4(timer.pid, 0)

@@ -15,6 +15,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from harness.build import Workloads, make  # noqa: E402
 from harness.container import Container, come_and_go  # noqa: E402
 from harness.process import Processes  # noqa: E402
+from harness.prof import recorder_of  # noqa: E402
 
 
 def footprint(pid: int) -> str:
@@ -35,8 +36,8 @@ def soak(processes: Processes, minutes: int) -> None:
             containers += 1
             time.sleep(0.8)
         files = len(list(processes.directory.glob("shelf/*.prof")))
-        print(f"{minute:3} min {containers:5} containers {footprint(recorder.pid)} {files} files",
-              flush=True)
+        held = footprint(recorder_of(recorder.pid))
+        print(f"{minute:3} min {containers:5} containers {held} {files} files", flush=True)
     print(recorder.stop().stderr, end="")
 
 

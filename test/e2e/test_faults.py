@@ -12,7 +12,7 @@ import pytest
 
 from harness.build import make, output_of
 from harness.process import TIMEOUT, wait_until
-from harness.prof import DEFAULT_FILE, wait_for_flush
+from harness.prof import DEFAULT_FILE, resume, suspend, wait_for_flush
 
 PAGE = os.sysconf("SC_PAGE_SIZE")
 EACH_FAULT = ["-e", "page-faults", "-c", 1]
@@ -143,9 +143,9 @@ def test_samples_past_the_writers_backlog_count_as_lost(prof, processes, workloa
                            "-p", f"{shed.pid},{overflowing.pid}")
     wait_for_flush(tmp_path / DEFAULT_FILE)
     shed.finish()
-    recorder.suspend()
+    suspend(recorder)
     overflowing.finish()
-    recorder.stop(signal.SIGCONT)
+    resume(recorder).finish()
 
     assert accounted_for(prof) == pytest.approx(20_000, abs=100)
     assert prof.report().recording["samples"] == 0
@@ -155,10 +155,10 @@ def test_recorder_stopped_for_seconds_goes_on_naming(prof, processes, workload, 
     during, after = (processes.gated(workload("spin", f"-DHOT={name}"), 50)
                      for name in ("in_one", "in_two"))
     recorder = prof.start("-p", f"{during.pid},{after.pid}", "-e", "cpu-clock")
-    recorder.suspend()
+    suspend(recorder)
     during.finish()
     time.sleep(2.5)  # Longer than a worker may take for one job.
-    recorder.send(signal.SIGCONT)
+    resume(recorder)
     after.finish()
     recorder.finish()
 
@@ -173,9 +173,9 @@ def test_3000_threads_with_1024_descriptors_have_their_losses_counted(prof, proc
     target = processes.gated(workload("touch"), 20_000, 3000)
     recorder = start_under(processes, "prlimit", "--nofile=1024:1024", prof.path, *EACH_FAULT,
                            "-p", target.pid)
-    recorder.suspend()
+    suspend(recorder)
     target.finish()
-    recorder.stop(signal.SIGCONT)
+    resume(recorder).finish()
 
     assert accounted_for(prof) == pytest.approx(20_000, abs=100)
     assert prof.report().hottest() == "touch"

@@ -8,6 +8,7 @@ import pytest
 
 from harness.build import output_of
 from harness.container import NOBODY
+from harness.prof import recorder_of
 
 SAMPLING = ["SYS_ADMIN", "SYS_CHROOT", "SYS_PTRACE", "SYSLOG"]
 
@@ -33,7 +34,8 @@ def test_recorder_stays_under_32_mb(prof, workload, processes, tmp_path):
     # By the first flush, the tables of the kernel and of the programs have been loaded.
     recorder.wait_for(lambda: (tmp_path / "prof.data").stat().st_size > size_at_start, "a flush")
 
-    peak_kib = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{recorder.pid}/status").read_text())[1]
+    status = Path(f"/proc/{recorder_of(recorder.pid)}/status").read_text()
+    peak_kib = re.search(r"VmHWM:\s*(\d+)", status)[1]
     recorder.stop()
 
     assert int(peak_kib) * 1024 < 32_000_000

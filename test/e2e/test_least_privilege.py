@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness.container import NOBODY
+from harness.prof import recorder_of
 
 DAC_OVERRIDE, DAC_READ_SEARCH, FOWNER, KILL, SYS_PTRACE = 1, 2, 3, 5, 19
 # With SYS_CHROOT, SYS_ADMIN, SYSLOG, PERFMON and CHECKPOINT_RESTORE.
@@ -31,11 +32,13 @@ def test_every_thread_keeps_only_what_the_mode_needs(prof, processes, tmp_path, 
     os.chown(tmp_path, owner, owner)
     recorder = prof.start(*(["cat"] if command else ["-p", processes.start("cat").pid]))
 
-    threads = list(Path(f"/proc/{recorder.pid}/task").iterdir())
+    threads = list(Path(f"/proc/{recorder_of(recorder.pid)}/task").iterdir())
     assert len(threads) > 2
     for thread in threads:
         assert permitted(thread) == ours & (READING | extra)
         assert "NoNewPrivs:\t1" in (thread / "status").read_text()
+    recorder.wait_for(lambda: permitted(Path(f"/proc/{recorder.pid}")) == ours & (READING | extra),
+                      "the waiting process has dropped the same")
     recorder.stop(status=None)
     assert prof.report().recording["complete"]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.prof import DEFAULT_FILE, wait_for_flush
+from harness.prof import DEFAULT_FILE, recorder_of, resume, suspend, wait_for_flush
 
 
 def test_lost_samples_are_counted(prof, processes):
@@ -22,9 +22,9 @@ for _ in range({faults}):
 os._exit(0)""")
     recorder = prof.start("-p", toucher.pid, "-e", "page-faults", "-c", 1)
 
-    recorder.suspend()
+    suspend(recorder)
     toucher.finish()
-    recorder.stop(signal.SIGCONT)
+    resume(recorder).finish()
 
     recording = prof.report().recording
     assert recording["samples"] > 0
@@ -44,10 +44,10 @@ def test_no_wrong_name_after_lost_mappings(prof, processes, workload, tmp_path, 
     flood = processes.gated(workload("flood"), *plugins, cpus[0], cpus[-1])
     recorder = prof.start("-p", flood.pid)
 
-    recorder.suspend()
+    suspend(recorder)
     flood.release()
     flood.wait_until_stopped()
-    os.kill(recorder.pid, signal.SIGCONT)
+    resume(recorder)
     # The first flush may come before the recorder has looked at its rings.
     wait_for_flush(tmp_path / DEFAULT_FILE)
     wait_for_flush(tmp_path / DEFAULT_FILE)
@@ -64,7 +64,7 @@ def test_recorder_that_waits_for_a_reader_can_be_ended(prof, processes, workload
     os.mkfifo(tmp_path / "fifo")
     target = processes.gated(workload("spin"), 0)
     recorder = processes.start(prof.path, "-p", target.pid, "-o", "fifo")
-    maps = Path(f"/proc/{recorder.pid}/maps")
+    maps = Path(f"/proc/{recorder_of(recorder.pid)}/maps")
     recorder.wait_for(lambda: "[perf_event]" in maps.read_text(), "it has its rings")
 
     recorder.stop(signal.SIGTERM, status=-signal.SIGTERM)

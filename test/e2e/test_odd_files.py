@@ -16,6 +16,7 @@ from harness.container import bind, libraries_of
 from harness.debug import SplitProgram
 from harness.fuse import FuseMount
 from harness.process import wait_until
+from harness.prof import recorder_of
 
 NODES = {"fifo": stat.S_IFIFO, "device": stat.S_IFCHR, "socket": stat.S_IFSOCK}
 ODD_KINDS = [*NODES, "loop", "absolute link", "climbing link"]
@@ -207,7 +208,7 @@ def test_kill_9_leaves_no_event_open_while_a_mount_is_silent(prof, fuse_box):
     recorder = prof.start("-p", box.pid())
 
     def scouts():
-        lists = Path(f"/proc/{recorder.pid}/task").glob("*/children")
+        lists = Path(f"/proc/{recorder_of(recorder.pid)}/task").glob("*/children")
         return [Path("/proc", pid) for path in lists for pid in path.read_text().split()]
 
     recorder.wait_for(lambda: mount.dropped and scouts(), "the server is asked")

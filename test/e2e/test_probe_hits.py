@@ -10,6 +10,7 @@ import pytest
 
 from harness.build import output_of
 from harness.process import wait_until
+from harness.prof import recorder_of, resume, suspend
 
 pytestmark = pytest.mark.root
 
@@ -71,7 +72,7 @@ def test_a_later_container_of_the_build_is_probed_and_an_ended_one_let_go(prof, 
     running.finish()
 
     def held_copies():
-        return [link for link in Path(f"/proc/{recorder.pid}/fd").iterdir()
+        return [link for link in Path(f"/proc/{recorder_of(recorder.pid)}/fd").iterdir()
                 if link.exists() and link.resolve().name in ("calls", "other")]
 
     wait_until(lambda: not held_copies(), "the copies are released")
@@ -146,9 +147,9 @@ def test_kill_leaves_code_and_semaphore_as_they_were(prof, processes, calls):
 def test_lost_hits_are_counted_exactly(prof, processes, calls):
     target = processes.gated(calls, "main", 20_000)
     recorder = prof.start("-p", target.pid, "-e", f"uprobe:{calls}:counted")
-    recorder.send(signal.SIGSTOP)
+    suspend(recorder)
     target.finish()
-    recorder.stop(signal.SIGCONT)
+    resume(recorder).finish()
 
     recording = prof.report().recording
     assert recording["lost"] > 0 and recording["samples"] + recording["lost"] == 20_000

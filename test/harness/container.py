@@ -140,9 +140,12 @@ class Container:
         runc.wait_at_gate()
         return runc
 
+    def start_another(self, *argv: object) -> Process:
+        """Starts another command in the running container, gated if the first was."""
+        return self._processes.start(*self._runc, "exec", self.name, *argv)
+
     def exec(self, *argv: object) -> Result:
-        """Runs another command in the running container."""
-        return self._processes.run(*self._runc, "exec", self.name, *argv)
+        return self.start_another(*argv).finish()
 
     def namespace(self, kind: str) -> int:
         """The inode number of one of the running command's namespaces."""

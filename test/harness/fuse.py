@@ -7,6 +7,7 @@ import select
 import stat
 import struct
 import threading
+from collections.abc import Callable
 from pathlib import Path
 
 from harness.build import output_of
@@ -18,16 +19,19 @@ WITHOUT_REPLY = (FORGET, INTERRUPT, BATCH_FORGET)
 ALWAYS_ANSWERED = (READ, RELEASE, FLUSH)
 ROOT_NODE, FILE_NODE = 1, 2
 KEEP_CACHE = 2
-REQUEST = struct.Struct("<IIQQ16x")
+REQUEST = struct.Struct("<IIQQ8xI4x")
 
 
 class FuseMount:
-    """A silent server takes requests and drops them, after which not even SIGKILL ends the wait."""
+    """A silent server takes requests and drops them, after which not even SIGKILL ends the wait.
+
+    `ignores` chooses further requests to drop, by their opcode and the thread that makes them."""
 
     def __init__(self, path: Path, program: Path) -> None:
         self.path = path
         self.is_silent = False
         self.dropped = 0
+        self.ignores: Callable[[int, int], bool] = lambda opcode, caller: False
         self._name = program.name.encode()
         self._content = program.read_bytes()
         self._is_closing = False
@@ -61,10 +65,10 @@ class FuseMount:
 
     def _serve_one(self) -> None:
         request = os.read(self._device, 1 << 20)
-        _, opcode, unique, node = REQUEST.unpack_from(request)
+        _, opcode, unique, node, caller = REQUEST.unpack_from(request)
         if opcode in WITHOUT_REPLY:
             return
-        if self.is_silent and opcode not in ALWAYS_ANSWERED:
+        if (self.is_silent and opcode not in ALWAYS_ANSWERED) or self.ignores(opcode, caller):
             self.dropped += 1
             return
         error, reply = self._answer(opcode, node, request[REQUEST.size:])

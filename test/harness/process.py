@@ -76,10 +76,6 @@ class Process:
         status = Path(f"/proc/{self.pid}/status")
         self.wait_for(lambda: "State:\tT" in status.read_text(), "it has stopped")
 
-    def suspend(self) -> None:
-        self.send(signal.SIGSTOP)
-        self.wait_until_stopped()
-
     def stop(self, number: int = signal.SIGINT, status: int | None = 0) -> Result:
         self.send(number)
         return self.finish(status)

@@ -1,6 +1,8 @@
 """Runs prof, and reads its reports."""
 
 import json
+import os
+import signal
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -72,6 +74,25 @@ def inode_of(path: Path) -> int | None:
 def wait_for_flush(recording: Path) -> None:
     size = recording.stat().st_size
     wait_until(lambda: recording.stat().st_size > size, "the recording grows")
+
+
+def recorder_of(pid: int) -> int:
+    """The process in which the prof with this pid records."""
+    children = Path(f"/proc/{pid}/task/{pid}/children")
+    wait_until(children.read_text, "prof has forked its recorder")
+    return int(children.read_text().split()[0])
+
+
+def suspend(prof: Process) -> None:
+    recorder = recorder_of(prof.pid)
+    os.kill(recorder, signal.SIGSTOP)
+    status = Path(f"/proc/{recorder}/status")
+    prof.wait_for(lambda: "State:\tT" in status.read_text(), "the recorder has stopped")
+
+
+def resume(prof: Process) -> Process:
+    os.kill(recorder_of(prof.pid), signal.SIGCONT)
+    return prof
 
 
 class Prof:
