@@ -122,7 +122,7 @@ static char *name_function(const struct program *program, struct cursor btf, siz
 	                 *name ? "_" : "", name);
 }
 
-bool bpf_functions_of(uint32_t program_id, bpf_function_list *ret)
+void bpf_functions_of(uint32_t program_id, bpf_function_list *ret)
 {
 	auto_free struct program *program = xcalloc(1, sizeof(*program));
 	struct bpf_prog_info *info = &program->info;
@@ -138,29 +138,26 @@ bool bpf_functions_of(uint32_t program_id, bpf_function_list *ret)
 	info->func_info_rec_size = sizeof(struct bpf_func_info);
 	info->func_info = (uintptr_t)program->types;
 	if (read_info(BPF_PROG_GET_FD_BY_ID, program_id, info, sizeof(*info)) < 0)
-		return errno == ENOENT;
+		return;
 	read_btf(info->btf_id, &btf);
 	/* Hidden addresses stay zero, and so does the length of a program that is interpreted. */
 	for (size_t at = 0; at < MAX_FUNCTIONS && program->starts[at] && program->lens[at]; at++)
 		vec_push(ret,
 		         (struct bpf_function){ program->starts[at], program->lens[at],
 		                                name_function(program, buffer_cursor(&btf), at) });
-	return true;
 }
 
-bool bpf_functions_of_all(bpf_function_list *ret)
+void bpf_functions_of_all(bpf_function_list *ret)
 {
 	union bpf_attr attr;
 	uint32_t id = 0;
 
 	for (size_t count = 0; count < MAX_PROGRAMS; count++) {
 		if (bpf_call(BPF_PROG_GET_NEXT_ID, attr_with_id(&attr, id)) < 0)
-			return errno == ENOENT;
+			return;
 		id = attr.next_id;
-		if (!bpf_functions_of(id, ret))
-			return false;
+		bpf_functions_of(id, ret);
 	}
-	return true;
 }
 
 void bpf_function_list_deinit(bpf_function_list *functions)

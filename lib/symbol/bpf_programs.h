@@ -2,7 +2,6 @@
  * CAP_SYS_ADMIN. For any thread. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/cursor.h"
@@ -18,9 +17,9 @@ struct bpf_function {
 
 typedef VEC(struct bpf_function) bpf_function_list;
 
-/* Both append, and return false if the kernel refuses. A program that is gone is no refusal. */
-bool bpf_functions_of(uint32_t program_id, bpf_function_list *ret);
-bool bpf_functions_of_all(bpf_function_list *ret);
+/* Both append; nothing if the kernel refuses, or the program is gone. */
+void bpf_functions_of(uint32_t program_id, bpf_function_list *ret);
+void bpf_functions_of_all(bpf_function_list *ret);
 void bpf_function_list_deinit(bpf_function_list *functions);
 /* The name lies in `btf`; it is "" unless that type is a function. */
 const char *btf_function_name(struct cursor btf, uint32_t type_id);

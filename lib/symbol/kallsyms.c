@@ -9,7 +9,6 @@
 #include "base/number.h"
 #include "base/sort.h"
 
-#define READ_BYTES (64 * KIB)
 #define MAX_LINE_BYTES (64 * KIB)
 #define MAX_LINES (1U << 23)
 #define USUAL_LINES 250000
@@ -45,6 +44,7 @@ struct point {
 	uint64_t pc;
 	uint32_t module; /* NO_MODULE unless it is a module's code */
 	uint32_t entry;
+	bool is_lone;
 };
 
 struct reader {
@@ -119,27 +119,30 @@ static void add_core_line(struct reader *reader, struct line *line)
 	add_line(&reader->core, line);
 }
 
-/* A module's lines come together, so the search starts from the last one. */
+/* A module's lines come together, so only the last one can be the same. */
 static uint32_t find_or_add_module(struct reader *reader, struct cursor name)
 {
 	struct kallsyms *kallsyms = reader->kallsyms;
+	uint32_t count = (uint32_t)kallsyms->modules.len;
 
-	for (size_t i = kallsyms->modules.len; i-- > 0;) {
-		if (cur_equals(name, kallsyms->modules.items[i].name))
-			return (uint32_t)i;
-	}
-	if (kallsyms->modules.len == MAX_MODULES)
+	if (count && cur_equals(name, kallsyms->modules.items[count - 1].name))
+		return count - 1;
+	if (count == MAX_MODULES)
 		return NO_MODULE;
 	vec_push(&kallsyms->modules, (struct kernel_module){ .name = cur_dup(name) });
 	vec_push(&reader->modules, (struct symtab_builder){ 0 });
-	return (uint32_t)kallsyms->modules.len - 1;
+	return count;
 }
 
+/* BPF programs lie among seccomp filters, which are not listed, so nothing says where one ends.
+ * The kernel's other pseudo-modules list single pages, with anyone's between them. */
 static void add_module_line(struct reader *reader, const struct line *line)
 {
-	struct point point = { .pc = line->pc, .module = NO_MODULE };
+	struct point point = { .pc = line->pc,
+		               .module = NO_MODULE,
+		               .is_lone = starts_with(line->module, "[__builtin__") };
 
-	if (is_code(line))
+	if (is_code(line) && !cur_equals(line->module, "[bpf]"))
 		point.module = find_or_add_module(reader, line->module);
 	if (point.module != NO_MODULE) {
 		struct symtab_builder *builder = &reader->modules.items[point.module];
@@ -188,7 +191,8 @@ static int read_lines(struct reader *reader, int fd, struct error *err)
 	auto_buffer struct buffer text = { 0 };
 
 	while (text.len <= MAX_LINE_BYTES && reader->line_count <= MAX_LINES) {
-		ssize_t got = read(fd, buffer_room(&text, READ_BYTES), READ_BYTES);
+		size_t room = MAX_LINE_BYTES + 1 - text.len;
+		ssize_t got = read(fd, buffer_room(&text, room), room);
 
 		if (got == 0)
 			return 0;
@@ -242,7 +246,8 @@ static uint64_t reach_of(const struct point *point, const struct point *next)
 {
 	uint64_t gap = next ? next->pc - point->pc : UINT64_MAX;
 
-	if (next && next->module == point->module && gap <= MAX_MODULE_FUNCTION_BYTES)
+	if (next && next->module == point->module && !point->is_lone &&
+	    gap <= MAX_MODULE_FUNCTION_BYTES)
 		return gap;
 	return min_u64(gap, SMALLEST_PAGE - point->pc % SMALLEST_PAGE);
 }
@@ -264,20 +269,6 @@ static void limit_modules(struct reader *reader)
 	}
 }
 
-static void set_bpf_apart(struct kallsyms *kallsyms)
-{
-	for (size_t i = 0; i < kallsyms->modules.len; i++) {
-		struct kernel_module *module = &kallsyms->modules.items[i];
-
-		if (strcmp(module->name, "[bpf]") == 0) {
-			kallsyms->bpf = module->table;
-			free(module->name);
-			vec_splice(&kallsyms->modules, i, 1, 0);
-			return;
-		}
-	}
-}
-
 static int finish_tables(struct reader *reader, struct error *err)
 {
 	struct kallsyms *kallsyms = reader->kallsyms;
@@ -294,7 +285,6 @@ static int finish_tables(struct reader *reader, struct error *err)
 		if (module->table.symbols.len)
 			module->start_pc = module->table.symbols.items[0].start;
 	}
-	set_bpf_apart(kallsyms);
 	reader->core.is_full = kallsyms->text_pc != 0;
 	return symtab_finish(&reader->core, &kallsyms->core, err);
 }
@@ -340,6 +330,5 @@ void kallsyms_deinit(struct kallsyms *kallsyms)
 	}
 	vec_free(&kallsyms->modules);
 	symtab_deinit(&kallsyms->core);
-	symtab_deinit(&kallsyms->bpf);
 	kallsyms->text_pc = 0;
 }

@@ -14,8 +14,6 @@ struct kallsyms {
 	uint64_t text_pc; /* _text, else _stext; 0 if the addresses were hidden */
 	struct symtab core;
 	VEC(struct kernel_module) modules;
-	struct symtab
-		bpf; /* apart, because programs come and go, and their addresses are used again */
 };
 
 /* Reads in pieces, so the text is never in memory whole. Hidden addresses are no error: they leave

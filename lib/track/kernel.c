@@ -25,7 +25,6 @@ struct check_job {
 	bool has_read;
 	struct build_id build_id;
 	struct kallsyms symbols;
-	bool has_programs;
 	bpf_function_list programs;
 };
 
@@ -44,10 +43,10 @@ static void check_run(struct job *job)
 	uint64_t digest = modules_read_list(&list);
 	struct error ignored;
 
+	if (check->lists_code)
+		bpf_functions_of_all(&check->programs);
 	if (digest == check->digest && !check->must_read)
 		return;
-	if (check->lists_code)
-		check->has_programs = bpf_functions_of_all(&check->programs);
 
 	auto_close int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
 
@@ -72,21 +71,10 @@ static void take_core(struct kernel *kernel, struct check_job *check)
 		kernel->end_pc = max_u64(kernel->end_pc, symbol->start + symbol->size);
 }
 
-/* kallsyms does not say where a program ends, so it only adds what the bpf call did not give. */
 static void take_code(struct kernel *kernel, const struct check_job *check)
 {
-	const struct symtab *table = &check->symbols.bpf;
-
 	vec_each(function, &check->programs)
 		code_log_add(&kernel->code, (struct sighting){ .function = *function });
-	vec_each(symbol, &table->symbols) {
-		struct bpf_function function = { symbol->start, symbol->size,
-			                         (char *)symtab_name(table, symbol) };
-		struct cursor name = cur_of_text(function.name);
-
-		if (!check->has_programs || !cur_accept(&name, BPF_NAME_PREFIX))
-			code_log_add(&kernel->code, (struct sighting){ .function = function });
-	}
 }
 
 static void take_modules(struct kernel *kernel, struct check_job *check)
@@ -116,7 +104,7 @@ static void check_finish(struct job *job, bool stalled)
 	if (is_first)
 		take_core(kernel, check);
 	/* After a loss in the meantime, the list may be out of date already. */
-	if (check->lists_code && kernel->is_code_listed)
+	if (kernel->is_code_listed)
 		take_code(kernel, check);
 	if (check->has_read)
 		take_modules(kernel, check);
@@ -133,14 +121,13 @@ static void check_destroy(struct job *job)
 static void start_check(struct kernel *kernel, struct worker *loader)
 {
 	static const struct job_class class = { check_run, check_finish, check_destroy };
-	bool lists_code = kernel->has_code_reports && !kernel->is_code_listed;
 	struct check_job check = {
 		.job.class = &class,
 		.kernel = kernel,
 		.time = kernel->wanted_time,
 		.digest = kernel->modules.digest,
-		.must_read = lists_code || !kernel->is_read,
-		.lists_code = lists_code,
+		.must_read = !kernel->is_read,
+		.lists_code = kernel->has_code_reports && !kernel->is_code_listed,
 	};
 
 	kernel->is_checking = true;

@@ -1,5 +1,6 @@
 """BPF programs, loaded in a guest by test/workloads/bpf.c."""
 
+import itertools
 import re
 
 import pytest
@@ -37,7 +38,6 @@ scene plain
 scene no_call bpf refuse
 echo 0 >/proc/sys/net/core/bpf_jit_kallsyms
 scene no_list
-scene neither bpf refuse
 """
 FUNCTIONS = {"early": "loaded_before_the_recording", "first": "first_to_come_and_go",
              "second": "second_to_come_and_go"}
@@ -54,8 +54,9 @@ def programs(outcome, scene, comm):
             if re.match("bpf_prog_[0-9a-f]{16}", name) and "entry_with_a_long_name" not in name]
 
 
-@pytest.mark.parametrize("scene", ["plain", "no_call", "no_list"])
-@pytest.mark.parametrize("comm", FUNCTIONS)
+@pytest.mark.parametrize("scene, comm", [
+    *itertools.product(["plain", "no_list"], FUNCTIONS),
+    ("no_call", "first"), ("no_call", "second")])
 def test_programs_have_their_full_names(outcome, scene, comm):
     (name,) = programs(outcome, scene, comm)
     assert re.fullmatch("bpf_prog_[0-9a-f]{16}_" + FUNCTIONS[comm], name)
@@ -72,8 +73,7 @@ def test_callers_are_named(outcome):
                      outcome.text("plain.folded"))
 
 
-def test_a_program_that_nothing_lists_gives_away_no_address(outcome):
-    report = Report(outcome.text("neither.json"))
-    assert not programs(outcome, "neither", "early")
+def test_an_earlier_program_without_the_call_has_no_name_and_no_address(outcome):
+    report = Report(outcome.text("no_call.json"))
+    assert not programs(outcome, "no_call", "early")
     assert {int(name, 16) for name in report.counts(comm="early", dso="[unknown]")} == {0}
-    assert programs(outcome, "neither", "first")[0].endswith(FUNCTIONS["first"])

@@ -83,6 +83,20 @@ TEST(kallsyms_bounds_modules)
 	kallsyms_deinit(&kallsyms);
 }
 
+TEST(kallsyms_gives_generated_code_nothing_of_its_neighbours)
+{
+	const char *text = "1000 t bpf_prog_1\t[bpf]\n"
+			   "1400 t bpf_prog_2\t[bpf]\n"
+			   "4000 t kprobe_insn_page\t[__builtin__kprobes]\n"
+			   "6000 t kprobe_insn_page\t[__builtin__kprobes]\n";
+	struct kallsyms kallsyms = read_text(text, strlen(text));
+
+	CHECK_TEXT(name_at(&kallsyms, 0x13ff), "");
+	CHECK_TEXT(name_at(&kallsyms, 0x4fff), "kprobe_insn_page");
+	CHECK_TEXT(name_at(&kallsyms, 0x5000), "");
+	kallsyms_deinit(&kallsyms);
+}
+
 TEST(kallsyms_with_hidden_addresses_is_empty)
 {
 	const char *text = "0000 T _text\n0000 T go\n0000 t ext4_first\t[ext4]\n";
