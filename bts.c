@@ -1,8 +1,5 @@
 #include "bts.h"
 
-/* On x86-64 and arm64 the kernel has the upper half of the address space. */
-#define FIRST_KERNEL_PC (1ULL << 63)
-
 /* Counting and emitting are one walk, so that they cannot disagree. `out` may be NULL. */
 static struct bts_counts filter(struct cursor records, struct branch *out)
 {

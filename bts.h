@@ -7,6 +7,8 @@
 
 /* A record is three words: source, target and flags. */
 #define BTS_RECORD_BYTES 24
+/* On x86-64 and arm64 the kernel has the upper half of the address space. */
+#define FIRST_KERNEL_PC (1ULL << 63)
 
 struct branch {
 	uint64_t from_pc;

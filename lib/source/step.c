@@ -67,13 +67,14 @@ static void note_exit(struct stepper *stepper)
 		        "to end a trace, signal prof itself");
 }
 
-/* Handles one message, if one comes in time. Without a sink, batches are thrown away. */
+/* Handles one message, if one comes in time. Without a sink, batches are thrown away. A poll that
+ * fails costs only the limit on the wait. */
 static bool receive(struct stepper *stepper, int patience_ms, batch_sink sink, void *context)
 {
 	struct pollfd socket = { .fd = stepper->source.fd, .events = POLLIN };
 	struct step_message message;
 
-	if (stepper->source.has_ended || poll(&socket, 1, patience_ms) <= 0)
+	if (stepper->source.has_ended || poll(&socket, 1, patience_ms) == 0)
 		return false;
 	if (recv(socket.fd, &message, sizeof(message), 0) <= 0) {
 		note_exit(stepper);
@@ -114,7 +115,8 @@ static int start(struct branch_source *source, unsigned features, struct error *
 		return err_set(
 			err, 0,
 			"stepping needs events on the monotonic clock; use Linux 4.1 or later");
-	send(source->fd, "", 1, MSG_NOSIGNAL);
+	if (send(source->fd, "", 1, MSG_NOSIGNAL) < 0)
+		return err_set(err, errno, "cannot start the stepping process");
 	receive(stepper, -1, NULL, NULL);
 	return check(stepper, err);
 }

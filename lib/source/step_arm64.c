@@ -2,12 +2,6 @@
 
 #ifdef __aarch64__
 
-#include <elf.h>
-#include <sys/uio.h>
-#include <sys/user.h>
-
-#include "base/fd.h"
-
 #define INSTRUCTION_BYTES 4
 #define MAX_SEQUENCE_LENGTH 32 /* beyond this the architecture promises no progress */
 #define MAX_FORKS 4
@@ -29,12 +23,9 @@ struct debug_registers {
 int step_read_registers(uint32_t tid, struct step_registers *ret)
 {
 	struct user_regs_struct registers;
-	struct iovec room = { &registers, sizeof(registers) };
 
-	if (trace_request(PTRACE_GETREGSET, tid, NT_PRSTATUS, (uintptr_t)&room) < 0)
+	if (trace_read_registers(tid, &registers) < 0)
 		return -1;
-	if (room.iov_len != sizeof(registers))
-		return fail_with(ENOEXEC);
 	*ret = (struct step_registers){ .pc = registers.pc,
 		                        .sp = registers.sp,
 		                        .link_pc = registers.regs[LINK_REGISTER],
@@ -65,6 +56,8 @@ static enum step_flow flow_of(uint32_t word)
 	bool is_on_zero = (word & 0x7e000000) == 0x34000000;
 	bool is_svc = (word & 0xffe0001f) == 0xd4000001;
 
+	if (!word)
+		return FLOW_UNREADABLE;
 	if (is_direct || is_indirect)
 		return FLOW_ALWAYS_TAKEN;
 	if (is_on_flags || is_on_zero || is_test_branch(word))
@@ -236,9 +229,10 @@ void step_clean_registers(uint32_t tid)
 	(void)tid;
 }
 
-void step_clean_pushed_flags(uint32_t tid)
+int step_clean_pushed_flags(uint32_t tid)
 {
 	(void)tid;
+	return 0;
 }
 
 #endif

@@ -5,25 +5,28 @@
 #include "source/procfs.h"
 
 /* Inodes repeat among file systems, and paths among containers, so the code must agree too. Its
- * first byte or word may be under someone's uprobe. */
+ * first byte or word may be under someone's uprobe. Code that cannot be read is given the benefit
+ * of the doubt, so that the trace is not silently empty. */
 static bool has_code_of(const struct probe_site *site, uint32_t tid, uint64_t pc)
 {
 	size_t skipped = sizeof(uint32_t);
 	uint64_t word;
 
-	return trace_read_word(tid, pc + skipped, &word) &&
+	return !trace_read_word(tid, pc + skipped, &word) ||
 	       memcmp(&word, site->code + skipped, sizeof(word)) == 0;
 }
 
-size_t step_call_find_entries(const struct ns_home *home, const struct probe *function,
-                              uint32_t pid, uint32_t tid, uint64_t ret_pcs[MAX_BREAKPOINTS])
+int step_call_find_entries(const struct ns_home *home, const struct probe *function, uint32_t pid,
+                           uint32_t tid, uint64_t ret_pcs[MAX_BREAKPOINTS])
 {
 	struct proc_snapshot snapshot = { 0 };
 	struct stat file;
 	bool has_inode = stat(function->path, &file) == 0;
-	size_t count = 0;
+	int count = 0;
 
 	proc_snapshot_read(home, pid, &snapshot);
+	if (!snapshot.maps.len)
+		count = -1;
 	vec_each(mapping, &snapshot.maps) {
 		if (strcmp(mapping->path, function->path) != 0 &&
 		    !(has_inode && mapping->inode == file.st_ino))

@@ -12,9 +12,10 @@ struct step_call {
 	bool is_on_signal_stack;
 };
 
-/* The function's entries in the thread's process: none if its file is not mapped yet. */
-size_t step_call_find_entries(const struct ns_home *home, const struct probe *function,
-                              uint32_t pid, uint32_t tid, uint64_t ret_pcs[MAX_BREAKPOINTS]);
+/* The function's entries in the thread's process: none if its file is not mapped yet, and -1
+ * if its mappings cannot be read. */
+int step_call_find_entries(const struct ns_home *home, const struct probe *function, uint32_t pid,
+                           uint32_t tid, uint64_t ret_pcs[MAX_BREAKPOINTS]);
 /* To be asked after each step. True once it has returned, or was left by longjmp or a throw. */
 bool step_call_is_over(struct step_call *call, const struct step_registers *registers,
                        bool enters_handler);

@@ -62,7 +62,7 @@ static void tick(struct tracer *tracer)
 	char byte;
 
 	is_tick_due = false;
-	if (is_told_to_end || recv(tracer->socket, &byte, 1, MSG_DONTWAIT) == 0 || errno != EAGAIN)
+	if (is_told_to_end || recv(tracer->socket, &byte, 1, MSG_DONTWAIT) == 0)
 		tracer_leave(tracer);
 	if (!tracer->is_leaving)
 		tracer_flush(tracer, STEP_HORIZON);
@@ -110,7 +110,9 @@ void step_helper_main(int socket, const struct branch_target *target)
 	catch_signals();
 	close_all_but(socket);
 	ns_home_init(&tracer.home);
-	if (read(socket, &go, 1) == 1 && tracer_seize(&tracer))
+	if (read(socket, &go, 1) != 1)
+		_exit(1);
+	if (tracer_seize(&tracer))
 		trace(&tracer);
 	tracer_flush(&tracer, STEP_END);
 	_exit(0);

@@ -1,14 +1,18 @@
 /* What single-stepping must know of this architecture. Each thread is a stopped tracee. */
 #pragma once
 
+#include <elf.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/user.h>
 #include <unistd.h>
 
+#include "base/fd.h"
 #include "bts.h"
 
 #define MAX_BREAKPOINTS 4
@@ -25,6 +29,15 @@ static inline bool trace_read_word(uint32_t tid, uint64_t address, uint64_t *ret
 	return trace_request(PTRACE_PEEKTEXT, tid, address, (uintptr_t)ret) == 0;
 }
 
+static inline int trace_read_registers(uint32_t tid, struct user_regs_struct *ret)
+{
+	struct iovec room = { ret, sizeof(*ret) };
+
+	if (trace_request(PTRACE_GETREGSET, tid, NT_PRSTATUS, (uintptr_t)&room) < 0)
+		return -1;
+	return room.iov_len == sizeof(*ret) ? 0 : fail_with(ENOEXEC);
+}
+
 struct step_registers {
 	uint64_t pc; /* of the instruction that runs next */
 	uint64_t sp;
@@ -39,6 +52,7 @@ enum step_flow {
 	FLOW_CONDITIONAL,
 	FLOW_SYSTEM_CALL,
 	FLOW_PUSH_FLAGS,
+	FLOW_UNREADABLE,
 	FLOW_EXCLUSIVE, /* from an exclusive load to its store, which a step would make fail */
 };
 
@@ -68,4 +82,4 @@ bool step_ends_system_call(const siginfo_t *info);
 /* Undoes what stepping may have left in the registers. */
 void step_clean_registers(uint32_t tid);
 /* The same for the flags that it has just pushed, and may pop when nobody traces it. */
-void step_clean_pushed_flags(uint32_t tid);
+int step_clean_pushed_flags(uint32_t tid);

@@ -42,7 +42,8 @@ static void send_message(const struct tracer *tracer, const struct step_message 
 {
 	size_t len = offsetof(struct step_message, records) + payload_len;
 
-	while (send(tracer->socket, message, len, MSG_NOSIGNAL) < 0 && errno == EINTR)
+	while (send(tracer->socket, message, len, MSG_NOSIGNAL) < 0 &&
+	       (errno == EINTR || errno == ENOBUFS))
 		continue;
 }
 
@@ -125,6 +126,13 @@ static void give_up(struct tracer *tracer, int errnum, const char *action, const
 	err_fix(&message.failure, "%s", fix);
 	send_message(tracer, &message, sizeof(message.failure));
 	tracer_leave(tracer);
+}
+
+static void give_up_reading(struct tracer *tracer, int errnum)
+{
+	if (errnum != ESRCH)
+		give_up(tracer, errnum, "look into",
+		        "if it is not dumpable, run as root or with CAP_SYS_PTRACE");
 }
 
 static int seize_thread(struct tracer *tracer, uint32_t tid)
@@ -231,10 +239,13 @@ static bool is_unwanted(const struct tracer *tracer, const struct tracee *thread
 	return tracer->is_leaving || (tracer->call.tid && thread->tid != tracer->call.tid);
 }
 
-static void note_arrival(const struct tracer *tracer, struct tracee *thread, uint64_t pc)
+static void note_arrival(struct tracer *tracer, struct tracee *thread, uint64_t pc)
 {
 	const struct step_instruction *done = &thread->instruction;
 
+	/* It ran, and may have been a branch. The vsyscall page is the kernel's. */
+	if (done->flow == FLOW_UNREADABLE && done->pc < FIRST_KERNEL_PC)
+		give_up_reading(tracer, 0);
 	if (done->flow == FLOW_ALWAYS_TAKEN ||
 	    (done->flow == FLOW_CONDITIONAL && pc != done->next_pc))
 		add_branch(tracer, thread, done->pc, pc);
@@ -302,11 +313,17 @@ static void await_call(struct tracer *tracer, struct tracee *thread, int status,
 	if (thread->has_breakpoints || (is_system_call && registers->system_call != SYS_mmap))
 		return;
 
-	size_t count = step_call_find_entries(&tracer->home, tracer->target.from, thread->pid,
-	                                      thread->tid, pcs);
+	int count = step_call_find_entries(&tracer->home, tracer->target.from, thread->pid,
+	                                   thread->tid, pcs);
+	struct step_registers unused;
 
-	set_breakpoints(tracer, thread, pcs, count);
-	if (count && is_system_call)
+	/* A thread that was killed meanwhile has neither mappings nor registers. */
+	if (count < 0 && step_read_registers(thread->tid, &unused) == 0)
+		give_up_reading(tracer, 0);
+	if (count <= 0)
+		return;
+	set_breakpoints(tracer, thread, pcs, (size_t)count);
+	if (is_system_call)
 		interrupt_others(tracer, thread->tid);
 }
 
@@ -317,6 +334,8 @@ static void observe(struct tracer *tracer, struct tracee *thread, int status, en
 	if (step_read_registers(thread->tid, &registers) < 0) {
 		if (errno == ENOEXEC)
 			give_up(tracer, 0, "step the 32-bit code of", "build it for 64 bits");
+		else
+			give_up_reading(tracer, errno);
 		return;
 	}
 	if (tracer->target.from && !tracer->call.tid && cause == STOP_BREAKPOINT) {
@@ -377,8 +396,9 @@ void tracer_handle(struct tracer *tracer, uint32_t tid, int status)
 	enum stop_cause cause = cause_of(thread, status);
 	int signal = cause == STOP_SIGNAL ? WSTOPSIG(status) : 0;
 
-	if (cause == STOP_STEP && thread->instruction.flow == FLOW_PUSH_FLAGS)
-		step_clean_pushed_flags(tid);
+	if (cause == STOP_STEP && thread->instruction.flow == FLOW_PUSH_FLAGS &&
+	    step_clean_pushed_flags(tid) < 0)
+		give_up_reading(tracer, errno);
 	if (!is_unwanted(tracer, thread) && !tracer->target.from_exec)
 		observe(tracer, thread, status, cause);
 	if (is_unwanted(tracer, thread))

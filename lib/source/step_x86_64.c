@@ -2,11 +2,6 @@
 
 #ifdef __x86_64__
 
-#include <elf.h>
-#include <sys/uio.h>
-#include <sys/user.h>
-
-#include "base/fd.h"
 #include "unwind/x86_64_encoding.h"
 
 #define TRAP_FLAG 0x100
@@ -27,12 +22,9 @@ static bool will_restart(const struct user_regs_struct *registers)
 int step_read_registers(uint32_t tid, struct step_registers *ret)
 {
 	struct user_regs_struct registers;
-	struct iovec room = { &registers, sizeof(registers) };
 
-	if (trace_request(PTRACE_GETREGSET, tid, NT_PRSTATUS, (uintptr_t)&room) < 0)
+	if (trace_read_registers(tid, &registers) < 0)
 		return -1;
-	if (room.iov_len != sizeof(registers))
-		return fail_with(ENOEXEC);
 	*ret = (struct step_registers){
 		.pc = registers.rip - (will_restart(&registers) ? SYSCALL_BYTES : 0),
 		.sp = registers.rsp,
@@ -80,7 +72,7 @@ struct step_instruction step_read_instruction(uint32_t tid, uint64_t pc)
 
 	for (size_t len = 0; len < sizeof(words);) {
 		if (!trace_read_word(tid, pc - skipped + len, &words[len / sizeof(*words)]))
-			break;
+			return (struct step_instruction){ .flow = FLOW_UNREADABLE, .pc = pc };
 		len += sizeof(*words);
 		if (x86_split(cur_from(cur_make(words, len), skipped), &encoding))
 			return (struct step_instruction){ .flow = flow_of(&encoding),
@@ -125,13 +117,14 @@ void step_clean_registers(uint32_t tid)
 		trace_request(PTRACE_POKEUSER, tid, offset, flags & ~(uint64_t)TRAP_FLAG);
 }
 
-void step_clean_pushed_flags(uint32_t tid)
+int step_clean_pushed_flags(uint32_t tid)
 {
 	struct step_registers registers;
 	uint64_t flags;
 
-	if (step_read_registers(tid, &registers) == 0 && trace_read_word(tid, registers.sp, &flags))
-		trace_request(PTRACE_POKEDATA, tid, registers.sp, flags & ~(uint64_t)TRAP_FLAG);
+	if (step_read_registers(tid, &registers) < 0 || !trace_read_word(tid, registers.sp, &flags))
+		return -1;
+	return (int)trace_request(PTRACE_POKEDATA, tid, registers.sp, flags & ~(uint64_t)TRAP_FLAG);
 }
 
 #endif

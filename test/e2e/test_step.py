@@ -223,3 +223,10 @@ def test_32_bit_code_is_refused(prof, processes, workload):
         pytest.skip(f"this kernel runs no 32-bit programs: {error}")
 
     assert "32-bit" in prof.error(*STEP, program)
+
+
+def test_code_that_cannot_be_read_is_no_trace_without_branches(prof, processes, stepped):
+    without_privilege = ["setpriv", "--bounding-set=-sys_ptrace"] if os.geteuid() == 0 else []
+    result = processes.run(*without_privilege, prof.path, *STEP, stepped, "closed", status=1)
+
+    assert "not dumpable" in result.stderr

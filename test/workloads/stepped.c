@@ -164,6 +164,9 @@ int main(int argc, char **argv)
 		keep_forking();
 	} else if (strcmp(mode, "load") == 0) {
 		load(argv[2]);
+	} else if (strcmp(mode, "closed") == 0) {
+		prctl(PR_SET_DUMPABLE, 0UL);
+		work(NULL);
 	} else if (strcmp(mode, "jump") == 0) {
 		if (!setjmp(escape))
 			jump_out();
