@@ -57,8 +57,9 @@ static int open_event(struct sampler *sampler, struct sampled_event *event, cons
 	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, rings->items[cpu_at].fd) < 0)
 		return -1;
 	/* A task's events start at once: a keeper may hold them by the time of sampler_start. */
-	if (!site->from_exec && (!event || sampler->follows_tasks))
-		ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
+	if (!site->from_exec && (!event || sampler->follows_tasks) &&
+	    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+		return -1;
 	if (event)
 		map_put(&sampler->event_by_id, event_read(fd).id, event);
 	vec_push(&sampler->fds.held, (struct event_fd){ take_fd(&fd), !event });

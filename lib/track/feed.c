@@ -24,11 +24,14 @@ int feed_init(struct feed *feed, struct recorder_options *options, struct error 
 	return status < 0 || feed_next(feed, &empty_recording, err) < 0 ? -1 : 0;
 }
 
+/* Sets errno on failure, to 0 at the end of the pipe. */
 static bool append_exactly(int fd, size_t len, struct buffer *out)
 {
 	while (len) {
 		ssize_t got = read(fd, buffer_room(out, len), len);
 
+		if (got == 0)
+			errno = 0;
 		if (got <= 0)
 			return false;
 		out->len += (size_t)got;
@@ -61,7 +64,8 @@ int feed_next(struct feed *feed, struct buffer *ret, struct error *err)
 		if (!append_exactly(feed->fd, CHUNK_HEADER_SIZE, ret) ||
 		    !chunk_parse_header(cur_from(buffer_cursor(ret), start), &header) ||
 		    !append_exactly(feed->fd, header.stored_len, ret))
-			return await_end(feed, err);
+			return errno ? err_set(err, errno, "cannot read from the recorder")
+			             : await_end(feed, err);
 	}
 	return 1;
 }

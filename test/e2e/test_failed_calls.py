@@ -1,61 +1,94 @@
 """An allocation or a system call fails at each site in turn; see test/seams/failures.c.
 
-A seeded few are tried, or with PROF_TEST_ALL_FAILURES=1 the first call of every site, and one
+A fixed few are tried, or with PROF_TEST_ALL_FAILURES=1 the first call of every site, and one
 from the middle of the run for every site of a system call."""
 
+import json
 import os
-import random
 import secrets
 import shutil
+import struct
+import zlib
 from collections import Counter
 
 import pytest
 
 from harness.build import make, output_of
+from harness.cgroup import Cgroup, perf_hierarchy
+from harness.container import RUNC
 from harness.prof import Report
 
 pytestmark = pytest.mark.root
 
 TRIES_ALL = "PROF_TEST_ALL_FAILURES" in os.environ
-FEW = 6
+# A virtual machine that stands still for a moment has fewer samples.
+FEWEST_SAMPLES = 10 if TRIES_ALL else 1
+STRAY_SAMPLES = 10
+CLOCK = ["-e", "cpu-clock:u", "-F", 997]
 # Whatever an untried error path does with a process id, it reaches only this run.
 ALONE = ["unshare", "--pid", "--fork", "--mount-proc", "timeout", "--signal=KILL", 30]
+# Adds -p for the workload in $0, which waits at its gate until there is a recording.
+ATTACH = """rm -f said
+until [ -e out ]; do sleep 0.01; done | WORKLOAD_GATE=1 $0 >said &
+until [ -s said ]; do sleep 0.01; done
+"$@" -p $!"""
 
 
 class Sweep:
-    def __init__(self, processes):
+    def __init__(self, processes, *wrapper):
         self.processes = processes
+        self.wrapper = wrapper
         self.program = make("build/seams/failures")
         self.log = processes.directory / "calls"
 
     def run(self, args, **env):
-        return self.processes.start(*ALONE, self.program, *args,
+        return self.processes.start(*ALONE, *self.wrapper, self.program, *args,
                                     env={"FAILURE_LOG": str(self.log), **env}).finish(status=None)
+
+    def logged(self):
+        with self.log.open("rb") as log:
+            _, length = struct.unpack("qq", log.read(16))
+            # A process that was killed may have left a hole in place of its line.
+            lines = log.read(length).replace(b"\0", b"").decode().splitlines()
+        return Counter(tuple(line.split()) for line in lines)
 
     def calls(self, args):
         """How often each (function, address) is called when nothing fails."""
         result = self.run(args)
         assert result.returncode == 0, result.stderr
-        return Counter(tuple(line.split()) for line in self.log.read_text().splitlines())
+        return self.logged()
 
-    def check(self, args, calls, judge):
-        """Runs prof once for each failure. `judge` gives what is wrong with a result, if any."""
-        cases = sorted({(*site, 0) for site in calls} | {
-            (*site, count // 2) for site, count in calls.items()
-            if "alloc" not in site[0] and not site[0].startswith("x")})
-        if not TRIES_ALL:
-            cases = random.Random(1).sample(cases, min(FEW, len(cases)))
+    def cases(self, calls):
+        """(place, address, calls to pass), in an order that neither addresses nor timing shift."""
+        found = output_of("addr2line", "-fse", self.program,
+                          *(f"{int(address, 16) - 1:x}" for _, address in calls)).splitlines()
+        cases = []
+        for (function, address), caller, line in zip(calls, found[::2], found[1::2], strict=True):
+            rank = zlib.crc32(f"{function} {caller}".encode())
+            has_middle = TRIES_ALL and "alloc" not in function and not function.startswith("x")
+            cases += [(rank, f"{function} at {line}", address, passed)
+                      for passed in {0, calls[function, address] // 2 if has_middle else 0}]
+        return [case[1:] for case in sorted(cases)]
+
+    def check(self, args, calls, judge, few, files=""):
+        """Runs prof once for each failure. `judge` gives what is wrong with a result, if any.
+        The few are taken from the source files whose names start with `files`."""
         outcomes = Counter()
+        reached = 0
         wrong = []
-        for function, address, passed in cases:
+        for place, address, passed in self.cases(calls):
+            if not TRIES_ALL and f" at {files}" not in place:
+                continue
             result = self.run(args, FAILURE=f"{address} {passed}")
-            outcomes[result.returncode if self.log.read_text() else "not reached"] += 1
+            reached += len(self.logged())
+            outcomes[result.returncode if self.logged() else "not reached"] += 1
             if fault := judge(result) or fault_of_ending(result):
-                place = output_of("addr2line", "-se", self.program, f"{int(address, 16) - 1:x}")
-                wrong.append(f"{function} #{passed} at {place.strip()}: {fault}; {result.stderr}")
-        print(f"{len(calls)} sites, {len(cases)} runs, by status: {dict(outcomes)}")
+                wrong.append(f"{place} #{passed}: {fault}; {result.stderr}")
+            if reached == few and not TRIES_ALL:
+                break
+        print(f"{len(calls)} sites, {outcomes.total()} runs, by status: {dict(outcomes)}")
         assert not wrong, "\n".join(wrong)
-        assert outcomes["not reached"] < len(cases) / 2
+        assert reached
 
 
 def fault_of_ending(result):
@@ -67,8 +100,12 @@ def fault_of_ending(result):
 
 
 def fault_of_names(report):
-    names = {name for name in report.counts(dso="spin") if not name.startswith("0x")}
-    return f"wrong names: {names}" if names and "hot" not in names else None
+    """Only the workload's hot function runs for long, though a sample can fall anywhere."""
+    wrong = {row["sym"] for row in report.rows
+             if row["dso"] in ("spin", "crowd", "[jit]")
+             if row["samples"] > STRAY_SAMPLES and not row["sym"].startswith("0x")}
+    wrong -= {"hot", "in_last_thread"}
+    return f"wrong names: {wrong}" if wrong else None
 
 
 def remove(path):
@@ -76,7 +113,7 @@ def remove(path):
     path.unlink(missing_ok=True)
 
 
-def judge_recording(prof, path):
+def judge_recording(prof, path, fewest=FEWEST_SAMPLES):
     def judge(result):
         if not path.exists() or (path.is_dir() and not any(path.glob("*.prof"))):
             return None if result.returncode else "success without a recording"
@@ -86,7 +123,8 @@ def judge_recording(prof, path):
         report = Report(read.stdout)
         if result.returncode == 0 and not report.recording["complete"]:
             return "success with an incomplete recording"
-        if result.returncode == 0 and report.recording["samples"] + report.recording["lost"] < 10:
+        counted = report.recording["samples"] + report.recording["lost"]
+        if result.returncode == 0 and counted < fewest:
             return "success, but the samples are neither there nor counted"
         return fault_of_names(report)
 
@@ -105,28 +143,100 @@ def test_record(prof, processes, workload, tmp_path):
     calls = sweep.calls(args)
     (tmp_path / "out").unlink()
 
-    sweep.check(args, calls, judge)
+    sweep.check(args, calls, judge, few=6)
 
 
-@pytest.mark.parametrize("mode", ["rotation", "machine", "cgroup", "probe"])
-def test_sites_of_other_modes(prof, processes, workload, cgroup, tmp_path, mode):
-    if mode != "rotation" and not TRIES_ALL:
+@pytest.fixture
+def check_mode(prof, processes, workload, tmp_path):
+    """check_mode(FILES, ARG...) fails the sites that a plain recording does not have."""
+    def check(files, *args, wrapper=(), judge=None):
+        plain = ["record", *CLOCK, workload("spin"), 30]
+        shared = Sweep(processes).calls(plain) if TRIES_ALL else {}
+        sweep = Sweep(processes, *wrapper)
+        calls = sweep.calls(args)
+        remove(tmp_path / "out")
+        sweep.check(args, {site: count for site, count in calls.items() if site not in shared},
+                    judge or judge_recording(prof, tmp_path / "out"), few=2, files=files)
+    return check
+
+
+@pytest.mark.parametrize("mode, files", [
+    ("rotation", "shelf"), ("machine", ""), ("cgroup", ""), ("probe", "")])
+def test_options_of_record(check_mode, workload, cgroup, mode, files):
+    if not files and not TRIES_ALL:
         pytest.skip("needs PROF_TEST_ALL_FAILURES=1")
-    sweep = Sweep(processes)
     spin = workload("spin", f"-Wl,--build-id=0x{secrets.token_hex(20)}")
-    clock = ["-e", "cpu-clock:u", "-F", 997]
     isolated = cgroup.command("unshare", "--mount", "--cgroup", "--pid", "--fork", spin, 30)
-    args = ["record", "-o", "out", *{
-        "rotation": [*clock, "--rotate", "1m", "--keep", 2, spin, 30],
-        "machine": [*clock, "-a", "--lines", *isolated],
-        "cgroup": [*clock, "-G", cgroup.name, *isolated],
-        "probe": [*clock, "-e", f"uprobe:{spin}:hot", spin, 30]}[mode]]
-    shared = sweep.calls(["record", *clock, spin, 30])
-    calls = sweep.calls(args)
-    remove(tmp_path / "out")
 
-    sweep.check(args, {site: count for site, count in calls.items() if site not in shared},
-                judge_recording(prof, tmp_path / "out"))
+    check_mode(files, "record", "-o", "out", *CLOCK, *{
+        "rotation": ["--rotate", "1m", "--keep", 2, spin, 30],
+        "machine": ["-a", "--lines", *isolated],
+        "cgroup": ["-G", cgroup.name, *isolated],
+        "probe": ["-e", f"uprobe:{spin}:hot", spin, 30]}[mode])
+
+
+def test_off_cpu(prof, processes, workload, tmp_path):
+    """It has hardly a site of its own, so all are tried."""
+    sweep = Sweep(processes)
+    args = ["record", "-o", "out", *CLOCK, "--off-cpu",
+            "sh", "-c", f"sleep 0.01; {workload('spin')} 30"]
+    calls = sweep.calls(args)
+    (tmp_path / "out").unlink()
+
+    sweep.check(args, calls, judge_recording(prof, tmp_path / "out"), few=2, files="pending")
+
+
+def test_a_running_process(check_mode, workload):
+    check_mode("attach", "record", "-o", "out", *CLOCK,
+               wrapper=["sh", "-c", ATTACH, f"{workload('spin')} 30"])
+
+
+def test_keepers(check_mode, workload):
+    """A quarter of the descriptors is for events, and each thread takes two for each CPU."""
+    descriptors = 64 + 32 * os.cpu_count()
+    check_mode("event_fds", "record", "-o", "out", *CLOCK,
+               wrapper=["sh", "-c", ATTACH, f"{workload('crowd')} 40 30",
+                        "prlimit", f"--nofile={descriptors}"])
+
+
+def test_a_container(check_mode, container, spin_image, cleanup):
+    box = container(spin_image)
+    box.run("/spin", 0)
+    # A run that is cut short leaves runc's state and cgroups behind.
+    Cgroup(perf_hierarchy(), box.cgroup, cleanup)
+    state = box.bundle / "unfinished"
+    (box.bundle / "config.json").write_text(
+        json.dumps({**box.config, "process": {**box.config["process"], "args": ["/spin", "30"]}}))
+
+    check_mode("host_files", "record", "-o", "out", *CLOCK, "-a",
+               RUNC, "--root", state, "run", "--bundle", box.bundle, box.name,
+               wrapper=["sh", "-c", 'rm -rf "$0" && exec "$@"', state])
+
+
+def test_generated_code(check_mode, workload, tmp_path):
+    shutil.copy(workload("jit"), tmp_path)
+    script = "mount -t tmpfs tmpfs /tmp && exec ./jit anon /tmp/perf-$$.map hot"
+
+    check_mode("jit", "record", "-o", "out", *CLOCK, "unshare", "--mount", "sh", "-c", script)
+
+
+@pytest.mark.parametrize("start", [[], ["--from", "work"]], ids=["whole", "one_call"])
+def test_stepping(check_mode, prof, workload, tmp_path, start):
+    program = (workload("stepped", "-static", compiler="musl-gcc") if start
+               else workload("known_branches", "-nostdlib", "-static"))
+    prof.run("bts", "--step", *start, program)
+    branches = prof.report().recording["samples"]
+
+    check_mode("step", "bts", "--step", "-o", "out", *start, program,
+               judge=judge_recording(prof, tmp_path / "out", fewest=branches))
+
+
+def test_top(check_mode, workload):
+    def judge(result):
+        return None if result.returncode or "samples" in result.stdout else "success, but no report"
+
+    check_mode("feed", "top", "--stdio", "-d", "100ms", judge=judge,
+               wrapper=["sh", "-c", f'{workload("spin")} 60000 >/dev/null 2>&1 & "$@" -p $!', "sh"])
 
 
 def test_report(prof, processes, workload):
@@ -143,4 +253,4 @@ def test_report(prof, processes, workload):
             return "a part passes for the whole"
         return fault_of_names(report)
 
-    sweep.check(args, sweep.calls(args), judge)
+    sweep.check(args, sweep.calls(args), judge, few=6)

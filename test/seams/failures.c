@@ -1,7 +1,7 @@
 /* Fails one call of an allocator or of the system, told by the address that it returns to.
  *
- * FAILURE_LOG names a file that gets "FUNCTION ADDRESS" for each call, or only "failed" if
- * FAILURE is set. FAILURE is "ADDRESS N": the Nth call from there fails, counting from 0.
+ * FAILURE_LOG names a file that gets "FUNCTION ADDRESS" for each call, or only for the failed one
+ * if FAILURE is set. FAILURE is "ADDRESS N": the Nth call from there fails, counting from 0.
  * The Makefile reads the functions to wrap from the list at the end. */
 #include <errno.h>
 #include <fcntl.h>
@@ -9,6 +9,11 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
 /* Every wrapped function takes at most six integers or pointers, and returns one. */
@@ -16,25 +21,37 @@
 #define ARGUMENTS a, b, c, d, e, f
 #define CALLER ((unsigned long)__builtin_return_address(0))
 
-long __real_open(PARAMETERS);
-long __real_write(PARAMETERS);
+#define LOG_BYTES (1 << 28)
 
-static int log_fd = -1;
+/* Mapped, because helpers of prof close their descriptors, and share the count. */
+struct log {
+	atomic_long calls_to_pass;
+	atomic_long len;
+	char text[];
+};
+
+long __real_open(PARAMETERS);
+long __real_ftruncate(PARAMETERS);
+long __real_mmap(PARAMETERS);
+
+static struct log *call_log;
 static unsigned long failing_site;
-static atomic_long calls_to_pass;
 static _Thread_local bool is_out_of_memory;
 
 __attribute__((constructor)) static void read_settings(void)
 {
 	char *failure = getenv("FAILURE");
+	long fd = (int)__real_open((long)getenv("FAILURE_LOG"), O_RDWR | O_CREAT | O_TRUNC, 0600, 0,
+	                           0, 0);
 
-	log_fd = (int)__real_open((long)getenv("FAILURE_LOG"),
-	                          O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600, 0, 0,
-	                          0);
+	__real_ftruncate(fd, LOG_BYTES, 0, 0, 0, 0);
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	call_log = (void *)__real_mmap(0, LOG_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	close((int)fd);
 	if (!failure)
 		return;
 	failing_site = strtoul(failure, &failure, 16);
-	calls_to_pass = strtol(failure, NULL, 10);
+	call_log->calls_to_pass = strtol(failure, NULL, 10);
 }
 
 static bool fails(const char *function, unsigned long site)
@@ -42,15 +59,22 @@ static bool fails(const char *function, unsigned long site)
 	int saved = errno;
 	char line[64];
 
-	if (failing_site && (site != failing_site || calls_to_pass-- != 0))
+	if (failing_site && (site != failing_site || call_log->calls_to_pass-- != 0))
 		return false;
 
-	int len = failing_site ? snprintf(line, sizeof(line), "failed\n")
-	                       : snprintf(line, sizeof(line), "%s %lx\n", function, site);
+	int len = snprintf(line, sizeof(line), "%s %lx\n", function, site);
 
-	__real_write(log_fd, (long)line, len, 0, 0, 0);
+	memcpy(call_log->text + atomic_fetch_add(&call_log->len, len), line, (size_t)len);
 	errno = saved;
 	return failing_site != 0;
+}
+
+/* The other requests of ptrace fail only for a thread that is gone. */
+static bool can_fail(long number, long request)
+{
+	return number != SYS_ptrace || request == PTRACE_SEIZE || request == PTRACE_PEEKTEXT ||
+	       request == PTRACE_GETREGSET || request == PTRACE_SETREGSET ||
+	       request == PTRACE_POKEUSER;
 }
 
 #define WRAP(function, has_failed, result, errnum)                                                 \
@@ -88,6 +112,7 @@ RETURNS(open_memstream, 0, ENOMEM)
 RETURNS(pthread_create, EAGAIN, EAGAIN)
 RETURNS(readdir, 0, EIO)
 RETURNS(realpath, 0, ENOMEM)
+WRAP(syscall, can_fail(a, b) && fails("syscall", CALLER), -1, ENOMEM)
 CALL(eventfd, EMFILE)
 CALL(execvp, ENOMEM)
 CALL(fcntl, EMFILE)
@@ -116,6 +141,7 @@ CALL(pread, EIO)
 CALL(read, EIO)
 CALL(readlink, EIO)
 CALL(readlinkat, EIO)
+CALL(recv, ENOMEM)
 CALL(rename, EIO)
 CALL(sched_getaffinity, EPERM)
 CALL(send, ENOBUFS)
@@ -124,7 +150,6 @@ CALL(setrlimit, EPERM)
 CALL(signalfd, EMFILE)
 CALL(socketpair, EMFILE)
 CALL(stat, EIO)
-CALL(syscall, ENOMEM)
 CALL(uname, EPERM)
 CALL(unlinkat, EIO)
 CALL(waitpid, EINTR)
