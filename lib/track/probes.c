@@ -113,6 +113,7 @@ static void consider(struct probes *probes, const struct process *process, struc
 		copy->holder = cgroup_serial(process);
 		map_put(&probes->copies, key, copy);
 	}
+	probes->has_too_many_copies |= !copy;
 	/* A runtime may map a file before it moves the process into its cgroup. */
 	if (copy && !copy->holder)
 		copy->holder = cgroup_serial(process);
@@ -330,6 +331,10 @@ void probes_add_notes(const struct probes *probes, name_list *notes)
 		vec_push(notes, xasprintf("%zu files have the probed build-id but other code, and "
 		                          "were not probed",
 		                          foreign));
+	if (probes->has_too_many_copies)
+		vec_push(notes, xasprintf("only %d copies of the build were probed at once; select "
+		                          "fewer containers",
+		                          MAX_COPIES));
 	if (probes->slows_others)
 		vec_push(notes, xstrdup("the target has too many threads to probe one by one, so "
 		                        "other processes that map the file were slowed too"));

@@ -20,6 +20,7 @@ struct probes {
 	bool has_started; /* what is probed from now on has missed hits */
 	bool has_stopped;
 	bool has_probed;
+	bool has_too_many_copies;
 	bool may_retry;
 	bool slows_others;
 };
