@@ -124,14 +124,16 @@ static int parse_instant(const char *text, uint64_t now, struct instant *ret, st
 
 	if (!text)
 		return 0;
-	if (parse_duration(text, &ago)) {
-		ret->ns = now - min_u64(ago, now);
-		return 0;
-	}
 
 	struct cursor rest = cur_of_text(text);
+	bool is_instant = take_instant(&rest, ret) && !rest.left;
 
-	if (take_instant(&rest, ret) && !rest.left)
+	/* Of bare numbers, 20261225 is a date, but 10 is ten seconds and no hour. */
+	if ((!is_instant || ret->lacks_date) && parse_duration(text, &ago)) {
+		*ret = (struct instant){ .ns = now - min_u64(ago, now) };
+		return 0;
+	}
+	if (is_instant)
 		return 0;
 	return err_usage(err,
 	                 "'%s' is not a time; write 03:02 or '2026-12-25 03:02:30' in UTC, "

@@ -108,6 +108,7 @@ def test_files_outside_are_not_decoded(prof, shelf):
         rotated(shelf, begin, chunk(1, 0, varint(99)))
     assert "version 99" in prof.error("report", shelf)
     assert prof.report(shelf, "--since", "2023-11-15 03:00", "--until", "03:05").samples() == 3000
+    assert "until 2023-11-15 00:00" in prof.error("report", shelf, "--until", "20231115")
 
 
 def test_a_rotated_file_counts_from_its_own_start(prof, shelf):
