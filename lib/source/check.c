@@ -15,7 +15,6 @@
 #include "source/kernel_addresses.h"
 #include "source/perf_open.h"
 
-#define INITIAL_PID_NAMESPACE 0xeffffffcU
 /* A side-band ring and a sample ring at the default rate. */
 #define WANTED_BYTES_PER_CPU MIB
 #define WANTED_DESCRIPTORS 1024

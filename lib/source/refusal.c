@@ -40,7 +40,7 @@ struct privileges privileges_read(void)
 	};
 }
 
-bool privileges_has(const struct privileges *privileges, enum capability capability)
+static bool privileges_has(const struct privileges *privileges, enum capability capability)
 {
 	return privileges->capabilities >> capability & 1;
 }

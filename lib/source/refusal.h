@@ -29,8 +29,7 @@ struct privileges {
 };
 
 struct privileges privileges_read(void);
-bool privileges_has(const struct privileges *privileges, enum capability capability);
-/* The same, but false inside a user namespace. */
+/* False inside a user namespace. */
 bool privileges_has_on_host(const struct privileges *privileges, enum capability capability);
 /* Both set the cause and the fix, and return -1. The second reads our own privileges. */
 int refusal_describe(const struct privileges *privileges, int errnum, enum need need,
