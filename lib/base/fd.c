@@ -55,9 +55,8 @@ int pread_all(int fd, void *bytes, size_t len, uint64_t offset)
 	return 0;
 }
 
-int read_to_end(int fd, size_t max_len, struct buffer *ret)
+static int append_to_end(int fd, size_t max_len, struct buffer *ret)
 {
-	ret->len = 0;
 	while (ret->len <= max_len) {
 		uint8_t *room = buffer_room(ret, READ_STEP);
 		ssize_t got = read(fd, room, ret->cap - ret->len);
@@ -70,6 +69,15 @@ int read_to_end(int fd, size_t max_len, struct buffer *ret)
 			ret->len += (size_t)got;
 	}
 	return fail_with(EFBIG);
+}
+
+int read_to_end(int fd, size_t max_len, struct buffer *ret)
+{
+	ret->len = 0;
+	if (append_to_end(fd, max_len, ret) == 0)
+		return 0;
+	ret->len = 0;
+	return -1;
 }
 
 int read_file_at(int dir, const char *path, size_t max_len, struct buffer *ret)

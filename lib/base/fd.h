@@ -35,7 +35,8 @@ void close_inherited_fds(void);
 int write_all(int fd, const void *bytes, size_t len);
 /* Fails with EIO if the file ends first. */
 int pread_all(int fd, void *bytes, size_t len, uint64_t offset);
-/* Replaces the buffer's content by the rest of the file. Fails with EFBIG past max_len. */
+/* Replaces the buffer's content by the rest of the file. Fails with EFBIG past max_len.
+ * A failure leaves the buffer empty, since a line that is cut short says something else. */
 int read_to_end(int fd, size_t max_len, struct buffer *ret);
 /* The same by name. For the kernel's files and the operator's: a container's go through ns.h. */
 int read_file_at(int dir, const char *path, size_t max_len, struct buffer *ret);
