@@ -333,14 +333,12 @@ int elf_read_sections(struct elf *elf, struct error *err)
 	return 0;
 }
 
+/* It does not measure the section's name: a million sections can share one of a gigabyte. */
 static bool is_named(const struct elf_section *section, const char *name)
 {
-	struct cursor actual = cur_of_text(section->name);
-	struct cursor wanted = cur_of_text(name);
-
-	if (cur_accept(&wanted, ".debug_") && cur_accept(&actual, ".zdebug_"))
-		return cur_equals(actual, (const char *)wanted.at);
-	return cur_equals(actual, name);
+	if (strncmp(section->name, ".zdebug_", strlen(".zdebug_")) == 0)
+		return name[0] == '.' && strcmp(section->name + strlen(".z"), name + 1) == 0;
+	return strcmp(section->name, name) == 0;
 }
 
 const struct elf_section *elf_find_section(const struct elf *elf, const char *name)
@@ -461,7 +459,7 @@ static const char *symbol_name(struct elf_symbols *symbols, uint32_t at)
 		return string_at(&symbols->names, at);
 	if (at >= place->names_size ||
 	    elf_read_range(symbols->rows.elf, place->names_off + at,
-	                   min_u64(place->names_size - at, MAX_LAZY_NAME), &symbols->names,
+	                   min_u64(place->names_size - at, MAX_LAZY_NAME + 1), &symbols->names,
 	                   &ignored) < 0)
 		return "";
 

@@ -155,7 +155,7 @@ struct cxx_node *cxx_remember(struct cxx_parser *parser, struct cxx_node *node)
 
 bool demangle_cxx(struct cursor name, struct buffer *out)
 {
-	if (!cur_accept(&name, "_Z") || name.left > MAX_NAME_BYTES)
+	if (name.left > MAX_NAME_BYTES || !cur_accept(&name, "_Z"))
 		return false;
 
 	size_t cap = name.left * NODES_PER_BYTE + SPARE_NODES;

@@ -31,7 +31,7 @@ static void print_side(struct printer *printer, struct cxx_node *node, enum side
 
 static bool step(struct printer *printer)
 {
-	if (++printer->steps > MAX_STEPS || printer->depth > MAX_DEPTH)
+	if (++printer->steps > MAX_STEPS || printer->depth >= MAX_DEPTH)
 		printer->failed = true;
 	return !printer->failed;
 }

@@ -145,7 +145,7 @@ static const char *function_name(struct dwarf_lines *lines, uint64_t entry_off)
 	const char *name = "";
 	struct dwarf_entry entry;
 
-	for (int hops = 0; hops < MAX_ORIGIN_HOPS; hops++) {
+	for (int hops = 0; hops <= MAX_ORIGIN_HOPS; hops++) {
 		const struct dwarf_unit *unit = read_entry_at(lines, entry_off, &entry);
 
 		if (!unit)

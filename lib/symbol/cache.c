@@ -56,6 +56,8 @@ int cache_open(struct cache *cache, const char *path, bool creates)
 
 int cache_fail(const char *path, struct error *err)
 {
+	if (errno == EFBIG)
+		return err_set(err, 0, "a directory in the cache %s has too many names", path);
 	err_set(err, errno, "cannot use the cache %s", path);
 	return err_fix(err, "check its permissions, or choose another with --buildid-dir");
 }

@@ -46,8 +46,8 @@ void symtab_add(struct symtab_builder *builder, struct symbol_candidate candidat
 {
 	struct symtab_entry entry = { .symbol.start = candidate.start, .is_open_ended = true };
 
-	if (builder->entries.len >= MAX_ENTRIES ||
-	    name.left >= MAX_NAME_BYTES - builder->names.len) {
+	builder->name_bytes += name.left;
+	if (builder->entries.len >= MAX_ENTRIES || builder->name_bytes > MAX_NAME_BYTES) {
 		builder->has_overflowed = true;
 		return;
 	}
@@ -136,7 +136,11 @@ static bool is_better_alias(const struct symtab_builder *builder, const struct s
 
 	if (a_underscores != b_underscores)
 		return a_underscores < b_underscores;
-	return strlen(a_name) > strlen(b_name);
+
+	/* b is the best so far. It meets every alias, so it is not measured to its end. */
+	size_t a_len = strlen(a_name);
+
+	return strnlen(b_name, a_len) < a_len;
 }
 
 /* Steps *at over the entries that share one extent, and returns the best. */
@@ -176,11 +180,13 @@ static uint32_t find_covering(const struct symtab *table, uint32_t link, uint64_
 
 static void fill_table(const struct symtab_builder *builder, struct symtab *table)
 {
+	uint32_t outer = 0;
+
 	for (size_t at = 0; at < builder->entries.len;) {
 		const struct symtab_entry *entry = take_aliases(builder, &at);
 		struct symbol symbol = entry->symbol;
-		uint32_t outer = find_covering(table, (uint32_t)table->symbols.len, symbol.start);
 
+		outer = find_covering(table, outer, symbol.start);
 		if (entry->is_open_ended)
 			symbol.size = (uint32_t)min_u64(symbol.size,
 			                                take_gap(builder, symbol.start, &at));
@@ -189,6 +195,7 @@ static void fill_table(const struct symtab_builder *builder, struct symtab *tabl
 			continue;
 		vec_push(&table->symbols, symbol);
 		vec_push(&table->enclosing, outer);
+		outer = (uint32_t)table->symbols.len;
 	}
 }
 

@@ -59,6 +59,7 @@ struct symtab_builder {
 	wanted_list *wanted;  /* sorted; if set, the table need be right only at these addresses */
 	size_t settled_count; /* entries that symtab_settle has sorted */
 	struct buffer names;
+	uint64_t name_bytes; /* a shared name counts each time, since each use of it takes time */
 	bool is_full;
 	bool has_overflowed;
 };

@@ -25,7 +25,7 @@ static bool read_bytes(const struct elf *elf, const struct elf_section *place, s
 {
 	struct error ignored;
 
-	if (elf_read_section_up_to(elf, place, CFI_MAX_SECTION_BYTES - 1, ret, &ignored) == 0)
+	if (elf_read_section_up_to(elf, place, CFI_MAX_SECTION_BYTES, ret, &ignored) == 0)
 		return true;
 	buffer_deinit(ret);
 	return false;
@@ -156,7 +156,7 @@ static struct elf_section rest_of_segment(const struct elf *elf, uint64_t vaddr)
 			.name = ".eh_frame",
 			.vaddr = vaddr,
 			.off = segment->off + skipped,
-			.size = min_u64(segment->file_size - skipped, CFI_MAX_SECTION_BYTES - 1),
+			.size = min_u64(segment->file_size - skipped, CFI_MAX_SECTION_BYTES),
 		};
 	}
 	return (struct elf_section){ 0 };

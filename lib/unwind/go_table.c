@@ -24,9 +24,15 @@ static uint64_t check_records(const struct go_table *table)
 {
 	struct go_record record;
 	uint64_t end_off = 0;
+	uint64_t name_bytes = 0;
 
 	for (uint32_t i = 0; i < table->function_count; i++) {
 		if (!go_record_at(table, i, &record) || record.range.end < record.range.start)
+			return 0;
+		/* A function shares its name at most with its wrapper. More would take endless
+		 * time. */
+		name_bytes += strlen(record.name);
+		if (name_bytes > 2 * table->bytes.len)
 			return 0;
 		end_off = max_u64(end_off, record.end_off);
 	}

@@ -1,0 +1,145 @@
+/* The limits on unwinding in docs/limits.md, at their value and just past it. */
+#include "check.h"
+#include "made_elf.h"
+#include "unwind/bare_code.h"
+#include "unwind/expression.h"
+#include "unwind/walk.h"
+
+#define CFA_NOP "\0"
+#define CFA_REMEMBER_STATE "\x0a"
+#define OP_LIT1 "\x31"
+#define OP_NOP "\x96"
+#define BOUNDS_BYTES 16
+
+static struct code_info find_code(void *context, struct walk_frame frame)
+{
+	uint8_t how = frame.pc == 1 ? SAVED_UNDEFINED : SAVED_AT_CFA;
+
+	(void)context;
+	return (struct code_info){ .kind = CODE_RULE,
+		                   .rule = { 8, X86_64_RSP, 0, { how }, { -8 } } };
+}
+
+TEST(limit_frames_that_are_unwound)
+{
+	for (size_t depth = 2048; depth <= 2049; depth++) {
+		uint64_t stack[2048] = { 0 };
+		struct walk_input input = { .arch = &unwind_x86_64,
+			                    .stack.bytes = cur_make(stack, sizeof(stack)),
+			                    .find_code = find_code };
+		frame_list frames = { 0 };
+
+		stack[depth - 2] = 2; /* returns to the outermost frame */
+		register_set(&input.registers, X86_64_RSP, 0);
+		CHECK_EQ(unwind_walk(&input, &frames),
+		         depth == 2048 ? WALK_COMPLETE : WALK_TOO_DEEP);
+		CHECK_EQ(frames.len, 2048);
+		vec_free(&frames);
+	}
+}
+
+/* For the first byte of code, with `count` copies of one instruction. */
+static Elf64_Shdr *add_frames(struct made_elf *made, struct cursor instruction, size_t count)
+{
+	static const char cie[] =
+		"\x0e\0\0\0\xff\xff\xff\xff\x01\0\x01\x78\x10\x0c\x07\x08\x90\x01";
+	auto_buffer struct buffer records = { 0 };
+
+	buffer_put(&records, cie, sizeof(cie) - 1);
+	buffer_put_uint(&records, 4 + BOUNDS_BYTES + count, 4);
+	buffer_put_uint(&records, 0, 4);
+	buffer_put_uint(&records, MADE_CODE_VADDR, 8);
+	buffer_put_uint(&records, 1, 8);
+	put_copies(&records, instruction, count);
+	return made_section(made, ".debug_frame", SHT_PROGBITS, buffer_cursor(&records));
+}
+
+/* A size of 0 leaves the section as large as its records. */
+static bool has_rule(struct cursor instruction, size_t count, uint64_t section_size)
+{
+	auto_made_elf struct made_elf made;
+	struct unwind_rule rule;
+	struct cfi cfi = { 0 };
+
+	made_init(&made);
+
+	Elf64_Shdr *section = add_frames(&made, instruction, count);
+
+	section->sh_size = max_u64(section->sh_size, section_size);
+	cfi_add_elf(&cfi, made_open(&made));
+
+	bool is_found = cfi_find_rule(&cfi, MADE_CODE_VADDR, &rule);
+
+	cfi_deinit(&cfi);
+	return is_found;
+}
+
+TEST(limit_section_of_call_frame_information)
+{
+	CHECK(has_rule(MADE_BYTES(CFA_NOP), 1, 256 * MIB));
+	CHECK(!has_rule(MADE_BYTES(CFA_NOP), 1, 256 * MIB + 1));
+}
+
+TEST(limit_record_of_call_frame_information)
+{
+	CHECK(has_rule(MADE_BYTES(CFA_NOP), MIB - BOUNDS_BYTES, 0));
+	CHECK(!has_rule(MADE_BYTES(CFA_NOP), MIB - BOUNDS_BYTES + 1, 0));
+}
+
+TEST(limit_remembered_rows)
+{
+	CHECK(has_rule(MADE_BYTES(CFA_REMEMBER_STATE), 32, 0));
+	CHECK(!has_rule(MADE_BYTES(CFA_REMEMBER_STATE), 33, 0));
+}
+
+static enum expression_result evaluate(size_t pushes, size_t idle_steps)
+{
+	auto_buffer struct buffer code = { 0 };
+	uint64_t value;
+
+	put_copies(&code, MADE_BYTES(OP_LIT1), pushes);
+	put_copies(&code, MADE_BYTES(OP_NOP), idle_steps);
+	return expression_evaluate(buffer_cursor(&code), &(struct registers){ 0 },
+	                           &(struct stack_copy){ 0 }, NULL, &value);
+}
+
+TEST(limit_expressions)
+{
+	CHECK_EQ(evaluate(1, 999), EXPRESSION_DONE);
+	CHECK_EQ(evaluate(1, 1000), EXPRESSION_FAILED);
+	CHECK_EQ(evaluate(64, 0), EXPRESSION_DONE);
+	CHECK_EQ(evaluate(65, 0), EXPRESSION_FAILED);
+}
+
+/* The code starts with `count` instructions, of which the last returns. */
+static bool has_bare_rule(size_t count, uint64_t code_size)
+{
+	auto_buffer struct buffer text = { 0 };
+	auto_made_elf struct made_elf made;
+	struct bare_code code = { 0 };
+	struct unwind_rule rule;
+
+	put_copies(&text, MADE_BYTES("\x90"), count - 1);
+	buffer_put_byte(&text, 0xc3);
+	/* Long instructions fill the rest, to be decoded quickly. */
+	put_copies(&text, MADE_BYTES("\x48\xb8........"), code_size / 10);
+	made_init(&made);
+	made_write(&made, MADE_CODE_VADDR, buffer_cursor(&text));
+	made.segments[0].p_filesz = code_size;
+	made.sections[MADE_TEXT_INDEX].sh_size = code_size;
+	bare_code_load(&code, made_open(&made), &(struct cfi){ 0 });
+
+	bool is_found = bare_code_find_rule(&code, MADE_CODE_VADDR, false,
+	                                    (struct vaddr_range){ 0 }, &rule);
+
+	bare_code_deinit(&code);
+	return is_found;
+}
+
+TEST(limit_code_without_rules)
+{
+	CHECK(has_bare_rule(1500, MADE_CODE_BYTES));
+	CHECK(!has_bare_rule(1501, MADE_CODE_BYTES));
+	CHECK(has_bare_rule(1, 4 * MIB));
+	CHECK(!has_bare_rule(1, 4 * MIB + 1));
+}
