@@ -40,12 +40,12 @@ static int open_ref(int dir, const char *path, int flags, uint64_t resolve)
 	return (int)syscall(SYS_openat2, dir, path, &how, sizeof(how));
 }
 
-static unsigned count_pid_depth(int proc)
+unsigned ns_pid_depth(int process)
 {
 	auto_buffer struct buffer status = { 0 };
 	unsigned levels = 0;
 
-	read_file_at(proc, "self/status", MAX_PROC_TEXT, &status);
+	read_file_at(process, "status", MAX_PROC_TEXT, &status);
 
 	struct cursor pids = field_find(buffer_cursor(&status), "NSpid:");
 
@@ -70,7 +70,7 @@ void ns_home_init(struct ns_home *home)
 	}
 	home->mnt = openat(self, "ns/mnt", O_RDONLY | O_CLOEXEC);
 	home->mnt_inode = ns_inode(self, "mnt");
-	home->pid_depth = count_pid_depth(home->proc);
+	home->pid_depth = ns_pid_depth(self);
 }
 
 void ns_home_deinit(struct ns_home *home)

@@ -28,6 +28,8 @@ void ns_home_deinit(struct ns_home *home);
 int ns_open_process(const struct ns_home *home, uint32_t pid);
 /* The inode number of a namespace ("mnt", "pid", "cgroup") of such a directory, or 0. */
 uint32_t ns_inode(int process, const char *kind);
+/* How many pid namespaces lie between /proc's and the process's. */
+unsigned ns_pid_depth(int process);
 
 /* Makes the calling thread see cgroup paths as that namespace does, if it may. Takes -1. */
 void ns_adopt_cgroup_namespace(int cgroup_namespace);

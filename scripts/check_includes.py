@@ -26,7 +26,7 @@ USES: dict[str, list[str]] = {
     "probe": ["symbol", "demangle"],
     "source": ["store", "probe", "bts", "event", "elf_mini", "ns", "unwind"],
     "symbol": ["model", "event", "elf_mini", "ns", "unwind"],
-    "runtime": ["ns"],
+    "runtime": ["source"],
     "track": ["runtime", "source", "symbol", "store"],
     "cmd": ["track", "tui", "export"],
     "prof": ["cmd"],

@@ -26,6 +26,7 @@ struct stall {
 	uint64_t counts_until;
 };
 
+/* The first job of each tenant, in the order of their turns. The others follow that one. */
 struct job_list {
 	struct job *first;
 	struct job *last;
@@ -54,7 +55,7 @@ struct worker {
 
 static _Thread_local struct worker *own_worker;
 
-static void list_push(struct job_list *list, struct job *job)
+static void give_turn(struct job_list *list, struct job *job)
 {
 	job->next = NULL;
 	if (list->first)
@@ -64,12 +65,33 @@ static void list_push(struct job_list *list, struct job *job)
 	list->last = job;
 }
 
+static void list_push(struct job_list *list, struct job *job)
+{
+	struct job *leader = list->first;
+
+	while (leader && leader->tenant != job->tenant)
+		leader = leader->next;
+	job->follower = NULL;
+	if (leader) {
+		leader->last_follower->follower = job;
+		leader->last_follower = job;
+	} else {
+		job->last_follower = job;
+		give_turn(list, job);
+	}
+}
+
 static struct job *list_pop(struct job_list *list)
 {
 	struct job *job = list->first;
 
-	if (job)
-		list->first = job->next;
+	if (!job)
+		return NULL;
+	list->first = job->next;
+	if (job->follower) {
+		job->follower->last_follower = job->last_follower;
+		give_turn(list, job->follower);
+	}
 	return job;
 }
 

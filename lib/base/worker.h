@@ -1,4 +1,4 @@
-/* A thread that runs jobs in order for one owner. A job can hang in the kernel on someone else's
+/* A thread that runs jobs for one owner. A job can hang in the kernel on someone else's
  * file system, so it touches only its own fields and holds no lock, and a stuck thread is replaced,
  * never joined. Every function here is for the owner's thread. */
 #pragma once
@@ -22,7 +22,10 @@ struct job_class {
 /* The first member of each kind of job. */
 struct job {
 	const struct job_class *class;
-	struct job *next;
+	uint32_t tenant;  /* one tenant's jobs keep their order, and tenants take turns */
+	struct job *next; /* these three are the worker's */
+	struct job *follower;
+	struct job *last_follower;
 };
 
 struct worker;

@@ -4,11 +4,9 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/fields.h"
 #include "runtime/host_files.h"
 #include "runtime/oci.h"
-
-#define MAX_ANCESTORS 64
+#include "source/procfs.h"
 
 static char *working_directory(int process)
 {
@@ -77,18 +75,6 @@ static bool try_process(const struct runtime_query *query, int process,
 	return false;
 }
 
-/* PPid counts in the pid namespace of /proc, which need not be ours as ns_open_process expects. */
-static int open_parent(const struct runtime_query *query, int process)
-{
-	auto_buffer struct buffer file = { 0 };
-	uint32_t parent =
-		(uint32_t)field_number(host_read_process(process, "status", &file), "PPid:");
-	struct ns_home outer = *query->home;
-
-	outer.pid_depth = 0;
-	return ns_open_process(&outer, parent);
-}
-
 bool ancestors_search(const struct runtime_query *query, struct container_names *names)
 {
 	auto_close int process = query->pid ? ns_open_process(query->home, query->pid) : -1;
@@ -96,8 +82,10 @@ bool ancestors_search(const struct runtime_query *query, struct container_names 
 	for (int i = 0; i < MAX_ANCESTORS && process >= 0; i++) {
 		auto_close int child = take_fd(&process);
 
-		process = open_parent(query, child);
-		if (process >= 0 && try_process(query, process, names))
+		process = proc_open_parent(query->home, child);
+		/* A container's process can call itself runc, and point to any file of the host. */
+		if (process >= 0 && ns_pid_depth(process) <= query->home->pid_depth &&
+		    try_process(query, process, names))
 			return true;
 	}
 	return false;

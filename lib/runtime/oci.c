@@ -6,9 +6,7 @@
 #include "runtime/cgroup_path.h"
 #include "runtime/host_files.h"
 #include "runtime/names.h"
-
-/* In /proc/PID/stat, counted from the first field after the command's name. */
-#define START_TIME_FIELD 20
+#include "source/procfs.h"
 
 /* What runc's state.json and crun's status have in common. The cursors are JSON values. */
 struct state {
@@ -116,17 +114,9 @@ static char *bundle_of(const struct state *state)
 static uint64_t start_time_of(const struct runtime_query *query, uint32_t pid)
 {
 	auto_close int process = ns_open_process(query->home, pid);
-	auto_buffer struct buffer file = { 0 };
-	struct cursor field = { 0 };
+	uint64_t ticks;
 
-	host_read_process(process, "stat", &file);
-
-	const char *name_end = strrchr(buffer_text(&file), ')');
-	struct cursor rest = cur_of_text(name_end ? name_end + 1 : "");
-
-	for (int i = 0; i < START_TIME_FIELD; i++)
-		field = cur_word(&rest);
-	return cur_number(&field, 10);
+	return proc_start_ticks(process, &ticks) < 0 ? 0 : ticks;
 }
 
 /* A stopped container keeps its state until it is deleted, and its cgroup may have a new tenant.

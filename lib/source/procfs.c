@@ -13,6 +13,7 @@
 
 #define MAX_PIDS (4 * MIB)
 #define MAX_STATUS_BYTES (1 * MIB)
+#define FIELDS_BETWEEN_NAME_AND_START 19
 #define MAX_MAPS_BYTES (256 * MIB)
 
 static int open_entry(int dir, const char *name)
@@ -267,6 +268,23 @@ int proc_open_parent(const struct ns_home *home, int process)
 	auto_free char *name = cur_dup(field_find(buffer_cursor(&status), "PPid:"));
 
 	return open_entry(home->proc, name);
+}
+
+int proc_start_ticks(int process, uint64_t *ret)
+{
+	auto_buffer struct buffer text = { 0 };
+
+	if (read_file_at(process, "stat", MAX_STATUS_BYTES, &text) < 0)
+		return -1;
+
+	const char *name_end = strrchr(buffer_text(&text), ')');
+	struct cursor fields = cur_of_text(name_end ? name_end + 1 : "");
+
+	for (int i = 0; i < FIELDS_BETWEEN_NAME_AND_START; i++)
+		cur_word(&fields);
+	cur_skip_blanks(&fields);
+	*ret = cur_number(&fields, 10);
+	return fields.failed ? -1 : 0;
 }
 
 struct namespaces proc_namespaces(int process)

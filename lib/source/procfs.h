@@ -53,6 +53,8 @@ int proc_open_living(const struct ns_home *home, uint32_t pid);
 
 /* These take such a directory, or -1. */
 int proc_open_parent(const struct ns_home *home, int process);
+/* In clock ticks since boot. */
+int proc_start_ticks(int process, uint64_t *ret);
 struct namespaces proc_namespaces(int process);
 /* Its pid in its own pid namespace, or 0. */
 uint32_t proc_inner_pid(int process);

@@ -229,7 +229,7 @@ static void open_finish(struct job *job, bool stalled)
 		return;
 	}
 	file->is_opening = false;
-	file->files->opening--;
+	shares_return(&file->files->opening, job->tenant, 1);
 	if (stalled) {
 		file->gap = GAP_STALLED;
 		file->attempts = MAX_ATTEMPTS;
@@ -249,7 +249,7 @@ static void start_open(struct mapped_file *file, const struct witnesses *witness
 	struct open_job *open = xmalloc(sizeof(*open));
 
 	*open = (struct open_job){
-		.job.class = &class,
+		.job = { .class = &class, .tenant = witnesses->mnt_inode },
 		.file = file_ref(file),
 		.home = *files->home,
 		.request = { file->mapping, file->mapped_ns, *witnesses },
@@ -257,26 +257,35 @@ static void start_open(struct mapped_file *file, const struct witnesses *witness
 	};
 	open->request.mapping.path = xstrdup(file->mapping.path);
 	file->is_opening = true;
-	files->opening++;
+	shares_take(&files->opening, open->job.tenant, 1);
 	if (is_urgent)
 		worker_submit_urgent(files->side_band, &open->job);
 	else
 		worker_submit(files->side_band, &open->job);
 }
 
-void file_open_early(struct mapped_file *file, uint32_t pid, bool is_urgent)
+void file_open_early(struct mapped_file *file, uint32_t pid, uint32_t mnt_inode)
 {
 	const struct files *files = file->files;
-	size_t in_use = files->opening + (is_urgent ? 0 : files->leases.total);
 
-	if (file->kind == IMAGE_FILE && in_use < files->max_leases)
-		start_open(file, &(struct witnesses){ .pid = pid }, is_urgent);
+	if (file->kind == IMAGE_FILE &&
+	    !shares_must_yield(&files->opening, mnt_inode, files->max_leases - 1))
+		start_open(file, &(struct witnesses){ .pid = pid, .mnt_inode = mnt_inode }, true);
 }
 
-void file_identify(struct mapped_file *file, uint32_t pid)
+void file_open_at_leisure(struct mapped_file *file, uint32_t pid)
+{
+	const struct files *files = file->files;
+
+	if (file->kind == IMAGE_FILE &&
+	    files->opening.total + files->leases.total < files->max_leases)
+		start_open(file, &(struct witnesses){ .pid = pid }, false);
+}
+
+void file_identify(struct mapped_file *file, uint32_t pid, uint32_t mnt_inode)
 {
 	if (!file->image && !file->is_opening && !file->gap)
-		file_open_early(file, pid, true);
+		file_open_early(file, pid, mnt_inode);
 }
 
 const struct image *file_image(const struct mapped_file *file)

@@ -37,7 +37,7 @@ struct files {
 	struct mapped_file *oldest_lease;
 	struct mapped_file *newest_lease;
 	struct shares leases;
-	size_t opening;
+	struct shares opening; /* by mount namespace */
 	size_t max_leases;
 };
 
@@ -48,10 +48,13 @@ void files_deinit(struct files *files);
 /* A new file with one reference. */
 struct mapped_file *files_add(struct files *files, const struct mmap_event *mapping,
                               uint64_t mapped_ns);
-/* Opens it now, if there is room, before it is known to be needed. */
-void file_open_early(struct mapped_file *file, uint32_t pid, bool is_urgent);
+/* Opens it now, before it is known to be needed, unless the mount namespace has more than its share
+ * of a full queue. `mnt_inode` is 0 if it is not known. */
+void file_open_early(struct mapped_file *file, uint32_t pid, uint32_t mnt_inode);
 /* The same, unless that has been tried. */
-void file_identify(struct mapped_file *file, uint32_t pid);
+void file_identify(struct mapped_file *file, uint32_t pid, uint32_t mnt_inode);
+/* Opens it after all urgent work, if a lease is free. */
+void file_open_at_leisure(struct mapped_file *file, uint32_t pid);
 struct mapped_file *file_ref(struct mapped_file *file);
 /* Takes NULL. */
 void file_unref(struct mapped_file *file);

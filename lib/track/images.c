@@ -9,6 +9,8 @@
 #include "source/procfs.h"
 
 #define TABLES_BUDGET_BYTES (128 * MIB)
+/* Also those in use, of a container that has no rival. */
+#define MAX_TABLES_BYTES (2048 * MIB)
 /* Periods for which an image that nothing maps is kept, in case its program runs again. */
 #define IDLE_PERIODS 30
 
@@ -19,7 +21,6 @@ struct load_job {
 	struct file_identity identity;
 	int fd;
 	uint32_t pid;
-	uint32_t tenant;
 	char *path;
 	struct ns_home home;
 	struct naming naming;
@@ -84,13 +85,26 @@ struct image *images_acquire(struct images *images, const char *path,
 	return image;
 }
 
+static void unload(struct images *images, struct image *image)
+{
+	shares_return(&images->loaded_bytes, image->tenant, image->bytes);
+	image->bytes = 0;
+	image_tables_deinit(&image->tables);
+	image->state = IMAGE_UNREAD;
+}
+
 void images_set_ready(struct images *images, struct image *image)
 {
+	image->bytes = image_tables_bytes(&image->tables);
+	shares_take(&images->loaded_bytes, image->tenant, image->bytes);
+	if (image->tenant && image->bytes &&
+	    !shares_have_room(&images->loaded_bytes, image->tenant, MAX_TABLES_BYTES)) {
+		unload(images, image);
+		image->tables.gap = GAP_MALFORMED;
+	}
 	image->state = IMAGE_READY;
 	image->serial = ++images->serials;
 	image->used_in = images->period;
-	image->bytes = image_tables_bytes(&image->tables);
-	shares_take(&images->loaded_bytes, image->tenant, image->bytes);
 }
 
 struct image *images_acquire_vdso(struct images *images)
@@ -100,14 +114,6 @@ struct image *images_acquire_vdso(struct images *images)
 	image_load_vdso(&image->tables, &image->identity.build_id);
 	images_set_ready(images, image);
 	return image;
-}
-
-static void unload(struct images *images, struct image *image)
-{
-	shares_return(&images->loaded_bytes, image->tenant, image->bytes);
-	image->bytes = 0;
-	image_tables_deinit(&image->tables);
-	image->state = IMAGE_UNREAD;
 }
 
 static void remove_image(struct images *images, struct image *image)
@@ -142,7 +148,7 @@ static void load_run(struct job *job)
 		.wants_code = load->naming.wants_code,
 	};
 
-	if (worker_admits(load->tenant))
+	if (worker_admits(job->tenant))
 		image_load_file(&load->tables, load->fd, &load->identity, request);
 	else
 		load->tables.gap = GAP_STALLED;
@@ -180,13 +186,12 @@ void images_load(struct images *images, struct image *image, int fd, uint32_t pi
 	struct load_job *load = xmalloc(sizeof(*load));
 
 	*load = (struct load_job){
-		.job.class = &class,
+		.job = { .class = &class, .tenant = image->tenant },
 		.images = images,
 		.image = image,
 		.identity = image->identity,
 		.fd = fd,
 		.pid = pid,
-		.tenant = image->tenant,
 		.path = xstrdup(image->path),
 		.home = *images->home,
 		.naming = { debug_places_copy(&images->naming->places), images->naming->wants_lines,

@@ -52,7 +52,7 @@ struct image *images_acquire_vdso(struct images *images);
 void images_release(struct images *images, struct image *image);
 /* Starts to read an unread image from the descriptor, which it takes. `pid` maps it. */
 void images_load(struct images *images, struct image *image, int fd, uint32_t pid);
-/* For an image whose tables the caller has filled. */
+/* For an image whose tables the caller has filled. Past its container's share, it loses them. */
 void images_set_ready(struct images *images, struct image *image);
 /* Call it about once a second. */
 void images_trim(struct images *images);

@@ -33,5 +33,5 @@ size_t jits_serve(struct jits *jits, bool is_ending);
 bool jits_are_attaching(const struct jits *jits);
 /* Lets go of the files of processes that have ended. Call it about once a second. */
 void jits_trim(struct jits *jits);
-/* After the reader and the closer are destroyed. */
+/* After the side-band worker and the loader are destroyed. */
 void jits_deinit(struct jits *jits);

@@ -16,25 +16,16 @@
 #define TAIL_BYTES 256
 /* Both a process's start and a file's times are counted in ticks. */
 #define TICK_NS (10 * NS_PER_MS)
-#define FIELDS_BETWEEN_NAME_AND_START 19
 
 /* On the wall clock. */
 static int read_start_time(int process, uint64_t *ret)
 {
-	auto_buffer struct buffer text = { 0 };
+	uint64_t ticks;
 
-	if (read_file_at(process, "stat", MAX_STATUS_BYTES, &text) < 0)
+	if (proc_start_ticks(process, &ticks) < 0)
 		return -1;
-
-	const char *name_end = strrchr(buffer_text(&text), ')');
-	struct cursor fields = cur_of_text(name_end ? name_end + 1 : "");
-
-	for (int i = 0; i < FIELDS_BETWEEN_NAME_AND_START; i++)
-		cur_word(&fields);
-	cur_skip_blanks(&fields);
-	*ret = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
-	       cur_number(&fields, 10) * TICK_NS;
-	return fields.failed ? -1 : 0;
+	*ret = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) + ticks * TICK_NS;
+	return 0;
 }
 
 static uint32_t effective_id(struct cursor ids)

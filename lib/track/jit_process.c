@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/number.h"
+#include "base/remote.h"
 #include "track/locate.h"
 
 #define READ_INTERVAL_NS (100 * NS_PER_MS)
@@ -27,21 +28,17 @@ struct jit_job {
 	bool is_wanted[JIT_FORMATS];
 	enum attach_result attach_result;
 	bool is_refused;
+	bool needs_server;
 };
-
-static void close_files(struct job *job)
-{
-	for (int format = 0; format < JIT_FORMATS; format++)
-		close_fd(&((struct jit_job *)job)->files[format].fd);
-}
 
 static void job_destroy(struct job *untyped)
 {
 	struct jit_job *job = (struct jit_job *)untyped;
 
-	close_files(untyped);
-	for (int format = 0; format < JIT_FORMATS; format++)
+	for (int format = 0; format < JIT_FORMATS; format++) {
+		close_fd(&job->files[format].fd);
 		buffer_deinit(&job->pieces[format].bytes);
+	}
 	free(job->dump_path);
 	free(job);
 }
@@ -49,7 +46,10 @@ static void job_destroy(struct job *untyped)
 /* The job holds the descriptors until it ends, since a stalled one may still use them. */
 static struct job *new_job(struct jit_process *process, const struct job_class *class)
 {
-	struct jit_job job = { .job.class = class, .process = process, .target = process->target };
+	struct jit_job job = { .job = { .class = class, .tenant = process->tenant },
+		               .process = process,
+		               .target = process->target,
+		               .needs_server = process->needs_server };
 
 	for (int format = 0; format < JIT_FORMATS; format++) {
 		job.files[format] = process->files[format];
@@ -87,12 +87,15 @@ static void read_run(struct job *untyped)
 	struct jit_job *job = (struct jit_job *)untyped;
 
 	job->is_refused = !worker_admits(locate_tenant(&job->target.home, job->target.pid));
+	if (!job->needs_server)
+		remote_begin_haste();
 	for (int format = 0; format < JIT_FORMATS; format++) {
 		if (job->is_wanted[format] && !job->is_refused)
 			jit_file_read(&job->files[format], &job->target,
 			              format == JIT_DUMP ? job->dump_path : NULL,
 			              &job->pieces[format]);
 	}
+	job->needs_server |= remote_end_haste();
 }
 
 /* Returns whether the file has more. */
@@ -140,10 +143,13 @@ static void read_finish(struct job *untyped, bool stalled)
 {
 	struct jit_job *job = (struct jit_job *)untyped;
 	struct jit_process *process = job->process;
-	bool has_more = false;
 
 	if (!end_job(job, stalled || job->is_refused))
 		return;
+
+	bool has_more = job->needs_server && !process->needs_server;
+
+	process->needs_server = job->needs_server;
 	for (int format = 0; format < JIT_FORMATS; format++)
 		has_more |= parse_piece(process, format, &job->pieces[format]);
 	if (has_more) {
@@ -157,11 +163,14 @@ static void read_finish(struct job *untyped, bool stalled)
 		process->known_until += REST_NS;
 }
 
+/* The side-band thread waits for no server: other containers may end meanwhile. */
 static void start_read(struct jit_process *process)
 {
 	static const struct job_class class = { read_run, read_finish, job_destroy };
 
-	worker_submit(process->workers->reader, new_job(process, &class));
+	worker_submit(process->needs_server ? process->workers->loader
+	                                    : process->workers->side_band,
+	              new_job(process, &class));
 }
 
 static void attach_run(struct job *untyped)
@@ -203,24 +212,13 @@ void jit_process_refresh(struct jit_process *process)
 		start_read(process);
 }
 
-static void close_finish(struct job *job, bool stalled)
-{
-	(void)job;
-	(void)stalled;
-}
-
 /* The last close of a dead container's file tears its file system down, which can take long. */
 void jit_process_destroy(struct jit_process *process)
 {
-	static const struct job_class class = { close_files, close_finish, job_destroy };
-	struct job *closing = new_job(process, &class);
-
-	if (process->workers->closer)
-		worker_submit(process->workers->closer, closing);
-	else
-		job_destroy(closing);
-	for (int format = 0; format < JIT_FORMATS; format++)
+	for (int format = 0; format < JIT_FORMATS; format++) {
+		close_on_worker(process->workers->loader, process->files[format].fd);
 		jit_table_deinit(&process->tables[format]);
+	}
 	free(process->dump_path);
 	free(process);
 }

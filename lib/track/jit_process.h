@@ -12,8 +12,8 @@ enum jit_format {
 };
 
 struct jit_workers {
-	struct worker *reader;
-	struct worker *closer;   /* NULL: close at once */
+	struct worker *side_band;
+	struct worker *loader;   /* NULL at the end */
 	struct worker *attacher; /* NULL without --jvm-attach */
 };
 
@@ -35,7 +35,8 @@ struct jit_process {
 	uint64_t sampled_at; /* these two on the monotonic clock */
 	uint64_t due_at;
 	bool is_busy;
-	bool is_given_up; /* a job stalled */
+	bool needs_server; /* a file of its lies on FUSE or NFS */
+	bool is_given_up;  /* a job stalled */
 
 	unsigned empty_reads; /* in a row */
 	unsigned attaches;

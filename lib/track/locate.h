@@ -10,6 +10,7 @@
 struct witnesses {
 	uint32_t pid;          /* maps it */
 	uint32_t relative_pid; /* shares the mount namespace, in case the first is gone; or 0 */
+	uint32_t mnt_inode;    /* of both, or 0 */
 	bool shares_our_mounts;
 };
 

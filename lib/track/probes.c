@@ -99,7 +99,7 @@ static bool is_likely_copy(const struct probes *probes, const struct mapped_file
 
 static void consider(struct probes *probes, const struct process *process, struct mapped_file *file)
 {
-	file_identify(file, process->pid);
+	file_identify(file, process->pid, process->namespaces.mnt);
 	probes->pending += file->is_opening;
 	if (!is_likely_copy(probes, file))
 		return;

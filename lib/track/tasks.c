@@ -378,6 +378,7 @@ struct witnesses tasks_witnesses(const struct tasks *tasks, uint32_t pid, uint32
 	const struct process *relative = process ? living_ancestor(process->parent) : NULL;
 
 	return (struct witnesses){
+		.mnt_inode = mnt_inode,
 		.pid = pid,
 		.relative_pid =
 			relative && relative->namespaces.mnt == mnt_inode ? relative->pid : 0,

@@ -79,8 +79,9 @@ void timeline_add(struct timeline *timeline, const struct event_layout *layout,
 	if (event->type == EVENT_MMAP) {
 		struct mapped_file *file = files_add(timeline->files, &event->mmap,
 		                                     event->time + timeline->wall_offset);
+		const struct process *process = map_get(&timeline->tasks.processes, event->pid);
 
-		file_open_early(file, event->pid, true);
+		file_open_early(file, event->pid, process ? process->namespaces.mnt : 0);
 		vec_push(&change->files, file);
 	}
 }
@@ -117,7 +118,7 @@ static struct mapped_file *scanned_file(const struct scan_job *scan, const struc
 	    file->mapping.device == mmap->device)
 		return file_ref(file);
 	file = files_add(timeline->files, mmap, scan->read_ns);
-	file_open_early(file, scan->pid, false);
+	file_open_at_leisure(file, scan->pid);
 	file_unref(map_put(&timeline->scanned_files, key, file_ref(file)));
 	return file;
 }

@@ -4,8 +4,11 @@ import ctypes
 import lzma
 import os
 import shutil
+import select
 import signal
+import socket
 import stat
+import struct
 import time
 from pathlib import Path
 
@@ -15,6 +18,7 @@ from harness.build import build_id, output_of
 from harness.container import bind, libraries_of
 from harness.debug import SplitProgram
 from harness.fuse import FuseMount
+from harness.poser import Poser
 from harness.process import wait_until
 from harness.prof import recorder_of
 
@@ -107,6 +111,45 @@ def test_odd_file_in_place_of_a_jit_map(prof, container, workload, tmp_path, wat
     assert not was_opened()
 
 
+def jitdump(address, name):
+    record = struct.pack("<8xQQQQ", address, address, 16, 0) + name + bytes(17)
+    return struct.pack("<III28xIIQ", 0x4A695444, 1, 40, 0, 16 + len(record), 0) + record
+
+
+@pytest.mark.parametrize("kind", [*ODD_KINDS, "linked /tmp", "plain"])
+def test_odd_files_at_a_jitdump_and_where_a_jvm_is_asked(
+        prof, container, workload, tmp_path, watch_opens, cleanup, monkeypatch, kind):
+    mapped = ["/lib/libjvm.so", "/lib/hsperfdata_root/1", "/lib/jit-1.dump"]
+    box = container({"/poser": workload("poser", "-static"), **dict.fromkeys(mapped, os.devnull)})
+    poser = Poser(box, *mapped)
+    outside = tmp_path / "outside"
+    (outside / "hsperfdata_root").mkdir(parents=True)
+    (outside / "hsperfdata_root/1").touch()
+    (outside / "dump").write_bytes(jitdump(poser.address, b"dumped"))
+    monkeypatch.chdir(outside)  # A socket's path has to be short.
+    listener = cleanup.enter_context(socket.socket(socket.AF_UNIX))
+    listener.bind(".java_pid1")
+    listener.listen()
+    places = {box.root / "lib/jit-1.dump": outside / "dump", **{
+        box.root / "tmp" / name: outside / name
+        for name in (".attach_pid1", ".java_pid1", "hsperfdata_root/1")}}
+    if kind in ODD_KINDS:
+        for place, target in places.items():
+            plant(kind, place, target)
+    elif kind == "plain":
+        shutil.copy(outside / "dump", box.root / "lib/jit-1.dump")
+    else:
+        (box.root / "tmp").symlink_to(outside)
+    was_opened = watch_opens([outside, outside / "hsperfdata_root",
+                              *(places if kind in NODES else [])])
+
+    report = poser.record(prof, "--jvm-attach")
+
+    assert bool(report.samples(sym="dumped")) == (kind == "plain")
+    assert kind == "plain" or any("a writable /tmp there" in note for note in report.notes)
+    assert not was_opened() and not select.select([listener], [], [], 0)[0]
+
+
 def test_debug_file_that_is_cut_and_rewritten_all_the_time(
         container, workload, tmp_path, record_beside):
     program = SplitProgram(workload("spin", "-static", "-DHOT=own"), tmp_path / "split", True)
@@ -143,6 +186,23 @@ def test_names_that_inflate_a_thousandfold(
 
     assert report.samples(comm=box.comm, dso="bomb")
     assert bool(report.samples(sym="inflated")) == is_named
+
+
+@pytest.mark.parametrize("megabytes, has_lines", [(1, True), (16, False)])
+def test_a_section_that_inflates_a_thousandfold(
+        prof, container, workload, tmp_path, megabytes, has_lines):
+    section, padded, program = (tmp_path / name for name in ("section", "padded", "bomb"))
+    plain = workload("spin", "-static", "-g")
+    output_of("objcopy", f"--dump-section=.debug_line={section}", plain, padded)
+    os.truncate(section, megabytes << 20)
+    output_of("objcopy", f"--update-section=.debug_line={section}", plain, padded)
+    output_of("objcopy", "--compress-debug-sections=zlib", padded, program)
+    box = container({"/bomb": program})
+
+    assert prof.follow(box.gated("/bomb", 100), "--lines", "-p", box.pid()).hottest() == "hot"
+
+    lines = prof.report(sort="sym,srcline").counts("srcline", sym="hot")
+    assert any("workload.h:" in str(line) for line in lines) == has_lines
 
 
 def test_a_claimed_build_id_does_not_name_a_stripped_neighbour(prof, container, workload, tmp_path):

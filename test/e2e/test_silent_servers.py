@@ -1,20 +1,24 @@
 """A FUSE server that gets past the scouts holds one of prof's threads for good, but not prof."""
 
 import contextlib
+import ctypes
 import os
 import signal
 from pathlib import Path
 
 import pytest
 
-from harness.build import output_of
+from harness.build import make, output_of
 from harness.container import bind
 from harness.fuse import FLUSH, OPEN, FuseMount
 from harness.limits import defined
+from harness.poser import Poser
 from harness.process import wait_until
 from harness.prof import recorder_of
 
 pytestmark = pytest.mark.skipif(not os.access("/dev/fuse", os.W_OK), reason="needs /dev/fuse")
+
+MNT_DETACH = 2
 
 
 def is_thread_of_prof(prof, caller):
@@ -101,3 +105,47 @@ def test_a_server_below_an_overlay_stalls_prof_only_twice(prof, served, containe
 
     assert mount.dropped == stalls
     assert prof.report().hottest(comm=neighbour.comm) == "hot"
+
+
+def test_the_thread_that_loads_tables_is_the_one_that_waits_for_a_jit_map(
+        prof, container, workload, tmp_path, cleanup):
+    (tmp_path / "perf-1.map").touch()
+    program = FuseMount(tmp_path / "program", workload("poser", "-static"))
+    cleanup.callback(program.close)
+    names = FuseMount(tmp_path / "names", tmp_path / "perf-1.map")
+    cleanup.callback(names.close)
+    box = container({"/poser": os.devnull},
+                    mounts=[bind(program.path / "poser", "/poser"), bind(names.path, "/tmp")])
+    poser = Poser(box)
+    names.content = f"{poser.address:x} 10 served\n".encode()
+    openers = set()
+
+    def note_opener(opcode, caller):
+        if opcode == OPEN and is_thread_of_prof(prof, caller):
+            openers.add(caller)
+        return False
+
+    program.ignores = names.ignores = note_opener
+
+    assert poser.record(prof).hottest() == "served"
+    assert len(openers) == 1
+
+
+@pytest.mark.parametrize("spare, outcome", [(1, "entered"), (0, "refused")])
+def test_no_mount_is_entered_while_too_many_are_silent(
+        processes, tmp_path, cleanup, spare, outcome):
+    sound = FuseMount(tmp_path / "sound", Path(os.devnull))
+    cleanup.callback(sound.close)
+    libc = ctypes.CDLL(None)
+    limit = defined("lib/base/remote.c", "MAX_SLOW_MOUNTS")
+    silent = [tmp_path / str(number) for number in range(limit - spare)]
+    for path in silent:
+        path.mkdir()
+        cleanup.callback(libc.umount2, bytes(path), MNT_DETACH)
+        device = cleanup.enter_context(open("/dev/fuse", "r+b", buffering=0))
+        options = f"fd={device.fileno()},rootmode=40000,user_id=0,group_id=0".encode()
+        assert libc.mount(b"test", bytes(path), b"fuse", ctypes.c_ulong(0), options) == 0
+
+    said = processes.run(make("build/tools/try_mounts"), sound.path, *silent).stdout
+
+    assert said.strip() == outcome

@@ -7,6 +7,7 @@ import select
 import stat
 import struct
 import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -33,7 +34,8 @@ class FuseMount:
         self.dropped = 0
         self.ignores: Callable[[int, int], bool] = lambda opcode, caller: False
         self._name = program.name.encode()
-        self._content = program.read_bytes()
+        self.content = program.read_bytes()
+        self.written = int(time.time()) + 3600  # No process is younger.
         self._is_closing = False
         self._device = os.open("/dev/fuse", os.O_RDWR | os.O_NONBLOCK)
         path.mkdir()
@@ -46,7 +48,7 @@ class FuseMount:
 
     def _attributes(self, node: int) -> bytes:
         mode = 0o755 | (stat.S_IFDIR if node == ROOT_NODE else stat.S_IFREG)
-        return struct.pack("<QQ44xII20x", node, len(self._content), mode, 1)
+        return struct.pack("<QQ16xQ20xII20x", node, len(self.content), self.written, mode, 1)
 
     def _answer(self, opcode: int, node: int, body: bytes) -> tuple[int, bytes]:
         """An errno and a reply. Nothing but the content may be cached."""
@@ -54,7 +56,7 @@ class FuseMount:
             return 0, struct.pack("<Q32x", FILE_NODE) + self._attributes(FILE_NODE)
         if opcode == READ:
             offset, size = struct.unpack_from("<8xQI", body)
-            return 0, self._content[offset:offset + size]
+            return 0, self.content[offset:offset + size]
         replies = {INIT: struct.pack("<III8xI40x", 7, 26, 1 << 17, 4096),
                    GETATTR: bytes(16) + self._attributes(node),
                    OPEN: struct.pack("<8xI4x", KEEP_CACHE),

@@ -9,7 +9,8 @@
 #include "base/fd.h"
 #include "base/number.h"
 #include "check.h"
-#include "runtime/runtime.h"
+#include "runtime/host_files.h"
+#include "track/placement.h"
 
 #define SHORT "0123456789ab"
 #define ID SHORT "cdef0123456789abcdef0123456789abcdef0123456789abcdef"
@@ -328,4 +329,95 @@ TEST(runtime_stale_state_names_no_new_tenant)
 	put(&host, "/run/crun/reused/status",
 	    "{'pid':100,'process-start-time':1,'cgroup-path':'/old'}");
 	CHECK_TEXT(name_of(&host, "/old"), "none");
+}
+
+TEST(runtime_ancestor_inside_a_container_is_not_believed)
+{
+	auto_host struct host host = host_make();
+
+	put_process(&host, TARGET, PARENT, "app|", "/");
+	put_process(&host, PARENT, 1, "runc|--root|/volume|run|victim|", "/");
+	put(&host, "/volume/victim/config.json", "{'linux':{'cgroupsPath':'/a'}}");
+	CHECK_TEXT(name_of(&host, "/a/b"), "victim");
+	put(&host, "/proc/90/status", "PPid:\t1\nNSpid:\t90\t7\n");
+	CHECK_TEXT(name_of(&host, "/a/b"), "none");
+}
+
+TEST(runtime_is_looked_for_among_256_ancestors)
+{
+	auto_host struct host host = host_make();
+
+	for (int pid = TARGET; pid < TARGET + 256; pid++)
+		put_process(&host, pid, pid + 1, "sh|", "/");
+	put_process(&host, TARGET + 256, TARGET + 257, "runc|--root|/near|run|job|", "/");
+	put_process(&host, TARGET + 257, 1, "runc|--root|/far|run|job|", "/");
+	put(&host, "/near/job/config.json", "{'linux':{'cgroupsPath':'/a'}}");
+	put(&host, "/far/job/config.json", "{'linux':{'cgroupsPath':'/b'}}");
+	CHECK_TEXT(name_of(&host, "/a"), "job");
+	CHECK_TEXT(name_of(&host, "/b"), "none");
+}
+
+static size_t length_of_docker_name(struct host *host, int name_len, int padding)
+{
+	auto_free char *config = xasprintf("{'Name':'%0*d'}%*s", name_len, 0, padding, "");
+
+	put(host, "/var/lib/docker/containers/" ID "/config.v2.json", config);
+	return strlen(name_of(host, "/docker/" ID));
+}
+
+TEST(runtime_files_and_names_are_limited_in_size)
+{
+	auto_host struct host host = host_make();
+
+	CHECK_EQ(length_of_docker_name(&host, 1024, 100), 1024);
+	CHECK_EQ(length_of_docker_name(&host, 1025, 100), strlen(SHORT));
+	CHECK_EQ(length_of_docker_name(&host, 1024, 16 * MIB), strlen(SHORT));
+}
+
+TEST(runtime_directories_are_listed_up_to_a_limit)
+{
+	auto_host struct host host = host_make();
+	struct runtime_query query = { &host.home, host.root, "/", TARGET };
+	auto_names name_list names = { 0 };
+
+	put(&host, "/many/first", "");
+	for (int i = 0; i < 16384; i++) {
+		auto_free char *path = xasprintf("many/%d", i);
+
+		CHECK_EQ(linkat(host.root, "many/first", host.root, path, 0), 0);
+	}
+	host_list(&query, "/many", &names);
+	CHECK_EQ(names.len, 16384);
+}
+
+/* A process with pids of its own, whose launcher shares its mounts, is no container. */
+static enum verdict verdict_with_launcher_at(int depth)
+{
+	auto_host struct host host = host_make();
+	struct host_view view = { .home = host.home, .root = host.root, .cgroup_namespace = -1 };
+	struct placement placement = { .pid = TARGET, .cgroup = "/" };
+
+	put(&host, "/proc/inside/pid", "");
+	put(&host, "/proc/outside/mnt", "");
+	for (int pid = TARGET; pid <= TARGET + depth; pid++) {
+		auto_free char *link = xasprintf("%d/ns", pid);
+
+		put_process(&host, pid, pid + 1, "sh|", "/");
+		CHECK_EQ(symlinkat(pid < TARGET + depth ? "../inside" : "../outside",
+		                   host.home.proc, link),
+		         0);
+	}
+
+	auto_close int inside = ns_open_process(&host.home, TARGET);
+	auto_close int launcher = ns_open_process(&host.home, TARGET + depth);
+
+	placement.namespaces.pid = ns_inode(inside, "pid");
+	placement.namespaces.mnt = ns_inode(launcher, "mnt");
+	return placement_judge(&view, &placement, false, &host.found);
+}
+
+TEST(launcher_is_looked_for_among_256_ancestors)
+{
+	CHECK_EQ(verdict_with_launcher_at(256), NO_CONTAINER);
+	CHECK_EQ(verdict_with_launcher_at(257), NAMESPACES_ONLY);
 }

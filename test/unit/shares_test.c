@@ -123,7 +123,7 @@ TEST(shares_of_leases)
 	shares_take(&files.leases, MODEST, 1);
 	for (size_t i = 0; i < COUNT_OF(ours); i++) {
 		ours[i] = files_add(&files, &(struct mmap_event){ .path = path }, UINT64_MAX);
-		file_open_early(ours[i], (uint32_t)getpid(), true);
+		file_open_early(ours[i], (uint32_t)getpid(), 0);
 		while (worker_backlog(files.side_band))
 			worker_collect(files.side_band);
 	}
