@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
@@ -21,6 +22,13 @@ from harness.prof import Prof, perf_event_paranoid
 def skip_unless_root(purpose: str) -> None:
     if os.geteuid() != 0:
         pytest.skip(f"needs root {purpose}")
+
+
+def pytest_sessionstart() -> None:
+    # A shell's background job ignores these, and so would every program that a test starts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
