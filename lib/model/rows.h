@@ -182,6 +182,7 @@ enum walk_end {
 	WALK_NO_PROGRESS,    /* a rule led nowhere, or to an address outside all code */
 	WALK_NO_COPY, /* the kernel could not read the stack: an exec, an exit or a page fault */
 	WALK_TOO_DEEP,
+	WALK_TOO_SLOW, /* its container had used up its time */
 };
 
 /* The weight of a sample that is not running is the time that its thread stayed off the CPU. */

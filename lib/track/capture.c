@@ -390,6 +390,7 @@ void capture_tidy(struct capture *capture)
 	branches_tidy(&capture->branches);
 	groups_trim(&capture->groups);
 	jits_trim(&capture->jits);
+	walk_times_trim(&capture->samples.stacks.times);
 	images_trim(&capture->files.images);
 }
 

@@ -48,6 +48,7 @@ static void describe_thread(struct timeline *timeline, const struct event *event
 		.reset_time = process->reset_time,
 		.maps = process->maps,
 		.is_denied = process->is_denied,
+		.is_on_host = process->namespaces.mnt == timeline->groups->host->mnt_inode,
 		.is_in_exec =
 			process->is_in_exec && event->time < process->reset_time + LONGEST_EXEC_NS,
 	};

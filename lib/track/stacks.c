@@ -6,12 +6,14 @@
 
 #define PREFETCHED_STACK_BYTES 2048
 #define CACHE_LINE_BYTES 64
+#define FRAMES_BETWEEN_CLOCK_READS 16
 
 struct walk_context {
 	struct stack_builder *builder;
 	const struct address_space *space;
 	const struct mapping *last; /* most callers are in the same file */
 	struct mapped_file *awaited;
+	struct walk_meter meter;
 };
 
 /* The addresses that follow one context marker in the kernel's chain. */
@@ -61,6 +63,10 @@ static struct code_info find_code(void *untyped, struct walk_frame frame)
 	struct walk_context *context = untyped;
 	const struct mapping *mapping = visit(context, frame.pc);
 
+	if ((context->builder->walked.len + 1) % FRAMES_BETWEEN_CLOCK_READS == 0)
+		walk_meter_check(&context->meter);
+	if (mapping && context->meter.has_run_out)
+		return (struct code_info){ .kind = CODE_UNREADABLE };
 	frames_prefetch(&context->builder->frames, mapping, frame.pc);
 	return rules_find(&context->builder->rules, mapping, frame);
 }
@@ -104,9 +110,15 @@ static enum walk_end unwind_copy(struct walk_context *context, const struct samp
 	for (size_t at = 0; at < min_u64(sample->user_stack.left, PREFETCHED_STACK_BYTES);
 	     at += CACHE_LINE_BYTES)
 		__builtin_prefetch(sample->user_stack.at + at);
+	if (!context->space->is_on_host)
+		context->meter =
+			walk_meter_start(&context->builder->times, context->space->mnt_inode);
 
 	enum walk_end end = unwind_walk(&input, &context->builder->walked);
 
+	walk_meter_stop(&context->meter);
+	if (context->meter.has_run_out)
+		return WALK_TOO_SLOW;
 	return end == WALK_COPY_EXHAUSTED && !sample->user_stack.left ? WALK_NO_COPY : end;
 }
 
@@ -246,6 +258,7 @@ void stack_builder_deinit(struct stack_builder *builder)
 		vec_free(&builder->recent[i].frames);
 	frames_deinit(&builder->frames);
 	rules_deinit(&builder->rules);
+	walk_times_deinit(&builder->times);
 	kernel_deinit(&builder->kernel);
 	vec_free(&builder->walked);
 }

@@ -5,6 +5,7 @@
 #include "track/frames.h"
 #include "track/rules.h"
 #include "track/tasks.h"
+#include "track/walk_time.h"
 
 /* The process as it was at the time of the sample. */
 struct address_space {
@@ -14,6 +15,7 @@ struct address_space {
 	uint64_t reset_time; /* with the pid, it tells one program from the next */
 	struct maps *maps;
 	bool is_denied;
+	bool is_on_host;
 	bool is_in_exec; /* the user registers may still be those of the former program */
 };
 
@@ -41,6 +43,7 @@ struct recent_stack {
 struct stack_builder {
 	struct frames frames;
 	struct rules rules;
+	struct walk_times times;
 	struct kernel kernel;
 	struct files *files;
 	struct jits *jits;

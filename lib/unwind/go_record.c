@@ -3,6 +3,7 @@
 #include "base/number.h"
 
 #define MAX_FUNCTIONS (1U << 24)
+#define MAX_VALUE_BYTES (4 * MIB)
 #define INLINE_INDEXES_SLOT 2
 #define INLINE_TREE_SLOT 3
 
@@ -214,6 +215,7 @@ struct go_values go_values_of(const struct go_table *table, const struct go_reco
 		.pc_quantum = table->pc_quantum,
 	};
 
+	values.pairs.left = min_u64(values.pairs.left, MAX_VALUE_BYTES);
 	if (!position)
 		cur_fail(&values.pairs);
 	return values;

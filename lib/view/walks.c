@@ -15,6 +15,8 @@ const struct stack_kind_text stack_kind_texts[STACK_KIND_COUNT] = {
 	                                "or a page fault: --call-graph fp needs no copy" },
 	[STACKS_TOO_DEEP] = { "too_deep", "have more frames than the recorder keeps: -g callee "
 	                                  "shows their inner ends" },
+	[STACKS_TOO_SLOW] = { "too_slow",
+	                      "took more than their container's share of time: lower -F" },
 	[STACKS_FRAME_POINTERS] = { "frame_pointers",
 	                            "follow frame pointers alone, and may lack callers: "
 	                            "--call-graph dwarf checks them in 64-bit programs" },
@@ -39,6 +41,8 @@ enum stack_kind stack_kind_of(const struct sample *sample)
 		return STACKS_NO_COPY;
 	case WALK_TOO_DEEP:
 		return STACKS_TOO_DEEP;
+	case WALK_TOO_SLOW:
+		return STACKS_TOO_SLOW;
 	case WALK_FRAME_POINTERS:
 		return STACKS_FRAME_POINTERS;
 	default:

@@ -1,7 +1,7 @@
 /* The limits on source lines in docs/limits.md, at their value and just past it. */
 #include "check.h"
 #include "made_elf.h"
-#include "unwind/go_table.h"
+#include "unwind/go_record.h"
 
 enum abbreviation {
 	ROOT = 1, /* its line program, and bounds */
@@ -169,6 +169,22 @@ TEST(limit_part_of_a_source_path)
 
 	add_unit(&dwarf, 0, 0, 1);
 	CHECK_TEXT(places_of(&dwarf), "f in 4096;");
+}
+
+TEST(limit_values_of_a_go_function)
+{
+	auto_buffer struct buffer bytes = { 0 };
+
+	/* From its second byte on, each pair of bytes covers one byte of code. */
+	memset(buffer_room(&bytes, 5 * MIB), 1, 5 * MIB);
+	bytes.len = 5 * MIB;
+
+	struct go_table table = { .bytes = bytes, .pc_quantum = 1 };
+	struct go_values values =
+		go_values_of(&table, &(struct go_record){ .range.end = 4 * MIB }, 1);
+
+	CHECK(go_values_seek(&values, 2 * MIB - 1));
+	CHECK(!go_values_seek(&values, 2 * MIB));
 }
 
 /* One function of one byte, whose only inlined call is made from itself. */

@@ -150,16 +150,16 @@ TEST(view_every_end_of_a_walk_is_counted)
 	auto_scene struct scene scene;
 
 	empty_scene_init(&scene);
-	for (unsigned end = WALK_NOT_TRIED; end <= WALK_TOO_DEEP; end++) {
+	for (unsigned end = WALK_NOT_TRIED; end <= WALK_TOO_SLOW; end++) {
 		for (unsigned i = 0; i <= end; i++)
 			add_walk(&scene, "mx", 1, end);
 	}
 	check_json_has(&scene, "sym",
 	               "{\"whole\": 6, \"copy_exhausted\": 5, \"no_rule\": 6, \"image_missing\": "
 	               "7, \"no_progress\": 8, \"no_copy\": 9, \"too_deep\": 10, "
-	               "\"frame_pointers\": 3, \"not_tried\": 1}");
+	               "\"too_slow\": 11, \"frame_pointers\": 3, \"not_tried\": 1}");
 	CHECK_TEXT(listed(&scene, folded_write),
-	           "container-1;server;m;x 10\ncontainer-1;server;[cut];m;x 45\n");
+	           "container-1;server;m;x 10\ncontainer-1;server;[cut];m;x 56\n");
 }
 
 TEST(view_waits_change_nothing_unless_asked_for)
