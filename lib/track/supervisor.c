@@ -94,7 +94,9 @@ static _Noreturn void end_like(int status, const sigset_t *mask)
 	sigprocmask(SIG_SETMASK, mask, NULL);
 	if (WIFSIGNALED(status) && !WCOREDUMP(status))
 		raise(WTERMSIG(status));
-	_exit(WIFSIGNALED(status) ? STATUS_SIGNALLED + WTERMSIG(status) : EXIT_FAILURE);
+	if (WIFSIGNALED(status))
+		_exit(STATUS_SIGNALLED + WTERMSIG(status));
+	_exit(status ? WEXITSTATUS(status) : EXIT_FAILURE);
 }
 
 static void pass_signals_on(struct supervisor *supervisor, const sigset_t *awaited)
@@ -122,7 +124,7 @@ int supervisor_record(struct recorder_options *options, struct recorder_progress
 		capabilities_keep(needed_while_recording(options));
 		pass_signals_on(&supervisor, &awaited);
 		supervisor_reap(&supervisor);
-		if (!supervisor.outcome->is_there)
+		if (!supervisor.outcome->is_there || supervisor.wait_status)
 			end_like(supervisor.wait_status, &original);
 		status = supervisor.outcome->status;
 		*ret = supervisor.outcome->progress;
