@@ -1,6 +1,6 @@
 /* Mounts that depend on a server: FUSE and NFS. A thread that waits for a FUSE server cannot be
- * killed, so it would keep prof from exiting, and its events open. A forked scout, which holds
- * none of our descriptors, therefore goes first. For any thread. */
+ * killed, and keeps its process's descriptors open. A forked scout, which holds none of ours,
+ * therefore goes first. For any thread. */
 #pragma once
 
 #include <stdbool.h>
