@@ -20,11 +20,16 @@ def recording_in(box):
     return box.root / "work/prof.data"
 
 
-def record_from(prof, box, target, *options):
-    """Lets prof in `box` record a gated workload from its gate to its end."""
-    recorder = box.start("/prof", *options)
+def record_from(prof, box, target):
+    """Lets prof in `box` record the machine. The target outlives it: a prof that may not raise its
+    priority can come too late for a short life on a loaded machine."""
+    def has_samples():
+        return prof.report(recording_in(box)).samples(comm=target.comm) >= 50
+
+    target.gated("/spin", 600_000).release()
+    recorder = box.start("/prof", "-a")
     recorder.wait_for(recording_in(box).exists, "prof samples")
-    target.finish()
+    recorder.wait_for(has_samples, "it has written the target's samples")
     recorder.stop()
     return prof.report(recording_in(box), sort=BY_CONTAINER)
 
@@ -37,7 +42,7 @@ def test_privileged_pod_with_host_pids_names_another_container(prof, container, 
     pod = container(image, capabilities=PRIVILEGED, namespaces=without(*shared),
                     mounts=[SYS])
 
-    report = record_from(prof, pod, target.gated("/spin", 200), "-a")
+    report = record_from(prof, pod, target)
 
     assert set(report.counts("container", comm=target.comm, sym="hot")) == {target.name}
 
@@ -100,7 +105,7 @@ def test_seccomp_refuses_a_call_that_prof_can_do_without(prof, container, image,
     pod = container(image, capabilities=PRIVILEGED, namespaces=without("pid"),
                     linux={"seccomp": refusing(syscall)})
 
-    report = record_from(prof, pod, target.gated("/spin", 200), "-a")
+    report = record_from(prof, pod, target)
 
     assert report.hottest(comm=target.comm) == "in_one"
     assert report.has_named(target, "in_one")
