@@ -18,7 +18,6 @@
 
 #define MAX_SYMLINKS 40
 #define MAX_PATH_DEPTH 128
-#define MAX_PROC_TEXT (1 << 20)
 #define OPEN_DIRECTORY (O_PATH | O_DIRECTORY | O_CLOEXEC)
 #define OPEN_FOR_READING (O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 
@@ -45,7 +44,7 @@ unsigned ns_pid_depth(int process)
 	auto_buffer struct buffer status = { 0 };
 	unsigned levels = 0;
 
-	read_file_at(process, "status", MAX_PROC_TEXT, &status);
+	read_file_at(process, "status", PROC_MAX_STATUS_BYTES, &status);
 
 	struct cursor pids = field_find(buffer_cursor(&status), "NSpid:");
 
@@ -88,7 +87,7 @@ static uint32_t pid_in_outer_proc(const struct ns_home *home, uint32_t pid)
 	char path[64];
 
 	snprintf(path, sizeof(path), "self/fdinfo/%d", pidfd);
-	read_file_at(home->proc, path, MAX_PROC_TEXT, &info);
+	read_file_at(home->proc, path, PROC_MAX_STATUS_BYTES, &info);
 	return (uint32_t)field_number(buffer_cursor(&info), "Pid:");
 }
 

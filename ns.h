@@ -11,6 +11,11 @@
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 #define INITIAL_CGROUP_NAMESPACE 0xeffffffbU
 
+/* For a process's files in /proc. The first serves its command line and environment too. */
+#define PROC_MAX_MAPS_BYTES (256UL << 20)
+#define PROC_MAX_STATUS_BYTES (1UL << 20)
+#define PROC_MAX_CGROUP_BYTES (1UL << 20)
+
 /* Descriptors of our own surroundings, opened before any thread moves. -1 where there is none.
  * It never changes, so any thread may hold a copy. */
 struct ns_home {

@@ -6,7 +6,6 @@
 #include "base/spelling.h"
 #include "symbol/cache.h"
 
-#define MAX_MAPS_BYTES (64 * MIB)
 #define FIELDS_BEFORE_PATH 3 /* after the permissions: offset, device and inode */
 
 struct mapped_file {
@@ -90,7 +89,7 @@ static int open_mapped(struct program *program, int process, const char *name, s
 	auto_buffer struct buffer maps = { 0 };
 	struct mapped_file file = { 0 };
 
-	if (read_file_at(process, "maps", MAX_MAPS_BYTES, &maps) < 0)
+	if (read_file_at(process, "maps", PROC_MAX_MAPS_BYTES, &maps) < 0)
 		return err_set(err, errno, "cannot read the target's maps");
 	if (find_mapping(buffer_cursor(&maps), name, &file, err) < 0)
 		return -1;

@@ -137,7 +137,7 @@ char *cgroup_path_of_process(const char *process, const char *controller)
 	auto_free char *path = xasprintf("/proc/%s/cgroup", process);
 	auto_buffer struct buffer text = { 0 };
 
-	if (read_file_at(AT_FDCWD, path, MIB, &text) < 0)
+	if (read_file_at(AT_FDCWD, path, PROC_MAX_CGROUP_BYTES, &text) < 0)
 		return NULL;
 	return cgroup_find_path(buffer_cursor(&text), controller);
 }

@@ -12,9 +12,7 @@
 #include "base/number.h"
 
 #define MAX_PIDS (4 * MIB)
-#define MAX_STATUS_BYTES (1 * MIB)
 #define FIELDS_BETWEEN_NAME_AND_START 19
-#define MAX_MAPS_BYTES (256 * MIB)
 
 static int open_entry(int dir, const char *name)
 {
@@ -57,7 +55,7 @@ static uint32_t own_number(const struct ns_home *home, int dir, const char *name
 
 	if (ns_inode(task, "pid") != ns_inode(self, "pid"))
 		return 0;
-	read_file_at(task, "status", MAX_STATUS_BYTES, &status);
+	read_file_at(task, "status", PROC_MAX_STATUS_BYTES, &status);
 	return pid_at_depth(field_find(buffer_cursor(&status), "NSpid:"), home->pid_depth);
 }
 
@@ -92,7 +90,7 @@ uint32_t proc_process_of(const struct ns_home *home, uint32_t tid)
 	auto_close int task = home->pid_depth ? -1 : ns_open_process(home, tid);
 	auto_buffer struct buffer status = { 0 };
 
-	if (read_file_at(task, "status", MAX_STATUS_BYTES, &status) < 0)
+	if (read_file_at(task, "status", PROC_MAX_STATUS_BYTES, &status) < 0)
 		return tid;
 	return (uint32_t)field_number(buffer_cursor(&status), "Tgid:");
 }
@@ -102,7 +100,7 @@ bool proc_has_ended(const struct ns_home *home, uint32_t id, bool is_thread)
 	auto_close int task = ns_open_process(home, id);
 	auto_buffer struct buffer status = { 0 };
 
-	if (read_file_at(task, "status", MAX_STATUS_BYTES, &status) < 0)
+	if (read_file_at(task, "status", PROC_MAX_STATUS_BYTES, &status) < 0)
 		return kill((pid_t)id, 0) < 0 && errno == ESRCH;
 
 	struct cursor state = field_find(buffer_cursor(&status), "State:");
@@ -221,7 +219,7 @@ static void read_threads(const struct ns_home *home, int process, struct proc_sn
 		struct proc_thread thread = { .tid = own_number(home, tasks, *name) };
 		auto_close int task = open_entry(tasks, *name);
 
-		if (read_file_at(task, "comm", MAX_STATUS_BYTES, &comm) < 0 || !comm.len)
+		if (read_file_at(task, "comm", PROC_MAX_STATUS_BYTES, &comm) < 0 || !comm.len)
 			continue;
 		if (thread.tid == snapshot->pid && proc_has_exited(task))
 			continue;
@@ -236,12 +234,12 @@ int proc_snapshot_read(const struct ns_home *home, uint32_t pid, struct proc_sna
 	auto_buffer struct buffer text = { 0 };
 
 	*ret = (struct proc_snapshot){ .pid = pid };
-	if (process < 0 || read_file_at(process, "status", MAX_STATUS_BYTES, &text) < 0)
+	if (process < 0 || read_file_at(process, "status", PROC_MAX_STATUS_BYTES, &text) < 0)
 		return -1;
 	if (!home->pid_depth)
 		ret->parent_pid = (uint32_t)field_number(buffer_cursor(&text), "PPid:");
 	read_threads(home, process, ret);
-	if (read_file_at(process, "maps", MAX_MAPS_BYTES, &text) == 0)
+	if (read_file_at(process, "maps", PROC_MAX_MAPS_BYTES, &text) == 0)
 		proc_snapshot_add_maps(ret, buffer_cursor(&text));
 	else
 		ret->is_denied = errno == EACCES || errno == EPERM;
@@ -263,7 +261,7 @@ int proc_open_parent(const struct ns_home *home, int process)
 {
 	auto_buffer struct buffer status = { 0 };
 
-	read_file_at(process, "status", MAX_STATUS_BYTES, &status);
+	read_file_at(process, "status", PROC_MAX_STATUS_BYTES, &status);
 
 	auto_free char *name = cur_dup(field_find(buffer_cursor(&status), "PPid:"));
 
@@ -274,7 +272,7 @@ int proc_start_ticks(int process, uint64_t *ret)
 {
 	auto_buffer struct buffer text = { 0 };
 
-	if (read_file_at(process, "stat", MAX_STATUS_BYTES, &text) < 0)
+	if (read_file_at(process, "stat", PROC_MAX_STATUS_BYTES, &text) < 0)
 		return -1;
 
 	const char *name_end = strrchr(buffer_text(&text), ')');
@@ -300,7 +298,7 @@ uint32_t proc_inner_pid(int process)
 {
 	auto_buffer struct buffer status = { 0 };
 
-	read_file_at(process, "status", MAX_STATUS_BYTES, &status);
+	read_file_at(process, "status", PROC_MAX_STATUS_BYTES, &status);
 	return innermost_pid(field_find(buffer_cursor(&status), "NStgid:"));
 }
 

@@ -19,7 +19,6 @@
 #define LISTEN_PATIENCE_NS (2 * NS_PER_S)
 #define LISTEN_POLL_MS 10
 #define ANSWER_PATIENCE_MS 4000
-#define MAX_PROC_BYTES (64 * MIB)
 #define MAX_COUNTERS_BYTES (2 * MIB)
 
 struct attach {
@@ -39,7 +38,7 @@ static bool has_disabling_option(int process, const char *file)
 	static const char option[] = "-XX:+DisableAttachMechanism";
 	auto_buffer struct buffer words = { 0 };
 
-	read_file_at(process, file, MAX_PROC_BYTES, &words);
+	read_file_at(process, file, PROC_MAX_MAPS_BYTES, &words);
 	return holds(&words, option, strlen(option));
 }
 
@@ -63,7 +62,7 @@ static enum attach_result check_jvm(const struct attach *attach)
 	const struct jit_owner *owner = attach->owner;
 	auto_buffer struct buffer maps = { 0 };
 
-	if (read_file_at(owner->process, "maps", MAX_PROC_BYTES, &maps) < 0 ||
+	if (read_file_at(owner->process, "maps", PROC_MAX_MAPS_BYTES, &maps) < 0 ||
 	    !strstr(buffer_text(&maps), "/libjvm.so") ||
 	    !(owner->caught_signals & (1 << (SIGQUIT - 1))))
 		return ATTACH_NOT_READY;

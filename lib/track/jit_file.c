@@ -12,7 +12,6 @@
 #include "source/procfs.h"
 
 #define MAX_PIECE_BYTES (512 * KIB)
-#define MAX_STATUS_BYTES MIB
 #define TAIL_BYTES 256
 /* Both a process's start and a file's times are counted in ticks. */
 #define TICK_NS (10 * NS_PER_MS)
@@ -43,7 +42,7 @@ int jit_owner_init(struct jit_owner *owner, const struct jit_target *target)
 		                     .root = NS_NO_ROOT };
 	if (read_start_time(owner->process, &owner->started_ns) < 0 ||
 	    owner->started_ns > target->alive_ns + TICK_NS ||
-	    read_file_at(owner->process, "status", MAX_STATUS_BYTES, &text) < 0)
+	    read_file_at(owner->process, "status", PROC_MAX_STATUS_BYTES, &text) < 0)
 		return -1;
 
 	struct cursor status = buffer_cursor(&text);

@@ -9,8 +9,6 @@
 #include "source/procfs.h"
 #include "symbol/image_load.h"
 
-#define MAX_CGROUPS_BYTES (64 * KIB)
-
 struct search {
 	const struct ns_home *home;
 	const struct locate_request *request;
@@ -147,7 +145,7 @@ uint32_t locate_tenant(const struct ns_home *home, uint32_t pid)
 	auto_buffer struct buffer cgroups = { 0 };
 
 	if (!inode || inode == home->mnt_inode ||
-	    read_file_at(process, "cgroup", MAX_CGROUPS_BYTES, &cgroups) < 0)
+	    read_file_at(process, "cgroup", PROC_MAX_CGROUP_BYTES, &cgroups) < 0)
 		return 0;
 	/* The inode number alone would pass a container's stalls on to the next that starts. */
 	return (uint32_t)hash_mix(hash_bytes(cgroups.bytes, cgroups.len), inode);

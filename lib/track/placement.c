@@ -8,8 +8,6 @@
 #include "source/cgroupfs.h"
 #include "source/procfs.h"
 
-#define MAX_CGROUP_TEXT (1 * MIB)
-
 static bool proves_container(const char *cgroup)
 {
 	struct container_names names = { 0 };
@@ -27,7 +25,7 @@ static char *read_cgroup(int process, bool *ret_is_perf_path)
 	char *best = NULL;
 	int best_rank = -1;
 
-	if (read_file_at(process, "cgroup", MAX_CGROUP_TEXT, &text) < 0)
+	if (read_file_at(process, "cgroup", PROC_MAX_CGROUP_BYTES, &text) < 0)
 		return NULL;
 	for (size_t i = 0; i < COUNT_OF(controllers); i++) {
 		char *path = cgroup_find_path(buffer_cursor(&text), controllers[i]);
