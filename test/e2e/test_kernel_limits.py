@@ -16,6 +16,7 @@ from harness.prof import Prof, error_line, perf_event_paranoid
 
 CAPS = ("prlimit", f"--as={2**30}", "--cpu=10")
 TERABYTE = 2**40
+FEW_NAME_BYTES = 100
 
 
 @pytest.fixture
@@ -53,6 +54,13 @@ def test_bpf_programs_functions_and_btf(tool):
     assert named(programs + 1, 1, 0) == (programs, "short")
     assert named(1, functions + 1, btf) == (functions, "full")
     assert named(1, 1, btf + 1) == (1, "short")
+
+
+def test_the_list_of_modules(tool):
+    most = defined("lib/symbol/running_kernel.c", "MAX_LIST_BYTES")
+
+    assert int(output_of(tool("module_list"), most)) == most
+    assert int(output_of(tool("module_list"), most + 1)) == 0
 
 
 @pytest.fixture
@@ -158,9 +166,41 @@ def test_the_kept_probes_of_a_build(capped, tmp_path):
     assert "too large" in error_line(capped("probe", "-l", status=1))
 
 
+def test_code_that_is_decoded(capped, tmp_path):
+    most = defined("lib/probe/define_functions.c", "MAX_DECODED_BYTES")
+    nops = f".fill {most // 8 + 2}, 8, 0x841f0f"  # of eight bytes each
+    program = assemble(tmp_path / "program", function("f").replace("nop", nops))
+
+    assert f"f+{most}" in capped("probe", "-x", program, f"f+{most}").stdout
+    assert "add --force" in error_line(capped("probe", "-x", program, f"f+{most + 8}", status=1))
+    assert f"f+{most + 8}" in capped("probe", "-x", program, "--force", f"f+{most + 8}").stdout
+
+
+def library_of(directory, versions):
+    """`versions` gives each function's, and no two share one."""
+    (directory / "library.s").write_text("".join(f".globl {name}\n{function(name)}"
+                                                 for name in versions))
+    (directory / "versions").write_text("".join(f"{version} {{ {name}; }};\n"
+                                                for name, version in versions.items()))
+    output_of("gcc", "-nostdlib", "-shared", "-o", directory / "library.so",
+              f"-Wl,--build-id,--version-script={directory}/versions", directory / "library.s")
+    return directory / "library.so"
+
+
+def test_versions_of_symbols(prof, tmp_path):
+    """The first version is the library's own name."""
+    most = defined("lib/probe/functions.c", "MAX_VERSIONS")
+    library = library_of(tmp_path, {f"f{at}": f"V{at}" for at in range(2, most + 2)})
+
+    prof.run("probe", "-x", library, f"f{most}@V{most}")
+    prof.run("probe", "-x", library, f"f{most + 1}")
+    assert "has no function" in prof.error("probe", "-x", library, f"f{most + 1}@V{most + 1}")
+
+
 @pytest.fixture(scope="module")
 def lowered_path(tmp_path_factory):
     return build_lowered(tmp_path_factory.mktemp("lowered"), {
+        "lib/probe/functions.c": {"MAX_NAME_BYTES": FEW_NAME_BYTES},
         "lib/track/probes.c": {"MAX_COPIES": 2},
         "lib/track/branches.c": {"MAX_HELD_BRANCHES": 0}})
 
@@ -168,6 +208,19 @@ def lowered_path(tmp_path_factory):
 @pytest.fixture
 def lowered(prof, lowered_path, processes):
     return Prof(lowered_path, processes)
+
+
+def test_names_of_symbols_with_versions(lowered, tmp_path):
+    """Two of the names fill the limit. Which two is up to the linker."""
+    versions = {letter * (FEW_NAME_BYTES // 2): letter.upper() for letter in "abc"}
+    library = library_of(tmp_path, versions)
+
+    def count_found(specs):
+        return sum(lowered.run("probe", "-x", library, spec, status=None).returncode == 0
+                   for spec in specs)
+
+    assert count_found(f"{name}@{version}" for name, version in versions.items()) == 2
+    assert count_found(versions) == 3
 
 
 @pytest.mark.root

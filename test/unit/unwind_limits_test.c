@@ -3,6 +3,7 @@
 #include "made_elf.h"
 #include "unwind/bare_code.h"
 #include "unwind/expression.h"
+#include "unwind/go_file.h"
 #include "unwind/walk.h"
 
 #define CFA_NOP "\0"
@@ -142,4 +143,63 @@ TEST(limit_code_without_rules)
 	CHECK(!has_bare_rule(1501, MADE_CODE_BYTES));
 	CHECK(has_bare_rule(1, 4 * MIB));
 	CHECK(!has_bare_rule(1, 4 * MIB + 1));
+}
+
+/* One function of one byte, in Go's first format. */
+static bool has_go_rule(uint64_t frame_size)
+{
+	const struct parts {
+		uint64_t index[3];
+		uint32_t record[8];
+	} parts = { .index = { 0, offsetof(struct parts, record), 1 },
+		    .record[5] = sizeof(parts) /* where its frame sizes are */ };
+	auto_buffer struct buffer bytes = { 0 };
+	struct unwind_rule rule;
+
+	buffer_put(&bytes, &parts, sizeof(parts));
+	buffer_put_uleb(&bytes, 2 * (frame_size + 1)); /* the step from -1, with a sign bit */
+	buffer_put_byte(&bytes, 1);
+
+	struct go_table table = { .bytes = bytes,
+		                  .function_count = 1,
+		                  .machine = EM_X86_64,
+		                  .pc_quantum = 1,
+		                  .word_size = 8 };
+
+	return go_table_find_rule(&table, 0, &rule);
+}
+
+TEST(limit_frame_of_a_go_function)
+{
+	CHECK(has_go_rule(1024 * MIB));
+	CHECK(!has_go_rule(1024 * MIB + 1));
+}
+
+/* The module's data is in the last of the writable segments. The table has no functions. */
+static uint64_t text_of_go_module(unsigned segments)
+{
+	uint64_t index = 0;
+	struct go_table table = { .bytes = { (uint8_t *)&index, sizeof(index), 0 },
+		                  .format = GO_1_20,
+		                  .word_size = 8,
+		                  .table_vaddr = 1 };
+	/* The lowest pc, the highest, and the start of the text. */
+	uint64_t module[] = { table.table_vaddr, [20] = MADE_CODE_VADDR, MADE_CODE_VADDR,
+		              MADE_CODE_VADDR };
+	auto_made_elf struct made_elf made;
+
+	made_init(&made);
+
+	uint64_t off = made_put(&made, cur_make(module, sizeof(module)));
+
+	while (--segments)
+		made_segment(&made, PT_LOAD, off + sizeof(module), 8)->p_flags = PF_W;
+	made_segment(&made, PT_LOAD, off, sizeof(module))->p_flags = PF_W;
+	return go_file_find_module(made_open(&made), &table).text_vaddr;
+}
+
+TEST(limit_segments_searched_for_a_go_module)
+{
+	CHECK_EQ(text_of_go_module(16), MADE_CODE_VADDR);
+	CHECK_EQ(text_of_go_module(17), 0);
 }
