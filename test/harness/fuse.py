@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from harness.build import output_of
+from harness.process import descends_from_us
 
 LOOKUP, FORGET, GETATTR, OPEN, READ, STATFS, RELEASE, FLUSH = 1, 2, 3, 14, 15, 17, 18, 25
 INIT, INTERRUPT, BATCH_FORGET = 26, 36, 42
@@ -26,7 +27,8 @@ REQUEST = struct.Struct("<IIQQ8xI4x")
 class FuseMount:
     """A silent server takes requests and drops them, after which not even SIGKILL ends the wait.
 
-    `ignores` chooses further requests to drop, by their opcode and the thread that makes them."""
+    `ignores` chooses further requests to drop, by their opcode and the thread that makes them.
+    Other programs are always answered: another test's `prof -a` opens these files too."""
 
     def __init__(self, path: Path, program: Path) -> None:
         self.path = path
@@ -65,12 +67,17 @@ class FuseMount:
             return 0, replies[opcode]
         return errno.ENOENT if opcode == LOOKUP else errno.ENOSYS, b""
 
+    def _drops(self, opcode: int, caller: int) -> bool:
+        if not descends_from_us(caller):
+            return False
+        return (self.is_silent and opcode not in ALWAYS_ANSWERED) or self.ignores(opcode, caller)
+
     def _serve_one(self) -> None:
         request = os.read(self._device, 1 << 20)
         _, opcode, unique, node, caller = REQUEST.unpack_from(request)
         if opcode in WITHOUT_REPLY:
             return
-        if (self.is_silent and opcode not in ALWAYS_ANSWERED) or self.ignores(opcode, caller):
+        if self._drops(opcode, caller):
             self.dropped += 1
             return
         error, reply = self._answer(opcode, node, request[REQUEST.size:])

@@ -29,6 +29,26 @@ def wait_until(condition: Callable[[], object], what: str) -> None:
         time.sleep(0.005)
 
 
+def open_files(pid: int) -> list[str]:
+    """What a process's descriptors lead to, without those that it closes meanwhile."""
+    targets = []
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            targets.append(os.readlink(link))
+    return targets
+
+
+def descends_from_us(pid: int) -> bool:
+    """Whether this process of pytest started the process or thread, however indirectly."""
+    while pid > 0 and pid != os.getpid():
+        try:
+            status = Path(f"/proc/{pid}/status").read_bytes()
+        except OSError:
+            return False
+        pid = int(status.partition(b"\nPPid:")[2].split()[0])
+    return pid > 0
+
+
 class Process:
     """A child with a process group of its own, and pipes for its three streams."""
 
@@ -52,8 +72,13 @@ class Process:
 
     def wait_for(self, condition: Callable[[], object], what: str) -> None:
         """Like wait_until, but fails at once, with the program's words, if it ends first."""
-        wait_until(lambda: condition() or not self.is_running(), what)
-        assert condition(), self.finish(status=None).stderr
+        def holds() -> object:
+            was_running = self.is_running()
+            result = condition()
+            assert result or was_running, self.finish(status=None).stderr
+            return result
+
+        wait_until(holds, what)
 
     def release(self) -> None:
         """Ends the program's input, which opens a workload's gate."""
