@@ -1,11 +1,10 @@
 """A container that asks for too much takes nothing from its neighbour."""
 
-import contextlib
 import os
-from pathlib import Path
 
 import pytest
 
+from harness.process import open_files
 from harness.prof import recorder_of
 
 DESCRIPTORS = 256
@@ -34,11 +33,7 @@ time.sleep(600)
 
 
 def files_held_by(pid):
-    names = []
-    for link in Path(f"/proc/{pid}/fd").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            names.append(os.path.basename(os.readlink(link)))
-    return names
+    return [os.path.basename(path) for path in open_files(pid)]
 
 
 @pytest.mark.root

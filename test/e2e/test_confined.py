@@ -84,7 +84,8 @@ def test_proc_of_another_pid_namespace(prof, processes, spin_image):
 @pytest.mark.unprivileged
 def test_64_kib_of_locked_memory(prof, container, image):
     limit = {"type": "RLIMIT_MEMLOCK", "soft": 64 * 1024, "hard": 64 * 1024}
-    box = container(image, user=NOBODY, process={"rlimits": [limit]})
+    # A user's programs share one allowance, and other tests record as NOBODY.
+    box = container(image, user=NOBODY - 1, process={"rlimits": [limit]})
     box.run("/prof", "/spin", 200)
     assert prof.report(recording_in(box)).hottest() == "hot"
 

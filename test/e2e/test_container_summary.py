@@ -53,8 +53,10 @@ def test_kernel_share_and_exit(prof, container, spin_image, workload):
     stays.exec("/spin", 200)
     recorder.stop()
 
-    report = prof.report(sort="container,dso")
-    in_kernel = report.shares("dso", container=leaves.name)["[kernel.kallsyms]"]
+    report = prof.report()
+    # These percentages are of time, like the summary's: a late sample counts for more.
+    shares = prof.report("--container", leaves.name, sort="dso").rows
+    [in_kernel] = [row["percent"] for row in shares if row["dso"] == "[kernel.kallsyms]"]
     assert report.container(leaves.name)["kernel"] == pytest.approx(in_kernel, abs=1)
     assert [report.container(box.name)["exited"] for box in (leaves, stays)] == [True, False]
     assert "(exited)" in summary_line(prof, leaves)

@@ -152,8 +152,14 @@ def test_speedscope_fits_its_schema_and_has_the_stacks(prof, split, export):
     weights = Counter()
     for stack, weight in zip(profile["samples"], profile["weights"], strict=True):
         weights[profile["name"], *(file["shared"]["frames"][at]["name"] for at in stack)] += weight
-    [period] = set(prof.run("script", "-F", "period").stdout.split())
-    assert weights == {stack: n * int(period) for stack, n in prof.folded(*options).items()}
+
+    def nanoseconds_in(function):
+        """A sample whose timer came late can stand for several periods."""
+        return sum(map(int, prof.run("script", "-F", "period", "-S", function).stdout.split()))
+
+    stacks = prof.folded(*options)
+    assert len(stacks) == len(SPLIT)
+    assert weights == {stack: nanoseconds_in(stack[-1]) for stack in stacks}
     assert (profile["unit"], profile["endValue"]) == ("nanoseconds", weights.total())
 
 

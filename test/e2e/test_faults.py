@@ -12,7 +12,7 @@ import pytest
 
 from harness.build import make, output_of
 from harness.process import TIMEOUT, wait_until
-from harness.prof import DEFAULT_FILE, resume, suspend, wait_for_flush
+from harness.prof import COUNT_FAULTS, DEFAULT_FILE, resume, suspend, wait_for_flush
 
 PAGE = os.sysconf("SC_PAGE_SIZE")
 EACH_FAULT = ["-e", "page-faults", "-c", 1]
@@ -113,14 +113,13 @@ def test_closed_fifo_is_an_error(prof, processes, workload, tmp_path):
 
 @pytest.mark.parametrize("blocks", [True, False], ids=["blocking", "non-blocking"])
 def test_stalled_pipe_loses_nothing(prof, processes, workload, tmp_path, cleanup, blocks):
-    target = processes.gated(workload("spin"), 1000)
+    target = processes.gated(workload("shares"), 50_000, 0, 0)
     reading, writing = os.pipe()
     fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, PAGE)
     os.set_blocking(writing, blocks)
     pipe = cleanup.enter_context(open(reading, "rb", buffering=0))
     recorder = cleanup.enter_context(subprocess.Popen(
-        [prof.path, "-p", str(target.pid), "-e", "cpu-clock", "-F", "4000", "-o", "-"],
-        stdout=writing))
+        [prof.path, "-p", str(target.pid), *map(str, COUNT_FAULTS), "-o", "-"], stdout=writing))
     cleanup.callback(recorder.kill)
     os.close(writing)
     start = pipe.read(1)
@@ -133,7 +132,7 @@ def test_stalled_pipe_loses_nothing(prof, processes, workload, tmp_path, cleanup
     assert recorder.wait(TIMEOUT) == 0
     report = prof.report()
     assert report.recording["complete"] and report.recording["lost"] == 0
-    assert report.samples(sym="hot") == pytest.approx(4000, rel=0.2)
+    assert report.samples(sym="first") == 50_000
 
 
 @counts_the_last_loss
@@ -152,9 +151,9 @@ def test_samples_past_the_writers_backlog_count_as_lost(prof, processes, workloa
 
 
 def test_recorder_stopped_for_seconds_goes_on_naming(prof, processes, workload, tmp_path):
-    during, after = (processes.gated(workload("spin", f"-DHOT={name}"), 50)
+    during, after = (processes.gated(workload("shares", f"-Dfirst={name}"), 50, 0, 0)
                      for name in ("in_one", "in_two"))
-    recorder = prof.start("-p", f"{during.pid},{after.pid}", "-e", "cpu-clock")
+    recorder = prof.start("-p", f"{during.pid},{after.pid}", *COUNT_FAULTS)
     suspend(recorder)
     during.finish()
     time.sleep(2.5)  # Longer than a worker may take for one job.
@@ -165,7 +164,7 @@ def test_recorder_stopped_for_seconds_goes_on_naming(prof, processes, workload, 
     report = prof.report()
     assert report.recording["complete"] and report.recording["lost"] == 0
     for name in ("in_one", "in_two"):
-        assert report.samples(sym=name) == pytest.approx(50, rel=0.3)
+        assert report.samples(sym=name) == 50
 
 
 @counts_the_last_loss

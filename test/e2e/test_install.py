@@ -141,7 +141,8 @@ def test_deb_does_not_show_the_clock_or_the_umask():
     name = f"build/dist/prof_{VERSION}_amd64.deb"
     first = make(name).read_bytes()
     (ROOT / name).unlink()
-    output_of("sh", "-c", 'umask 077; env -u MAKEFLAGS TZ=EAST-9 make -s -C "$@"', "-", ROOT, name)
+    output_of("flock", ROOT / "Makefile",
+              "sh", "-c", 'umask 077; env -u MAKEFLAGS TZ=EAST-9 make -s -C "$@"', "-", ROOT, name)
     assert (ROOT / name).read_bytes() == first
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from itertools import groupby
 
 import pytest
 
@@ -49,9 +50,9 @@ def test_another_library_at_the_same_address(prof, workload):
                       first, 100, second, 200, first, 300)
 
     assert len(set(result.stdout.split())) == 1, "the loader did not use the address again"
-    counts = prof.report().counts()
-    assert counts["in_first"] == pytest.approx(400, rel=0.2)
-    assert counts["in_other"] == pytest.approx(200, rel=0.2)
+    names = prof.run("script", "-G", "-F", "sym", "-S", "in_first,in_other").stdout.split()
+    assert [name for name, _ in groupby(names)] == ["in_first", "in_other", "in_first"]
+    assert len(names) > 0.8 * prof.report().samples()
 
 
 @pytest.mark.root

@@ -6,6 +6,8 @@ import time
 
 import pytest
 
+from harness.prof import COUNT_FAULTS
+
 
 def test_only_the_owner_can_read_it(prof, processes, tmp_path):
     (tmp_path / "first").touch(mode=0o666)
@@ -58,14 +60,14 @@ def test_failed_start_leaves_earlier_recordings(prof, tmp_path, args):
 
 
 def test_kill_costs_at_most_the_last_second(prof, workload, processes):
-    busy, waiting = (processes.gated(workload("spin"), 300) for _ in range(2))
-    recorder = prof.start("-p", f"{busy.pid},{waiting.pid}", "-e", "cpu-clock")
+    busy, waiting = (processes.gated(workload("shares"), 300, 0, 0) for _ in range(2))
+    recorder = prof.start("-p", f"{busy.pid},{waiting.pid}", *COUNT_FAULTS)
     busy.finish()
     time.sleep(2)  # The promised second, and another for a loaded machine.
 
     recorder.stop(signal.SIGKILL, status=-signal.SIGKILL)
 
     report = prof.report()
-    assert report.samples(sym="hot") == pytest.approx(300, rel=0.2)
+    assert report.samples(sym="first") == 300
     assert report.recording["complete"] is False
     assert any("incomplete" in note or "cut short" in note for note in report.notes), report.notes

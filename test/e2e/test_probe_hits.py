@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness.build import output_of
-from harness.process import wait_until
+from harness.process import open_files, wait_until
 from harness.prof import recorder_of, resume, suspend
 
 pytestmark = pytest.mark.root
@@ -63,22 +63,31 @@ def test_1000_calls_in_a_container_are_1000_hits(prof, container, calls, mode):
 def test_a_later_container_of_the_build_is_probed_and_an_ended_one_let_go(prof, container, calls):
     first, later = container({"/calls": calls}), container({"/bin/other": calls})
     running = first.gated("/calls", "main", 1000)
+    pids = {first: first.pid()}
     recorder = prof.start("--target-ns", first.pid(), *all_events("/calls"), "--call-graph=none",
                           "--container", f"{first.name},{later.name}")
     running.finish()
     first.remove()
-    running = later.gated("/bin/other", "threads", 1000, 500)
+    running = later.gated("/bin/other", "threads", 1000)
+    pids[later] = later.pid()
+
+    def a_call_is_recorded():
+        """The breakpoints are there some time before their events are on."""
+        later.exec("/bin/other", "main", 1)
+        return hits(prof, container=later.name)
+
     wait_until(lambda: has_breakpoint(later.pid(), calls), "the new copy is probed")
+    wait_until(a_call_is_recorded, "its probes are on")
     running.finish()
 
     def held_copies():
-        return [link for link in Path(f"/proc/{recorder_of(recorder.pid)}/fd").iterdir()
-                if link.exists() and link.resolve().name in ("calls", "other")]
+        return [path for path in open_files(recorder_of(recorder.pid))
+                if Path(path).name in ("calls", "other")]
 
     wait_until(lambda: not held_copies(), "the copies are released")
     assert "hits before then are missing" in recorder.stop().stderr
-    for box in (first, later):
-        assert hits(prof, container=box.name) == {ENTRY: 1000, RETURN: 1000, MARKER: 1000}
+    for box, pid in pids.items():
+        assert hits(prof, container=box.name, pid=pid) == {ENTRY: 1000, RETURN: 1000, MARKER: 1000}
 
 
 def test_one_file_seen_through_two_mounts_counts_once(prof, container, cgroup, calls, processes):

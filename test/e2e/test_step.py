@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.process import wait_until
+from harness.process import open_files, wait_until
 from harness.steps import (CALLS, ON_ARM64, ON_X86_64, THREADS, assert_known_branches, branches_of,
                            call_counts, calls_by_thread)
 
@@ -143,7 +143,7 @@ def test_a_process_that_is_caught_within_fork_survives(prof, processes, stepped)
 
 def test_the_helper_holds_no_event_and_lets_go_when_told(prof, processes, server):
     recorder, helper = start_stepping(prof, processes, server)
-    held = [os.readlink(path) for path in Path(f"/proc/{helper}/fd").iterdir()]
+    held = open_files(helper)
     os.kill(helper, signal.SIGTERM)
     recorder.finish()
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from harness.prof import COUNT_FAULTS
+
 FOREVER = 60_000
 
 
@@ -124,13 +126,13 @@ def test_duration_ends_the_recording_and_not_the_target(prof, workload, processe
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_signal_ends_the_recording_in_good_order(prof, workload, processes, number):
-    busy, waiting = (processes.gated(workload("spin"), 200) for _ in range(2))
-    recorder = prof.start("-p", f"{busy.pid},{waiting.pid}", "-e", "cpu-clock")
+    busy, waiting = (processes.gated(workload("shares"), 200, 0, 0) for _ in range(2))
+    recorder = prof.start("-p", f"{busy.pid},{waiting.pid}", *COUNT_FAULTS)
     busy.finish()
 
     recorder.stop(number)
 
     report = prof.report()
     assert report.recording["complete"]
-    assert report.samples(sym="hot") == pytest.approx(200, rel=0.25)
+    assert report.samples(sym="first") == 200
     assert waiting.is_running()

@@ -215,13 +215,20 @@ def test_odd_names_stay_text(prof, terminal, processes, workload, tmp_path):
     terminal.assert_restored(0)
 
 
-def test_the_screen_resumes_and_ends_after_its_duration(prof, terminal, spinner):
-    terminal.run(prof.path, "top", "-d", 4, "-p", spinner.pid)
+def test_the_screen_resumes_and_ends_with_its_target(prof, terminal, spinner):
+    terminal.run(prof.path, "top", "-p", spinner.pid)
     terminal.see(KEYS)
     terminal.press("C-z")
     terminal.assert_restored(128 + signal.SIGTSTP)
-    terminal.press("fg; echo ended=$?", "Enter")
-    terminal.see("ended=0")
+    terminal.run("fg")
+    terminal.see(KEYS)
+    spinner.kill()
+    terminal.assert_restored(0)
+
+
+def test_the_screen_ends_after_its_duration(prof, terminal, spinner):
+    terminal.press(f"{prof.path} top -d 1.2 -p {spinner.pid}; echo ended=$?", "Enter")
+    assert "Overhead" not in terminal.see("ended=0")
     terminal.assert_restored(0)
 
 

@@ -13,6 +13,8 @@ from harness.process import Process, Processes, Result, wait_until
 DEFAULT_FILE = "prof.data"
 ALL_KEYS = "comm,pid,tid,dso,sym"
 BY_CONTAINER = "container,comm,sym"
+# Gives exact counts, which no clock does on a virtual machine. The rings hold thousands of these.
+COUNT_FAULTS = ("-e", "page-faults:u", "-c", 1, "--call-graph", "none")
 
 
 def perf_event_paranoid() -> int:
