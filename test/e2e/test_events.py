@@ -23,7 +23,11 @@ def test_rate(prof, workload, options, samples):
     report = prof.record(*options, workload("spin"), 400)
 
     assert report.recording["event"].startswith(options[1])
-    assert report.samples(sym="hot") == pytest.approx(samples, rel=0.25)
+    period = min(map(int, prof.run("script", "-F", "period").stdout.split()))
+    assert period == 400_000_000 // samples
+    # The timer also runs in time that a hypervisor steals, which the workload does not count.
+    most = report.recording["seconds"] * 1e9 / period + 10
+    assert 0.75 * samples <= report.samples(sym="hot") <= most
 
 
 @pytest.mark.parametrize("period", [1, 10])

@@ -82,6 +82,8 @@ def test_counts_equal_perf_reports(prof, processes, workload, perf, flags):
     program = workload("shares", "-static")
     record(processes, flags, program, 6000, 4000, 2000, perf=perf)
     addresses = symbol_addresses(program)
+    # An older perf counts the stubs of the PLT, which nm does not list, for the function before.
+    del addresses[program.name, "_init"]
     theirs = Counter()
     for (event, dso, name), count in perf_counts(processes, perf).items():
         theirs[event, addresses.get((dso, name))] += count
