@@ -1,5 +1,5 @@
 /* Calls a function, and passes a marker that a semaphore guards, a known number of times.
- * usage: calls main|threads|children|paced COUNT [MS_BEFORE] */
+ * usage: calls main|threads|children|paced COUNT */
 #define _SDT_HAS_SEMAPHORES 1 /* NOLINT(bugprone-reserved-identifier): sdt.h asks for it */
 #include <pthread.h>
 #include <string.h>
@@ -80,11 +80,9 @@ static void at_a_pace(void)
 
 int main(int argc, char **argv)
 {
-	require(argc >= 3, "usage: calls MODE COUNT [MS_BEFORE]");
+	require(argc == 3, "usage: calls MODE COUNT");
 	count = strtol(argv[2], NULL, 10);
 	begin();
-	if (argc > 3)
-		usleep(milliseconds(argv[3]) / 1000);
 	if (strcmp(argv[1], "threads") == 0)
 		in_threads();
 	else if (strcmp(argv[1], "children") == 0)
