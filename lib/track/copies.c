@@ -90,6 +90,19 @@ static bool is_mapped_by_others(const struct check *check)
 	return found;
 }
 
+/* The kernel needs only a name for the file. Closing such a descriptor asks no FUSE server, so any
+ * thread may do it. */
+static void keep_only_a_name(struct check *check)
+{
+	auto_free char *path = xasprintf("self/fd/%d", check->fd);
+	int name = openat(check->home.proc, path, O_PATH | O_CLOEXEC);
+
+	if (name < 0)
+		return;
+	close_fd(&check->fd);
+	check->fd = name;
+}
+
 static void check_file(struct check *check)
 {
 	bool fits_any = false;
@@ -101,10 +114,13 @@ static void check_file(struct check *check)
 		                  probe_fits_file(probe, check->fd);
 		fits_any |= check->fits[at];
 	}
-	if (!fits_any)
+	if (!fits_any) {
 		close_fd(&check->fd);
-	else if (check->targets.len)
+		return;
+	}
+	if (check->targets.len)
 		check->is_shared = is_mapped_by_others(check);
+	keep_only_a_name(check);
 }
 
 static void take_results(struct copy *copy, struct check *check)

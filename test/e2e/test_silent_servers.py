@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import secrets
 import signal
 from pathlib import Path
 
@@ -85,6 +86,22 @@ def test_kill_9_ends_prof_with_a_stuck_thread(prof, served):
     running.send(signal.SIGKILL)
 
     wait_until(lambda: not running.is_running(), "prof can be reaped")
+
+
+def test_prof_ends_when_a_probed_file_cannot_be_closed(
+        prof, container, workload, tmp_path, cleanup):
+    calls = workload("calls", "-static", f"-Wl,--build-id=0x{secrets.token_hex(20)}")
+    mount = FuseMount(tmp_path / "fuse", calls)
+    cleanup.callback(mount.close)
+    box = container({}, mounts=[bind(mount.path, "/mnt")])
+    box.gated("/mnt/calls", "main", 1)
+    running = prof.start("--target-ns", box.pid(), "-e", "uprobe:/mnt/calls:counted")
+    cleanup.callback(mount.close)  # Before the recorder is killed and awaited.
+    mount.ignores = lambda opcode, caller: opcode == FLUSH and is_thread_of_prof(prof, caller)
+
+    running.stop()
+
+    assert prof.report().recording["complete"]
 
 
 def test_a_server_below_an_overlay_stalls_prof_only_twice(prof, served, container, spin_image):
