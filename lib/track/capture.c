@@ -127,6 +127,15 @@ static void drain_side_band(struct capture *capture)
 		drain_side_ring(capture, ring);
 }
 
+/* A counter's interrupt can come late, when the thread has entered the kernel. The user code that
+ * caused it is still on the stack, and the kernel's address is not ours to keep. */
+static void undo_skid(struct sample_event *sample)
+{
+	if (sample->in_kernel)
+		sample->pc = 0;
+	sample->in_kernel = false;
+}
+
 static void take_sample(struct capture *capture, struct event *event)
 {
 	const struct hook *hook = hooks_receive(&capture->probes.hooks, event);
@@ -141,6 +150,8 @@ static void take_sample(struct capture *capture, struct event *event)
 	}
 	if (!event->sample.period)
 		event->sample.period = capture->sampler->events.items[at].attr.sample_period;
+	if (capture->sampler->events.items[at].attr.exclude_kernel)
+		undo_skid(&event->sample);
 	capture->timeline.newest_time = max_u64(capture->timeline.newest_time, event->time);
 	timeline_advance(&capture->timeline, event->time);
 	if (hook && !probes_want_hit(&capture->probes, hook, event))

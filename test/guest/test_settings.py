@@ -39,8 +39,8 @@ def test_a_user_gets_what_the_level_allows(outcome, prof, level):
     said = outcome.text(f"at{level}.txt")
 
     assert (report.samples(comm="roots") > 0) == (level <= 0)
-    # A counter's interrupt can come late, so a few samples of user mode land in the kernel.
-    assert (report.samples(comm="kernel", dso="[kernel.kallsyms]") > 10) == (level <= 1)
+    # Not even where a counter's interrupt comes late, and lands in the kernel.
+    assert (report.samples(comm="kernel", dso="[kernel.kallsyms]") > 0) == (level <= 1)
     assert ("sampling whole CPUs needs CAP_PERFMON" in said) == (level > 0)
     assert ("sampling the kernel needs CAP_PERFMON" in said) == (level > 1)
 
