@@ -6,6 +6,9 @@
 
 #include "base/error.h"
 
+/* A shell adds the number of the signal that ended a program to this. */
+#define STATUS_SIGNALLED 128
+
 struct launch {
 	pid_t pid; /* 0 if there is none, or once it is reaped */
 	int socket;

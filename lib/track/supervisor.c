@@ -9,12 +9,12 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "source/launch.h"
 #include "track/ending.h"
 #include "track/needs.h"
 
 #define EXIT_PATIENCE_NS (2 * NS_PER_S)
 #define EXIT_POLL_US 200
-#define STATUS_SIGNALLED 128
 
 /* Whoever reads from our pipes must see their end, even if this process never gets to its own. */
 static void hand_over(const struct recorder_options *options)
