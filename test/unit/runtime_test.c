@@ -1,6 +1,5 @@
 /* Each test builds a host's root, with a /proc of its own, in a temporary directory. */
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,6 +8,7 @@
 #include "base/fd.h"
 #include "base/number.h"
 #include "check.h"
+#include "file_tree.h"
 #include "runtime/host_files.h"
 #include "track/placement.h"
 
@@ -36,40 +36,28 @@ enum {
 };
 
 struct host {
-	char path[32];
-	int root;
+	struct tree tree;
 	struct ns_home home;
 	struct container_names found;
 };
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-	(void)status;
-	(void)type;
-	(void)walk;
-	return remove(path);
-}
 
 static void host_deinit(struct host *host)
 {
 	container_names_deinit(&host->found);
 	ns_home_deinit(&host->home);
-	close_fd(&host->root);
-	CHECK(nftw(host->path, remove_entry, 16, FTW_DEPTH | FTW_PHYS) == 0);
+	tree_remove(&host->tree);
 }
 
 #define auto_host __attribute__((cleanup(host_deinit)))
 
 static struct host host_make(void)
 {
-	struct host host = { .path = "/tmp/prof-names-XXXXXX" };
+	struct host host = { .tree = tree_create() };
 
-	CHECK(mkdtemp(host.path));
-	host.root = open(host.path, O_RDONLY | O_DIRECTORY);
-	CHECK(mkdirat(host.root, "proc", 0700) == 0);
+	CHECK(mkdirat(host.tree.root, "proc", 0700) == 0);
 	ns_home_init(&host.home);
 	close_fd(&host.home.proc);
-	host.home.proc = openat(host.root, "proc", O_RDONLY | O_DIRECTORY);
+	host.home.proc = openat(host.tree.root, "proc", O_RDONLY | O_DIRECTORY);
 	host.home.pid_depth = 0;
 	CHECK(symlinkat("/proc/self", host.home.proc, "self") == 0);
 	CHECK(symlinkat("/proc/thread-self", host.home.proc, "thread-self") == 0);
@@ -84,7 +72,7 @@ static void put(struct host *host, const char *path, const char *content)
 	for (const char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
 		auto_free char *parent = xstrndup(path + 1, (size_t)(slash - path - 1));
 
-		mkdirat(host->root, parent, 0700);
+		mkdirat(host->tree.root, parent, 0700);
 	}
 	for (const char *at = content; *at; at++) {
 		if (*at == '`')
@@ -95,7 +83,7 @@ static void put(struct host *host, const char *path, const char *content)
 			buffer_put_byte(&bytes, *at == '|' ? 0 : *at);
 	}
 
-	auto_close int fd = openat(host->root, path + 1, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+	auto_close int fd = openat(host->tree.root, path + 1, O_WRONLY | O_CREAT | O_TRUNC, 0600);
 
 	CHECK(fd >= 0 && write_all(fd, bytes.bytes, bytes.len) == 0);
 }
@@ -133,7 +121,7 @@ static void put_runc_state(struct host *host, const char *path, const char *cgro
 
 static const char *name_of(struct host *host, const char *cgroup)
 {
-	struct runtime_query query = { &host->home, host->root, cgroup, TARGET };
+	struct runtime_query query = { &host->home, host->tree.root, cgroup, TARGET };
 
 	container_names_deinit(&host->found);
 	return runtime_look_up(&query, &host->found) ? host->found.name : "none";
@@ -377,14 +365,14 @@ TEST(runtime_files_and_names_are_limited_in_size)
 TEST(runtime_directories_are_listed_up_to_a_limit)
 {
 	auto_host struct host host = host_make();
-	struct runtime_query query = { &host.home, host.root, "/", TARGET };
+	struct runtime_query query = { &host.home, host.tree.root, "/", TARGET };
 	auto_names name_list names = { 0 };
 
 	put(&host, "/many/first", "");
 	for (int i = 0; i < 16384; i++) {
 		auto_free char *path = xasprintf("many/%d", i);
 
-		CHECK_EQ(linkat(host.root, "many/first", host.root, path, 0), 0);
+		CHECK_EQ(linkat(host.tree.root, "many/first", host.tree.root, path, 0), 0);
 	}
 	host_list(&query, "/many", &names);
 	CHECK_EQ(names.len, 16384);
@@ -394,7 +382,9 @@ TEST(runtime_directories_are_listed_up_to_a_limit)
 static enum verdict verdict_with_launcher_at(int depth)
 {
 	auto_host struct host host = host_make();
-	struct host_view view = { .home = host.home, .root = host.root, .cgroup_namespace = -1 };
+	struct host_view view = { .home = host.home,
+		                  .root = host.tree.root,
+		                  .cgroup_namespace = -1 };
 	struct placement placement = { .pid = TARGET, .cgroup = "/" };
 
 	put(&host, "/proc/inside/pid", "");
