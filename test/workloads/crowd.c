@@ -1,18 +1,8 @@
 /* crowd THREADS MS: burns MS milliseconds in in_last_thread, which starts after THREADS threads
  * that only sleep. All of them exist before the gate. */
-#include <pthread.h>
-
-#include "workload.h"
-
-#define STACK_BYTES (256UL * 1024)
+#include "sleepers.h"
 
 static pthread_barrier_t gate;
-
-static void *sleep_for_ever(void *unused)
-{
-	pause();
-	return unused;
-}
 
 NAMED static void *in_last_thread(void *duration)
 {
@@ -23,16 +13,12 @@ NAMED static void *in_last_thread(void *duration)
 
 int main(int argc, char **argv)
 {
-	pthread_attr_t small;
-	pthread_t thread;
-
 	require(argc == 3, "usage: crowd THREADS MS");
-	pthread_attr_init(&small);
-	pthread_attr_setstacksize(&small, STACK_BYTES);
 	pthread_barrier_init(&gate, NULL, 2);
-	for (long left = strtol(argv[1], NULL, 10); left > 0; left--)
-		require(pthread_create(&thread, &small, sleep_for_ever, NULL) == 0, "a sleeper");
-	require(pthread_create(&thread, &small, in_last_thread, argv[2]) == 0, "the last thread");
+	start_sleepers(argv[1]);
+
+	pthread_t thread = start_small_thread(in_last_thread, argv[2]);
+
 	begin();
 	pthread_barrier_wait(&gate);
 	pthread_join(thread, NULL);

@@ -1,16 +1,7 @@
 /* touch FAULTS THREADS: takes FAULTS page faults in its first thread, beside THREADS that sleep. */
-#include <pthread.h>
 #include <sys/mman.h>
 
-#include "workload.h"
-
-#define STACK_BYTES (256UL * 1024)
-
-static void *sleep_for_ever(void *unused)
-{
-	pause();
-	return unused;
-}
+#include "sleepers.h"
 
 NAMED static void touch(long faults)
 {
@@ -25,14 +16,8 @@ NAMED static void touch(long faults)
 
 int main(int argc, char **argv)
 {
-	pthread_attr_t small;
-	pthread_t thread;
-
 	require(argc == 3, "usage: touch FAULTS THREADS");
-	pthread_attr_init(&small);
-	pthread_attr_setstacksize(&small, STACK_BYTES);
-	for (long left = strtol(argv[2], NULL, 10); left > 0; left--)
-		require(pthread_create(&thread, &small, sleep_for_ever, NULL) == 0, "a sleeper");
+	start_sleepers(argv[2]);
 	begin();
 	touch(strtol(argv[1], NULL, 10));
 	return 0;
