@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/escape.h"
@@ -60,13 +61,18 @@ static int parse_ids(const word_list *words, char letter, pid_list *ret, struct 
 static int target_container_of(struct plan *plan, uint32_t pid, struct error *err)
 {
 	struct sampler_options *sampling = &plan->recording.sampling;
-	auto_free char *own = cgroup_path_of_process("self", "perf_event");
-	auto_free char *number = xasprintf("%" PRIu32, pid);
-	char *cgroup = cgroup_path_of_process(number, "perf_event");
+	struct ns_home home;
 
+	ns_home_init(&home);
+
+	auto_free char *own = cgroup_path_of_process(&home, (uint32_t)getpid(), "perf_event");
+	char *cgroup = cgroup_path_of_process(&home, pid, "perf_event");
+
+	ns_home_deinit(&home);
 	plan->container_cgroup = cgroup;
 	if (!cgroup)
-		return err_set(err, 0, "there is no process %s; check --target-ns with ps", number);
+		return err_set(err, 0, "there is no process %" PRIu32 "; check --target-ns with ps",
+		               pid);
 	if (strcmp(cgroup, "/") == 0 || strstr(cgroup, "/..") || (own && strcmp(cgroup, own) == 0))
 		vec_push(&sampling->pids, pid);
 	else

@@ -8,7 +8,7 @@
 #include "base/fd.h"
 #include "base/fields.h"
 #include "base/number.h"
-#include "ns.h"
+#include "source/procfs.h"
 
 #define MAX_MOUNTINFO_BYTES (64 * MIB)
 #define MAX_STAT_BYTES (64 * KIB)
@@ -132,12 +132,12 @@ uint64_t cgroup_id_of(int hierarchy, const char *path)
 	return dir >= 0 && fstat(dir, &st) == 0 ? st.st_ino : 0;
 }
 
-char *cgroup_path_of_process(const char *process, const char *controller)
+char *cgroup_path_of_process(const struct ns_home *home, uint32_t pid, const char *controller)
 {
-	auto_free char *path = xasprintf("/proc/%s/cgroup", process);
+	auto_close int process = proc_open_living(home, pid);
 	auto_buffer struct buffer text = { 0 };
 
-	if (read_file_at(AT_FDCWD, path, PROC_MAX_CGROUP_BYTES, &text) < 0)
+	if (proc_read_cgroups(process, &text) < 0)
 		return NULL;
 	return cgroup_find_path(buffer_cursor(&text), controller);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "ns.h"
 
 /* The controller's mount point in the text of /proc/PID/mountinfo. The caller frees it; or NULL. */
 char *cgroup_find_mount(struct cursor mountinfo, const char *controller);
@@ -12,8 +13,8 @@ char *cgroup_mount_of(int dir, const char *mountinfo_path, const char *controlle
  */
 char *cgroup_find_path(struct cursor text, const char *controller);
 
-/* The same for a directory of /proc, such as "self"; NULL if there is none. */
-char *cgroup_path_of_process(const char *process, const char *controller);
+/* The same for a process; NULL if there is none. */
+char *cgroup_path_of_process(const struct ns_home *home, uint32_t pid, const char *controller);
 
 struct cgroup_cpu {
 	uint32_t limit_millicores; /* 0: none */

@@ -12,7 +12,11 @@
 #include "base/number.h"
 
 #define MAX_PIDS (4 * MIB)
-#define FIELDS_BETWEEN_NAME_AND_START 19
+/* Fields of /proc/PID/stat, numbered as in proc(5). */
+#define STAT_STATE 3
+#define STAT_FLAGS 9
+#define STAT_START_TIME 22
+#define PF_EXITING 0x4
 
 static int open_entry(int dir, const char *name)
 {
@@ -268,7 +272,7 @@ int proc_open_parent(const struct ns_home *home, int process)
 	return open_entry(home->proc, name);
 }
 
-int proc_start_ticks(int process, uint64_t *ret)
+static int read_stat_field(int process, int field, uint64_t *ret)
 {
 	auto_buffer struct buffer text = { 0 };
 
@@ -278,11 +282,31 @@ int proc_start_ticks(int process, uint64_t *ret)
 	const char *name_end = strrchr(buffer_text(&text), ')');
 	struct cursor fields = cur_of_text(name_end ? name_end + 1 : "");
 
-	for (int i = 0; i < FIELDS_BETWEEN_NAME_AND_START; i++)
+	for (int i = STAT_STATE; i < field; i++)
 		cur_word(&fields);
 	cur_skip_blanks(&fields);
 	*ret = cur_number(&fields, 10);
 	return fields.failed ? -1 : 0;
+}
+
+int proc_start_ticks(int process, uint64_t *ret)
+{
+	return read_stat_field(process, STAT_START_TIME, ret);
+}
+
+/* From the start of its exit, long before proc_has_exited can tell, every v1 hierarchy shows a
+ * task in the root cgroup. The flag never clears, so it is read second. */
+int proc_read_cgroups(int process, struct buffer *ret)
+{
+	uint64_t flags;
+
+	if (read_file_at(process, "cgroup", PROC_MAX_CGROUP_BYTES, ret) < 0)
+		return -1;
+	if (!strstr(buffer_text(ret), ":/\n"))
+		return 0;
+	if (read_stat_field(process, STAT_FLAGS, &flags) < 0 || (flags & PF_EXITING))
+		return fail_with(ESRCH);
+	return 0;
 }
 
 struct namespaces proc_namespaces(int process)

@@ -55,6 +55,8 @@ int proc_open_living(const struct ns_home *home, uint32_t pid);
 int proc_open_parent(const struct ns_home *home, int process);
 /* In clock ticks since boot. */
 int proc_start_ticks(int process, uint64_t *ret);
+/* The text of its cgroup file. Fails where an exit has made that untrue. */
+int proc_read_cgroups(int process, struct buffer *ret);
 struct namespaces proc_namespaces(int process);
 /* Its pid in its own pid namespace, or 0. */
 uint32_t proc_inner_pid(int process);

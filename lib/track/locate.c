@@ -144,8 +144,7 @@ uint32_t locate_tenant(const struct ns_home *home, uint32_t pid)
 	uint32_t inode = ns_inode(process, "mnt");
 	auto_buffer struct buffer cgroups = { 0 };
 
-	if (!inode || inode == home->mnt_inode ||
-	    read_file_at(process, "cgroup", PROC_MAX_CGROUP_BYTES, &cgroups) < 0)
+	if (!inode || inode == home->mnt_inode || proc_read_cgroups(process, &cgroups) < 0)
 		return 0;
 	/* The inode number alone would pass a container's stalls on to the next that starts. */
 	return (uint32_t)hash_mix(hash_bytes(cgroups.bytes, cgroups.len), inode);

@@ -25,7 +25,7 @@ static char *read_cgroup(int process, bool *ret_is_perf_path)
 	char *best = NULL;
 	int best_rank = -1;
 
-	if (read_file_at(process, "cgroup", PROC_MAX_CGROUP_BYTES, &text) < 0)
+	if (proc_read_cgroups(process, &text) < 0)
 		return NULL;
 	for (size_t i = 0; i < COUNT_OF(controllers); i++) {
 		char *path = cgroup_find_path(buffer_cursor(&text), controllers[i]);
@@ -54,7 +54,7 @@ void placement_read(const struct host_view *host, uint32_t pid, struct placement
 	ret->namespaces = proc_namespaces(process);
 	if (ret->namespaces.pid != host->own_pid_inode)
 		ret->inner_pid = proc_inner_pid(process);
-	/* An exiting task is moved to the root cgroup, after it has given up its root directory. */
+	/* An exiting task gives up its namespaces after its root directory. */
 	if (proc_has_exited(process))
 		placement_deinit(ret);
 	if (ret->cgroup && is_perf_path)
