@@ -30,31 +30,63 @@ static bool try_shim(const struct runtime_query *query, int process, struct cont
 	       (names->id && oci_try_bundle(query, directory, names->id, names));
 }
 
-static bool try_runtime(const struct runtime_query *query, int process, struct cursor arguments,
-                        const char *root, struct container_names *names)
+struct command_line {
+	const char *root;
+	const char *bundle;
+	const char *last; /* of the other words; `run` and `create` end with the id */
+};
+
+/* Takes -NAME and --NAME, with the value after "=" or in the next argument. */
+static bool take_option(const char *word, const char *name, struct cursor *arguments,
+                        const char **ret)
 {
-	const char *last = "";
+	struct cursor option = cur_of_text(word);
+
+	if (!(cur_accept(&option, "--") || cur_accept(&option, "-")) || !cur_accept(&option, name))
+		return false;
+	if (cur_accept(&option, "="))
+		*ret = strchr(word, '=') + 1;
+	else if (!option.left)
+		*ret = cur_string(arguments);
+	else
+		return false;
+	return true;
+}
+
+static struct command_line parse_command_line(struct cursor arguments, const char *default_root)
+{
+	struct command_line line = { .root = default_root, .bundle = ".", .last = "" };
 
 	while (arguments.left) {
-		last = cur_string(&arguments);
+		const char *word = cur_string(&arguments);
 
-		struct cursor option = cur_of_text(last);
-
-		if (cur_accept(&option, "--root") || cur_accept(&option, "-root")) {
-			if (cur_accept(&option, "="))
-				root = strchr(last, '=') + 1;
-			else if (!option.left)
-				root = cur_string(&arguments);
-		}
+		if (!take_option(word, "root", &arguments, &line.root) &&
+		    !take_option(word, "bundle", &arguments, &line.bundle) &&
+		    !take_option(word, "b", &arguments, &line.bundle))
+			line.last = word;
 	}
+	return line;
+}
 
-	auto_free char *base = *root == '/' ? xstrdup("") : working_directory(process);
-	auto_free char *path = xasprintf("%s/%s", base, root);
+static char *absolute_path(int process, const char *path)
+{
+	auto_free char *base = *path == '/' ? xstrdup("") : working_directory(process);
 
-	/* `run` ends with the id. crun copies config.json into its root before it writes a status.
-	 */
-	return oci_try_state(query, path, last, names) ||
-	       oci_try_bundle(query, path, last, names) || oci_search_states(query, path, names);
+	return xasprintf("%s/%s", base, path);
+}
+
+static bool try_runtime(const struct runtime_query *query, int process, struct cursor arguments,
+                        const char *default_root, struct container_names *names)
+{
+	struct command_line line = parse_command_line(arguments, default_root);
+	auto_free char *root = absolute_path(process, line.root);
+	auto_free char *bundle = absolute_path(process, line.bundle);
+
+	/* crun copies config.json into its root before it writes a status. */
+	return oci_try_state(query, root, line.last, names) ||
+	       oci_try_bundle(query, root, line.last, names) ||
+	       oci_try_creation(query, root, line.last, bundle, names) ||
+	       oci_search_states(query, root, names);
 }
 
 static bool try_process(const struct runtime_query *query, int process,

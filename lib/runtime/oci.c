@@ -43,12 +43,11 @@ static void adopt(struct container_names *names, struct cursor cgroup, const cha
 	names->is_final = true;
 }
 
-bool oci_try_bundle(const struct runtime_query *query, const char *directory, const char *id,
-                    struct container_names *names)
+static bool try_config(const struct runtime_query *query, const char *bundle, const char *id,
+                       struct container_names *names)
 {
 	auto_buffer struct buffer file = { 0 };
-	struct cursor config =
-		json_parse(host_read(query, &file, "%s/%s/config.json", directory, id));
+	struct cursor config = json_parse(host_read(query, &file, "%s/config.json", bundle));
 	struct cursor cgroup =
 		claimed(query, json_member(json_member(config, "linux"), "cgroupsPath"), "");
 
@@ -56,6 +55,28 @@ bool oci_try_bundle(const struct runtime_query *query, const char *directory, co
 		return false;
 	adopt(names, cgroup, id, config);
 	return true;
+}
+
+bool oci_try_bundle(const struct runtime_query *query, const char *directory, const char *id,
+                    struct container_names *names)
+{
+	auto_free char *bundle = xasprintf("%s/%s", directory, id);
+
+	return try_config(query, bundle, id, names);
+}
+
+bool oci_try_creation(const struct runtime_query *query, const char *root, const char *id,
+                      const char *bundle, struct container_names *names)
+{
+	auto_free char *directory = xasprintf("%s/%s", root, id);
+	auto_names name_list files = { 0 };
+
+	host_list(query, directory, &files);
+	vec_each(file, &files) {
+		if (strcmp(*file, "exec.fifo") == 0)
+			return try_config(query, bundle, id, names);
+	}
+	return false;
 }
 
 /* runc gives each hierarchy's path with its mount point in front. */

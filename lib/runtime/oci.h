@@ -8,6 +8,10 @@
 /* The bundle DIRECTORY/ID, as containerd lays them out. */
 bool oci_try_bundle(const struct runtime_query *query, const char *directory, const char *id,
                     struct container_names *names);
+/* The bundle of a container that is being created. Until runc writes the state, only a FIFO in
+ * ROOT/ID shows that this is its id. */
+bool oci_try_creation(const struct runtime_query *query, const char *root, const char *id,
+                      const char *bundle, struct container_names *names);
 /* The state in ROOT/ID. */
 bool oci_try_state(const struct runtime_query *query, const char *root, const char *id,
                    struct container_names *names);

@@ -306,6 +306,29 @@ TEST(runtime_root_from_an_ancestor)
 	CHECK_TEXT(name_of(&host, "/c"), "none");
 }
 
+/* A container may have ended before prof can look again. */
+TEST(runtime_bundle_names_a_container_that_has_no_state_yet)
+{
+	static const char *const commands[][2] = {
+		{ "runc|run|--bundle|/srv/b|job|", "shop/web-1/app" },
+		{ "runc|create|--bundle=b|job|", "shop/web-1/app" },
+		{ "runc|run|job|-b|b|", "shop/web-1/app" },
+		{ "runc|run|-b|b|job|--pid-file|file|", "none" },
+		{ "runc|run|-b|elsewhere|job|", "none" },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(commands); i++) {
+		auto_host struct host host = host_make();
+
+		put_process(&host, TARGET, PARENT, "runc|init|", "/");
+		put_process(&host, PARENT, 1, commands[i][0], "/srv");
+		put(&host, "/run/runc/job/exec.fifo", "");
+		put(&host, "/srv/b/config.json", "{'linux':{'cgroupsPath':'/a'}," CRI_APP "}");
+		CHECK_TEXT(name_of(&host, "/a"), commands[i][1]);
+		CHECK_TEXT(name_of(&host, "/other"), "none");
+	}
+}
+
 TEST(runtime_stale_state_names_no_new_tenant)
 {
 	auto_host struct host host = host_make();
