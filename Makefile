@@ -58,6 +58,7 @@ $(BUILD)/seams/backlog: WRAPPED := output_write
 $(BUILD)/seams/bts_kernel: WRAPPED := mmap ioctl openat
 $(BUILD)/seams/failures: WRAPPED = \
 	$(shell sed -nE 's/^[A-Z_]+\(([a-z_0-9]+)[,)].*/\1/p' test/seams/failures.c)
+$(BUILD)/seams/late_workers: WRAPPED := placement_read locate_file
 $(BUILD)/seams/many_cpus: WRAPPED := cpus_online sampler_start poll
 $(BUILD)/seams/table_loads: WRAPPED := images_load
 $(BUILD)/seams/%: $(OBJECTS) $(BUILD)/musl/test/seams/%.o

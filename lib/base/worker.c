@@ -252,6 +252,17 @@ void worker_submit_urgent(struct worker *worker, struct job *job)
 	submit_to(worker, &worker->urgent, job);
 }
 
+void worker_promote(struct worker *worker, const struct job *job)
+{
+	struct job_list others = { 0 };
+
+	pthread_mutex_lock(&worker->lock);
+	for (struct job *next = list_pop(&worker->waiting); next; next = list_pop(&worker->waiting))
+		list_push(next == job ? &worker->urgent : &others, next);
+	worker->waiting = others;
+	pthread_mutex_unlock(&worker->lock);
+}
+
 /* With the lock held, which keeps the thread from destroying its job meanwhile. */
 static void give_up_thread(struct worker *worker)
 {

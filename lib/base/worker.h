@@ -36,6 +36,8 @@ struct worker *worker_create(int wake_fd, uint64_t stall_ns, struct error *err);
 void worker_submit(struct worker *worker, struct job *job);
 /* Goes before every job given to worker_submit. */
 void worker_submit_urgent(struct worker *worker, struct job *job);
+/* Makes a job from worker_submit urgent, unless it has begun. */
+void worker_promote(struct worker *worker, const struct job *job);
 /* The exception: for a job's `run`, before it touches a tenant's files. False if that tenant's
  * jobs keep stalling, and this one should give up. Tenant 0 is always admitted. */
 bool worker_admits(uint32_t tenant);

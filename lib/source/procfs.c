@@ -114,11 +114,22 @@ bool proc_has_ended(const struct ns_home *home, uint32_t id, bool is_thread)
 	       (is_thread || field_number(buffer_cursor(&status), "Threads:") == 1);
 }
 
-bool proc_has_exited(int task)
+static bool lacks_link(int task, const char *name)
 {
 	char byte;
 
-	return readlinkat(task, "root", &byte, 1) < 0 && (errno == ENOENT || errno == ESRCH);
+	return readlinkat(task, name, &byte, 1) < 0 && (errno == ENOENT || errno == ESRCH);
+}
+
+bool proc_has_exited(int task)
+{
+	return lacks_link(task, "root");
+}
+
+/* An exit gives up the memory well before the root directory. A kernel thread never has any. */
+static bool has_memory(int task)
+{
+	return task >= 0 && !lacks_link(task, "exe");
 }
 
 int proc_open_living(const struct ns_home *home, uint32_t pid)
@@ -126,17 +137,17 @@ int proc_open_living(const struct ns_home *home, uint32_t pid)
 	auto_close int process = ns_open_process(home, pid);
 	auto_names name_list names = { 0 };
 
-	if (process < 0 || !proc_has_exited(process))
+	if (process < 0 || has_memory(process))
 		return take_fd(&process);
 	list_directory_at(process, "task", MAX_PIDS, &names);
 	vec_each(name, &names) {
 		/* /proc/TID is not listed, but unlike task/TID it has map_files. */
 		auto_close int task = open_entry(home->proc, *name);
 
-		if (task >= 0 && !proc_has_exited(task))
+		if (has_memory(task))
 			return take_fd(&task);
 	}
-	return fail_with(ESRCH);
+	return proc_has_exited(process) ? fail_with(ESRCH) : take_fd(&process);
 }
 
 /* START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH */
@@ -238,15 +249,18 @@ int proc_snapshot_read(const struct ns_home *home, uint32_t pid, struct proc_sna
 	auto_buffer struct buffer text = { 0 };
 
 	*ret = (struct proc_snapshot){ .pid = pid };
-	if (process < 0 || read_file_at(process, "status", PROC_MAX_STATUS_BYTES, &text) < 0)
+	if (process < 0)
 		return -1;
-	if (!home->pid_depth)
-		ret->parent_pid = (uint32_t)field_number(buffer_cursor(&text), "PPid:");
-	read_threads(home, process, ret);
+	/* These go first, because they read as empty if this one thread exits meanwhile. */
 	if (read_file_at(process, "maps", PROC_MAX_MAPS_BYTES, &text) == 0)
 		proc_snapshot_add_maps(ret, buffer_cursor(&text));
 	else
 		ret->is_denied = errno == EACCES || errno == EPERM;
+	if (read_file_at(process, "status", PROC_MAX_STATUS_BYTES, &text) < 0)
+		return -1;
+	if (!home->pid_depth)
+		ret->parent_pid = (uint32_t)field_number(buffer_cursor(&text), "PPid:");
+	read_threads(home, process, ret);
 	return 0;
 }
 

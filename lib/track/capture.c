@@ -162,7 +162,7 @@ static void take_sample(struct capture *capture, struct event *event)
 	if (hook)
 		probes_describe_hit(&capture->probes, hook, &sample);
 	if (capture->only_counts)
-		capture->counted += samples_select(&capture->samples, sample.group);
+		capture->counted += samples_select(&capture->samples, sample.groups.counted);
 	else if (capture->sampler->events.items[at].attr.context_switch)
 		waits_begin(&capture->waits, &capture->samples, &sample);
 	else
@@ -216,8 +216,8 @@ static void retry(struct capture *capture, enum patience patience)
 	capture->losses.branch_gaps = capture->branches.gaps;
 }
 
-/* Where samples do not tell their cgroup, the first ones after an exec would count for the
- * cgroup that the process was born in. */
+/* An answer that comes in time spares the first samples after an exec from being parked, and
+ * gives them their process's inner pid. */
 static void await_placements(struct capture *capture)
 {
 	const struct timeline *timeline = &capture->timeline;
@@ -229,6 +229,7 @@ static void await_placements(struct capture *capture)
 		if (poll(&wake, 1, 1) > 0)
 			eventfd_read(capture->wake_fd, &wakes);
 		worker_collect(capture->placer);
+		drain_side_band(capture);
 	}
 }
 

@@ -224,6 +224,7 @@ static void open_finish(struct job *job, bool stalled)
 	struct open_job *open = (struct open_job *)job;
 	struct mapped_file *file = open->file;
 
+	file->leisurely_open = NULL;
 	if (!stalled && open->needs_server) {
 		pass_to_loader(open);
 		return;
@@ -257,6 +258,7 @@ static void start_open(struct mapped_file *file, const struct witnesses *witness
 	};
 	open->request.mapping.path = xstrdup(file->mapping.path);
 	file->is_opening = true;
+	file->leisurely_open = is_urgent ? NULL : &open->job;
 	shares_take(&files->opening, open->job.tenant, 1);
 	if (is_urgent)
 		worker_submit_urgent(files->side_band, &open->job);
@@ -305,6 +307,11 @@ void file_fetch(struct mapped_file *file, const struct witnesses *witnesses)
 {
 	uint64_t period = file->files->images.period;
 
+	/* Its process may end long before the files of all the others have been opened. */
+	if (file->leisurely_open) {
+		worker_promote(file->files->side_band, file->leisurely_open);
+		file->leisurely_open = NULL;
+	}
 	if (file->kind != IMAGE_FILE || file_is_pending(file) || file_image(file))
 		return;
 	if (file->files->fetch) {

@@ -19,7 +19,8 @@ struct mapped_file {
 	enum image_gap gap;  /* why the last attempt to open it failed */
 	bool replaces_code;  /* other code was mapped at its addresses before */
 	bool is_opening;
-	uint8_t attempts; /* since a sample needed it */
+	const struct job *leisurely_open; /* that job, while it is not urgent */
+	uint8_t attempts;                 /* since a sample needed it */
 	uint32_t asked_pid;
 	uint64_t asked_in; /* a period of images_trim */
 	uint32_t tenant;   /* of the process through which it was opened */
@@ -53,7 +54,7 @@ struct mapped_file *files_add(struct files *files, const struct mmap_event *mapp
 void file_open_early(struct mapped_file *file, uint32_t pid, uint32_t mnt_inode);
 /* The same, unless that has been tried. */
 void file_identify(struct mapped_file *file, uint32_t pid, uint32_t mnt_inode);
-/* Opens it after all urgent work, if a lease is free. */
+/* Opens it after all urgent work or at its first sample, if a lease is free. */
 void file_open_at_leisure(struct mapped_file *file, uint32_t pid);
 struct mapped_file *file_ref(struct mapped_file *file);
 /* Takes NULL. */

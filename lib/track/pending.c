@@ -23,9 +23,35 @@ static void find_groups(struct timeline *timeline, struct process *process,
 		process->placed_time = event->time;
 		timeline_place(timeline, process->pid, event->time);
 	}
-	sample->cgroup = membership.cgroup;
-	sample->group = groups_count_sample(timeline->groups, membership, process->pid,
-	                                    process->namespaces);
+	sample->groups.cgroup = membership.cgroup;
+	sample->groups.counted = groups_count_sample(timeline->groups, membership, process->pid,
+	                                             process->namespaces);
+	/* Until then it has its parent's cgroup. Reading /proc can wait long for the cgroups' lock.
+	 */
+	if (!group_container(sample->groups.counted))
+		sample->exec_place = timeline_open_place(timeline, process->pid, event->time);
+}
+
+bool pending_awaits_place(const struct pending_sample *sample)
+{
+	return sample->exec_place && !sample->exec_place->is_answered;
+}
+
+struct sample_groups pending_groups(struct timeline *timeline, const struct pending_sample *sample)
+{
+	const struct exec_place *place = sample->exec_place;
+
+	if (!place || !place->membership.cgroup)
+		return sample->groups;
+
+	struct membership membership = place->membership;
+
+	membership.cgroup = groups_cgroup_of(timeline->groups, membership, sample->cgroup_id);
+	return (struct sample_groups){
+		.cgroup = membership.cgroup,
+		.counted = groups_count_sample(timeline->groups, membership, sample->task.pid,
+		                               place->namespaces),
+	};
 }
 
 static void describe_thread(struct timeline *timeline, const struct event *event,
@@ -69,6 +95,7 @@ struct pending_sample pending_describe(struct timeline *timeline, const struct e
 		         .cpu = event->cpu },
 		.space.time = event->time,
 		.event_at = event_at,
+		.cgroup_id = event->sample.cgroup_id,
 		.comm = "[exited]",
 	};
 
@@ -76,8 +103,8 @@ struct pending_sample pending_describe(struct timeline *timeline, const struct e
 	if (event->pid != UINT32_MAX && event->tid != UINT32_MAX)
 		describe_thread(timeline, event, &sample);
 	else
-		sample.group = groups_cgroup_of(timeline->groups, (struct membership){ 0 },
-		                                event->sample.cgroup_id);
+		sample.groups.counted = groups_cgroup_of(timeline->groups, (struct membership){ 0 },
+		                                         event->sample.cgroup_id);
 	return sample;
 }
 
@@ -113,8 +140,9 @@ struct pending_sample *pending_copy(const struct pending_sample *sample)
 	copy->trace.frames = (const struct walk_frame *)(copy + 1);
 	copy->bytes = bytes;
 	maps_ref(copy->space.maps);
-	group_ref(copy->cgroup);
-	group_ref(copy->group);
+	group_ref(copy->groups.cgroup);
+	group_ref(copy->groups.counted);
+	exec_place_ref(copy->exec_place);
 	return copy;
 }
 
@@ -123,7 +151,8 @@ void pending_free(struct pending_sample *sample)
 	if (!sample)
 		return;
 	maps_unref(sample->space.maps);
-	group_unref(sample->cgroup);
-	group_unref(sample->group);
+	group_unref(sample->groups.cgroup);
+	group_unref(sample->groups.counted);
+	exec_place_unref(sample->exec_place);
 	free(sample);
 }

@@ -28,14 +28,15 @@ void samples_enter_segment(struct samples *samples)
 	stack_builder_enter(&samples->stacks, &samples->segment->profile);
 }
 
-static row_id add_task(const struct samples *samples, const struct pending_sample *sample)
+static row_id add_task(const struct samples *samples, const struct pending_sample *sample,
+                       struct sample_groups groups)
 {
 	struct profile *profile = &samples->segment->profile;
 	struct task_row task = sample->task;
 
-	task.container = labels_row_of(samples->segment, sample->group);
-	if (sample->cgroup)
-		task.cgroup = profile_add_string(profile, sample->cgroup->path);
+	task.container = labels_row_of(samples->segment, groups.counted);
+	if (groups.cgroup)
+		task.cgroup = profile_add_string(profile, groups.cgroup->path);
 	task.comm = profile_add_string(profile, sample->comm);
 	return profile_add_task(profile, task);
 }
@@ -61,7 +62,9 @@ bool samples_select(const struct samples *samples, struct group *group)
 
 bool samples_may_want(const struct samples *samples, const struct pending_sample *sample)
 {
-	return samples_select(samples, sample->group) || group_is_unsettled(sample->group);
+	struct group *group = sample->groups.counted;
+
+	return samples_select(samples, group) || group_is_unsettled(group) || sample->exec_place;
 }
 
 bool samples_walk(struct samples *samples, struct pending_sample *sample, enum patience patience)
@@ -88,9 +91,13 @@ static bool has_room(const struct samples *samples, const struct pending_sample 
 bool samples_try_finish(struct samples *samples, struct pending_sample *sample,
                         enum patience patience)
 {
-	if (!samples_select(samples, sample->group))
-		return patience == MUST_FINISH || !group_is_unsettled(sample->group);
-	if (!samples_walk(samples, sample, patience))
+	struct sample_groups groups = pending_groups(samples->timeline, sample);
+	bool awaits_place = patience == MAY_WAIT && pending_awaits_place(sample);
+
+	if (!samples_select(samples, groups.counted))
+		return !awaits_place &&
+		       (patience == MUST_FINISH || !group_is_unsettled(groups.counted));
+	if (!samples_walk(samples, sample, patience) || awaits_place)
 		return false;
 	if (!stack_can_be_named(&samples->stacks, &sample->trace, sample->space.time) &&
 	    patience == MAY_WAIT)
@@ -104,7 +111,7 @@ bool samples_try_finish(struct samples *samples, struct pending_sample *sample,
 	sample->row.arguments = profile_add_text(&samples->segment->profile, sample->arguments);
 	sample->row.walk_end = sample->trace.end;
 	sample->row.event = samples->segment->events.items[sample->event_at];
-	sample->row.task = add_task(samples, sample);
+	sample->row.task = add_task(samples, sample, groups);
 	sample_log_append(&samples->segment->profile.samples, &sample->row);
 	samples->count++;
 	return true;
@@ -113,8 +120,12 @@ bool samples_try_finish(struct samples *samples, struct pending_sample *sample,
 static struct pending_sample *park(struct samples *samples, const struct pending_sample *sample)
 {
 	struct pending_sample *copy = pending_copy(sample);
+	struct address_space *space = &copy->space;
 
-	shares_take(&samples->parked_bytes, copy->space.mnt_inode, copy->bytes);
+	if (!space->relative_pid)
+		space->relative_pid = tasks_living_relative(&samples->timeline->tasks, space->pid,
+		                                            space->mnt_inode);
+	shares_take(&samples->parked_bytes, space->mnt_inode, copy->bytes);
 	return copy;
 }
 

@@ -39,6 +39,8 @@ static void fetch_tables(struct walk_context *context, struct mapped_file *file)
 	struct witnesses witnesses = tasks_witnesses(builder->tasks, space->pid, space->mnt_inode,
 	                                             builder->files->home->mnt_inode);
 
+	if (!witnesses.relative_pid)
+		witnesses.relative_pid = space->relative_pid;
 	file_fetch(file, &witnesses);
 	if (file_is_pending(file))
 		context->awaited = file;

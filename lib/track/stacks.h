@@ -11,8 +11,9 @@
 struct address_space {
 	uint32_t pid;
 	uint32_t mnt_inode;
-	uint64_t time;       /* on the events' clock */
-	uint64_t reset_time; /* with the pid, it tells one program from the next */
+	uint32_t relative_pid; /* of a parked sample, whose process the tasks may forget; or 0 */
+	uint64_t time;         /* on the events' clock */
+	uint64_t reset_time;   /* with the pid, it tells one program from the next */
 	struct maps *maps;
 	bool is_denied;
 	bool is_on_host;

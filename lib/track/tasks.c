@@ -371,17 +371,21 @@ void tasks_forget_exited(struct tasks *tasks, uint64_t now)
 		vec_splice(&tasks->exited, 0, done, 0);
 }
 
-struct witnesses tasks_witnesses(const struct tasks *tasks, uint32_t pid, uint32_t mnt_inode,
-                                 uint32_t home_mnt_inode)
+uint32_t tasks_living_relative(const struct tasks *tasks, uint32_t pid, uint32_t mnt_inode)
 {
 	const struct process *process = map_get(&tasks->processes, pid);
 	const struct process *relative = process ? living_ancestor(process->parent) : NULL;
 
+	return relative && relative->namespaces.mnt == mnt_inode ? relative->pid : 0;
+}
+
+struct witnesses tasks_witnesses(const struct tasks *tasks, uint32_t pid, uint32_t mnt_inode,
+                                 uint32_t home_mnt_inode)
+{
 	return (struct witnesses){
 		.mnt_inode = mnt_inode,
 		.pid = pid,
-		.relative_pid =
-			relative && relative->namespaces.mnt == mnt_inode ? relative->pid : 0,
+		.relative_pid = tasks_living_relative(tasks, pid, mnt_inode),
 		.shares_our_mounts = mnt_inode == home_mnt_inode,
 	};
 }

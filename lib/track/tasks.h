@@ -56,6 +56,8 @@ void tasks_distrust(struct tasks *tasks, uint64_t time);
 void tasks_forget_exited(struct tasks *tasks, uint64_t now);
 /* Ends its threads that were last seen before `time`. Their exit records may have been lost. */
 void tasks_end_process(struct tasks *tasks, uint32_t pid, uint64_t time);
+/* The process's nearest living ancestor, if that is in the mount namespace; else 0. */
+uint32_t tasks_living_relative(const struct tasks *tasks, uint32_t pid, uint32_t mnt_inode);
 /* Through whom the process's files may be reached. */
 struct witnesses tasks_witnesses(const struct tasks *tasks, uint32_t pid, uint32_t mnt_inode,
                                  uint32_t home_mnt_inode);

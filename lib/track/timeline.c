@@ -32,6 +32,7 @@ struct scan_job {
 	struct host_view host;
 	bool wants_snapshot;
 	struct placement placement;
+	struct exec_place *exec_place; /* may be NULL; the job has a reference */
 	uint32_t pid;
 	uint64_t time;
 	uint64_t read_ns;
@@ -60,35 +61,19 @@ static void change_destroy(struct change *change)
 	free(change);
 }
 
-void timeline_add(struct timeline *timeline, const struct event_layout *layout,
-                  struct cursor record, const struct event *event)
+struct exec_place *exec_place_ref(struct exec_place *place)
 {
-	timeline->newest_time = max_u64(timeline->newest_time, event->time);
-	if (event->type == EVENT_CGROUP)
-		groups_add_cgroup(timeline->groups, event->cgroup.id, event->cgroup.path);
-	/* Pid 0 is a task outside our pid namespace. */
-	if (event->type == EVENT_OTHER || event->type == EVENT_CGROUP || !event->pid)
-		return;
-	if (event->type == EVENT_COMM && (event->comm.is_exec || layout->lacks_exec_flag))
-		timeline_place(timeline, event->pid, event->time);
-
-	struct change *change = add_change(timeline, CHANGE_RECORD, event->time);
-
-	change->record = xmemdup(record.at, record.left);
-	event_parse(layout, cur_make(change->record, record.left), &change->event);
-	if (event->type == EVENT_MMAP) {
-		struct mapped_file *file = files_add(timeline->files, &event->mmap,
-		                                     event->time + timeline->wall_offset);
-		const struct process *process = map_get(&timeline->tasks.processes, event->pid);
-
-		file_open_early(file, event->pid, process ? process->namespaces.mnt : 0);
-		vec_push(&change->files, file);
-	}
+	if (place)
+		place->refs++;
+	return place;
 }
 
-void timeline_add_loss(struct timeline *timeline, uint64_t time)
+void exec_place_unref(struct exec_place *place)
 {
-	add_change(timeline, CHANGE_LOSS, time);
+	if (!place || --place->refs)
+		return;
+	membership_set(&place->membership, (struct membership){ 0 });
+	free(place);
 }
 
 static void scan_run(struct job *job)
@@ -130,6 +115,22 @@ static void forget_scanned_files(struct timeline *timeline)
 	map_deinit(&timeline->scanned_files);
 }
 
+static void answer_samples(const struct scan_job *scan, struct membership membership,
+                           struct namespaces namespaces)
+{
+	struct map *unanswered = &scan->timeline->exec_places;
+	struct exec_place *place = scan->exec_place;
+
+	if (!place)
+		return;
+	if (map_get(unanswered, scan->pid) == place)
+		map_remove(unanswered, scan->pid);
+	membership_set(&place->membership, membership);
+	place->namespaces = namespaces;
+	place->is_answered = true;
+	exec_place_unref(place);
+}
+
 static void scan_finish(struct job *job, bool stalled)
 {
 	struct scan_job *scan = (struct scan_job *)job;
@@ -137,8 +138,10 @@ static void scan_finish(struct job *job, bool stalled)
 
 	timeline->scans--;
 	timeline->snapshots -= scan->wants_snapshot;
-	if (stalled)
+	if (stalled) {
+		answer_samples(scan, (struct membership){ 0 }, (struct namespaces){ 0 });
 		return;
+	}
 
 	/* Maps were read some time after the request, and hold only from then on. The first scan
 	 * precedes every sample. */
@@ -152,6 +155,7 @@ static void scan_finish(struct job *job, bool stalled)
 	if (scan->placement.cgroup)
 		membership_set(&change->membership,
 		               groups_place(timeline->groups, &scan->placement));
+	answer_samples(scan, change->membership, scan->placement.namespaces);
 	change->placement = scan->placement;
 	change->placement.cgroup = NULL;
 	change->event.pid = scan->pid;
@@ -166,8 +170,8 @@ static void scan_destroy(struct job *job)
 	free(job);
 }
 
-static struct job *new_scan(struct timeline *timeline, uint32_t pid, uint64_t time,
-                            bool wants_snapshot)
+static struct scan_job *new_scan(struct timeline *timeline, uint32_t pid, uint64_t time,
+                                 bool wants_snapshot)
 {
 	static const struct job_class class = { scan_run, scan_finish, scan_destroy };
 	struct scan_job scan = {
@@ -188,13 +192,64 @@ void timeline_scan(struct timeline *timeline, uint32_t pid)
 {
 	if (timeline->files->side_band)
 		worker_submit(timeline->files->side_band,
-		              new_scan(timeline, pid, timeline->newest_time, true));
+		              &new_scan(timeline, pid, timeline->newest_time, true)->job);
 }
 
 void timeline_place(struct timeline *timeline, uint32_t pid, uint64_t time)
 {
 	if (timeline->placer)
-		worker_submit(timeline->placer, new_scan(timeline, pid, time, false));
+		worker_submit(timeline->placer, &new_scan(timeline, pid, time, false)->job);
+}
+
+static void place_after_exec(struct timeline *timeline, uint32_t pid, uint64_t time)
+{
+	if (!timeline->placer)
+		return;
+
+	struct scan_job *scan = new_scan(timeline, pid, time, false);
+
+	scan->exec_place = xmalloc(sizeof(*scan->exec_place));
+	*scan->exec_place = (struct exec_place){ .refs = 1, .time = time };
+	map_put(&timeline->exec_places, pid, scan->exec_place);
+	worker_submit(timeline->placer, &scan->job);
+}
+
+struct exec_place *timeline_open_place(const struct timeline *timeline, uint32_t pid, uint64_t time)
+{
+	struct exec_place *place = map_get(&timeline->exec_places, pid);
+
+	return place && place->time <= time ? place : NULL;
+}
+
+void timeline_add(struct timeline *timeline, const struct event_layout *layout,
+                  struct cursor record, const struct event *event)
+{
+	timeline->newest_time = max_u64(timeline->newest_time, event->time);
+	if (event->type == EVENT_CGROUP)
+		groups_add_cgroup(timeline->groups, event->cgroup.id, event->cgroup.path);
+	/* Pid 0 is a task outside our pid namespace. */
+	if (event->type == EVENT_OTHER || event->type == EVENT_CGROUP || !event->pid)
+		return;
+	if (event->type == EVENT_COMM && (event->comm.is_exec || layout->lacks_exec_flag))
+		place_after_exec(timeline, event->pid, event->time);
+
+	struct change *change = add_change(timeline, CHANGE_RECORD, event->time);
+
+	change->record = xmemdup(record.at, record.left);
+	event_parse(layout, cur_make(change->record, record.left), &change->event);
+	if (event->type == EVENT_MMAP) {
+		struct mapped_file *file = files_add(timeline->files, &event->mmap,
+		                                     event->time + timeline->wall_offset);
+		const struct process *process = map_get(&timeline->tasks.processes, event->pid);
+
+		file_open_early(file, event->pid, process ? process->namespaces.mnt : 0);
+		vec_push(&change->files, file);
+	}
+}
+
+void timeline_add_loss(struct timeline *timeline, uint64_t time)
+{
+	add_change(timeline, CHANGE_LOSS, time);
 }
 
 static void apply_loss(struct timeline *timeline, uint64_t time)
@@ -270,5 +325,6 @@ void timeline_deinit(struct timeline *timeline)
 		change_destroy(change);
 	order_deinit(&timeline->waiting);
 	forget_scanned_files(timeline);
+	map_deinit(&timeline->exec_places);
 	tasks_deinit(&timeline->tasks);
 }

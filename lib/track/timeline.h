@@ -6,6 +6,19 @@
 #include "event/order.h"
 #include "track/tasks.h"
 
+/* Where an exec has put a process. Samples that are taken before the placer answers refer to it. */
+struct exec_place {
+	unsigned refs;
+	uint64_t time;
+	bool is_answered;
+	struct membership membership; /* empty if the process was gone */
+	struct namespaces namespaces;
+};
+
+/* These two take NULL. */
+struct exec_place *exec_place_ref(struct exec_place *place);
+void exec_place_unref(struct exec_place *place);
+
 struct timeline {
 	struct files *files;
 	struct groups *groups;
@@ -19,6 +32,7 @@ struct timeline {
 	size_t snapshots;         /* those of them that read maps */
 	bool owes_scans;          /* since a loss */
 	struct map scanned_files; /* lets the processes of one scan share their files */
+	struct map exec_places;   /* each pid's latest, while it has no answer */
 };
 
 /* `record` is copied, and `event` was parsed from it by `layout`. */
@@ -30,5 +44,8 @@ void timeline_add_loss(struct timeline *timeline, uint64_t time);
 void timeline_scan(struct timeline *timeline, uint32_t pid);
 /* The same for its cgroup and namespaces alone. */
 void timeline_place(struct timeline *timeline, uint32_t pid, uint64_t time);
+/* The unanswered question about an exec of the process up to that time, or NULL. */
+struct exec_place *timeline_open_place(const struct timeline *timeline, uint32_t pid,
+                                       uint64_t time);
 void timeline_advance(struct timeline *timeline, uint64_t until);
 void timeline_deinit(struct timeline *timeline);

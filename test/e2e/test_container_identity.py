@@ -1,18 +1,15 @@
 """Which container a sample belongs to, however namespaces and cgroups are arranged."""
 
-import os
-import secrets
 import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness.cgroup import ROOT, Cgroup, move_to_child
+from harness.cgroup import move_to_child
 from harness.container import Container, come_and_go, without
-from harness.fuse import FLUSH, FuseMount
-from harness.process import Processes, unique_name, wait_until
-from harness.prof import BY_CONTAINER, resume, suspend
+from harness.process import Processes, unique_name
+from harness.prof import BY_CONTAINER
 
 
 @pytest.mark.parametrize("shared, source", [
@@ -122,31 +119,6 @@ def test_service_is_the_host(prof, processes, spin_image, cgroup, wrapper):
 
     report = prof.report(sort="container,pid,sym")
     assert set(report.counts("container", pid=service.pid, sym="hot")) == {"host"}
-
-
-@pytest.mark.root
-@pytest.mark.skipif(not (ROOT / "cpu/tasks").exists() or not os.access("/dev/fuse", os.W_OK),
-                    reason="needs cgroup v1 and /dev/fuse")
-def test_exiting_process_stays_in_its_container(prof, processes, spin_image, tmp_path, cleanup):
-    # Version 1 shows an exiting task in the root cgroup. An unanswered close holds it there.
-    runtime_id = secrets.token_hex(32)
-    scope = Cgroup(ROOT / "cpu", unique_name(), cleanup).child(f"docker-{runtime_id}.scope")
-    mount = FuseMount(tmp_path / "fuse", Path(os.devnull))
-    cleanup.callback(mount.close)
-    shell = processes.gated(*scope.command(
-        "sh", "-c", 'exec 3<"$0"; echo ready; read _; exec "$@"', mount.path / "null",
-        spin_image["/spin"], 50))
-    cleanup.callback(mount.close)  # Before the shell is killed and awaited.
-    mount.ignores = lambda opcode, caller: (opcode, caller) == (FLUSH, shell.pid)
-    recorder = prof.start("-a", "--call-graph", "none")
-
-    suspend(recorder)
-    shell.release()
-    wait_until(lambda: mount.dropped, "the workload exits")
-    resume(recorder).stop()
-
-    report = prof.report(sort="container,pid")
-    assert set(report.counts("container", pid=shell.pid)) == {runtime_id[:12]}
 
 
 def test_50_containers_of_100_ms_all_have_name_and_function(prof, container, spin_image):

@@ -72,6 +72,41 @@ TEST(tenants_take_turns_on_a_worker)
 	worker_destroy(worker);
 }
 
+static struct mapped_file *needed_file;
+
+static void note_if_opened(struct job *job, bool stalled)
+{
+	(void)job;
+	(void)stalled;
+	buffer_put_byte(&turns, needed_file->is_opening ? '.' : 'o');
+}
+
+TEST(a_sampled_file_does_not_wait_its_turn)
+{
+	static const struct job_class class = { note_turn, note_if_opened, free_job };
+	struct error err;
+	struct ns_home home = { .root = -1, .proc = -1, .mnt = -1 };
+	struct files files = { .home = &home,
+		               .side_band = worker_create(-1, 0, &err),
+		               .max_leases = 512 };
+	struct job held = { .class = &class };
+
+	needed_file = files_add(&files, &(struct mmap_event){ .path = "/app" }, 0);
+	sem_init(&all_are_queued, 0, 0);
+	worker_submit_urgent(files.side_band, xmemdup(&held, sizeof(held)));
+	worker_submit(files.side_band, xmemdup(&held, sizeof(held)));
+	file_open_at_leisure(needed_file, 1);
+	file_fetch(needed_file, &(struct witnesses){ .pid = 1 });
+	sem_post(&all_are_queued);
+	sem_post(&all_are_queued);
+	run_all_jobs(files.side_band);
+	CHECK_TEXT(buffer_text(&turns), ".o");
+	buffer_deinit(&turns);
+	file_unref(needed_file);
+	worker_destroy(files.side_band);
+	files_deinit(&files);
+}
+
 static bool is_opened_early(struct files *files, uint32_t tenant)
 {
 	struct mapped_file *file = files_add(files, &(struct mmap_event){ .path = "/none" }, 0);
@@ -140,7 +175,7 @@ TEST(tenants_park_no_more_samples_than_their_share)
 	struct samples samples = { .containers = &(glob_list){ .items = &glob, .len = 1 },
 		                   .timeline = &timeline };
 	struct pending_sample sample = { .event.user_stack = cur_make(stack, sizeof(stack)),
-		                         .group = &(struct group){ .is_looking = true } };
+		                         .groups.counted = &(struct group){ .is_looking = true } };
 
 	for (sample.space.mnt_inode = GREEDY; sample.space.mnt_inode; sample.space.mnt_inode--) {
 		for (int i = 0; i < 1000; i++)

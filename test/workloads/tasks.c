@@ -2,6 +2,7 @@
  * reaches burns MS milliseconds. */
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
@@ -81,12 +82,15 @@ static void run_threads(void)
 	pthread_join(late, NULL);
 }
 
-static void run_leaderless(void)
+/* The first thread alone has `file` open, if there is one, so its exit has to close it. */
+static void run_leaderless(const char *file)
 {
 	static pthread_t leader;
 
 	leader = pthread_self();
 	start_thread(in_survivor, &leader);
+	if (file)
+		require(unshare(CLONE_FILES) == 0 && open(file, O_RDONLY) >= 0, file);
 	pthread_exit(NULL);
 }
 
@@ -118,7 +122,7 @@ int main(int argc, char **argv)
 	else if (strcmp(argv[1], "threads") == 0)
 		run_threads();
 	else if (strcmp(argv[1], "leaderless") == 0)
-		run_leaderless();
+		run_leaderless(argv[3]);
 	else if (strcmp(argv[1], "exec") == 0 && argc > 3)
 		run_exec(argv + 3);
 	else if (strcmp(argv[1], "memfd") == 0 && argc > 3)
