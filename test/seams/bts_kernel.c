@@ -308,7 +308,8 @@ static uint8_t *map_delivered(uint32_t tid, size_t count)
 	return mmap(NULL, count, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 }
 
-/* The last records arrive only after the thread has exited. */
+/* The last records wake nobody: only the hang-up after the thread's exit does. They are written
+ * before it may exit, because this thread could be late, and a kernel is not. */
 static void *run_cpu(void *data)
 {
 	struct simulated *event = data;
@@ -325,12 +326,12 @@ static void *run_cpu(void *data)
 	event->is_enabled |= event->attr.enable_on_exec;
 	wait_for_reader(event);
 	play(event, buffer_cursor(&trace));
+	flush(event);
 	pthread_mutex_unlock(&lock);
 	rmdir(gate);
 	while (access(program, F_OK) == 0)
 		usleep(100);
 	pthread_mutex_lock(&lock);
-	flush(event);
 	close_fd(&event->reader_end);
 	close_fd(&event->kernel_end);
 	pthread_mutex_unlock(&lock);
