@@ -45,7 +45,8 @@ bool jit_may_own(const struct mapping *mapping)
 	const struct mapped_file *file = mapping->file;
 	const struct image *image = file_image(file);
 
-	if (image && image->tables.gap != GAP_MALFORMED)
+	/* A JIT that writes to its memfd makes that look replaced, whatever it holds. */
+	if (image && (image->tables.gap == GAP_NONE || image->tables.gap == GAP_STRIPPED))
 		return false;
 
 	struct cursor path = cur_of_text(file->mapping.path);

@@ -15,7 +15,7 @@ enum jit_runtime {
 	JIT_PYTHON,
 };
 
-/* Anonymous memory, or a memfd that holds no ELF file. Takes NULL. */
+/* Anonymous memory, or a memfd that was not read as an ELF file. Takes NULL. */
 bool jit_may_own(const struct mapping *mapping);
 enum jit_runtime jit_runtime_of(const struct maps *maps);
 /* The path of a mapped jit-PID.dump, or NULL. */

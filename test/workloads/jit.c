@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #define PAGE 4096
+#define EMPTY_US 50000
 #define TURN_CLOCKS (CLOCKS_PER_SEC * 3 / 10)
 
 /* It counts its argument down to zero. */
@@ -35,6 +36,8 @@ int main(int argc, char **argv)
 
 	if (code == MAP_FAILED || !map)
 		return 1;
+	/* So that a recorder opens a memfd while it is still empty. */
+	usleep(EMPTY_US);
 	memcpy(code, loop, sizeof(loop));
 	__builtin___clear_cache(code, code + sizeof(loop));
 	for (int i = 3; i < argc; i++) {
