@@ -15,6 +15,7 @@
 #define PROBING_ROUND_NS (2 * NS_PER_MS)
 #define IDLE_ROUND_NS (100 * NS_PER_MS)
 #define PLACEMENT_PATIENCE_NS (20 * NS_PER_MS)
+#define TARGET_PATIENCE_NS NS_PER_S
 /* On an idle machine, waking up is most of our cost. */
 #define ALWAYS_ON_ROUND_NS (250 * NS_PER_MS)
 #define LIMITS_INTERVAL_NS (250 * NS_PER_MS)
@@ -318,6 +319,16 @@ static bool is_learning(const struct capture *capture)
 	       capture->groups.is_reading_cpu || jits_are_attaching(&capture->jits);
 }
 
+/* A chosen process may end right after the start. Its files are few, unlike a whole machine's. */
+static void await_targets(struct capture *capture)
+{
+	uint64_t deadline = monotonic_ns() + TARGET_PATIENCE_NS;
+
+	while ((capture->files.opening.total || capture->groups.look_ups) &&
+	       monotonic_ns() < deadline)
+		serve(capture, -1, monotonic_ns() + BUSY_ROUND_NS);
+}
+
 void capture_scan(struct capture *capture)
 {
 	const struct sampler *sampler = capture->sampler;
@@ -334,6 +345,8 @@ void capture_scan(struct capture *capture)
 	 */
 	while (capture->timeline.snapshots)
 		serve(capture, -1, monotonic_ns() + BUSY_ROUND_NS);
+	if (sampler->follows_tasks)
+		await_targets(capture);
 	timeline_advance(&capture->timeline, 0);
 }
 

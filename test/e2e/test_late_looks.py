@@ -11,7 +11,7 @@ from harness.cgroup import ROOT, Cgroup
 from harness.container import libraries_of
 from harness.fuse import FLUSH, FuseMount
 from harness.process import unique_name, wait_until
-from harness.prof import DEFAULT_FILE, Prof, resume, suspend, wait_for_flush
+from harness.prof import COUNT_FAULTS, DEFAULT_FILE, Prof, resume, suspend, wait_for_flush
 
 pytestmark = pytest.mark.root
 
@@ -105,3 +105,15 @@ def test_file_of_a_forgotten_process_is_found_through_its_parent(
     recorder.stop()
 
     assert prof.report().hottest(comm=box.comm) == "hot"
+
+
+def test_target_that_ends_at_once_has_its_names(prof, late_prof, container, workload, monkeypatch):
+    box = container({"/touch": workload("touch", "-static")})
+    running = box.gated("/touch", 100, 0)
+    monkeypatch.setenv("LATE_PATH", "/touch")
+    recorder = late_prof.start(*COUNT_FAULTS, "-p", box.pid())
+
+    running.finish()
+    recorder.finish()
+
+    assert prof.report().hottest() == "touch"
