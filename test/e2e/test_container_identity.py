@@ -17,7 +17,7 @@ from harness.prof import BY_CONTAINER
     (("cgroup", "pid", "network", "ipc", "uts"), "pid")],
     ids=["nothing shared", "host pids", "host cgroups", "all but mounts shared"])
 def test_cid_and_name(prof, container, spin_image, shared, source):
-    box = container(spin_image, namespaces=without(*shared))
+    box = container(spin_image, namespaces=without(*shared)).lingering()
     spin = box.gated("/spin", 100)
     cid = box.namespace(source)
 
@@ -37,7 +37,7 @@ def test_one_cid_in_turn_stays_two_rows(prof, container, spin_image):
     recorder = prof.start("-a")
     for box in boxes:
         box.join("cgroup", holder.pid())
-        box.run("/spin", 100)
+        box.lingering().run("/spin", 100)
         box.remove()
     recorder.stop()
 
@@ -49,12 +49,12 @@ def test_one_cid_in_turn_stays_two_rows(prof, container, spin_image):
 @pytest.mark.parametrize("of_the_host", [(), ("cgroup",)], ids=["own cgroups", "host cgroups"])
 def test_containers_of_one_pod(prof, container, spin_image, of_the_host):
     pause, *members = [container(spin_image, namespaces=without(*of_the_host)) for _ in range(3)]
-    first = pause.gated("/spin", 100)
+    first = pause.lingering().gated("/spin", 100)
     recorder = prof.start("-a")
     for box in members:
         for kind in ("pid", "network", "ipc", "uts"):
             box.join(kind, pause.pid())
-    for running in [box.start("/spin", 100) for box in members] + [first]:
+    for running in [box.lingering().start("/spin", 100) for box in members] + [first]:
         running.finish()
     recorder.stop()
 
@@ -64,7 +64,7 @@ def test_containers_of_one_pod(prof, container, spin_image, of_the_host):
 
 def test_exec_joins_the_container(prof, container, spin_image, workload):
     box = container({**spin_image, "/visitor": workload("spin", "-static", "-DHOT=in_one")})
-    spin = box.gated("/spin", 100)
+    spin = box.lingering().gated("/spin", 100)
     cid = box.namespace("cgroup")
     recorder = prof.start("-a")
     box.exec("/visitor", 100)
@@ -78,7 +78,7 @@ def test_exec_joins_the_container(prof, container, spin_image, workload):
 
 @pytest.mark.parametrize("early", [True, False], ids=["moved before", "moved during"])
 def test_sub_cgroup_belongs_to_the_container(prof, container, spin_image, early):
-    box = container(spin_image)
+    box = container(spin_image).lingering()
     spin = box.gated("/spin", 100)
     if early:
         move_to_child(box.cgroup, "worker.service", box.pid())
@@ -104,7 +104,7 @@ def test_user_namespace(prof, spin_image, cleanup):
     box.add_user_namespace()
 
     recorder = prof.start("-a")
-    box.run("/spin", 100)
+    box.lingering().run("/spin", 100)
     recorder.stop()
 
     assert prof.report(sort=BY_CONTAINER).has_named(box, "hot")

@@ -17,7 +17,7 @@ SELECTORS = ["name", "glob", "pod", "image", "id"]
 def pod_container(container, files):
     """A container as under Kubernetes, and the words that select it."""
     pod, image = unique_name(), f"localhost/{unique_name()}:1"
-    box = container(files)
+    box = container(files).lingering()
     box.config["annotations"] = kubernetes("shop", pod, "app", image)
     return box, {"name": f"shop/{pod}/app", "glob": f"sh?p/{pod}/*", "pod": pod, "image": image,
                  "id": box.name}
@@ -45,7 +45,7 @@ def test_runtime_id_is_the_name(prof, container, spin_image, runtime, layout, ea
         pytest.skip(f"this host cannot show the {layout} layout of cgroups")
     # The name is not in the cgroup's path, so it has to come from the runtime's files.
     box = container(spin_image, runtime=[*wrapper, runtime],
-                    linux={"cgroupsPath": f"/{unique_name()}"})
+                    linux={"cgroupsPath": f"/{unique_name()}"}).lingering()
 
     if early:
         prof.follow(box.gated("/spin", 200), "-a")
@@ -106,7 +106,7 @@ def test_record_takes_only_the_chosen_container(prof, container, spin_image, pro
 
 
 def test_record_by_cid(prof, container, spin_image):
-    box = container(spin_image)
+    box = container(spin_image).lingering()
     spin = box.gated("/spin", 100)
     recorder = prof.start("--container", box.namespace("cgroup"))
     container(spin_image).run("/spin", 50)

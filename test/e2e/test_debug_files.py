@@ -37,7 +37,7 @@ def record_in_container(prof, container):
         is_dynamic = "INTERP" in output_of("readelf", "-l", program.full)
         needs = libraries_of(program.full) if is_dynamic else {}
         box = container({APP: program.stripped, **needs, **dict(files)})
-        running = box.gated(APP, 200)
+        running = box.lingering().gated(APP, 200)
         recording = recorder.start("-p", box.pid())
         running.finish()
         recording.finish()

@@ -48,8 +48,8 @@ def test_a_large_change_in_a_few_samples_is_noise(prof, record):
 def test_two_containers_and_two_times_of_one_recording(prof, container, workload):
     stable, canary = (container({"/shares": workload("shares", "-static")}) for _ in range(2))
     recorder = prof.start(*FAULTS, "-c", 10, "--container", f"{stable.name},{canary.name}")
-    stable.run("/shares", 0, 5000, 5000)
-    canary.run("/shares", 5000, 2500, 2500)
+    stable.lingering().run("/shares", 0, 5000, 5000)
+    canary.lingering().run("/shares", 5000, 2500, 2500)
     recorder.stop()
 
     grown = diff(prof, "--old-container", stable.name, "--new-container", canary.name)[0]

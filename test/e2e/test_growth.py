@@ -35,7 +35,7 @@ def test_replicas_share_one_copy_of_their_tables(processes, container, cgroup, w
 
     for box in boxes:
         box.config["linux"]["cgroupsPath"] = f"/{cgroup.name}/{box.name}"
-        box.run("/replicated", 100)
+        box.lingering().run("/replicated", 100)
     loaded = recorder.stop().stdout.split()
 
     report = prof.report(sort=BY_CONTAINER)

@@ -59,7 +59,7 @@ def record_beside(prof, container, spin_image):
         neighbour = container(spin_image)
         recorder = prof.start("--container", f"{box.name},{neighbour.name}")
         act()
-        neighbour.run("/spin", 100)
+        neighbour.lingering().run("/spin", 100)
         recorder.stop()
         report = prof.report()
         assert report.hottest(comm=neighbour.comm) == "hot"
@@ -213,8 +213,8 @@ def test_a_claimed_build_id_does_not_name_a_stripped_neighbour(prof, container, 
     honest = container({"/spin": victim.stripped})
     recorder = prof.start("--container", f"{liar.name},{honest.name}")
 
-    liar.run("/spin", 100)
-    honest.run("/spin", 100)
+    liar.lingering().run("/spin", 100)
+    honest.lingering().run("/spin", 100)
     recorder.stop()
 
     report = prof.report()

@@ -117,7 +117,7 @@ def test_a_server_below_an_overlay_stalls_prof_only_twice(prof, served, containe
         box.start_another("/mnt/spin", 0).wait_at_gate()
     running.wait_for(lambda: len(os.listdir(threads)) >= with_replacements, "it has stalled")
 
-    neighbour.run("/spin", 100)
+    neighbour.lingering().run("/spin", 100)
     running.stop()
 
     assert mount.dropped == stalls

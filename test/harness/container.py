@@ -118,6 +118,11 @@ class Container:
         entry = next(entry for entry in entries if entry["type"] == kind)
         entry["path"] = f"/proc/{pid}/ns/{kind.replace('network', 'net')}"
 
+    def lingering(self) -> "Container":
+        """Its workload outlives a pause of the recorder. For tests that are not about haste."""
+        self.config["process"]["env"].append("WORKLOAD_LINGER=1")
+        return self
+
     def add_user_namespace(self) -> None:
         """Makes the container's root an ordinary user of the host."""
         mapping = [{"containerID": 0, "hostID": ROOT_IN_USER_NAMESPACE, "size": NOBODY + 1}]

@@ -13,6 +13,7 @@
 #define NAMED __attribute__((noinline))
 
 #define MILLISECOND 1000000ULL
+#define LINGER_US 300000
 #define SPINS_BETWEEN_CLOCK_READS 400000
 
 static inline void require(int succeeded, const char *what)
@@ -47,14 +48,21 @@ __attribute__((always_inline)) static inline void burn(uint64_t duration)
 	}
 }
 
+static inline void linger(void)
+{
+	usleep(LINGER_US);
+}
+
 /* Takes WORKLOAD_COMM as its name. With WORKLOAD_GATE, says "ready" and waits for its input to
- * end, so that a test can act at a known point. */
+ * end, so that a test can act at a known point. With WORKLOAD_LINGER, sleeps before it exits. */
 static inline void begin(void)
 {
 	const char *comm = getenv("WORKLOAD_COMM");
 
 	if (comm)
 		prctl(PR_SET_NAME, comm);
+	if (getenv("WORKLOAD_LINGER"))
+		atexit(linger);
 	if (!getenv("WORKLOAD_GATE"))
 		return;
 	puts("ready");
