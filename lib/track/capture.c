@@ -234,6 +234,13 @@ static void await_placements(struct capture *capture)
 	}
 }
 
+/* A long round has more samples than can be parked, so it takes tables as they become ready. */
+static void keep_up(struct capture *capture)
+{
+	drain_side_band(capture);
+	worker_collect(capture->loader);
+}
+
 /* Whatever led up to a sample was written before it. So with the samples' heads noted first and
  * the side-band drained second, no sample misses its mapping. */
 static void drain_round(struct capture *capture)
@@ -262,7 +269,7 @@ static void drain_round(struct capture *capture)
 		take_record(capture, next);
 		queue_ring(capture, next);
 		if (++taken % SAMPLES_BETWEEN_SIDE_BAND_READS == 0)
-			drain_side_band(capture);
+			keep_up(capture);
 	}
 	timeline_advance(timeline, settled);
 	tasks_forget_exited(&timeline->tasks, settled);

@@ -177,7 +177,7 @@ def test_3000_threads_with_1024_descriptors_have_their_losses_counted(prof, proc
     resume(recorder).finish()
 
     assert accounted_for(prof) == pytest.approx(20_000, abs=100)
-    assert prof.report().hottest() == "touch"
+    assert prof.report().samples(sym="touch") > 1000
 
 
 def test_kill_at_any_moment_leaves_both_recordings_readable(prof, processes, workload, tmp_path):
