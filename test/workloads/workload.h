@@ -48,21 +48,20 @@ __attribute__((always_inline)) static inline void burn(uint64_t duration)
 	}
 }
 
-static inline void linger(void)
+__attribute__((destructor)) static void linger(void)
 {
-	usleep(LINGER_US);
+	if (getenv("WORKLOAD_LINGER"))
+		usleep(LINGER_US);
 }
 
 /* Takes WORKLOAD_COMM as its name. With WORKLOAD_GATE, says "ready" and waits for its input to
- * end, so that a test can act at a known point. With WORKLOAD_LINGER, sleeps before it exits. */
+ * end, so that a test can act at a known point. */
 static inline void begin(void)
 {
 	const char *comm = getenv("WORKLOAD_COMM");
 
 	if (comm)
 		prctl(PR_SET_NAME, comm);
-	if (getenv("WORKLOAD_LINGER"))
-		atexit(linger);
 	if (!getenv("WORKLOAD_GATE"))
 		return;
 	puts("ready");
