@@ -8,26 +8,34 @@
 /* Without copies of the stack, a program that is never caught in user mode leaves no other sign. */
 #define LONGEST_EXEC_NS (100 * NS_PER_MS)
 
+static struct sample_groups count_in_groups(struct groups *groups,
+                                            const struct pending_sample *sample,
+                                            struct membership membership,
+                                            struct namespaces namespaces)
+{
+	membership.cgroup = groups_cgroup_of(groups, membership, sample->cgroup_id);
+	return (struct sample_groups){
+		.cgroup = membership.cgroup,
+		.counted = groups_count_sample(groups, membership, sample->task.pid, namespaces),
+	};
+}
+
 static void find_groups(struct timeline *timeline, struct process *process,
                         const struct event *event, struct pending_sample *sample)
 {
-	uint64_t cgroup_id = event->sample.cgroup_id;
-	struct membership membership = process->membership;
+	sample->groups =
+		count_in_groups(timeline->groups, sample, process->membership, process->namespaces);
 
-	membership.cgroup = groups_cgroup_of(timeline->groups, membership, cgroup_id);
-
-	bool is_certain = cgroup_id && membership.cgroup && membership.cgroup->id == cgroup_id;
+	const struct group *cgroup = sample->groups.cgroup;
+	bool is_certain = sample->cgroup_id && cgroup && cgroup->id == sample->cgroup_id;
 
 	if (!process->placed_time ||
 	    (!is_certain && event->time > process->placed_time + PLACE_AGAIN_NS)) {
 		process->placed_time = event->time;
 		timeline_place(timeline, process->pid, event->time);
 	}
-	sample->groups.cgroup = membership.cgroup;
-	sample->groups.counted = groups_count_sample(timeline->groups, membership, process->pid,
-	                                             process->namespaces);
-	/* Until then it has its parent's cgroup. Reading /proc can wait long for the cgroups' lock.
-	 */
+	/* Until the placer answers, which the cgroups' lock can delay, a new program has its
+	 * parent's cgroup. */
 	if (!group_container(sample->groups.counted))
 		sample->exec_place = timeline_open_place(timeline, process->pid, event->time);
 }
@@ -43,15 +51,7 @@ struct sample_groups pending_groups(struct timeline *timeline, const struct pend
 
 	if (!place || !place->membership.cgroup)
 		return sample->groups;
-
-	struct membership membership = place->membership;
-
-	membership.cgroup = groups_cgroup_of(timeline->groups, membership, sample->cgroup_id);
-	return (struct sample_groups){
-		.cgroup = membership.cgroup,
-		.counted = groups_count_sample(timeline->groups, membership, sample->task.pid,
-		                               place->namespaces),
-	};
+	return count_in_groups(timeline->groups, sample, place->membership, place->namespaces);
 }
 
 static void describe_thread(struct timeline *timeline, const struct event *event,
