@@ -53,17 +53,18 @@ $(BUILD)/musl/%.o: %.c | $(BUILD)/include
 	@mkdir -p $(@D)
 	$(MUSL_CC) $(LANGUAGE) -isystem $(BUILD)/include $(WARNINGS) $(LEVEL) $(OPTIMIZE) -MMD -MP -c -o $@ $<
 
-# prof with a stand-in for the kernel behind perf_syscall, and behind what else a seam lists.
+# prof with stand-ins for the functions that a seam lists.
 $(BUILD)/seams/backlog: WRAPPED := output_write
-$(BUILD)/seams/bts_kernel: WRAPPED := mmap ioctl openat
+$(BUILD)/seams/bts_kernel: WRAPPED := perf_syscall mmap ioctl openat
 $(BUILD)/seams/failures: WRAPPED = \
 	$(shell sed -nE 's/^[A-Z_]+\(([a-z_0-9]+)[,)].*/\1/p' test/seams/failures.c)
 $(BUILD)/seams/late_workers: WRAPPED := placement_read locate_file
-$(BUILD)/seams/many_cpus: WRAPPED := cpus_online sampler_start poll
+$(BUILD)/seams/many_cpus: WRAPPED := perf_syscall cpus_online sampler_start poll
+$(BUILD)/seams/old_kernel: WRAPPED := perf_syscall
 $(BUILD)/seams/table_loads: WRAPPED := images_load
 $(BUILD)/seams/%: $(OBJECTS) $(BUILD)/musl/test/seams/%.o
 	@mkdir -p $(@D)
-	$(MUSL_CC) -static -no-pie -Wl,--gc-sections,--wrap=perf_syscall -o $@ $^ \
+	$(MUSL_CC) -static -no-pie -Wl,--gc-sections -o $@ $^ \
 		$(WRAPPED:%=-Wl,--wrap=%) /usr/lib/$(MULTIARCH)/libz.a
 
 # musl-gcc sees neither zlib's headers nor the kernel's, and must not see glibc's.

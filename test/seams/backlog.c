@@ -1,18 +1,10 @@
 /* From its second write on, the writer seems 64 MiB behind. The kernel is the real one. */
 #include "base/number.h"
-#include "source/perf_syscall.h"
 #include "track/output.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
-int __real_perf_syscall(struct perf_event_attr *attr, int pid, int cpu, unsigned long flags);
-int __wrap_perf_syscall(struct perf_event_attr *attr, int pid, int cpu, unsigned long flags);
 void __real_output_write(struct output *output, struct buffer *bytes);
 void __wrap_output_write(struct output *output, struct buffer *bytes);
-
-int __wrap_perf_syscall(struct perf_event_attr *attr, int pid, int cpu, unsigned long flags)
-{
-	return __real_perf_syscall(attr, pid, cpu, flags);
-}
 
 void __wrap_output_write(struct output *output, struct buffer *bytes)
 {

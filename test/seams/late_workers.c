@@ -6,7 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "source/perf_syscall.h"
 #include "track/locate.h"
 #include "track/placement.h"
 
@@ -14,19 +13,12 @@
 #define DELAY_US 500000
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
-int __real_perf_syscall(struct perf_event_attr *attr, int pid, int cpu, unsigned long flags);
-int __wrap_perf_syscall(struct perf_event_attr *attr, int pid, int cpu, unsigned long flags);
 void __real_placement_read(const struct host_view *host, uint32_t pid, struct placement *ret);
 void __wrap_placement_read(const struct host_view *host, uint32_t pid, struct placement *ret);
 int __real_locate_file(const struct ns_home *home, const struct locate_request *request,
                        struct file_identity *ret, enum image_gap *ret_gap);
 int __wrap_locate_file(const struct ns_home *home, const struct locate_request *request,
                        struct file_identity *ret, enum image_gap *ret_gap);
-
-int __wrap_perf_syscall(struct perf_event_attr *attr, int pid, int cpu, unsigned long flags)
-{
-	return __real_perf_syscall(attr, pid, cpu, flags);
-}
 
 void __wrap_placement_read(const struct host_view *host, uint32_t pid, struct placement *ret)
 {

@@ -1,19 +1,11 @@
 /* Prints the path of each file whose tables prof loads. The kernel is the real one. */
 #include <stdio.h>
 
-#include "source/perf_syscall.h"
 #include "track/images.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
-int __real_perf_syscall(struct perf_event_attr *attr, int pid, int cpu, unsigned long flags);
-int __wrap_perf_syscall(struct perf_event_attr *attr, int pid, int cpu, unsigned long flags);
 void __real_images_load(struct images *images, struct image *image, int fd, uint32_t pid);
 void __wrap_images_load(struct images *images, struct image *image, int fd, uint32_t pid);
-
-int __wrap_perf_syscall(struct perf_event_attr *attr, int pid, int cpu, unsigned long flags)
-{
-	return __real_perf_syscall(attr, pid, cpu, flags);
-}
 
 void __wrap_images_load(struct images *images, struct image *image, int fd, uint32_t pid)
 {
