@@ -11,7 +11,7 @@ from harness.cgroup import ROOT, Cgroup
 from harness.container import libraries_of
 from harness.fuse import FLUSH, FuseMount
 from harness.process import unique_name, wait_until
-from harness.prof import COUNT_FAULTS, DEFAULT_FILE, Prof, resume, suspend, wait_for_flush
+from harness.prof import COUNT_FAULTS, DEFAULT_FILE, Prof, resume, suspend, wait_for_round
 
 pytestmark = pytest.mark.root
 
@@ -30,8 +30,6 @@ def scope(cleanup):
 @pytest.fixture
 def mount(tmp_path, cleanup):
     """Has the file `null`. An unanswered close of it holds a task halfway through its exit."""
-    if not os.access("/dev/fuse", os.W_OK):
-        pytest.skip("needs /dev/fuse")
     created = FuseMount(tmp_path / "fuse", Path(os.devnull))
     cleanup.callback(created.close)
     return created
@@ -99,9 +97,7 @@ def test_file_of_a_forgotten_process_is_found_through_its_parent(
     recorder = late_prof.start("-a")
 
     box.gated("/bin/sh", "-c", f"{program} 50 </dev/null >/dev/null; echo ready; read _")
-    # The first flush may come before the recorder has seen the exit.
-    wait_for_flush(tmp_path / DEFAULT_FILE)
-    wait_for_flush(tmp_path / DEFAULT_FILE)
+    wait_for_round(tmp_path / DEFAULT_FILE)
     recorder.stop()
 
     assert prof.report().hottest(comm=box.comm) == "hot"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.prof import DEFAULT_FILE, recorder_of, resume, suspend, wait_for_flush
+from harness.prof import DEFAULT_FILE, recorder_of, resume, suspend, wait_for_round
 
 
 def test_lost_samples_are_counted(prof, processes):
@@ -48,9 +48,7 @@ def test_no_wrong_name_after_lost_mappings(prof, processes, workload, tmp_path, 
     flood.release()
     flood.wait_until_stopped()
     resume(recorder)
-    # The first flush may come before the recorder has looked at its rings.
-    wait_for_flush(tmp_path / DEFAULT_FILE)
-    wait_for_flush(tmp_path / DEFAULT_FILE)
+    wait_for_round(tmp_path / DEFAULT_FILE)
     first_address, second_address = flood.stop(signal.SIGCONT).stdout.split()
     recorder.finish()
 

@@ -226,8 +226,6 @@ def test_a_claimed_build_id_does_not_name_a_stripped_neighbour(prof, container, 
 @pytest.fixture
 def fuse_box(container, workload, tmp_path, cleanup):
     """A mount with a program, and a container that has it at /mnt and as its debug directory."""
-    if not os.access("/dev/fuse", os.W_OK):
-        pytest.skip("needs /dev/fuse")
     program = workload("spin", "-static", "-DHOT=served")
     box = container({"/spin": SplitProgram(program, tmp_path / "split").stripped})
     mount = FuseMount(tmp_path / "fuse", program)

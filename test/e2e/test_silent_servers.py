@@ -17,8 +17,6 @@ from harness.poser import Poser
 from harness.process import wait_until
 from harness.prof import recorder_of
 
-pytestmark = pytest.mark.skipif(not os.access("/dev/fuse", os.W_OK), reason="needs /dev/fuse")
-
 MNT_DETACH = 2
 
 

@@ -11,6 +11,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import pytest
+
 from harness.build import output_of
 from harness.process import descends_from_us
 
@@ -31,6 +33,8 @@ class FuseMount:
     Other programs are always answered: another test's `prof -a` opens these files too."""
 
     def __init__(self, path: Path, program: Path) -> None:
+        if not os.access("/dev/fuse", os.W_OK):
+            pytest.skip("needs /dev/fuse")
         self.path = path
         self.is_silent = False
         self.dropped = 0

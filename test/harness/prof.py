@@ -78,6 +78,12 @@ def wait_for_flush(recording: Path) -> None:
     wait_until(lambda: recording.stat().st_size > size, "the recording grows")
 
 
+def wait_for_round(recording: Path) -> None:
+    """Until the recorder has looked at its rings again. The first flush may come before that."""
+    wait_for_flush(recording)
+    wait_for_flush(recording)
+
+
 def recorder_of(pid: int) -> int:
     """The process in which the prof with this pid records."""
     children = Path(f"/proc/{pid}/task/{pid}/children")
