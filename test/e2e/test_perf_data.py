@@ -62,10 +62,13 @@ def all_faults(runs=1):
             for name, count in FAULTS.items()}
 
 
-def perf_counts(processes, perf):
+def perf_counts(processes, perf, has_group):
     """Samples for each (event, dso, symbol)."""
+    # Given the pipe form, --no-group makes perf write into its table of event ids. It then
+    # crashes on one id in 256, so the option is only for recordings that need it.
+    ungroup = ["--no-group"] if has_group else []
     text = processes.run(perf, "report", "-i", "perf.data", "--stdio", "--no-children", "-g",
-                         "none", "--no-group", "-F", "sample,dso,sym", "-t", "|").stdout
+                         "none", *ungroup, "-F", "sample,dso,sym", "-t", "|").stdout
     counts = Counter()
     for line in text.splitlines():
         if heading := re.match(r"# Samples: .* of events? '(.*)'", line):
@@ -91,7 +94,7 @@ def test_counts_equal_perf_reports(prof, processes, workload, perf, flags):
     # An older perf counts the stubs of the PLT, which nm does not list, for the function before.
     del addresses[program.name, "_init"]
     theirs = Counter()
-    for (event, dso, name), count in perf_counts(processes, perf).items():
+    for (event, dso, name), count in perf_counts(processes, perf, "{" in flags).items():
         theirs[event, addresses.get((dso, name))] += count
     report = prof.report("perf.data", sort="event,dso,sym")
     ours = Counter()
