@@ -7,6 +7,7 @@
 #include "base/vec.h"
 
 #define ULEB_MAX_BYTES 10
+#define USUAL_TEXT_BYTES 128
 
 uint8_t *buffer_room(struct buffer *buffer, size_t len)
 {
@@ -52,13 +53,19 @@ void buffer_put_uint(struct buffer *buffer, uint64_t value, size_t width)
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
+	char usual[USUAL_TEXT_BYTES];
 	va_list args;
 
 	va_start(args, format);
-	int len = vsnprintf(NULL, 0, format, args);
+	int len = vsnprintf(usual, sizeof(usual), format, args);
 	va_end(args);
 	if (len <= 0)
 		return;
+	if ((size_t)len < sizeof(usual)) {
+		memcpy(buffer_room(buffer, (size_t)len + 1), usual, (size_t)len + 1);
+		buffer->len += (size_t)len;
+		return;
+	}
 	va_start(args, format);
 	vsnprintf((char *)buffer_room(buffer, (size_t)len + 1), (size_t)len + 1, format, args);
 	va_end(args);

@@ -5,6 +5,11 @@
 
 #include "base/alloc.h"
 #include "base/hash.h"
+#include "base/number.h"
+
+#define MAX_BLOCK_BYTES (256 * KIB)
+#define FIRST_SLOT_COUNT 16
+#define MANY_SLOTS (1U << 16)
 
 static size_t next_slot(const struct intern_index *index, size_t at)
 {
@@ -19,6 +24,14 @@ static uint64_t secret_seed(void)
 	return hash_bytes((const void *)getauxval(AT_RANDOM), random_bytes);
 }
 
+/* Each step hashes every value again, so steps are long while slots cost little memory. */
+static size_t next_slot_count(size_t count)
+{
+	if (!count)
+		return FIRST_SLOT_COUNT;
+	return count < MANY_SLOTS ? count * 4 : count * 2;
+}
+
 /* Keeps the slots at most half full. `hash_at` gives the hash of a value in the set. */
 static void make_room(struct intern_index *index, size_t len, const void *set,
                       uint64_t (*hash_at)(const void *set, uint32_t at))
@@ -27,8 +40,9 @@ static void make_room(struct intern_index *index, size_t len, const void *set,
 		return;
 	free(index->slots);
 	index->seed = secret_seed();
-	index->slot_count = index->slot_count ? index->slot_count * 2 : 16;
+	index->slot_count = next_slot_count(index->slot_count);
 	index->slots = xcalloc(index->slot_count, sizeof(*index->slots));
+	alloc_prefault(index->slots, index->slot_count * sizeof(*index->slots));
 	for (uint32_t i = 0; i < len; i++) {
 		size_t at = hash_at(set, i) & (index->slot_count - 1);
 
@@ -83,8 +97,9 @@ uint32_t row_set_add(struct row_set *set, const void *row)
 		if (rows_equal(row_set_at(set, index->slots[at] - 1), row, set->row_size))
 			return index->slots[at] - 1;
 	}
-	set->rows = vec_grow(set->rows, &set->cap, set->len + 1, set->row_size);
-	memcpy(row_set_at(set, (uint32_t)set->len), row, set->row_size);
+	if (set->len == set->cap)
+		set->rows = vec_grow(set->rows, &set->cap, set->len + 1, set->row_size);
+	copy_item(row_set_at(set, (uint32_t)set->len), row, set->row_size);
 	index->slots[at] = (uint32_t)++set->len;
 	return index->slots[at] - 1;
 }
@@ -110,27 +125,44 @@ void string_set_init(struct string_set *set)
 	string_set_add(set, "");
 }
 
+/* Blocks double, so that a small set stays small and a large one seldom calls malloc. */
+static char *keep_text(struct string_set *set, const char *text, size_t size)
+{
+	if (size > set->block_size - set->block_used) {
+		set->block_size = max_u64(size, min_u64(2 * set->block_size, MAX_BLOCK_BYTES));
+		set->block_used = 0;
+		vec_push(&set->blocks, xmalloc(set->block_size));
+	}
+
+	char *copy = set->blocks.items[set->blocks.len - 1] + set->block_used;
+
+	set->block_used += size;
+	return memcpy(copy, text, size);
+}
+
 uint32_t string_set_add(struct string_set *set, const char *text)
 {
 	struct intern_index *index = &set->index;
 
 	make_room(index, set->strings.len, set, string_hash_at);
 
-	size_t at = hash_seeded(index->seed, text, strlen(text)) & (index->slot_count - 1);
+	size_t len = strlen(text);
+	size_t at = hash_seeded(index->seed, text, len) & (index->slot_count - 1);
 
 	for (; index->slots[at]; at = next_slot(index, at)) {
 		if (strcmp(set->strings.items[index->slots[at] - 1], text) == 0)
 			return index->slots[at] - 1;
 	}
-	vec_push(&set->strings, xstrdup(text));
+	vec_push(&set->strings, keep_text(set, text, len + 1));
 	index->slots[at] = (uint32_t)set->strings.len;
 	return index->slots[at] - 1;
 }
 
 void string_set_deinit(struct string_set *set)
 {
-	vec_each(text, &set->strings)
-		free(*text);
+	vec_each(block, &set->blocks)
+		free(*block);
+	vec_free(&set->blocks);
 	vec_free(&set->strings);
 	free(set->index.slots);
 	*set = (struct string_set){ 0 };

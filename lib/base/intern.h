@@ -38,6 +38,9 @@ static inline void *row_set_at(const struct row_set *set, uint32_t index)
 /* The strings never move: items[index] is valid as long as the set. */
 struct string_set {
 	VEC(char *) strings;
+	VEC(char *) blocks; /* which hold their text */
+	size_t block_size;  /* of the last */
+	size_t block_used;
 	struct intern_index index;
 };
 

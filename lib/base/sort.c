@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/number.h"
+#include "base/vec.h"
 
 #define RADIX_BITS 11
 #define RADIX (1U << RADIX_BITS)
@@ -15,22 +16,6 @@ struct sorter {
 	void *context;
 	char *spare;
 };
-
-/* musl's memcpy takes longer to start than these few words take to copy. */
-static void copy_item(char *to, const char *from, size_t size)
-{
-	if (size % sizeof(uint64_t) == 0) {
-		for (size_t at = 0; at < size; at += sizeof(uint64_t))
-			__builtin_memcpy(to + at, from + at, sizeof(uint64_t));
-		return;
-	}
-	if (size % sizeof(uint32_t)) {
-		memcpy(to, from, size);
-		return;
-	}
-	for (size_t at = 0; at < size; at += sizeof(uint32_t))
-		__builtin_memcpy(to + at, from + at, sizeof(uint32_t));
-}
 
 /* Merges the sorted runs [out, right) and [right, end) in place. */
 static void merge(const struct sorter *sorter, char *out, const char *right, const char *end)

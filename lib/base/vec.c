@@ -5,11 +5,23 @@
 #include "base/alloc.h"
 #include "base/number.h"
 
+/* musl moves a smaller block each time that it grows, onto pages that it has to fault in anew. From
+ * this size on a block is a mapping, which keeps its pages, and pays nothing for unused ones. */
+#define MAPPING_BYTES (128 * KIB)
+#ifdef __GLIBC__
+/* In the sanitizers' builds, spare room would hide an overrun. */
+#define LIKELY_TO_GROW_BYTES MAPPING_BYTES
+#else
+#define LIKELY_TO_GROW_BYTES (8 * KIB)
+#endif
+
 void *vec_grow(void *items, size_t *cap, size_t needed, size_t item_size)
 {
 	if (items && needed <= *cap)
 		return items;
 	*cap = max_u64(needed, *cap + *cap / 2 + 4);
+	if (items && *cap >= LIKELY_TO_GROW_BYTES / item_size && *cap < MAPPING_BYTES / item_size)
+		return xreallocarray(items, MAPPING_BYTES, 1);
 	return xreallocarray(items, *cap, item_size);
 }
 

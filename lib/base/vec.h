@@ -3,7 +3,9 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define VEC(type)                                                                                  \
 	struct {                                                                                   \
@@ -17,6 +19,25 @@ __attribute__((returns_nonnull)) void *vec_grow(void *items, size_t *cap, size_t
                                                 size_t item_size);
 /* Replaces `removed` items at `at` by a gap of `added` ones. There must be room. */
 void vec_shift(void *items, size_t *len, size_t at, size_t removed, size_t added, size_t item_size);
+
+/* musl's memcpy takes longer to start than these few words take to copy. */
+static inline void copy_item(void *place, const void *item, size_t size)
+{
+	char *to = place;
+	const char *from = item;
+
+	if (size % sizeof(uint64_t) == 0) {
+		for (size_t at = 0; at < size; at += sizeof(uint64_t))
+			__builtin_memcpy(to + at, from + at, sizeof(uint64_t));
+		return;
+	}
+	if (size % sizeof(uint32_t)) {
+		memcpy(to, from, size);
+		return;
+	}
+	for (size_t at = 0; at < size; at += sizeof(uint32_t))
+		__builtin_memcpy(to + at, from + at, sizeof(uint32_t));
+}
 
 #define vec_item_size(vec) sizeof(__typeof__(*(vec)->items))
 

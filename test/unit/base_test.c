@@ -65,6 +65,39 @@ TEST(intern_numbers_values_in_order_of_arrival)
 	row_set_deinit(&rows);
 }
 
+TEST(interned_strings_of_any_length_never_move)
+{
+	const char *kept[KEYS];
+	size_t lens[KEYS];
+	auto_buffer struct buffer text = { 0 };
+	struct string_set strings;
+
+	string_set_init(&strings);
+	for (size_t i = 0; i < KEYS; i++) {
+		lens[i] = sizeof("000") + test_random_below(1U << test_random_below(21));
+		text.len = 0;
+		buffer_printf(&text, "%-*zu", (int)lens[i], i);
+		CHECK_EQ(string_set_add(&strings, buffer_text(&text)), i + 1);
+		kept[i] = strings.strings.items[i + 1];
+	}
+	for (size_t i = 0; i < KEYS; i++) {
+		CHECK_EQ(strlen(kept[i]), lens[i]);
+		CHECK_EQ(strtoul(kept[i], NULL, 10), i);
+	}
+	string_set_deinit(&strings);
+}
+
+TEST(buffer_printf_writes_text_of_each_length_whole)
+{
+	for (int len = 1; len < KEYS; len++) {
+		auto_buffer struct buffer text = { 0 };
+
+		buffer_printf(&text, "%*s", len, "x");
+		CHECK_EQ(text.len, len);
+		CHECK_EQ(text.bytes[len - 1], 'x');
+	}
+}
+
 static int compare_by_key(const void *a, const void *b, void *context)
 {
 	const uint64_t *keys = context;
