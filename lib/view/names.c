@@ -139,3 +139,26 @@ row_id *frames_first_alike(const struct profile *profile)
 	}
 	return alike;
 }
+
+row_id *stacks_first_alike(const struct profile *profile, const row_id *alike_frames)
+{
+	row_id count = profile_count(profile, TABLE_STACK);
+	row_id *alike = xcalloc(count, sizeof(*alike));
+	VEC(row_id) firsts = { 0 };
+	struct row_set seen;
+
+	row_set_init(&seen, sizeof(struct stack_row));
+	vec_push(&firsts, 0);
+	for (row_id id = 1; id < count; id++) {
+		const struct stack_row *stack = profile_stack(profile, id);
+		struct stack_row key = { alike[stack->parent], alike_frames[stack->frame] };
+		uint32_t index = row_set_add(&seen, &key);
+
+		if (index == firsts.len)
+			vec_push(&firsts, id);
+		alike[id] = firsts.items[index];
+	}
+	row_set_deinit(&seen);
+	vec_free(&firsts);
+	return alike;
+}

@@ -35,3 +35,6 @@ bool frame_is_kernel(const struct profile *profile, row_id frame);
 /* For each frame, the first of its function and image: only their source lines can differ. The
  * caller frees it. */
 row_id *frames_first_alike(const struct profile *profile);
+/* For each stack, the first whose frames are alike, by the result of frames_first_alike. The
+ * caller frees it. */
+row_id *stacks_first_alike(const struct profile *profile, const row_id *alike_frames);

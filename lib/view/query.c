@@ -120,6 +120,7 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 	bool by_state = groups_by(query->keys, SOURCE_STATE);
 	bool needs_stacks = query->callers.options.wants_children || query->callers.options.tree;
 	auto_free uint32_t *hints = xcalloc(profile_count(profile, TABLE_FRAME), sizeof(*hints));
+	auto_free row_id *alike_stacks = NULL;
 	struct tally traces;
 	struct stand_ins events;
 	struct stand_ins labels;
@@ -135,6 +136,9 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 	stand_ins_init(&sources, query, SOURCE_FROM, TABLE_FRAME);
 	if (!sort_keys_have(query->keys, "srcline"))
 		frames.alike = frames_first_alike(profile);
+	/* About half of all stacks differ from another only within functions. */
+	if (needs_stacks && frames.alike)
+		alike_stacks = stacks_first_alike(profile, frames.alike);
 	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
 		const struct sample *sample = &it.sample;
 		struct amount amount = amount_of_sample(profile, sample);
@@ -163,6 +167,8 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 					     } };
 
 		tally_add_hinted(groups, trace.ids, SOURCE_COUNT, amount, &hints[frame]);
+		if (alike_stacks)
+			trace.stack = alike_stacks[trace.stack];
 		if (needs_stacks)
 			tally_add(&traces, &trace, amount);
 		query->stacks[stack_kind_of(sample)]++;

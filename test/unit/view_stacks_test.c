@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "base/alloc.h"
 #include "check.h"
 #include "export/formats.h"
 #include "scene.h"
@@ -74,6 +75,25 @@ TEST(view_children_count_recursion_once)
 	check_json_has(&scene, "sym",
 	               "{\"percent\": 0.00, \"samples\": 0, \"children\": 60.00, "
 	               "\"children_samples\": 2, \"sym\": \"a\"}");
+}
+
+TEST(view_stacks_are_alike_if_they_differ_only_within_functions)
+{
+	auto_scene struct scene scene;
+
+	empty_scene_init(&scene);
+
+	row_id app = add_image(&scene, "/app", "aa", (struct image_row){ .kind = IMAGE_FILE });
+	row_id first = add_call(&scene, add_call(&scene, 0, app, 0x101, "m"), app, 0x201, "x");
+	row_id twin = add_call(&scene, add_call(&scene, 0, app, 0x102, "m"), app, 0x202, "x");
+	row_id other = add_call(&scene, add_call(&scene, 0, app, 0x301, "b"), app, 0x201, "x");
+	auto_free row_id *frames = frames_first_alike(&scene.profile);
+	auto_free row_id *stacks = stacks_first_alike(&scene.profile, frames);
+
+	CHECK(twin != first);
+	CHECK_EQ(stacks[first], first);
+	CHECK_EQ(stacks[twin], first);
+	CHECK_EQ(stacks[other], other);
 }
 
 TEST(view_callee_tree_is_pruned_and_marks_cuts)
