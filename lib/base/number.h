@@ -7,6 +7,7 @@
 
 #define KIB 1024ULL
 #define MIB (1024 * KIB)
+#define CACHE_LINE_BYTES 64
 
 static inline uint64_t min_u64(uint64_t a, uint64_t b)
 {

@@ -9,7 +9,6 @@
 #define WORD sizeof(uint64_t)
 /* After the header, the address and the task. */
 #define SAMPLE_TIME_AT (3 * WORD)
-#define CACHE_LINE 64
 #define PREFETCHED_BYTES (8 * KIB)
 
 int ring_init(struct ring *ring, int fd, size_t size)
@@ -88,7 +87,7 @@ void ring_prefetch(const struct ring *ring)
 {
 	size_t len = min_u64(filled_len(ring, next_header(ring)->size), PREFETCHED_BYTES);
 
-	for (size_t offset = 0; offset < len; offset += CACHE_LINE)
+	for (size_t offset = 0; offset < len; offset += CACHE_LINE_BYTES)
 		__builtin_prefetch(unread_at(ring, offset), 0, 2);
 }
 

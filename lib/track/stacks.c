@@ -5,7 +5,6 @@
 #include "track/jit.h"
 
 #define PREFETCHED_STACK_BYTES 2048
-#define CACHE_LINE_BYTES 64
 #define FRAMES_BETWEEN_CLOCK_READS 16
 
 struct walk_context {
