@@ -12,9 +12,15 @@ from harness.perf import perf_shares, start_perf
 SPLIT = {"sixty": 60, "thirty": 30, "ten": 10}
 
 
+def among_the_three(shares):
+    """Interrupts count for whichever task is running, and they come in bursts."""
+    together = sum(shares[name] for name in SPLIT)
+    assert together > 80, shares
+    return {name: 100 * shares[name] / together for name in SPLIT}
+
+
 def assert_within_3_points(shares, expected):
-    for name in SPLIT:
-        assert shares.get(name) == pytest.approx(expected[name], abs=3), (shares, expected)
+    assert among_the_three(shares) == pytest.approx(among_the_three(expected), abs=3)
 
 
 def test_buildid_list_has_stress_ng_with_its_path_in_the_container(prof, container):

@@ -101,7 +101,7 @@ def test_counts_equal_perf_reports(prof, processes, workload, perf, flags):
     for row in report.rows:
         ours[row["event"], addresses.get((row["dso"], row["sym"]))] += row["samples"]
     assert ours == theirs
-    assert report.samples(sym="first") > 0
+    assert faults_in(report)
     assert report.recording["complete"]
 
 

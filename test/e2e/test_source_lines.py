@@ -69,7 +69,9 @@ def test_recorded_lines_outlive_the_container(prof, container, program):
 
 
 def test_another_build_at_the_recorded_path_gives_a_note_and_no_lines(prof, program, workload):
-    assert not any(NO_LINES in note for note in prof.record(program, 200).notes)
+    # The kernel has no lines either, and a burst of its interrupts would earn the note.
+    in_user_code = prof.record("-e", "cpu-clock:u", program, 200)
+    assert not any(NO_LINES in note for note in in_user_code.notes)
     shutil.copy(workload("spin", "-static"), program)
 
     report = prof.report("--dsos", "inlined", sort="srcline")

@@ -1,4 +1,5 @@
 /* A library for reload.c. -DHOT=NAME names its one busy function. */
+#define IS_LIBRARY
 #include "workload.h"
 
 #ifndef HOT

@@ -48,11 +48,14 @@ __attribute__((always_inline)) static inline void burn(uint64_t duration)
 	}
 }
 
+/* A library that is only loaded must run no code, or a sample could land in it. */
+#ifndef IS_LIBRARY
 __attribute__((destructor)) static void linger(void)
 {
 	if (getenv("WORKLOAD_LINGER"))
 		usleep(LINGER_US);
 }
+#endif
 
 /* Takes WORKLOAD_COMM as its name. With WORKLOAD_GATE, says "ready" and waits for its input to
  * end, so that a test can act at a known point. */
