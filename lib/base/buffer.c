@@ -61,14 +61,17 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
 	va_end(args);
 	if (len <= 0)
 		return;
-	if ((size_t)len < sizeof(usual)) {
-		memcpy(buffer_room(buffer, (size_t)len + 1), usual, (size_t)len + 1);
-		buffer->len += (size_t)len;
-		return;
+
+	size_t size = (size_t)len + 1;
+	char *room = (char *)buffer_room(buffer, size);
+
+	if (size <= sizeof(usual)) {
+		memcpy(room, usual, size);
+	} else {
+		va_start(args, format);
+		vsnprintf(room, size, format, args);
+		va_end(args);
 	}
-	va_start(args, format);
-	vsnprintf((char *)buffer_room(buffer, (size_t)len + 1), (size_t)len + 1, format, args);
-	va_end(args);
 	buffer->len += (size_t)len;
 }
 
