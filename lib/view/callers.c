@@ -15,7 +15,7 @@ struct walker {
 	uint32_t *name_of_frame; /* in the forest; 0 before it is named */
 	uint32_t *last_trace;    /* for each stand-in, the latest trace that counted for it */
 	uint32_t *last_group;    /* and the group that it counted for */
-	row_id *alike;
+	const row_id *alike;
 	struct buffer raw_name;
 	struct buffer name;
 
@@ -134,7 +134,8 @@ static void count_trace(struct walker *walker)
 }
 
 void callers_count(struct callers *callers, const struct profile *profile,
-                   const struct tally *traces, const row_id *stand_ins, struct tally *groups)
+                   const struct tally *traces, const row_id *stand_ins, const row_id *alike,
+                   struct tally *groups)
 {
 	row_id frame_count = profile_count(profile, TABLE_FRAME);
 	struct walker walker = {
@@ -145,7 +146,7 @@ void callers_count(struct callers *callers, const struct profile *profile,
 		.name_of_frame = xcalloc(frame_count, sizeof(uint32_t)),
 		.last_trace = xcalloc(frame_count, sizeof(uint32_t)),
 		.last_group = xcalloc(frame_count, sizeof(uint32_t)),
-		.alike = frames_first_alike(profile),
+		.alike = alike,
 	};
 
 	for (; walker.index < traces->amounts.len; walker.index++) {
@@ -157,7 +158,6 @@ void callers_count(struct callers *callers, const struct profile *profile,
 	free(walker.name_of_frame);
 	free(walker.last_trace);
 	free(walker.last_group);
-	free(walker.alike);
 	buffer_deinit(&walker.raw_name);
 	buffer_deinit(&walker.name);
 	vec_free(&walker.frames);

@@ -14,8 +14,8 @@
 struct stand_ins {
 	const struct query *query;
 	enum key_source source;
-	row_id *of_row; /* the stand-in plus one; 0 before the row is named */
-	row_id *alike;  /* for each row, one that has the same labels; or NULL */
+	row_id *of_row;      /* the stand-in plus one; 0 before the row is named */
+	const row_id *alike; /* for each row, one that has the same labels; or NULL */
 	struct string_set names;
 	VEC(row_id) of_name;
 	struct buffer name;
@@ -36,7 +36,6 @@ static void stand_ins_init(struct stand_ins *set, const struct query *query, enu
 static void stand_ins_deinit(struct stand_ins *set)
 {
 	free(set->of_row);
-	free(set->alike);
 	string_set_deinit(&set->names);
 	vec_free(&set->of_name);
 	buffer_deinit(&set->name);
@@ -101,15 +100,15 @@ static bool groups_by(const key_list *keys, enum key_source source)
 	return false;
 }
 
-static void count_callers(struct query *query, struct stand_ins *frames, const struct tally *traces,
-                          struct tally *groups)
+static void count_callers(struct query *query, struct stand_ins *frames, const row_id *alike,
+                          const struct tally *traces, struct tally *groups)
 {
 	row_id count = profile_count(query->profile, TABLE_FRAME);
 	auto_free row_id *stand_ins = xcalloc(count, sizeof(*stand_ins));
 
 	for (row_id frame = 0; frame < count; frame++)
 		stand_ins[frame] = stand_in(frames, frame);
-	callers_count(&query->callers, query->profile, traces, stand_ins, groups);
+	callers_count(&query->callers, query->profile, traces, stand_ins, alike, groups);
 }
 
 static void tally_samples(struct query *query, const struct filter *filter, struct tally *groups)
@@ -120,6 +119,7 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 	bool by_state = groups_by(query->keys, SOURCE_STATE);
 	bool needs_stacks = query->callers.options.wants_children || query->callers.options.tree;
 	auto_free uint32_t *hints = xcalloc(profile_count(profile, TABLE_FRAME), sizeof(*hints));
+	auto_free row_id *alike_frames = frames_first_alike(profile);
 	auto_free row_id *alike_stacks = NULL;
 	struct tally traces;
 	struct stand_ins events;
@@ -135,7 +135,7 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 	stand_ins_init(&frames, query, SOURCE_FRAME, TABLE_FRAME);
 	stand_ins_init(&sources, query, SOURCE_FROM, TABLE_FRAME);
 	if (!sort_keys_have(query->keys, "srcline"))
-		frames.alike = frames_first_alike(profile);
+		frames.alike = alike_frames;
 	/* About half of all stacks differ from another only within functions. */
 	if (needs_stacks && frames.alike)
 		alike_stacks = stacks_first_alike(profile, frames.alike);
@@ -176,7 +176,7 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 		query->samples++;
 	}
 	if (needs_stacks)
-		count_callers(query, &frames, &traces, groups);
+		count_callers(query, &frames, alike_frames, &traces, groups);
 	tally_deinit(&traces);
 	stand_ins_deinit(&events);
 	stand_ins_deinit(&labels);
