@@ -89,7 +89,8 @@ def symbol_addresses(*programs):
 @pytest.mark.parametrize("flags", FLAGS)
 def test_counts_equal_perf_reports(prof, processes, workload, perf, flags):
     program = workload("shares", "-static")
-    record(processes, flags, program, 6000, 4000, 2000, perf=perf)
+    # Nearly all its time is the kernel's. This many faults give `first` about 30 samples.
+    record(processes, flags, program, 18000, 4000, 2000, perf=perf)
     addresses = symbol_addresses(program)
     # An older perf counts the stubs of the PLT, which nm does not list, for the function before.
     del addresses[program.name, "_init"]
@@ -101,7 +102,7 @@ def test_counts_equal_perf_reports(prof, processes, workload, perf, flags):
     for row in report.rows:
         ours[row["event"], addresses.get((row["dso"], row["sym"]))] += row["samples"]
     assert ours == theirs
-    assert faults_in(report)
+    assert report.samples(sym="first") > 0
     assert report.recording["complete"]
 
 
