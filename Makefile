@@ -1,5 +1,6 @@
 # make        builds ./prof, static against musl and zlib; it installs nothing
 # make run    installs what is missing, builds, records the machine for 5 s and prints the report
+# make check  runs the unit and replay tests; it needs no root or network, and installs nothing
 # make test   installs what is missing, then runs lint and every test
 # make test-guest  runs all the tests that boot a kernel, of which `make test` runs two boots
 # make test-threads  records under ThreadSanitizer
@@ -20,17 +21,18 @@ IN_PARALLEL = --no-print-directory --output-sync $(if $(filter -j%,$(MAKEFLAGS))
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 
 .DELETE_ON_ERROR:
-.PHONY: bench arm64-packages test-guest test-threads
-.PHONY: build-packages run test lint lint-checks lint-includes lint-python lint-shell lint-js clean
+.PHONY: bench arm64-packages test-together test-alone test-guest test-threads
+.PHONY: build-packages run check test lint lint-checks lint-includes lint-python lint-shell lint-js clean
 
-SOURCES := $(wildcard *.c cmd/*.c lib/*/*.c)
+SOURCES := $(wildcard *.c cmd/*.c lib/*/*.c lib/*/*/*.c)
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
-FLAME_PAGE := $(BUILD)/flame.html.gz
+FLAME_PAGE := $(BUILD)/flame.html
 VERSION := $(shell cat VERSION)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -Ilib -DFLAME_PAGE='"$(FLAME_PAGE)"' \
 	-DVERSION='"$(VERSION)"'
 # The build-id covers the debug information, so that must not name the checkout's directory.
-OPTIMIZE := -fno-asynchronous-unwind-tables -g -ffunction-sections -fdata-sections -fno-pie \
+# The unwind tables are in .debug_frame, which strip removes.
+OPTIMIZE := -O2 -fno-asynchronous-unwind-tables -g -ffunction-sections -fdata-sections -fno-pie \
 	-ffile-prefix-map="$$PWD"=.
 MULTIARCH := $(shell $(HOST_CC) -print-multiarch 2>/dev/null)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/musl/%.o)
@@ -39,26 +41,16 @@ prof: $(OBJECTS)
 	$(MUSL_CC) -static -no-pie -Wl,--gc-sections,--build-id -o $@ $^ /usr/lib/$(MULTIARCH)/libz.a
 	@scripts/check-static.sh $@
 
-# Code that runs for each sample or symbol is built for speed, and the rest for size. The unwind
-# tables are in .debug_frame, which strip removes.
-LEVEL := -Os
-FAST_FILES := $(addprefix lib/base/,buffer cursor intern map sort) lib/event/event \
-	lib/model/sample_log lib/source/ring lib/view/tree $(addprefix lib/store/,decoder encoder) \
-	$(addprefix lib/symbol/,kallsyms symtab symtab_elf) \
-	$(addprefix lib/track/,frames rules stacks) \
-	$(addprefix lib/unwind/,bare_text cfi_record walk x86_64_encoding)
-$(FAST_FILES:%=$(BUILD)/musl/%.o): LEVEL := -O2
-
 $(BUILD)/musl/%.o: %.c | $(BUILD)/include
 	@mkdir -p $(@D)
-	$(MUSL_CC) $(LANGUAGE) -isystem $(BUILD)/include $(WARNINGS) $(LEVEL) $(OPTIMIZE) -MMD -MP -c -o $@ $<
+	$(MUSL_CC) $(LANGUAGE) -isystem $(BUILD)/include $(WARNINGS) $(OPTIMIZE) -MMD -MP -c -o $@ $<
 
 # prof with stand-ins for the functions that a seam lists.
 $(BUILD)/seams/backlog: WRAPPED := output_write
 $(BUILD)/seams/bts_kernel: WRAPPED := perf_syscall mmap ioctl openat
 $(BUILD)/seams/failures: WRAPPED = \
 	$(shell sed -nE 's/^[A-Z_]+\(([a-z_0-9]+)[,)].*/\1/p' test/seams/failures.c)
-$(BUILD)/seams/late_workers: WRAPPED := placement_read locate_file
+$(BUILD)/seams/barred_return: WRAPPED := syscall
 $(BUILD)/seams/many_cpus: WRAPPED := perf_syscall cpus_online sampler_start poll
 $(BUILD)/seams/old_kernel: WRAPPED := perf_syscall
 $(BUILD)/seams/table_loads: WRAPPED := images_load
@@ -81,20 +73,18 @@ ARM64_CC := ARM64_SYSROOT=$(ARM64)/sysroot scripts/arm64-cc.sh
 # These two of clang's warnings fire on wrapped strings and on fields left at zero.
 ARM64_WARNINGS := $(WARNINGS) -Wno-string-concatenation -Wno-missing-field-initializers
 ARM64_OBJECTS := $(SOURCES:%.c=$(ARM64)/%.o)
-$(ARM64_OBJECTS): LEVEL := -Oz
-$(FAST_FILES:%=$(ARM64)/%.o): LEVEL := -O2
 
 ifeq ($(ARCH),arm64)
 .DEFAULT_GOAL := $(ARM64)/prof
 endif
 
 $(ARM64)/prof: $(ARM64_OBJECTS)
-	$(ARM64_CC) -Wl,--gc-sections,--build-id,--icf=safe,-O2 -o $@ $^ -lz
+	$(ARM64_CC) -Wl,--gc-sections,--build-id -o $@ $^ -lz
 	@scripts/check-static.sh $@
 
 $(ARM64)/%.o: %.c | $(ARM64)/sysroot
 	@mkdir -p $(@D)
-	$(ARM64_CC) $(LANGUAGE) $(ARM64_WARNINGS) $(LEVEL) $(OPTIMIZE) -MMD -MP -c -o $@ $<
+	$(ARM64_CC) $(LANGUAGE) $(ARM64_WARNINGS) $(OPTIMIZE) -MMD -MP -c -o $@ $<
 
 $(ARM64)/sysroot: | arm64-packages
 	scripts/arm64-sysroot.sh $@
@@ -102,13 +92,12 @@ $(ARM64)/sysroot: | arm64-packages
 arm64-packages:
 	@scripts/packages.sh check arm64
 
-# The flame graph's page, in one piece and without its comments and indentation.
+# The flame graph's page, in one piece.
 $(FLAME_PAGE): web/flame.html web/flame.css web/flame.js
 	@mkdir -p $(@D)
-	sed -e '/^@flame.css@$$/{r web/flame.css' -e 'd}' -e '/^@flame.js@$$/{r web/flame.js' -e 'd}' $< | \
-		sed -E -e 's/^ +//' -e '\,^(//|/\*\*.*\*/$$),d' -e '\,^/\*\*,,\,\*/$$,d' | gzip -9n >$@
+	sed -e '/^@flame.css@$$/{r web/flame.css' -e 'd}' -e '/^@flame.js@$$/{r web/flame.js' -e 'd}' $< >$@
 
-$(addsuffix /lib/view/flame_page.o,$(BUILD)/musl $(BUILD)/checked $(BUILD)/threads $(ARM64)): \
+$(addsuffix /lib/view/flame/flame_page.o,$(BUILD)/musl $(BUILD)/checked $(BUILD)/threads $(ARM64)): \
 	$(FLAME_PAGE)
 
 run:
@@ -123,9 +112,13 @@ clean:
 # Tests link everything but main(), built by the host's compiler under ASan and UBSan.
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 CHECKED_OBJECTS := $(patsubst %.c,$(BUILD)/checked/%.o,$(filter-out prof.c,$(SOURCES)))
-UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/checked/%.o,$(wildcard test/unit/*.c))
+UNIT_SOURCES := $(wildcard test/unit/*.c test/unit/*/*.c test/replay/*.c)
+UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/checked/%.o,$(UNIT_SOURCES))
 TOOL_OBJECTS := $(patsubst %.c,$(BUILD)/checked/%.o,$(wildcard test/tools/*.c))
 TOOLS := $(patsubst test/tools/%.c,$(BUILD)/tools/%,$(wildcard test/tools/*.c))
+
+# The unit and replay tests share the helpers that are directly in test/unit.
+$(BUILD)/checked/test/%.o $(BUILD)/lint/test/%.ok: LANGUAGE += -Itest/unit
 
 $(BUILD)/checked/%.o: %.c
 	@mkdir -p $(@D)
@@ -143,10 +136,14 @@ $(TOOLS): $(BUILD)/tools/%: $(BUILD)/checked/test/tools/%.o $(BUILD)/checked/lib
 	@mkdir -p $(@D)
 	$(HOST_CC) $(SANITIZE) -o $@ $^ -lz -lm
 
-NODE_TOOLS := node_modules/.package-lock.json
+NODE_TOOLS := web/node_modules/.package-lock.json
 
-$(NODE_TOOLS): package.json package-lock.json
-	npm ci --silent --ignore-scripts --no-audit --no-fund
+$(NODE_TOOLS): web/package.json web/package-lock.json
+	npm ci --prefix web --silent --ignore-scripts --no-audit --no-fund
+
+check:
+	@$(MAKE) -s $(IN_PARALLEL) $(BUILD)/unit
+	@$(BUILD)/unit
 
 test:
 	@scripts/packages.sh install build test
@@ -156,21 +153,33 @@ test:
 	@scripts/conda-tool.sh perf perf linux-perf
 	@$(MAKE) lint
 	@$(MAKE) -s $(IN_PARALLEL) prof $(BUILD)/unit $(TOOLS)
-	$(PYTHON) -m pytest -n 2 --dist loadfile -m 'guest_ci or not guest' --junitxml=$(BUILD)/results.xml
+	@$(MAKE) -s --keep-going -j1 test-together test-alone
+
+# With --keep-going the second of these runs even if the first fails.
+test-together:
+	$(PYTHON) -m pytest test -n 2 --dist loadfile -m 'not alone and (guest_ci or not guest)' \
+		--junitxml=$(BUILD)/results.xml
+
+test-alone:
+	$(PYTHON) -m pytest test/e2e -m alone --junitxml=$(BUILD)/results-alone.xml
+
+# `make bench PROF=FILE` measures another build. sudo would drop the variable.
+BENCH = $(AS_ROOT) env PROF="$(PROF)"
 
 bench:
 	@scripts/packages.sh install build test
 	@scripts/conda-tool.sh samply samply samply
-	$(AS_ROOT) test/bench/peers.py
-	$(AS_ROOT) test/bench/growth.py
+	$(BENCH) test/bench/peers.py
+	$(BENCH) test/bench/growth.py
+	$(BENCH) test/bench/under_load.py
 
 test-guest:
 	@scripts/packages.sh install build test
 	$(PYTHON) -m pytest test/guest
 
 # A stamp for each C file keeps lint to what has changed: `make build/lint/FILE.ok` checks one.
-PRODUCT_FILES := $(SOURCES) $(wildcard *.h cmd/*.h lib/*/*.h)
-STAMPS := $(patsubst %,$(BUILD)/lint/%.ok,$(PRODUCT_FILES) $(wildcard test/*/*.[ch]))
+PRODUCT_FILES := $(SOURCES) $(wildcard *.h cmd/*.h lib/*/*.h lib/*/*/*.h)
+STAMPS := $(patsubst %,$(BUILD)/lint/%.ok,$(PRODUCT_FILES) $(wildcard test/*/*.[ch] test/unit/*/*.[ch]))
 TYPED_PYTHON := $(wildcard scripts/*.py test/harness/*.py test/conftest.py) \
 	$(filter-out %/test_fuzz.py,$(wildcard test/fuzz/*.py))
 
@@ -183,12 +192,12 @@ lint-includes:
 	$(PYTHON) scripts/check_includes.py $(PRODUCT_FILES)
 
 lint-python:
-	$(PYTHON) -m flake8 scripts test
-	$(PYTHON) -m mypy --no-error-summary $(TYPED_PYTHON)
+	$(PYTHON) -m flake8 --config test/setup.cfg scripts test
+	$(PYTHON) -m mypy --config-file test/setup.cfg --no-error-summary $(TYPED_PYTHON)
 
 lint-js: $(NODE_TOOLS)
-	node_modules/.bin/eslint web test
-	node_modules/.bin/tsc --allowJs --checkJs --noEmit --strict --skipLibCheck --target es2022 \
+	web/node_modules/.bin/eslint --config web/eslint.config.mjs web test
+	web/node_modules/.bin/tsc --allowJs --checkJs --noEmit --strict --skipLibCheck --target es2022 \
 		--moduleDetection force web/flame.js
 
 lint-shell:

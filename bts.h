@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "event/abi.h"
+#include "system/perf_abi.h"
 
 /* A record is three words: source, target and flags. */
 #define BTS_RECORD_BYTES 24

@@ -1,3 +1,9 @@
+/* An ELF file has two tables: segments, which the loader maps, and sections, which tools read
+ * and which may be missing. elf_init reads the header, the segments and the build-id. The
+ * sections wait for elf_read_sections, and a section's content for whoever asks for it.
+ *
+ * Every read goes through the file's elf_source into memory of our own. A struct elf owns its
+ * tables, and borrows the descriptor or the bytes behind the source. */
 #include "elf_mini.h"
 
 #include <errno.h>
@@ -56,7 +62,8 @@ int elf_read_range(const struct elf *elf, uint64_t off, uint64_t size, struct bu
 	if (size > ELF_MAX_READ_BYTES)
 		return err_set(err, 0, "it is larger than %llu MiB", ELF_MAX_READ_BYTES / MIB);
 
-	/* The spare byte lets buffer_text end a string table without moving it. */
+	/* A string table gets a final NUL from buffer_text. One spare byte saves that from copying
+	 * the table. */
 	uint8_t *room = buffer_room(ret, size + 1);
 
 	alloc_prefault(room, size);

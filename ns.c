@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <linux/openat2.h>
 #include <sched.h>
 #include <stdio.h>
@@ -13,11 +12,11 @@
 #include "base/alloc.h"
 #include "base/fd.h"
 #include "base/fields.h"
-#include "base/remote.h"
 #include "base/vec.h"
 
 #define MAX_SYMLINKS 40
 #define MAX_PATH_DEPTH 128
+#define RETRY_US 10000
 #define OPEN_DIRECTORY (O_PATH | O_DIRECTORY | O_CLOEXEC)
 #define OPEN_FOR_READING (O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 
@@ -31,22 +30,24 @@ static int sys_unshare(int flags)
 	return (int)syscall(SYS_unshare, flags);
 }
 
-static int open_ref(int dir, const char *path, int flags, uint64_t resolve)
+/* The type bits of a descriptor's mode, or 0 with errno set. Takes -1, and then keeps errno. */
+static mode_t file_type(int fd)
 {
-	struct open_how how = { .flags = (uint64_t)(O_PATH | O_CLOEXEC | flags),
-		                .resolve = resolve };
+	struct stat st;
 
-	return (int)syscall(SYS_openat2, dir, path, &how, sizeof(how));
+	return fd >= 0 && fstat(fd, &st) == 0 ? st.st_mode & S_IFMT : 0;
+}
+
+struct cursor ns_status_field(int process, const char *key, struct buffer *storage)
+{
+	return field_find(read_text_at(process, "status", PROC_MAX_STATUS_BYTES, storage), key);
 }
 
 unsigned ns_pid_depth(int process)
 {
 	auto_buffer struct buffer status = { 0 };
+	struct cursor pids = ns_status_field(process, "NSpid:", &status);
 	unsigned levels = 0;
-
-	read_file_at(process, "status", PROC_MAX_STATUS_BYTES, &status);
-
-	struct cursor pids = field_find(buffer_cursor(&status), "NSpid:");
 
 	while (cur_word(&pids).left)
 		levels++;
@@ -87,8 +88,8 @@ static uint32_t pid_in_outer_proc(const struct ns_home *home, uint32_t pid)
 	char path[64];
 
 	snprintf(path, sizeof(path), "self/fdinfo/%d", pidfd);
-	read_file_at(home->proc, path, PROC_MAX_STATUS_BYTES, &info);
-	return (uint32_t)field_number(buffer_cursor(&info), "Pid:");
+	return (uint32_t)field_number(read_text_at(home->proc, path, PROC_MAX_STATUS_BYTES, &info),
+	                              "Pid:");
 }
 
 int ns_open_process(const struct ns_home *home, uint32_t pid)
@@ -119,34 +120,38 @@ void ns_adopt_cgroup_namespace(int cgroup_namespace)
 	has_tried = true;
 }
 
-/* setns refuses a thread that shares its root with others. Entering our own namespace first
- * proves that there is a way back: a thread left inside would keep a dead container's mounts. */
-static bool thread_can_travel(const struct ns_home *home)
+/* setns refuses a thread that shares its root with others, so it gets its own first. */
+static bool go_home(const struct ns_home *home)
 {
-	static _Thread_local bool has_tried;
-	static _Thread_local bool can_travel;
+	return sys_unshare(CLONE_FS) == 0 && sys_setns(home->mnt, CLONE_NEWNS) == 0;
+}
 
-	if (!has_tried)
-		can_travel = sys_unshare(CLONE_FS) == 0 && sys_setns(home->mnt, CLONE_NEWNS) == 0;
-	has_tried = true;
-	return can_travel;
+/* A thread that is left in a container would keep its mounts alive, and resolve our own paths
+ * there. The way home was open before, so only a lack of memory can bar it, and that passes. */
+static void return_home(const struct ns_home *home)
+{
+	while (!go_home(home))
+		usleep(RETRY_US);
 }
 
 int ns_enter_root(const struct ns_home *home, int process, struct ns_root *ret)
 {
+	static _Thread_local bool knows_way_home;
 	auto_close int mnt = openat(process, "ns/mnt", O_RDONLY | O_CLOEXEC);
 
 	*ret = NS_NO_ROOT;
 	if (mnt < 0)
 		return -1;
-	if (!thread_can_travel(home) || sys_setns(mnt, CLONE_NEWNS) < 0)
+	knows_way_home = knows_way_home || go_home(home);
+	if (!knows_way_home || sys_setns(mnt, CLONE_NEWNS) < 0)
 		return fail_with(ENOTSUP);
 
-	auto_close int dir = open("/", OPEN_DIRECTORY);
+	int dir = open("/", OPEN_DIRECTORY);
 
-	if (sys_setns(home->mnt, CLONE_NEWNS) < 0 || dir < 0)
+	return_home(home);
+	if (dir < 0)
 		return -1;
-	*ret = (struct ns_root){ take_fd(&dir), take_fd(&mnt) };
+	*ret = (struct ns_root){ dir, take_fd(&mnt) };
 	return 0;
 }
 
@@ -184,36 +189,21 @@ static void walk_back_to(struct walk *walk, size_t depth)
 
 static int walk_follow(struct walk *walk, int link)
 {
-	if (remote_try_read(link, -1) < 0)
-		return -1;
+	auto_free char *target = read_link_at(link, "");
 
-	char target[PATH_MAX];
-	ssize_t len = readlinkat(link, "", target, sizeof(target));
-
-	if (len <= 0)
+	if (!*target)
 		return fail_with(ENOENT);
 	if (++walk->links > MAX_SYMLINKS)
 		return fail_with(ELOOP);
 	if (target[0] == '/')
 		walk_back_to(walk, 0);
 
-	char *path = xasprintf("%.*s/%.*s", (int)len, target, (int)walk->rest.left,
-	                       (const char *)walk->rest.at);
+	char *path = xasprintf("%s/%.*s", target, CUR_ARGS(walk->rest));
 
 	free(walk->path);
 	walk->path = path;
 	walk->rest = cur_of_text(path);
 	return 0;
-}
-
-/* What the kernel has cached needs no server, and so no scout. */
-static int open_component(int dir, const char *name)
-{
-	int ref = open_ref(dir, name, O_NOFOLLOW, RESOLVE_CACHED);
-
-	if (ref >= 0 || errno == ENOENT || remote_try_look_up(dir, name) < 0)
-		return ref;
-	return openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 }
 
 static int walk_step(struct walk *walk)
@@ -228,8 +218,8 @@ static int walk_step(struct walk *walk)
 	}
 
 	auto_free char *name = cur_dup(component);
-	auto_close int next = open_component(walk_position(walk), name);
-	mode_t type = next < 0 ? 0 : remote_file_type(next);
+	auto_close int next = openat(walk_position(walk), name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	mode_t type = file_type(next);
 
 	if (!type)
 		return -1;
@@ -261,22 +251,19 @@ int ns_walk_path(int root, const char *path)
 /* O_PATH returns at once on a FIFO and starts no device driver. */
 static int look_up(int root, const char *path)
 {
-	if (remote_holds(root))
-		return ns_walk_path(root, path);
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
+		                .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+	int ref = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
 
-	int ref =
-		open_ref(root, path, 0, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS | RESOLVE_NO_XDEV);
-
-	/* seccomp answers EPERM to calls that it does not know; a rename elsewhere gives EAGAIN.
-	 * The walk sees what each mount is before it goes in. */
-	if (ref < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN || errno == EXDEV))
+	/* seccomp answers EPERM to calls that it does not know; a rename elsewhere gives EAGAIN. */
+	if (ref < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN))
 		return ns_walk_path(root, path);
 	return ref;
 }
 
 static int require_regular(int ref)
 {
-	mode_t type = ref < 0 ? 0 : remote_file_type(ref);
+	mode_t type = file_type(ref);
 
 	if (!type)
 		return -1;
@@ -287,8 +274,6 @@ static int reopen_for_reading(const struct ns_home *home, int ref)
 {
 	char path[64];
 
-	if (remote_try_read(ref, home->proc) < 0)
-		return -1;
 	snprintf(path, sizeof(path), "self/fd/%d", ref);
 	return openat(home->proc, path, OPEN_FOR_READING);
 }
@@ -316,7 +301,7 @@ int ns_open_directory(int root, const char *path)
 {
 	auto_close int ref = look_up(root, path);
 
-	if (ref < 0 || remote_try_read(ref, -1) < 0)
+	if (ref < 0)
 		return -1;
 	return openat(ref, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }

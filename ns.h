@@ -1,12 +1,10 @@
 /* setns and unshare, and the only code that opens a path inside a container. A look-up never
  * leaves the root that it starts from, and opens nothing but regular files and directories.
- * Any of these calls can hang on a container's file system, so they belong on a worker.
- * Those that give a descriptor return -1 and set errno on failure: ETIMEDOUT if a mount's server
- * does not answer. */
+ * Any of these calls can hang on a container's file system, so the recorder makes them in jobs.
+ * Those that give a descriptor return -1 and set errno on failure. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/buffer.h"
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 #define INITIAL_CGROUP_NAMESPACE 0xeffffffbU
@@ -33,6 +31,8 @@ void ns_home_deinit(struct ns_home *home);
 int ns_open_process(const struct ns_home *home, uint32_t pid);
 /* The inode number of a namespace ("mnt", "pid", "cgroup") of such a directory, or 0. */
 uint32_t ns_inode(int process, const char *kind);
+/* A field of its status file, such as "PPid:"; empty if there is none. */
+struct cursor ns_status_field(int process, const char *key, struct buffer *storage);
 /* How many pid namespaces lie between /proc's and the process's. */
 unsigned ns_pid_depth(int process);
 
@@ -60,5 +60,5 @@ int ns_open_file(const struct ns_home *home, int root, const char *path);
 int ns_open_directory(int root, const char *path);
 /* Opens the regular file behind a link in a process's directory: "exe", "map_files/A-B". */
 int ns_open_link(const struct ns_home *home, int process, const char *link);
-/* ns_open_file's look-up across mounts, and without openat2. It gives an O_PATH descriptor. */
+/* ns_open_file's look-up where there is no openat2. It gives an O_PATH descriptor. */
 int ns_walk_path(int root, const char *path);

@@ -9,7 +9,7 @@
 #include "base/escape.h"
 #include "base/spelling.h"
 #include "cmd/options.h"
-#include "source/launch.h"
+#include "record/launch.h"
 
 #define EXIT_USAGE 2
 #define EXIT_NOT_FOUND 127
@@ -123,8 +123,8 @@ static int dispatch(char **words, struct error *err)
 	return command ? print_help(command) : print_overview();
 }
 
-/* SIGPIPE ends the program, unless it is ignored. Then only the descriptor still knows why a
- * buffered write failed. */
+/* A write to a pipe without a reader ends the program by SIGPIPE, unless that is ignored. Then the
+ * write only fails, and stdio does not keep the cause, so the descriptor is asked. */
 static bool stdout_lost_its_reader(void)
 {
 	struct pollfd out = { .fd = STDOUT_FILENO };

@@ -1,6 +1,7 @@
 #include "base/alloc.h"
+#include "branch/bts_engine.h"
 #include "cmd/targets.h"
-#include "source/launch.h"
+#include "record/launch.h"
 
 struct settings {
 	struct target_settings target;
@@ -68,7 +69,7 @@ static int run_bts(void *untyped, const word_list *operands, struct error *err)
 
 	int status = plan_init(&plan, &settings->target, operands, err);
 
-	recording->path = settings->output ? settings->output : DEFAULT_RECORDING;
+	recording->to.path = settings->output ? settings->output : DEFAULT_RECORDING;
 	recording->branch_engine = settings->steps ? &step_engine : &bts_engine;
 	recording->naming.wants_lines = settings->lines;
 	recording->naming.wants_code = true;

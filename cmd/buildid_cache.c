@@ -5,10 +5,10 @@
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "cmd/debug_options.h"
-#include "cmd/input.h"
+#include "cmd/input_options.h"
+#include "kernel/cache_kernel.h"
 #include "probe/define.h"
 #include "probe/kept.h"
-#include "symbol/cache_kernel.h"
 
 struct buildid_cache_settings {
 	struct debug_settings debug;
@@ -265,7 +265,8 @@ static int purge_file(const struct cache_run *run, const char *path, struct erro
 		return cache_fail(run->places.cache, err);
 	vec_each(id, &ids)
 		tell(run, "Removing", *id, path, 0);
-	/* The file may have joined an entry that has another path, such as its debug file's. */
+	/* A build has one entry, filed under the path of the first file that was added. That may be
+	 * another path, such as its debug file's, so the build-id is tried too. */
 	return ids.len ? 0 : remove_file(run, path, err);
 }
 

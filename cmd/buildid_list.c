@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 
 #include "base/fd.h"
-#include "cmd/input.h"
+#include "cmd/input_options.h"
 #include "elf_mini.h"
-#include "symbol/running_kernel.h"
+#include "kernel/running_kernel.h"
 #include "view/build_ids.h"
 
 struct buildid_list_settings {

@@ -1,5 +1,5 @@
-#include "source/check.h"
 #include "cmd/command.h"
+#include "record/surroundings.h"
 
 static int run_check(void *settings, const word_list *operands, struct error *err)
 {

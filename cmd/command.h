@@ -8,11 +8,7 @@
 
 #include "base/error.h"
 #include "base/vec.h"
-
-#define DEFAULT_RECORDING "prof.data"
-
-/* Words of the command line. The strings are borrowed from argv. */
-typedef VEC(char *) word_list;
+#include "store/reader.h" /* for DEFAULT_RECORDING, which the help texts name */
 
 /* What an option stores in its field. */
 enum option_kind {

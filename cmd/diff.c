@@ -2,9 +2,9 @@
 
 #include "base/decimal.h"
 #include "cmd/destination.h"
-#include "cmd/input.h"
+#include "cmd/input_options.h"
 #include "cmd/options.h"
-#include "view/flame.h"
+#include "view/flame/flame.h"
 
 /* Pods and pids change from one run to the next, and would keep equal code apart. */
 #define DEFAULT_KEYS "dso,sym"

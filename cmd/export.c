@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "cmd/destination.h"
-#include "cmd/input.h"
+#include "cmd/input_options.h"
 #include "export/formats.h"
 
 struct export_settings {

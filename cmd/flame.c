@@ -1,7 +1,7 @@
-#include "view/flame.h"
+#include "view/flame/flame.h"
 
 #include "cmd/destination.h"
-#include "cmd/input.h"
+#include "cmd/input_options.h"
 
 #define DEFAULT_OUTPUT "flame.html"
 

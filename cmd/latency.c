@@ -1,5 +1,3 @@
-#include "view/latency.h"
-
 #include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -7,8 +5,9 @@
 #include "base/alloc.h"
 #include "base/fd.h"
 #include "cmd/targets.h"
-#include "store/reader.h"
-#include "track/supervisor.h"
+#include "load/input.h"
+#include "record/supervisor.h"
+#include "view/trace/latency.h"
 
 struct latency_settings {
 	struct target_settings target;
@@ -24,7 +23,8 @@ static const struct option latency_options[] = {
 	{ 0 },
 };
 
-/* The return probe would repeat what was said of the entry. */
+/* The function is resolved twice, for its entry and for its return. The second time would repeat
+ * the notes of the first. */
 static void skip_note(const char *text)
 {
 	(void)text;
@@ -50,15 +50,14 @@ static int add_probes(struct plan *plan, const char *file, const char *function,
 }
 
 /* Returns what supervisor_record does. */
-static int record_hits(struct recorder_options *recording, struct profile *profile,
-                       struct error *err)
+static int record_hits(struct recorder_options *recording, struct input *hits, struct error *err)
 {
 	auto_close int fd = memfd_create("prof-latency", MFD_CLOEXEC);
 	struct recorder_progress result;
 
 	if (fd < 0)
 		return err_set(err, errno, "cannot make a file in memory for the hits");
-	recording->fd = fd;
+	recording->to.fd = fd;
 	recording->sampling.call_graph = CALL_GRAPH_NONE;
 	recording->sampling.keeps_stack_marks = true;
 	if (!recording->command && !recording->duration_ns && isatty(STDERR_FILENO))
@@ -68,8 +67,7 @@ static int record_hits(struct recorder_options *recording, struct profile *profi
 
 	if (status < 0)
 		return -1;
-	lseek(fd, 0, SEEK_SET);
-	return store_read(fd, "the hits", profile, err) < 0 ? -1 : status;
+	return input_load_own(hits, fd, "the hits", err) < 0 ? -1 : status;
 }
 
 static int run_latency(void *data, const word_list *operands, struct error *err)
@@ -82,18 +80,17 @@ static int run_latency(void *data, const word_list *operands, struct error *err)
 
 	word_list command = { .items = operands->items + 1, .len = operands->len - 1 };
 	struct plan plan;
-	struct profile profile;
+	struct input hits = { 0 };
 	int status = plan_init(&plan, &settings->target, &command, err);
 
-	profile_init(&profile);
 	if (status == 0)
 		status = add_probes(&plan, settings->file, operands->items[0], err);
 	if (status == 0)
-		status = record_hits(&plan.recording, &profile, err);
+		status = record_hits(&plan.recording, &hits, err);
 	plan_deinit(&plan);
 	if (status >= 0)
-		latency_write(&profile, settings->is_json, stdout);
-	profile_deinit(&profile);
+		latency_write(&hits.profile, settings->is_json, stdout);
+	input_deinit(&hits);
 	return status;
 }
 

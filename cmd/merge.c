@@ -1,7 +1,7 @@
-#include "cmd/input.h"
+#include "cmd/input_options.h"
+#include "load/rewrite.h"
+#include "record/output.h"
 #include "store/encoder.h"
-#include "track/output.h"
-#include "view/rewrite.h"
 #include "view/summary.h"
 
 struct settings {
@@ -17,7 +17,8 @@ static const struct option options[] = {
 	{ 0 },
 };
 
-/* A view shows either running or waiting, but a recording holds both. */
+/* A filter passes the samples of running or, with --off-cpu, those of waiting, because a view shows
+ * one kind at a time. A merged recording has to keep both. */
 static void let_waits_pass(struct input *input)
 {
 	for (row_id event = 1; event < profile_count(&input->profile, TABLE_EVENT); event++)
@@ -29,11 +30,12 @@ static int write_recording(struct profile *profile, const char *path, struct err
 	struct output output;
 	struct encoder encoder = { 0 };
 	struct buffer chunks = { 0 };
-	int status = output_init(&output, path, -1, err);
+	int status = output_init(&output, &(struct destination){ .path = path }, err);
 
 	if (status == 0) {
 		encoder_flush(&encoder, profile, &chunks);
-		/* The lack of an end is how every version of the reader knows. */
+		/* A reader takes a recording without an end chunk for an incomplete one, so leaving
+		 * it out passes that state on. */
 		if (!profile->is_incomplete)
 			encoder_finish(&encoder, &chunks);
 		output_write(&output, &chunks);
@@ -57,6 +59,8 @@ static int run_merge(void *data, const word_list *operands, struct error *err)
 	if (input_init(&input, &settings->input, &settings->naming, operands, err) < 0)
 		return -1;
 	input_warn_if_incomplete(&input);
+	/* The loader's notes are about these inputs, and would mislead a reader of the result. */
+	rewrite_drop_notes(&input.profile, input.first_late_note);
 	if (!settings->input.events.len)
 		let_waits_pass(&input);
 	if (!filter_passes_all(&input.filter, &input.profile))

@@ -1,16 +1,17 @@
+/* Each command has one struct of settings, and tables that give each option's field as an offset
+ * into it. The parser allocates that struct, takes the words in order, and stores each value as
+ * the option's kind says. Text is not copied: the settings point into argv. --help is printed
+ * from the same tables. */
 #include "cmd/options.h"
 
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/decimal.h"
 #include "base/number.h"
 #include "base/spelling.h"
 
-/* About 146 years, so that adding a duration to a time cannot overflow. */
-#define DURATION_MAX_NS (UINT64_MAX / 4)
 #define HELP_COLUMN 30
 #define HELP_WIDTH 100
 
@@ -27,31 +28,6 @@ struct match {
 };
 
 const struct option help_option = { .letter = 'h', .name = "help", .help = "Show this help" };
-
-bool parse_duration(const char *text, uint64_t *ret_ns)
-{
-	static const struct {
-		const char *suffix;
-		uint64_t ns;
-	} units[] = {
-		{ "", NS_PER_S },  { "us", NS_PER_US },    { "ms", NS_PER_MS },
-		{ "s", NS_PER_S }, { "m", 60 * NS_PER_S }, { "h", 3600 * NS_PER_S },
-	};
-	struct cursor cur = cur_of_text(text);
-	double amount;
-
-	if (!decimal_take(&cur, &amount))
-		return false;
-	for (size_t i = 0; i < COUNT_OF(units); i++) {
-		double rounded = amount * (double)units[i].ns + 0.5;
-
-		if (cur_equals(cur, units[i].suffix) && rounded < (double)DURATION_MAX_NS) {
-			*ret_ns = (uint64_t)rounded;
-			return true;
-		}
-	}
-	return false;
-}
 
 static bool split_list(char *value, word_list *list)
 {

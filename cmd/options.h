@@ -25,5 +25,3 @@ int options_parse(const struct command *command, char **words, struct arguments 
 void arguments_deinit(struct arguments *arguments, const struct command *command);
 bool option_takes_value(const struct option *option);
 void options_put_help(struct buffer *out, const struct command *command);
-/* "5" is seconds; also "0.5", "500ms", "30s", "2m" and "1h". Zero is a duration too. */
-bool parse_duration(const char *text, uint64_t *ret_ns);

@@ -4,7 +4,7 @@
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "cmd/debug_options.h"
-#include "probe/define.h"
+#include "probe/events.h"
 #include "probe/functions.h"
 #include "probe/kept.h"
 

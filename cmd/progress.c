@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "cmd/targets.h"
-#include "track/supervisor.h"
+#include "record/supervisor.h"
 
 #define CLEAR_LINE "\r\033[K"
 
@@ -48,7 +48,7 @@ int plan_record(struct plan *plan, struct error *err)
 	struct recorder_options *recording = &plan->recording;
 	struct recorder_progress result;
 
-	/* A COMMAND has the terminal to itself. */
+	/* A COMMAND writes to the same terminal, and a line of progress would garble its output. */
 	if (!recording->command && isatty(STDERR_FILENO) && !getenv("NO_COLOR"))
 		recording->show_progress = show_progress;
 
@@ -57,6 +57,6 @@ int plan_record(struct plan *plan, struct error *err)
 	if (recording->show_progress)
 		fputs(CLEAR_LINE, stderr);
 	if (status >= 0)
-		show_result(recording->path, &result);
+		show_result(recording->to.path, &result);
 	return status;
 }

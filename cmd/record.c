@@ -106,8 +106,8 @@ static int parse_schedule(const struct settings *settings, struct recorder_optio
 	if (settings->awaited_cores > 0 && ret->command)
 		return err_usage(err, "--when-cpu watches what already runs; give it -a, -p, -G or "
 		                      "--container in place of a COMMAND");
-	ret->rotation_ns = settings->rotation_ns;
-	ret->kept_files = settings->kept_files;
+	ret->to.rotation_ns = settings->rotation_ns;
+	ret->to.kept_files = settings->kept_files;
 	ret->awaited_cores = settings->awaited_cores;
 	ret->sampling.is_always_on = settings->rotation_ns;
 	return 0;
@@ -120,7 +120,7 @@ static int run_record(void *untyped, const word_list *operands, struct error *er
 	struct recorder_options *recording = &plan.recording;
 	int status = plan_init(&plan, &settings->target, operands, err);
 
-	recording->path = settings->output ? settings->output : DEFAULT_RECORDING;
+	recording->to.path = settings->output ? settings->output : DEFAULT_RECORDING;
 	recording->naming.wants_lines = settings->lines;
 	recording->jvm_attach = settings->jvm_attach;
 	if (status == 0)

@@ -3,12 +3,12 @@
 #include <unistd.h>
 
 #include "base/decimal.h"
-#include "cmd/input.h"
+#include "cmd/input_options.h"
 #include "cmd/options.h"
 #include "tui/screen.h"
 #include "tui/terminal.h"
 #include "view/branches.h"
-#include "view/report.h"
+#include "view/report/report.h"
 
 struct report_settings {
 	struct input_settings input;

@@ -1,5 +1,5 @@
-#include "view/script.h"
-#include "cmd/input.h"
+#include "view/trace/script.h"
+#include "cmd/input_options.h"
 #include "view/branches.h"
 
 struct script_settings {

@@ -6,7 +6,8 @@
 
 #include "base/alloc.h"
 #include "base/escape.h"
-#include "source/cgroupfs.h"
+#include "source/perf/event_names.h"
+#include "system/cgroupfs.h"
 
 #define FIELD(name) offsetof(struct target_settings, name)
 
@@ -165,7 +166,7 @@ static int add_event(struct plan *plan, const char *name, struct error *err)
 	return 0;
 }
 
-/* Commas part events, but not inside pmu/.../ or the brackets of a C++ name. */
+/* Commas separate events, except inside pmu/.../ or the brackets of a C++ name. */
 static size_t event_length(const char *text)
 {
 	bool is_probe = probe_is_event(text);

@@ -3,7 +3,7 @@
 
 #include "cmd/debug_options.h"
 #include "probe/events.h"
-#include "track/recorder.h"
+#include "record/recorder.h"
 
 struct target_settings {
 	bool all_cpus;

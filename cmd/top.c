@@ -1,3 +1,7 @@
+/* The recorder runs apart from the screen, and its feed gives one whole recording each second.
+ * The screen shows the last five, which are joined and loaded anew each time, so that nothing
+ * grows as top runs. `shown` keeps their bytes, so saving what is on the screen is a plain
+ * write. */
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
@@ -7,12 +11,11 @@
 #include "base/alloc.h"
 #include "base/fd.h"
 #include "cmd/targets.h"
-#include "store/reader.h"
-#include "track/feed.h"
+#include "load/input.h"
+#include "record/supervisor.h"
 #include "tui/screen.h"
 #include "tui/terminal.h"
-#include "view/readable.h"
-#include "view/report.h"
+#include "view/report/report.h"
 
 #define WINDOW_SECONDS 5
 #define MAX_SAVED_FILES 1000
@@ -34,13 +37,12 @@ static const struct option top_options[] = {
 };
 
 struct top {
-	struct feed feed;
+	struct supervisor feed;
 	key_list keys;
 	struct buffer seconds[WINDOW_SECONDS]; /* a ring of recordings */
 	size_t seconds_read;
-	struct buffer shown; /* the recordings behind the profile */
-	struct profile profile;
-	struct filter filter;
+	struct buffer shown; /* the recordings behind `input` */
+	struct input input;
 	struct screen screen;
 };
 
@@ -50,18 +52,8 @@ static int load_shown(struct top *top, struct error *err)
 
 	if (fd < 0 || write_all(fd, top->shown.bytes, top->shown.len) < 0)
 		return err_set(err, errno, "cannot make a file in memory for the samples");
-	lseek(fd, 0, SEEK_SET);
-	filter_deinit(&top->filter);
-	top->filter = (struct filter){ 0 };
-	profile_deinit(&top->profile);
-	profile_init(&top->profile);
-	if (store_read(fd, "the samples", &top->profile, err) < 0)
-		return -1;
-
-	auto_free string_id *readable = readable_names_add(&top->profile);
-
-	readable_names_apply(&top->profile, readable);
-	return filter_init(&top->filter, &top->profile, &(struct filter_spec){ 0 }, err);
+	input_deinit(&top->input);
+	return input_load_own(&top->input, fd, "the samples", err);
 }
 
 static int print_each_second(struct top *top, struct error *err)
@@ -73,12 +65,12 @@ static int print_each_second(struct top *top, struct error *err)
 
 		if (load_shown(top, err) < 0)
 			return -1;
-		query_init(&query, &top->profile, &top->filter, &top->keys,
+		query_init(&query, &top->input.profile, &top->input.filter, &top->keys,
 		           (struct stack_options){ 0 });
 		report_write_text(&query, &(struct report_style){ 0 }, stdout);
 		query_deinit(&query);
 		putchar('\n');
-		/* prof.c says why. */
+		/* main reports a failed stdout, for every command alike. */
 		if (fflush(stdout) != 0)
 			return 0;
 	}
@@ -102,7 +94,7 @@ static int take_second(struct top *top, struct error *err)
 	}
 	if (load_shown(top, err) < 0)
 		return -1;
-	screen_show(&top->screen, &top->profile, &top->filter);
+	screen_show(&top->screen, &top->input.profile, &top->input.filter);
 	return 1;
 }
 
@@ -128,7 +120,8 @@ static void save(struct top *top)
 
 static int browse(struct top *top, struct error *err)
 {
-	/* The recorder's notes come first, and stay on the ordinary screen. */
+	/* The recorder prints its notes as it starts. Waiting for its first second keeps them on
+	 * the ordinary screen, where they outlast ours. */
 	int status = take_second(top, err);
 
 	if (status > 0 && terminal_open(err) < 0)
@@ -154,10 +147,9 @@ static int browse(struct top *top, struct error *err)
 
 static void top_deinit(struct top *top)
 {
-	feed_deinit(&top->feed);
+	supervisor_deinit(&top->feed);
 	screen_deinit(&top->screen);
-	filter_deinit(&top->filter);
-	profile_deinit(&top->profile);
+	input_deinit(&top->input);
 	buffer_deinit(&top->shown);
 	for (size_t i = 0; i < WINDOW_SECONDS; i++)
 		buffer_deinit(&top->seconds[i]);
@@ -177,7 +169,6 @@ static int run_top(void *data, const word_list *operands, struct error *err)
 	struct plan plan;
 	int status = plan_init(&plan, &settings->target, operands, err);
 
-	profile_init(&top.profile);
 	plan.recording.sampling.frequency = settings->frequency;
 	plan.recording.sampling.call_graph = CALL_GRAPH_UNWIND;
 	if (status == 0)
@@ -185,7 +176,7 @@ static int run_top(void *data, const word_list *operands, struct error *err)
 		                         &top.keys, err);
 	if (status == 0)
 		status = feed_init(&top.feed, &plan.recording, err);
-	/* Only now, or the recorder would inherit the handlers. */
+	/* feed_init starts the recorder as a child, which must not inherit these handlers. */
 	terminal_catch_signals();
 	if (status == 0)
 		status = has_screen ? browse(&top, err) : print_each_second(&top, err);

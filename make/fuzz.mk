@@ -1,4 +1,4 @@
-# make fuzz           runs each fuzz target for FUZZ_SECONDS of CPU time; see docs/fuzzing.md
+# make fuzz           runs each fuzz target for FUZZ_SECONDS of CPU time; see docs/hacking.md
 # make fuzz-coverage  prints how many of the parsers' lines the corpora reach
 
 .PHONY: fuzz fuzz-coverage
@@ -12,13 +12,13 @@ FUZZ_OBJECTS := $(patsubst %.c,$(FUZZ)/objects/%.o,$(filter-out prof.c,$(SOURCES
 REPLAY_OBJECTS := $(patsubst %.c,$(BUILD)/checked/%.o,$(wildcard test/fuzz/*.c))
 FUZZ_LINK := -Wl,--wrap=debug_files_search,--wrap=debug_files_try -lz -lm
 
-PARSERS := bts.c elf_mini.c elf_section.c $(wildcard lib/demangle/*.c lib/dwarf/*.c lib/unwind/*.c) \
-	$(addprefix lib/base/,cursor.c fields.c json.c lzma2.c xz.c) lib/event/event.c \
-	lib/probe/arguments.c $(addprefix lib/runtime/,cgroup_path.c oci.c) \
-	$(addprefix lib/source/,bts_thread.c cgroupfs.c procfs.c ring.c) \
-	$(wildcard lib/source/perf_data*.c) \
+PARSERS := bts.c elf_mini.c \
+	$(wildcard $(patsubst %,lib/%/*.c,codec demangle dwarf elf isa lang/go source/perfdata unwind)) \
+	$(addprefix lib/base/,cursor.c fields.c) lib/branch/bts_thread.c \
+	$(addprefix lib/container/,cgroup_path.c oci.c) lib/kernel/kallsyms.c lib/lang/jit/jit_table.c \
+	lib/probe/arguments.c $(addprefix lib/source/perf/,perf_record.c ring.c) \
 	$(addprefix lib/store/,chunk.c decoder.c folded_text.c reader.c stream.c) \
-	$(addprefix lib/symbol/,dynamic.c jit_table.c kallsyms.c plt.c symtab_elf.c)
+	$(addprefix lib/symbol/,dynamic.c plt.c symtab_elf.c) $(addprefix lib/system/,cgroupfs.c procfs.c)
 COUNTED_OBJECTS := $(PARSERS:%.c=$(FUZZ)/counted/%.o)
 
 $(FUZZ)/objects/%.o: %.c
@@ -26,10 +26,10 @@ $(FUZZ)/objects/%.o: %.c
 	$(FUZZ_CC) $(LANGUAGE) $(SANITIZE) -gline-tables-only -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
 
 # ASan takes long to set up a large block, and short rounds are cut more often.
-$(FUZZ)/objects/lib/source/perf_data_order.o: LANGUAGE += -DROUND_BYTES=262144
+$(FUZZ)/objects/lib/source/perfdata/perf_data.o: LANGUAGE += -DROUND_BYTES=262144
 # A few bytes of folded text could otherwise stand for seconds of work.
 $(FUZZ)/objects/lib/store/folded_text.o: LANGUAGE += -DMAX_SAMPLES=20000
-$(FUZZ)/objects/lib/view/flame_page.o: $(FLAME_PAGE)
+$(FUZZ)/objects/lib/view/flame/flame_page.o: $(FLAME_PAGE)
 
 $(FUZZ)/fuzzer: $(FUZZ_OBJECTS)
 	$(FUZZ_CC) $(SANITIZE) -fsanitize=fuzzer -o $@ $^ $(FUZZ_LINK)

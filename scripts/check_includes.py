@@ -1,41 +1,65 @@
-"""Checks that the includes of the given C files point one way. Run it from the project's root."""
+"""Checks the layout of the given C files: includes point one way, between folders and within them,
+no two files share a name, and no folder is too large. Run it from the project's root."""
 
 import os
 import re
 import sys
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-# A part is a directory of lib/, or a file at the root. It may include the parts listed for it,
-# and whatever they may include.
+# A part is a folder of lib/ without its subfolders, cmd/, or a file at the root. It may include
+# the parts listed for it, and whatever they may include.
 USES: dict[str, list[str]] = {
     "base": [],
+    "codec": ["base"],
     "model": ["base"],
     "store": ["model"],
     "demangle": ["base"],
+    "elf_mini": ["base"],
+    "elf": ["elf_mini"],
+    "ns": ["base"],
+    "isa": ["model"],
     "dwarf": ["elf_mini"],
+    "unwind": ["dwarf", "isa"],
+    "lang/go": ["unwind"],
+    "symbol": ["codec", "elf_mini", "ns"],
+    "source": ["model"],
+    "system": ["source", "ns"],
+    "bts": ["system"],
+    "machine": ["system"],
+    "kernel": ["machine", "symbol", "system", "unwind"],
+    "image": ["lang/go", "machine", "symbol", "system"],
+    "container": ["codec", "machine", "model", "system"],
+    "process": ["container", "image"],
+    "lang": ["process"],
+    "lang/jit": ["lang"],
+    "probe": ["demangle", "lang/go", "symbol", "system"],
+    "source/perf": ["probe"],
+    "source/perfdata": ["bts", "source/perf", "store"],
+    "source/uprobes": ["process", "source/perf"],
+    "branch": ["bts", "source/perf"],
+    "pipeline": ["bts", "kernel", "lang"],
+    "record": ["branch", "lang/jit", "pipeline", "source/uprobes", "store"],
     "view": ["model", "demangle"],
+    "view/flame": ["view"],
+    "view/report": ["view"],
+    "view/trace": ["view"],
     "export": ["view", "store"],
     "tui": ["view"],
-    "event": ["base"],
-    "elf_mini": ["base"],
-    "elf_section": ["elf_mini"],
-    "ns": ["base"],
-    "unwind": ["dwarf", "model"],
-    "bts": ["event"],
-    "probe": ["symbol", "demangle"],
-    "source": ["store", "probe", "bts", "event", "elf_mini", "ns", "unwind"],
-    "symbol": ["model", "event", "elf_mini", "ns", "unwind"],
-    "runtime": ["source"],
-    "track": ["runtime", "source", "symbol", "store"],
-    "cmd": ["track", "tui", "export"],
+    "load": ["pipeline", "source/perfdata", "view"],
+    "cmd": ["export", "load", "record", "tui", "view/flame", "view/report", "view/trace"],
     "prof": ["cmd"],
 }
+MAX_FOLDER_LINES = 4000
+# The grammar of mangled names is recursive, and so is its parser.
+RECURSIVE_PARSERS = {"lib/demangle"}
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
 
 def part_of(path: Path) -> str:
-    return path.parts[1] if path.parts[0] == "lib" else Path(path.parts[0]).stem
+    return "/".join(path.parts[1:-1]) if path.parts[0] == "lib" else Path(path.parts[0]).stem
 
 
 def reachable_from(part: str) -> set[str]:
@@ -50,21 +74,66 @@ def find_header(name: str, source: Path) -> Path | None:
     return None
 
 
+def includes_of(source: Path) -> Iterator[tuple[int, Path]]:
+    """The project's own headers, each with the number of its line."""
+    for number, line in enumerate(source.read_text().splitlines(), start=1):
+        include = INCLUDE.match(line)
+        header = find_header(include[1], source) if include else None
+        if header:
+            yield number, header
+
+
 def faults_of(source: Path) -> Iterator[str]:
     part = part_of(source)
     if part not in USES:
         yield f"{source}: {part} is no known part; add it to USES in {sys.argv[0]}"
         return
     allowed = reachable_from(part)
-    for number, line in enumerate(source.read_text().splitlines(), start=1):
-        include = INCLUDE.match(line)
-        header = find_header(include[1], source) if include else None
-        if header and part_of(header) not in allowed:
+    for number, header in includes_of(source):
+        if part_of(header) not in allowed:
             yield f"{source}:{number}: {part} must not include {header}"
 
 
+def cycles_in(folder: Path, sources: list[Path]) -> Iterator[str]:
+    """Gives one cycle at most. A .c and its .h count as one."""
+    uses: dict[str, set[str]] = defaultdict(set)
+    for source in sources:
+        if source.parent == folder:
+            headers = [header for _, header in includes_of(source) if header.parent == folder]
+            uses[source.stem] |= {header.stem for header in headers} - {source.stem}
+    try:
+        TopologicalSorter({name: sorted(used) for name, used in uses.items()}).prepare()
+    except CycleError as error:
+        yield f"{folder}: includes form a cycle: {' -> '.join(reversed(error.args[1]))}"
+
+
+def is_command(source: Path) -> bool:
+    return source.parts[0] == "cmd" and f"struct command cmd_{source.stem} =" in source.read_text()
+
+
+def shared_names(sources: list[Path]) -> Iterator[str]:
+    first_of: dict[str, Path] = {}
+    for source in sources:
+        if not is_command(source) and first_of.setdefault(source.name, source) != source:
+            yield f"{source}: {first_of[source.name]} has the same name"
+
+
+def large_folders(sources: list[Path]) -> Iterator[str]:
+    lines: Counter[Path] = Counter()
+    for source in sources:
+        lines[source.parent] += source.read_text().count("\n")
+    for folder, count in lines.items():
+        if count > MAX_FOLDER_LINES:
+            yield f"{folder}: {count} lines are more than {MAX_FOLDER_LINES}; split it by subject"
+
+
 def main() -> int:
-    faults = [fault for name in sys.argv[1:] for fault in faults_of(Path(name))]
+    sources = [Path(name) for name in sys.argv[1:]]
+    faults = [fault for source in sources for fault in faults_of(source)]
+    for folder in sorted({source.parent for source in sources}):
+        if str(folder) not in RECURSIVE_PARSERS:
+            faults += cycles_in(folder, sources)
+    faults += [*shared_names(sources), *large_folders(sources)]
     for fault in faults:
         print(fault, file=sys.stderr)
     return 1 if faults else 0

@@ -1,7 +1,8 @@
-"""Prints `N passed, N failed, N skipped` for one of pytest's JUnit files."""
+"""Prints `N passed, N failed, N skipped` over pytest's JUnit files. A missing file fails."""
 
 import sys
 from collections import Counter
+from pathlib import Path
 from xml.etree import ElementTree
 
 
@@ -13,5 +14,8 @@ def outcome(case: ElementTree.Element) -> str:
 
 
 if __name__ == "__main__":
-    counts = Counter(outcome(case) for case in ElementTree.parse(sys.argv[1]).iter("testcase"))
+    counts: Counter[str] = Counter()
+    for path in map(Path, sys.argv[1:]):
+        counts.update(map(outcome, ElementTree.parse(path).iter("testcase")) if path.exists()
+                      else ["failed"])
     print(", ".join(f"{counts[name]} {name}" for name in ("passed", "failed", "skipped")))

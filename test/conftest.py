@@ -1,7 +1,6 @@
 """Fixtures for every test."""
 
 import os
-import shutil
 import signal
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
@@ -11,7 +10,8 @@ from typing import Any
 
 import pytest
 
-from harness.build import WORKLOADS, Workloads, make, output_of
+from harness import alone
+from harness.build import WORKLOADS, Workloads, make, need, output_of
 from harness.cgroup import Cgroup, perf_hierarchy
 from harness.container import Container
 from harness.containerd import Containerd
@@ -32,6 +32,9 @@ def pytest_sessionstart() -> None:
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
+    alone.has_company = not item.get_closest_marker("alone")
+    if not alone.has_company and int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)) > 1:
+        pytest.skip("must run alone: run it without -n")
     if item.get_closest_marker("root"):
         skip_unless_root("to look beyond its own user's programs")
     paranoid = perf_event_paranoid()
@@ -57,8 +60,7 @@ def compile_with(tmp_path_factory: pytest.TempPathFactory) -> Callable[..., Path
     environment = f"HOME={Path.home()}"
 
     def build(source: str, compiler: str, *args: str) -> Path:
-        if not shutil.which(compiler):
-            pytest.skip(f"needs {compiler}")
+        need(compiler)
         program = tmp_path_factory.mktemp(compiler) / Path(source).stem
         output_of("env", environment, compiler, *args, "-o", program, WORKLOADS / source)
         return program

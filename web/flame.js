@@ -3,7 +3,7 @@
 // inverted view only has to read each stack from its other end.
 
 /**
- * @typedef {object} Data What lib/view/flame_page.c writes.
+ * @typedef {object} Data What lib/view/flame/flame_page.c writes.
  * @property {string} title
  * @property {string} subtitle
  * @property {number} isDiff
@@ -65,7 +65,7 @@ function emptySum() {
   return { old: 0, share: 0, samples: 0, seconds: 0 };
 }
 
-/** Undoes write_packed in lib/view/flame_page.c. */
+/** Undoes write_packed in lib/view/flame/flame_page.c. */
 function unpackNodes() {
   const text = data.nodes;
   const numbers = new Int32Array(2 * data.nodeCount);

@@ -3,14 +3,6 @@
 #include "base/alloc.h"
 #include "base/number.h"
 
-extern inline void cur_fail(struct cursor *cur);
-extern inline const uint8_t *cur_take(struct cursor *cur, uint64_t len);
-extern inline uint64_t cur_uint(struct cursor *cur, size_t width);
-extern inline uint8_t cur_u8(struct cursor *cur);
-extern inline uint16_t cur_u16(struct cursor *cur);
-extern inline uint32_t cur_u32(struct cursor *cur);
-extern inline uint64_t cur_u64(struct cursor *cur);
-
 struct cursor cur_slice(struct cursor *cur, uint64_t len)
 {
 	const uint8_t *start = cur_take(cur, len);
@@ -96,6 +88,14 @@ bool cur_equals(struct cursor cur, const char *text)
 bool cur_ends_with(struct cursor cur, const char *suffix)
 {
 	return cur_equals(cur_from(cur, cur.left - strlen(suffix)), suffix);
+}
+
+bool cur_accept_suffix(struct cursor *cur, const char *suffix)
+{
+	if (!cur_ends_with(*cur, suffix))
+		return false;
+	cur->left -= strlen(suffix);
+	return true;
 }
 
 void cur_skip_blanks(struct cursor *cur)

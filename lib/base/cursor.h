@@ -24,15 +24,17 @@ static inline struct cursor cur_of_text(const char *text)
 	return cur_make(text, strlen(text));
 }
 
-/* Code that is built for size calls the copies of these in cursor.c, which are built for speed. */
-inline void cur_fail(struct cursor *cur)
+/* The two arguments of printf's "%.*s". */
+#define CUR_ARGS(cur) (int)(cur).left, (cur).left ? (const char *)(cur).at : ""
+
+static inline void cur_fail(struct cursor *cur)
 {
 	cur->left = 0;
 	cur->failed = true;
 }
 
 /* Steps over `len` bytes and returns their start, or NULL if they are not all there. */
-inline const uint8_t *cur_take(struct cursor *cur, uint64_t len)
+static inline const uint8_t *cur_take(struct cursor *cur, uint64_t len)
 {
 	const uint8_t *start = cur->at;
 
@@ -47,7 +49,7 @@ inline const uint8_t *cur_take(struct cursor *cur, uint64_t len)
 }
 
 /* An unsigned integer of 1 to 8 bytes. */
-inline uint64_t cur_uint(struct cursor *cur, size_t width)
+static inline uint64_t cur_uint(struct cursor *cur, size_t width)
 {
 	const uint8_t *bytes = cur_take(cur, width <= sizeof(uint64_t) ? width : UINT64_MAX);
 	uint64_t value = 0;
@@ -65,22 +67,22 @@ inline uint64_t cur_uint(struct cursor *cur, size_t width)
 	return value;
 }
 
-inline uint8_t cur_u8(struct cursor *cur)
+static inline uint8_t cur_u8(struct cursor *cur)
 {
 	return (uint8_t)cur_uint(cur, 1);
 }
 
-inline uint16_t cur_u16(struct cursor *cur)
+static inline uint16_t cur_u16(struct cursor *cur)
 {
 	return (uint16_t)cur_uint(cur, 2);
 }
 
-inline uint32_t cur_u32(struct cursor *cur)
+static inline uint32_t cur_u32(struct cursor *cur)
 {
 	return (uint32_t)cur_uint(cur, 4);
 }
 
-inline uint64_t cur_u64(struct cursor *cur)
+static inline uint64_t cur_u64(struct cursor *cur)
 {
 	return cur_uint(cur, 8);
 }
@@ -109,6 +111,8 @@ const char *cur_string(struct cursor *cur);
 struct cursor cur_until(struct cursor *cur, char delimiter);
 /* Steps over `prefix` if it comes next. A mismatch is no failure. */
 bool cur_accept(struct cursor *cur, const char *prefix);
+/* The same at the end. */
+bool cur_accept_suffix(struct cursor *cur, const char *suffix);
 bool cur_equals(struct cursor cur, const char *text);
 bool cur_ends_with(struct cursor cur, const char *suffix);
 void cur_skip_blanks(struct cursor *cur);

@@ -1,5 +1,11 @@
 #include "base/decimal.h"
 
+#include "base/clock.h"
+#include "base/number.h"
+
+/* About 146 years, so that adding a duration to a time cannot overflow. */
+#define DURATION_MAX_NS (UINT64_MAX / 4)
+
 bool decimal_take(struct cursor *cur, double *ret)
 {
 	double digits = 0;
@@ -30,4 +36,29 @@ bool decimal_parse(const char *text, double *ret)
 	struct cursor cur = cur_of_text(text);
 
 	return decimal_take(&cur, ret) && !cur.left;
+}
+
+bool parse_duration(const char *text, uint64_t *ret_ns)
+{
+	static const struct {
+		const char *suffix;
+		uint64_t ns;
+	} units[] = {
+		{ "", NS_PER_S },  { "us", NS_PER_US },    { "ms", NS_PER_MS },
+		{ "s", NS_PER_S }, { "m", 60 * NS_PER_S }, { "h", 3600 * NS_PER_S },
+	};
+	struct cursor cur = cur_of_text(text);
+	double amount;
+
+	if (!decimal_take(&cur, &amount))
+		return false;
+	for (size_t i = 0; i < COUNT_OF(units); i++) {
+		double rounded = amount * (double)units[i].ns + 0.5;
+
+		if (cur_equals(cur, units[i].suffix) && rounded < (double)DURATION_MAX_NS) {
+			*ret_ns = (uint64_t)rounded;
+			return true;
+		}
+	}
+	return false;
 }

@@ -2,7 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <sys/select.h>
+#include <limits.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -18,24 +18,17 @@ void close_fd(int *fd)
 	errno = saved;
 }
 
-/* Ours all close on exec. Shells and make use low numbers. */
-void close_inherited_fds(void)
-{
-	for (int fd = 0; fd < FD_SETSIZE; fd++) {
-		if (fcntl(fd, F_GETFD) == 0)
-			close(fd);
-	}
-}
-
 int write_all(int fd, const void *bytes, size_t len)
 {
 	for (size_t done = 0; done < len;) {
 		ssize_t got = write(fd, (const char *)bytes + done, len - done);
 
-		if (got < 0 && errno != EINTR)
-			return -1;
-		if (got > 0)
+		if (got >= 0)
 			done += (size_t)got;
+		else if (errno == EAGAIN || errno == EINTR)
+			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
+		else
+			return -1;
 	}
 	return 0;
 }
@@ -86,6 +79,27 @@ int read_file_at(int dir, const char *path, size_t max_len, struct buffer *ret)
 
 	ret->len = 0;
 	return fd < 0 ? -1 : read_to_end(fd, max_len, ret);
+}
+
+struct cursor read_text_at(int dir, const char *path, size_t max_len, struct buffer *storage)
+{
+	read_file_at(dir, path, max_len, storage);
+	return buffer_cursor(storage);
+}
+
+char *read_link_at(int dir, const char *path)
+{
+	char target[PATH_MAX];
+	ssize_t len = readlinkat(dir, path, target, sizeof(target));
+
+	return cur_dup(cur_make(target, len < 0 ? 0 : (size_t)len));
+}
+
+const char *base_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
 }
 
 int read_number_at(int dir, const char *path, int64_t *ret)

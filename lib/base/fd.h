@@ -3,6 +3,7 @@
 #pragma once
 
 #include <errno.h>
+#include <poll.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -13,6 +14,11 @@ static inline int fail_with(int errnum)
 {
 	errno = errnum;
 	return -1;
+}
+
+static inline bool is_denial(int errnum)
+{
+	return errnum == EACCES || errnum == EPERM;
 }
 
 /* Closes *fd unless it is negative, and sets it to -1. Keeps errno. */
@@ -29,9 +35,14 @@ static inline int take_fd(int *fd)
 	return taken;
 }
 
-/* Closes those that the program was started with, such as the user's pipes. */
-void close_inherited_fds(void);
+typedef VEC(struct pollfd) pollfd_list;
 
+static inline void poll_for_input(pollfd_list *fds, int fd)
+{
+	vec_push(fds, (struct pollfd){ .fd = fd, .events = POLLIN });
+}
+
+/* Waits for room, since whoever shares a pipe with us may have made it non-blocking. */
 int write_all(int fd, const void *bytes, size_t len);
 /* Fails with EIO if the file ends first. */
 int pread_all(int fd, void *bytes, size_t len, uint64_t offset);
@@ -40,7 +51,13 @@ int pread_all(int fd, void *bytes, size_t len, uint64_t offset);
 int read_to_end(int fd, size_t max_len, struct buffer *ret);
 /* The same by name. For the kernel's files and the operator's: a container's go through ns.h. */
 int read_file_at(int dir, const char *path, size_t max_len, struct buffer *ret);
-/* The decimal number, perhaps negative, at the start of such a file. */
+/* The same for a file whose lack is no error: its content, which lives in `storage`, or nothing. */
+struct cursor read_text_at(int dir, const char *path, size_t max_len, struct buffer *storage);
+/* The target of a symbolic link, or "". The caller frees it. */
+char *read_link_at(int dir, const char *path);
+/* What follows a path's last slash, or all of it. */
+const char *base_name(const char *path);
+/* The decimal number, perhaps negative, at the start of a file. */
 int read_number_at(int dir, const char *path, int64_t *ret);
 
 typedef VEC(char *) name_list;

@@ -1,3 +1,5 @@
+/* A set is an array of values, and a hash table of indexes into it with linear probing. Nothing
+ * is ever removed. The table holds no hashes, so growing it hashes every value again. */
 #include "base/intern.h"
 
 #include <string.h>
@@ -16,7 +18,8 @@ static size_t next_slot(const struct intern_index *index, size_t at)
 	return (at + 1) & (index->slot_count - 1);
 }
 
-/* A target chooses its names, and must not be able to choose ones that collide. */
+/* A profiled program chooses the names that are hashed here. If it knew the seed, it could choose
+ * names that collide and make each look-up slow. */
 static uint64_t secret_seed(void)
 {
 	const size_t random_bytes = 16;
@@ -24,7 +27,8 @@ static uint64_t secret_seed(void)
 	return hash_bytes((const void *)getauxval(AT_RANDOM), random_bytes);
 }
 
-/* Each step hashes every value again, so steps are long while slots cost little memory. */
+/* Growing hashes every value again, so a small table grows fourfold. A large one only doubles, to
+ * spare memory. */
 static size_t next_slot_count(size_t count)
 {
 	if (!count)

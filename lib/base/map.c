@@ -1,6 +1,5 @@
 #include "base/map.h"
 
-#include "base/alloc.h"
 #include "base/hash.h"
 
 static size_t home_of(const struct map *map, uint64_t key)
@@ -88,4 +87,21 @@ void map_deinit(struct map *map)
 {
 	free(map->slots);
 	*map = (struct map){ 0 };
+}
+
+void map_free_values(struct map *map)
+{
+	map_each(slot, map)
+		free(slot->value);
+	map_deinit(map);
+}
+
+struct map_slot *map_copy_slots(const struct map *map)
+{
+	struct map_slot *copy = xcalloc(map->len + 1, sizeof(*copy));
+	size_t len = 0;
+
+	map_each(slot, map)
+		copy[len++] = *slot;
+	return copy;
 }

@@ -7,12 +7,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/alloc.h"
+
 #define VEC(type)                                                                                  \
 	struct {                                                                                   \
 		type *items;                                                                       \
 		size_t len;                                                                        \
 		size_t cap;                                                                        \
 	}
+
+/* Words of the command line. The strings are borrowed from argv. */
+typedef VEC(char *) word_list;
 
 /* Returns items with room for `needed` of them. */
 __attribute__((returns_nonnull)) void *vec_grow(void *items, size_t *cap, size_t needed,
@@ -67,6 +72,9 @@ static inline void copy_item(void *place, const void *item, size_t size)
 		(vec)->len = 0;                                                                    \
 		(vec)->cap = 0;                                                                    \
 	} while (0)
+
+/* Frees a vector when its scope ends. `items` is its first member. */
+#define auto_vec auto_free
 
 /* `item` points at each item in turn. */
 #define vec_each(item, vec)                                                                        \

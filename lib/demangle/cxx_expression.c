@@ -12,9 +12,9 @@ enum shape {
 };
 
 static const struct cxx_operator {
-	char code[3];
+	const char *code;
 	uint8_t shape;
-	char symbol[11];
+	const char *symbol;
 } operators[] = {
 	{ "aN", INFIX, "&=" },
 	{ "aS", INFIX, "=" },
@@ -75,7 +75,7 @@ static struct cxx_node *expressions(struct cxx_parser *parser)
 
 /* Expressions whose operands simply follow their code. */
 static const struct construct {
-	char code[3];
+	const char *code;
 	const char *form;
 	cxx_rule *operands[3];
 } constructs[] = {

@@ -18,7 +18,7 @@ static const struct abbreviation {
 };
 
 static const struct special {
-	char code[4];
+	const char *code;
 	uint8_t offsets; /* how many adjustments of `this` precede the subject */
 	cxx_rule *subject;
 	const char *form;

@@ -1,4 +1,6 @@
-/* The entry point, and what all rules of the grammar share. */
+/* The entry point, and what all rules of the grammar share. A mangled name is parsed into a
+ * graph of nodes (cxx_tree.h), which cxx_print.c then prints. It is a graph and no tree because
+ * a name can refer back to an earlier part of itself, which the ABI calls a substitution. */
 #include "demangle/cxx_parser.h"
 
 #include "base/alloc.h"

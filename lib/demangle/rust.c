@@ -31,7 +31,7 @@ static bool is_hash(struct cursor part)
 static bool put_escape(struct cursor escape, struct buffer *out)
 {
 	static const struct {
-		char name[3];
+		const char *name;
 		char meaning;
 	} escapes[] = {
 		{ "SP", '@' }, { "BP", '*' }, { "RF", '&' }, { "LT", '<' },

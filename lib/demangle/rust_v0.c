@@ -359,7 +359,7 @@ static void reference_type(struct parser *parser, const char *mutability)
 
 static void basic_type(struct parser *parser, uint8_t letter)
 {
-	static const char names[26][6] = {
+	static const char *const names[26] = {
 		"i8",    "bool", "char", "f64", "str",  "f32",  "",    "u8", "isize",
 		"usize", "",     "i32",  "u32", "i128", "u128", "_",   "",   "",
 		"i16",   "u16",  "()",   "...", "",     "i64",  "u64", "!",

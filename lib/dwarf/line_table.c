@@ -1,3 +1,7 @@
+/* A line table is stored as a header, which lists directories and files, and a program for a
+ * small machine whose registers are an address, a file and a line. Some opcodes emit those
+ * registers as a row. Rows come in sequences, each for one piece of code with rising addresses,
+ * so a look-up finds the sequence and then searches its rows. */
 #include "dwarf/line_table.h"
 
 #define MAX_PATH_PART_BYTES 4096

@@ -1,5 +1,11 @@
-/* Loading reads each unit's root entry, which says where its code lies. That costs little, and
- * unlike .debug_aranges it is there with every compiler. */
+/* DWARF describes a program unit by unit, one for each compiled source file. A unit has a line
+ * table, from addresses to files and lines, and a tree of scopes, which are its functions and
+ * the calls inlined into them. A look-up finds the unit, and asks both.
+ *
+ * Loading reads only each unit's root entry, which says where its code lies. That costs little,
+ * and unlike .debug_aranges it is there with every compiler. A unit's table and tree are parsed
+ * at its first look-up and then kept. All parsing draws on one budget of steps for the file,
+ * because crafted units can share their tables and so take quadratic time. */
 #include "dwarf/lines.h"
 
 #include "base/alloc.h"

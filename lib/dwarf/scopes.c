@@ -19,7 +19,9 @@ static size_t add_entry(struct scope_tree *tree, const struct dwarf_unit *unit,
 
 	if (!is_inlined && entry->tag != DW_TAG_subprogram)
 		return outer;
-	/* In a discarded function the addresses count from 0, and may reach into real code. */
+	/* A linker that discards a function leaves its entries, with addresses that count from 0
+	 * and may reach into real code. Such a function has no scope, and its inlined calls get
+	 * none. */
 	if (is_inlined && outer == NO_SCOPE)
 		return NO_SCOPE;
 	dwarf_add_ranges(unit, entry, tree->scopes.len, &tree->spans);

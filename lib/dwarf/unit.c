@@ -183,7 +183,8 @@ bool dwarf_unit_init(struct dwarf_unit *unit, struct dwarf_file *file, struct cu
 
 	bool has_root = dwarf_read_entry(unit, &entries, ret_root);
 
-	/* Most units are never looked at again. */
+	/* Only the root has been read, and most units are never looked at again, so their
+	 * abbreviations are not kept. */
 	forget_abbreviations(unit);
 	apply_root(unit, ret_root);
 	return has_root;

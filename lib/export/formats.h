@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "view/filter.h"
+#include "view/tally.h"
 
 struct export_format {
 	const char *name;
@@ -22,3 +23,19 @@ void speedscope_write(const struct profile *profile, const struct filter *filter
 /* The first leaves user code for perf to name; the second carries every name. */
 void perf_data_write(const struct profile *profile, const struct filter *filter, FILE *out);
 void perf_data_write_named(const struct profile *profile, const struct filter *filter, FILE *out);
+
+struct thread_stack {
+	row_id task;
+	row_id stack;
+	uint32_t is_cut;
+};
+
+/* Sums the samples that pass, for each thread and stack. Initialises `sums`, whose keys are struct
+ * thread_stack. Returns the first sample's event. */
+row_id thread_stacks_sum(const struct profile *profile, const struct filter *filter,
+                         struct tally *sums);
+
+static inline bool event_weighs_time(const struct event_row *event)
+{
+	return event->unit == UNIT_NANOSECONDS || event->unit == UNIT_WAITING;
+}

@@ -9,9 +9,7 @@
 #include "base/escape.h"
 #include "base/number.h"
 #include "demangle/demangle.h"
-#include "export/threads.h"
 #include "view/labels.h"
-#include "view/lines.h"
 #include "view/names.h"
 #include "view/walks.h"
 
@@ -238,7 +236,8 @@ static void put_times(struct writer *writer, const struct filter *filter)
 	put_number(&writer->message, DURATION_NANOS, end - begin);
 }
 
-/* Each claims to have all its names and lines, lest pprof read another file at that path. */
+/* pprof opens the file at a mapping's path to find missing names, and on the reader's machine that
+ * may be another build. So each mapping claims to have all its names and lines. */
 static void put_mappings(struct writer *writer)
 {
 	for (row_id id = 0; id < profile_count(writer->profile, TABLE_IMAGE); id++) {
@@ -271,7 +270,8 @@ static void put_functions(struct writer *writer)
 	}
 }
 
-/* With this, zlib cannot fail. */
+/* Our allocator ends the program when memory runs out, which is the only way that deflate can fail.
+ * So its callers check nothing. */
 static void *allocate(void *unused, uInt count, uInt size)
 {
 	(void)unused;

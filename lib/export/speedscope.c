@@ -5,7 +5,6 @@
 #include "base/escape.h"
 #include "base/number.h"
 #include "base/sort.h"
-#include "export/threads.h"
 #include "view/labels.h"
 #include "view/names.h"
 #include "view/walks.h"

@@ -1,4 +1,6 @@
-/* The rows of a profile. They are immutable and refer to each other by index; 0 is unknown.
+/* The rows of a profile. They refer to each other by index; 0 is unknown. A table holds equal rows
+ * once, so a row does not change while a profile is recorded or read. After that, some passes of
+ * the loader edit rows in place: lib/load/input.c says which, and in what order.
  * A row refers only to tables listed before its own in enum table, or to earlier rows of its own.
  * Times are nanoseconds since the Unix epoch. The numbers in the enums are stored in recordings:
  * add to them, and change none. */
@@ -71,13 +73,14 @@ enum image_kind {
 /* Why an image may lack names. */
 enum image_gap {
 	GAP_NONE,
-	GAP_STRIPPED,   /* no full symbol table: exported functions at most */
-	GAP_GONE,       /* it went away, or was replaced, before it could be read */
-	GAP_DENIED,     /* the recorder lacked the privilege to open it */
-	GAP_MALFORMED,  /* not ELF, damaged, or past a limit */
-	GAP_STALLED,    /* reading it took too long */
-	GAP_RESTRICTED, /* the kernel hid its addresses */
-	GAP_UNPROVEN,   /* imported, and no file here has a build-id that the recording gives */
+	GAP_STRIPPED,    /* no full symbol table: exported functions at most */
+	GAP_GONE,        /* it went away, or was replaced, before it could be read */
+	GAP_DENIED,      /* the recorder lacked the privilege to open it */
+	GAP_MALFORMED,   /* not ELF, damaged, or past a limit */
+	GAP_STALLED,     /* reading it took too long */
+	GAP_RESTRICTED,  /* the kernel hid its addresses */
+	GAP_UNPROVEN,    /* imported, and no file here has a build-id that the recording gives */
+	GAP_OVER_BUDGET, /* its container's other tables left no room for its own */
 };
 
 /* A file whose executable segments differ in bias has a row for each. */
@@ -182,7 +185,7 @@ enum walk_end {
 	WALK_NO_PROGRESS,    /* a rule led nowhere, or to an address outside all code */
 	WALK_NO_COPY, /* the kernel could not read the stack: an exec, an exit or a page fault */
 	WALK_TOO_DEEP,
-	WALK_TOO_SLOW, /* its container had used up its time */
+	WALK_TOO_SLOW, /* its unwind tables took more steps than one walk may */
 };
 
 /* The weight of a sample that is not running is the time that its thread stayed off the CPU. */

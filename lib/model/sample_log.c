@@ -50,6 +50,8 @@ void sample_log_append(struct sample_log *log, const struct sample *sample)
 	log->encoded.len = (size_t)(at - log->encoded.bytes);
 	log->last = *sample;
 	log->len++;
+	log->times.first = log->times.last ? min_u64(log->times.first, sample->time) : sample->time;
+	log->times.last = max_u64(log->times.last, sample->time);
 }
 
 struct sample_iter sample_log_iter(const struct sample_log *log)

@@ -7,10 +7,16 @@
 #include "base/cursor.h"
 #include "model/rows.h"
 
+struct time_range {
+	uint64_t first;
+	uint64_t last;
+};
+
 struct sample_log {
 	struct buffer encoded;
 	struct sample last;
 	uint64_t len;
+	struct time_range times; /* of the samples that were appended since it was last zeroed */
 };
 
 /* for (struct sample_iter it = sample_log_iter(log); sample_next(&it);) use(&it.sample);

@@ -6,13 +6,12 @@
 #include <inttypes.h>
 
 #include "base/number.h"
-#include "event/abi.h"
 
 #define FUNCTION_ARGUMENTS 6
 #define X86_64_NUMBERED_FROM 8
 #define X86_64_LAST_NUMBERED 15
 
-struct machine {
+struct hit_state {
 	bool is_arm64;
 	struct registers registers;
 	struct stack_copy stack;
@@ -24,16 +23,15 @@ struct value_type {
 	bool is_float;
 };
 
-static struct machine machine_of(const struct unwind_arch *arch, const struct sample_event *hit)
+static struct hit_state state_of(const struct unwind_arch *arch, const struct sample_event *hit)
 {
-	struct machine machine = { .is_arm64 = arch->pc == ARM64_PC };
+	struct hit_state state = { .is_arm64 = arch->pc == ARM64_PC };
 
-	/* 32-bit code has other conventions. */
-	if (hit->regs_abi == PERF_SAMPLE_REGS_ABI_64)
-		machine.registers = arch->read_sampled(hit->user_regs);
-	if (register_get(&machine.registers, arch->sp, &machine.stack.start))
-		machine.stack.bytes = hit->user_stack;
-	return machine;
+	if (hit->registers)
+		state.registers = *hit->registers;
+	if (register_get(&state.registers, arch->sp, &state.stack.start))
+		state.stack.bytes = hit->user_stack;
+	return state;
 }
 
 static uint64_t low_bytes(uint64_t value, uint64_t size)
@@ -63,19 +61,19 @@ static uint64_t read_constant(struct cursor *text)
 	return is_negative ? 0 - magnitude : magnitude;
 }
 
-static uint64_t fetch_register(const struct machine *machine, uint64_t number, struct cursor *text)
+static uint64_t fetch_register(const struct hit_state *state, uint64_t number, struct cursor *text)
 {
 	uint64_t value = 0;
 
-	if (!register_get(&machine->registers, number, &value))
+	if (!register_get(&state->registers, number, &value))
 		cur_fail(text);
 	return value;
 }
 
-static uint64_t fetch_memory(const struct machine *machine, uint64_t address, uint64_t size,
+static uint64_t fetch_memory(const struct hit_state *state, uint64_t address, uint64_t size,
                              struct cursor *text)
 {
-	struct cursor bytes = cur_from(machine->stack.bytes, address - machine->stack.start);
+	struct cursor bytes = cur_from(state->stack.bytes, address - state->stack.start);
 	uint64_t value = cur_uint(&bytes, size);
 
 	if (bytes.failed)
@@ -84,7 +82,7 @@ static uint64_t fetch_memory(const struct machine *machine, uint64_t address, ui
 }
 
 /* r8 to r15, after the "r". */
-static uint64_t x86_64_numbered_register(const struct machine *machine, struct cursor *text)
+static uint64_t x86_64_numbered_register(const struct hit_state *state, struct cursor *text)
 {
 	uint64_t number = cur_number(text, 10);
 	uint64_t size = 8;
@@ -97,10 +95,10 @@ static uint64_t x86_64_numbered_register(const struct machine *machine, struct c
 		size = 2;
 	else if (cur_accept(text, "b"))
 		size = 1;
-	return low_bytes(fetch_register(machine, number, text), size);
+	return low_bytes(fetch_register(state, number, text), size);
 }
 
-static uint64_t x86_64_register(const struct machine *machine, struct cursor *text)
+static uint64_t x86_64_register(const struct hit_state *state, struct cursor *text)
 {
 	/* In DWARF's order. */
 	static const char words[][3] = { "ax", "dx", "cx", "bx", "si", "di", "bp", "sp" };
@@ -115,52 +113,52 @@ static uint64_t x86_64_register(const struct machine *machine, struct cursor *te
 		size = 4;
 	for (size_t i = 0; i < COUNT_OF(words); i++) {
 		if (cur_accept(text, words[i]))
-			return low_bytes(fetch_register(machine, i, text),
+			return low_bytes(fetch_register(state, i, text),
 			                 cur_accept(text, "l") ? 1 : size);
 	}
 	if (size == 8)
-		return x86_64_numbered_register(machine, text);
+		return x86_64_numbered_register(state, text);
 	for (size_t i = 0; i < COUNT_OF(low); i++) {
 		if (cur_accept(text, low[i]))
-			return low_bytes(fetch_register(machine, i, text), 1);
+			return low_bytes(fetch_register(state, i, text), 1);
 		if (cur_accept(text, high[i]))
-			return low_bytes(fetch_register(machine, i, text) >> 8, 1);
+			return low_bytes(fetch_register(state, i, text) >> 8, 1);
 	}
 	cur_fail(text);
 	return 0;
 }
 
 /* $5, %edi, -20(%rbp) or 8(%rax,%rdx,4) */
-static uint64_t x86_64_operand(const struct machine *machine, uint64_t size, struct cursor *text)
+static uint64_t x86_64_operand(const struct hit_state *state, uint64_t size, struct cursor *text)
 {
 	uint64_t address = 0;
 
 	if (cur_accept(text, "$"))
 		return read_constant(text);
 	if (cur_peek(text) == '%')
-		return x86_64_register(machine, text);
+		return x86_64_register(state, text);
 	if (cur_peek(text) != '(')
 		address = read_constant(text);
 	expect(text, "(");
 	if (cur_peek(text) != ',')
-		address += x86_64_register(machine, text);
+		address += x86_64_register(state, text);
 	if (accept_comma(text)) {
-		uint64_t index = x86_64_register(machine, text);
+		uint64_t index = x86_64_register(state, text);
 
 		address += index * (accept_comma(text) ? read_constant(text) : 1);
 	}
 	expect(text, ")");
-	return fetch_memory(machine, address, size, text);
+	return fetch_memory(state, address, size, text);
 }
 
 /* A register or a constant. */
-static uint64_t arm64_term(const struct machine *machine, struct cursor *text)
+static uint64_t arm64_term(const struct hit_state *state, struct cursor *text)
 {
 	uint64_t size = cur_peek(text) == 'w' ? 4 : 8;
 	uint64_t number;
 
 	if (cur_accept(text, "sp"))
-		return fetch_register(machine, unwind_arm64.sp, text);
+		return fetch_register(state, unwind_arm64.sp, text);
 	if (!cur_accept(text, "x") && !cur_accept(text, "w")) {
 		cur_accept(text, "#");
 		return read_constant(text);
@@ -170,26 +168,26 @@ static uint64_t arm64_term(const struct machine *machine, struct cursor *text)
 	number = cur_number(text, 10);
 	if (number > ARM64_LR)
 		cur_fail(text);
-	return low_bytes(fetch_register(machine, number, text), size);
+	return low_bytes(fetch_register(state, number, text), size);
 }
 
 /* 5, x4, [sp], [sp, 96] or [x0, x1, lsl 3] */
-static uint64_t arm64_operand(const struct machine *machine, uint64_t size, struct cursor *text)
+static uint64_t arm64_operand(const struct hit_state *state, uint64_t size, struct cursor *text)
 {
 	uint64_t address;
 	uint64_t offset = 0;
 
 	if (!cur_accept(text, "["))
-		return arm64_term(machine, text);
-	address = arm64_term(machine, text);
+		return arm64_term(state, text);
+	address = arm64_term(state, text);
 	if (accept_comma(text))
-		offset = arm64_term(machine, text);
+		offset = arm64_term(state, text);
 	if (accept_comma(text)) {
 		expect(text, "lsl ");
-		offset <<= arm64_term(machine, text) % 64;
+		offset <<= arm64_term(state, text) % 64;
 	}
 	expect(text, "]");
-	return fetch_memory(machine, address + offset, size, text);
+	return fetch_memory(state, address + offset, size, text);
 }
 
 /* The oldest notes declare no type. */
@@ -228,11 +226,11 @@ static void put_value(struct value_type type, uint64_t bits, struct buffer *out)
 		buffer_printf(out, "%" PRIu64, value.bits);
 }
 
-static void put_operand(const struct machine *machine, struct cursor text, struct buffer *out)
+static void put_operand(const struct hit_state *state, struct cursor text, struct buffer *out)
 {
 	struct value_type type = read_type(&text);
-	uint64_t bits = machine->is_arm64 ? arm64_operand(machine, type.size, &text)
-	                                  : x86_64_operand(machine, type.size, &text);
+	uint64_t bits = state->is_arm64 ? arm64_operand(state, type.size, &text)
+	                                : x86_64_operand(state, type.size, &text);
 
 	if (text.failed || text.left)
 		buffer_put_byte(out, '?');
@@ -264,7 +262,7 @@ static void put_label(unsigned index, struct buffer *out)
 	buffer_printf(out, "%sarg%u=", index ? " " : "", index + 1);
 }
 
-static void describe_marker(const struct machine *machine, const char *operands, struct buffer *out)
+static void describe_marker(const struct hit_state *state, const char *operands, struct buffer *out)
 {
 	struct cursor list = cur_of_text(operands);
 
@@ -276,29 +274,29 @@ static void describe_marker(const struct machine *machine, const char *operands,
 		if (!operand.left)
 			return;
 		put_label(index, out);
-		put_operand(machine, operand, out);
+		put_operand(state, operand, out);
 	}
 }
 
 /* Nothing declares a function's types, so the whole register is shown. */
-static void put_register(const struct machine *machine, unsigned number, struct buffer *out)
+static void put_register(const struct hit_state *state, unsigned number, struct buffer *out)
 {
 	uint64_t value;
 
-	if (register_get(&machine->registers, number, &value))
+	if (register_get(&state->registers, number, &value))
 		buffer_printf(out, "0x%" PRIx64, value);
 	else
 		buffer_put_byte(out, '?');
 }
 
-static void describe_entry(const struct machine *machine, struct buffer *out)
+static void describe_entry(const struct hit_state *state, struct buffer *out)
 {
 	/* DI SI DX CX R8 R9 */
 	static const uint8_t x86_64_numbers[FUNCTION_ARGUMENTS] = { 5, 4, 1, 2, 8, 9 };
 
 	for (unsigned index = 0; index < FUNCTION_ARGUMENTS; index++) {
 		put_label(index, out);
-		put_register(machine, machine->is_arm64 ? index : x86_64_numbers[index], out);
+		put_register(state, state->is_arm64 ? index : x86_64_numbers[index], out);
 	}
 }
 
@@ -306,29 +304,29 @@ void arguments_describe(const struct unwind_arch *arch, enum probe_kind kind,
                         const struct probe_site *site, const struct sample_event *hit,
                         struct buffer *out)
 {
-	struct machine machine = machine_of(arch, hit);
+	struct hit_state state = state_of(arch, hit);
 
 	/* Past a function's first instruction, its registers may hold anything. */
 	if (kind == PROBE_ENTRY) {
-		describe_entry(&machine, out);
+		describe_entry(&state, out);
 	} else if (kind == PROBE_RETURN) {
 		buffer_put_text(out, "ret=");
-		put_register(&machine, 0, out);
+		put_register(&state, 0, out);
 	} else if (kind == PROBE_MARKER && site && site->operands) {
-		describe_marker(&machine, site->operands, out);
+		describe_marker(&state, site->operands, out);
 	}
 }
 
 uint32_t arguments_stack_mark(const struct unwind_arch *arch, enum probe_kind kind,
                               const struct sample_event *hit)
 {
-	struct machine machine = machine_of(arch, hit);
-	uint64_t sp = machine.stack.start;
+	struct hit_state state = state_of(arch, hit);
+	uint64_t sp = state.stack.start;
 
 	if (!sp || (kind != PROBE_ENTRY && kind != PROBE_RETURN))
 		return 0;
 	/* The return has popped its address. */
-	if (kind == PROBE_RETURN && !machine.is_arm64)
+	if (kind == PROBE_RETURN && !state.is_arm64)
 		sp -= sizeof(uint64_t);
 	/* A stack pointer is even, so this bit loses nothing and keeps the mark from being 0. */
 	return (uint32_t)sp | 1;

@@ -1,10 +1,10 @@
 /* A hit's registers and stack bytes to the text of its arguments. Pure, and for both
- * architectures. The registers are those of the architecture's sampled_mask. */
+ * architectures. */
 #pragma once
 
 #include "base/buffer.h"
-#include "event/event.h"
 #include "probe/probe.h"
+#include "source/event.h"
 #include "unwind/arch.h"
 
 /* Appends "arg1=5 arg2=-3" or "ret=0x2a". A value that the hit does not hold is "?". */

@@ -7,6 +7,13 @@
 /* The most probes that one glob may stand for. */
 #define MAX_GLOB_PROBES 256
 
+struct probe_context {
+	const struct debug_places *places;
+	uint32_t target_pid; /* files are found in this process's mount namespace; 0: in ours */
+	bool is_forced;      /* take a FUNC+OFF that cannot be shown to start an instruction */
+	void (*show_note)(const char *text);
+};
+
 /* FUNC, FUNC@VERSION or a glob, then perhaps +OFF or %return. */
 int define_on_functions(const struct probe_context *context, struct program *program,
                         const char *spec, probe_list *ret, struct error *err);
@@ -15,6 +22,3 @@ int define_on_markers(const struct probe_context *context, const struct program 
                       const char *pattern, probe_list *ret, struct error *err);
 /* Leaves out the markers that cannot be probed. */
 void define_on_all_markers(const struct program *program, probe_list *ret);
-/* Any SPEC of `prof probe`. After a failure it has appended nothing. */
-int define_probes(const struct probe_context *context, struct program *program, const char *spec,
-                  probe_list *ret, struct error *err);

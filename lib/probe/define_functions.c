@@ -1,10 +1,15 @@
+/* A uprobe replaces an instruction with a breakpoint, and a return probe also replaces the
+ * return address on the stack. In the wrong place either one breaks the program. So this file
+ * does two things: it finds the functions that a SPEC names, of which there may be several, and
+ * it refuses the places that cannot be shown to be safe. Each name gives one probe, with a site
+ * for each function of that name. */
 #include <fnmatch.h>
 
 #include "base/alloc.h"
 #include "base/spelling.h"
+#include "isa/x86_64_encoding.h"
 #include "probe/define.h"
 #include "probe/functions.h"
-#include "unwind/x86_64_encoding.h"
 
 #define RETURN_SUFFIX "%return"
 #define MAX_NAMES_PER_FUNCTION 16 /* on average, over aliases and sources */
@@ -135,7 +140,9 @@ static bool is_go_code(const struct request *request, const struct function *fun
 	return go_table_find_function(go, function->vaddr, &found);
 }
 
-/* A return probe replaces what it takes for the return address. */
+/* A return probe overwrites what it takes for the return address, and finds its way back by the
+ * stack pointer. So it needs a place that a call has just led to, and a stack that does not
+ * move. */
 static int check_return(const struct request *request, const struct function *function,
                         struct error *err)
 {

@@ -1,3 +1,7 @@
+/* A USDT marker is a nop that the programmer placed, described by an ELF note: its provider, its
+ * name, where its arguments are, and perhaps a semaphore, a counter that the kernel raises to
+ * tell the program that someone listens. Inlining can give one marker many sites. They become
+ * one probe. */
 #include <fnmatch.h>
 #include <unistd.h>
 

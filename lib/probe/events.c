@@ -1,7 +1,6 @@
 #include "probe/events.h"
 
 #include "base/alloc.h"
-#include "probe/define.h"
 #include "probe/kept.h"
 
 struct one_step_form {

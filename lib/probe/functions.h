@@ -2,8 +2,8 @@
  * of an address, but a user may type any. */
 #pragma once
 
+#include "lang/go/go_table.h"
 #include "probe/program.h"
-#include "unwind/go_table.h"
 
 struct function {
 	char *name;

@@ -1,7 +1,8 @@
 /* The file that probes are defined on, opened as a target process sees it. */
 #pragma once
 
-#include "probe/events.h"
+#include "probe/probe.h"
+#include "symbol/debug_files.h"
 
 struct program {
 	struct ns_home home;

@@ -25,15 +25,15 @@ static int window_bits_for(size_t len)
 }
 
 /* Fails unless the result is shorter. The recorder's CPU time matters more than the last tenth. */
-static bool deflate_payload(const struct buffer *payload, struct buffer *ret)
+static bool deflate_payload(struct cursor payload, struct buffer *ret)
 {
-	int bits = window_bits_for(payload->len);
-	z_stream stream = { .next_in = payload->bytes,
-		            .avail_in = (uInt)payload->len,
-		            .next_out = buffer_room(ret, payload->len),
-		            .avail_out = (uInt)payload->len };
+	int bits = window_bits_for(payload.left);
+	z_stream stream = { .next_in = (Bytef *)payload.at,
+		            .avail_in = (uInt)payload.left,
+		            .next_out = buffer_room(ret, payload.left),
+		            .avail_out = (uInt)payload.left };
 
-	if (payload->len <= CHUNK_HEADER_SIZE ||
+	if (payload.left <= CHUNK_HEADER_SIZE ||
 	    deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, bits, bits - MIN_WINDOW_BITS + 1,
 	                 Z_DEFAULT_STRATEGY) != Z_OK)
 		return false;
@@ -42,23 +42,41 @@ static bool deflate_payload(const struct buffer *payload, struct buffer *ret)
 
 	ret->len = stream.total_out;
 	deflateEnd(&stream);
-	return is_whole && ret->len < payload->len;
+	return is_whole && ret->len < payload.left;
 }
 
-void chunk_put(struct buffer *out, uint32_t type, uint32_t sequence, const struct buffer *payload)
+static void put_stored(struct buffer *out, uint32_t type, uint32_t sequence, struct cursor stored,
+                       size_t payload_len)
 {
-	auto_buffer struct buffer deflated = { 0 };
-	const struct buffer *stored = deflate_payload(payload, &deflated) ? &deflated : payload;
 	size_t start = out->len;
 
 	buffer_put_text(out, CHUNK_MAGIC);
 	buffer_put_uint(out, type, sizeof(uint32_t));
 	buffer_put_uint(out, sequence, sizeof(uint32_t));
-	buffer_put_uint(out, stored->len, sizeof(uint32_t));
-	buffer_put_uint(out, payload->len, sizeof(uint32_t));
-	buffer_put_uint(out, checksum(out->bytes + start, stored->bytes, stored->len),
+	buffer_put_uint(out, stored.left, sizeof(uint32_t));
+	buffer_put_uint(out, payload_len, sizeof(uint32_t));
+	buffer_put_uint(out, checksum(out->bytes + start, stored.at, stored.left),
 	                sizeof(uint32_t));
-	buffer_put(out, stored->bytes, stored->len);
+	buffer_put(out, stored.at, stored.left);
+}
+
+void chunk_put(struct buffer *out, uint32_t type, uint32_t sequence, const struct buffer *payload)
+{
+	put_stored(out, type, sequence, buffer_cursor(payload), payload->len);
+}
+
+void chunks_deflate(struct cursor chunks, struct buffer *out)
+{
+	struct chunk_header header;
+
+	while (chunk_parse_header(cur_slice(&chunks, CHUNK_HEADER_SIZE), &header)) {
+		struct cursor payload = cur_slice(&chunks, header.payload_len);
+		auto_buffer struct buffer deflated = { 0 };
+
+		put_stored(out, header.type, header.sequence,
+		           deflate_payload(payload, &deflated) ? buffer_cursor(&deflated) : payload,
+		           payload.left);
+	}
 }
 
 bool chunk_parse_header(struct cursor bytes, struct chunk_header *ret)

@@ -26,7 +26,10 @@ struct chunk_header {
 	uint32_t crc;
 };
 
+/* Appends a chunk that is not deflated. */
 void chunk_put(struct buffer *out, uint32_t type, uint32_t sequence, const struct buffer *payload);
+/* Appends chunks from chunk_put, each deflated if that makes it shorter. */
+void chunks_deflate(struct cursor chunks, struct buffer *out);
 /* False if the bytes are too few, lack the magic or state impossible lengths. */
 bool chunk_parse_header(struct cursor bytes, struct chunk_header *ret);
 /* `bytes` start with the header. Replaces the content of `ret`; false if the chunk is damaged. */

@@ -1,3 +1,9 @@
+/* Within a segment, strings and rows are numbered in the order in which they were written. The
+ * profile may hold them already, from another segment or file, under other numbers, so the
+ * decoder keeps a list for each table from the segment's ids to the profile's.
+ *
+ * A chunk stores its rows column by column. It is unpacked into scratch memory and checked whole
+ * before its first row is added, so a bad chunk leaves nothing behind. */
 #include "store/decoder.h"
 
 #include "base/number.h"

@@ -45,58 +45,65 @@ static void put_new_strings(struct encoder *encoder, const struct profile *profi
 	}
 }
 
-/* Rows that go into one chunk. */
-struct batch {
-	const struct table_schema *table;
-	const uint8_t *rows;
-	size_t count;
+struct coded_column {
+	struct buffer values; /* empty while all are zero, since such a column is left out */
+	uint64_t previous;
 };
 
-static bool is_all_zero(const struct batch *batch, const struct column *column)
+/* Rows that go into one chunk. Each is coded as it comes, since it then takes far less room. */
+struct batch {
+	const struct table_schema *table;
+	size_t count;
+	VEC(struct coded_column) columns;
+};
+
+static void add_value(struct coded_column *coded, enum coding coding, size_t earlier_rows,
+                      uint64_t value)
 {
-	const uint8_t *end = batch->rows + batch->count * batch->table->row_size;
-
-	for (const uint8_t *row = batch->rows; row < end; row += batch->table->row_size) {
-		if (column_get(column, row))
-			return false;
-	}
-	return true;
-}
-
-static void put_column(const struct batch *batch, const struct column *column,
-                       struct buffer *values, struct buffer *payload)
-{
-	uint64_t previous = 0;
-
-	if (is_all_zero(batch, column))
+	if (!value && !coded->values.len)
 		return;
-	values->len = 0;
-	for (size_t i = 0; i < batch->count; i++) {
-		uint64_t value = column_get(column, batch->rows + i * batch->table->row_size);
-
-		buffer_put_uleb(values, column->coding == CODING_DELTA
-		                                ? zigzag_encode(value - previous)
-		                                : value);
-		previous = value;
-	}
-	buffer_put_uleb(payload, column->number);
-	buffer_put_uleb(payload, column->coding);
-	buffer_put_uleb(payload, values->len);
-	buffer_put(payload, values->bytes, values->len);
+	/* The zeros that were put off take one byte each, in either coding. */
+	while (coded->values.len < earlier_rows)
+		buffer_put_byte(&coded->values, 0);
+	buffer_put_uleb(&coded->values,
+	                coding == CODING_DELTA ? zigzag_encode(value - coded->previous) : value);
+	coded->previous = value;
 }
 
-static void put_batch(struct encoder *encoder, const struct batch *batch, struct buffer *out)
+static void add_row(struct batch *batch, const void *row)
+{
+	for (size_t i = 0; batch->table->columns[i].number; i++) {
+		const struct column *column = &batch->table->columns[i];
+
+		if (i == batch->columns.len)
+			vec_push(&batch->columns, (struct coded_column){ 0 });
+		add_value(&batch->columns.items[i], column->coding, batch->count,
+		          column_get(column, row));
+	}
+	batch->count++;
+}
+
+/* Leaves the batch empty. */
+static void put_batch(struct encoder *encoder, struct batch *batch, struct buffer *out)
 {
 	auto_buffer struct buffer payload = { 0 };
-	auto_buffer struct buffer values = { 0 };
 
-	/* Growing step by step would copy, and touch twice the pages. */
-	buffer_room(&payload, batch->count * batch->table->row_size);
 	buffer_put_uleb(&payload, batch->table->number);
 	buffer_put_uleb(&payload, batch->count);
-	for (const struct column *column = batch->table->columns; column->number; column++)
-		put_column(batch, column, &values, &payload);
+	for (size_t i = 0; i < batch->columns.len; i++) {
+		struct coded_column *coded = &batch->columns.items[i];
+
+		if (coded->values.len) {
+			buffer_put_uleb(&payload, batch->table->columns[i].number);
+			buffer_put_uleb(&payload, batch->table->columns[i].coding);
+			buffer_put_uleb(&payload, coded->values.len);
+			buffer_put(&payload, coded->values.bytes, coded->values.len);
+		}
+		buffer_deinit(&coded->values);
+	}
 	put_chunk(encoder, CHUNK_ROWS, &payload, out);
+	vec_free(&batch->columns);
+	batch->count = 0;
 }
 
 static void put_new_rows(struct encoder *encoder, const struct profile *profile, enum table table,
@@ -104,32 +111,23 @@ static void put_new_rows(struct encoder *encoder, const struct profile *profile,
 {
 	const struct row_set *set = &profile->tables[table];
 	size_t *written = &encoder->rows_written[table];
+	struct batch batch = { .table = &schema[table] };
 
 	while (*written < set->len) {
-		struct batch batch = {
-			.table = &schema[table],
-			.rows = row_set_at(set, (uint32_t)*written),
-			.count = min_u64(set->len - *written, ROWS_PER_CHUNK_MAX),
-		};
-
-		put_batch(encoder, &batch, out);
-		*written += batch.count;
+		add_row(&batch, row_set_at(set, (uint32_t)(*written)++));
+		if (batch.count == ROWS_PER_CHUNK_MAX || *written == set->len)
+			put_batch(encoder, &batch, out);
 	}
 }
 
 static void put_samples(struct encoder *encoder, const struct sample_log *log, struct buffer *out)
 {
-	auto_buffer struct buffer rows = { 0 };
 	struct batch batch = { .table = &schema[SCHEMA_SAMPLES] };
 
 	for (struct sample_iter it = sample_log_iter(log); sample_next(&it);) {
-		buffer_put(&rows, &it.sample, sizeof(it.sample));
-		if (++batch.count < ROWS_PER_CHUNK_MAX && it.rest.left)
-			continue;
-		batch.rows = rows.bytes;
-		put_batch(encoder, &batch, out);
-		batch.count = 0;
-		rows.len = 0;
+		add_row(&batch, &it.sample);
+		if (batch.count == ROWS_PER_CHUNK_MAX || !it.rest.left)
+			put_batch(encoder, &batch, out);
 	}
 }
 

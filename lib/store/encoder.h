@@ -1,4 +1,5 @@
-/* Turns a growing profile into chunks of a recording (docs/format.md). It does no I/O.
+/* Turns a growing profile into chunks of a recording (docs/format.md). It does no I/O, and
+ * leaves deflating to chunks_deflate, which the recorder calls on another thread.
  * A zeroed encoder stands at the start of a recording. */
 #pragma once
 

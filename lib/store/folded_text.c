@@ -92,7 +92,7 @@ bool folded_text_starts(struct cursor start)
 {
 	uint64_t count;
 
-	/* A recording may follow a login banner. */
+	/* A recording that came through ssh may follow a login banner, which is text too. */
 	if (start.left && memmem(start.at, start.left, CHUNK_MAGIC, CHUNK_MAGIC_SIZE))
 		return false;
 	while (start.left && !is_utf16(start)) {

@@ -1,5 +1,10 @@
-/* Ids are given by position, so a chunk means nothing unless all earlier ones of its segment were
- * read. After any fault the reader therefore searches for the next segment or end chunk. */
+/* A recording is a series of chunks, each with a checksum and a sequence number. A segment chunk
+ * starts a segment, chunks of strings and rows fill it, and an end chunk closes the recording.
+ * Another recording may follow.
+ *
+ * Ids are given by position, so a chunk means nothing unless all earlier ones of its segment
+ * were read. The reader is therefore either inside a segment, and decodes, or has met a fault,
+ * and searches byte by byte for the next segment or end chunk. What it skipped becomes a note. */
 #include "store/reader.h"
 
 #include <inttypes.h>
@@ -20,6 +25,7 @@
 struct reader {
 	const char *name;
 	struct stream *stream;
+	struct recording_hook hook;
 	struct decoder decoder;
 	struct buffer payload;
 	bool is_recording; /* it starts with the magic, or a segment was found */
@@ -72,6 +78,9 @@ static int start_segment(struct reader *reader, uint32_t sequence, struct error 
 		        reader->name, version, FORMAT_VERSION);
 		return err_fix(err, "read it with the prof that recorded it, or a newer one");
 	}
+	if (sequence == 0 && reader->hook.call &&
+	    reader->hook.call(reader->hook.context, reader->name, err) < 0)
+		return -1;
 	if (sequence == 0 && reader->awaits_end)
 		reader->is_cut_short = true;
 	decoder_start_segment(&reader->decoder);
@@ -238,10 +247,12 @@ static void note_gaps(const struct reader *reader)
 		                 "or the copy was cut short");
 }
 
-int store_read_stream(struct stream *stream, const char *name, struct profile *profile,
-                      struct error *err)
+int store_read_stream(struct stream *stream, const char *name, struct recording_hook hook,
+                      struct profile *profile, struct error *err)
 {
-	struct reader reader = { .name = name, .stream = stream, .decoder.profile = profile };
+	struct reader reader = {
+		.name = name, .stream = stream, .hook = hook, .decoder.profile = profile
+	};
 	int result = read_chunks(&reader, err);
 
 	if (result == 0)
@@ -256,7 +267,7 @@ int store_read_stream(struct stream *stream, const char *name, struct profile *p
 int store_read(int fd, const char *name, struct profile *profile, struct error *err)
 {
 	struct stream stream = { .fd = fd };
-	int result = store_read_stream(&stream, name, profile, err);
+	int result = store_read_stream(&stream, name, (struct recording_hook){ 0 }, profile, err);
 
 	stream_deinit(&stream);
 	return result;

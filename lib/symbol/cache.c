@@ -1,3 +1,9 @@
+/* Writers take turns, by a lock on the cache's directory. Each writes its new file under one
+ * temporary name, checks it, and renames it into the build's entry; a new entry gets its link
+ * last. So a writer that is killed leaves nothing that a reader would take for a whole file.
+ *
+ * Entries are filed under paths that come from containers, so no path is followed through a link
+ * or "..". */
 #include "symbol/cache.h"
 
 #include <fcntl.h>
@@ -46,8 +52,8 @@ int cache_open(struct cache *cache, const char *path, bool creates)
 		cache->dir = open(path, OPEN_DIRECTORY);
 	if (cache->dir < 0)
 		return -1;
-	/* Under the lock one name serves all, so each run clears what a killed one left. NFS locks
-	 * no directory. */
+	/* With the lock held, all writers can use one temporary name, and so each clears what a
+	 * killed one left. NFS cannot lock a directory, so there the name includes the pid. */
 	if (flock(cache->dir, LOCK_EX) < 0)
 		snprintf(cache->incoming, sizeof(cache->incoming), INCOMING "-%d", getpid());
 	unlinkat(cache->dir, cache->incoming, 0);

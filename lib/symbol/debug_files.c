@@ -1,3 +1,10 @@
+/* A search tries paths in a fixed order: the directories of --debug-dir, the build-id cache,
+ * debuginfod's cache, the host's /usr/lib/debug and the places that the debug link names, the
+ * program's own path, and last the container's /usr/lib/debug and debug link.
+ *
+ * A path proves nothing. Each file is opened and must have the wanted build-id, or the debug
+ * link's CRC, before the visitor sees it. The visitor borrows the file, and says whether to go
+ * on. */
 #include "symbol/debug_files.h"
 
 #include <fcntl.h>
@@ -65,6 +72,23 @@ void debug_places_init(struct debug_places *places, const char *cache, char *con
 	};
 	for (size_t i = 0; i < count; i++)
 		vec_push(&places->directories, absolute(directories[i]));
+}
+
+int debug_settings_resolve(const struct debug_settings *settings, struct debug_places *ret,
+                           struct error *err)
+{
+	vec_each(path, &settings->debug_dirs) {
+		auto_close int dir = open(*path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+		if (dir < 0) {
+			err_set(err, errno, "cannot open %s", *path);
+			return err_fix(err,
+			               "give --debug-dir the directory that holds the debug files");
+		}
+	}
+	debug_places_init(ret, settings->buildid_dir, settings->debug_dirs.items,
+	                  settings->debug_dirs.len);
+	return 0;
 }
 
 struct debug_places debug_places_copy(const struct debug_places *places)

@@ -5,7 +5,13 @@
 #include "elf_mini.h"
 #include "ns.h"
 
-/* The operator's places, as absolute paths. */
+/* The operator's places, as the command line gives them. */
+struct debug_settings {
+	const char *buildid_dir;
+	word_list debug_dirs;
+};
+
+/* The same as absolute paths, with the defaults filled in. */
 struct debug_places {
 	char *cache;      /* in perf's layout; may be NULL */
 	char *debuginfod; /* its client's cache; may be NULL */
@@ -15,6 +21,9 @@ struct debug_places {
 /* `cache` is --buildid-dir, or NULL for the default. */
 void debug_places_init(struct debug_places *places, const char *cache, char *const *directories,
                        size_t count);
+/* The same, once each directory is known to exist. On failure there is nothing to release. */
+int debug_settings_resolve(const struct debug_settings *settings, struct debug_places *ret,
+                           struct error *err);
 struct debug_places debug_places_copy(const struct debug_places *places);
 void debug_places_deinit(struct debug_places *places);
 

@@ -204,7 +204,8 @@ bool symtab_skip(struct symtab_builder *builder, struct symbol_candidate candida
 	wanted_list *wanted = builder->wanted;
 	size_t low = 0;
 
-	/* A resolver also names the PLT stubs that lead to it. */
+	/* An IFUNC's resolver is kept even if it is not wanted itself, because it gives its name to
+	 * the PLT stubs that lead to it. */
 	if (!wanted || candidate.is_resolver)
 		return false;
 	for (size_t high = wanted->len; low < high;) {

@@ -1,6 +1,6 @@
 /* Decides which of an ELF file's symbols name code, and how far each reaches. */
 #include "base/number.h"
-#include "base/xz.h"
+#include "codec/xz.h"
 #include "symbol/dynamic.h"
 #include "symbol/plt.h"
 #include "symbol/symtab.h"
@@ -54,7 +54,8 @@ static void add_symbol(struct symtab_builder *builder, const struct elf *elf,
 			symtab_add(builder, candidate, cur_of_text(""));
 		return;
 	}
-	/* Between two exported functions lie any number of others, so only a full table will do. */
+	/* A symbol without a size is taken to reach the next one. That needs a full table, for any
+	 * number of unlisted functions lie between two exported ones. */
 	if (!symbol->size && is_full) {
 		candidate.size = min_u64(left, UINT32_MAX);
 		candidate.is_open_ended = true;

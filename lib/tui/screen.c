@@ -1,3 +1,7 @@
+/* The screen has two kinds of state. The user's choices, such as the container, the function and
+ * the search pattern, are text and last for the whole run. The query, the narrowed filter and
+ * the list of rows are derived from those and from the borrowed profile, and are made again when
+ * either changes. draw.c paints from both. */
 #include "tui/screen.h"
 
 #include <inttypes.h>

@@ -1,3 +1,5 @@
+/* The terminal is either as we found it, or entered: without echo and line editing, and on the
+ * alternate screen. Signal handlers must be able to put it back, so that state is global. */
 #include "tui/terminal.h"
 
 #include <fcntl.h>
@@ -16,7 +18,7 @@
 #define ENTER "\033[?1049h\033[?25l\033[?7l"
 #define LEAVE "\033[m\033[?7h\033[?25h\033[?1049l"
 /* An Escape that nothing follows within this time is the key itself. */
-#define SEQUENCE_PATIENCE_MS 50
+#define SEQUENCE_TIMEOUT_MS 50
 #define USUAL_LINES 24
 #define USUAL_COLUMNS 80
 
@@ -136,8 +138,7 @@ static uint8_t next_byte_of_sequence(void)
 	struct pollfd keys = { .fd = keyboard, .events = POLLIN };
 	uint8_t byte;
 
-	return poll(&keys, 1, SEQUENCE_PATIENCE_MS) == 1 && read(keyboard, &byte, 1) == 1 ? byte
-	                                                                                  : 0;
+	return poll(&keys, 1, SEQUENCE_TIMEOUT_MS) == 1 && read(keyboard, &byte, 1) == 1 ? byte : 0;
 }
 
 static int read_sequence(void)

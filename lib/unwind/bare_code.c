@@ -8,7 +8,6 @@
  * entered 8 bytes off that. On arm64 such a path has lost the link register. */
 #include "unwind/bare_code.h"
 
-#include "unwind/bare_text.h"
 #include "unwind/symbolic_frame.h"
 
 #define MAX_STEPS 1500
@@ -43,7 +42,8 @@ struct search {
 	uint64_t goal; /* 0 in the search for a return */
 	bool is_return;
 	bool is_start_called;
-	int steps_left;
+	int steps_left;       /* in the current call of search_from */
+	uint32_t steps_taken; /* in all of them */
 	bool has_answer;
 	bool is_contradicted;
 	struct unwind_rule answer;
@@ -242,6 +242,7 @@ static bool step(struct search *search, struct path *path)
 	bool is_goal = search->goal && path->vaddr == search->goal && !path->has_rule;
 	struct instruction instruction;
 
+	search->steps_taken++;
 	if (is_goal && search->is_return && path->is_after_call)
 		return reach_goal(search, path);
 	if (!text.left || falls_out_of_function(search, path, text))
@@ -313,6 +314,7 @@ static bool search_from_start(struct search *search, uint64_t vaddr)
 		struct cursor text = bare_text_at(search->code, start);
 		unsigned marks = bare_text_marks(search->code, text);
 
+		search->steps_taken++;
 		if (!text.left)
 			break;
 		if (!marks && !search->function.end)
@@ -370,10 +372,8 @@ static bool find_special_rule(const struct bare_code *code, uint64_t vaddr, bool
 	return true;
 }
 
-/* Callers cache the result, so this is built for size. */
-__attribute__((cold)) bool bare_code_find_rule(const struct bare_code *code, uint64_t vaddr,
-                                               bool is_return, struct vaddr_range function,
-                                               struct unwind_rule *ret)
+bool bare_code_find_rule(const struct bare_code *code, uint64_t vaddr, bool is_return,
+                         struct vaddr_range function, uint32_t *steps, struct unwind_rule *ret)
 {
 	struct search search; /* its arrays are large, and search_from prepares them */
 
@@ -389,7 +389,10 @@ __attribute__((cold)) bool bare_code_find_rule(const struct bare_code *code, uin
 	search.is_return = is_return;
 	if (contains(function, vaddr - is_return))
 		search.function = function;
-	if (!search_from(&search, vaddr) && !search_from_start(&search, vaddr))
+	if (!search_from(&search, vaddr))
+		search_from_start(&search, vaddr);
+	*steps += search.steps_taken;
+	if (!search.has_answer)
 		return false;
 	*ret = search.answer;
 	return !search.is_contradicted;

@@ -1,7 +1,11 @@
-/* Copies the code that has no unwind entries, and marks where functions start in it. */
+/* The file is closed by the time that a rule is needed, so its bare code is copied at load: each
+ * gap between the entries of its call frame information becomes a piece. Such code often has no
+ * symbols either. So it is decoded once from end to end, and the targets of its calls and the
+ * addresses that it takes are marked as the starts of functions. */
 #include "unwind/bare_text.h"
 
 #include "base/alloc.h"
+#include "isa/instruction.h"
 
 #define MAX_BYTES (4 << 20)
 #define MAX_ENTRY_INSTRUCTIONS 40
@@ -130,9 +134,7 @@ static struct vaddr_range find_entry_code(const struct bare_code *code, uint64_t
 	return has_left ? run : (struct vaddr_range){ 0 };
 }
 
-/* The time goes to the decoder, so this is built for size. */
-__attribute__((cold)) void bare_code_load(struct bare_code *code, struct elf *elf,
-                                          const struct cfi *cfi)
+void bare_code_load(struct bare_code *code, struct elf *elf, const struct cfi *cfi)
 {
 	struct error ignored = { 0 };
 

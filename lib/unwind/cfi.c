@@ -44,7 +44,7 @@ bool cfi_find_range(const struct cfi *cfi, uint64_t vaddr, struct vaddr_range *r
 	return true;
 }
 
-bool cfi_find_rule(const struct cfi *cfi, uint64_t vaddr, struct unwind_rule *ret)
+bool cfi_find_rule(const struct cfi *cfi, uint64_t vaddr, uint32_t *steps, struct unwind_rule *ret)
 {
 	const struct cfi_entry *entry = find_entry(cfi, vaddr);
 	struct fde fde = { 0 };
@@ -55,7 +55,7 @@ bool cfi_find_rule(const struct cfi *cfi, uint64_t vaddr, struct unwind_rule *re
 	size_t number = cfi_position_section(entry->position);
 
 	return cfi_read_fde(&cfi->sections[number], cfi_position_offset(entry->position), &fde) &&
-	       cfi_interpret(cfi, number, &fde, vaddr, ret);
+	       cfi_interpret(&cfi->sections[number], number, &fde, vaddr, steps, ret);
 }
 
 void cfi_list_gaps(const struct cfi *cfi, struct vaddr_range code, range_list *ret)

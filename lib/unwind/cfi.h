@@ -3,19 +3,13 @@
 #pragma once
 
 #include "elf_mini.h"
+#include "unwind/cfi_section.h"
 #include "unwind/state.h"
 
 /* A file's two sections, and the same again for its debug file. */
 #define CFI_MAX_SECTIONS 4
 
-struct cfi_section {
-	struct buffer bytes;
-	uint64_t vaddr;
-	uint16_t machine;
-	bool is_debug_frame;
-};
-
-/* A position is a section's number and an offset into it, packed. */
+/* The code that one FDE describes, and where that FDE is. */
 struct cfi_entry {
 	uint64_t start;
 	uint32_t size;
@@ -28,19 +22,13 @@ struct cfi {
 	VEC(struct cfi_entry) entries; /* sorted; none overlaps another */
 };
 
-struct vaddr_range {
-	uint64_t start;
-	uint64_t end;
-};
-
-typedef VEC(struct vaddr_range) range_list;
-
 /* Adds what the file has; a second call can add a debug file's .debug_frame. What is damaged is
  * left out. */
 void cfi_add_elf(struct cfi *cfi, struct elf *elf);
 /* The bounds of the entry that covers the address. */
 bool cfi_find_range(const struct cfi *cfi, uint64_t vaddr, struct vaddr_range *ret);
-bool cfi_find_rule(const struct cfi *cfi, uint64_t vaddr, struct unwind_rule *ret);
+/* Adds the instructions that it ran to `steps`, whether or not they gave a rule. */
+bool cfi_find_rule(const struct cfi *cfi, uint64_t vaddr, uint32_t *steps, struct unwind_rule *ret);
 /* Appends, in order, the parts of `code` that no entry covers. */
 void cfi_list_gaps(const struct cfi *cfi, struct vaddr_range code, range_list *ret);
 /* The expression that a rule's value locates. */

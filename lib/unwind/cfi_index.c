@@ -2,6 +2,7 @@
  * itself, since it has no sizes and may be absent. It gives the order, which spares the sort. */
 #include "base/number.h"
 #include "base/sort.h"
+#include "unwind/cfi.h"
 #include "unwind/cfi_record.h"
 
 #define HEADER_VERSION 1

@@ -40,7 +40,7 @@ enum opcode {
 	CFA_GNU_NEGATIVE_OFFSET_EXTENDED = 0x2f,
 };
 
-/* The slots, and one more. */
+/* A column for each slot of a rule, and one for the stack pointer. */
 #define COLUMN_STACK_POINTER SLOT_COUNT
 #define COLUMN_COUNT (SLOT_COUNT + 1)
 
@@ -266,10 +266,11 @@ static bool run_instruction(struct interpreter *in)
 	}
 }
 
-static bool run_until(struct interpreter *in, struct cursor code, uint64_t vaddr)
+static bool run_until(struct interpreter *in, struct cursor code, uint64_t vaddr, uint32_t *steps)
 {
 	in->code = code;
 	while (in->code.left && in->row_vaddr <= vaddr) {
+		++*steps;
 		if (!run_instruction(in))
 			return false;
 	}
@@ -282,7 +283,8 @@ static bool narrow(int64_t value, int32_t *ret)
 	return *ret == value;
 }
 
-/* A rule cannot say otherwise, as longjmp and setcontext do. A signal frame states both alike. */
+/* Our rules take the CFA for the caller's stack pointer, so a row that says otherwise, as in
+ * longjmp and setcontext, gives no rule. A signal frame states both, and they agree. */
 static bool is_cfa_the_stack_pointer(const struct interpreter *in)
 {
 	struct cell cell = in->row.cells[COLUMN_STACK_POINTER];
@@ -324,12 +326,12 @@ static bool make_rule(const struct interpreter *in, struct unwind_rule *rule)
 	return row->cfa_register < REGISTER_COUNT && narrow(row->cfa_offset, &rule->cfa_offset);
 }
 
-bool cfi_interpret(const struct cfi *cfi, size_t section_number, const struct fde *fde,
-                   uint64_t vaddr, struct unwind_rule *ret)
+bool cfi_interpret(const struct cfi_section *section, size_t section_number, const struct fde *fde,
+                   uint64_t vaddr, uint32_t *steps, struct unwind_rule *ret)
 {
 	struct row remembered[MAX_REMEMBERED_ROWS];
 	struct interpreter in = {
-		.section = &cfi->sections[section_number],
+		.section = section,
 		.section_number = section_number,
 		.cie = &fde->cie,
 		.row_vaddr = fde->range.start,
@@ -341,9 +343,9 @@ bool cfi_interpret(const struct cfi *cfi, size_t section_number, const struct fd
 	in.column_registers[SLOT_FRAME_POINTER] = is_arm64(&in) ? ARM64_FP : X86_64_RBP;
 	in.column_registers[SLOT_BASE] = is_arm64(&in) ? ARM64_X19 : X86_64_RBX;
 	in.column_registers[COLUMN_STACK_POINTER] = is_arm64(&in) ? ARM64_SP : X86_64_RSP;
-	if (!run_until(&in, fde->cie.instructions, vaddr))
+	if (!run_until(&in, fde->cie.instructions, vaddr, steps))
 		return false;
 	in.initial = in.row;
-	return run_until(&in, fde->instructions, vaddr) && is_cfa_the_stack_pointer(&in) &&
+	return run_until(&in, fde->instructions, vaddr, steps) && is_cfa_the_stack_pointer(&in) &&
 	       locate_return_address(&in) && make_rule(&in, ret);
 }

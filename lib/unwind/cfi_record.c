@@ -1,3 +1,6 @@
+/* Every record starts with its length and an id. In a CIE the id is a fixed mark, and in an FDE
+ * it leads to the CIE; .eh_frame and .debug_frame differ in both. A CIE's augmentation string
+ * lists its optional fields, one of which says how its FDEs encode their addresses. */
 #include "unwind/cfi_record.h"
 
 #include "base/number.h"

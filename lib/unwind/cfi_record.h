@@ -2,10 +2,9 @@
  * holds what several FDEs share. For the cfi files only. */
 #pragma once
 
-#include "unwind/cfi.h"
-
-#define CFI_OFFSET_BITS 28
-#define CFI_MAX_SECTION_BYTES (1U << CFI_OFFSET_BITS)
+#include "elf_mini.h"
+#include "unwind/cfi_section.h"
+#include "unwind/state.h"
 
 /* DW_EH_PE_*: a pointer's format in the low half, and what it is relative to in the high half. */
 enum pointer_encoding {
@@ -41,21 +40,6 @@ struct fde {
 	struct cursor instructions;
 };
 
-static inline int32_t cfi_position(size_t section_number, uint64_t offset)
-{
-	return (int32_t)(section_number << CFI_OFFSET_BITS | offset);
-}
-
-static inline size_t cfi_position_section(int32_t position)
-{
-	return (uint32_t)position >> CFI_OFFSET_BITS;
-}
-
-static inline uint64_t cfi_position_offset(int32_t position)
-{
-	return (uint32_t)position % CFI_MAX_SECTION_BYTES;
-}
-
 /* `cur` must lie in the section. */
 static inline uint64_t cfi_offset_of(const struct cfi_section *section, const struct cursor *cur)
 {
@@ -68,6 +52,6 @@ bool cfi_skip_record(struct cursor *records);
 /* False for a CIE and for damage. Zero `fde` before its first use in a section: it keeps the last
  * CIE, which most FDEs share. */
 bool cfi_read_fde(const struct cfi_section *section, uint64_t offset, struct fde *fde);
-/* Runs the instructions up to `vaddr`. */
-bool cfi_interpret(const struct cfi *cfi, size_t section_number, const struct fde *fde,
-                   uint64_t vaddr, struct unwind_rule *ret);
+/* Runs the instructions up to `vaddr`, and adds their number to `steps`. */
+bool cfi_interpret(const struct cfi_section *section, size_t section_number, const struct fde *fde,
+                   uint64_t vaddr, uint32_t *steps, struct unwind_rule *ret);

@@ -266,7 +266,7 @@ static void step(struct machine *machine)
 
 enum expression_result expression_evaluate(struct cursor code, const struct registers *registers,
                                            const struct stack_copy *stack, const uint64_t *first,
-                                           uint64_t *ret)
+                                           uint32_t *steps, uint64_t *ret)
 {
 	struct machine machine = {
 		.whole = code, .code = code, .registers = registers, .memory = stack
@@ -274,8 +274,10 @@ enum expression_result expression_evaluate(struct cursor code, const struct regi
 
 	if (first)
 		push(&machine, *first);
-	for (unsigned steps = 0; machine.code.left && steps < MAX_STEPS; steps++)
+	for (unsigned run = 0; machine.code.left && run < MAX_STEPS; run++) {
 		step(&machine);
+		++*steps;
+	}
 	if (machine.has_left_copy)
 		return EXPRESSION_OUTSIDE_COPY;
 	if (machine.code.failed || machine.code.left || !machine.depth)

@@ -9,7 +9,7 @@ enum expression_result {
 	EXPRESSION_FAILED,
 };
 
-/* `first` is pushed before the start, unless it is NULL. */
+/* `first` is pushed before the start, unless it is NULL. Adds the operations run to `steps`. */
 enum expression_result expression_evaluate(struct cursor code, const struct registers *registers,
                                            const struct stack_copy *stack, const uint64_t *first,
-                                           uint64_t *ret);
+                                           uint32_t *steps, uint64_t *ret);

@@ -1,28 +1,21 @@
 /* How to get from one frame to its caller's. Call frame information, Go's table and the analysis
- * of machine code all boil down to this. Registers have their DWARF numbers. */
+ * of machine code all boil down to this. A rule first gives the canonical frame address, or CFA,
+ * which is the caller's stack pointer, and then says where each of a few saved registers is,
+ * mostly relative to the CFA. Registers have their DWARF numbers. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-#define X86_64_RBX 3
-#define X86_64_RBP 6
-#define X86_64_RSP 7
-#define X86_64_RIP 16
-#define ARM64_X19 19
-#define ARM64_FP 29
-#define ARM64_LR 30
-#define ARM64_SP 31
-#define ARM64_PC 32
-#define REGISTER_COUNT 33
+#include "base/vec.h"
+#include "isa/registers.h"
 
-/* The registers that a walk recovers. The caller's stack pointer is the CFA. */
-enum saved_slot {
-	SLOT_RETURN,        /* the return address; SAVED_SAME on arm64 means the link register */
-	SLOT_FRAME_POINTER, /* rbp, x29 */
-	SLOT_BASE,          /* rbx, x19: code that realigns its stack keeps the CFA there */
-	SLOT_COUNT,
+struct vaddr_range {
+	uint64_t start;
+	uint64_t end;
 };
+
+typedef VEC(struct vaddr_range) range_list;
 
 enum saved_how {
 	SAVED_SAME,

@@ -1,3 +1,7 @@
+/* A value is "register R as it was at the start, plus N", or the word that was at such an
+ * address, or unknown. After `push rbp; mov rsp, rbp`, both registers are "rsp - 8", and a spill
+ * notes that the first rbp lies at that address. At a return, or at the sampled address, these
+ * descriptions say where the caller's registers are, which is an unwind rule. */
 #include "unwind/symbolic_frame.h"
 
 #define MAX_OFFSET (1 << 28)

@@ -2,7 +2,8 @@
  * registers and the stack held when the run began. */
 #pragma once
 
-#include "unwind/instruction.h"
+#include "isa/instruction.h"
+#include "unwind/rule.h"
 
 #define MAX_SPILLS 8
 

@@ -16,13 +16,14 @@ struct walker {
 	struct registers registers;
 	uint64_t floor; /* the stack pointer, or the least that it can be */
 	bool is_exact;
+	uint32_t steps; /* taken so far; see MAX_WALK_STEPS */
 };
 
-static enum walk_end evaluate(const struct walker *walker, const struct code_info *code,
-                              int32_t position, const uint64_t *first, uint64_t *ret)
+static enum walk_end evaluate(struct walker *walker, const struct code_info *code, int32_t position,
+                              const uint64_t *first, uint64_t *ret)
 {
 	switch (expression_evaluate(cfi_expression(code->cfi, position), &walker->registers,
-	                            &walker->input->stack, first, ret)) {
+	                            &walker->input->stack, first, &walker->steps, ret)) {
 	case EXPRESSION_DONE:
 		return GO_ON;
 	case EXPRESSION_OUTSIDE_COPY:
@@ -37,8 +38,7 @@ static bool get_frame_pointer(const struct walker *walker, uint64_t *ret)
 	return register_get(&walker->registers, walker->arch->saved[SLOT_FRAME_POINTER], ret);
 }
 
-static enum walk_end find_cfa(const struct walker *walker, const struct code_info *code,
-                              uint64_t *ret)
+static enum walk_end find_cfa(struct walker *walker, const struct code_info *code, uint64_t *ret)
 {
 	const struct unwind_rule *rule = &code->rule;
 
@@ -48,8 +48,9 @@ static enum walk_end find_cfa(const struct walker *walker, const struct code_inf
 		*ret += (uint64_t)rule->cfa_offset;
 		return GO_ON;
 	}
-	/* A step by frame pointer loses arm64's stack pointer. The next frame record gives it back.
-	 */
+	/* On arm64 a frame record may lie anywhere in its frame, so a step by frame pointer leaves
+	 * the stack pointer unknown. This rule says where its own record lies, which gives the CFA
+	 * back. */
 	if (walker->arch->keeps_frame_record(rule) && get_frame_pointer(walker, ret)) {
 		*ret -= (uint64_t)rule->value[SLOT_FRAME_POINTER];
 		return GO_ON;
@@ -71,7 +72,7 @@ static enum walk_end load_saved(const struct walker *walker, enum saved_slot slo
 	return stack_read(&walker->input->stack, address, ret) ? GO_ON : WALK_COPY_EXHAUSTED;
 }
 
-static enum walk_end recover(const struct walker *walker, const struct code_info *code,
+static enum walk_end recover(struct walker *walker, const struct code_info *code,
                              enum saved_slot slot, uint64_t cfa, uint64_t *ret)
 {
 	int32_t value = code->rule.value[slot];
@@ -221,10 +222,20 @@ static struct cursor chain_from_here(const struct walker *walker)
 	return chain;
 }
 
-static enum walk_end splice(const struct walker *walker, struct code_info code,
-                            enum walk_end otherwise, frame_list *frames)
+static void find_code(struct walker *walker, const struct walk_frame *frame, struct code_info *ret)
 {
-	const struct walk_input *input = walker->input;
+	walker->input->find_code(walker->input->context, frame, ret);
+	walker->steps += 1 + ret->steps;
+}
+
+static bool is_out_of_steps(const struct walker *walker)
+{
+	return walker->steps >= MAX_WALK_STEPS;
+}
+
+static enum walk_end splice(struct walker *walker, struct code_info code, enum walk_end otherwise,
+                            frame_list *frames)
+{
 	struct cursor chain = chain_from_here(walker);
 
 	while (chain.left && is_framed(walker, &code)) {
@@ -233,7 +244,9 @@ static enum walk_end splice(const struct walker *walker, struct code_info code,
 
 		if (code.kind == CODE_RULE && !chain.left && ends_chain(walker->arch, pc))
 			return WALK_SPLICED;
-		code = input->find_code(input->context, frame);
+		if (is_out_of_steps(walker))
+			return WALK_TOO_SLOW;
+		find_code(walker, &frame, &code);
 		if (code.kind == CODE_NONE)
 			break;
 		vec_push(frames, frame);
@@ -243,7 +256,8 @@ static enum walk_end splice(const struct walker *walker, struct code_info code,
 	return otherwise;
 }
 
-/* A handler returns to the trampoline's first byte, so the byte before is another function's. */
+/* A return address is looked up one byte back, inside its call. But a signal handler returns to the
+ * first byte of a trampoline, and the byte before that is another function's. */
 static bool is_trampoline(const struct code_info *code)
 {
 	const struct unwind_rule *rule = &code->rule;
@@ -253,22 +267,44 @@ static bool is_trampoline(const struct code_info *code)
 	        ((rule->flags & RULE_SIGNAL_FRAME) && rule->cfa_register == CFA_BY_EXPRESSION));
 }
 
+/* The frame is made where it will stay, and so not by walk_frame_at. A CPU stalls on copying a
+ * struct whose fields it has only just written, and such copies would double the cost of a walk. */
+static struct walk_frame *add_frame(const struct walker *walker, frame_list *frames)
+{
+	vec_push(frames, (struct walk_frame){ 0 });
+
+	struct walk_frame *frame = &frames->items[frames->len - 1];
+
+	frame->is_return = !walker->is_exact;
+	frame->pc = walker->registers.values[walker->arch->pc] - frame->is_return;
+	register_get(&walker->registers, walker->arch->sp, &frame->sp);
+	get_frame_pointer(walker, &frame->fp);
+	return frame;
+}
+
 enum walk_end unwind_walk(const struct walk_input *input, frame_list *frames)
 {
-	const struct unwind_arch *arch = input->arch;
-	struct walker walker = { input, arch, input->registers, input->stack.start, true };
-	enum walk_end if_astray = WALK_IMAGE_MISSING;
+	struct walker walker = { .input = input,
+		                 .arch = input->arch,
+		                 .registers = input->registers,
+		                 .floor = input->stack.start,
+		                 .is_exact = true };
+	enum walk_end end_if_unmapped = WALK_IMAGE_MISSING;
 
 	for (size_t depth = 0; depth < MAX_WALK_DEPTH; depth++) {
-		uint64_t pc = walker.registers.values[arch->pc];
-		struct code_info code =
-			input->find_code(input->context, walk_frame_at(pc, walker.is_exact));
+		struct walk_frame *frame = add_frame(&walker, frames);
+		struct code_info code;
 
-		if (code.kind != CODE_NONE || depth == 0)
-			vec_push(frames,
-			         walk_frame_at(pc, walker.is_exact || is_trampoline(&code)));
-		if (code.kind == CODE_NONE)
-			return if_astray;
+		find_code(&walker, frame, &code);
+		if (is_trampoline(&code)) {
+			frame->pc = walker.registers.values[walker.arch->pc];
+			frame->is_return = false;
+		}
+		if (code.kind == CODE_NONE) {
+			if (depth > 0)
+				frames->len--;
+			return end_if_unmapped;
+		}
 
 		enum walk_end end = step(&walker, &code);
 
@@ -279,7 +315,9 @@ enum walk_end unwind_walk(const struct walk_input *input, frame_list *frames)
 			return end;
 		if (code.kind == CODE_RULE && is_past_entry(&walker))
 			return WALK_COMPLETE;
-		if_astray = code.kind == CODE_RULE ? WALK_NO_PROGRESS : WALK_NO_RULE;
+		if (is_out_of_steps(&walker))
+			return WALK_TOO_SLOW;
+		end_if_unmapped = code.kind == CODE_RULE ? WALK_NO_PROGRESS : WALK_NO_RULE;
 	}
 	return WALK_TOO_DEEP;
 }

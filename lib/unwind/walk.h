@@ -6,6 +6,10 @@
 #include "unwind/cfi.h"
 
 #define MAX_WALK_DEPTH 2048
+/* The profiled program writes its own unwind tables, and so chooses what a walk costs. The cost is
+ * counted in steps, not in time, so that one sample gives one result on any machine: a step for
+ * each frame, one for each operation of a DWARF expression, and each code_info's `steps`. */
+#define MAX_WALK_STEPS 16384
 
 enum code_kind {
 	CODE_NONE,       /* nothing executable is mapped there */
@@ -16,14 +20,16 @@ enum code_kind {
 
 struct code_info {
 	uint8_t kind;          /* enum code_kind */
-	bool is_always_framed; /* its compiler keeps frame pointers, whatever the rule is based on
-	                        */
+	bool is_always_framed; /* its compiler keeps frame pointers, whatever the rule uses */
+	uint16_t steps;        /* what the search for the rule counts against MAX_WALK_STEPS */
 	struct unwind_rule rule;
 	const struct cfi *cfi; /* holds the rule's expressions */
 };
 
 struct walk_frame {
 	uint64_t pc; /* inside the call, for a return address */
+	uint64_t sp; /* the stack pointer in this frame; 0 if unknown */
+	uint64_t fp; /* the frame pointer's register in this frame; 0 if unknown */
 	bool is_return;
 };
 
@@ -34,7 +40,7 @@ struct walk_input {
 	struct registers registers;
 	struct stack_copy stack;
 	struct cursor chain; /* the kernel's frame-pointer chain: the pc, then return addresses */
-	struct code_info (*find_code)(void *context, struct walk_frame frame);
+	void (*find_code)(void *context, const struct walk_frame *frame, struct code_info *ret);
 	void *context;
 };
 
@@ -44,5 +50,5 @@ enum walk_end unwind_walk(const struct walk_input *input, frame_list *frames);
 /* The sampled pc and a pc that a signal interrupted are exact already. */
 static inline struct walk_frame walk_frame_at(uint64_t pc, bool is_exact)
 {
-	return (struct walk_frame){ is_exact ? pc : pc - 1, !is_exact };
+	return (struct walk_frame){ .pc = is_exact ? pc : pc - 1, .is_return = !is_exact };
 }

@@ -1,3 +1,8 @@
+/* A trace is one distinct stack within one group of the query, with the sum of its samples. Each
+ * trace is walked once. Its amount is credited to the group of every function on the stack, but
+ * once only, or a recursive function would count many times over. For call trees, the stack's
+ * names are stored once as a chain (tree.h), and each of those groups gets the tail that starts
+ * at its own frame. */
 #include "view/callers.h"
 
 #include "base/alloc.h"
@@ -10,10 +15,10 @@
 struct walker {
 	struct callers *callers;
 	const struct profile *profile;
-	const row_id *stand_ins;
+	const row_id *representatives;
 	struct tally *groups;
 	uint32_t *name_of_frame; /* in the forest; 0 before it is named */
-	uint32_t *last_trace;    /* for each stand-in, the latest trace that counted for it */
+	uint32_t *last_trace;    /* for each representative, the latest trace that counted for it */
 	uint32_t *last_group;    /* and the group that it counted for */
 	const row_id *alike;
 	struct buffer raw_name;
@@ -94,18 +99,18 @@ static size_t add_chain(struct walker *walker)
 	return starts_cut ? 1 : 0;
 }
 
-static void credit(struct walker *walker, row_id stand_in, size_t skipped)
+static void credit(struct walker *walker, row_id representative, size_t skipped)
 {
 	struct callers *callers = walker->callers;
 
-	if (walker->last_trace[stand_in] == walker->index + 1)
+	if (walker->last_trace[representative] == walker->index + 1)
 		return;
-	walker->last_trace[stand_in] = walker->index + 1;
-	walker->trace.ids[SOURCE_FRAME] = stand_in;
+	walker->last_trace[representative] = walker->index + 1;
+	walker->trace.ids[SOURCE_FRAME] = representative;
 	tally_add_hinted(walker->groups, walker->trace.ids, SOURCE_COUNT, (struct amount){ 0 },
-	                 &walker->last_group[stand_in]);
+	                 &walker->last_group[representative]);
 
-	uint32_t index = walker->last_group[stand_in];
+	uint32_t index = walker->last_group[representative];
 
 	while (callers->of_group.len <= index)
 		vec_push(&callers->of_group, (struct group_stacks){ 0 });
@@ -130,18 +135,18 @@ static void count_trace(struct walker *walker)
 	if (!options.wants_children)
 		return;
 	for (size_t i = 0; i < walker->frames.len; i++)
-		credit(walker, walker->stand_ins[frame_at(walker, i)], lead + i);
+		credit(walker, walker->representatives[frame_at(walker, i)], lead + i);
 }
 
 void callers_count(struct callers *callers, const struct profile *profile,
-                   const struct tally *traces, const row_id *stand_ins, const row_id *alike,
+                   const struct tally *traces, const row_id *representatives, const row_id *alike,
                    struct tally *groups)
 {
 	row_id frame_count = profile_count(profile, TABLE_FRAME);
 	struct walker walker = {
 		.callers = callers,
 		.profile = profile,
-		.stand_ins = stand_ins,
+		.representatives = representatives,
 		.groups = groups,
 		.name_of_frame = xcalloc(frame_count, sizeof(uint32_t)),
 		.last_trace = xcalloc(frame_count, sizeof(uint32_t)),

@@ -29,9 +29,9 @@ struct callers {
 };
 
 void callers_init(struct callers *callers, struct stack_options options);
-/* `stand_ins` has, for each frame, its id in a group's key, and `alike` is from frames_first_alike.
- * Callers without samples of their own are added to `groups`. */
+/* `representatives` has, for each frame, its id in a group's key, and `alike` is from
+ * frames_first_alike. Callers without samples of their own are added to `groups`. */
 void callers_count(struct callers *callers, const struct profile *profile,
-                   const struct tally *traces, const row_id *stand_ins, const row_id *alike,
+                   const struct tally *traces, const row_id *representatives, const row_id *alike,
                    struct tally *groups);
 void callers_deinit(struct callers *callers);

@@ -1,3 +1,7 @@
+/* A profile has a container row for each cgroup of each run, so the rows are first mapped to the
+ * containers that a user would tell apart; a `use` is an index into those. One pass over the
+ * samples then sums them by container and function, which gives the totals, the kernel's share
+ * and the hottest function. Throttling comes from the usage rows. */
 #include "view/containers.h"
 
 #include "base/alloc.h"
@@ -13,7 +17,7 @@ struct identity {
 };
 
 /* A function in a container. It is told by its name, else by its bounds, else by one address. */
-struct spot {
+struct function_key {
 	uint32_t use;
 	uint32_t is_kernel;
 	string_id name;
@@ -22,40 +26,40 @@ struct spot {
 };
 
 /* Where the latest sample in a frame counted. */
-struct shortcut {
+struct hint {
 	uint32_t use;
-	uint32_t spot; /* 0 before the first */
+	uint32_t key; /* 0 before the first */
 };
 
-struct census {
+struct counter {
 	const struct query *query;
 	container_list uses;
 	uint32_t *use_of_group;
-	struct tally spots;
-	struct shortcut *shortcuts;
-	VEC(row_id) frame_of_spot;
+	struct tally functions;
+	struct hint *hints;
+	VEC(row_id) frame_of_key;
 };
 
-static void list_containers(struct census *census)
+static void list_containers(struct counter *counter)
 {
-	const struct profile *profile = census->query->profile;
+	const struct profile *profile = counter->query->profile;
 	row_id count = profile_count(profile, TABLE_CONTAINER);
 	struct row_set identities;
 
 	row_set_init(&identities, sizeof(struct identity));
-	vec_push(&census->uses, (struct container_use){ 0 });
-	census->use_of_group = xcalloc(count, sizeof(uint32_t));
+	vec_push(&counter->uses, (struct container_use){ 0 });
+	counter->use_of_group = xcalloc(count, sizeof(uint32_t));
 	for (row_id group = 0; group < count; group++) {
-		row_id label = census->query->labels[group];
+		row_id label = counter->query->labels[group];
 		const struct label_row *row = profile_label(profile, label);
 		struct identity identity = { row->name, row->runtime_id, row->cid };
 		uint32_t use = row_set_add(&identities, &identity);
 
-		if (use == census->uses.len)
-			vec_push(&census->uses, (struct container_use){ 0 });
-		if (label_is_newer(profile, label, census->uses.items[use].label))
-			census->uses.items[use].label = label;
-		census->use_of_group[group] = use;
+		if (use == counter->uses.len)
+			vec_push(&counter->uses, (struct container_use){ 0 });
+		if (label_is_newer(profile, label, counter->uses.items[use].label))
+			counter->uses.items[use].label = label;
+		counter->use_of_group[group] = use;
 	}
 	row_set_deinit(&identities);
 }
@@ -71,80 +75,80 @@ static string_id counted_event(const struct query *query)
 	return profile_event(query->profile, event)->name;
 }
 
-static uint32_t find_spot(struct census *census, uint32_t use, row_id frame)
+static uint32_t find_key(struct counter *counter, uint32_t use, row_id frame)
 {
-	const struct profile *profile = census->query->profile;
+	const struct profile *profile = counter->query->profile;
 	row_id function = profile_frame(profile, frame)->function;
 	string_id name = profile_function(profile, function)->name;
-	struct spot spot = {
+	struct function_key key = {
 		.use = use,
 		.is_kernel = frame_is_kernel(profile, frame),
 		.name = name,
 		.function = name ? 0 : function,
 		.frame = function ? 0 : frame,
 	};
-	uint32_t index = tally_add(&census->spots, &spot, (struct amount){ 0 });
+	uint32_t index = tally_add(&counter->functions, &key, (struct amount){ 0 });
 
-	if (census->frame_of_spot.len < census->spots.amounts.len)
-		vec_push(&census->frame_of_spot, frame);
+	if (counter->frame_of_key.len < counter->functions.amounts.len)
+		vec_push(&counter->frame_of_key, frame);
 	return index;
 }
 
-static void count_sample(struct census *census, const struct sample *sample)
+static void count_sample(struct counter *counter, const struct sample *sample)
 {
-	const struct profile *profile = census->query->profile;
-	row_id frame = filter_frame_of(census->query->filter, sample);
-	uint32_t use = census->use_of_group[profile_task(profile, sample->task)->container];
-	struct shortcut *shortcut = &census->shortcuts[frame];
+	const struct profile *profile = counter->query->profile;
+	row_id frame = filter_frame_of(counter->query->filter, sample);
+	uint32_t use = counter->use_of_group[profile_task(profile, sample->task)->container];
+	struct hint *hint = &counter->hints[frame];
 	struct amount amount = amount_of_sample(profile, sample);
 
 	if (sample->state == STATE_BLOCKED)
-		census->uses.items[use].blocked_seconds += amount_seconds(amount);
+		counter->uses.items[use].blocked_seconds += amount_seconds(amount);
 	if (sample->state == STATE_RUNNABLE)
-		census->uses.items[use].runnable_seconds += amount_seconds(amount);
-	if (!shortcut->spot || shortcut->use != use)
-		*shortcut = (struct shortcut){ use, find_spot(census, use, frame) };
-	amount_add(&census->spots.amounts.items[shortcut->spot], amount);
+		counter->uses.items[use].runnable_seconds += amount_seconds(amount);
+	if (!hint->key || hint->use != use)
+		*hint = (struct hint){ use, find_key(counter, use, frame) };
+	amount_add(&counter->functions.amounts.items[hint->key], amount);
 }
 
-static void count_samples(struct census *census)
+static void count_samples(struct counter *counter)
 {
-	const struct query *query = census->query;
+	const struct query *query = counter->query;
 	string_id event = counted_event(query);
 
 	for (struct sample_iter it = sample_log_iter(&query->profile->samples); sample_next(&it);) {
 		if (filter_passes(query->filter, &it.sample) &&
 		    profile_event(query->profile, it.sample.event)->name == event)
-			count_sample(census, &it.sample);
+			count_sample(counter, &it.sample);
 	}
 }
 
-static void sum_spots(struct census *census)
+static void sum_functions(struct counter *counter)
 {
-	for (uint32_t i = 0; i < census->frame_of_spot.len; i++) {
-		const struct spot *spot = row_set_at(&census->spots.keys, i);
-		struct amount amount = census->spots.amounts.items[i];
-		struct container_use *use = &census->uses.items[spot->use];
+	for (uint32_t i = 0; i < counter->frame_of_key.len; i++) {
+		const struct function_key *key = row_set_at(&counter->functions.keys, i);
+		struct amount amount = counter->functions.amounts.items[i];
+		struct container_use *use = &counter->uses.items[key->use];
 
 		amount_add(&use->total, amount);
-		if (spot->is_kernel)
+		if (key->is_kernel)
 			amount_add(&use->kernel, amount);
 		if (amount_compare(amount, use->hottest) > 0) {
 			use->hottest = amount;
-			use->hottest_frame = census->frame_of_spot.items[i];
+			use->hottest_frame = counter->frame_of_key.items[i];
 		}
 	}
 }
 
-static void sum_throttling(struct census *census)
+static void sum_throttling(struct counter *counter)
 {
-	const struct query *query = census->query;
+	const struct query *query = counter->query;
 
 	for (row_id id = 1; id < profile_count(query->profile, TABLE_USAGE); id++) {
 		const struct usage_row *row = profile_usage(query->profile, id);
 		row_id label = query->labels[row->container];
 		struct container_use *use =
-			&census->uses.items[census->use_of_group[row->container]];
+			&counter->uses.items[counter->use_of_group[row->container]];
 
 		/* The limit of a part is not that of the whole. */
 		if (profile_label(query->profile, label)->container != row->container)
@@ -171,27 +175,26 @@ container_list containers_of(const struct query *query)
 {
 	double seconds = summary_seconds_between(query->profile, query->filter->first_time,
 	                                         query->filter->last_time);
-	struct census census = { .query = query };
+	struct counter counter = { .query = query };
 	container_list busy = { 0 };
 
-	tally_init(&census.spots, sizeof(struct spot));
-	vec_push(&census.frame_of_spot, 0);
-	census.shortcuts =
-		xcalloc(profile_count(query->profile, TABLE_FRAME), sizeof(struct shortcut));
-	list_containers(&census);
-	count_samples(&census);
-	sum_spots(&census);
-	sum_throttling(&census);
-	vec_each(use, &census.uses) {
+	tally_init(&counter.functions, sizeof(struct function_key));
+	vec_push(&counter.frame_of_key, 0);
+	counter.hints = xcalloc(profile_count(query->profile, TABLE_FRAME), sizeof(struct hint));
+	list_containers(&counter);
+	count_samples(&counter);
+	sum_functions(&counter);
+	sum_throttling(&counter);
+	vec_each(use, &counter.uses) {
 		use->cores = seconds > 0 ? use->total.cpu_seconds / seconds : 0;
 		if (use->total.samples)
 			vec_push(&busy, *use);
 	}
 	vec_sort(&busy, busiest_first, NULL);
-	vec_free(&census.uses);
-	free(census.use_of_group);
-	free(census.shortcuts);
-	tally_deinit(&census.spots);
-	vec_free(&census.frame_of_spot);
+	vec_free(&counter.uses);
+	free(counter.use_of_group);
+	free(counter.hints);
+	tally_deinit(&counter.functions);
+	vec_free(&counter.frame_of_key);
 	return busy;
 }

@@ -1,3 +1,6 @@
+/* A filter is a range of time and three arrays of flags, for the profile's events, tasks and
+ * stacks. Making it tests every row against the user's words, once. It owns the arrays, and fits
+ * only the profile that it was made from. */
 #include "view/filter.h"
 
 #include <string.h>

@@ -13,7 +13,8 @@ static void container_cid(const struct profile *profile, row_id label, struct bu
 	buffer_printf(out, "%" PRIu32, label_cid(profile, label));
 }
 
-/* The kernel gives a dead container's cid to the next one. */
+/* A cid alone does not tell containers apart, because the kernel gives a dead container's cid to
+ * the next one. */
 static void container_identity(const struct profile *profile, row_id label, struct buffer *out)
 {
 	const struct label_row *row = profile_label(profile, label);

@@ -162,3 +162,10 @@ row_id *stacks_first_alike(const struct profile *profile, const row_id *alike_fr
 	vec_free(&firsts);
 	return alike;
 }
+
+bool lines_nest_too_deeply(const struct profile *profile, row_id line)
+{
+	for (size_t depth = 0; line && depth <= MAX_INLINE_DEPTH; depth++)
+		line = profile_line(profile, line)->caller;
+	return line != 0;
+}

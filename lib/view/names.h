@@ -7,6 +7,7 @@
 
 /* The start of a function row that stands for inlined code, which has no bounds of its own. */
 #define INLINED_START_OFF UINT64_MAX
+#define MAX_INLINE_DEPTH 256
 
 typedef void (*name_fn)(const struct profile *profile, row_id id, struct buffer *out);
 
@@ -38,3 +39,5 @@ row_id *frames_first_alike(const struct profile *profile);
 /* For each stack, the first whose frames are alike, by the result of frames_first_alike. The
  * caller frees it. */
 row_id *stacks_first_alike(const struct profile *profile, const row_id *alike_frames);
+/* Whether more than MAX_INLINE_DEPTH calls are inlined at this place. They are then not shown. */
+bool lines_nest_too_deeply(const struct profile *profile, row_id line);

@@ -26,6 +26,9 @@ static const char *const gap_causes[] = {
 			   "kernel.kptr_restrict below 2",
 	[GAP_UNPROVEN] = "has no copy here that a build-id proves: use perf record --buildid-mmap, "
 			 "and --debug-dir for its files",
+	[GAP_OVER_BUDGET] =
+		"did not fit into its container's share of the recorder's memory: record "
+		"fewer processes with -p, or leave out --lines",
 };
 
 static void add_count(struct string_set *notes, const char *what, uint64_t count,

@@ -1,5 +1,8 @@
-/* A row of the profile is named once, when a sample first refers to it. The first row with given
- * names stands in for all that share them, so a sample costs one look-up of six integers. */
+/* Many rows of a profile show the same names: every address in one function, or one command in
+ * many processes. Comparing names for each sample would be slow. So a row is named once, when a
+ * sample first refers to it, and the first row with those names becomes the representative of
+ * all that share them. A sample's group is then a key of six representatives, and costs one
+ * look-up. */
 #include "view/query.h"
 
 #include <string.h>
@@ -10,21 +13,21 @@
 #include "view/branches.h"
 #include "view/labels.h"
 
-/* The stand-ins for the rows of one table. */
-struct stand_ins {
+/* The representatives for the rows of one table. */
+struct representatives {
 	const struct query *query;
 	enum key_source source;
-	row_id *of_row;      /* the stand-in plus one; 0 before the row is named */
+	row_id *of_row;      /* the representative plus one; 0 before the row is named */
 	const row_id *alike; /* for each row, one that has the same labels; or NULL */
 	struct string_set names;
 	VEC(row_id) of_name;
 	struct buffer name;
 };
 
-static void stand_ins_init(struct stand_ins *set, const struct query *query, enum key_source source,
-                           enum table table)
+static void representatives_init(struct representatives *set, const struct query *query,
+                                 enum key_source source, enum table table)
 {
-	*set = (struct stand_ins){
+	*set = (struct representatives){
 		.query = query,
 		.source = source,
 		.of_row = xcalloc(profile_count(query->profile, table), sizeof(row_id)),
@@ -33,7 +36,7 @@ static void stand_ins_init(struct stand_ins *set, const struct query *query, enu
 	vec_push(&set->of_name, 0);
 }
 
-static void stand_ins_deinit(struct stand_ins *set)
+static void representatives_deinit(struct representatives *set)
 {
 	free(set->of_row);
 	string_set_deinit(&set->names);
@@ -50,7 +53,7 @@ static void put_length(struct buffer *out, size_t len)
 }
 
 /* Each label is followed by its length, so that no two lists of labels read the same. */
-static const char *joined_labels(struct stand_ins *set, row_id id)
+static const char *joined_labels(struct representatives *set, row_id id)
 {
 	const struct query *query = set->query;
 
@@ -70,7 +73,7 @@ static const char *joined_labels(struct stand_ins *set, row_id id)
 	return buffer_text(&set->name);
 }
 
-static void choose_stand_in(struct stand_ins *set, row_id id)
+static void choose_representative(struct representatives *set, row_id id)
 {
 	row_id alike = set->alike ? set->alike[id] : id;
 
@@ -84,10 +87,10 @@ static void choose_stand_in(struct stand_ins *set, row_id id)
 	set->of_row[id] = set->of_row[alike];
 }
 
-PER_SAMPLE row_id stand_in(struct stand_ins *set, row_id id)
+static inline row_id representative(struct representatives *set, row_id id)
 {
 	if (!set->of_row[id])
-		choose_stand_in(set, id);
+		choose_representative(set, id);
 	return set->of_row[id] - 1;
 }
 
@@ -100,15 +103,15 @@ static bool groups_by(const key_list *keys, enum key_source source)
 	return false;
 }
 
-static void count_callers(struct query *query, struct stand_ins *frames, const row_id *alike,
+static void count_callers(struct query *query, struct representatives *frames, const row_id *alike,
                           const struct tally *traces, struct tally *groups)
 {
 	row_id count = profile_count(query->profile, TABLE_FRAME);
-	auto_free row_id *stand_ins = xcalloc(count, sizeof(*stand_ins));
+	auto_free row_id *representatives = xcalloc(count, sizeof(*representatives));
 
 	for (row_id frame = 0; frame < count; frame++)
-		stand_ins[frame] = stand_in(frames, frame);
-	callers_count(&query->callers, query->profile, traces, stand_ins, alike, groups);
+		representatives[frame] = representative(frames, frame);
+	callers_count(&query->callers, query->profile, traces, representatives, alike, groups);
 }
 
 static void tally_samples(struct query *query, const struct filter *filter, struct tally *groups)
@@ -122,21 +125,22 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 	auto_free row_id *alike_frames = frames_first_alike(profile);
 	auto_free row_id *alike_stacks = NULL;
 	struct tally traces;
-	struct stand_ins events;
-	struct stand_ins labels;
-	struct stand_ins tasks;
-	struct stand_ins frames;
-	struct stand_ins sources;
+	struct representatives events;
+	struct representatives labels;
+	struct representatives tasks;
+	struct representatives frames;
+	struct representatives sources;
 
 	tally_init(&traces, sizeof(struct group_trace));
-	stand_ins_init(&events, query, SOURCE_EVENT, TABLE_EVENT);
-	stand_ins_init(&labels, query, SOURCE_LABEL, TABLE_LABEL);
-	stand_ins_init(&tasks, query, SOURCE_TASK, TABLE_TASK);
-	stand_ins_init(&frames, query, SOURCE_FRAME, TABLE_FRAME);
-	stand_ins_init(&sources, query, SOURCE_FROM, TABLE_FRAME);
+	representatives_init(&events, query, SOURCE_EVENT, TABLE_EVENT);
+	representatives_init(&labels, query, SOURCE_LABEL, TABLE_LABEL);
+	representatives_init(&tasks, query, SOURCE_TASK, TABLE_TASK);
+	representatives_init(&frames, query, SOURCE_FRAME, TABLE_FRAME);
+	representatives_init(&sources, query, SOURCE_FROM, TABLE_FRAME);
 	if (!sort_keys_have(query->keys, "srcline"))
 		frames.alike = alike_frames;
-	/* About half of all stacks differ from another only within functions. */
+	/* Stacks that differ only in addresses within their functions read the same. That is about
+	 * half of all stacks, and joining them first halves the walking. */
 	if (needs_stacks && frames.alike)
 		alike_stacks = stacks_first_alike(profile, frames.alike);
 	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
@@ -153,18 +157,18 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 		                                   : filter_frame_of(filter, sample);
 		row_id source = by_source ? branch_source(profile, sample) : 0;
 		row_id label = query->labels[profile_task(profile, sample->task)->container];
-		struct group_trace trace = { .stack = sample->stack,
-			                     .is_cut = stack_is_cut(sample),
-			                     .ids = {
-						     [SOURCE_EVENT] =
-							     stand_in(&events, sample->event),
-						     [SOURCE_LABEL] = stand_in(&labels, label),
-						     [SOURCE_TASK] = stand_in(&tasks, sample->task),
-						     [SOURCE_FRAME] = stand_in(&frames, frame),
-						     [SOURCE_FROM] = stand_in(&sources, source),
-						     [SOURCE_CPU] = by_cpu ? sample->cpu : 0,
-						     [SOURCE_STATE] = by_state ? sample->state : 0,
-					     } };
+		struct group_trace
+			trace = { .stack = sample->stack,
+			          .is_cut = stack_is_cut(sample),
+			          .ids = {
+					  [SOURCE_EVENT] = representative(&events, sample->event),
+					  [SOURCE_LABEL] = representative(&labels, label),
+					  [SOURCE_TASK] = representative(&tasks, sample->task),
+					  [SOURCE_FRAME] = representative(&frames, frame),
+					  [SOURCE_FROM] = representative(&sources, source),
+					  [SOURCE_CPU] = by_cpu ? sample->cpu : 0,
+					  [SOURCE_STATE] = by_state ? sample->state : 0,
+				  } };
 
 		tally_add_hinted(groups, trace.ids, SOURCE_COUNT, amount, &hints[frame]);
 		if (alike_stacks)
@@ -178,11 +182,11 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 	if (needs_stacks)
 		count_callers(query, &frames, alike_frames, &traces, groups);
 	tally_deinit(&traces);
-	stand_ins_deinit(&events);
-	stand_ins_deinit(&labels);
-	stand_ins_deinit(&tasks);
-	stand_ins_deinit(&frames);
-	stand_ins_deinit(&sources);
+	representatives_deinit(&events);
+	representatives_deinit(&labels);
+	representatives_deinit(&tasks);
+	representatives_deinit(&frames);
+	representatives_deinit(&sources);
 }
 
 static int heaviest_first(const void *a, const void *b, void *context)
@@ -194,7 +198,8 @@ static int heaviest_first(const void *a, const void *b, void *context)
 
 	int order = amount_compare(second->children, first->children);
 
-	/* Of equals, the one with less time of its own is the caller. */
+	/* A caller and its only callee have the same total. The one with less time of its own is
+	 * the caller. */
 	return order ? order : amount_compare(first->amount, second->amount);
 }
 

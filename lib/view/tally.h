@@ -5,9 +5,6 @@
 #include "base/clock.h"
 #include "model/profile.h"
 
-/* The views are built for size, but a call here would pass amounts through memory. */
-#define PER_SAMPLE static inline __attribute__((always_inline))
-
 struct amount {
 	uint64_t samples;
 	double weight;      /* not an integer: no recording can make it wrap around */
@@ -25,7 +22,7 @@ void tally_init(struct tally *tally, size_t key_size);
 uint32_t tally_add(struct tally *tally, const void *key, struct amount amount);
 void tally_deinit(struct tally *tally);
 
-PER_SAMPLE void amount_add(struct amount *sum, struct amount more)
+static inline void amount_add(struct amount *sum, struct amount more)
 {
 	sum->samples += more.samples;
 	sum->weight += more.weight;
@@ -33,8 +30,8 @@ PER_SAMPLE void amount_add(struct amount *sum, struct amount more)
 }
 
 /* As tally_add, but tries `*hint` first and leaves the index there. */
-PER_SAMPLE void tally_add_hinted(struct tally *tally, const uint32_t *key, size_t words,
-                                 struct amount amount, uint32_t *hint)
+static inline void tally_add_hinted(struct tally *tally, const uint32_t *key, size_t words,
+                                    struct amount amount, uint32_t *hint)
 {
 	const uint32_t *known = row_set_at(&tally->keys, *hint);
 	uint32_t difference = 0;
@@ -48,8 +45,8 @@ PER_SAMPLE void tally_add_hinted(struct tally *tally, const uint32_t *key, size_
 		amount_add(&tally->amounts.items[*hint], amount);
 }
 
-PER_SAMPLE struct amount amount_of_sample(const struct profile *profile,
-                                          const struct sample *sample)
+static inline struct amount amount_of_sample(const struct profile *profile,
+                                             const struct sample *sample)
 {
 	const struct event_row *event = profile_event(profile, sample->event);
 	struct amount amount = { .samples = 1, .weight = (double)sample->weight };

@@ -1,4 +1,6 @@
-/* The log is read in blocks. A sample is held until no later block has an earlier one. */
+/* The log is nearly in order of time, and too large to sort as a whole. A first pass notes, for
+ * each block of it, the earliest time that is still to come. The second holds a sample back only
+ * until no later block has an earlier one. */
 #include "view/time_order.h"
 
 #include "base/alloc.h"

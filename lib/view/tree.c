@@ -1,3 +1,6 @@
+/* A tree is drawn from a cursor into each of its chains. The steps that all cursors share are
+ * the trunk, and are printed as they are. Where they differ, the cursors are split into branches
+ * by their next name, and each branch that is heavy enough is drawn in the same way. */
 #include "view/tree.h"
 
 #include "base/alloc.h"
@@ -10,17 +13,17 @@
 #define BRANCH_INDENT "          "
 
 /* How far the drawing has come along one chain. */
-struct strand {
+struct chain_cursor {
 	const uint32_t *step;
 	const struct amount *amount;
 };
 
-/* Strands that have the same next step. */
+/* Cursors that have the same next step. */
 struct branch {
 	uint32_t name;
 	uint32_t len;
 	struct amount amount;
-	struct strand *end; /* of those that were dealt to it; NULL if it is too small */
+	struct chain_cursor *end; /* of those that were dealt to it; NULL if it is too small */
 };
 
 struct painter {
@@ -28,7 +31,7 @@ struct painter {
 	struct amount total;
 	uint32_t *branch_of_name;    /* all 0 outside split() */
 	VEC(struct branch) branches; /* of each level that is being drawn, after an unused one */
-	VEC(struct strand) strands;
+	VEC(struct chain_cursor) cursors;
 	struct buffer margin;
 	struct buffer text;
 	FILE *out;
@@ -52,7 +55,7 @@ void forest_deinit(struct forest *forest)
 	vec_free(&forest->blocks);
 	free(painter->branch_of_name);
 	vec_free(&painter->branches);
-	vec_free(&painter->strands);
+	vec_free(&painter->cursors);
 	buffer_deinit(&painter->margin);
 	buffer_deinit(&painter->text);
 	free(painter);
@@ -81,12 +84,13 @@ static int heaviest_branch_first(const void *a, const void *b, void *context)
 }
 
 /* Adds a branch for each next step, and fills branch_of_name. */
-static void weigh_branches(struct painter *painter, const struct strand *strands, size_t count)
+static void weigh_branches(struct painter *painter, const struct chain_cursor *cursors,
+                           size_t count)
 {
 	uint32_t *branch_of_name = painter->branch_of_name;
 
-	for (const struct strand *strand = strands; strand < strands + count; strand++) {
-		uint32_t name = *strand->step;
+	for (const struct chain_cursor *cursor = cursors; cursor < cursors + count; cursor++) {
+		uint32_t name = *cursor->step;
 
 		if (!branch_of_name[name]) {
 			branch_of_name[name] = (uint32_t)painter->branches.len;
@@ -95,20 +99,20 @@ static void weigh_branches(struct painter *painter, const struct strand *strands
 
 		struct branch *branch = &painter->branches.items[branch_of_name[name]];
 
-		amount_add(&branch->amount, *strand->amount);
+		amount_add(&branch->amount, *cursor->amount);
 		branch->len++;
 	}
 }
 
-/* Adds the branches that are large enough, heaviest first, and deals their strands into `room`. */
-static void split(struct painter *painter, const struct strand *strands, size_t count,
-                  struct strand *room)
+/* Adds the branches that are large enough, heaviest first, and deals their cursors into `room`. */
+static void split(struct painter *painter, const struct chain_cursor *cursors, size_t count,
+                  struct chain_cursor *room)
 {
 	uint32_t *branch_of_name = painter->branch_of_name;
 	size_t first = painter->branches.len;
 	size_t kept = first;
 
-	weigh_branches(painter, strands, count);
+	weigh_branches(painter, cursors, count);
 
 	struct branch *branches = painter->branches.items;
 
@@ -119,11 +123,11 @@ static void split(struct painter *painter, const struct strand *strands, size_t 
 			room += branches[i].len;
 		}
 	}
-	for (const struct strand *strand = strands; strand < strands + count; strand++) {
-		struct branch *branch = &branches[branch_of_name[*strand->step]];
+	for (const struct chain_cursor *cursor = cursors; cursor < cursors + count; cursor++) {
+		struct branch *branch = &branches[branch_of_name[*cursor->step]];
 
 		if (branch->end)
-			*branch->end++ = *strand;
+			*branch->end++ = *cursor;
 	}
 	for (size_t i = first; i < painter->branches.len; i++) {
 		branch_of_name[branches[i].name] = 0;
@@ -136,14 +140,14 @@ static void split(struct painter *painter, const struct strand *strands, size_t 
 		           NULL);
 }
 
-static size_t count_shared_steps(const struct strand *strands, size_t count)
+static size_t count_shared_steps(const struct chain_cursor *cursors, size_t count)
 {
-	const uint32_t *first = strands->step;
+	const uint32_t *first = cursors->step;
 	size_t shared = SIZE_MAX;
 
 	/* A branch shares no less than one step. */
 	while (count-- && shared > 1) {
-		const uint32_t *steps = strands[count].step;
+		const uint32_t *steps = cursors[count].step;
 		size_t most = shared;
 
 		shared = 1;
@@ -165,21 +169,21 @@ static void flush_text(struct painter *painter)
 	painter->text.len = 0;
 }
 
-/* Writes the steps that all the strands share, the first on the current line, and skips them. */
-static void write_trunk(struct painter *painter, struct strand *strands, size_t count)
+/* Writes the steps that all the cursors share, the first on the current line, and skips them. */
+static void write_trunk(struct painter *painter, struct chain_cursor *cursors, size_t count)
 {
-	size_t shared = count_shared_steps(strands, count);
+	size_t shared = count_shared_steps(cursors, count);
 
 	for (size_t i = 0; i < shared; i++) {
 		if (i)
 			start_line(painter);
 		buffer_put_text(&painter->text,
-		                painter->forest->names.strings.items[strands->step[i]]);
+		                painter->forest->names.strings.items[cursors->step[i]]);
 		flush_text(painter);
 	}
 	fputc('\n', painter->out);
 	for (size_t i = 0; i < count; i++)
-		strands[i].step += shared;
+		cursors[i].step += shared;
 }
 
 static void start_branch(struct painter *painter, struct amount amount, bool is_last,
@@ -201,35 +205,36 @@ static void start_branch(struct painter *painter, struct amount amount, bool is_
 	buffer_put_text(&painter->margin, is_last ? " " BRANCH_INDENT : "|" BRANCH_INDENT);
 }
 
-/* `room` is as long as `strands`, and the two swap roles at each level. Recurses no deeper than a
+/* `room` is as long as `cursors`, and the two swap roles at each level. Recurses no deeper than a
  * chain is long. Returns whether it wrote anything. */
-static bool write_branches(struct painter *painter, struct strand *strands, size_t count,
-                           struct strand *room)
+static bool write_branches(struct painter *painter, struct chain_cursor *cursors, size_t count,
+                           struct chain_cursor *room)
 {
 	size_t margin_len = painter->margin.len;
 	size_t first = painter->branches.len;
 
-	split(painter, strands, count, room);
+	split(painter, cursors, count, room);
 
 	size_t end = painter->branches.len;
 
 	for (size_t i = first; i < end; i++) {
 		struct branch branch = painter->branches.items[i];
-		struct strand *own = branch.end - branch.len;
+		struct chain_cursor *own = branch.end - branch.len;
 
 		/* Only at the top can one branch hold all: below it, they would be in the trunk. */
 		start_branch(painter, branch.amount, i + 1 == end, branch.len == count);
 		write_trunk(painter, own, branch.len);
-		write_branches(painter, own, branch.len, strands + (own - room));
+		write_branches(painter, own, branch.len, cursors + (own - room));
 		painter->margin.len = margin_len;
 	}
 	painter->branches.len = first;
 	return end > first;
 }
 
-static struct strand *gather_strands(const struct forest *forest, const tail_list *tails)
+static struct chain_cursor *gather_strands(const struct forest *forest, const tail_list *tails)
 {
-	struct strand *strands = vec_reserve(&forest->painter->strands, 2 * (size_t)tails->len);
+	struct chain_cursor *cursors =
+		vec_reserve(&forest->painter->cursors, 2 * (size_t)tails->len);
 	size_t at = tails->last;
 
 	for (size_t i = tails->len; i--;) {
@@ -237,18 +242,18 @@ static struct strand *gather_strands(const struct forest *forest, const tail_lis
 		struct tail tail = block->tails[i % TAILS_PER_BLOCK];
 		const struct chain *chain = &forest->chains.items[tail.chain];
 
-		strands[i].step = forest->steps.items + chain->start + tail.skipped;
-		strands[i].amount = &chain->amount;
+		cursors[i].step = forest->steps.items + chain->start + tail.skipped;
+		cursors[i].amount = &chain->amount;
 		if (i % TAILS_PER_BLOCK == 0)
 			at = block->earlier;
 	}
-	return strands;
+	return cursors;
 }
 
 void tree_write(const struct forest *forest, const tail_list *tails, struct amount total, FILE *out)
 {
 	struct painter *painter = forest->painter;
-	struct strand *strands = gather_strands(forest, tails);
+	struct chain_cursor *cursors = gather_strands(forest, tails);
 
 	if (!painter->branches.len) {
 		vec_push(&painter->branches, (struct branch){ 0 });
@@ -258,6 +263,6 @@ void tree_write(const struct forest *forest, const tail_list *tails, struct amou
 	painter->forest = forest;
 	painter->total = total;
 	painter->out = out;
-	if (write_branches(painter, strands, tails->len, strands + tails->len))
+	if (write_branches(painter, cursors, tails->len, cursors + tails->len))
 		fputc('\n', out);
 }

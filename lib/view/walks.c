@@ -15,8 +15,8 @@ const struct stack_kind_text stack_kind_texts[STACK_KIND_COUNT] = {
 	                                "or a page fault: --call-graph fp needs no copy" },
 	[STACKS_TOO_DEEP] = { "too_deep", "have more frames than the recorder keeps: -g callee "
 	                                  "shows their inner ends" },
-	[STACKS_TOO_SLOW] = { "too_slow",
-	                      "took more than their container's share of time: lower -F" },
+	[STACKS_TOO_SLOW] = { "too_slow", "have unwind tables that take too many steps to follow: "
+	                                  "--call-graph fp needs no tables" },
 	[STACKS_FRAME_POINTERS] = { "frame_pointers",
 	                            "follow frame pointers alone, and may lack callers: "
 	                            "--call-graph dwarf checks them in 64-bit programs" },

@@ -11,8 +11,9 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from bench.measuring import measured_prof  # noqa: E402
 from harness.browser import Browser  # noqa: E402
-from harness.build import make, output_of  # noqa: E402
+from harness.build import output_of  # noqa: E402
 
 FUNCTIONS = 5000
 RUNS = 5
@@ -42,7 +43,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="prof-") as directory, ExitStack() as cleanup:
         text, page = Path(directory, "stacks"), Path(directory, "page.html")
         text.write_text(folded_stacks(count))
-        output_of(make("prof"), "flame", text, "-o", page)
+        output_of(measured_prof(), "flame", text, "-o", page)
         browser = Browser(cleanup)
         times = []
         for _ in range(RUNS):

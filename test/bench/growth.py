@@ -12,13 +12,13 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from bench.measuring import Cost, Figures, cost_of  # noqa: E402
-from harness.build import Workloads, make  # noqa: E402
+from bench.measuring import OTHER_PROF, Cost, Figures, cost_of, measured_prof  # noqa: E402
+from harness.build import Workloads  # noqa: E402
 from harness.cgroup import Cgroup, perf_hierarchy  # noqa: E402
 from harness.container import Container, libraries_of  # noqa: E402
+from harness.many_cpus import record_many_cpus  # noqa: E402
 from harness.process import Process, Processes, unique_name, wait_until  # noqa: E402
 from harness.prof import DEFAULT_FILE, Prof  # noqa: E402
-from harness.replay import replay  # noqa: E402
 
 USUAL = {"samples": 20_000, "stacks": 10_000, "processes": 200, "containers": 20,
          "mappings": 1000, "execs": 100}
@@ -84,8 +84,8 @@ class Bench:
     def saturate(self, figures: Figures) -> None:
         for _ in range(REPLAYED_PROCESSES):
             self._processes.start(*self._cgroup.command(sys.executable, "-c", REAL_PROGRAM))
-        totals, _ = replay(self._processes, "-G", self._cgroup.name, originals=2000, wakes=200,
-                           burst=FULL_RING)
+        totals, _ = record_many_cpus(self._processes, "-G", self._cgroup.name, originals=2000,
+                                     wakes=200, burst=FULL_RING)
         assert self._prof.report(sort="comm").recording["samples"] == totals["offered"]
         for measure, value in {
                 "saturation, thousand samples/s": 1e6 * totals["replayed"] / totals["capture_ns"],
@@ -98,14 +98,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kinds", nargs="*", default=[*USUAL, "cpus"], help="default: %(default)s")
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--prof", type=Path, help="another build, for all but cpus")
     options = parser.parse_args()
-    prof, figures = (options.prof or make("prof")).resolve(), Figures()
+    prof, figures = measured_prof(), Figures()
 
     with tempfile.TemporaryDirectory(prefix="prof-") as directory:
         os.chdir(directory)
         program = Workloads(Path(directory))("grow")
         for kind in options.kinds:
+            if kind == "cpus" and OTHER_PROF:
+                print("256 CPUs: left out, because the stand-in is linked with this tree's prof")
+                continue
             for factor in ([1] if kind == "cpus" else [1, 10]) * options.runs:
                 with ExitStack() as cleanup:
                     if kind == "cpus":

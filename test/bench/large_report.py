@@ -9,8 +9,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from bench.measuring import cost_of  # noqa: E402
-from harness.build import make, output_of  # noqa: E402
+from bench.measuring import cost_of, measured_prof  # noqa: E402
+from harness.build import output_of  # noqa: E402
 from harness.synthetic import SECOND, START, chunk, rows, varint  # noqa: E402
 
 SAMPLES, SAMPLES_PER_CHUNK = 10_000_000, 10_000
@@ -61,10 +61,10 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as directory:
         path = Path(directory) / "large.prof"
         write_recording(path)
-        report = json.loads(output_of(make("prof"), "report", "--json", path))
+        report = json.loads(output_of(measured_prof(), "report", "--json", path))
         assert sum(row["samples"] for row in report["rows"]) == SAMPLES
-        plain = cost_of(make("prof"), "report", path)
-        trees = cost_of(make("prof"), "report", "--children", "-g", path)
+        plain = cost_of(measured_prof(), "report", path)
+        trees = cost_of(measured_prof(), "report", "--children", "-g", path)
     print(f"report: {plain.cpu:.2f} s, {plain.megabytes:.0f} MB")
     print(f"report --children -g: {trees.cpu:.2f} s, {trees.megabytes:.0f} MB")
     return 0 if plain.cpu < 2 and plain.megabytes < 200 else 1

@@ -11,7 +11,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from harness.build import make, output_of  # noqa: E402
+from bench.measuring import measured_prof  # noqa: E402
+from harness.build import output_of  # noqa: E402
 
 RUNS = 9
 SCRIPT = """
@@ -35,7 +36,7 @@ def cost(usage: Path, *command: object) -> tuple[float, int]:
 
 
 def main() -> None:
-    prof = make("prof")
+    prof = measured_prof()
     node = Path(shutil.which("node") or "node").resolve()
     with tempfile.TemporaryDirectory(prefix="prof-") as name:
         directory = Path(name)

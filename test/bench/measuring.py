@@ -11,7 +11,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.build import make
 from harness.prof import recorder_of
+
+# Worked out on import, before a benchmark changes its directory.
+OTHER_PROF = Path(os.environ["PROF"]).resolve() if os.environ.get("PROF") else None
+
+
+def measured_prof() -> Path:
+    """The program that the variable PROF names, or else this tree's."""
+    return OTHER_PROF or make("prof")
 
 
 @dataclass
@@ -43,7 +52,7 @@ def cost_of(*argv: object, meanwhile: Callable[[int], object] | None = None) -> 
         if meanwhile:
             time.sleep(1)
             pid = int(Path(f"/proc/{timer.pid}/task/{timer.pid}/children").read_text())
-            if Path(str(argv[0])).name == "prof":
+            if argv[0] == measured_prof():
                 pid = recorder_of(pid)
             ring_bytes = unlisted_ring_bytes(pid)
             meanwhile(pid)

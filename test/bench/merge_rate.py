@@ -9,7 +9,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from harness.build import make, output_of  # noqa: E402
+from bench.measuring import measured_prof  # noqa: E402
+from harness.build import output_of  # noqa: E402
 from harness.synthetic import Node  # noqa: E402
 
 
@@ -25,7 +26,7 @@ def write_fleet(directory: Path) -> None:
 
 def is_within_limits(directory: Path, *command: object) -> bool:
     usage = directory / ".usage"
-    output_of("/usr/bin/time", "-f", "%U %S %M", "-o", usage, make("prof"), *command, directory)
+    output_of("/usr/bin/time", "-f", "%U %S %M", "-o", usage, measured_prof(), *command, directory)
     user, system, kib = map(float, usage.read_text().split())
     print(f"{command[0]}: {user + system:.1f} s, {kib * 1024 / 1e6:.0f} MB")
     return user + system < 5 and kib * 1024 < 500e6
@@ -38,7 +39,7 @@ def main() -> int:
         write_fleet(directory)
         passes = [is_within_limits(directory, "report"),
                   is_within_limits(directory, "merge", "-o", merged)]
-        report = json.loads(output_of(make("prof"), "report", "--json", merged))
+        report = json.loads(output_of(measured_prof(), "report", "--json", merged))
         assert sum(row["samples"] for row in report["rows"]) == 10_000_000
     return 0 if all(passes) else 1
 

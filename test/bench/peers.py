@@ -14,8 +14,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from bench.measuring import Cost, Figures, cost_of, cpu_so_far  # noqa: E402
-from harness.build import WORKLOADS, make, output_of  # noqa: E402
+from bench.measuring import Cost, Figures, cost_of, cpu_so_far, measured_prof  # noqa: E402
+from harness.build import WORKLOADS, output_of  # noqa: E402
 from harness.cgroup import Cgroup, perf_hierarchy  # noqa: E402
 from harness.guest import CACHE  # noqa: E402
 from harness.process import Processes, unique_name  # noqa: E402
@@ -31,7 +31,7 @@ MIXED = ("sh", WORKLOADS / "mixed.sh", 60)
 STEADY = ("/usr/bin/python3", "-c", "import json\nwhile True: json.loads(json.dumps([[1]] * 999))")
 PERF_RECORD = ("perf", "record", "-q", "-e", "cpu-clock", "-F", 997, "--call-graph", "dwarf")
 SAMPLY = shutil.which("samply", path=f"{os.environ['PATH']}:{CACHE}/samply/bin")
-PROF = make("prof")
+PROF = measured_prof()
 
 
 @contextmanager
@@ -102,7 +102,7 @@ def warm_recorder(figures: Figures) -> None:
 
 
 def idle_machine(figures: Figures) -> None:
-    cpu = cpu_while_warm("-a", "--rotate", "1m", "-o", "shelf")
+    cpu = cpu_while_warm("-a", "--rotate", "1m", "-o", "rotation")
     figures.add("An idle machine, % of a core", "prof", 100 * cpu / (WARM_UNTIL - WARM_FROM))
 
 

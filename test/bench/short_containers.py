@@ -9,7 +9,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from harness.build import Workloads, make  # noqa: E402
+from bench.measuring import measured_prof  # noqa: E402
+from harness.build import Workloads  # noqa: E402
 from harness.container import Container, come_and_go  # noqa: E402
 from harness.process import Processes  # noqa: E402
 from harness.prof import BY_CONTAINER, Prof  # noqa: E402
@@ -17,7 +18,7 @@ from harness.prof import BY_CONTAINER, Prof  # noqa: E402
 
 def measure(processes: Processes, count: int, milliseconds: int) -> dict[str, int]:
     """How many containers got what."""
-    prof = Prof(make("prof"), processes)
+    prof = Prof(measured_prof(), processes)
     image = {"/spin": Workloads(processes.directory)("spin", "-static")}
     recorder = prof.start("-a")
     boxes = come_and_go(lambda: Container(processes, image), count, "/spin", milliseconds,

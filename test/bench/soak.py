@@ -12,7 +12,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from harness.build import Workloads, make  # noqa: E402
+from bench.measuring import measured_prof  # noqa: E402
+from harness.build import Workloads  # noqa: E402
 from harness.container import Container, come_and_go  # noqa: E402
 from harness.process import Processes  # noqa: E402
 from harness.prof import recorder_of  # noqa: E402
@@ -25,17 +26,17 @@ def footprint(pid: int) -> str:
 
 
 def soak(processes: Processes, minutes: int) -> None:
-    prof = shutil.copy(make("prof"), processes.directory)
+    prof = shutil.copy(measured_prof(), processes.directory)
     image = {"/spin": Workloads(processes.directory)("spin", "-static")}
     recorder = processes.start(prof, "--container", "prof-soak-*", "--rotate", "10s", "--keep", 6,
-                               "-o", "shelf")
+                               "-o", "rotation")
     start, containers = time.monotonic(), 0
     for minute in range(1, minutes + 1):
         while time.monotonic() < start + 60 * minute:
             come_and_go(lambda: Container(processes, image, prefix="prof-soak-"), 1, "/spin", 100)
             containers += 1
             time.sleep(0.8)
-        files = len(list(processes.directory.glob("shelf/*.prof")))
+        files = len(list(processes.directory.glob("rotation/*.prof")))
         held = footprint(recorder_of(recorder.pid))
         print(f"{minute:3} min {containers:5} containers {held} {files} files", flush=True)
     print(recorder.stop().stderr, end="")

@@ -10,7 +10,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from harness.build import Workloads, make, output_of  # noqa: E402
+from bench.measuring import measured_prof  # noqa: E402
+from harness.build import Workloads, output_of  # noqa: E402
 
 RUNS = 5
 
@@ -26,7 +27,7 @@ def main() -> int:
         workload = Workloads(Path(directory))
         program = (workload("stepped"), "sort")
         bare = (workload("bare_steps"), *program)
-        traced = (make("prof"), "bts", "--step", "-o", Path(directory, "prof.data"), *program)
+        traced = (measured_prof(), "bts", "--step", "-o", Path(directory, "prof.data"), *program)
         steps = int(output_of(*bare))
         turns = [(seconds_of(*bare), seconds_of(*traced)) for _ in range(RUNS)]
     bare_rate, rate = (steps / statistics.median(seconds) for seconds in zip(*turns))

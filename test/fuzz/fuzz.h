@@ -1,4 +1,4 @@
-/* The fuzz targets (docs/fuzzing.md), and what they share. */
+/* The fuzz targets (docs/hacking.md), and what they share. */
 #pragma once
 
 #include <stdlib.h>

@@ -5,18 +5,18 @@
 
 #include "base/alloc.h"
 #include "base/fd.h"
-#include "base/json.h"
 #include "base/number.h"
+#include "codec/json.h"
+#include "container/cgroup_path.h"
+#include "container/engines.h"
+#include "container/oci.h"
 #include "fuzz.h"
+#include "kernel/kallsyms.h"
+#include "lang/jit/jit_file.h"
 #include "probe/kept.h"
-#include "runtime/cgroup_path.h"
-#include "runtime/engines.h"
-#include "runtime/oci.h"
-#include "source/cgroupfs.h"
-#include "source/cpus.h"
-#include "source/procfs.h"
-#include "symbol/kallsyms.h"
-#include "track/jit_file.h"
+#include "system/cgroupfs.h"
+#include "system/cpus.h"
+#include "system/procfs.h"
 
 #define PID 7
 #define GONE_PID INT32_MAX

@@ -2,12 +2,12 @@
  * and the content of a ring, which also serves as the AUX area and as a program's BTF. */
 #include "base/alloc.h"
 #include "base/number.h"
+#include "branch/bts_thread.h"
 #include "bts.h"
-#include "event/abi.h"
-#include "event/event.h"
 #include "fuzz.h"
-#include "source/bts_thread.h"
-#include "symbol/bpf_programs.h"
+#include "kernel/bpf_programs.h"
+#include "source/perf/perf_record.h"
+#include "system/perf_abi.h"
 
 #define RING_BYTES 4096
 #define BTF_TYPES 4
@@ -34,9 +34,10 @@ static void parse_record(const struct event_layout *layout, struct cursor record
 {
 	/* A copy of its own, so that ASan sees a read past the record. */
 	auto_free void *copy = xmemdup(record.at, record.left);
+	struct registers registers;
 	struct event event;
 
-	if (!event_parse(layout, cur_make(copy, record.left), &event))
+	if (!event_parse(layout, cur_make(copy, record.left), &event, &registers))
 		return;
 	if (event.type == EVENT_MMAP)
 		touch_text(event.mmap.path);
@@ -50,13 +51,13 @@ static void parse_record(const struct event_layout *layout, struct cursor record
 		free(xmemdup(event.sample.user_stack.at, event.sample.user_stack.left));
 }
 
-static void check_branches(void *context, const struct branch_batch *batch)
+static void check_branches(void *context, struct event *batch)
 {
-	size_t count = bts_count(batch->records).kept;
+	size_t count = bts_count(batch->branches.records).kept;
 	auto_free struct branch *branches = xmalloc(count * sizeof(*branches));
 
 	(void)context;
-	REQUIRE(bts_emit(batch->records, branches) == count);
+	REQUIRE(bts_emit(batch->branches.records, branches) == count);
 	for (size_t i = 0; i < count; i++)
 		REQUIRE((int64_t)branches[i].from_pc > 0 && (int64_t)branches[i].to_pc > 0);
 }
@@ -102,10 +103,13 @@ static void read_records(const struct event_layout *layout, struct ring ring)
 
 static void read_branches(struct ring ring, uint8_t *aux)
 {
-	struct bts_thread thread = { .ring = ring, .aux = aux, .aux_size = aux ? RING_BYTES : 0 };
+	struct bts_thread thread = { .sink.take = check_branches,
+		                     .ring = ring,
+		                     .aux = aux,
+		                     .aux_size = aux ? RING_BYTES : 0 };
 
-	bts_thread_drain(&thread, check_branches, NULL);
-	bts_thread_finish(&thread, check_branches, NULL);
+	bts_thread_drain(&thread);
+	bts_thread_finish(&thread);
 	buffer_deinit(&thread.gathered);
 	buffer_deinit(&thread.ring.wrapped);
 }

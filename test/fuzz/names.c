@@ -3,10 +3,10 @@
 #include "base/escape.h"
 #include "base/number.h"
 #include "demangle/demangle.h"
-#include "event/abi.h"
 #include "fuzz.h"
+#include "lang/jit/jit_table.h"
 #include "probe/arguments.h"
-#include "symbol/jit_table.h"
+#include "system/perf_abi.h"
 
 #define JIT_NOW (1ULL << 40)
 /* Where seeds.py puts its code. */
@@ -18,12 +18,13 @@ static void describe_operands(char *operands, const struct unwind_arch *arch)
 {
 	auto_buffer struct buffer out = { 0 };
 	uint64_t words[REGISTER_COUNT];
-	struct sample_event hit = { .regs_abi = PERF_SAMPLE_REGS_ABI_64,
-		                    .user_regs = cur_make(words, sizeof(words)),
+	struct registers registers;
+	struct sample_event hit = { .registers = &registers,
 		                    .user_stack = cur_make(words, sizeof(words)) };
 
 	for (size_t i = 0; i < COUNT_OF(words); i++)
 		words[i] = 4096 + i;
+	registers = arch->read_sampled(hit.user_stack);
 	for (enum probe_kind kind = PROBE_ENTRY; kind <= PROBE_MARKER; kind++) {
 		arguments_describe(arch, kind, &(struct probe_site){ .operands = operands }, &hit,
 		                   &out);

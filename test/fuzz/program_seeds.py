@@ -98,8 +98,9 @@ def unwind(scratch: Path) -> Iterator[bytes]:
 
 def names(scratch: Path) -> Iterator[bytes]:
     """Those that the demanglers' tests spell out, some that a compiler makes, and operands."""
-    tests = [*ROOT.glob("test/unit/demangle*.c"), *ROOT.glob("test/e2e/test_*demangle*.py"),
-             ROOT / "test/e2e/test_rust_names.py"]
+    tests = [*ROOT.glob("test/unit/names/demangle*.c"),
+             *ROOT.glob("test/e2e/names/test_*demangle*.py"),
+             ROOT / "test/e2e/names/test_rust_names.py"]
     text = "".join(path.read_text() for path in tests)
     text += output_of("nm", build(scratch, "g++", "mangled.cc"))
     found = sorted(set(re.findall(r"\b_[ZR][\w$.]+", text)))

@@ -1,11 +1,11 @@
 /* Targets whose input is an ELF file, or a packed section of one. */
 #include "base/alloc.h"
 #include "base/number.h"
-#include "base/xz.h"
+#include "codec/xz.h"
 #include "fuzz.h"
-#include "probe/define.h"
-#include "symbol/image_load.h"
-#include "unwind/branch_kind.h"
+#include "image/load_tables.h"
+#include "isa/branch_kind.h"
+#include "probe/events.h"
 
 #define MAX_UNPACKED_BYTES MIB
 #define MAX_GO_FUNCTIONS 64

@@ -32,7 +32,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 			chosen = &targets[i];
 	}
 	if (!chosen) {
-		fputs("start with " TARGET_OPTION "NAME; docs/fuzzing.md has the names\n", stderr);
+		fputs("start with " TARGET_OPTION "NAME; docs/hacking.md has the names\n", stderr);
 		exit(2);
 	}
 	scratch_enter();

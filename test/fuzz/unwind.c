@@ -2,8 +2,8 @@
  * last bytes also serve as the stack, the kernel's chain and one more expression. */
 #include "base/number.h"
 #include "fuzz.h"
-#include "symbol/image.h"
-#include "unwind/branch_kind.h"
+#include "image/tables.h"
+#include "isa/branch_kind.h"
 #include "unwind/expression.h"
 
 /* seeds.py ends each file with a stack that is meant for this address. */
@@ -28,17 +28,18 @@ static struct cursor tail_of(struct cursor input, size_t len)
 	return cur_from(input, input.left - min_u64(len, input.left));
 }
 
-static struct code_info find_code(void *context, struct walk_frame frame)
+static void find_code(void *context, const struct walk_frame *frame, struct code_info *ret)
 {
 	struct walker *walker = context;
 	uint64_t off;
 
-	if (!elf_off_of_vaddr(walker->elf, frame.pc, &off))
-		return (struct code_info){ .kind = frame.pc % 2 ? CODE_NONE : CODE_NO_RULE };
+	if (!elf_off_of_vaddr(walker->elf, frame->pc, &off))
+		*ret = (struct code_info){ .kind = frame->pc % 2 ? CODE_NONE : CODE_NO_RULE };
 	/* The recorder has a cache of rules, without which a deep walk is slow. */
-	if (++walker->look_ups > MAX_LOOK_UPS)
-		return (struct code_info){ .kind = CODE_UNREADABLE };
-	return image_find_code(&walker->tables, off, frame.is_return);
+	else if (++walker->look_ups > MAX_LOOK_UPS)
+		*ret = (struct code_info){ .kind = CODE_UNREADABLE };
+	else
+		*ret = image_find_code(&walker->tables, off, frame->is_return);
 }
 
 static void walk_from(void *context, uint64_t vaddr)
@@ -94,7 +95,7 @@ static void evaluate(struct cursor code, struct cursor stack)
 	uint64_t value = STACK_START;
 
 	expression_evaluate(code, &registers, &(struct stack_copy){ STACK_START, stack }, &value,
-	                    &value);
+	                    &(uint32_t){ 0 }, &value);
 }
 
 void fuzz_unwind(struct cursor input)

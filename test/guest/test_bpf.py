@@ -26,11 +26,11 @@ scene() {
     WORKLOAD_COMM=second bpf second_to_come_and_go 30
     exec 3>&-
     wait $early
-    keeper=$(tail -n 1 ready)
+    holder=$(tail -n 1 ready)
     rm ready
     kill $recorder
     wait $recorder
-    kill $keeper
+    kill $holder
     prof report --json --sort comm,dso,sym /tmp/$name.data >$name.json
     prof export --format folded /tmp/$name.data >$name.folded
 }

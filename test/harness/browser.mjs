@@ -1,8 +1,11 @@
 // Opens a file in headless Chromium. Each line of input is the body of an async function of `page`,
 // Playwright's object; each line of output has its result, and the faults seen meanwhile.
+import { createRequire } from "node:module";
 import { createInterface } from "node:readline";
-import { chromium } from "playwright-core";
 
+// Playwright is installed with the page's other tools.
+const require = createRequire(new URL("../../web/package.json", import.meta.url));
+const { chromium } = require("playwright-core");
 const AsyncFunction = (async () => {}).constructor;
 const browser = await chromium.launch({ executablePath: process.argv[2] });
 const page = await browser.newPage({ viewport: { width: 1200, height: 640 }, offline: true });

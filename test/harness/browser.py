@@ -11,8 +11,8 @@ from harness.build import ROOT
 
 
 def what_is_missing() -> str | None:
-    if not (ROOT / "node_modules/playwright-core").exists():
-        return "playwright-core: run npm ci"
+    if not (ROOT / "web/node_modules/playwright-core").exists():
+        return "playwright-core: run npm ci --prefix web"
     return next((name for name in ("node", "chromium") if not shutil.which(name)), None)
 
 

@@ -3,8 +3,11 @@
 import functools
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 WORKLOADS = ROOT / "test" / "workloads"
@@ -13,9 +16,19 @@ WORKLOAD_FLAGS = ["-O1", "-g", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", "
                   "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls", "-Wl,--build-id"]
 
 
+def need(program: str, path: str | None = None) -> Path:
+    """Where a program is installed. Skips the test if it is not."""
+    found = shutil.which(program, path=path)
+    if not found:
+        pytest.skip(f"needs {program}")
+    return Path(found)
+
+
 def output_of(*argv: object) -> str:
     """The standard output of a program that must succeed."""
     words = [str(word) for word in argv]
+    if "/" not in words[0]:
+        need(words[0])
     done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, text=True,
                           errors="replace")
     if done.returncode != 0:

@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from harness.build import output_of
+from harness.alone import check_command
+from harness.build import need, output_of
 from harness.process import GATE, Process, Processes, Result, unique_name
 
 RUNC = shutil.which("runc") or "/usr/sbin/runc"
@@ -61,7 +62,8 @@ class Container:
     command starts. Workloads take `comm` as theirs, which is `name` without `prefix`. `process`
     and `linux` replace entries in those parts of the OCI configuration: rlimits, seccomp,
     resources... `runtime` is the command that stands for runc. Another container in place
-    of `files` makes this one a replica, on the same lower layer.
+    of `files` makes this one a replica, on the same lower layer. Its cgroup is below `parent`,
+    if that names one, so that `-G` can follow containers that do not run yet.
     """
 
     def __init__(self, processes: Processes, files: "Mapping[str, Path] | Container", *,
@@ -71,10 +73,11 @@ class Container:
                  process: Mapping[str, Any] | None = None,
                  linux: Mapping[str, Any] | None = None,
                  runtime: Sequence[str] = (RUNC,), prefix: str = "",
-                 upper_on_tmpfs: bool = False) -> None:
+                 upper_on_tmpfs: bool = False, parent: str = "") -> None:
+        need(runtime[-1])
         self.comm = unique_name()
         self.name = prefix + self.comm
-        self.cgroup = self.name
+        self.cgroup = f"{parent}/{self.name}" if parent else self.name
         self.bundle = processes.directory / self.name
         self.root = self.bundle / "rootfs"
         self._processes = processes
@@ -118,11 +121,6 @@ class Container:
         entry = next(entry for entry in entries if entry["type"] == kind)
         entry["path"] = f"/proc/{pid}/ns/{kind.replace('network', 'net')}"
 
-    def lingering(self) -> "Container":
-        """Its workload outlives a pause of the recorder. For tests that are not about haste."""
-        self.config["process"]["env"].append("WORKLOAD_LINGER=1")
-        return self
-
     def add_user_namespace(self) -> None:
         """Makes the container's root an ordinary user of the host."""
         mapping = [{"containerID": 0, "hostID": ROOT_IN_USER_NAMESPACE, "size": NOBODY + 1}]
@@ -131,6 +129,7 @@ class Container:
 
     def start(self, *argv: object) -> Process:
         """The result is runc, which passes on streams, signals and the exit status."""
+        check_command(argv)
         self.config["process"]["args"] = [str(word) for word in argv]
         (self.bundle / "config.json").write_text(json.dumps(self.config))
         return self._processes.start(*self._runc, "run", "--bundle", self.bundle, self.name)
@@ -145,9 +144,19 @@ class Container:
         runc.wait_at_gate()
         return runc
 
+    def held(self, *argv: object) -> Process:
+        """Runs a workload, and holds it before its exit until release() or finish()."""
+        return self.gated(*argv).work()
+
     def start_another(self, *argv: object) -> Process:
         """Starts another command in the running container, gated if the first was."""
         return self._processes.start(*self._runc, "exec", self.name, *argv)
+
+    def hold_another(self, *argv: object) -> Process:
+        """Like held(), in a container that was started by gated() or held()."""
+        runc = self.start_another(*argv)
+        runc.wait_at_gate()
+        return runc.work()
 
     def exec(self, *argv: object) -> Result:
         return self.start_another(*argv).finish()

@@ -13,7 +13,7 @@ from typing import Any
 from harness.build import output_of
 from harness.cgroup import directories_of
 from harness.container import copy_files
-from harness.process import Processes, unique_name
+from harness.process import GATE, Processes, unique_name
 
 CONFIG = """version = 2
 root = "{directory}/root"
@@ -116,13 +116,14 @@ class Containerd:
         shutil.rmtree(scratch)
         return name
 
-    def run(self, image: str, runtime_id: str, *argv: object,
-            annotations: Mapping[str, str] | None = None) -> str:
-        """Runs a workload in a container and removes that. Gives the workload's comm."""
+    def held(self, image: str, runtime_id: str, *argv: object,
+             annotations: Mapping[str, str] | None = None) -> str:
+        """Runs a workload in a container, and holds it before its exit. Gives its comm."""
         comm = unique_name()
         options = [f"--annotation={key}={value}" for key, value in (annotations or {}).items()]
-        self._processes.run(*self.run_command("--env", f"WORKLOAD_COMM={comm}", *options, image,
-                                              runtime_id, *argv))
+        options += [f"--env={name}={value}"
+                    for name, value in {**GATE, "WORKLOAD_COMM": comm}.items()]
+        self._processes.gated(*self.run_command(*options, image, runtime_id, *argv)).work()
         return comm
 
     def _remove_containers(self) -> None:

@@ -45,8 +45,6 @@ def pprof_counts(path: Path, *options: str) -> Counter[str]:
 
 
 def perf(processes: Processes, *args: object) -> str:
-    if not shutil.which("perf"):
-        pytest.skip("needs perf")
     done = processes.run("perf", *args)
     assert "Warning:" not in done.stderr
     return done.stdout

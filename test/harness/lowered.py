@@ -19,7 +19,7 @@ def build_lowered(directory: Path, limits: Mapping[str, Mapping[str, int]]) -> P
         (directory / path).parent.mkdir(parents=True, exist_ok=True)
         (directory / path).write_text(text)
 
-    sources = [path.relative_to(ROOT) for pattern in ("*.c", "cmd/*.c", "lib/*/*.c")
+    sources = [path.relative_to(ROOT) for pattern in ("*.c", "cmd/*.c", "lib/**/*.c")
                for path in ROOT.glob(pattern)]
     parts = [directory / path if str(path) in limits
              else ROOT / "build/musl" / path.with_suffix(".o") for path in sources]

@@ -5,11 +5,11 @@ from collections import Counter
 from harness.process import Process, Processes
 
 
-def start_perf(processes: Processes, pid: int) -> Process:
+def start_perf(processes: Processes, pid: int, *sampling: object) -> Process:
     """Starts to record the process into perf.data, and waits until sampling is on."""
     # perf runs its command once the events are enabled. This one is a gate, like a workload's.
     return processes.gated("perf", "record", "--quiet", "--no-buildid", "--no-buildid-cache",
-                           "--no-bpf-event", "-e", "cpu-clock", "-F", 997, "-p", pid,
+                           "--no-bpf-event", *sampling, "-p", pid,
                            "-o", "perf.data", "--", "sh", "-c", "echo ready; cat")
 
 

@@ -10,6 +10,9 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from harness.alone import check_command
+from harness.build import need
+
 # Only a hang reaches this, however loaded the machine is.
 TIMEOUT = 60
 GATE = {"WORKLOAD_GATE": "1"}
@@ -54,7 +57,10 @@ class Process:
 
     def __init__(self, argv: Sequence[object], cwd: Path,
                  env: Mapping[str, str] | None = None) -> None:
+        check_command(argv)
         self._argv = [str(word) for word in argv]
+        if "/" not in self._argv[0]:
+            need(self._argv[0], (env or {}).get("PATH"))
         self._child = subprocess.Popen(
             self._argv, cwd=cwd, env={**os.environ, **(env or {})}, start_new_session=True,
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
@@ -65,10 +71,20 @@ class Process:
         return self._child.poll() is None
 
     def wait_at_gate(self) -> None:
-        """Waits until a workload that has GATE in its environment is in begin()."""
+        """Waits until a workload that has GATE in its environment is at a gate."""
         assert self._child.stdout
         assert select.select([self._child.stdout], [], [], TIMEOUT)[0], "the workload is silent"
         assert self._child.stdout.readline() == "ready\n", self.finish(status=None).stderr
+
+    def work(self) -> "Process":
+        """Lets a gated workload do its work, and holds it before its exit.
+
+        prof can read a process's files and its container's name only while the process lives. A
+        test that is not about short lives therefore stops the recorder before the workload."""
+        assert self._child.stdin
+        print(file=self._child.stdin, flush=True)
+        self.wait_at_gate()
+        return self
 
     def wait_for(self, condition: Callable[[], object], what: str) -> None:
         """Like wait_until, but fails at once, with the program's words, if it ends first."""

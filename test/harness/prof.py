@@ -3,7 +3,9 @@
 import json
 import os
 import signal
+import time
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from harness.process import Process, Processes, Result, wait_until
 DEFAULT_FILE = "prof.data"
 ALL_KEYS = "comm,pid,tid,dso,sym"
 BY_CONTAINER = "container,comm,sym"
+REPORT_INTERVAL = 0.1
 # Gives exact counts, which no clock does on a virtual machine. The rings hold thousands of these.
 COUNT_FAULTS = ("-e", "page-faults:u", "-c", 1, "--call-graph", "none")
 
@@ -127,14 +130,35 @@ class Prof:
         return recorder
 
     def follow(self, workload: Process, *target: object) -> Report:
-        """Records a gated workload from its gate to its end: by its pid, or with `target`."""
+        """Records the work of a gated workload: by its pid, or with `target`."""
         recorder = self.start(*(target or ("-p", workload.pid)))
+        workload.work()
+        recorder.stop()
         workload.finish()
-        if target:
-            recorder.stop()
-        else:
-            recorder.finish()
         return self.report()
+
+    def record_held(self, *args: object) -> Report:
+        """Like record(), for a COMMAND that must not exit before the recorder has stopped."""
+        recorder = self._processes.gated(self.path, "record", *args).work()
+        recorder.send(signal.SIGTERM)
+        wait_until(lambda: not recorder.is_running(), "prof has ended its command")
+        recorder.finish(128 + signal.SIGTERM)
+        return self.report()
+
+    def wait_until_written(self, recorder: Process, condition: Callable[[Report], object],
+                           sort: str = BY_CONTAINER) -> None:
+        """Until the report on what a running recorder has written meets the condition."""
+        def holds() -> object:
+            time.sleep(REPORT_INTERVAL)
+            return condition(self.report(sort=sort))
+
+        recorder.wait_for(holds, "the recording has what the test waits for")
+
+    def outlive(self, recorder: Process, box: Container, running: Process, function: str) -> None:
+        """Ends and removes a held container once it is named. The recorder goes on."""
+        self.wait_until_written(recorder, lambda report: report.has_named(box, function))
+        running.finish()
+        box.remove()
 
     def report(self, *args: object, sort: str = ALL_KEYS) -> Report:
         return Report(self.run("report", "--json", "--sort", sort, *args).stdout)

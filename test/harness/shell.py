@@ -8,6 +8,7 @@ import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
+from harness.build import need
 from harness.process import TIMEOUT
 
 # In both shells, this key puts every completion on the line. bash has it already.
@@ -26,6 +27,7 @@ ECHOING_PROF = "prof() { printf '\\036%s\\037' \"$*\"; }"
 
 class Shell:
     def __init__(self, name: str, share: Path, directory: Path, cleanup: ExitStack) -> None:
+        need(name)
         self._terminal, theirs = pty.openpty()
         cleanup.callback(os.close, self._terminal)
         environment = {"PATH": os.environ["PATH"], "HOME": str(directory), "TERM": "vt100"}

@@ -1,6 +1,6 @@
 /* From its second write on, the writer seems 64 MiB behind. The kernel is the real one. */
 #include "base/number.h"
-#include "track/output.h"
+#include "record/output.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
 void __real_output_write(struct output *output, struct buffer *bytes);

@@ -23,8 +23,8 @@
 #include "base/fd.h"
 #include "base/map.h"
 #include "base/number.h"
-#include "source/perf_syscall.h"
-#include "source/procfs.h"
+#include "source/perf/perf_syscall.h"
+#include "system/procfs.h"
 
 #define PMU_TYPE 77
 #define PAGE 4096

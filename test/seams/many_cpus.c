@@ -11,8 +11,8 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/number.h"
-#include "source/perf_syscall.h"
-#include "source/sampler.h"
+#include "source/perf/perf_syscall.h"
+#include "source/perf/sampler.h"
 
 #define CPUS 256
 #define REAL_FREQUENCY 997
@@ -105,7 +105,7 @@ static void keep_original(struct cursor record)
 {
 	struct event event;
 
-	if (!event_parse(&kernel.sampler->sample_layout, record, &event) ||
+	if (!event_parse(&kernel.sampler->sample_layout, record, &event, NULL) ||
 	    event.type != EVENT_SAMPLE || !event.sample.user_stack.left)
 		return;
 
@@ -149,7 +149,7 @@ static void replay(void)
 	if (kernel.wakes)
 		kernel.capture_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - kernel.left_at;
 	else
-		sampler_stop(kernel.sampler);
+		event_fds_control(&kernel.sampler->fds, PERF_EVENT_IOC_DISABLE);
 	for (size_t cpu = 0; cpu < CPUS; cpu++)
 		report_loss(cpu);
 	if (kernel.wakes++ == setting("REPLAY_WAKES")) {
@@ -228,7 +228,7 @@ int __wrap_poll(struct pollfd *fds, nfds_t count, int timeout)
 	replay();
 	__real_poll(fds, count, 0);
 	/* The first ring of samples has reached its watermark. */
-	fds[1].revents = POLLIN;
+	fds[0].revents = POLLIN;
 	return 1;
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

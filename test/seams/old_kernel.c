@@ -1,6 +1,6 @@
 /* Refuses what the upstream kernel named by OLD_KERNEL (310, 418 or 504) lacks, as it would. */
 #include "base/fd.h"
-#include "source/perf_syscall.h"
+#include "source/perf/perf_syscall.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
 int __real_perf_syscall(struct perf_event_attr *attr, int pid, int cpu, unsigned long flags);

@@ -1,16 +1,19 @@
 /* Prints the path of each file whose tables prof loads. The kernel is the real one. */
 #include <stdio.h>
 
-#include "track/images.h"
+#include "image/images.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
-void __real_images_load(struct images *images, struct image *image, int fd, uint32_t pid);
-void __wrap_images_load(struct images *images, struct image *image, int fd, uint32_t pid);
+void __real_images_load(struct images *images, struct image *image, int fd,
+                        const struct mapper *mapper);
+void __wrap_images_load(struct images *images, struct image *image, int fd,
+                        const struct mapper *mapper);
 
-void __wrap_images_load(struct images *images, struct image *image, int fd, uint32_t pid)
+void __wrap_images_load(struct images *images, struct image *image, int fd,
+                        const struct mapper *mapper)
 {
 	puts(image->path);
 	fflush(stdout);
-	__real_images_load(images, image, fd, pid);
+	__real_images_load(images, image, fd, mapper);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

@@ -1,7 +1,6 @@
 """The threaded pipeline under ThreadSanitizer. Only `make test-threads` runs this file."""
 
 import secrets
-import time
 
 import pytest
 
@@ -9,7 +8,7 @@ from harness.build import make
 from harness.container import come_and_go
 from harness.prof import BY_CONTAINER, Prof
 
-pytestmark = pytest.mark.root
+pytestmark = [pytest.mark.root, pytest.mark.alone]
 
 
 @pytest.fixture
@@ -45,7 +44,8 @@ def test_generated_code(watched, container, workload):
                     mounts=[{"destination": "/tmp", "type": "tmpfs", "source": "tmpfs"}])
     recorder = watched.start("--container", box.name)
     running = box.gated("/jit", "anon", "/tmp/perf-1.map", "first", "second")
-    time.sleep(1)
+    running.work()
+    watched.wait_until_written(recorder, lambda report: report.samples(sym="second"))
     recorder.stop()
     running.finish()
 
@@ -53,8 +53,8 @@ def test_generated_code(watched, container, workload):
 
 
 def test_rotation(watched, prof, processes, workload, tmp_path):
-    watched.run("record", "--rotate", 1, "--keep", 2, "-o", "shelf",
+    watched.run("record", "--rotate", 1, "--keep", 2, "-o", "rotation",
                 workload("storm"), 200, workload("spin"), 30)
 
-    assert len(list(tmp_path.glob("shelf/*.prof"))) == 2
-    assert prof.report("shelf").samples(sym="hot") > 0
+    assert len(list(tmp_path.glob("rotation/*.prof"))) == 2
+    assert prof.report("rotation").samples(sym="hot") > 0

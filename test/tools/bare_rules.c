@@ -6,7 +6,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "unwind/bare_text.h"
+#include "isa/instruction.h"
+#include "unwind/bare_code.h"
 
 static void print_rule(bool is_found, const struct unwind_rule *rule)
 {
@@ -30,8 +31,9 @@ static void answer(const struct cfi *cfi, const struct bare_code *code, char *li
 	function.end = strtoull(line, &line, 16);
 	code->instruction_set->decode(bare_text_at(code, vaddr), vaddr, &instruction);
 	printf("%d", instruction.length);
-	print_rule(cfi_find_rule(cfi, vaddr - is_return, &rule), &rule);
-	print_rule(bare_code_find_rule(code, vaddr, is_return, function, &rule), &rule);
+	print_rule(cfi_find_rule(cfi, vaddr - is_return, &(uint32_t){ 0 }, &rule), &rule);
+	print_rule(bare_code_find_rule(code, vaddr, is_return, function, &(uint32_t){ 0 }, &rule),
+	           &rule);
 	putchar('\n');
 }
 

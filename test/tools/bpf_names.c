@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "symbol/bpf_programs.h"
+#include "kernel/bpf_programs.h"
 
 static uint32_t program_count;
 static uint32_t function_count;

@@ -58,7 +58,7 @@ int main(int argc, char **argv)
 		}
 	}
 	while (fgets(line, sizeof(line), stdin)) {
-		if (cfi_find_rule(&cfi, strtoull(line, NULL, 16), &rule))
+		if (cfi_find_rule(&cfi, strtoull(line, NULL, 16), &(uint32_t){ 0 }, &rule))
 			print_rule(&rule);
 		else
 			puts("none");

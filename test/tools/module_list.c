@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "symbol/running_kernel.h"
+#include "kernel/running_kernel.h"
 
 static off_t list_bytes;
 

@@ -3,18 +3,18 @@
 #include <stdio.h>
 
 #include "base/number.h"
-#include "event/abi.h"
 #include "probe/arguments.h"
 
 int main(void)
 {
 	uint64_t words[REGISTER_COUNT];
-	struct sample_event hit = { .regs_abi = PERF_SAMPLE_REGS_ABI_64,
-		                    .user_regs = cur_make(words, sizeof(words)) };
+	struct registers registers;
+	struct sample_event hit = { .registers = &registers };
 	char line[4096];
 
 	for (size_t i = 0; i < COUNT_OF(words); i++)
 		words[i] = 4096;
+	registers = unwind_x86_64.read_sampled(cur_make(words, sizeof(words)));
 	while (fgets(line, sizeof(line), stdin)) {
 		auto_buffer struct buffer out = { 0 };
 

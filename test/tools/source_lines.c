@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "unwind/go_table.h"
+#include "lang/go/go_table.h"
 
 #define MUTATED_BYTES 8
 

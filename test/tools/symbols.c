@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "symbol/kallsyms.h"
+#include "kernel/kallsyms.h"
 
 static void print_table(const struct symtab *table)
 {

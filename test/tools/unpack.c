@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/xz.h"
+#include "codec/xz.h"
 #include "elf_mini.h"
 
 static int unpack_section(struct elf *elf, const char *name, struct buffer *ret, struct error *err)

@@ -3,10 +3,14 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/hash.h"
 #include "base/vec.h"
+
+/* As in Automake. test_unit.py knows it too. */
+#define STATUS_SKIPPED 77
 
 struct test {
 	const char *name;
@@ -55,35 +59,82 @@ uint64_t test_random_below(uint64_t limit)
 	return test_random() % limit;
 }
 
-/* Runs the test of this name, or every test for NULL. */
-static bool run_tests(const char *name)
+void test_skip(const char *reason)
+{
+	fprintf(stderr, "%s\n", reason);
+	_exit(STATUS_SKIPPED);
+}
+
+static void run_test(const struct test *test)
 {
 	const char *seed = getenv("TEST_SEED");
+
+	random_state = seed ? strtoull(seed, NULL, 0) : 1;
+	test->run();
+}
+
+static bool run_named(const char *name)
+{
 	bool found = false;
 
 	vec_each(test, &tests) {
-		if (name && strcmp(name, test->name) != 0)
+		if (strcmp(name, test->name) != 0)
 			continue;
-		random_state = seed ? strtoull(seed, NULL, 0) : 1;
-		test->run();
+		run_test(test);
 		found = true;
 	}
 	if (!found)
-		fprintf(stderr, "no such test: %s\n", name ? name : "any");
+		fprintf(stderr, "no such test: %s\n", name);
 	return found;
+}
+
+/* Gives the wait status. The child ends by exit(), so that the sanitizer looks for leaks. */
+static int run_in_child(const struct test *test)
+{
+	int status;
+	pid_t child = fork();
+
+	CHECK(child >= 0);
+	if (child == 0) {
+		run_test(test);
+		exit(0);
+	}
+	CHECK_EQ(waitpid(child, &status, 0), child);
+	return status;
+}
+
+static bool run_all(void)
+{
+	unsigned passed = 0, failed = 0, skipped = 0;
+
+	vec_each(test, &tests) {
+		int status = run_in_child(test);
+
+		if (status == 0) {
+			passed++;
+		} else if (WIFEXITED(status) && WEXITSTATUS(status) == STATUS_SKIPPED) {
+			fprintf(stderr, "SKIPPED %s\n", test->name);
+			skipped++;
+		} else {
+			fprintf(stderr, "FAILED %s\n", test->name);
+			failed++;
+		}
+	}
+	printf("%u passed, %u failed, %u skipped\n", passed, failed, skipped);
+	return failed == 0;
 }
 
 int main(int argc, char **argv)
 {
 	if (argc == 1)
-		return !run_tests(NULL);
+		return !run_all();
 	if (strcmp(argv[1], "--list") == 0) {
 		vec_each(test, &tests)
 			puts(test->name);
 		return 0;
 	}
 	for (int i = 1; i < argc; i++) {
-		if (!run_tests(argv[i]))
+		if (!run_named(argv[i]))
 			return 1;
 	}
 	return 0;

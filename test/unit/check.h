@@ -1,5 +1,6 @@
-/* The unit tests' harness. Every C file in test/unit is linked into one program, which lists its
- * tests with --list and runs those that are named, or all. A failed check ends the program. */
+/* The unit tests' harness. Every C file below test/unit and test/replay is linked into one program.
+ * It lists its tests with --list, or runs those that are named. With no argument it runs each test
+ * in a process of its own, and counts the results. A failed check ends the test's process. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,6 +10,8 @@ void test_register(const char *name, void (*run)(void));
 _Noreturn void check_failed(const char *file, int line, const char *what);
 void check_numbers(const char *file, int line, const char *what, uint64_t got, uint64_t want);
 void check_texts(const char *file, int line, const char *what, const char *got, const char *want);
+/* Ends a test that lacks something on this machine. */
+_Noreturn void test_skip(const char *reason);
 /* The same sequence in every test, unless TEST_SEED is set. */
 uint64_t test_random(void);
 uint64_t test_random_below(uint64_t limit);

@@ -116,3 +116,12 @@ void put_copies(struct buffer *buffer, struct cursor bytes, size_t count)
 		memcpy(room + done, room, min_u64(done, total - done));
 	buffer->len += total;
 }
+
+void put_frame_entry(struct buffer *section, uint64_t vaddr, uint64_t code_bytes,
+                     size_t instruction_bytes)
+{
+	buffer_put_uint(section, 4 + 8 + 8 + instruction_bytes, 4);
+	buffer_put_uint(section, 0, 4);
+	buffer_put_uint(section, vaddr, 8);
+	buffer_put_uint(section, code_bytes, 8);
+}

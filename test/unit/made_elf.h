@@ -36,3 +36,6 @@ Elf64_Shdr *made_section(struct made_elf *made, const char *name, uint32_t type,
 struct elf *made_open(struct made_elf *made);
 
 void put_copies(struct buffer *buffer, struct cursor bytes, size_t count);
+/* Begins an entry of .debug_frame whose CIE is at offset 0. Its instructions must follow. */
+void put_frame_entry(struct buffer *section, uint64_t vaddr, uint64_t code_bytes,
+                     size_t instruction_bytes);

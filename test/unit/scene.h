@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "view/report.h"
+#include "view/report/report.h"
 
 #define START (1798167731 * NS_PER_S)
 #define ONE(word)                                                                                  \

@@ -1,4 +1,4 @@
-"""Each C unit test is one case, in a process of its own."""
+"""Each C unit or replay test is one case, in a process of its own."""
 
 import subprocess
 
@@ -7,10 +7,13 @@ import pytest
 from harness.build import make, output_of
 
 UNIT = make("build/unit")
+STATUS_SKIPPED = 77
 
 
 @pytest.mark.parametrize("name", output_of(UNIT, "--list").split())
 def test_unit(name):
     done = subprocess.run([UNIT, name], capture_output=True, text=True, errors="replace",
                           timeout=120)
+    if done.returncode == STATUS_SKIPPED:
+        pytest.skip(done.stderr.strip())
     assert done.returncode == 0, done.stdout + done.stderr

@@ -101,7 +101,7 @@ static void refuse_bpf(void)
 }
 
 /* A child keeps the program loaded until it is killed. Prints its pid. */
-static void leave_keeper(void)
+static void leave_holder(void)
 {
 	pid_t child = fork();
 
@@ -126,6 +126,6 @@ int main(int argc, char **argv)
 	for (long left = strtol(argv[2], NULL, 10); left > 0; left--)
 		run_program(program);
 	if (getenv("KEEP_LOADED"))
-		leave_keeper();
+		leave_holder();
 	return 0;
 }

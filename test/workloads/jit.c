@@ -1,12 +1,15 @@
 /* A JIT in miniature: jit MEMORY FILE NAME...
  * It runs one loop in "anon" or "memfd" memory, under each name in turn, which it appends to FILE.
- * Then it says "ready", and lives on until its input ends. */
+ * Then it says "ready", and lives on until its input ends. With WORKLOAD_GATE it also waits at a
+ * gate between two names. */
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "workload.h"
 
 #define PAGE 4096
 #define EMPTY_US 50000
@@ -41,6 +44,8 @@ int main(int argc, char **argv)
 	memcpy(code, loop, sizeof(loop));
 	__builtin___clear_cache(code, code + sizeof(loop));
 	for (int i = 3; i < argc; i++) {
+		if (i > 3 && getenv("WORKLOAD_GATE"))
+			wait_at_gate();
 		fprintf(map, "%lx %zx %s\n", (unsigned long)code, sizeof(loop), argv[i]);
 		fflush(map);
 		for (clock_t end = clock() + TURN_CLOCKS; clock() < end;)

@@ -1,12 +1,13 @@
 /* moved_text mremap|overwrite: replaces a function's page by an anonymous copy, as huge-page
- * loaders do, and then runs it. With a second argument it first changes a byte of the copy. It says
- * when the page is moved, and goes on after a line of input. */
-#define _GNU_SOURCE 1
+ * loaders do, and then runs it. With a second argument it first changes a byte of the copy. Its
+ * gate comes after the move. */
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
+
+#include "workload.h"
 
 #define PAGE 4096
 
@@ -36,10 +37,8 @@ int main(int argc, char **argv)
 		       PAGE);
 		mprotect(text, PAGE, PROT_READ | PROT_EXEC);
 	}
-	puts("moved");
-	fflush(stdout);
-	getchar();
-	while (clock() < CLOCKS_PER_SEC / 2)
+	begin();
+	while (clock() < CLOCKS_PER_SEC / 4)
 		in_moved_text();
 	return 0;
 }

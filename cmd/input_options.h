@@ -1,0 +1,16 @@
+/* The options of every command that reads recordings, and what such a command says on stderr. */
+#pragma once
+
+#include "cmd/debug_options.h"
+#include "load/input.h"
+
+extern const struct option input_options[];
+extern const struct option naming_options[];
+
+/* input_load, with its log on stderr. */
+int input_init(struct input *input, const struct input_settings *settings,
+               const struct naming_settings *naming, const word_list *operands, struct error *err);
+/* For commands whose output has no place for notes: says on stderr what is missing. */
+void input_warn_if_incomplete(const struct input *input);
+/* For outputs that hold one event: keeps the first, and says so if there were others. */
+void input_keep_one_event(struct input *input);

@@ -1,0 +1,10 @@
+/* Files that are found by a container's 64-digit id. The id is the proof that they are its own. */
+#pragma once
+
+#include "container/container_names.h"
+#include "container/host_files.h"
+
+/* Adds what Docker, containerd, CRI-O or Podman knows of names->id. */
+void engines_describe(const struct runtime_query *query, struct container_names *names);
+/* Adds what the names of the kubelet's logs tell, if the container is in a pod. */
+void engines_describe_from_logs(const struct runtime_query *query, struct container_names *names);

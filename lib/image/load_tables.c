@@ -1,0 +1,299 @@
+#include "image/load_tables.h"
+
+#include <sys/auxv.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/hash.h"
+
+#define MAX_CODE_BYTES (256 * MIB)
+
+struct loading {
+	struct image_tables *tables;
+	struct symtab_builder names;
+	bool wants_lines;
+	bool needs_segments;
+	bool is_running; /* so its stacks are still to be walked */
+	struct buffer *log;
+	uint64_t debug_stamp;
+};
+
+static void take_code(struct loading *loading, struct elf *elf)
+{
+	struct image_tables *tables = loading->tables;
+
+	vec_each(segment, &elf->segments) {
+		if (segment->type == PT_LOAD && (segment->flags & PF_X))
+			vec_push(&tables->code, *segment);
+	}
+	go_table_load(&tables->go, elf);
+	if (loading->wants_lines)
+		go_table_load_inlines(&tables->go, elf);
+}
+
+static void take_lines(struct loading *loading, struct elf *elf)
+{
+	struct image_tables *tables = loading->tables;
+	struct error err;
+
+	if (loading->wants_lines && !tables->lines &&
+	    dwarf_lines_load(elf, &tables->lines, &err) < 0 && loading->log)
+		buffer_printf(loading->log, "  %s\n", err.text);
+}
+
+static bool has_all(const struct loading *loading)
+{
+	const struct image_tables *tables = loading->tables;
+
+	return loading->names.is_full && (!loading->needs_segments || tables->code.len) &&
+	       (!loading->wants_lines || tables->lines || tables->go.function_count);
+}
+
+static uint64_t stamp_of(const struct elf *elf)
+{
+	struct stat st;
+
+	if (fstat(elf->source.fd, &st) < 0)
+		return 0;
+	return hash_mix(hash_mix(hash_mix(0, st.st_ino), timespec_ns(st.st_ctim)),
+	                (uint64_t)st.st_size) |
+	       1;
+}
+
+static bool take_debug_file(void *context, struct elf *elf, const char *where)
+{
+	struct loading *loading = context;
+	struct image_tables *tables = loading->tables;
+	struct error ignored;
+
+	if (!tables->code.len && elf_holds_code(elf))
+		take_code(loading, elf);
+	if (!loading->names.is_full) {
+		symtab_add_elf(&loading->names, elf, &ignored);
+		if (loading->names.is_full && !tables->origin)
+			tables->origin = xstrdup(where);
+		if (loading->names.is_full && loading->is_running)
+			cfi_add_elf(&tables->cfi, elf);
+	}
+	take_lines(loading, elf);
+	return has_all(loading);
+}
+
+static bool take_container_file(void *context, struct elf *elf, const char *where)
+{
+	const struct loading *loading = context;
+
+	return stamp_of(elf) == loading->debug_stamp && take_debug_file(context, elf, where);
+}
+
+/* The operator's files go first. */
+static void search(struct loading *loading, struct debug_query query)
+{
+	int container_root = query.container_root;
+
+	query.container_root = -1;
+	if (has_all(loading) || debug_files_search(&query, take_debug_file, loading) ||
+	    !loading->debug_stamp)
+		return;
+	query.places = NULL;
+	query.container_root = container_root;
+	debug_files_search(&query, take_container_file, loading);
+}
+
+static void add_go_names(struct loading *loading)
+{
+	const struct go_table *go = &loading->tables->go;
+	struct go_function function;
+
+	for (uint32_t i = 0; i < go->function_count; i++) {
+		if (!go_table_function_at(go, i, &function))
+			continue;
+
+		struct symbol_candidate candidate = { .start = function.range.start,
+			                              .size = function.range.end -
+			                                      function.range.start };
+
+		symtab_add(&loading->names, candidate, cur_of_text(function.name));
+	}
+}
+
+static void finish(struct loading *loading)
+{
+	struct image_tables *tables = loading->tables;
+	struct error ignored;
+
+	if (!loading->names.is_full && tables->go.function_count) {
+		add_go_names(loading);
+		tables->origin = xstrdup("its .gopclntab");
+	}
+	tables->has_lines = loading->wants_lines;
+	tables->lines_bytes = tables->lines ? dwarf_lines_bytes(tables->lines) : 0;
+	if (symtab_finish(&loading->names, &tables->symbols, &ignored) < 0)
+		tables->gap = GAP_MALFORMED;
+	else if (tables->symbols.is_full)
+		tables->gap = GAP_NONE;
+	else if (!tables->gap)
+		tables->gap = GAP_STRIPPED;
+}
+
+static void take_program(struct loading *loading, struct elf *elf, struct debug_query query)
+{
+	struct image_tables *tables = loading->tables;
+	struct error ignored;
+
+	if (symtab_add_elf(&loading->names, elf, &ignored) < 0) {
+		symtab_builder_deinit(&loading->names);
+		tables->gap = GAP_MALFORMED;
+	}
+	take_code(loading, elf);
+	take_lines(loading, elf);
+	cfi_add_elf(&tables->cfi, elf);
+	tables->debuglink = debuglink_read(elf, &tables->debuglink_crc);
+	query.build_id = elf->build_id;
+	query.debuglink = tables->debuglink;
+	query.debuglink_crc = tables->debuglink_crc;
+	if (query.places)
+		search(loading, query);
+	if (!tables->go.function_count)
+		bare_code_load(&tables->bare, elf, &tables->cfi);
+	finish(loading);
+}
+
+static void keep_code_bytes(struct image_tables *tables, const struct elf *elf)
+{
+	const struct elf_segment *first = tables->code.items;
+	const struct elf_segment *last = first + tables->code.len - 1;
+	uint64_t size = last->off + last->file_size - first->off;
+	struct error ignored;
+
+	tables->machine = elf->machine;
+	if (size > MAX_CODE_BYTES ||
+	    elf_read_range(elf, first->off, size, &tables->code_bytes, &ignored) < 0)
+		buffer_deinit(&tables->code_bytes);
+}
+
+static struct build_id load_source(struct image_tables *tables, struct elf_source source,
+                                   const struct image_request *request, uint64_t debug_stamp)
+{
+	struct loading loading = { .tables = tables,
+		                   .wants_lines = request->wants_lines,
+		                   .is_running = true,
+		                   .debug_stamp = debug_stamp };
+	struct elf elf;
+	struct error ignored;
+
+	*tables = (struct image_tables){ 0 };
+	if (elf_init(&elf, source, &ignored) < 0) {
+		tables->gap = GAP_MALFORMED;
+		return (struct build_id){ 0 };
+	}
+
+	struct build_id build_id = elf.build_id;
+
+	take_program(&loading, &elf, request->debug);
+	if (request->wants_code && tables->code.len)
+		keep_code_bytes(tables, &elf);
+	elf_deinit(&elf);
+	return build_id;
+}
+
+/* Not the change time: deleting or renaming a file moves that too. */
+static bool was_rewritten(int fd, const struct file_identity *identity)
+{
+	struct stat st;
+
+	return fstat(fd, &st) < 0 || (uint64_t)st.st_size != identity->size ||
+	       timespec_ns(st.st_mtim) != identity->modified_ns;
+}
+
+void image_load_file(struct image_tables *tables, int fd, const struct file_identity *identity,
+                     struct image_request request)
+{
+	struct build_id found = load_source(tables, elf_source_of_fd(fd, identity->size), &request,
+	                                    identity->debug_stamp);
+
+	if (was_rewritten(fd, identity) ||
+	    memcmp(&found, &identity->build_id, sizeof(found)) != 0) {
+		image_tables_deinit(tables);
+		tables->gap = GAP_GONE;
+	}
+}
+
+static struct elf_source vdso_source(void)
+{
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	size_t size = header ? header->e_shoff + (size_t)header->e_shnum * header->e_shentsize : 0;
+
+	return elf_source_of_memory(header, size);
+}
+
+struct build_id vdso_build_id(void)
+{
+	struct build_id id = { 0 };
+	struct error ignored;
+	struct elf elf;
+
+	if (elf_init(&elf, vdso_source(), &ignored) == 0) {
+		id = elf.build_id;
+		elf_deinit(&elf);
+	}
+	return id;
+}
+
+bool image_load_vdso(struct image_tables *tables, const struct build_id *id)
+{
+	struct build_id ours = vdso_build_id();
+
+	if (memcmp(id, &ours, sizeof(ours)) != 0)
+		return false;
+	load_source(tables, vdso_source(), &(struct image_request){ .wants_code = true }, 0);
+	return true;
+}
+
+void image_load_by_search(struct image_tables *tables, const struct image_request *request,
+                          bool needs_segments)
+{
+	struct loading loading = { .tables = tables,
+		                   .wants_lines = request->wants_lines,
+		                   .needs_segments = needs_segments,
+		                   .log = request->debug.log };
+
+	*tables = (struct image_tables){ 0 };
+	loading.names.wanted = request->wanted;
+	search(&loading, request->debug);
+	finish(&loading);
+}
+
+static bool take_stamp(void *context, struct elf *elf, const char *where)
+{
+	struct error ignored;
+
+	(void)where;
+	if (elf_read_sections(elf, &ignored) < 0 || !elf_find_section(elf, ".symtab"))
+		return false;
+	*(uint64_t *)context = stamp_of(elf);
+	return true;
+}
+
+uint64_t image_debug_stamp(int fd, const struct file_identity *identity, const struct ns_home *home,
+                           int root, const char *path)
+{
+	struct debug_query query = {
+		.home = home, .container_root = root, .path = path, .build_id = identity->build_id
+	};
+	uint64_t stamp = 0;
+	struct error ignored;
+	struct elf elf;
+
+	if (elf_init(&elf, elf_source_of_fd(fd, identity->size), &ignored) < 0)
+		return 0;
+
+	auto_free char *debuglink = debuglink_read(&elf, &query.debuglink_crc);
+
+	query.debuglink = debuglink;
+	if (debuglink[0] || !elf_find_section(&elf, ".symtab"))
+		debug_files_search(&query, take_stamp, &stamp);
+	elf_deinit(&elf);
+	return stamp;
+}

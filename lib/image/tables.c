@@ -1,0 +1,173 @@
+#include "image/tables.h"
+
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+
+#include "base/clock.h"
+#include "base/number.h"
+
+/* Rules are cached, so most walks pay for no search at all. Its steps count for less. */
+#define SEARCH_STEPS_PER_WALK_STEP 8
+
+/* Others, such as overlayfs and btrfs, show stat a device of their own making. */
+static bool shows_plain_device(const struct statfs *fs)
+{
+	return fs->f_type == EXT4_SUPER_MAGIC || fs->f_type == XFS_SUPER_MAGIC ||
+	       fs->f_type == TMPFS_MAGIC || fs->f_type == SQUASHFS_MAGIC ||
+	       fs->f_type == EROFS_SUPER_MAGIC_V1;
+}
+
+int image_identify(int fd, struct file_identity *ret)
+{
+	struct stat st;
+	struct statfs fs;
+	struct elf elf;
+	struct error ignored;
+
+	if (fstat(fd, &st) < 0)
+		return -1;
+	if (fstatfs(fd, &fs) < 0)
+		fs.f_type = 0;
+	*ret = (struct file_identity){
+		.device = st.st_dev,
+		.inode = st.st_ino,
+		.size = (uint64_t)st.st_size,
+		.modified_ns = timespec_ns(st.st_mtim),
+		.changed_ns = timespec_ns(st.st_ctim),
+		.is_on_overlay = fs.f_type == OVERLAYFS_SUPER_MAGIC,
+		.has_plain_device = shows_plain_device(&fs),
+	};
+	if (elf_init(&elf, elf_source_of_fd(fd, ret->size), &ignored) == 0) {
+		ret->is_elf = true;
+		ret->build_id = elf.build_id;
+		elf_deinit(&elf);
+	}
+	return 0;
+}
+
+bool image_vaddr_of(const struct image_tables *tables, uint64_t off, uint64_t *ret_vaddr)
+{
+	vec_each(segment, &tables->code) {
+		if (off >= segment->off && off - segment->off < segment->file_size) {
+			*ret_vaddr = segment->vaddr + (off - segment->off);
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool find_bare_rule(const struct image_tables *tables, uint64_t vaddr, bool is_return,
+                           uint32_t *steps, struct unwind_rule *ret)
+{
+	const struct symbol *symbol = symtab_find(&tables->symbols, vaddr);
+	struct vaddr_range function = { 0 };
+
+	if (symbol)
+		function = (struct vaddr_range){ symbol->start, symbol->start + symbol->size };
+	return bare_code_find_rule(&tables->bare, vaddr + is_return, is_return, function, steps,
+	                           ret);
+}
+
+struct code_info image_find_code(const struct image_tables *tables, uint64_t off, bool is_return)
+{
+	struct code_info code = { .kind = CODE_NO_RULE, .cfi = &tables->cfi };
+	struct go_function function;
+	uint64_t vaddr;
+	uint32_t steps = 0;
+	bool has_rule;
+
+	if (!image_vaddr_of(tables, off, &vaddr))
+		return code;
+	code.is_always_framed = go_table_find_function(&tables->go, vaddr, &function);
+	if (code.is_always_framed)
+		has_rule = go_table_find_rule(&tables->go, vaddr, &code.rule);
+	else
+		has_rule = cfi_find_rule(&tables->cfi, vaddr, &steps, &code.rule) ||
+		           find_bare_rule(tables, vaddr, is_return, &steps, &code.rule);
+	if (has_rule)
+		code.kind = CODE_RULE;
+	code.steps = (uint16_t)min_u64(steps / SEARCH_STEPS_PER_WALK_STEP, UINT16_MAX);
+	return code;
+}
+
+struct cursor image_code_at(const struct image_tables *tables, uint64_t off)
+{
+	uint64_t first_off = tables->code.len ? tables->code.items[0].off : 0;
+
+	return cur_from(buffer_cursor(&tables->code_bytes), off - first_off);
+}
+
+size_t image_tables_bytes(const struct image_tables *tables)
+{
+	return tables->code_bytes.len + symtab_bytes(&tables->symbols) + cfi_bytes(&tables->cfi) +
+	       go_table_bytes(&tables->go) + bare_code_bytes(&tables->bare) + tables->lines_bytes;
+}
+
+void image_tables_deinit(struct image_tables *tables)
+{
+	vec_free(&tables->code);
+	buffer_deinit(&tables->code_bytes);
+	symtab_deinit(&tables->symbols);
+	dwarf_lines_destroy(tables->lines);
+	free(tables->debuglink);
+	free(tables->origin);
+	cfi_deinit(&tables->cfi);
+	go_table_deinit(&tables->go);
+	bare_code_deinit(&tables->bare);
+	*tables = (struct image_tables){ 0 };
+}
+
+row_id symbol_row(struct profile *profile, row_id image, const struct symtab *table,
+                  const struct symbol *symbol, uint64_t bias)
+{
+	if (!symbol)
+		return 0;
+
+	struct function_row row = { .start_off = symbol->start - bias,
+		                    .size = symbol->size,
+		                    .image = image };
+
+	row.name = profile_add_string(profile, symtab_name(table, symbol));
+	return profile_add_function(profile, row);
+}
+
+row_id image_function_row(struct profile *profile, row_id image, const struct image_tables *tables,
+                          uint64_t vaddr, uint64_t bias)
+{
+	const struct symbol *symbol = symtab_find(&tables->symbols, vaddr);
+	struct vaddr_range range;
+
+	if (symbol || !cfi_find_range(&tables->cfi, vaddr, &range))
+		return symbol_row(profile, image, &tables->symbols, symbol, bias);
+	return profile_add_function(profile, (struct function_row){ .start_off = range.start - bias,
+	                                                            .size = range.end - range.start,
+	                                                            .image = image });
+}
+
+row_id places_row(struct profile *profile, const place_list *places)
+{
+	row_id line = 0;
+
+	for (size_t i = places->len; i-- > 0;) {
+		struct line_row row = { .caller = line, .line = places->items[i].line };
+
+		row.function = profile_add_string(profile, places->items[i].function);
+		row.file = profile_add_string(profile, places->items[i].file);
+		line = profile_add_line(profile, row);
+	}
+	return line;
+}
+
+row_id image_line_row(struct profile *profile, const struct image_tables *tables, uint64_t vaddr)
+{
+	auto_vec place_list places = { 0 };
+
+	if (!tables->has_lines)
+		return 0;
+	if (tables->lines)
+		dwarf_lines_find(tables->lines, vaddr, &places);
+	if (!places.len)
+		go_table_find_places(&tables->go, vaddr, &places);
+	return places_row(profile, &places);
+}

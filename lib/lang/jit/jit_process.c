@@ -1,0 +1,304 @@
+#include "lang/jit/jit_process.h"
+
+#include <fnmatch.h>
+
+#include "base/alloc.h"
+#include "base/number.h"
+
+#define READ_INTERVAL_NS (100 * NS_PER_MS)
+/* Most runtimes never write a map. Their samples then stop waiting for one, for a while. */
+#define EMPTY_READS_BEFORE_REST 5
+#define REST_NS (500 * NS_PER_MS)
+/* A JVM lists all its code each time. It is asked often only at first, when most is compiled. */
+#define MAX_ATTACH_INTERVAL_NS (2 * NS_PER_S)
+/* A JVM that is still starting drops the signal. */
+#define MAX_FAILED_ATTACHES 2
+/* Only a dump, which holds the machine code too, gets near this. */
+#define MAX_FILE_BYTES (4096 * MIB)
+
+#define NO_NAMES ((struct jit_names){ .file = JIT_NO_FILE })
+
+struct jit_job {
+	struct job job;
+	struct jit_process *process;
+	struct jit_target target;
+	char *dump_path;
+	struct jit_names names[JIT_FORMATS];
+	bool has_more;
+	enum attach_result attach_result;
+};
+
+struct jit_process *jit_process_create(struct machine *machine, const struct address_space *space,
+                                       bool may_attach)
+{
+	struct jit_process process = {
+		.machine = machine,
+		.target = { machine->host.home, space->pid, space->wall_time },
+		.reset_time = space->reset_time,
+		.container = space->container,
+		.may_attach = may_attach,
+		.names = { NO_NAMES, NO_NAMES },
+	};
+
+	return xmemdup(&process, sizeof(process));
+}
+
+static void job_release(struct job *untyped)
+{
+	struct jit_job *job = (struct jit_job *)untyped;
+
+	for (int format = 0; format < JIT_FORMATS; format++) {
+		close_fd(&job->names[format].file.fd);
+		jit_table_deinit(&job->names[format].table);
+	}
+	free(job->dump_path);
+}
+
+static struct jit_job *new_job(struct jit_process *process, const struct job_class *class)
+{
+	struct jit_job job = { .job = { .class = class,
+		                        .priority = PRIORITY_NORMAL,
+		                        .container = process->container,
+		                        .subject = SUBJECT_JIT_FILES },
+		               .process = process,
+		               .target = process->target,
+		               .dump_path = process->dump_path ? xstrdup(process->dump_path) : NULL,
+		               .names = { NO_NAMES, NO_NAMES } };
+
+	pending_ask(&process->reading);
+	return xmemdup(&job, sizeof(job));
+}
+
+static void move_names(struct jit_names *to, struct jit_names *from)
+{
+	for (int format = 0; format < JIT_FORMATS; format++) {
+		to[format] = from[format];
+		from[format] = NO_NAMES;
+	}
+}
+
+/* Returns whether the file has more. */
+static bool read_piece(struct jit_job *job, enum jit_format format)
+{
+	struct machine *machine = job->job.machine;
+	struct jit_file *file = &job->names[format].file;
+	struct jit_table *table = &job->names[format].table;
+	struct jit_piece piece = { 0 };
+
+	if (table->is_unusable || (format == JIT_DUMP && !job->dump_path))
+		return false;
+	machine->read_jit_file(machine, file, &job->target,
+	                       format == JIT_DUMP ? job->dump_path : NULL, &piece);
+	if (piece.starts_over)
+		jit_table_deinit(table);
+
+	struct cursor bytes = buffer_cursor(&piece.bytes);
+	uint64_t done = format == JIT_DUMP ? jit_table_add_dump(table, bytes, machine_now(machine))
+	                                   : jit_table_add_map(table, bytes);
+
+	buffer_deinit(&piece.bytes);
+	file->offset += done;
+	if (table->is_unusable || (piece.has_more && !done) || file->offset > MAX_FILE_BYTES) {
+		jit_table_deinit(table);
+		table->is_unusable = true;
+	}
+	return piece.has_more && !table->is_unusable;
+}
+
+/* One piece of each file, so that a large one neither keeps the turn nor passes for a stall. */
+static void read_run(struct job *untyped)
+{
+	struct jit_job *job = (struct jit_job *)untyped;
+
+	for (int format = 0; format < JIT_FORMATS; format++)
+		job->has_more |= read_piece(job, format);
+}
+
+static bool is_to_attach(const struct jit_process *process)
+{
+	return process->may_attach && process->runtime == JIT_HOTSPOT &&
+	       process->failed_attaches < MAX_FAILED_ATTACHES;
+}
+
+static uint64_t interval_of(const struct jit_process *process)
+{
+	if (!is_to_attach(process))
+		return READ_INTERVAL_NS;
+	return min_u64(READ_INTERVAL_NS * process->attaches, MAX_ATTACH_INTERVAL_NS);
+}
+
+static bool has_no_source(const struct jit_process *process)
+{
+	return !is_to_attach(process) && !process->dump_path && process->names[JIT_MAP].file.fd < 0;
+}
+
+static void start_read(struct jit_process *process);
+
+static void read_finish(struct job *untyped, bool stalled)
+{
+	struct jit_job *job = (struct jit_job *)untyped;
+	struct jit_process *process = job->process;
+
+	process->known_until = process->table_bytes = 0;
+	if (stalled) {
+		pending_fail(&process->reading, machine_now(process->machine));
+		return;
+	}
+	move_names(process->names, job->names);
+	process->table_bytes =
+		process->names[JIT_DUMP].table.bytes + process->names[JIT_MAP].table.bytes;
+	if (process->is_over_budget) {
+		jit_process_drop_tables(process);
+	} else if (job->has_more) {
+		start_read(process);
+		return;
+	}
+	process->known_until = process->reading_until;
+	process->due_at = machine_now(process->machine) + interval_of(process);
+	process->empty_reads = has_no_source(process) ? process->empty_reads + 1 : 0;
+	if (process->empty_reads >= EMPTY_READS_BEFORE_REST)
+		process->known_until += REST_NS;
+	pending_answer(&process->reading);
+}
+
+static void start_read(struct jit_process *process)
+{
+	static const struct job_class class = { "read JIT names", QUICK_JOB_NS, false,
+		                                read_run,         read_finish,  job_release };
+	struct jit_job *job = new_job(process, &class);
+
+	move_names(job->names, process->names);
+	job->job.holds_files =
+		job->names[JIT_DUMP].file.fd >= 0 || job->names[JIT_MAP].file.fd >= 0;
+	machine_submit(process->machine, job);
+}
+
+static void attach_run(struct job *untyped)
+{
+	struct jit_job *job = (struct jit_job *)untyped;
+
+	job->attach_result = untyped->machine->attach_jvm(untyped->machine, &job->target);
+}
+
+static void attach_finish(struct job *untyped, bool stalled)
+{
+	struct jit_job *job = (struct jit_job *)untyped;
+	struct jit_process *process = job->process;
+
+	if (stalled) {
+		process->failed_attaches++;
+		pending_fail(&process->reading, machine_now(process->machine));
+		return;
+	}
+	process->attaches++;
+	process->attach_result = job->attach_result;
+	if (job->attach_result == ATTACH_DONE) {
+		/* HotSpot's map is a snapshot, written over the last one. */
+		process->names[JIT_MAP].file.read_end = 0;
+		process->failed_attaches = 0;
+	} else if (job->attach_result != ATTACH_NOT_READY) {
+		process->failed_attaches++;
+	}
+	start_read(process);
+}
+
+/* The first that a process maps decides: OpenJ9 has a libjvm.so, and Python hosts other JITs. */
+static const struct {
+	const char *prefix;
+	enum jit_runtime runtime;
+} signs[] = {
+	{ "libj9vm", JIT_OPENJ9 },    { "libjvm.so", JIT_HOTSPOT }, { "libcoreclr", JIT_DOTNET },
+	{ "libnode.so", JIT_NODE },   { "node", JIT_NODE },         { "beam.", JIT_ERLANG },
+	{ "wasmtime", JIT_WASMTIME }, { "libpython3", JIT_PYTHON }, { "python3", JIT_PYTHON },
+};
+
+static enum jit_runtime jit_runtime_of(const struct maps *maps)
+{
+	for (size_t i = 0; i < COUNT_OF(signs); i++) {
+		maps_each(mapping, maps) {
+			struct cursor name = cur_of_text(base_name(mapping->file->mapping.path));
+
+			if (cur_accept(&name, signs[i].prefix))
+				return signs[i].runtime;
+		}
+	}
+	return JIT_OTHER;
+}
+
+/* The path of a mapped jit-PID.dump, or NULL. */
+static const char *jit_dump_path(const struct maps *maps)
+{
+	maps_each(mapping, maps) {
+		if (fnmatch("jit-*.dump", base_name(mapping->file->mapping.path), 0) == 0)
+			return mapping->file->mapping.path;
+	}
+	return NULL;
+}
+
+static void refresh(struct jit_process *process, const struct maps *maps)
+{
+	/* It is awaited because it keeps a file in the JVM's /tmp while it runs. */
+	static const struct job_class class = { "attach",   SLOW_JOB_NS,   true,
+		                                attach_run, attach_finish, job_release };
+	const char *dump_path = process->dump_path ? NULL : jit_dump_path(maps);
+
+	if (dump_path)
+		process->dump_path = xstrdup(dump_path);
+	process->runtime = jit_runtime_of(maps);
+	process->reading_until = process->wanted_until;
+	if (is_to_attach(process))
+		machine_submit(process->machine, new_job(process, &class));
+	else
+		start_read(process);
+}
+
+struct pending *jit_process_fetch(struct jit_process *process, const struct address_space *space,
+                                  bool is_ending)
+{
+	uint64_t now = machine_now(process->machine);
+	struct pending *reading = &process->reading;
+
+	process->sampled_at = now;
+	process->wanted_until = max_u64(process->wanted_until, space->time);
+	if (pending_is_asked(reading))
+		return reading;
+	if (space->time <= process->known_until || process->is_over_budget ||
+	    pending_is_resting(reading, now))
+		return NULL;
+	if (is_ending || now >= process->due_at)
+		refresh(process, space->maps);
+	return reading;
+}
+
+const struct jit_code *jit_process_find(const struct jit_process *process, uint64_t pc,
+                                        uint64_t time, const char **ret_name)
+{
+	for (int format = 0; format < JIT_FORMATS; format++) {
+		const struct jit_table *table = &process->names[format].table;
+		const struct jit_code *code = jit_table_find(table, pc, time);
+
+		if (code) {
+			*ret_name = jit_table_name(table, code);
+			return code;
+		}
+	}
+	return NULL;
+}
+
+void jit_process_drop_tables(struct jit_process *process)
+{
+	for (int format = 0; format < JIT_FORMATS; format++)
+		jit_table_deinit(&process->names[format].table);
+	process->table_bytes = 0;
+	process->is_over_budget = true;
+}
+
+void jit_process_destroy(struct jit_process *process)
+{
+	jit_process_drop_tables(process);
+	for (int format = 0; format < JIT_FORMATS; format++)
+		machine_close(process->machine, process->names[format].file.fd, process->container,
+		              SUBJECT_JIT_FILES);
+	free(process->dump_path);
+	free(process);
+}

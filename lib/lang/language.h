@@ -1,0 +1,47 @@
+/* A language runtime, whose code no ELF file describes. The pipeline holds a list of these, and
+ * gives each frame to the first that owns its mapping. A language keeps its own state for each
+ * process, and reads a process only in jobs, through the machine. Main thread only. */
+#pragma once
+
+#include "model/profile.h"
+#include "process/tasks.h"
+#include "unwind/walk.h"
+
+/* The first member of each language. */
+struct language {
+	/* Detects its code. It is called for most frames, so it must be quick. */
+	bool (*owns)(struct language *language, const struct address_space *space,
+	             const struct mapping *mapping);
+	/* Gives the rule that leads to the frame's caller, or returns what to wait for. NULL if
+	 * frame pointers do. */
+	struct pending *(*step)(struct language *language, const struct address_space *space,
+	                        struct walk_frame frame, struct code_info *ret);
+	/* Fetches what `name` needs for a sample. `is_ending`: put off nothing any more. */
+	struct pending *(*fetch)(struct language *language, const struct address_space *space,
+	                         bool is_ending);
+	/* Adds the frame below the stack `caller`, as one row or, with inlined calls, as several.
+	 * Returns the new stack, or 0 if it has no name for the frame. */
+	row_id (*name)(struct language *language, const struct address_space *space,
+	               struct walk_frame frame, struct profile *profile, row_id caller);
+	/* Learns whether a sample's innermost frame of its own had a name. It may return a note for
+	 * the user, from malloc. */
+	char *(*advise)(struct language *language, const struct address_space *space,
+	                bool is_named);
+	/* About once a second: forgets the processes that have ended. */
+	void (*tidy)(struct language *language, const struct tasks *tasks);
+	void (*destroy)(struct language *language);
+};
+
+typedef VEC(struct language *) language_list;
+
+/* NULL for native code. `mapping` may be NULL. */
+static inline struct language *language_of(const language_list *languages,
+                                           const struct address_space *space,
+                                           const struct mapping *mapping)
+{
+	vec_each(language, languages) {
+		if (mapping && (*language)->owns(*language, space, mapping))
+			return *language;
+	}
+	return NULL;
+}

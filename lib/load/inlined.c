@@ -1,0 +1,103 @@
+#include "load/inlined.h"
+
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "view/names.h"
+
+/* Past this many, a frame stays as it is. */
+#define MAX_EXPANDED_STACKS (1U << 26)
+
+#define SIZEABLE_GAP_PERCENT 5
+
+static uint32_t push_frame(struct row_set *stacks, row_id parent, row_id frame)
+{
+	return row_set_add(stacks, &(struct stack_row){ parent, frame });
+}
+
+/* Returns the stack of `parent`, the frame's own function, and what is inlined into it there. */
+static row_id push_expanded(struct profile *profile, struct row_set *stacks, row_id parent,
+                            row_id id)
+{
+	struct frame_row frame = *profile_frame(profile, id);
+	row_id inlined[MAX_INLINE_DEPTH];
+	size_t depth = 0;
+
+	if (stacks->len > MAX_EXPANDED_STACKS || lines_nest_too_deeply(profile, frame.line))
+		return push_frame(stacks, parent, id);
+	while (profile_line(profile, frame.line)->caller) {
+		inlined[depth++] = frame.line;
+		frame.line = profile_line(profile, frame.line)->caller;
+	}
+	if (!depth)
+		return push_frame(stacks, parent, id);
+
+	row_id stack = push_frame(stacks, parent, profile_add_frame(profile, frame));
+
+	while (depth--) {
+		struct function_row function = {
+			.start_off = INLINED_START_OFF,
+			.image = frame.image,
+			.name = profile_line(profile, inlined[depth])->function,
+		};
+
+		if (!function.name)
+			continue;
+		frame.line = inlined[depth];
+		frame.function = profile_add_function(profile, function);
+		stack = push_frame(stacks, stack, profile_add_frame(profile, frame));
+	}
+	return stack;
+}
+
+static void renumber_samples(struct profile *profile, const row_id *new_stacks)
+{
+	struct sample_log samples = { 0 };
+
+	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
+		struct sample sample = it.sample;
+
+		sample.stack = new_stacks[sample.stack];
+		sample_log_append(&samples, &sample);
+	}
+	sample_log_deinit(&profile->samples);
+	profile->samples = samples;
+}
+
+void lines_expand_inlined(struct profile *profile)
+{
+	row_id count = profile_count(profile, TABLE_STACK);
+	auto_free row_id *new_stacks = xcalloc(count, sizeof(*new_stacks));
+	struct row_set stacks;
+
+	row_set_init(&stacks, sizeof(struct stack_row));
+	for (row_id id = 1; id < count; id++) {
+		const struct stack_row *old = profile_stack(profile, id);
+
+		new_stacks[id] =
+			push_expanded(profile, &stacks, new_stacks[old->parent], old->frame);
+	}
+	row_set_deinit(&profile->tables[TABLE_STACK]);
+	profile->tables[TABLE_STACK] = stacks;
+	renumber_samples(profile, new_stacks);
+}
+
+void lines_describe_gap(const struct profile *profile, const struct filter *filter,
+                        struct buffer *out)
+{
+	uint64_t passed = 0;
+	uint64_t lacking = 0;
+
+	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
+		if (!filter_passes(filter, &it.sample))
+			continue;
+		passed++;
+		lacking += !profile_frame(profile, filter_frame_of(filter, &it.sample))->line;
+	}
+	if (!passed || 100 * lacking / passed < SIZEABLE_GAP_PERCENT)
+		return;
+	buffer_put_text(out, "No source lines were found");
+	if (lacking < passed)
+		buffer_printf(out, " for %" PRIu64 "%% of samples", 100 * lacking / passed);
+	buffer_put_text(out, ": build with -g, then give --debug-dir DIR or record with --lines.");
+}

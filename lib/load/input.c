@@ -1,0 +1,187 @@
+/* Loading is a series of passes over one profile, and this is the only place that orders them:
+ *
+ *   1. Read every file. Equal rows become one row, and samples that two files hold count once.
+ *   2. Drop what lies outside --since and --until, and put different clocks on one scale.
+ *   3. Seek the names and lines that the recorder lacked. This edits frames and images in place.
+ *   4. Give inlined calls frames of their own, from the lines of step 3. This renumbers stacks.
+ *   5. Make the filter. It has an entry for each event, task and stack, so none is added later.
+ *   6. Demangle the functions' names in place, last, because the filter matches both forms.
+ *
+ * A table finds an equal row by a hash that it took when the row was added. Once a row has been
+ * edited, an equal one would get a second index, so no file may be read after step 1. */
+#include "load/input.h"
+
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "load/inlined.h"
+#include "load/input_files.h"
+#include "load/late_names.h"
+#include "load/rewrite.h"
+#include "store/reader.h"
+
+static int read_all(const word_list *files, const word_list *operands,
+                    const struct reading *reading, struct error *err)
+{
+	char *usual = DEFAULT_RECORDING;
+
+	if (!files->len && !operands->len)
+		return input_files_read(&(word_list){ &usual, 1, 1 }, reading, err);
+	if (input_files_read(files, reading, err) < 0)
+		return -1;
+	return input_files_read(operands, reading, err);
+}
+
+static int read_chosen_time(const struct input_settings *settings, const word_list *operands,
+                            const struct naming_settings *naming, struct profile *profile,
+                            struct buffer *overlap_note, struct error *err)
+{
+	static const struct debug_settings defaults;
+	struct overlap overlap = { .profile = profile };
+	struct reading reading = { .profile = profile, .overlap = &overlap };
+
+	if (window_parse(settings->since, settings->until, &reading.window, err) < 0 ||
+	    debug_settings_resolve(naming ? &naming->debug : &defaults, &reading.places, err) < 0)
+		return -1;
+
+	int result = read_all(&settings->files, operands, &reading, err);
+
+	if (result == 0)
+		overlap_remove(&overlap, overlap_note);
+	overlap_deinit(&overlap);
+	debug_places_deinit(&reading.places);
+	if (result == 0 && window_is_narrowed(reading.window) &&
+	    !rewrite_keep_time(profile, reading.window.begin, reading.window.end - 1))
+		return window_refuse_empty(reading.window, err);
+	return result;
+}
+
+static struct choices choices_of(const word_list *words)
+{
+	return (struct choices){ words->items, words->len };
+}
+
+static bool needs_lines(const struct naming_settings *naming)
+{
+	return naming->wants_lines || naming->wants_inlined;
+}
+
+static int check_readable(const char *path, const char *option, struct error *err)
+{
+	if (!path || access(path, R_OK) == 0)
+		return 0;
+	err_set(err, errno, "cannot open %s", path);
+	return err_fix(err, "give %s a file that you can read", option);
+}
+
+static int name_late(struct profile *profile, const struct naming_settings *naming,
+                     struct buffer *log, struct error *err)
+{
+	struct debug_places places;
+	struct late_options options = {
+		.places = &places,
+		.vmlinux = naming->vmlinux,
+		.kallsyms = naming->kallsyms,
+		.wants_lines = needs_lines(naming),
+		.log = naming->is_verbose ? log : NULL,
+	};
+
+	if (check_readable(naming->vmlinux, "--vmlinux", err) < 0 ||
+	    check_readable(naming->kallsyms, "--kallsyms", err) < 0 ||
+	    debug_settings_resolve(&naming->debug, &places, err) < 0)
+		return -1;
+	late_names_apply(profile, &options);
+	debug_places_deinit(&places);
+	if (naming->wants_inlined)
+		lines_expand_inlined(profile);
+	return 0;
+}
+
+static void note_missing_lines(struct input *input)
+{
+	auto_buffer struct buffer note = { 0 };
+
+	lines_describe_gap(&input->profile, &input->filter, &note);
+	if (note.len)
+		profile_add_note_text(&input->profile, 0, buffer_text(&note));
+}
+
+static int make_filter(struct input *input, const struct input_settings *settings, bool demangles,
+                       struct error *err)
+{
+	struct profile *profile = &input->profile;
+	auto_free string_id *readable =
+		demangles || settings->symbols.len ? readable_names_add(profile) : NULL;
+	struct filter_spec spec = {
+		.containers = choices_of(&settings->containers),
+		.comms = choices_of(&settings->comms),
+		.pids = choices_of(&settings->pids),
+		.dsos = choices_of(&settings->dsos),
+		.symbols = choices_of(&settings->symbols),
+		.events = choices_of(&settings->events),
+		.time = settings->time,
+		.off_cpu = settings->off_cpu,
+		.readable = readable,
+	};
+
+	if (filter_init(&input->filter, profile, &spec, err) < 0)
+		return -1;
+	if (demangles)
+		readable_names_apply(profile, readable);
+	return 0;
+}
+
+static int run_passes(struct input *input, const struct input_settings *settings,
+                      const struct naming_settings *naming, const word_list *operands,
+                      struct buffer *log, struct error *err)
+{
+	struct profile *profile = &input->profile;
+	auto_buffer struct buffer overlap_note = { 0 };
+
+	if (read_chosen_time(settings, operands, naming, profile, &overlap_note, err) < 0)
+		return -1;
+	if (!settings->keeps_events && !settings->events.len)
+		rewrite_as_cpu_time(profile);
+	input->first_late_note = profile_count(profile, TABLE_NOTE);
+	if (overlap_note.len)
+		profile_add_note_text(profile, 0, buffer_text(&overlap_note));
+	if (!naming || naming->keeps_recorded_names)
+		return make_filter(input, settings, false, err);
+	if (name_late(profile, naming, log, err) < 0 ||
+	    make_filter(input, settings, !naming->keeps_mangled, err) < 0)
+		return -1;
+	if (needs_lines(naming))
+		note_missing_lines(input);
+	return 0;
+}
+
+int input_load(struct input *input, const struct input_settings *settings,
+               const struct naming_settings *naming, const word_list *operands, struct buffer *log,
+               struct error *err)
+{
+	*input = (struct input){ 0 };
+	profile_init(&input->profile);
+	if (run_passes(input, settings, naming, operands, log, err) == 0)
+		return 0;
+	input_deinit(input);
+	return -1;
+}
+
+int input_load_own(struct input *input, int fd, const char *name, struct error *err)
+{
+	*input = (struct input){ 0 };
+	profile_init(&input->profile);
+	lseek(fd, 0, SEEK_SET);
+	if (store_read(fd, name, &input->profile, err) == 0 &&
+	    make_filter(input, &(struct input_settings){ 0 }, true, err) == 0)
+		return 0;
+	input_deinit(input);
+	return -1;
+}
+
+void input_deinit(struct input *input)
+{
+	filter_deinit(&input->filter);
+	profile_deinit(&input->profile);
+	*input = (struct input){ 0 };
+}

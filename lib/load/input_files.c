@@ -1,0 +1,153 @@
+#include "load/input_files.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/fd.h"
+#include "base/sort.h"
+#include "load/import.h"
+#include "store/chunk.h"
+#include "store/folded_text.h"
+#include "store/reader.h"
+
+#define MAX_DIRECTORY_NAMES 1000000
+
+static int end_part(void *overlap, const char *name, struct error *err)
+{
+	return overlap_end_part(overlap, name, err);
+}
+
+/* Formats are told from their first bytes. prof's own reader also words the refusal of the rest. */
+static int read_format(struct stream *stream, const char *name, const struct reading *reading,
+                       struct error *err)
+{
+	if (perf_data_starts(stream))
+		return import_perf_data(stream, name, &reading->places, reading->profile, err);
+	if (folded_text_starts(stream_peek(stream, FOLDED_TEXT_PEEK_BYTES)))
+		return folded_text_read(stream, name, reading->profile, err);
+	return store_read_stream(stream, name,
+	                         (struct recording_hook){ end_part, reading->overlap },
+	                         reading->profile, err);
+}
+
+static int read_by_content(struct stream *stream, const char *name, const struct reading *reading,
+                           struct error *err)
+{
+	if (read_format(stream, name, reading, err) < 0)
+		return -1;
+	return overlap_end_part(reading->overlap, name, err);
+}
+
+static int read_fd(int fd, const char *name, const struct reading *reading, struct error *err)
+{
+	struct stream stream = { .fd = fd };
+	int result = read_by_content(&stream, name, reading, err);
+
+	stream_deinit(&stream);
+	return result;
+}
+
+static int read_stdin(const struct reading *reading, struct error *err)
+{
+	if (isatty(STDIN_FILENO))
+		return err_usage(err, "stdin is a terminal; pipe a recording in, or name a file");
+	return read_fd(STDIN_FILENO, "stdin", reading, err);
+}
+
+static int refuse_file(const char *path, struct error *err)
+{
+	err_set(err, errno, "cannot open %s", path);
+	if (err->errnum == EACCES)
+		return err_fix(err, "run as the user who recorded it, or chown it");
+	return err_fix(err, "name a recording, or make one with: prof -a -d 5");
+}
+
+/* Returns 1 for a recording, and 0 for anything else, or if rotation has deleted it by now. */
+static int read_entry(const char *path, const struct reading *reading, struct error *err)
+{
+	struct stat st;
+
+	if (stat(path, &st) == 0) {
+		if (!S_ISREG(st.st_mode))
+			return 0;
+		if (window_excludes_file(reading->window, path, st.st_mtime))
+			return 1;
+	}
+
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+	struct stream stream = { .fd = fd };
+	int result = 0;
+
+	if (fd < 0 && errno != ENOENT && cur_ends_with(cur_of_text(path), ".prof"))
+		return refuse_file(path, err);
+	if (fd < 0)
+		return 0;
+	if (store_is_recording(stream_peek(&stream, CHUNK_MAGIC_SIZE)) || perf_data_starts(&stream))
+		result = read_by_content(&stream, path, reading, err) < 0 ? -1 : 1;
+	stream_deinit(&stream);
+	return result;
+}
+
+static int by_name(const void *a, const void *b, void *context)
+{
+	(void)context;
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static int read_directory(const char *path, const struct reading *reading, struct error *err)
+{
+	auto_names name_list names = { 0 };
+	const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
+	bool has_recordings = false;
+
+	if (list_directory_at(AT_FDCWD, path, MAX_DIRECTORY_NAMES, &names) < 0) {
+		if (errno != EFBIG)
+			return refuse_file(path, err);
+		return err_set(err, 0, "%s holds more than %d files; name the ones to read", path,
+		               MAX_DIRECTORY_NAMES);
+	}
+	vec_sort(&names, by_name, NULL);
+	vec_each(name, &names) {
+		if (**name == '.' || cur_ends_with(cur_of_text(*name), ".old"))
+			continue;
+
+		auto_free char *entry = xasprintf("%s%s%s", path, slash, *name);
+		int result = read_entry(entry, reading, err);
+
+		if (result < 0)
+			return -1;
+		has_recordings |= result > 0;
+	}
+	if (has_recordings)
+		return 0;
+	return err_set(err, 0, "%s holds no recording; name the directory that --rotate writes to",
+	               path);
+}
+
+static int read_recording(const char *path, const struct reading *reading, struct error *err)
+{
+	if (strcmp(path, "-") == 0)
+		return read_stdin(reading, err);
+
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	struct stat st;
+
+	if (fd < 0 || fstat(fd, &st) < 0)
+		return refuse_file(path, err);
+	if (S_ISDIR(st.st_mode))
+		return read_directory(path, reading, err);
+	if (window_excludes_file(reading->window, path, st.st_mtime))
+		return 0;
+	return read_fd(fd, path, reading, err);
+}
+
+int input_files_read(const word_list *paths, const struct reading *reading, struct error *err)
+{
+	vec_each(path, paths) {
+		if (read_recording(*path, reading, err) < 0)
+			return -1;
+	}
+	return 0;
+}

@@ -1,0 +1,165 @@
+/* A recording keeps each frame's offset in its file and that file's build-id, also where the
+ * recorder found no name. So a debug file that turns up later can still name it. Frames are
+ * grouped by image; for each image that lacks names or lines, the tables are loaded from a file
+ * of the same build, applied and released, one image at a time. */
+#include "load/late_names.h"
+
+#include "base/alloc.h"
+#include "base/number.h"
+#include "base/sort.h"
+#include "image/load_tables.h"
+#include "image/tables.h"
+
+struct image_work {
+	VEC(row_id) frames;
+	bool lacks_names;
+	bool lacks_lines;
+};
+
+static bool is_named(const struct profile *profile, const struct frame_row *frame)
+{
+	return profile_function(profile, frame->function)->name != 0;
+}
+
+static struct image_work *find_work(const struct profile *profile, bool wants_lines)
+{
+	struct image_work *work = xcalloc(profile_count(profile, TABLE_IMAGE), sizeof(*work));
+
+	for (row_id id = 1; id < profile_count(profile, TABLE_FRAME); id++) {
+		const struct frame_row *frame = profile_frame(profile, id);
+		struct image_work *image = &work[frame->image];
+
+		vec_push(&image->frames, id);
+		if (!is_named(profile, frame) &&
+		    profile_image(profile, frame->image)->gap != GAP_NONE)
+			image->lacks_names = true;
+		if (wants_lines && !frame->line)
+			image->lacks_lines = true;
+	}
+	return work;
+}
+
+static void improve_frame(struct profile *profile, struct frame_row *frame,
+                          const struct image_tables *tables)
+{
+	struct image_row *image = row_set_at(&profile->tables[TABLE_IMAGE], frame->image);
+	uint64_t vaddr = frame->off + image->bias;
+
+	/* A file that was gone too soon left no program headers: a copy of it has to give them. */
+	if (!image->has_bias && !image_vaddr_of(tables, frame->off, &vaddr))
+		return;
+
+	uint64_t bias = vaddr - frame->off;
+	row_id function = is_named(profile, frame)
+	                          ? 0
+	                          : image_function_row(profile, frame->image, tables, vaddr, bias);
+
+	image->bias = bias;
+	if (function)
+		frame->function = function;
+	if (!frame->line)
+		frame->line = image_line_row(profile, tables, vaddr);
+}
+
+static int by_address(const void *a, const void *b, void *context)
+{
+	(void)context;
+	return compare_u64(((const struct wanted_address *)a)->address,
+	                   ((const struct wanted_address *)b)->address);
+}
+
+static wanted_list addresses_of(const struct profile *profile, const struct image_work *work,
+                                uint64_t bias)
+{
+	wanted_list wanted = { 0 };
+
+	vec_each(frame, &work->frames)
+		vec_push(&wanted, (struct wanted_address){
+					  .address = profile_frame(profile, *frame)->off + bias });
+	vec_sort(&wanted, by_address, NULL);
+	return wanted;
+}
+
+static bool has_more_names(void *context, struct elf *elf, const char *where)
+{
+	struct error ignored;
+
+	(void)context;
+	(void)where;
+	return elf_read_sections(elf, &ignored) < 0 || elf_find_section(elf, ".symtab") ||
+	       elf_find_section(elf, ".gnu_debugdata");
+}
+
+/* perf's cache holds copies of stripped programs, whose names the recorder has read already. */
+static bool is_search_futile(const struct image_row *image, const struct image_request *request)
+{
+	return image->gap == GAP_STRIPPED && image->has_bias && !request->wants_lines &&
+	       !request->debug.log && !debug_files_search(&request->debug, has_more_names, NULL);
+}
+
+static void improve_image(struct profile *profile, row_id id, const struct image_work *work,
+                          const struct image_request *base)
+{
+	struct image_row *image = row_set_at(&profile->tables[TABLE_IMAGE], id);
+	struct image_request request = *base;
+	wanted_list wanted;
+	struct image_tables tables;
+
+	request.wants_lines = work->lacks_lines;
+	request.debug.path = profile_string(profile, image->path);
+	request.debug.build_id = build_id_of_text(profile_string(profile, image->build_id));
+	request.debug.debuglink = profile_string(profile, image->debuglink);
+	request.debug.debuglink_crc = image->debuglink_crc;
+	request.debug.tries_own_path = work->lacks_lines;
+	if (is_search_futile(image, &request))
+		return;
+	wanted = addresses_of(profile, work, image->bias);
+	request.wanted = image->has_bias ? &wanted : NULL;
+	image_load_by_search(&tables, &request, !image->has_bias);
+	vec_each(frame, &work->frames)
+		improve_frame(profile, row_set_at(&profile->tables[TABLE_FRAME], *frame), &tables);
+	if (work->lacks_names && tables.origin && (image->has_bias || tables.code.len)) {
+		image->origin = profile_add_string(profile, tables.origin);
+		image->gap = tables.gap;
+	}
+	image_tables_deinit(&tables);
+	vec_free(&wanted);
+}
+
+static void log_origin(const struct profile *profile, const struct image_row *image,
+                       struct buffer *log)
+{
+	if (image->origin)
+		buffer_printf(log, "  names from %s\n", profile_string(profile, image->origin));
+	else if (image->gap == GAP_NONE)
+		buffer_put_text(log, "  names from its own symbol table\n");
+	else if (image->gap == GAP_STRIPPED)
+		buffer_put_text(log, "  names only for the functions that it lists itself\n");
+	else
+		buffer_put_text(log, "  no names\n");
+}
+
+void late_names_apply(struct profile *profile, const struct late_options *options)
+{
+	auto_free struct image_work *work = find_work(profile, options->wants_lines);
+	struct ns_home home = { -1, -1, -1, 0, 0 };
+	struct image_request request = { .debug = { .places = options->places,
+		                                    .home = &home,
+		                                    .container_root = -1,
+		                                    .log = options->log } };
+
+	for (row_id id = 0; id < profile_count(profile, TABLE_IMAGE); id++) {
+		const struct image_row *image = profile_image(profile, id);
+		bool is_elf = image->kind == IMAGE_FILE || image->kind == IMAGE_VDSO;
+
+		if (is_elf && options->log)
+			buffer_printf(options->log, "%s %s\n", profile_string(profile, image->path),
+			              profile_string(profile, image->build_id));
+		if (is_elf && (work[id].lacks_names || work[id].lacks_lines))
+			improve_image(profile, id, &work[id], &request);
+		if (is_elf && options->log)
+			log_origin(profile, image, options->log);
+		vec_free(&work[id].frames);
+	}
+	late_kernel_apply(profile, options);
+}

@@ -1,0 +1,212 @@
+#include "load/rewrite.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/number.h"
+#include "demangle/demangle.h"
+
+#define CPU_TIME_NAME "cpu-time"
+
+/* Leaves the table empty. The caller releases the result. */
+static struct row_set take_table(struct profile *profile, enum table table, size_t row_size)
+{
+	struct row_set rows = profile->tables[table];
+
+	row_set_init(&profile->tables[table], row_size);
+	return rows;
+}
+
+static struct sample_log take_samples(struct profile *profile)
+{
+	struct sample_log samples = profile->samples;
+
+	profile->samples = (struct sample_log){ 0 };
+	return samples;
+}
+
+static void clip_tables(struct profile *profile, uint64_t first, uint64_t last)
+{
+	struct row_set spans = take_table(profile, TABLE_SPAN, sizeof(struct span_row));
+	struct row_set usage = take_table(profile, TABLE_USAGE, sizeof(struct usage_row));
+
+	for (row_id id = 1; id < spans.len; id++) {
+		struct span_row span = *(const struct span_row *)row_set_at(&spans, id);
+
+		if (span.begin_time > last || (span.begin_time < first && span.end_time <= first))
+			continue;
+		span.begin_time = max_u64(span.begin_time, first);
+		if (span.end_time > last)
+			span.end_time = last + 1;
+		profile_add_span(profile, span);
+	}
+	for (row_id id = 1; id < usage.len; id++) {
+		const struct usage_row *row = row_set_at(&usage, id);
+
+		if (row->time >= first && row->time <= last)
+			profile_add_usage(profile, *row);
+	}
+	row_set_deinit(&spans);
+	row_set_deinit(&usage);
+}
+
+bool rewrite_keep_time(struct profile *profile, uint64_t first, uint64_t last)
+{
+	struct sample_log samples = take_samples(profile);
+
+	for (struct sample_iter it = sample_log_iter(&samples); sample_next(&it);) {
+		if (it.sample.time >= first && it.sample.time <= last)
+			sample_log_append(&profile->samples, &it.sample);
+	}
+	sample_log_deinit(&samples);
+	clip_tables(profile, first, last);
+	return profile->samples.len || profile_count(profile, TABLE_SPAN) > 1;
+}
+
+void rewrite_keep_passing(struct profile *profile, const struct filter *filter)
+{
+	struct sample_log samples = take_samples(profile);
+	struct row_set events = take_table(profile, TABLE_EVENT, sizeof(struct event_row));
+	auto_free row_id *new_ids = xcalloc(events.len, sizeof(*new_ids));
+
+	for (row_id id = 1; id < events.len; id++) {
+		if (filter->event_passes[id])
+			new_ids[id] =
+				row_set_add(&profile->tables[TABLE_EVENT], row_set_at(&events, id));
+	}
+	for (struct sample_iter it = sample_log_iter(&samples); sample_next(&it);) {
+		struct sample sample = it.sample;
+
+		sample.event = new_ids[sample.event];
+		if (filter_passes(filter, &it.sample))
+			sample_log_append(&profile->samples, &sample);
+	}
+	sample_log_deinit(&samples);
+	row_set_deinit(&events);
+	clip_tables(profile, filter->first_time, filter->last_time);
+}
+
+void rewrite_drop_notes(struct profile *profile, row_id first)
+{
+	struct row_set notes = take_table(profile, TABLE_NOTE, sizeof(struct note_row));
+
+	for (row_id id = 1; id < first; id++)
+		row_set_add(&profile->tables[TABLE_NOTE], row_set_at(&notes, id));
+	row_set_deinit(&notes);
+}
+
+static bool is_timed_cycles(const struct event_row *event)
+{
+	return event->unit == UNIT_CYCLES && event->frequency;
+}
+
+static bool is_clock(const struct event_row *event)
+{
+	return event->unit == UNIT_NANOSECONDS || is_timed_cycles(event);
+}
+
+static bool has_several_machines(const struct profile *profile)
+{
+	for (row_id id = 2; id < profile_count(profile, TABLE_HOST); id++) {
+		const struct host_row *first = profile_host(profile, 1);
+		const struct host_row *host = profile_host(profile, id);
+
+		if (host->name != first->name || host->boot_id != first->boot_id)
+			return true;
+	}
+	return false;
+}
+
+static bool clocks_differ(const struct profile *profile)
+{
+	string_id name = 0;
+	bool has_cycles = false;
+
+	for (row_id id = 1; id < profile_count(profile, TABLE_EVENT); id++) {
+		const struct event_row *event = profile_event(profile, id);
+
+		if (!is_clock(event))
+			continue;
+		if (name && event->name != name)
+			return true;
+		name = event->name;
+		has_cycles |= is_timed_cycles(event);
+	}
+	return has_cycles && has_several_machines(profile);
+}
+
+/* Such a run measured the same time twice. */
+static bool a_run_has_two_clocks(const struct profile *profile)
+{
+	auto_free row_id *clocks = xcalloc(profile_count(profile, TABLE_HOST), sizeof(*clocks));
+
+	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
+		row_id group = profile_task(profile, it.sample.task)->container;
+		row_id *clock = &clocks[profile_container(profile, group)->host];
+
+		if (!is_clock(profile_event(profile, it.sample.event)))
+			continue;
+		if (*clock && *clock != it.sample.event)
+			return true;
+		*clock = it.sample.event;
+	}
+	return false;
+}
+
+void rewrite_as_cpu_time(struct profile *profile)
+{
+	if (profile_count(profile, TABLE_HOST) <= 2 || !clocks_differ(profile) ||
+	    a_run_has_two_clocks(profile))
+		return;
+
+	struct sample_log samples = take_samples(profile);
+	struct row_set events = take_table(profile, TABLE_EVENT, sizeof(struct event_row));
+	auto_free row_id *new_ids = xcalloc(events.len, sizeof(*new_ids));
+
+	for (row_id id = 1; id < events.len; id++) {
+		struct event_row event = *(const struct event_row *)row_set_at(&events, id);
+
+		if (is_clock(&event)) {
+			event.name = profile_add_string(profile, CPU_TIME_NAME);
+			event.unit = UNIT_NANOSECONDS;
+		}
+		new_ids[id] = profile_add_event(profile, event);
+	}
+	for (struct sample_iter it = sample_log_iter(&samples); sample_next(&it);) {
+		struct sample sample = it.sample;
+		const struct event_row *event = row_set_at(&events, sample.event);
+
+		if (is_timed_cycles(event))
+			sample.weight = NS_PER_S / event->frequency;
+		sample.event = new_ids[sample.event];
+		sample_log_append(&profile->samples, &sample);
+	}
+	sample_log_deinit(&samples);
+	row_set_deinit(&events);
+}
+
+string_id *readable_names_add(struct profile *profile)
+{
+	string_id *readable = xcalloc(profile->strings.strings.len, sizeof(*readable));
+	auto_buffer struct buffer text = { 0 };
+
+	for (row_id id = 1; id < profile_count(profile, TABLE_FUNCTION); id++) {
+		string_id name = profile_function(profile, id)->name;
+
+		if (!name || readable[name])
+			continue;
+		text.len = 0;
+		readable[name] = name;
+		if (demangle(profile_string(profile, name), &text))
+			readable[name] = profile_add_string(profile, buffer_text(&text));
+	}
+	return readable;
+}
+
+void readable_names_apply(struct profile *profile, const string_id *readable)
+{
+	for (row_id id = 1; id < profile_count(profile, TABLE_FUNCTION); id++) {
+		struct function_row *function = row_set_at(&profile->tables[TABLE_FUNCTION], id);
+
+		function->name = readable[function->name];
+	}
+}

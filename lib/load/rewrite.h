@@ -1,0 +1,21 @@
+/* Changes to a profile that has been read, after which every view of it needs no special case. */
+#pragma once
+
+#include "view/filter.h"
+
+/* Drops the samples, spans and usage outside these times. Returns whether anything is left. */
+bool rewrite_keep_time(struct profile *profile, uint64_t first, uint64_t last);
+/* Drops the samples, times and events that do not pass. The filter then no longer fits. */
+void rewrite_keep_passing(struct profile *profile, const struct filter *filter);
+/* Drops the notes from `first` on. */
+void rewrite_drop_notes(struct profile *profile, row_id first);
+/* Where runs measured CPU time in ways that do not add up, such as cycles on two machines, or
+ * cycles beside cpu-clock, makes their events one, in nanoseconds. */
+void rewrite_as_cpu_time(struct profile *profile);
+
+/* The demangled form of each string that names a function, each worked out once. A name that is
+ * not mangled maps to itself. The caller frees the array, which is indexed by the ids of the
+ * strings that the profile had before. */
+string_id *readable_names_add(struct profile *profile);
+/* Puts those forms in place of the functions' names, by editing their rows. */
+void readable_names_apply(struct profile *profile, const string_id *readable);

@@ -1,0 +1,36 @@
+/* The first stage of a sample: it is bound to its task, its container and the maps of its own
+ * moment. From then on it needs nothing that the tasks may change or forget, so it can wait for as
+ * long as it must. It borrows from its event and from the tasks until it is copied. */
+#pragma once
+
+#include "pipeline/walker.h"
+#include "process/timeline.h"
+
+/* Either may be NULL. */
+struct sample_groups {
+	struct group *cgroup;
+	struct group *counted; /* that, or a pid namespace */
+};
+
+struct bound_sample {
+	struct waiter waiter; /* these two are for a parked copy */
+	struct link in_parked;
+	struct sample_event event;
+	struct trace trace; /* once it has frames, the event's bytes are not needed */
+	uint32_t kind;
+	struct sample row;    /* its time is still on the events' clock */
+	struct task_row task; /* these two without their references to other rows */
+	char comm[COMM_SIZE];
+	struct address_space space;
+	struct sample_groups groups;
+	struct exec_placement *exec; /* if not NULL, its answer corrects the groups */
+	size_t bytes;                /* of a copy */
+};
+
+/* The timeline must have reached the event's time. */
+void sample_bind(struct timeline *timeline, const struct event *event, struct bound_sample *ret);
+/* Takes the answer about its exec, if it has one. Returns what is still to be waited for. */
+struct pending *sample_follow_exec(struct groups *groups, struct bound_sample *sample);
+struct bound_sample *sample_copy(const struct bound_sample *sample);
+/* For a copy. Takes NULL. */
+void sample_free(struct bound_sample *sample);

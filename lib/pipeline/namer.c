@@ -1,0 +1,279 @@
+#include "pipeline/namer.h"
+
+#include "base/alloc.h"
+#include "base/hash.h"
+#include "base/number.h"
+#include "image/tables.h"
+
+#define CACHE_SLOTS (HUGE_BLOCK_BYTES / sizeof(struct frame_slot))
+#define KERNEL_SERIAL UINT64_MAX
+
+/* Most addresses come again and again, and a hit here saves a search and three hash tables. */
+struct frame_slot {
+	uint64_t serial;
+	uint64_t off;
+	row_id frame;
+	bool is_return;
+} __attribute__((aligned(32)));
+
+static struct frame_slot *slot_of(const struct namer *namer, uint64_t serial, uint64_t off)
+{
+	return &namer->frames[hash_mix(serial << 40, off) % CACHE_SLOTS];
+}
+
+void namer_prefetch(const struct namer *namer, const struct image *image, uint64_t off)
+{
+	if (namer->frames)
+		__builtin_prefetch(slot_of(namer, image->serial, off));
+}
+
+/* The slot for this address. Its frame is 0 if it is still to be made. */
+static struct frame_slot *claim_slot(const struct namer *namer, uint64_t serial, uint64_t off,
+                                     bool is_return)
+{
+	struct frame_slot *slot = slot_of(namer, serial, off);
+
+	if (slot->serial != serial || slot->off != off || slot->is_return != is_return)
+		*slot = (struct frame_slot){ .serial = serial, .off = off, .is_return = is_return };
+	return slot;
+}
+
+static struct image_row describe_image(struct profile *profile, enum image_kind kind,
+                                       const char *path, const struct build_id *id)
+{
+	char text[BUILD_ID_TEXT_SIZE];
+	struct image_row row = { .kind = kind, .path = profile_add_string(profile, path) };
+
+	if (id)
+		row.build_id = profile_add_string(profile, build_id_text(id, text));
+	return row;
+}
+
+static row_id add_image(struct profile *profile, enum image_kind kind, const struct image *image,
+                        bool has_bias, uint64_t bias)
+{
+	const struct image_tables *tables = &image->tables;
+	struct image_row row =
+		describe_image(profile, kind, image->path, &image->identity.build_id);
+
+	row.gap = tables->gap;
+	row.has_bias = has_bias;
+	row.bias = bias;
+	row.origin = profile_add_text(profile, tables->origin);
+	row.debuglink = profile_add_text(profile, tables->debuglink);
+	row.debuglink_crc = tables->debuglink_crc;
+	return profile_add_image(profile, row);
+}
+
+/* Go's own table is quick to search, and serves where DWARF says nothing. */
+static row_id line_row(struct profile *profile, const struct image *image, uint64_t vaddr)
+{
+	const place_list *places = image->lines ? source_lines_at(image->lines, vaddr) : NULL;
+
+	return places && places->len ? places_row(profile, places)
+	                             : image_line_row(profile, &image->tables, vaddr);
+}
+
+/* A new address mostly lies in a known image, whose row takes five look-ups to find. */
+static struct frame_row frame_in_image(struct namer *namer, enum image_kind kind,
+                                       const struct image *image, uint64_t off)
+{
+	struct profile *profile = namer->segment->profile;
+	uint64_t vaddr = off;
+	bool has_bias = image_vaddr_of(&image->tables, off, &vaddr);
+	struct image_slot *slot = &namer->images[image->serial % IMAGE_SLOTS];
+
+	if (slot->serial != image->serial || slot->bias != vaddr - off ||
+	    slot->has_bias != has_bias)
+		*slot = (struct image_slot){ image->serial, vaddr - off,
+			                     add_image(profile, kind, image, has_bias, vaddr - off),
+			                     has_bias };
+
+	struct frame_row frame = { .off = off, .image = slot->row };
+
+	if (has_bias) {
+		frame.function =
+			image_function_row(profile, frame.image, &image->tables, vaddr, slot->bias);
+		frame.line = line_row(profile, image, vaddr);
+	}
+	return frame;
+}
+
+static struct frame_row frame_without_tables(struct profile *profile, struct mapped_file *file,
+                                             uint64_t off)
+{
+	const struct build_id *id =
+		file->image ? &file->image->identity.build_id : &file->mapping.build_id;
+	struct image_row row = describe_image(profile, file->kind, file->mapping.path, id);
+
+	row.gap = file_gap(file);
+	return (struct frame_row){ .off = off, .image = profile_add_image(profile, row) };
+}
+
+static row_id add_unmapped(struct profile *profile, enum image_gap gap, uint64_t pc, bool is_return)
+{
+	struct image_row row = describe_image(profile, IMAGE_UNKNOWN, "[unknown]", NULL);
+
+	row.gap = gap;
+	return profile_add_frame(profile,
+	                         (struct frame_row){ .off = pc,
+	                                             .image = profile_add_image(profile, row),
+	                                             .is_return = is_return });
+}
+
+/* Whether the frame's row will never change. Tables or a source line may be yet to come. */
+static bool is_final(const struct namer *namer, const struct image *image, row_id frame)
+{
+	return image && (!image->lines || profile_frame(namer->segment->profile, frame)->line);
+}
+
+static row_id add_native_frame(struct namer *namer, const struct address_space *space,
+                               const struct mapping *mapping, struct walk_frame frame)
+{
+	struct profile *profile = namer->segment->profile;
+
+	/* If we may not read a process's maps, its addresses are not ours to keep either. */
+	if (!mapping)
+		return space->is_denied
+		               ? add_unmapped(profile, GAP_DENIED, 0, false)
+		               : add_unmapped(profile, GAP_NONE, frame.pc, frame.is_return);
+
+	struct mapped_file *file = mapping->file;
+	const struct image *image = file_image(file);
+	uint64_t off = file->kind == IMAGE_ANONYMOUS ? frame.pc : mapping_off(mapping, frame.pc);
+	struct frame_slot *slot =
+		claim_slot(namer, image ? image->serial : file->serial, off, frame.is_return);
+
+	if (!slot->frame || (image && !is_final(namer, image, slot->frame))) {
+		struct frame_row row = image ? frame_in_image(namer, file->kind, image, off)
+		                             : frame_without_tables(profile, file, off);
+
+		row.is_return = frame.is_return;
+		slot->frame = profile_add_frame(profile, row);
+	}
+	return slot->frame;
+}
+
+static row_id make_kernel_frame(struct profile *profile, const struct kernel_place *place,
+                                uint64_t pc, bool is_return)
+{
+	struct image_row row = describe_image(profile, place->kind, place->path, place->build_id);
+	struct frame_row frame = { .off = pc - place->base_pc, .is_return = is_return };
+
+	row.gap = place->gap;
+	frame.image = profile_add_image(profile, row);
+	if (place->table)
+		frame.function = symbol_row(profile, frame.image, place->table,
+		                            symtab_find(place->table, pc), place->base_pc);
+	if (place->function)
+		frame.function = profile_add_function(
+			profile, (struct function_row){ .size = place->function->len,
+		                                        .image = frame.image,
+		                                        .name = row.path });
+	return profile_add_frame(profile, frame);
+}
+
+static row_id add_kernel_frame(struct namer *namer, struct walk_frame frame, uint64_t time)
+{
+	struct kernel_place place = kernel_place_of(namer->kernel, frame.pc, time);
+	struct frame_slot *slot =
+		claim_slot(namer, KERNEL_SERIAL - place.serial, frame.pc, frame.is_return);
+
+	if (!slot->frame || !place.serial)
+		slot->frame = make_kernel_frame(namer->segment->profile, &place, frame.pc,
+		                                frame.is_return);
+	return slot->frame;
+}
+
+/* Leaves only the frames that the trace shares. */
+static struct recent_stack *recall(struct namer *namer, const struct trace *trace,
+                                   const struct maps *maps)
+{
+	uint64_t history = maps ? maps->history : 0;
+	struct recent_stack *recent = &namer->recent[history % RECENT_STACKS];
+	size_t limit = recent->maps_history == history
+	                       ? min_u64(recent->frames.len, trace->depth - trace->kernel_depth)
+	                       : 0;
+	size_t shared = 0;
+
+	for (; shared < limit; shared++) {
+		const struct recent_frame *known = &recent->frames.items[shared];
+		const struct walk_frame *frame = &trace->frames[trace->depth - 1 - shared];
+
+		if (known->pc != frame->pc || known->is_return != frame->is_return)
+			break;
+	}
+	recent->maps_history = history;
+	recent->frames.len = shared;
+	return recent;
+}
+
+static row_id add_user_part(struct namer *namer, const struct trace *trace,
+                            const struct address_space *space)
+{
+	struct profile *profile = namer->segment->profile;
+	struct recent_stack *recent = recall(namer, trace, space->maps);
+	size_t known = recent->frames.len;
+	row_id stack = known ? recent->frames.items[known - 1].stack : 0;
+	const struct mapping *mapping = NULL;
+	struct language *innermost = NULL;
+	row_id named = 0;
+	bool is_lasting = true;
+
+	for (size_t i = trace->depth - known; i-- > trace->kernel_depth;) {
+		struct walk_frame frame = trace->frames[i];
+
+		mapping = maps_find_near(space->maps, mapping, frame.pc);
+
+		struct language *language = language_of(namer->languages, space, mapping);
+
+		if (language) {
+			innermost = language;
+			named = language->name(language, space, frame, profile, stack);
+		}
+		if (language && named) {
+			stack = named;
+			continue;
+		}
+
+		row_id row = add_native_frame(namer, space, mapping, frame);
+
+		stack = profile_add_stack(profile, (struct stack_row){ stack, row });
+		/* A language's names change with time, and so do the stacks below them. */
+		is_lasting &=
+			!innermost && mapping && is_final(namer, file_image(mapping->file), row);
+		if (is_lasting)
+			vec_push(&recent->frames,
+			         (struct recent_frame){ frame.pc, frame.is_return, stack });
+	}
+	if (innermost)
+		segment_add_note(namer->segment, innermost->advise(innermost, space, named != 0));
+	return stack;
+}
+
+row_id namer_add_stack(struct namer *namer, const struct trace *trace,
+                       const struct address_space *space)
+{
+	if (!namer->frames)
+		namer->frames = alloc_huge_block();
+
+	row_id stack = add_user_part(namer, trace, space);
+
+	for (size_t i = trace->kernel_depth; i-- > 0;) {
+		struct stack_row row = { stack,
+			                 add_kernel_frame(namer, trace->frames[i], space->time) };
+
+		stack = profile_add_stack(namer->segment->profile, row);
+	}
+	return stack;
+}
+
+void namer_forget(struct namer *namer)
+{
+	free_huge_block(namer->frames);
+	for (size_t i = 0; i < RECENT_STACKS; i++)
+		vec_free(&namer->recent[i].frames);
+	*namer = (struct namer){ .segment = namer->segment,
+		                 .kernel = namer->kernel,
+		                 .languages = namer->languages };
+}

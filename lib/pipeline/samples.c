@@ -1,0 +1,227 @@
+#include "pipeline/samples.h"
+
+#include "base/number.h"
+
+/* For a container that has no rival. */
+#define MAX_PARKED_BYTES (16 * MIB)
+/* Every sample of a language waits, so past this they make do with the names that are there, and
+ * leave room for samples that need a file. */
+#define MAX_PARKED_BYTES_FOR_LANGUAGES (12 * MIB)
+
+static bool has_room(const struct samples *samples, const struct bound_sample *sample, size_t alone)
+{
+	return shares_have_room(&samples->parked_bytes, sample->space.container, alone);
+}
+
+bool samples_may_want(const struct samples *samples, const struct bound_sample *sample)
+{
+	const struct groups *groups = samples->timeline->groups;
+	struct group *group = sample->groups.counted;
+
+	return groups_select(groups, samples->containers, group) ||
+	       groups_is_unsettled(groups, group) || sample->exec;
+}
+
+static struct pending *fetch_tables(const struct samples *samples,
+                                    const struct address_space *space, struct mapped_file *file)
+{
+	const struct timeline *timeline = samples->timeline;
+
+	if (file->kind == IMAGE_ANONYMOUS || file_image(file))
+		return NULL;
+
+	struct mapper mapper = tasks_mapper(&timeline->tasks, space, &timeline->machine->host.home);
+
+	return file_fetch(file, &mapper);
+}
+
+struct pending *samples_walk(struct samples *samples, struct bound_sample *sample, bool may_wait)
+{
+	while (!sample->trace.depth) {
+		struct walk_result walk =
+			walker_walk(&samples->walker, &sample->event, &sample->space);
+
+		if (walk.missing && !walk.awaited)
+			walk.awaited = fetch_tables(samples, &sample->space, walk.missing);
+		if (walk.awaited && may_wait)
+			return walk.awaited;
+		/* A machine that answers at once has the tables by now. */
+		if (!walk.missing || !file_image(walk.missing))
+			sample->trace = walk.trace;
+	}
+	return NULL;
+}
+
+/* A language has no names to give while its job runs. So a sample that cannot wait starts none, and
+ * one that can waits for a running job even past the languages' budget. */
+static struct pending *fetch_mapping(struct samples *samples, const struct bound_sample *sample,
+                                     const struct mapping *mapping, bool may_wait)
+{
+	const struct address_space *space = &sample->space;
+	struct pending *awaited = fetch_tables(samples, space, mapping->file);
+	struct language *language = language_of(samples->walker.languages, space, mapping);
+
+	if (awaited || !language || !may_wait)
+		return awaited;
+	awaited = language->fetch(language, space, samples->is_ending);
+	return awaited && (pending_is_asked(awaited) ||
+	                   has_room(samples, sample, MAX_PARKED_BYTES_FOR_LANGUAGES))
+	               ? awaited
+	               : NULL;
+}
+
+static struct pending *fetch_address(struct samples *samples, const struct mapping *mapping,
+                                     uint64_t pc)
+{
+	struct image *image = file_image(mapping->file);
+	uint64_t off = mapping_off(mapping, pc);
+	uint64_t vaddr;
+
+	if (!image)
+		return NULL;
+	image->used_in = samples->timeline->files->images.period;
+	namer_prefetch(&samples->namer, image, off);
+	if (!image->lines || !image_vaddr_of(&image->tables, off, &vaddr))
+		return NULL;
+	return source_lines_fetch(image->lines, vaddr);
+}
+
+static struct pending *first_of(struct pending *first, struct pending *second)
+{
+	return first ? first : second;
+}
+
+/* It asks for everything at once, since the process may be about to end. */
+struct pending *samples_fetch_names(struct samples *samples, struct bound_sample *sample,
+                                    bool may_wait)
+{
+	const struct trace *trace = &sample->trace;
+	const struct mapping *mapping = NULL;
+	struct pending *awaited = NULL;
+
+	for (size_t i = trace->kernel_depth; i < trace->depth; i++) {
+		const struct mapping *former = mapping;
+		uint64_t pc = trace->frames[i].pc;
+
+		mapping = maps_find_near(sample->space.maps, former, pc);
+		if (mapping && mapping != former)
+			awaited = first_of(awaited,
+			                   fetch_mapping(samples, sample, mapping, may_wait));
+		if (mapping)
+			awaited = first_of(awaited, fetch_address(samples, mapping, pc));
+	}
+	for (size_t i = 0; i < trace->kernel_depth; i++)
+		awaited = first_of(awaited, kernel_fetch(samples->kernel, trace->frames[i].pc,
+		                                         sample->space.time));
+	return awaited;
+}
+
+void samples_write(struct samples *samples, struct bound_sample *sample)
+{
+	struct segment *segment = samples->namer.segment;
+	struct profile *profile = segment->profile;
+	struct task_row task = sample->task;
+	struct sample row = sample->row;
+
+	row.time += samples->timeline->wall_offset;
+	row.event = segment_event_row(segment, sample->kind);
+	row.stack = namer_add_stack(&samples->namer, &sample->trace, &sample->space);
+	row.walk_end = sample->trace.end;
+	row.arguments = profile_add_text(profile, sample->event.arguments);
+	task.container = segment_group_row(segment, sample->groups.counted);
+	if (sample->groups.cgroup)
+		task.cgroup = profile_add_text(profile, sample->groups.cgroup->path);
+	task.comm = profile_add_string(profile, sample->comm);
+	row.task = profile_add_task(profile, task);
+	sample_log_append(&profile->samples, &row);
+	samples->count++;
+}
+
+/* Returns NULL once the sample is done with: written, or not wanted. */
+static struct pending *advance(struct samples *samples, struct bound_sample *sample, bool may_wait)
+{
+	struct groups *groups = samples->timeline->groups;
+	struct pending *awaited = sample_follow_exec(groups, sample);
+	struct group *group = sample->groups.counted;
+
+	if (awaited && may_wait)
+		return awaited;
+	if (!groups_select(groups, samples->containers, group))
+		return may_wait && groups_is_unsettled(groups, group) ? &group->naming : NULL;
+	awaited = samples_walk(samples, sample, may_wait);
+	if (!awaited)
+		awaited = samples_fetch_names(samples, sample, may_wait);
+	if (awaited && may_wait)
+		return awaited;
+	samples_write(samples, sample);
+	return NULL;
+}
+
+static void park(struct samples *samples, const struct bound_sample *sample,
+                 struct pending *awaited)
+{
+	struct bound_sample *copy = sample_copy(sample);
+	struct address_space *space = &copy->space;
+
+	if (!space->relative_pid)
+		space->relative_pid = tasks_living_relative(&samples->timeline->tasks, space->pid,
+		                                            space->mnt_inode);
+	shares_take(&samples->parked_bytes, space->container, copy->bytes);
+	list_append(&samples->parked, &copy->in_parked);
+	copy->waiter.woken = &samples->woken;
+	pending_wait(pending_is_asked(awaited) ? awaited : &samples->next_round, &copy->waiter);
+}
+
+static void unpark(struct samples *samples, struct bound_sample *sample)
+{
+	shares_return(&samples->parked_bytes, sample->space.container, sample->bytes);
+	list_remove(&sample->in_parked);
+	list_remove(&sample->waiter.link);
+	sample_free(sample);
+}
+
+/* It works on a shallow copy, so that the parked one keeps exactly the references that it took. A
+ * sample that waits again is copied anew: with a trace in place of its stack, it is smaller. */
+static void go_on(struct samples *samples, struct bound_sample *parked, bool may_wait)
+{
+	struct bound_sample sample = *parked;
+	struct pending *awaited = advance(samples, &sample, may_wait);
+
+	if (awaited)
+		park(samples, &sample, awaited);
+	unpark(samples, parked);
+}
+
+void samples_submit(struct samples *samples, struct bound_sample *sample)
+{
+	struct pending *awaited =
+		advance(samples, sample, has_room(samples, sample, MAX_PARKED_BYTES));
+
+	if (awaited)
+		park(samples, sample, awaited);
+}
+
+void samples_resume(struct samples *samples)
+{
+	while (samples->woken.first)
+		go_on(samples, (struct bound_sample *)samples->woken.first, true);
+}
+
+static struct bound_sample *oldest_parked(const struct samples *samples)
+{
+	return (void *)((char *)samples->parked.first - offsetof(struct bound_sample, in_parked));
+}
+
+void samples_finish_all(struct samples *samples)
+{
+	while (samples->parked.first)
+		go_on(samples, oldest_parked(samples), false);
+}
+
+void samples_deinit(struct samples *samples)
+{
+	while (samples->parked.first)
+		unpark(samples, oldest_parked(samples));
+	walker_deinit(&samples->walker);
+	namer_forget(&samples->namer);
+}

@@ -1,0 +1,151 @@
+#include "pipeline/walker.h"
+
+#include "base/alloc.h"
+#include "base/hash.h"
+#include "base/number.h"
+
+#define RULE_SLOTS (HUGE_BLOCK_BYTES / sizeof(struct rule_slot))
+#define PREFETCHED_STACK_BYTES 2048
+
+struct rule_slot {
+	uint64_t serial;
+	uint64_t key;
+	struct code_info code;
+	uint64_t charged_in; /* the last walk that paid for finding it */
+} __attribute__((aligned(CACHE_LINE_BYTES)));
+
+_Static_assert(sizeof(struct rule_slot) == CACHE_LINE_BYTES, "a look-up reads one cache line");
+
+struct walk {
+	struct walker *walker;
+	const struct address_space *space;
+	const struct mapping *mapping; /* the last frame's */
+	struct walk_result result;
+};
+
+/* A walk pays for each rule that it uses once, cached or not, so the cache changes no result. */
+static void find_rule(struct walker *walker, const struct image *image, uint64_t off,
+                      bool is_return, struct code_info *ret)
+{
+	if (!walker->rules)
+		walker->rules = alloc_huge_block();
+
+	uint64_t key = off << 1 | is_return;
+	struct rule_slot *slot = &walker->rules[hash_mix(image->serial << 40, key) % RULE_SLOTS];
+
+	if (slot->serial != image->serial || slot->key != key)
+		*slot = (struct rule_slot){ image->serial, key,
+			                    image_find_code(&image->tables, off, is_return), 0 };
+	*ret = slot->code;
+	if (slot->charged_in == walker->walks)
+		ret->steps = 0;
+	slot->charged_in = walker->walks;
+}
+
+static void find_code(void *context, const struct walk_frame *frame, struct code_info *ret)
+{
+	struct walk *walk = context;
+	const struct mapping *mapping = maps_find_near(walk->space->maps, walk->mapping, frame->pc);
+
+	walk->mapping = mapping;
+	*ret = (struct code_info){ .kind = CODE_NONE };
+	if (!mapping)
+		return;
+
+	struct mapped_file *file = mapping->file;
+	const struct image *image = file_image(file);
+
+	ret->kind = file->kind == IMAGE_FILE ? CODE_UNREADABLE : CODE_NO_RULE;
+	if (image)
+		find_rule(walk->walker, image, mapping_off(mapping, frame->pc), frame->is_return,
+		          ret);
+	else if (file->kind != IMAGE_ANONYMOUS)
+		walk->result.missing = file;
+	if (ret->kind == CODE_RULE)
+		return;
+
+	struct language *language = language_of(walk->walker->languages, walk->space, mapping);
+
+	if (language && language->step && !walk->result.awaited)
+		walk->result.awaited = language->step(language, walk->space, *frame, ret);
+}
+
+/* A return address outside all code shows that the register held no frame pointer. */
+static void follow_user_chain(struct walk *walk, struct cursor chain)
+{
+	for (bool is_first = true; chain.left; is_first = false) {
+		struct walk_frame frame = walk_frame_at(cur_u64(&chain), is_first);
+
+		walk->mapping = maps_find_near(walk->space->maps, walk->mapping, frame.pc);
+		if (!walk->mapping && !is_first)
+			return;
+		vec_push(&walk->walker->frames, frame);
+	}
+}
+
+static enum walk_end unwind_copy(struct walk *walk, const struct sample_event *sample)
+{
+	const struct unwind_arch *arch = UNWIND_NATIVE;
+	struct walk_input input = {
+		.arch = arch,
+		.registers = *sample->registers,
+		.stack = { sample->registers->values[arch->sp], sample->user_stack },
+		.chain = sample->user_chain,
+		.find_code = find_code,
+		.context = walk,
+	};
+
+	/* Threads that the kernel runs for a process, such as io_uring's, have zeroed registers. */
+	if (!input.registers.values[arch->pc] && sample->in_kernel)
+		return WALK_COMPLETE;
+	/* Another CPU wrote the copy, and each step of the walk would wait for its next line. */
+	for (size_t at = 0; at < min_u64(sample->user_stack.left, PREFETCHED_STACK_BYTES);
+	     at += CACHE_LINE_BYTES)
+		__builtin_prefetch(sample->user_stack.at + at);
+
+	enum walk_end end = unwind_walk(&input, &walk->walker->frames);
+
+	return end == WALK_COPY_EXHAUSTED && !sample->user_stack.left ? WALK_NO_COPY : end;
+}
+
+static enum walk_end walk_user_part(struct walk *walk, const struct sample_event *sample)
+{
+	if (!sample->has_stack)
+		return WALK_NOT_TRIED;
+	if (walk->space->is_in_exec)
+		return WALK_NO_COPY;
+	if (sample->registers)
+		return unwind_copy(walk, sample);
+	if (!sample->user_chain.left)
+		return sample->has_user_part ? WALK_NO_COPY : WALK_COMPLETE;
+	follow_user_chain(walk, sample->user_chain);
+	return WALK_FRAME_POINTERS;
+}
+
+struct walk_result walker_walk(struct walker *walker, const struct sample_event *sample,
+                               const struct address_space *space)
+{
+	struct walk walk = { .walker = walker, .space = space };
+	struct trace *trace = &walk.result.trace;
+	frame_list *frames = &walker->frames;
+
+	walker->walks++;
+	frames->len = 0;
+	for (struct cursor chain = sample->kernel_chain; chain.left;)
+		vec_push(frames, walk_frame_at(cur_u64(&chain), !frames->len));
+	if (!frames->len && sample->in_kernel)
+		vec_push(frames, walk_frame_at(sample->pc, true));
+	trace->kernel_depth = frames->len;
+	trace->end = walk_user_part(&walk, sample);
+	if (!frames->len)
+		vec_push(frames, walk_frame_at(sample->pc, true));
+	trace->frames = frames->items;
+	trace->depth = frames->len;
+	return walk.result;
+}
+
+void walker_deinit(struct walker *walker)
+{
+	free_huge_block(walker->rules);
+	vec_free(&walker->frames);
+}

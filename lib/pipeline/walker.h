@@ -1,0 +1,33 @@
+/* The second stage of a sample: its registers, stack bytes and chains to a list of frames. A walk
+ * only reads the maps and the tables as they are. It starts no job and adds no row, and if a file's
+ * tables are missing it says so. */
+#pragma once
+
+#include "lang/language.h"
+
+/* A walked stack, innermost first. It borrows its frames. */
+struct trace {
+	const struct walk_frame *frames;
+	size_t depth;
+	size_t kernel_depth;
+	enum walk_end end;
+};
+
+/* Set the languages in a zeroed one. */
+struct walker {
+	const language_list *languages;
+	struct rule_slot *rules; /* a cache by image and offset, which replicas thus share */
+	uint64_t walks;
+	frame_list frames;
+};
+
+/* With either of the last two, a later walk may do better. */
+struct walk_result {
+	struct trace trace; /* valid until the next walk */
+	struct mapped_file *missing;
+	struct pending *awaited; /* by a language */
+};
+
+struct walk_result walker_walk(struct walker *walker, const struct sample_event *sample,
+                               const struct address_space *space);
+void walker_deinit(struct walker *walker);

@@ -1,0 +1,80 @@
+/* Processes and threads as they were at the time of the last event applied. Events must come in
+ * the order of time, which is the timeline's job. A process that execs or whose pid is used again
+ * gets a new reset_time, and whatever was learnt before that time no longer applies to it. A zeroed
+ * set is empty. Main thread only. */
+#pragma once
+
+#include "base/map.h"
+#include "container/groups.h"
+#include "process/maps.h"
+#include "system/procfs.h"
+
+struct process {
+	unsigned refs; /* its threads, its children, and the table */
+	uint32_t pid;
+	uint32_t inner_pid;
+	struct process *parent; /* may be NULL */
+	unsigned living_threads;
+	unsigned execs;
+	struct maps *maps;
+	struct namespaces namespaces;
+	struct membership membership;
+	uint64_t placed_time; /* when /proc was last asked for those two; 0 if that is due */
+	uint64_t reset_time;  /* of its birth or last exec */
+	bool is_in_exec;      /* no sample has shown its new registers yet */
+	bool wants_scan;      /* part of its history is missing */
+	bool is_denied;       /* /proc does not show us its maps */
+};
+
+struct thread {
+	uint32_t tid;
+	struct process *process;
+	char comm[COMM_SIZE];
+	uint64_t seen_time; /* of its birth, or of the last scan that listed it */
+	bool has_exited;
+	uint64_t exit_time;
+};
+
+/* A process as it was at the time of one sample. */
+struct address_space {
+	uint32_t pid;
+	uint32_t container; /* its budget key */
+	uint32_t mnt_inode;
+	uint32_t relative_pid; /* of a parked sample, whose process the tasks may forget; or 0 */
+	uint64_t time;         /* on the events' clock */
+	uint64_t wall_time;
+	uint64_t reset_time; /* with the pid, it tells one program from the next */
+	struct maps *maps;
+	bool is_denied;
+	bool is_in_exec; /* the user registers may still be those of the former program */
+};
+
+struct tasks {
+	struct map processes;
+	struct map threads;
+	VEC(uint32_t) exited; /* tids, oldest first */
+	size_t living_threads;
+};
+
+/* A thread that was not known is created, and its process wants a scan. */
+struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid);
+/* `file` belongs to an EVENT_MMAP. */
+void tasks_apply(struct tasks *tasks, const struct event *event, struct mapped_file *file);
+/* Fills in what events have not told. `files` has one for each of the snapshot's maps. */
+void tasks_apply_snapshot(struct tasks *tasks, const struct proc_snapshot *snapshot, uint64_t time,
+                          struct mapped_file *const *files);
+/* The snapshot of a process that is not known yet goes first. */
+void tasks_apply_placement(struct tasks *tasks, const struct placement *placement,
+                           struct membership membership, uint64_t time);
+/* After lost records no mapping can be trusted, until each process is scanned again. */
+void tasks_distrust(struct tasks *tasks, uint64_t time);
+/* Samples still follow a thread's exit record, so it is kept a little longer. */
+void tasks_forget_exited(struct tasks *tasks, uint64_t now);
+/* Ends its threads that were last seen before `time`. Their exit records may have been lost. */
+void tasks_end_process(struct tasks *tasks, uint32_t pid, uint64_t time);
+/* The process's nearest living ancestor, if that is in the mount namespace; else 0. */
+uint32_t tasks_living_relative(const struct tasks *tasks, uint32_t pid, uint32_t mnt_inode);
+/* Through whom the process's files may be reached. */
+struct mapper tasks_mapper(const struct tasks *tasks, const struct address_space *space,
+                           const struct ns_home *home);
+void tasks_deinit(struct tasks *tasks);

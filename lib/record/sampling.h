@@ -1,0 +1,43 @@
+/* A live pipeline with all that feeds it: the sampler and its source. A recording has
+ * one, and the wait of --when-cpu another. */
+#pragma once
+
+#include "branch/branch_source.h"
+#include "pipeline/pipeline.h"
+#include "record/live_machine.h"
+#include "source/uprobes/probe_source.h"
+
+/* It must not move. */
+struct sampling {
+	struct sampler sampler;
+	struct perf_source perf;
+	struct probe_source probes; /* these two wrap `perf`, if the recording has them */
+	struct branch_source branches;
+	struct pipeline pipeline;
+	uint64_t targets_asked_at;
+};
+
+struct sampling_setup {
+	const struct host_view *host;
+	struct machine *machine; /* made by the first sampling_connect */
+	const glob_list *containers;
+	const struct naming *naming;
+	struct branch_trace *trace; /* may be NULL */
+	int signal_fd;
+	size_t max_fds; /* for events, and again for leases */
+	bool jvm_attach;
+};
+
+/* Opens the events. Threads start only with sampling_connect, so that capabilities can be dropped
+ * in between. */
+int sampling_open(struct sampling *sampling, const struct sampler_options *options,
+                  const struct sampling_setup *setup, struct error *err);
+int sampling_connect(struct sampling *sampling, struct sampling_setup *setup, struct error *err);
+/* False unless -p or -t chose the target. */
+bool sampling_targets_have_ended(struct sampling *sampling);
+
+/* The wait of --when-cpu: returns once the target uses that many cores, and fails if a signal comes
+ * first or the target ends. It is an ordinary pipeline, and so selects exactly as the recording
+ * will. But it samples slowly and without addresses, and its profile is counted and thrown away. */
+int sampling_await_load(const struct sampler_options *target, struct sampling_setup *setup,
+                        double cores, struct error *err);

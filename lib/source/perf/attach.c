@@ -1,0 +1,283 @@
+/* Opens a sampler's events on its targets: CPUs, cgroups or tasks. */
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "source/perf/refusal.h"
+#include "source/perf/sampler.h"
+#include "system/cgroupfs.h"
+
+#define ALL_TASKS (-1)
+/* Threads born while a pass runs may be missed by it. A program that never stops making them has
+ * given its events to the new ones by then. */
+#define MAX_ATTACH_PASSES 8
+
+/* Where an event is opened, on each CPU. */
+struct site {
+	int pid; /* or a cgroup's descriptor, or ALL_TASKS */
+	unsigned long flags;
+	bool inherits;
+	bool from_exec;
+};
+
+static int open_on_cpu(struct perf_event_attr attr, const struct site *site, const struct cpu *cpu)
+{
+	/* A generic event alone would run on one type of core only. Older arm64 kernels reject the
+	 * PMU's number here, and choose by the CPU themselves. */
+	if (attr.type == PERF_TYPE_HARDWARE && cpu->pmu_type) {
+		struct perf_event_attr typed = attr;
+
+		typed.config |= (uint64_t)cpu->pmu_type << PERF_PMU_TYPE_SHIFT;
+
+		int fd = perf_open(&typed, site->pid, cpu->number, site->flags);
+
+		if (fd >= 0)
+			return fd;
+	}
+	return perf_open(&attr, site->pid, cpu->number, site->flags);
+}
+
+/* Opens a sampling event, or the side-band event for NULL. Sets errno on failure. */
+static int open_event(struct sampler *sampler, struct sampled_event *event, const struct site *site,
+                      size_t cpu_at)
+{
+	struct perf_event_attr attr = event ? event->attr : attr_side_band(sampler->features);
+	const ring_list *rings = event ? &sampler->sample_rings : &sampler->side_rings;
+
+	attr.inherit = site->inherits;
+	attr.enable_on_exec = site->from_exec;
+	if (sampler->info.follows_tasks && sampler->fds.held.len >= sampler->max_held_fds &&
+	    event_fds_hand_over(&sampler->fds) < 0)
+		return -1;
+
+	auto_close int fd = open_on_cpu(attr, site, &sampler->cpus.items[cpu_at]);
+
+	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, rings->items[cpu_at].fd) < 0)
+		return -1;
+	/* A task's events start at once: a holder may hold them by the time of sampler_start. */
+	if (!site->from_exec && (!event || sampler->info.follows_tasks) &&
+	    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+		return -1;
+	if (event)
+		map_put(&sampler->event_by_id, event_read(fd).id, event);
+	vec_push(&sampler->fds.held, (struct event_fd){ take_fd(&fd), !event });
+	return 0;
+}
+
+/* On every CPU, also with -C: a task can map a file on one CPU and run it on another. */
+static int open_side_band(struct sampler *sampler, const struct site *site)
+{
+	for (size_t at = 0; at < sampler->cpus.len; at++) {
+		if (open_event(sampler, NULL, site, at) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int open_sampling(struct sampler *sampler, const struct site *site)
+{
+	for (size_t at = 0; at < sampler->cpus.len; at++) {
+		if (!sampler_uses_cpu(sampler, sampler->cpus.items[at].number))
+			continue;
+		vec_each(event, &sampler->events) {
+			if (event_spec_is_plain(&event->spec) &&
+			    open_event(sampler, event, site, at) < 0)
+				return -1;
+		}
+	}
+	return 0;
+}
+
+static int open_both(struct sampler *sampler, const struct site *site)
+{
+	return open_side_band(sampler, site) < 0 ? -1 : open_sampling(sampler, site);
+}
+
+static int attach_cgroup(struct sampler *sampler, const char *mount, const char *name,
+                         struct error *err)
+{
+	auto_free char *path = xasprintf("%s/%s", mount, name + strspn(name, "/"));
+	auto_close int dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (dir < 0) {
+		err_set(err, errno, "cannot open the cgroup %s", path);
+		return err_fix(err, "give -G its path below %s, as /proc/PID/cgroup shows it",
+		               mount);
+	}
+	if (open_sampling(sampler, &(struct site){ .pid = dir, .flags = PERF_FLAG_PID_CGROUP }) < 0)
+		return refusal_explain(errno, NEED_ALL_TASKS, err);
+	vec_push(&sampler->cgroup_dirs, take_fd(&dir));
+	return 0;
+}
+
+/* Side-band records come from the whole machine: a process that moves in brings no history. */
+static int attach_cgroups(struct sampler *sampler, struct error *err)
+{
+	auto_free char *mount = cgroup_mount_of(AT_FDCWD, "/proc/self/mountinfo", "perf_event");
+
+	if (open_side_band(sampler, &(struct site){ .pid = ALL_TASKS }) < 0)
+		return refusal_explain(errno, NEED_ALL_TASKS, err);
+	if (!mount)
+		return err_set(err, 0,
+		               "no cgroup file system is mounted; mount /sys/fs/cgroup, or use -a "
+		               "in place of -G");
+	vec_each(name, &sampler->options->cgroups) {
+		if (attach_cgroup(sampler, mount, *name, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* Returns the number of threads that it attached to, or -1 with errno. */
+static int attach_new_threads(struct sampler *sampler, uint32_t pid, bool samples, struct map *seen)
+{
+	auto_vec pid_list tids = { 0 };
+	int attached = 0;
+
+	proc_list_threads(sampler->home, pid, &tids);
+	if (!tids.len)
+		vec_push(&tids, pid);
+	vec_each(tid, &tids) {
+		struct site site = { .pid = (int)*tid, .inherits = true };
+
+		if (map_put(seen, *tid, sampler))
+			continue;
+		if ((samples ? open_both(sampler, &site) : open_side_band(sampler, &site)) == 0)
+			attached++;
+		else if (errno != ESRCH)
+			return -1;
+	}
+	return attached;
+}
+
+/* Sets errno on failure. */
+static int attach_process(struct sampler *sampler, uint32_t pid, bool samples)
+{
+	struct map seen = { 0 };
+
+	if (pid_list_has(&sampler->info.processes, pid))
+		return 0;
+
+	int first = attach_new_threads(sampler, pid, samples, &seen);
+
+	for (int pass = 1; first > 0 && pass < MAX_ATTACH_PASSES; pass++) {
+		if (attach_new_threads(sampler, pid, samples, &seen) <= 0)
+			break;
+		sampler->may_double = true;
+	}
+	map_deinit(&seen);
+	if (first <= 0)
+		return first < 0 ? -1 : fail_with(ESRCH);
+	vec_push(&sampler->info.processes, pid);
+	return 0;
+}
+
+static int refuse_task(const char *kind, uint32_t id, int errnum, struct error *err)
+{
+	if (errnum == ESRCH)
+		return err_set(err, 0,
+		               "there is no %s %u; check the number with ps, in this pid namespace",
+		               kind, id);
+	if (!is_denial(errnum))
+		return refusal_explain(errnum, NEED_OWN_TASKS, err);
+	err_set(err, 0,
+	        "no permission to sample %s %u, which is another user's or has more privilege",
+	        kind, id);
+	return err_fix(err, "use sudo, or add CAP_PERFMON and CAP_SYS_PTRACE");
+}
+
+static int attach_listed_tasks(struct sampler *sampler, struct error *err)
+{
+	const struct sampler_options *options = sampler->options;
+
+	sampler->may_double = options->pids.len + options->tids.len > 1;
+	vec_each(pid, &options->pids) {
+		if (attach_process(sampler, proc_process_of(sampler->home, *pid), true) < 0)
+			return refuse_task("process", *pid, errno, err);
+	}
+	/* Any thread of the process can map the code that this one runs. */
+	vec_each(tid, &options->tids) {
+		if (attach_process(sampler, proc_process_of(sampler->home, *tid), false) < 0 ||
+		    open_sampling(sampler, &(struct site){ .pid = (int)*tid }) < 0)
+			return refuse_task("thread", *tid, errno, err);
+	}
+	return 0;
+}
+
+static int attach_command(struct sampler *sampler, struct error *err)
+{
+	uint32_t pid = sampler->options->command_pid;
+
+	if (open_both(sampler,
+	              &(struct site){ .pid = (int)pid, .inherits = true, .from_exec = true }) < 0)
+		return refuse_task("process", pid, errno, err);
+	vec_push(&sampler->info.processes, pid);
+	return 0;
+}
+
+/* What is left of -a without the privilege for whole CPUs. */
+static int attach_permitted_processes(struct sampler *sampler, struct error *err)
+{
+	auto_vec pid_list pids = { 0 };
+	size_t refused = 0;
+
+	if (sampler->options->command_pid && attach_command(sampler, err) < 0)
+		return -1;
+	sampler->may_double = true;
+	proc_list_processes(sampler->home, &pids);
+	vec_each(pid, &pids) {
+		bool is_prof = *pid == (uint32_t)getpid() || *pid == (uint32_t)getppid();
+
+		if (!is_prof && attach_process(sampler, *pid, true) < 0 && errno != ESRCH)
+			refused++;
+	}
+	refusal_explain(EACCES, NEED_ALL_TASKS, err);
+	if (!sampler->info.processes.len)
+		return err_wrap(err, "this user has no process here to record");
+	vec_push(&sampler->info.notes,
+	         xasprintf("only this user's processes and their children were "
+	                   "recorded, and %zu others were left out: %s",
+	                   refused, err->text));
+	return 0;
+}
+
+/* A target runs BPF programs that anyone has loaded, so this takes whole CPUs. */
+static bool watch_kernel_code(struct sampler *sampler)
+{
+	struct perf_event_attr attr = attr_quiet(sampler->features);
+
+	attr.ksymbol = 1;
+	attr.bpf_event = 1;
+	for (size_t at = 0; at < sampler->cpus.len; at++) {
+		auto_close int fd = perf_open(&attr, ALL_TASKS, sampler->cpus.items[at].number, 0);
+
+		if (fd < 0 ||
+		    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, sampler->side_rings.items[at].fd) < 0 ||
+		    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+			return false;
+		vec_push(&sampler->fds.held, (struct event_fd){ take_fd(&fd), true });
+	}
+	return true;
+}
+
+int sampler_attach(struct sampler *sampler, struct error *err)
+{
+	const struct sampler_options *options = sampler->options;
+
+	sampler->info.reports_kernel_code =
+		sampler_samples_kernel(sampler) && watch_kernel_code(sampler);
+	if (options->cgroups.len)
+		return attach_cgroups(sampler, err);
+	if (options->whole_machine && (sampler->features & FEATURE_CPU_WIDE)) {
+		if (open_both(sampler, &(struct site){ .pid = ALL_TASKS }) < 0)
+			return refusal_explain(errno, NEED_ALL_TASKS, err);
+		return 0;
+	}
+	sampler->info.follows_tasks = true;
+	if (options->whole_machine)
+		return attach_permitted_processes(sampler, err);
+	if (options->pids.len || options->tids.len)
+		return attach_listed_tasks(sampler, err);
+	return attach_command(sampler, err);
+}

@@ -1,0 +1,356 @@
+#include "source/perf/event_names.h"
+
+#include <fcntl.h>
+
+#include "base/alloc.h"
+#include "base/cursor.h"
+#include "base/fd.h"
+#include "base/number.h"
+#include "source/perf/event_spec.h"
+#include "system/perf_abi.h"
+
+#define MIN_TRACEPOINT_NAME 3
+#define MAX_MOUNTS_BYTES (64 * MIB)
+#define PMUS "sys/bus/event_source/devices"
+#define MAX_FILE_BYTES (4 * KIB)
+#define MAX_NAMES 4096
+#define NAMES_SHOWN 16
+#define CONFIG_BITS 64
+
+#define HARDWARE(config) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##config
+#define SOFTWARE(config) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##config
+
+static const struct generic_event {
+	const char *name;
+	const char *alias;
+	uint32_t type;
+	uint32_t config;
+} generic_events[] = {
+	{ "cycles", "cpu-cycles", HARDWARE(CPU_CYCLES) },
+	{ "instructions", NULL, HARDWARE(INSTRUCTIONS) },
+	{ "cache-references", NULL, HARDWARE(CACHE_REFERENCES) },
+	{ "cache-misses", NULL, HARDWARE(CACHE_MISSES) },
+	{ "branches", "branch-instructions", HARDWARE(BRANCH_INSTRUCTIONS) },
+	{ "branch-misses", NULL, HARDWARE(BRANCH_MISSES) },
+	{ "bus-cycles", NULL, HARDWARE(BUS_CYCLES) },
+	{ "stalled-cycles-frontend", "idle-cycles-frontend", HARDWARE(STALLED_CYCLES_FRONTEND) },
+	{ "stalled-cycles-backend", "idle-cycles-backend", HARDWARE(STALLED_CYCLES_BACKEND) },
+	{ "ref-cycles", NULL, HARDWARE(REF_CPU_CYCLES) },
+	{ "cpu-clock", NULL, SOFTWARE(CPU_CLOCK) },
+	{ "task-clock", NULL, SOFTWARE(TASK_CLOCK) },
+	{ "page-faults", "faults", SOFTWARE(PAGE_FAULTS) },
+	{ "minor-faults", NULL, SOFTWARE(PAGE_FAULTS_MIN) },
+	{ "major-faults", NULL, SOFTWARE(PAGE_FAULTS_MAJ) },
+	{ "context-switches", "cs", SOFTWARE(CONTEXT_SWITCHES) },
+	{ "cpu-migrations", "migrations", SOFTWARE(CPU_MIGRATIONS) },
+	{ "alignment-faults", NULL, SOFTWARE(ALIGNMENT_FAULTS) },
+	{ "emulation-faults", NULL, SOFTWARE(EMULATION_FAULTS) },
+};
+
+static const struct generic_event *find_generic(struct cursor name)
+{
+	for (size_t i = 0; i < COUNT_OF(generic_events); i++) {
+		const struct generic_event *event = &generic_events[i];
+
+		if (cur_equals(name, event->name) ||
+		    (event->alias && cur_equals(name, event->alias)))
+			return event;
+	}
+	return NULL;
+}
+
+static int refuse_name(const char *text, struct error *err)
+{
+	err_usage(err, "unknown event '%s'", text);
+	return err_fix(err, "give -e one of perf's generic names, such as cycles, cpu-clock, "
+	                    "instructions, cache-misses, page-faults or context-switches, or rNNN, "
+	                    "PMU/TERM=VALUE/ or SUBSYSTEM:TRACEPOINT");
+}
+
+static bool parse_raw(struct cursor name, struct event_spec *ret)
+{
+	bool has_prefix = cur_accept(&name, "r0x") || cur_accept(&name, "r");
+	uint64_t config = cur_number(&name, 16);
+
+	if (!has_prefix || name.failed || name.left)
+		return false;
+	ret->type = PERF_TYPE_RAW;
+	ret->config = config;
+	return true;
+}
+
+/* A PMU's directory has its `type`, a file in format/ for each term, which says where its bits go
+ * ("config:0-7,32-35"), and a file in events/ for each named list of terms. */
+
+/* Names with a dot are "..", or an event's scale and unit. */
+static bool read_entry(int pmu, const char *directory, struct cursor name, struct buffer *ret)
+{
+	auto_free char *text = cur_dup(name);
+	auto_free char *path = xasprintf("%s/%s", directory, text);
+
+	return !strpbrk(text, "./") && read_file_at(pmu, path, MAX_FILE_BYTES, ret) == 0;
+}
+
+static struct cursor first_line(const struct buffer *file)
+{
+	struct cursor text = buffer_cursor(file);
+
+	return cur_until(&text, '\n');
+}
+
+static int offer_names(int dir, const char *path, const char *what, struct error *err)
+{
+	auto_names name_list names = { 0 };
+	auto_buffer struct buffer list = { 0 };
+
+	list_directory_at(dir, path, MAX_NAMES, &names);
+	for (size_t i = 0; i < min_u64(names.len, NAMES_SHOWN); i++)
+		buffer_printf(&list, "%s%s", i ? ", " : "", names.items[i]);
+	if (!names.len)
+		return -1;
+	return err_fix(err, "%s: %s%s", what, buffer_text(&list),
+	               names.len > NAMES_SHOWN ? ", ..." : "");
+}
+
+static uint64_t *config_named(struct cursor name, struct event_spec *spec)
+{
+	if (cur_equals(name, "config"))
+		return &spec->config;
+	if (cur_equals(name, "config1"))
+		return &spec->config1;
+	return cur_equals(name, "config2") ? &spec->config2 : NULL;
+}
+
+/* Spreads the value over the format's ranges, its low bits first. */
+static int place_bits(struct cursor format, uint64_t value, struct event_spec *spec,
+                      struct error *err)
+{
+	uint64_t *config = config_named(cur_until(&format, ':'), spec);
+
+	while (config && format.left) {
+		uint64_t first = cur_number(&format, 10);
+		uint64_t last = cur_accept(&format, "-") ? cur_number(&format, 10) : first;
+
+		if (last >= CONFIG_BITS || first > last)
+			cur_fail(&format);
+		for (uint64_t bit = first; !format.failed && bit <= last; bit++) {
+			*config = (*config & ~(1ULL << bit)) | (value & 1) << bit;
+			value >>= 1;
+		}
+		cur_accept(&format, ",");
+	}
+	if (!config || format.failed)
+		return err_set(err, 0, "prof cannot set this term's bits; leave it out");
+	return value ? err_usage(err, "the value has too many bits; give a smaller one") : 0;
+}
+
+/* NAME=NUMBER, or NAME for NAME=1. */
+static int apply_term(int pmu, struct cursor term, struct event_spec *spec, struct error *err)
+{
+	bool has_value = term.left && memchr(term.at, '=', term.left);
+	struct cursor name = cur_until(&term, '=');
+	uint64_t value = has_value ? cur_number(&term, cur_accept(&term, "0x") ? 16 : 10) : 1;
+	uint64_t *config = config_named(name, spec);
+	auto_free char *shown = cur_dup(name);
+	auto_buffer struct buffer format = { 0 };
+
+	if (!config && !read_entry(pmu, "format", name, &format)) {
+		err_usage(err, "the PMU has no term or event '%s'", shown);
+		offer_names(pmu, "format", "its terms are", err);
+		return has_value ? -1 : offer_names(pmu, "events", "its events are", err);
+	}
+	if (term.failed || term.left)
+		return err_usage(err, "'%s' needs a number, such as %s=0x3c", shown, shown);
+	if (config)
+		*config = value;
+	else if (place_bits(first_line(&format), value, spec, err) < 0)
+		return err_wrap(err, "%s", shown);
+	return 0;
+}
+
+/* A named event stands for terms, and never for another event. */
+static int apply_item(int pmu, struct cursor item, struct event_spec *spec, struct error *err)
+{
+	auto_buffer struct buffer event = { 0 };
+	struct cursor terms = read_entry(pmu, "events", item, &event) ? first_line(&event) : item;
+
+	while (terms.left) {
+		if (apply_term(pmu, cur_until(&terms, ','), spec, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int open_pmu(int root, const char *name)
+{
+	auto_free char *path = xasprintf(PMUS "/%s", name);
+
+	return openat(root, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+/* `terms` is what stands between the slashes of cpu/event=0x3c,inv/ or cpu/ref-cycles/. */
+static int pmu_resolve(int root, struct cursor pmu, struct cursor terms, struct event_spec *ret,
+                       struct error *err)
+{
+	auto_free char *name = cur_dup(pmu);
+	auto_close int dir = open_pmu(root, name);
+	int64_t type;
+
+	if (dir < 0 || read_number_at(dir, "type", &type) < 0) {
+		err_set(err, 0, "/" PMUS " has no PMU '%s'", name);
+		return offer_names(root, PMUS, "it has", err);
+	}
+	ret->type = (uint32_t)type;
+	while (terms.left) {
+		if (apply_item(dir, cur_until(&terms, ','), ret, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* An event by its name alone. Returns 1 if one PMU has it, 0 if none has, else -1. */
+static int pmu_find_event(int root, struct cursor name, struct event_spec *ret, struct error *err)
+{
+	auto_names name_list pmus = { 0 };
+	auto_buffer struct buffer event = { 0 };
+	const char *owner = NULL;
+
+	list_directory_at(root, PMUS, MAX_NAMES, &pmus);
+	vec_each(pmu, &pmus) {
+		auto_close int dir = open_pmu(root, *pmu);
+
+		if (dir < 0 || !read_entry(dir, "events", name, &event))
+			continue;
+		if (owner)
+			return err_usage(err, "both %s and %s have it; choose one, as in %s/%.*s/",
+			                 owner, *pmu, owner, CUR_ARGS(name));
+		owner = *pmu;
+	}
+	if (!owner)
+		return 0;
+	return pmu_resolve(root, cur_of_text(owner), name, ret, err) < 0 ? -1 : 1;
+}
+
+/* The absolute path of tracefs's events/, for the caller to free; or NULL. Looking below debugfs
+ * makes the kernel mount tracefs there, so that comes last. */
+static char *find_events(int root)
+{
+	auto_buffer struct buffer text = { 0 };
+	struct cursor lines = read_text_at(root, "proc/self/mounts", MAX_MOUNTS_BYTES, &text);
+	struct cursor debugfs = { 0 };
+
+	while (lines.left) {
+		struct cursor line = cur_until(&lines, '\n');
+
+		cur_word(&line);
+
+		struct cursor place = cur_word(&line);
+		struct cursor type = cur_word(&line);
+
+		if (cur_equals(type, "tracefs"))
+			return xasprintf("%.*s/events", CUR_ARGS(place));
+		if (cur_equals(type, "debugfs"))
+			debugfs = place;
+	}
+	if (!debugfs.left)
+		return NULL;
+	return xasprintf("%.*s/tracing/events", CUR_ARGS(debugfs));
+}
+
+/* Only tracefs tells a tracepoint's number, and prof never mounts it. */
+static int tracepoint_resolve(int root, struct cursor subsystem, struct cursor name,
+                              struct event_spec *ret, struct error *err)
+{
+	auto_free char *events = find_events(root);
+	int64_t id;
+
+	if (!events) {
+		err_set(err, 0, "tracepoints need tracefs, which is not mounted");
+		return err_fix(
+			err,
+			"mount -t tracefs nodev /sys/kernel/tracing, or give the "
+			"container the host's (-v /sys/kernel/tracing:/sys/kernel/tracing:ro)");
+	}
+
+	auto_free char *path =
+		xasprintf(".%s/%.*s/%.*s/id", events, CUR_ARGS(subsystem), CUR_ARGS(name));
+
+	if (read_number_at(root, path, &id) < 0) {
+		if (!is_denial(errno))
+			return err_usage(err, "no such tracepoint; %s lists them", events);
+		err_set(err, errno, "cannot read %s", events);
+		return err_fix(err, "use sudo");
+	}
+	ret->type = PERF_TYPE_TRACEPOINT;
+	ret->config = (uint64_t)id;
+	return 0;
+}
+
+/* Each of these leaves the modifiers in `rest`, and returns 1, 0 for an unknown name, or -1. */
+static int parse_with_terms(int root, struct cursor *rest, struct event_spec *ret,
+                            struct error *err)
+{
+	struct cursor pmu = cur_until(rest, '/');
+
+	if (!rest->left || !memchr(rest->at, '/', rest->left))
+		return err_usage(err, "its terms must end with a slash, as in cpu/event=0x3c/");
+	if (pmu_resolve(root, pmu, cur_until(rest, '/'), ret, err) < 0)
+		return -1;
+	cur_accept(rest, ":");
+	return 1;
+}
+
+static int parse_name(int root, struct cursor *rest, struct event_spec *ret, struct error *err)
+{
+	struct cursor name = cur_until(rest, ':');
+	const struct generic_event *event = find_generic(name);
+	int found;
+
+	if (event) {
+		*ret = (struct event_spec){ .name = event->name,
+			                    .type = event->type,
+			                    .config = event->config };
+		return 1;
+	}
+	found = parse_raw(name, ret) ? 1 : pmu_find_event(root, name, ret, err);
+	/* "cylces:u" is a misspelt name, and no reason to ask for tracefs. */
+	if (found || rest->left < MIN_TRACEPOINT_NAME)
+		return found;
+	return tracepoint_resolve(root, name, cur_until(rest, ':'), ret, err) < 0 ? -1 : 1;
+}
+
+int event_spec_parse_at(int root, const char *text, struct event_spec *ret, struct error *err)
+{
+	struct cursor rest = cur_of_text(text);
+	bool user = false;
+	bool kernel = false;
+	int found;
+
+	*ret = (struct event_spec){ .name = text };
+	found = strchr(text, '/') ? parse_with_terms(root, &rest, ret, err)
+	                          : parse_name(root, &rest, ret, err);
+	if (found < 0)
+		return err_wrap(err, "event '%s'", text);
+	if (!found)
+		return refuse_name(text, err);
+	ret->name_has_modifiers = ret->name == text && rest.left;
+	while (rest.left) {
+		uint8_t modifier = cur_u8(&rest);
+
+		if (modifier != 'u' && modifier != 'k')
+			return err_usage(err, "unknown modifier in event '%s'; use :u or :k", text);
+		user |= modifier == 'u';
+		kernel |= modifier == 'k';
+	}
+	ret->exclude_user = kernel && !user;
+	ret->exclude_kernel = user && !kernel;
+	ret->is_every_hit = ret->type == PERF_TYPE_TRACEPOINT;
+	return 0;
+}
+
+int event_spec_parse(const char *text, struct event_spec *ret, struct error *err)
+{
+	auto_close int root = open("/", O_PATH | O_CLOEXEC);
+
+	return event_spec_parse_at(root, text, ret, err);
+}

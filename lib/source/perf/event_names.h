@@ -1,0 +1,9 @@
+/* What -e names: perf's generic events, raw ones, PMUs' own and tracepoints. */
+#pragma once
+
+#include "source/perf/event_spec.h"
+
+/* `text` must outlive the spec. */
+int event_spec_parse(const char *text, struct event_spec *ret, struct error *err);
+/* The same with sys/ and proc/ below the directory `root`. */
+int event_spec_parse_at(int root, const char *text, struct event_spec *ret, struct error *err);

@@ -1,0 +1,70 @@
+/* One event to sample. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+#include "model/rows.h"
+#include "system/perf_abi.h"
+
+struct event_spec {
+	const char *name; /* borrowed */
+	uint32_t type;
+	uint64_t config;
+	uint64_t config1;
+	uint64_t config2;
+	const struct probe *probe; /* borrowed; NULL for other events */
+	bool pins_file;            /* probe the file at the probe's path before anything maps it */
+	bool is_every_hit;         /* its period is 1, whatever the rate of the others */
+	bool name_has_modifiers;
+	bool is_trace; /* a branch engine delivers it */
+	bool exclude_user;
+	bool exclude_kernel;
+};
+
+/* Whether the sampler opens it. Probes and traces have their own ways. */
+static inline bool event_spec_is_plain(const struct event_spec *spec)
+{
+	return !spec->probe && !spec->is_trace;
+}
+
+static inline bool event_spec_is_cycles(const struct event_spec *spec)
+{
+	return event_spec_is_plain(spec) && spec->type == PERF_TYPE_HARDWARE &&
+	       spec->config == PERF_COUNT_HW_CPU_CYCLES;
+}
+
+/* Its period is in nanoseconds. */
+static inline bool event_spec_is_clock(const struct event_spec *spec)
+{
+	return spec->type == PERF_TYPE_SOFTWARE && (spec->config == PERF_COUNT_SW_CPU_CLOCK ||
+	                                            spec->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+/* Turns cycles into the timer that stands in for it, and keeps the modifiers. */
+static inline void event_spec_use_clock(struct event_spec *spec)
+{
+	spec->name = "cpu-clock";
+	spec->name_has_modifiers = false;
+	spec->type = PERF_TYPE_SOFTWARE;
+	spec->config = PERF_COUNT_SW_CPU_CLOCK;
+}
+
+static inline enum weight_unit event_spec_unit(const struct event_spec *spec)
+{
+	if (spec->is_trace)
+		return UNIT_BRANCH;
+	if (event_spec_is_clock(spec))
+		return UNIT_NANOSECONDS;
+	return event_spec_is_cycles(spec) ? UNIT_CYCLES : UNIT_COUNT;
+}
+
+/* How a profile describes the event, but for its name. */
+static inline struct event_row event_spec_row(const struct event_spec *spec,
+                                              const struct perf_event_attr *attr)
+{
+	return (struct event_row){ .period = attr->freq ? 0 : attr->sample_period,
+		                   .frequency = attr->freq ? (uint32_t)attr->sample_freq : 0,
+		                   .unit = event_spec_unit(spec),
+		                   .user_only = attr->exclude_kernel };
+}

@@ -1,0 +1,30 @@
+/* The direct wrapper for perf_event_open, and what this kernel and our privileges allow of it. */
+#pragma once
+
+#include <stdint.h>
+
+#include "system/perf_abi.h"
+
+/* Returns -1 and sets errno on failure. */
+int perf_open(const struct perf_event_attr *attr, int pid, int cpu, unsigned long flags);
+
+enum feature {
+	FEATURE_DUMMY = 1 << 0,
+	FEATURE_MMAP2 = 1 << 1,
+	FEATURE_CLOCKID = 1 << 2,
+	FEATURE_NAMESPACES = 1 << 3,
+	FEATURE_CGROUP = 1 << 4,
+	FEATURE_BUILD_ID = 1 << 5,
+	FEATURE_LOST_COUNT = 1 << 6,
+	FEATURE_USER_STACK = 1 << 7,
+	FEATURE_KERNEL = 1 << 8,   /* may sample the kernel */
+	FEATURE_CPU_WIDE = 1 << 9, /* may sample every task of a CPU */
+};
+
+/* Tries each feature on an event of our own, since vendors backport and versions prove nothing.
+ * Fails, with errno set, if no event opens at all. */
+int features_probe(int cpu, unsigned *ret);
+/* A disabled user-mode event that never samples, on the clock that all our events share. */
+struct perf_event_attr attr_quiet(unsigned features);
+/* The same, reporting mappings, names, forks, exits, namespaces and cgroups. */
+struct perf_event_attr attr_side_band(unsigned features);

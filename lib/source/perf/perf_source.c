@@ -1,0 +1,226 @@
+/* Whatever led up to a sample was written before it. So a round notes the heads of the sample rings
+ * first and drains the side-band second, and no sample misses its mapping. The samples are then
+ * merged by time, and sent while they still lie in their rings. */
+#include "source/perf/perf_source.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/number.h"
+
+/* Rings wake us only at their watermark, so they are drained on a timer too. */
+#define BUSY_ROUND_NS (25 * NS_PER_MS)
+#define IDLE_ROUND_NS (100 * NS_PER_MS)
+/* On an idle machine, waking up is most of our cost. */
+#define ALWAYS_ON_ROUND_NS (250 * NS_PER_MS)
+#define SAMPLES_BETWEEN_SIDE_BAND_READS 64
+/* With less room than this, the kernel may already have dropped a record. */
+#define LARGEST_SIDE_RECORD (4 * KIB + 128)
+
+static bool has_our_clock(const struct perf_source *perf)
+{
+	return perf->sampler->features & FEATURE_CLOCKID;
+}
+
+/* On a kernel that cannot use our clock, the first event has to stand for the present. */
+static void tell_clock(struct perf_source *perf, uint64_t time, struct event_sink sink)
+{
+	struct event clock = { .type = EVENT_CLOCK };
+
+	clock.wall_offset =
+		clock_ns(CLOCK_REALTIME) - (has_our_clock(perf) ? monotonic_ns() : time);
+	perf->has_told_clock = true;
+	event_send(sink, &clock);
+}
+
+static void send(struct perf_source *perf, struct event *event, struct event_sink sink)
+{
+	if (!perf->has_told_clock && event->time)
+		tell_clock(perf, event->time, sink);
+	perf->newest_time = max_u64(perf->newest_time, event->time);
+	event_send(sink, event);
+}
+
+/* Pid 0 is the idle task, or a task outside our pid namespace. */
+static bool is_of_unseen_task(const struct event *event)
+{
+	return !event->pid && event->type != EVENT_CGROUP && event->type != EVENT_KERNEL_CODE &&
+	       event->type != EVENT_BPF_LOAD && event->type != EVENT_LOST &&
+	       event->type != EVENT_THROTTLE;
+}
+
+static void drain_side_ring(struct perf_source *perf, struct ring *ring, struct event_sink sink)
+{
+	struct event event = { 0 };
+
+	ring_note_head(ring);
+
+	/* The kernel reports a loss only with the next record, when samples may have passed. */
+	bool was_full = ring->size - (ring->head - ring->tail) <
+	                min_u64(LARGEST_SIDE_RECORD, ring->size / 8);
+
+	for (struct cursor record = ring_peek(ring); record.left; record = ring_peek(ring)) {
+		if (!event_parse(&perf->sampler->side_layout, record, &event, NULL))
+			event = (struct event){ EVENT_LOST, .time = perf->newest_time, .lost = 1 };
+		if (!is_of_unseen_task(&event)) {
+			event.type = event.type == EVENT_LOST ? EVENT_GAP : event.type;
+			send(perf, &event, sink);
+		}
+		ring_consume(ring, record);
+	}
+	if (was_full)
+		send(perf, &(struct event){ EVENT_GAP, .time = event.time }, sink);
+}
+
+static void drain_side_band(struct perf_source *perf, struct event_sink sink)
+{
+	vec_each(ring, &perf->sampler->side_rings)
+		drain_side_ring(perf, ring, sink);
+}
+
+/* Returns false if it is to be dropped. */
+static bool complete_sample(struct perf_source *perf, struct event *event)
+{
+	struct sample_event *sample = &event->sample;
+	int kind = sampler_event_of(perf->sampler, event);
+
+	if (kind < 0)
+		return false;
+
+	const struct sampled_event *sampled = &perf->sampler->events.items[kind];
+
+	event->kind = (uint32_t)kind;
+	if (!sample->period)
+		sample->period = sampled->attr.sample_period;
+	/* A counter's interrupt can come late, when the thread has entered the kernel. The user
+	 * code that caused it is still on the stack, and the kernel's address is not ours. */
+	if ((sample->in_kernel && sampled->attr.exclude_kernel) ||
+	    perf->sampler->options->only_counts) {
+		sample->pc = 0;
+		sample->in_kernel = false;
+	}
+	/* The probes' source counts every hit, and drops some itself. */
+	return sampled->spec.probe || (event->pid && event->time >= perf->start_time);
+}
+
+static void send_next_record(struct perf_source *perf, struct ring *ring, struct event_sink sink)
+{
+	struct cursor record = ring_peek(ring);
+	struct registers registers;
+	struct event event;
+
+	if (!event_parse(&perf->sampler->sample_layout, record, &event, &registers))
+		event = (struct event){ EVENT_LOST, .lost = 1 };
+	else if (event.type == EVENT_LOST)
+		perf->reported_losses += event.lost;
+	if (event.type == EVENT_SAMPLE ? complete_sample(perf, &event) : !is_of_unseen_task(&event))
+		send(perf, &event, sink);
+	ring_consume(ring, record);
+}
+
+static void queue_ring(struct perf_source *perf, struct ring *ring)
+{
+	struct event event;
+
+	if (!ring_peek_sample_time(ring, &event.time)) {
+		struct cursor record = ring_peek(ring);
+
+		if (!record.left)
+			return;
+		event_parse(&perf->sampler->sample_layout, record, &event, NULL);
+	}
+	order_push(&perf->ready_rings, event.time, ring);
+}
+
+static void drain_round(struct perf_source *perf, struct event_sink sink)
+{
+	struct event round = { EVENT_ROUND,
+		               .time = has_our_clock(perf) ? monotonic_ns() : perf->newest_time };
+	struct ring *next;
+
+	vec_each(ring, &perf->sampler->sample_rings) {
+		ring_note_head(ring);
+		queue_ring(perf, ring);
+	}
+	drain_side_band(perf, sink);
+	for (size_t sent = 1; (next = order_pop(&perf->ready_rings, UINT64_MAX)); sent++) {
+		if (perf->ready_rings.heap.len)
+			ring_prefetch(perf->ready_rings.heap.items[0].item);
+		send_next_record(perf, next, sink);
+		queue_ring(perf, next);
+		if (sent % SAMPLES_BETWEEN_SIDE_BAND_READS == 0)
+			drain_side_band(perf, sink);
+	}
+	send(perf, &round, sink);
+}
+
+static void drain(struct source *source, enum drain drain, struct event_sink sink)
+{
+	(drain == DRAIN_ROUND ? drain_round : drain_side_band)((struct perf_source *)source, sink);
+}
+
+static void add_fds(struct source *source, enum drain drain, pollfd_list *fds)
+{
+	const struct sampler *sampler = ((struct perf_source *)source)->sampler;
+
+	vec_each(ring, drain == DRAIN_ROUND ? &sampler->sample_rings : &sampler->side_rings)
+		poll_for_input(fds, ring->fd);
+}
+
+static int start(struct source *source, struct error *err)
+{
+	struct perf_source *perf = (struct perf_source *)source;
+
+	(void)err;
+	sampler_start(perf->sampler);
+	perf->start_time = has_our_clock(perf) ? monotonic_ns() : 0;
+	return 0;
+}
+
+void perf_source_count_losses(struct perf_source *perf, uint64_t count, struct event_sink sink)
+{
+	uint64_t told = min_u64(count, perf->reported_losses);
+
+	perf->reported_losses -= told;
+	if (count > told)
+		event_send(sink, &(struct event){ EVENT_LOST, .lost = count - told });
+}
+
+static int stop(struct source *source, struct event_sink sink, struct error *err)
+{
+	struct perf_source *perf = (struct perf_source *)source;
+
+	(void)err;
+	event_fds_control(&perf->sampler->fds, PERF_EVENT_IOC_DISABLE);
+	drain_round(perf, sink);
+	perf_source_count_losses(perf, event_fds_finish(&perf->sampler->fds), sink);
+	order_deinit(&perf->ready_rings);
+	return 0;
+}
+
+static struct sample_kind kind_of(const struct sampler *sampler, const struct sampled_event *event)
+{
+	const struct event_spec *spec = &event->spec;
+	bool asked_for_user = spec->exclude_kernel && (sampler->features & FEATURE_KERNEL);
+	const char *modifier = asked_for_user ? ":u" : spec->exclude_user ? ":k" : "";
+	struct sample_kind kind = { xasprintf("%s%s", spec->name,
+		                              spec->name_has_modifiers ? "" : modifier),
+		                    event_spec_row(spec, &event->attr) };
+
+	if (event->attr.context_switch)
+		kind.row.unit = UNIT_WAITING;
+	return kind;
+}
+
+void perf_source_init(struct perf_source *perf, struct sampler *sampler)
+{
+	const struct sampler_options *options = sampler->options;
+	struct source_info *info = &sampler->info;
+
+	*perf = (struct perf_source){ { info, start, add_fds, drain, stop }, .sampler = sampler };
+	vec_each(event, &sampler->events)
+		vec_push(&info->kinds, kind_of(sampler, event));
+	info->command_pid = options->command_pid;
+	info->idle_round_ns = options->is_always_on ? ALWAYS_ON_ROUND_NS : IDLE_ROUND_NS;
+	info->busy_round_ns = info->news_round_ns =
+		options->is_always_on || options->only_counts ? info->idle_round_ns : BUSY_ROUND_NS;
+}

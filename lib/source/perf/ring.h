@@ -1,0 +1,34 @@
+/* One ring that the kernel writes records to. For one thread. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "system/perf_abi.h"
+
+struct ring {
+	int fd; /* the event that owns it */
+	struct perf_event_mmap_page *control;
+	const uint8_t *data;
+	size_t size;
+	uint64_t head; /* as last noted */
+	uint64_t tail;
+	size_t stack_bytes;       /* the size of a sample's copy of the stack; 0 if unknown */
+	size_t bytes_after_stack; /* they begin with the size that is in use */
+	struct buffer wrapped;    /* a record that crosses the end, in one piece */
+};
+
+/* Takes the descriptor. `size` is a power of two, of whole pages. Sets errno on failure. */
+int ring_init(struct ring *ring, int fd, size_t size);
+void ring_deinit(struct ring *ring);
+/* Records written after this stay unseen until the next call. */
+void ring_note_head(struct ring *ring);
+/* The next record, or an empty cursor. It stays valid until ring_consume. */
+struct cursor ring_peek(struct ring *ring);
+/* If the next record is one of a sampler's samples, gives its time at less cost than a peek. */
+bool ring_peek_sample_time(const struct ring *ring, uint64_t *ret);
+/* Starts to fetch the next record, which another CPU wrote, into this one's cache. */
+void ring_prefetch(const struct ring *ring);
+/* Gives the record's space back to the kernel. */
+void ring_consume(struct ring *ring, struct cursor record);

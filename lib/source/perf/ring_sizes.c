@@ -1,0 +1,152 @@
+/* Sizes a sampler's rings and its copies of the stack together, from the rate and from the locked
+ * memory that is allowed. */
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/number.h"
+#include "source/perf/refusal.h"
+#include "source/perf/sampler.h"
+
+#define SIDE_RING_BYTES (512 * KIB)
+#define MIN_RING_BYTES (256 * KIB)
+#define MAX_RING_BYTES (16 * MIB)
+#define ALL_RINGS_BYTES (64 * MIB)
+/* How long the recorder can be kept from running before a ring overflows: wanted, and least. */
+#define RING_HOLDS_MS 100
+#define RING_MUST_HOLD_MS 20
+#define RING_MUST_HOLD_SAMPLES 8
+#define SAMPLE_BYTES_WITHOUT_STACK 1024
+#define DEFAULT_STACK_BYTES (32 * KIB)
+/* A high rate alone does not shrink the copy below this. */
+#define USEFUL_STACK_BYTES (8 * KIB)
+/* Without stacks, a copy serves only the arguments that markers keep near its top. */
+#define OPERAND_STACK_BYTES 512
+/* Guesses at events whose rate is up to the target. */
+#define COUNTING_EVENT_RATE 100000
+#define SWITCH_RATE 4000
+
+static uint64_t expected_rate(const struct sampled_event *event)
+{
+	if (event->spec.is_trace)
+		return 0;
+	if (event->attr.context_switch)
+		return SWITCH_RATE;
+	if (event->attr.freq)
+		return event->attr.sample_freq;
+	if (event_spec_is_clock(&event->spec))
+		return NS_PER_S / event->attr.sample_period;
+	return COUNTING_EVENT_RATE;
+}
+
+/* A power of two within the limits for one ring and for all. */
+static size_t fit_ring(const struct sampler *sampler, uint64_t wanted)
+{
+	uint64_t limit = min_u64(MAX_RING_BYTES, ALL_RINGS_BYTES / sampler->cpus.len);
+	size_t size = MIN_RING_BYTES;
+
+	while (size < wanted && size * 2 <= limit)
+		size *= 2;
+	return size;
+}
+
+static uint64_t total_rate(const struct sampler *sampler)
+{
+	uint64_t rate = 1;
+
+	vec_each(event, &sampler->events)
+		rate += expected_rate(event);
+	return rate;
+}
+
+static uint64_t wanted_stack_bytes(const struct sampler *sampler)
+{
+	if (!(sampler->sample_layout.sample_type & PERF_SAMPLE_STACK_USER))
+		return 0;
+	if (sampler->options->call_graph == CALL_GRAPH_NONE)
+		return sampler->options->keeps_arguments ? OPERAND_STACK_BYTES : sizeof(uint64_t);
+	return sampler->options->stack_bytes ? sampler->options->stack_bytes : DEFAULT_STACK_BYTES;
+}
+
+/* A copy takes its full size in the ring, however little of the stack is in use. */
+static size_t wanted_sample_ring(const struct sampler *sampler)
+{
+	uint64_t sample_bytes = SAMPLE_BYTES_WITHOUT_STACK + wanted_stack_bytes(sampler);
+
+	return fit_ring(sampler, total_rate(sampler) * sample_bytes * RING_HOLDS_MS / 1000);
+}
+
+static void fit_stack_copies(struct sampler *sampler, size_t ring_bytes)
+{
+	uint64_t wanted = wanted_stack_bytes(sampler);
+	uint64_t bytes = min_u64(wanted, ring_bytes / RING_MUST_HOLD_SAMPLES);
+	uint64_t for_rate = ring_bytes * 1000 / (total_rate(sampler) * RING_MUST_HOLD_MS);
+
+	if (!sampler->options->stack_bytes)
+		bytes = min_u64(bytes, max_u64(for_rate, USEFUL_STACK_BYTES));
+	bytes -= bytes % sizeof(uint64_t);
+	vec_each(event, &sampler->events)
+		event->attr.sample_stack_user = (uint32_t)bytes;
+	vec_each(ring, &sampler->sample_rings) {
+		ring->stack_bytes = bytes;
+		ring->bytes_after_stack =
+			sizeof(uint64_t) *
+			(sampler->sample_layout.sample_type & PERF_SAMPLE_CGROUP ? 2 : 1);
+	}
+	if (bytes < wanted &&
+	    !(sampler_has_probes(sampler->options) && bytes >= USEFUL_STACK_BYTES))
+		vec_push(&sampler->info.notes,
+		         xasprintf("the rings allow copies of only %u bytes of each stack; for "
+		                   "deeper stacks lower -F, raise ulimit -l, or add CAP_IPC_LOCK",
+		                   (unsigned)bytes));
+}
+
+static int map_rings(struct sampler *sampler, ring_list *rings, size_t size, uint32_t wake_bytes)
+{
+	struct perf_event_attr attr = attr_quiet(sampler->features);
+
+	attr.watermark = 1;
+	attr.wakeup_watermark = wake_bytes;
+	vec_each(cpu, &sampler->cpus) {
+		int fd = perf_open(&attr, 0, cpu->number, 0);
+		struct ring ring;
+
+		if (fd < 0 || ring_init(&ring, fd, size) < 0)
+			return -1;
+		vec_push(rings, ring);
+	}
+	return 0;
+}
+
+void rings_unmap(ring_list *rings)
+{
+	vec_each(ring, rings)
+		ring_deinit(ring);
+	vec_free(rings);
+}
+
+/* Locked memory is limited for each user, and only mmap tells how much is left. */
+int sampler_create_rings(struct sampler *sampler, struct error *err)
+{
+	size_t side_size = fit_ring(sampler, SIDE_RING_BYTES);
+	size_t page = (size_t)getpagesize();
+
+	for (size_t size = wanted_sample_ring(sampler); size >= page; size /= 2) {
+		side_size = max_u64(page, min_u64(side_size, size / 2));
+		if (map_rings(sampler, &sampler->side_rings, side_size, 1) == 0 &&
+		    map_rings(sampler, &sampler->sample_rings, size, (uint32_t)(size / 4)) == 0) {
+			fit_stack_copies(sampler, size);
+			return 0;
+		}
+
+		int errnum = errno;
+
+		rings_unmap(&sampler->side_rings);
+		rings_unmap(&sampler->sample_rings);
+		if (errnum != EPERM && errnum != ENOMEM)
+			return refusal_explain(errnum, NEED_OWN_TASKS, err);
+	}
+	err_set(err, 0, "there is no locked memory left for the rings");
+	return err_fix(err,
+	               "end this user's other profilers, raise ulimit -l, or add CAP_IPC_LOCK");
+}

@@ -1,0 +1,88 @@
+/* A set of perf events and their rings. Each online CPU has one ring for samples and one for
+ * side-band records, so that a burst of samples cannot evict a mapping. The rings belong to quiet
+ * events of our own, which outlive every target; the real events write into them. perf_source.h
+ * reads them. */
+#pragma once
+
+#include "base/fd.h"
+#include "base/map.h"
+#include "source/perf/event_fds.h"
+#include "source/perf/event_spec.h"
+#include "source/perf/perf_open.h"
+#include "source/perf/perf_record.h"
+#include "source/perf/ring.h"
+#include "system/cpus.h"
+#include "system/procfs.h"
+
+enum call_graph {
+	CALL_GRAPH_UNWIND, /* from registers and a copy of the stack */
+	CALL_GRAPH_FP,
+	CALL_GRAPH_NONE,
+};
+
+#define MAX_STACK_BYTES 65528
+
+typedef VEC(const char *) cgroup_list;
+
+struct sampler_options {
+	VEC(struct event_spec) events; /* empty: the default */
+	uint64_t frequency;            /* 0 with no period: the default */
+	uint64_t period;
+	enum call_graph call_graph;
+	uint32_t stack_bytes; /* 0: as many as the rings allow, up to the default */
+	bool is_always_on;    /* the default rate is a tenth */
+	bool off_cpu;
+	bool only_counts;     /* samples lose their addresses, so that no file is read for them */
+	bool keeps_arguments; /* of probes */
+	bool keeps_stack_marks;
+	const struct cpu_set *cpus; /* NULL: all */
+	bool whole_machine;
+	pid_list pids;
+	pid_list tids;
+	cgroup_list cgroups;
+	uint32_t command_pid; /* followed from its exec, if there is no other target */
+};
+
+struct sampled_event {
+	struct event_spec spec; /* as it was accepted */
+	struct perf_event_attr attr;
+};
+
+typedef VEC(struct ring) ring_list;
+
+struct sampler {
+	const struct sampler_options *options;
+	const struct ns_home *home;
+	unsigned features;
+	size_t max_held_fds;
+	cpu_list cpus;
+	ring_list side_rings; /* both in the order of cpus */
+	ring_list sample_rings;
+	struct event_layout side_layout;
+	struct event_layout sample_layout;
+	VEC(struct sampled_event) events;
+	struct event_fds fds;
+	struct map event_by_id;
+	VEC(int) cgroup_dirs; /* those of -G */
+	bool may_double; /* a thread may have inherited events and been given its own as well */
+	struct map id_by_thread;
+	struct source_info info;
+};
+
+/* Settles events and rate, and maps the rings. Release it with sampler_deinit even on failure. */
+int sampler_init(struct sampler *sampler, const struct sampler_options *options,
+                 const struct ns_home *home, size_t max_held_fds, struct error *err);
+/* Opens the events on the targets. Side-band records flow from here on, samples after
+ * sampler_start at the latest. */
+int sampler_attach(struct sampler *sampler, struct error *err);
+bool sampler_samples_kernel(const struct sampler *sampler);
+void sampler_start(struct sampler *sampler);
+/* The index in events that a sample belongs to, or -1 if it is a double and must be dropped. */
+int sampler_event_of(struct sampler *sampler, const struct event *sample);
+void sampler_deinit(struct sampler *sampler);
+bool sampler_uses_cpu(const struct sampler *sampler, int cpu);
+bool sampler_has_probes(const struct sampler_options *options);
+
+/* For sampler_init, once the events are settled, and for sampler_deinit. */
+int sampler_create_rings(struct sampler *sampler, struct error *err);
+void rings_unmap(ring_list *rings);

@@ -1,8 +1,0 @@
-/* The system call alone. It has a file of its own so that a test can link with
- * --wrap=perf_syscall and stand in for a kernel that is not at hand. */
-#pragma once
-
-#include "event/abi.h"
-
-/* Returns -1 and sets errno on failure. */
-int perf_syscall(struct perf_event_attr *attr, int pid, int cpu, unsigned long flags);

@@ -1,0 +1,65 @@
+/* Where events come from. The pipeline calls a source from its main thread, and the source calls
+ * the sink back. Its forms:
+ *
+ *   source/perf/perf_source.c          this machine's perf events
+ *   source/uprobes/probe_source.c      the same, with probes
+ *   branch/branch_source.c             the same, with a branch trace
+ *   source/perfdata/perf_data_source.c a perf.data file, which one `drain` reads whole
+ *   test/replay/                       a script
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "model/rows.h"
+#include "source/event.h"
+
+typedef VEC(uint32_t) pid_list;
+
+/* What a sample is a sample of: cpu-clock at 997 Hz, one probe, time off the CPU. */
+struct sample_kind {
+	char *name;           /* NULL if it has no samples */
+	struct event_row row; /* without its name */
+};
+
+/* What the pipeline must know of a source. The source owns it, and may add kinds as it goes. */
+struct source_info {
+	VEC(struct sample_kind) kinds;
+	name_list notes;    /* what it had to do without */
+	bool follows_tasks; /* it sees only `processes` and their children */
+	pid_list processes;
+	uint32_t command_pid;     /* of a COMMAND that has yet to exec; or 0 */
+	bool reports_kernel_code; /* every load and unload of a BPF program on the machine */
+	/* The longest time between two rounds: while nothing happens, while samples come, and after
+	 * a process has changed or a job has ended. */
+	uint64_t idle_round_ns;
+	uint64_t busy_round_ns;
+	uint64_t news_round_ns;
+};
+
+enum drain {
+	DRAIN_SIDE_BAND, /* only that, since a process's files may be about to vanish */
+	DRAIN_ROUND,     /* everything so far, and then an EVENT_ROUND */
+};
+
+/* The first member of each form. */
+struct source {
+	struct source_info *info;
+	/* Side-band events flow before this, and samples after it. Returns 0, -1, or 1 if it waits
+	 * for a job and is to be called again. */
+	int (*start)(struct source *source, struct error *err);
+	/* Appends the descriptors that become readable when that kind of drain is due. */
+	void (*add_fds)(struct source *source, enum drain drain, pollfd_list *fds);
+	void (*drain)(struct source *source, enum drain drain, struct event_sink sink);
+	/* Lets go of the targets and drains a last round. Fails, after that, if it broke off. */
+	int (*stop)(struct source *source, struct event_sink sink, struct error *err);
+};
+
+static inline void source_info_deinit(struct source_info *info)
+{
+	vec_each(kind, &info->kinds)
+		free(kind->name);
+	vec_free(&info->kinds);
+	vec_free(&info->processes);
+	name_list_deinit(&info->notes);
+}

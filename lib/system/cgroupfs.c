@@ -1,0 +1,140 @@
+#include "system/cgroupfs.h"
+
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/fields.h"
+#include "base/number.h"
+#include "system/procfs.h"
+
+#define MAX_MOUNTINFO_BYTES (64 * MIB)
+#define MAX_STAT_BYTES (64 * KIB)
+
+/* ID PARENT DEVICE ROOT MOUNT-POINT OPTIONS [TAGS...] - TYPE SOURCE SUPER-OPTIONS */
+char *cgroup_find_mount(struct cursor mountinfo, const char *controller)
+{
+	struct cursor unified = { 0 };
+
+	while (mountinfo.left) {
+		struct cursor line = cur_until(&mountinfo, '\n');
+
+		for (int field = 0; field < 4; field++)
+			cur_word(&line);
+
+		struct cursor mount_point = cur_word(&line);
+
+		while (line.left && !cur_equals(cur_word(&line), "-"))
+			continue;
+
+		struct cursor type = cur_word(&line);
+
+		cur_word(&line);
+		if (cur_equals(type, "cgroup") && field_list_has(cur_word(&line), controller))
+			return cur_dup(mount_point);
+		if (cur_equals(type, "cgroup2") && !unified.left)
+			unified = mount_point;
+	}
+	return unified.left ? cur_dup(unified) : NULL;
+}
+
+char *cgroup_mount_of(int dir, const char *path, const char *controller)
+{
+	auto_buffer struct buffer text = { 0 };
+
+	return cgroup_find_mount(read_text_at(dir, path, MAX_MOUNTINFO_BYTES, &text), controller);
+}
+
+/* NUMBER:CONTROLLERS:PATH, where the path may hold colons too. */
+char *cgroup_find_path(struct cursor text, const char *controller)
+{
+	struct cursor unified = cur_of_text("/");
+
+	while (text.left) {
+		struct cursor line = cur_until(&text, '\n');
+
+		cur_until(&line, ':');
+
+		struct cursor controllers = cur_until(&line, ':');
+
+		if (field_list_has(controllers, controller))
+			return cur_dup(line);
+		if (!controllers.left && line.left)
+			unified = line;
+	}
+	return cur_dup(unified);
+}
+
+static uint32_t read_limit(int dir)
+{
+	auto_buffer struct buffer text = { 0 };
+	int64_t quota = 0;
+	int64_t period = 0;
+
+	if (read_file_at(dir, "cpu.max", MAX_STAT_BYTES, &text) == 0) {
+		struct cursor line = buffer_cursor(&text);
+
+		quota = (int64_t)cur_number(&line, 10);
+		cur_skip_blanks(&line);
+		period = (int64_t)cur_number(&line, 10);
+	} else {
+		read_number_at(dir, "cpu.cfs_quota_us", &quota);
+		read_number_at(dir, "cpu.cfs_period_us", &period);
+	}
+	if (quota <= 0 || period <= 0)
+		return 0;
+	return (uint32_t)min_u64(max_u64((uint64_t)quota * 1000 / (uint64_t)period, 1), UINT32_MAX);
+}
+
+/* A path above our cgroup namespace's root cannot be opened: ".." would stop at the mount. */
+static int open_cgroup(int hierarchy, const char *path)
+{
+	return strstr(path, "/..") ? fail_with(EXDEV) : ns_open_directory(hierarchy, path);
+}
+
+int cgroup_read_cpu(int hierarchy, const char *path, struct cgroup_cpu *ret)
+{
+	auto_close int dir = open_cgroup(hierarchy, path);
+	auto_buffer struct buffer text = { 0 };
+	uint32_t limit = read_limit(dir);
+
+	/* Last, so that a cgroup which is being removed does not seem to have lost its limit. */
+	if (read_file_at(dir, "cpu.stat", MAX_STAT_BYTES, &text) < 0)
+		return -1;
+
+	struct cursor stat = buffer_cursor(&text);
+
+	*ret = (struct cgroup_cpu){
+		.limit_millicores = limit,
+		.periods = field_number(stat, "nr_periods "),
+		.throttled_periods = field_number(stat, "nr_throttled "),
+		.throttled_ns = field_number(stat, "throttled_time ") +
+		                field_number(stat, "throttled_usec ") * NS_PER_US,
+	};
+	return 0;
+}
+
+bool cgroup_is_gone(int hierarchy, const char *path)
+{
+	auto_close int dir = open_cgroup(hierarchy, path);
+
+	return dir < 0 && errno == ENOENT;
+}
+
+uint64_t cgroup_id_of(int hierarchy, const char *path)
+{
+	auto_close int dir = open_cgroup(hierarchy, path);
+	struct stat st;
+
+	return dir >= 0 && fstat(dir, &st) == 0 ? st.st_ino : 0;
+}
+
+char *cgroup_path_of_process(const struct ns_home *home, uint32_t pid, const char *controller)
+{
+	auto_close int process = proc_open_living(home, pid);
+	auto_buffer struct buffer text = { 0 };
+
+	if (proc_read_cgroups(process, &text) < 0)
+		return NULL;
+	return cgroup_find_path(buffer_cursor(&text), controller);
+}

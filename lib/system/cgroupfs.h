@@ -1,0 +1,29 @@
+/* The cgroup file systems, v1 and v2. A controller is on its v1 hierarchy if there is one, and
+ * else on the v2 hierarchy. */
+#pragma once
+
+#include "base/cursor.h"
+#include "ns.h"
+
+/* The controller's mount point in the text of /proc/PID/mountinfo. The caller frees it; or NULL. */
+char *cgroup_find_mount(struct cursor mountinfo, const char *controller);
+/* The same from such a file. */
+char *cgroup_mount_of(int dir, const char *mountinfo_path, const char *controller);
+/* The controller's path in the text of /proc/PID/cgroup, or "/". The caller frees it. */
+char *cgroup_find_path(struct cursor text, const char *controller);
+
+/* The same for a process; NULL if there is none. */
+char *cgroup_path_of_process(const struct ns_home *home, uint32_t pid, const char *controller);
+
+struct cgroup_cpu {
+	uint32_t limit_millicores; /* 0: none */
+	uint64_t periods;
+	uint64_t throttled_periods;
+	uint64_t throttled_ns;
+};
+
+/* `hierarchy` is a descriptor of the mount point. */
+int cgroup_read_cpu(int hierarchy, const char *path, struct cgroup_cpu *ret);
+bool cgroup_is_gone(int hierarchy, const char *path);
+/* As samples give it, or 0. */
+uint64_t cgroup_id_of(int hierarchy, const char *path);

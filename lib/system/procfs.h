@@ -1,0 +1,63 @@
+/* What /proc says of processes that ran before the recording began. Pids are those of our own pid
+ * namespace, even if /proc belongs to an outer one. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/vec.h"
+#include "ns.h"
+#include "source/source.h"
+
+bool pid_list_has(const pid_list *list, uint32_t pid);
+
+/* Each appends to `ret`, and appends nothing if /proc does not tell. */
+void proc_list_processes(const struct ns_home *home, pid_list *ret);
+void proc_list_threads(const struct ns_home *home, uint32_t pid, pid_list *ret);
+/* The path of its program, as it sees it; "" if /proc does not tell. The caller frees it. */
+char *proc_program_path(uint32_t pid);
+/* The process that a thread belongs to; `tid` itself if /proc does not tell. */
+uint32_t proc_process_of(const struct ns_home *home, uint32_t tid);
+/* Whether a thread, or all threads of a process, are known to have ended, reaped or not. */
+bool proc_has_ended(const struct ns_home *home, uint32_t id, bool is_thread);
+
+struct proc_thread {
+	uint32_t tid;
+	char comm[COMM_SIZE];
+};
+
+/* A mapping of a file that lies next to anonymous code, which may be that file's text. */
+struct proc_neighbour {
+	size_t anonymous_at; /* in maps */
+	struct mmap_event mapping;
+};
+
+struct proc_snapshot {
+	uint32_t pid;
+	uint32_t parent_pid;
+	uint64_t read_ns;                /* on the wall clock */
+	bool is_gone;                    /* there is no such process, or only its zombie */
+	bool is_denied;                  /* its maps are closed to us */
+	VEC(struct proc_thread) threads; /* the living ones */
+	VEC(struct mmap_event) maps;     /* the executable ones; it owns their paths */
+	VEC(struct proc_neighbour) neighbours;
+};
+
+/* Reading a process's maps waits for its locks, so this belongs in a job. */
+int proc_snapshot_read(const struct ns_home *home, uint32_t pid, struct proc_snapshot *ret);
+void proc_snapshot_add_maps(struct proc_snapshot *snapshot, struct cursor text);
+void proc_snapshot_deinit(struct proc_snapshot *snapshot);
+/* The process's directory; if its first thread has exited, which empties that, a living one's. */
+int proc_open_living(const struct ns_home *home, uint32_t pid);
+
+/* More than any real process has. */
+#define MAX_ANCESTORS 256
+
+/* These take such a directory, or -1. */
+int proc_open_parent(const struct ns_home *home, int process);
+/* In clock ticks since boot. */
+int proc_start_ticks(int process, uint64_t *ret);
+/* The text of its cgroup file. Fails where an exit has made that untrue. */
+int proc_read_cgroups(int process, struct buffer *ret);
+struct namespaces proc_namespaces(int process);
+/* Its pid in its own pid namespace, or 0. */
+uint32_t proc_inner_pid(int process);
+bool proc_has_exited(int process);

@@ -1,0 +1,273 @@
+/* A node is a parent and a label, and is interned, so stacks that read the same fall into one
+ * path whatever their addresses. Below the root come the container and the command, then the
+ * frames from the outermost in. A sample is added to one cell: its innermost node, in its slot.
+ * Whoever draws the graph sums the cells upwards. */
+#include "view/flame/flame.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/escape.h"
+#include "base/number.h"
+#include "view/labels.h"
+#include "view/summary.h"
+#include "view/walks.h"
+
+#define MAX_SLOTS 150
+#define SHORTEST_SLOT_NS (NS_PER_S / 50)
+
+/* The samples of one profile on their way into the tree. */
+struct builder {
+	struct flame *flame;
+	const struct profile *profile;
+	row_id *containers;
+	uint32_t *task_nodes;   /* 0 until first needed */
+	uint32_t *frame_labels; /* likewise */
+	struct row_set starts;  /* of struct start */
+	VEC(uint32_t) ends;     /* the innermost node for each start */
+	VEC(row_id) frames;
+};
+
+struct start {
+	uint32_t node;
+	row_id stack;
+};
+
+static uint32_t add_label(struct builder *builder, enum flame_kind kind, name_fn name, row_id id)
+{
+	auto_buffer struct buffer raw = { 0 };
+	auto_buffer struct buffer label = { 0 };
+
+	name(builder->profile, id, &raw);
+	buffer_put_byte(&label, kind);
+	escape_for_terminal(&label, buffer_text(&raw));
+	return string_set_add(&builder->flame->labels, buffer_text(&label));
+}
+
+static uint32_t add_node(struct builder *builder, uint32_t parent, uint32_t label)
+{
+	return row_set_add(&builder->flame->nodes, &(struct flame_node){ parent, label });
+}
+
+static void name_box(const struct profile *profile, row_id frame, struct buffer *out)
+{
+	name_frame_or_image(profile, frame, out);
+	name_inlining(profile, frame, out);
+}
+
+static enum flame_kind kind_of(const struct profile *profile, row_id frame)
+{
+	row_id image = profile_frame(profile, frame)->image;
+
+	if (frame_is_kernel(profile, frame))
+		return FLAME_KERNEL;
+	return profile_image(profile, image)->kind == IMAGE_ANONYMOUS ? FLAME_JIT : FLAME_USER;
+}
+
+static uint32_t label_of_frame(struct builder *builder, row_id frame)
+{
+	uint32_t *label = &builder->frame_labels[frame];
+
+	if (!*label)
+		*label = add_label(builder, kind_of(builder->profile, frame), name_box, frame);
+	return *label;
+}
+
+static uint32_t node_of_task(struct builder *builder, row_id task)
+{
+	row_id container = builder->containers[profile_task(builder->profile, task)->container];
+	uint32_t *node = &builder->task_nodes[task];
+
+	if (*node)
+		return *node;
+	if (builder->flame->has_containers)
+		*node = add_node(builder, 0,
+		                 add_label(builder, FLAME_CONTAINER, name_container, container));
+	if (builder->flame->has_commands)
+		*node = add_node(builder, *node,
+		                 add_label(builder, FLAME_COMMAND, name_comm, task));
+	return *node;
+}
+
+static uint32_t add_stack(struct builder *builder, struct start start)
+{
+	uint32_t node = start.node;
+
+	for (row_id id = start.stack; id; id = profile_stack(builder->profile, id)->parent)
+		vec_push(&builder->frames, profile_stack(builder->profile, id)->frame);
+	while (builder->frames.len) {
+		row_id frame = builder->frames.items[--builder->frames.len];
+
+		node = add_node(builder, node, label_of_frame(builder, frame));
+	}
+	return node;
+}
+
+static uint32_t node_of_sample(struct builder *builder, const struct sample *sample)
+{
+	struct start start = { node_of_task(builder, sample->task), sample->stack };
+
+	if (stack_is_cut(sample))
+		start.node = add_node(builder, start.node,
+		                      string_set_add(&builder->flame->labels, "x" CUT_FRAME_NAME));
+
+	uint32_t index = row_set_add(&builder->starts, &start);
+
+	if (index == builder->ends.len)
+		vec_push(&builder->ends, add_stack(builder, start));
+	return builder->ends.items[index];
+}
+
+static uint64_t time_since(uint64_t start, const struct sample *sample)
+{
+	return max_u64(sample->time, start) - start;
+}
+
+static void choose_slots(struct flame *flame, const struct profile *profile,
+                         const struct filter *filter)
+{
+	uint64_t start = summary_start_time(profile);
+	uint64_t first = UINT64_MAX;
+	uint64_t last = 0;
+
+	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
+		if (!filter_passes(filter, &it.sample))
+			continue;
+		first = min_u64(first, time_since(start, &it.sample));
+		last = max_u64(last, time_since(start, &it.sample));
+	}
+	first = min_u64(first, last);
+	flame->slot_ns = SHORTEST_SLOT_NS;
+	/* Round lengths: 20, 50, 100, 200, 500 ms... */
+	for (unsigned step = 0; (last - first) / flame->slot_ns >= MAX_SLOTS; step++)
+		flame->slot_ns = flame->slot_ns / 2 * (step % 3 ? 4 : 5);
+	flame->first_slot = first / flame->slot_ns;
+}
+
+static void describe(struct buffer *out, const struct profile *profile, const struct filter *filter,
+                     row_id event, uint64_t samples)
+{
+	struct summary summary = summary_of(profile);
+
+	if (summary.start_time) {
+		name_date(max_u64(summary.start_time, filter->first_time), out);
+		buffer_printf(
+			out, " · %.1f s · ",
+			summary_seconds_between(profile, filter->first_time, filter->last_time));
+	}
+	buffer_printf(out, "%" PRIu64 " samples", samples);
+	if (samples) {
+		buffer_put_text(out, " of ");
+		name_event(profile, event, out);
+	}
+	if (summary.lost_samples)
+		buffer_printf(out, " · %" PRIu64 " lost", summary.lost_samples);
+	if (profile->is_incomplete)
+		buffer_put_text(out, " · incomplete recording");
+}
+
+static void add_samples(struct flame *flame, const struct profile *profile,
+                        const struct filter *filter, enum diff_side side)
+{
+	auto_free row_id *containers = labels_resolve(profile);
+	auto_free uint32_t *tasks = xcalloc(profile_count(profile, TABLE_TASK), sizeof(*tasks));
+	auto_free uint32_t *frames = xcalloc(profile_count(profile, TABLE_FRAME), sizeof(*frames));
+	struct builder builder = { .flame = flame,
+		                   .profile = profile,
+		                   .containers = containers,
+		                   .task_nodes = tasks,
+		                   .frame_labels = frames };
+	uint64_t start = summary_start_time(profile);
+	uint64_t samples = 0;
+	row_id event = 0;
+
+	row_set_init(&builder.starts, sizeof(struct start));
+	vec_push(&builder.ends, 0);
+	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
+		if (!filter_passes(filter, &it.sample))
+			continue;
+
+		struct flame_cell cell = { node_of_sample(&builder, &it.sample), side };
+
+		if (!flame->is_diff)
+			cell.slot = (uint32_t)(time_since(start, &it.sample) / flame->slot_ns -
+			                       flame->first_slot);
+		tally_add(&flame->cells, &cell, amount_of_sample(profile, &it.sample));
+		event = it.sample.event;
+		samples++;
+	}
+	describe(&flame->subtitle, profile, filter, event, samples);
+	row_set_deinit(&builder.starts);
+	vec_free(&builder.ends);
+	vec_free(&builder.frames);
+}
+
+static void init_empty(struct flame *flame, const struct filter *filter)
+{
+	*flame = (struct flame){ .is_off_cpu = filter->off_cpu };
+	string_set_init(&flame->labels);
+	row_set_init(&flame->nodes, sizeof(struct flame_node));
+	tally_init(&flame->cells, sizeof(struct flame_cell));
+}
+
+static void escape_in_place(struct buffer *text)
+{
+	auto_buffer struct buffer raw = *text;
+
+	*text = (struct buffer){ 0 };
+	escape_for_terminal(text, buffer_text(&raw));
+	buffer_text(text);
+}
+
+void flame_init(struct flame *flame, const struct profile *profile, const struct filter *filter)
+{
+	init_empty(flame, filter);
+	flame->has_containers = true;
+	flame->has_commands = true;
+	if (!summary_list_names(profile, TABLE_HOST, name_host, &flame->title))
+		buffer_put_text(&flame->title, "Flame graph");
+	choose_slots(flame, profile, filter);
+	add_samples(flame, profile, filter, DIFF_OLD);
+	escape_in_place(&flame->title);
+	escape_in_place(&flame->subtitle);
+}
+
+void flame_init_diff(struct flame *flame, const char *title, const key_list *keys,
+                     const struct profile *const profiles[DIFF_SIDES],
+                     const struct filter *const filters[DIFF_SIDES])
+{
+	init_empty(flame, filters[DIFF_OLD]);
+	flame->is_diff = true;
+	flame->has_containers = sort_keys_have(keys, "container");
+	flame->has_commands = sort_keys_have(keys, "comm");
+	add_samples(flame, profiles[DIFF_OLD], filters[DIFF_OLD], DIFF_OLD);
+	buffer_put_text(&flame->title, title);
+	buffer_put_text(&flame->subtitle, " → ");
+	add_samples(flame, profiles[DIFF_NEW], filters[DIFF_NEW], DIFF_NEW);
+	escape_in_place(&flame->title);
+	escape_in_place(&flame->subtitle);
+}
+
+void flame_deinit(struct flame *flame)
+{
+	string_set_deinit(&flame->labels);
+	row_set_deinit(&flame->nodes);
+	tally_deinit(&flame->cells);
+	buffer_deinit(&flame->title);
+	buffer_deinit(&flame->subtitle);
+}
+
+flame_writer flame_writer_for(const char *path, struct error *err)
+{
+	const char *dot = strrchr(path, '.');
+
+	if (dot && strcasecmp(dot, ".svg") == 0)
+		return flame_write_svg;
+	if (strcmp(path, "-") == 0 || (dot && strcasecmp(dot, ".html") == 0))
+		return flame_write_page;
+	err_usage(err, "cannot tell a format from the name %s; end it in .html or .svg", path);
+	return NULL;
+}

@@ -1,0 +1,96 @@
+/* The page is web/, which the Makefile joins into the file FLAME_PAGE. Its data goes in
+ * as JSON, in the shape of the type Data in web/flame.js. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/escape.h"
+#include "view/flame/flame.h"
+
+#define DATA_MARK "@DATA@"
+#define PACKED_BASE 28
+
+__asm__(".pushsection .rodata.flame_page, \"a\"\n"
+        ".globl flame_page\n"
+        "flame_page: .incbin \"" FLAME_PAGE "\"\n"
+        ".byte 0\n"
+        ".popsection");
+
+extern const char flame_page[];
+
+/* Inside a script element, only "<" can start something that is not text. */
+static void write_string(const char *before, const char *text, FILE *out)
+{
+	auto_buffer struct buffer json = { 0 };
+
+	escape_for_json(&json, text);
+	fputs(before, out);
+	for (size_t i = 0; i < json.len; i++) {
+		if (json.bytes[i] == '<')
+			fputs("\\u003c", out);
+		else
+			fputc(json.bytes[i], out);
+	}
+}
+
+/* Nodes are most of a page, and this halves them. Low digits come first and count from "]"; the
+ * last counts from "@". Neither range has a character that JSON or HTML would need escaped. */
+static void write_packed(uint32_t number, FILE *out)
+{
+	for (; number >= PACKED_BASE; number /= PACKED_BASE)
+		fputc(']' + (int)(number % PACKED_BASE), out);
+	fputc('@' + (int)number, out);
+}
+
+static void write_nodes(const struct flame *flame, FILE *out)
+{
+	fprintf(out, ",\n\"nodeCount\":%zu,\"nodes\":\"", flame->nodes.len);
+	for (uint32_t id = 0; id < flame->nodes.len; id++) {
+		const struct flame_node *node = row_set_at(&flame->nodes, id);
+
+		write_packed(id - node->parent, out);
+		write_packed(node->label, out);
+	}
+	fputc('"', out);
+}
+
+static void write_cells(const struct flame *flame, FILE *out)
+{
+	fputs(",\n\"cells\":[", out);
+	for (uint32_t id = 0; id < flame->cells.amounts.len; id++) {
+		const struct flame_cell *cell = row_set_at(&flame->cells.keys, id);
+		struct amount amount = flame->cells.amounts.items[id];
+		double seconds = flame->is_off_cpu ? amount_seconds(amount) : amount.cpu_seconds;
+
+		fprintf(out, "%s%" PRIu32 ",%" PRIu32 ",%" PRIu64 ",%.0f,%.0f", id ? "," : "",
+		        cell->node, cell->slot, amount.samples, amount.weight, seconds * 1e6);
+	}
+	fputc(']', out);
+}
+
+static void write_data(const struct flame *flame, FILE *out)
+{
+	fprintf(out,
+	        "{\"isDiff\":%d,\"isOffCpu\":%d,\"noiseLimit\":%g,\"slotSeconds\":%g,"
+	        "\"firstSlot\":%" PRIu64,
+	        flame->is_diff, flame->is_off_cpu, DIFF_NOISE_LIMIT,
+	        (double)flame->slot_ns / NS_PER_S, flame->first_slot);
+	write_string(",\"title\":", (const char *)flame->title.bytes, out);
+	write_string(",\"subtitle\":", (const char *)flame->subtitle.bytes, out);
+	fputs(",\n\"labels\":[\"rall\"", out);
+	for (size_t id = 1; id < flame->labels.strings.len; id++)
+		write_string(",", flame->labels.strings.items[id], out);
+	fputc(']', out);
+	write_nodes(flame, out);
+	write_cells(flame, out);
+	fputc('}', out);
+}
+
+void flame_write_page(const struct flame *flame, FILE *out)
+{
+	const char *mark = strstr(flame_page, DATA_MARK);
+
+	fwrite(flame_page, 1, (size_t)(mark - flame_page), out);
+	write_data(flame, out);
+	fputs(mark + strlen(DATA_MARK), out);
+}

@@ -1,0 +1,192 @@
+/* The flame graph as a picture without scripts, for places that show no page. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/sort.h"
+#include "view/flame/flame.h"
+
+#define WIDTH 1200
+#define MARGIN 12
+#define TOP 62
+#define ROW_HEIGHT 19
+#define PIXELS_PER_POINT ((WIDTH - 2 * MARGIN) / 100.0)
+#define NARROWEST_BOX 0.5
+#define CHARACTER_WIDTH 7.3
+#define POINTS_OF_FULL_COLOUR 10
+
+struct box {
+	struct amount amounts[DIFF_SIDES]; /* with its callees; only DIFF_OLD unless compared */
+	double x;
+	double next_x; /* where its next child goes */
+	double width;
+	uint32_t depth;
+};
+
+static const char *label_of(const struct flame *flame, uint32_t id)
+{
+	const struct flame_node *node = row_set_at(&flame->nodes, id);
+
+	return id ? flame->labels.strings.items[node->label] : "rall";
+}
+
+static uint32_t parent_of(const struct flame *flame, uint32_t id)
+{
+	return ((const struct flame_node *)row_set_at(&flame->nodes, id))->parent;
+}
+
+static struct box *sum_boxes(const struct flame *flame)
+{
+	struct box *boxes = xcalloc(flame->nodes.len, sizeof(*boxes));
+
+	for (uint32_t id = 0; id < flame->cells.amounts.len; id++) {
+		const struct flame_cell *cell = row_set_at(&flame->cells.keys, id);
+
+		amount_add(&boxes[cell->node].amounts[flame->is_diff ? cell->slot : DIFF_OLD],
+		           flame->cells.amounts.items[id]);
+	}
+	for (uint32_t id = (uint32_t)flame->nodes.len - 1; id; id--) {
+		for (int side = 0; side < DIFF_SIDES; side++)
+			amount_add(&boxes[parent_of(flame, id)].amounts[side],
+			           boxes[id].amounts[side]);
+	}
+	return boxes;
+}
+
+static struct diff_row shares_of(const struct box *box, const struct box *root)
+{
+	struct diff_row row = { 0 };
+
+	for (int side = 0; side < DIFF_SIDES; side++)
+		row.percent[side] = amount_percent(box->amounts[side], root->amounts[side]);
+	row.delta = row.percent[DIFF_NEW] - row.percent[DIFF_OLD];
+	return row;
+}
+
+static int by_parent_and_name(const void *a, const void *b, void *flame)
+{
+	uint32_t first = *(const uint32_t *)a;
+	uint32_t second = *(const uint32_t *)b;
+
+	if (parent_of(flame, first) != parent_of(flame, second))
+		return parent_of(flame, first) < parent_of(flame, second) ? -1 : 1;
+	return strcmp(label_of(flame, first) + 1, label_of(flame, second) + 1);
+}
+
+/* Returns the greatest depth of a box that is wide enough to draw. */
+static uint32_t place_boxes(const struct flame *flame, struct box *boxes)
+{
+	VEC(uint32_t) order = { 0 };
+	uint32_t deepest = 0;
+
+	for (uint32_t id = 0; id < flame->nodes.len; id++) {
+		struct diff_row row = shares_of(&boxes[id], boxes);
+		double points = row.percent[DIFF_OLD] + row.percent[DIFF_NEW];
+
+		boxes[id].width = points * PIXELS_PER_POINT / (flame->is_diff ? 2 : 1);
+		if (id && boxes[id].width >= NARROWEST_BOX)
+			vec_push(&order, id);
+	}
+	vec_sort(&order, by_parent_and_name, (void *)flame);
+	vec_each(id, &order) {
+		struct box *parent = &boxes[parent_of(flame, *id)];
+		struct box *box = &boxes[*id];
+
+		box->x = parent->next_x;
+		box->next_x = box->x;
+		box->depth = parent->depth + 1;
+		parent->next_x += box->width;
+		if (box->depth > deepest)
+			deepest = box->depth;
+	}
+	vec_free(&order);
+	return deepest;
+}
+
+static bool starts_character(char byte)
+{
+	return ((uint8_t)byte & 0xc0) != 0x80;
+}
+
+/* `text` is valid UTF-8 without controls. Past `room` characters, it ends in an ellipsis. */
+static void write_text(const char *text, size_t room, FILE *out)
+{
+	for (; *text; text++) {
+		if (starts_character(*text) && room-- == 0) {
+			fputs("…", out);
+			return;
+		}
+		/* XML has no way to spell U+FFFE and U+FFFF. */
+		if (strncmp(text, "\xef\xbf", 2) == 0 && (uint8_t)text[2] >= 0xbe) {
+			fputs((uint8_t)text[2] == 0xbe ? "\\ufffe" : "\\uffff", out);
+			text += 2;
+		} else if (strchr("<>&", *text)) {
+			fprintf(out, "&#%d;", *text);
+		} else {
+			fputc(*text, out);
+		}
+	}
+}
+
+/* Ends the title, and starts the rectangle with its colour. */
+static void write_change(const struct box *box, const struct box *root, FILE *out)
+{
+	struct diff totals = { .samples = { root->amounts[DIFF_OLD].samples,
+		                            root->amounts[DIFF_NEW].samples } };
+	struct diff_row row = shares_of(box, root);
+	double strength = (row.delta < 0 ? -row.delta : row.delta) / POINTS_OF_FULL_COLOUR;
+
+	fprintf(out, " (%.2f%% → %.2f%%)</title><rect", row.percent[DIFF_OLD],
+	        row.percent[DIFF_NEW]);
+	if (!diff_is_noise(&totals, &row))
+		fprintf(out, " style=\"fill:hsl(%d,85%%,%.0f%%)\"", row.delta > 0 ? 4 : 214,
+		        strength < 1 ? 86 - 20 * strength : 66);
+}
+
+static void write_box(const struct flame *flame, const struct box *boxes, uint32_t id, FILE *out)
+{
+	const struct box *box = &boxes[id];
+	const char *label = label_of(flame, id);
+	size_t room = (size_t)(box->width / CHARACTER_WIDTH);
+
+	fprintf(out, "<g transform=\"translate(%.1f %" PRIu32 ")\"><title>", MARGIN + box->x,
+	        TOP + box->depth * ROW_HEIGHT);
+	write_text(label + 1, SIZE_MAX, out);
+	if (flame->is_diff)
+		write_change(box, boxes, out);
+	else
+		fprintf(out, " (%" PRIu64 " samples, %.2f%%)</title><rect class=\"%c\"",
+		        box->amounts[DIFF_OLD].samples, box->width / PIXELS_PER_POINT, label[0]);
+	fprintf(out, " width=\"%.1f\" height=\"%d\" rx=\"2\"/>", box->width, ROW_HEIGHT);
+	if (room > 3) {
+		fputs("<text x=\"4\" y=\"14\">", out);
+		write_text(label + 1, room - 2, out);
+		fputs("</text>", out);
+	}
+	fputs("</g>\n", out);
+}
+
+void flame_write_svg(const struct flame *flame, FILE *out)
+{
+	auto_free struct box *boxes = sum_boxes(flame);
+	uint32_t height = TOP + (place_boxes(flame, boxes) + 1) * ROW_HEIGHT + MARGIN;
+
+	fprintf(out,
+	        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %" PRIu32 "\" "
+	        "width=\"%d\" "
+	        "font-family=\"monospace\" font-size=\"12\">\n"
+	        "<style>rect{fill:#e2e5ea;stroke:#fff;stroke-width:.7}.c{fill:#b9c4d6}"
+	        ".u{fill:#fbbf77}.k{fill:#93c5f5}.j{fill:#8fd9a8}.x{fill:#f59aa5}</style>\n"
+	        "<rect width=\"100%%\" height=\"100%%\" style=\"fill:#fff\"/>\n"
+	        "<text x=\"12\" y=\"28\" font-size=\"18\" font-weight=\"bold\">",
+	        WIDTH, height, WIDTH);
+	write_text((const char *)flame->title.bytes, SIZE_MAX, out);
+	fputs("</text><text x=\"12\" y=\"48\" fill=\"#566\">", out);
+	write_text((const char *)flame->subtitle.bytes, SIZE_MAX, out);
+	fputs("</text>\n", out);
+	for (uint32_t id = 0; id < flame->nodes.len; id++) {
+		if (boxes[id].width >= NARROWEST_BOX)
+			write_box(flame, boxes, id, out);
+	}
+	fputs("</svg>\n", out);
+}

@@ -1,0 +1,139 @@
+/* The containers of the text report, as comment lines above its table. */
+#include "view/report/report.h"
+
+#include "base/escape.h"
+#include "base/number.h"
+#include "view/containers.h"
+#include "view/labels.h"
+
+#define MAX_CONTAINERS_SHOWN 12
+/* A wider name pushes the rest of its own line aside. */
+#define NAME_MAX_WIDTH 48
+
+#define CORES_WIDTH 7
+#define SECONDS_WIDTH 12
+#define LIMIT_WIDTH 7
+#define THROTTLED_WIDTH 11
+#define KERNEL_WIDTH 8
+
+static void put_escaped(struct buffer *out, const struct profile *profile, name_fn name, row_id id)
+{
+	auto_buffer struct buffer raw = { 0 };
+
+	name(profile, id, &raw);
+	escape_for_terminal(out, buffer_text(&raw));
+}
+
+static void put_title(struct buffer *out, const struct profile *profile, row_id label)
+{
+	put_escaped(out, profile, name_container, label);
+	if (profile_label(profile, label)->has_exited)
+		buffer_put_text(out, " (exited)");
+}
+
+/* Writes the first column and empties it. */
+static void write_title(struct buffer *title, size_t width, FILE *out)
+{
+	size_t used = display_width(buffer_text(title));
+
+	fprintf(out, "# %s%*s", buffer_text(title), (int)(width - min_u64(used, width)), "");
+	title->len = 0;
+}
+
+static void write_figure(bool is_known, double value, int decimals, int width, FILE *out)
+{
+	if (is_known)
+		fprintf(out, " %*.*f", width - 1, decimals, value);
+	else
+		fprintf(out, "%*s", width, "-");
+}
+
+/* As many decimals as the limit needs, and at least one: 2.0, 0.25, 0.125. */
+static int limit_decimals(uint32_t millicores)
+{
+	if (millicores % 100 == 0)
+		return 1;
+	return millicores % 10 == 0 ? 2 : 3;
+}
+
+static void write_time(const struct container_use *use, bool off_cpu, FILE *out)
+{
+	if (off_cpu) {
+		write_figure(true, use->blocked_seconds, 3, SECONDS_WIDTH, out);
+		write_figure(true, use->runnable_seconds, 3, SECONDS_WIDTH, out);
+	} else {
+		write_figure(use->cores > 0, use->cores, 2, CORES_WIDTH, out);
+	}
+}
+
+static void write_figures(const struct profile *profile, const struct container_use *use,
+                          bool off_cpu, FILE *out)
+{
+	const struct label_row *label = profile_label(profile, use->label);
+	uint32_t limit = label->limit_millicores;
+	auto_buffer struct buffer hottest = { 0 };
+
+	write_figure(limit != 0, label_limit_cores(label), limit_decimals(limit), LIMIT_WIDTH, out);
+	if (use->periods > 0)
+		fprintf(out, "%*.0f%%", THROTTLED_WIDTH - 1, container_throttled_percent(use));
+	else
+		fprintf(out, "%*s", THROTTLED_WIDTH, "-");
+	put_escaped(&hottest, profile, name_frame, use->hottest_frame);
+	if (!off_cpu)
+		fprintf(out, "%*.0f%%", KERNEL_WIDTH - 1, amount_percent(use->kernel, use->total));
+	fprintf(out, "  %s %.0f%%\n", buffer_text(&hottest),
+	        amount_percent(use->hottest, use->total));
+}
+
+static size_t title_width(const struct profile *profile, const container_list *uses, size_t shown)
+{
+	auto_buffer struct buffer title = { 0 };
+	size_t width = display_width("Container");
+
+	for (size_t i = 0; i < shown; i++) {
+		title.len = 0;
+		put_title(&title, profile, uses->items[i].label);
+		width = max_u64(width, display_width(buffer_text(&title)));
+	}
+	return min_u64(width, NAME_MAX_WIDTH);
+}
+
+static void write_rest(const container_list *uses, size_t shown, size_t width, bool off_cpu,
+                       FILE *out)
+{
+	auto_buffer struct buffer title = { 0 };
+	struct container_use rest = { 0 };
+
+	for (size_t i = shown; i < uses->len; i++) {
+		rest.cores += uses->items[i].cores;
+		rest.blocked_seconds += uses->items[i].blocked_seconds;
+		rest.runnable_seconds += uses->items[i].runnable_seconds;
+	}
+	buffer_printf(&title, "%zu more", uses->len - shown);
+	write_title(&title, width, out);
+	write_time(&rest, off_cpu, out);
+	fputs("  (--sort container lists all)\n", out);
+}
+
+void report_write_containers(const struct query *query, FILE *out)
+{
+	bool off_cpu = query->filter->off_cpu;
+	container_list uses = containers_of(query);
+	size_t shown = min_u64(uses.len, MAX_CONTAINERS_SHOWN);
+	size_t width = title_width(query->profile, &uses, shown);
+	auto_buffer struct buffer title = { 0 };
+
+	if (shown)
+		fprintf(out, "#\n# %-*s  %s  Limit  Throttled%s  Hottest\n", (int)width,
+		        "Container", off_cpu ? " Blocked s  Runnable s" : "Cores",
+		        off_cpu ? "" : "  Kernel");
+	for (size_t i = 0; i < shown; i++) {
+		put_title(&title, query->profile, uses.items[i].label);
+		write_title(&title, width, out);
+		write_time(&uses.items[i], off_cpu, out);
+		write_figures(query->profile, &uses.items[i], off_cpu, out);
+	}
+	if (shown < uses.len)
+		write_rest(&uses, shown, width, off_cpu, out);
+	vec_free(&uses);
+}

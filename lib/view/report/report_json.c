@@ -1,0 +1,206 @@
+/* Scripts depend on this shape: add fields, and change none. */
+#include "view/report/report.h"
+
+#include <inttypes.h>
+
+#include "base/escape.h"
+#include "view/branches.h"
+#include "view/containers.h"
+#include "view/labels.h"
+#include "view/quality.h"
+#include "view/summary.h"
+
+static row_id first_event_of(const struct profile *profile, bool off_cpu)
+{
+	for (row_id event = 1; event < profile_count(profile, TABLE_EVENT); event++) {
+		if (event_is_off_cpu(profile, event) == off_cpu)
+			return event;
+	}
+	return 0;
+}
+
+static void put_recording(struct buffer *json, const struct profile *profile,
+                          const struct filter *filter)
+{
+	struct summary summary = summary_of(profile);
+	row_id first_event = first_event_of(profile, filter->off_cpu);
+	auto_buffer struct buffer hosts = { 0 };
+	auto_buffer struct buffer events = { 0 };
+
+	summary_list_names(profile, TABLE_HOST, name_host, &hosts);
+	summary_list_events(profile, filter->off_cpu, name_event, &events);
+	buffer_put_text(json, "{\"host\": ");
+	escape_for_json(json, buffer_text(&hosts));
+	buffer_put_text(json, ", \"event\": ");
+	escape_for_json(json, buffer_text(&events));
+	buffer_printf(json, ", \"frequency\": %" PRIu32 ", \"seconds\": %.3f",
+	              profile_event(profile, first_event)->frequency, summary.seconds);
+	if (profile_is_branches(profile))
+		buffer_printf(json, ", \"dropped_branches\": %" PRIu64 ", \"gaps\": %" PRIu64,
+		              summary.dropped_branches, summary.branch_gaps);
+	buffer_printf(json, ", \"samples\": %" PRIu64 ", \"lost\": %" PRIu64 ", \"complete\": %s}",
+	              filter->candidates, summary.lost_samples,
+	              profile->is_incomplete ? "false" : "true");
+}
+
+static void put_notes(struct buffer *json, const struct query *query)
+{
+	struct string_set notes;
+
+	string_set_init(&notes);
+	quality_add_losses(query->profile, &notes);
+	quality_add_gaps(query, &notes);
+	buffer_put_byte(json, '[');
+	for (size_t i = 1; i < notes.strings.len; i++) {
+		if (i > 1)
+			buffer_put_text(json, ", ");
+		escape_for_json(json, notes.strings.items[i]);
+	}
+	buffer_put_byte(json, ']');
+	string_set_deinit(&notes);
+}
+
+static void put_stacks(struct buffer *json, const struct query *query)
+{
+	for (size_t kind = 0; kind < STACK_KIND_COUNT; kind++)
+		buffer_printf(json, "%s\"%s\": %" PRIu64, kind ? ", " : "{",
+		              stack_kind_texts[kind].field, query->stacks[kind]);
+	buffer_put_byte(json, '}');
+}
+
+static void put_name(struct buffer *json, const struct profile *profile, name_fn name, row_id id)
+{
+	auto_buffer struct buffer text = { 0 };
+
+	name(profile, id, &text);
+	escape_for_json(json, buffer_text(&text));
+}
+
+static void put_string(struct buffer *json, const char *field, const char *text)
+{
+	buffer_printf(json, ", \"%s\": ", field);
+	escape_for_json(json, text);
+}
+
+static void put_figure(struct buffer *json, const char *field, bool is_known, double value)
+{
+	if (is_known)
+		buffer_printf(json, ", \"%s\": %.3f", field, value);
+	else
+		buffer_printf(json, ", \"%s\": null", field);
+}
+
+static void put_container(struct buffer *json, const struct profile *profile,
+                          const struct container_use *use, bool off_cpu)
+{
+	const struct label_row *label = profile_label(profile, use->label);
+	bool has_periods = use->periods > 0;
+
+	buffer_put_text(json, "{\"container\": ");
+	put_name(json, profile, name_container, use->label);
+	buffer_printf(json, ", \"cid\": %" PRIu32, label_cid(profile, use->label));
+	put_string(json, "pod", profile_string(profile, label->pod));
+	put_string(json, "image", profile_string(profile, label->image));
+	put_string(json, "id", profile_string(profile, label->runtime_id));
+	buffer_printf(json, ", \"samples\": %" PRIu64, use->total.samples);
+	put_figure(json, "cores", use->cores > 0, use->cores);
+	if (off_cpu)
+		buffer_printf(json, ", \"blocked_seconds\": %.6f, \"runnable_seconds\": %.6f",
+		              use->blocked_seconds, use->runnable_seconds);
+	put_figure(json, "limit", label->limit_millicores != 0, label_limit_cores(label));
+	put_figure(json, "throttled", has_periods,
+	           has_periods ? container_throttled_percent(use) : 0);
+	put_figure(json, "kernel", !off_cpu, amount_percent(use->kernel, use->total));
+	buffer_put_text(json, ", \"hottest\": ");
+	put_name(json, profile, name_frame, use->hottest_frame);
+	buffer_printf(json, ", \"exited\": %s}", label->has_exited ? "true" : "false");
+}
+
+static void put_containers(struct buffer *json, const struct query *query)
+{
+	container_list uses = containers_of(query);
+
+	buffer_put_byte(json, '[');
+	for (size_t i = 0; i < uses.len; i++) {
+		buffer_put_text(json, i ? ",\n  " : "\n  ");
+		put_container(json, query->profile, &uses.items[i], query->filter->off_cpu);
+	}
+	buffer_put_byte(json, ']');
+	vec_free(&uses);
+}
+
+static void put_field(struct buffer *json, const struct profile *profile,
+                      const struct sort_key *key, const struct query_row *row)
+{
+	auto_buffer struct buffer value = { 0 };
+
+	key->value(profile, row->ids[key->source], &value);
+	buffer_printf(json, ", \"%s\": ", key->name);
+	if (key->is_number)
+		buffer_put_text(json, buffer_text(&value));
+	else
+		escape_for_json(json, buffer_text(&value));
+}
+
+static void put_row(struct buffer *json, const struct query *query, const struct query_row *row)
+{
+	/* A percentage is of one event, so where there are several, a row must say which. */
+	bool lacks_event = query->tables.len > 1;
+
+	buffer_printf(json, "{\"percent\": %.2f, \"%s\": %" PRIu64, row->percent,
+	              query->counts_calls ? "calls" : "samples", row->amount.samples);
+	if (query->callers.options.wants_children)
+		buffer_printf(json, ", \"children\": %.2f, \"children_samples\": %" PRIu64,
+		              row->children_percent, row->children.samples);
+	if (query->filter->off_cpu)
+		buffer_printf(json, ", \"seconds\": %.6f", amount_seconds(row->amount));
+	vec_each(key, query->keys) {
+		put_field(json, query->profile, *key, row);
+		if ((*key)->source == SOURCE_EVENT)
+			lacks_event = false;
+	}
+	if (sort_keys_have(query->keys, "sym") &&
+	    frame_is_inlined(query->profile, row->ids[SOURCE_FRAME]))
+		buffer_put_text(json, ", \"inlined\": true");
+	if (lacks_event)
+		put_field(json, query->profile, sort_key_find("event"), row);
+	buffer_put_byte(json, '}');
+}
+
+static void write_rows(const struct query *query, const struct report_style *style, FILE *out)
+{
+	auto_buffer struct buffer json = { 0 };
+	const char *separator = "";
+
+	vec_each(table, &query->tables) {
+		vec_each(row, &table->rows) {
+			if (row->children_percent < style->percent_limit)
+				break;
+			json.len = 0;
+			put_row(&json, query, row);
+			fprintf(out, "%s\n  %s", separator, buffer_text(&json));
+			separator = ",";
+		}
+	}
+}
+
+void report_write_json(const struct query *query, const struct report_style *style, FILE *out)
+{
+	auto_buffer struct buffer json = { 0 };
+
+	buffer_put_text(&json, "{\"recording\": ");
+	put_recording(&json, query->profile, query->filter);
+	buffer_put_text(&json, ",\n \"notes\": ");
+	put_notes(&json, query);
+	buffer_put_text(&json, ",\n \"stacks\": ");
+	put_stacks(&json, query);
+	buffer_put_text(&json, ",\n \"containers\": ");
+	put_containers(&json, query);
+	fprintf(out, "%s,\n \"rows\": [", buffer_text(&json));
+	write_rows(query, style, out);
+	if (query->calls) {
+		fputs("],\n \"calls\": [", out);
+		write_rows(query->calls, style, out);
+	}
+	fputs("]}\n", out);
+}
