@@ -91,18 +91,6 @@ int debug_settings_resolve(const struct debug_settings *settings, struct debug_p
 	return 0;
 }
 
-struct debug_places debug_places_copy(const struct debug_places *places)
-{
-	struct debug_places copy = {
-		.cache = places->cache ? xstrdup(places->cache) : NULL,
-		.debuginfod = places->debuginfod ? xstrdup(places->debuginfod) : NULL,
-	};
-
-	vec_each(directory, &places->directories)
-		vec_push(&copy.directories, xstrdup(*directory));
-	return copy;
-}
-
 void debug_places_deinit(struct debug_places *places)
 {
 	free(places->cache);

@@ -24,7 +24,6 @@ void debug_places_init(struct debug_places *places, const char *cache, char *con
 /* The same, once each directory is known to exist. On failure there is nothing to release. */
 int debug_settings_resolve(const struct debug_settings *settings, struct debug_places *ret,
                            struct error *err);
-struct debug_places debug_places_copy(const struct debug_places *places);
 void debug_places_deinit(struct debug_places *places);
 
 struct debug_query {
