@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/sort.h"
 
 #define READ_STEP 4096
 
@@ -137,6 +138,17 @@ int list_directory_at(int dir, const char *path, size_t max_names, name_list *re
 
 	closedir(stream);
 	return has_more ? fail_with(EFBIG) : 0;
+}
+
+static int by_name(const void *a, const void *b, void *context)
+{
+	(void)context;
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void name_list_sort(name_list *names)
+{
+	vec_sort(names, by_name, NULL);
 }
 
 void name_list_deinit(name_list *names)

@@ -64,6 +64,7 @@ typedef VEC(char *) name_list;
 
 /* Appends the names in a directory, but for "." and "..". Fails with EFBIG past max_names. */
 int list_directory_at(int dir, const char *path, size_t max_names, name_list *ret);
+void name_list_sort(name_list *names);
 void name_list_deinit(name_list *names);
 
 #define auto_names __attribute__((cleanup(name_list_deinit)))

@@ -6,7 +6,6 @@
 
 #include "base/alloc.h"
 #include "base/fd.h"
-#include "base/sort.h"
 #include "load/import.h"
 #include "store/chunk.h"
 #include "store/folded_text.h"
@@ -90,12 +89,6 @@ static int read_entry(const char *path, const struct reading *reading, struct er
 	return result;
 }
 
-static int by_name(const void *a, const void *b, void *context)
-{
-	(void)context;
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static int read_directory(const char *path, const struct reading *reading, struct error *err)
 {
 	auto_names name_list names = { 0 };
@@ -108,7 +101,7 @@ static int read_directory(const char *path, const struct reading *reading, struc
 		return err_set(err, 0, "%s holds more than %d files; name the ones to read", path,
 		               MAX_DIRECTORY_NAMES);
 	}
-	vec_sort(&names, by_name, NULL);
+	name_list_sort(&names);
 	vec_each(name, &names) {
 		if (**name == '.' || cur_ends_with(cur_of_text(*name), ".old"))
 			continue;

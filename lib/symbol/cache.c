@@ -410,11 +410,6 @@ int cache_purge(const struct cache *cache, const char *path, name_list *ret_ids)
 	return 0;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 int cache_list(const struct cache *cache, name_list *ret_ids)
 {
 	auto_names name_list heads = { 0 };
@@ -435,8 +430,7 @@ int cache_list(const struct cache *cache, name_list *ret_ids)
 				vec_push(ret_ids, xstrdup(id));
 		}
 	}
-	if (ret_ids->len)
-		qsort((void *)ret_ids->items, ret_ids->len, sizeof(char *), compare_names);
+	name_list_sort(ret_ids);
 	return 0;
 }
 
