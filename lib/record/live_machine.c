@@ -106,7 +106,7 @@ static void list_processes(struct machine *machine, pid_list *ret)
 static void scan(struct machine *machine, bool compares_text, struct proc_snapshot *snapshot)
 {
 	if (proc_snapshot_read(&machine->host.home, snapshot->pid, snapshot) < 0)
-		snapshot->is_gone = kill((pid_t)snapshot->pid, 0) < 0 && errno == ESRCH;
+		snapshot->is_gone = pid_is_unused(snapshot->pid);
 	else
 		snapshot->is_gone = !snapshot->threads.len;
 	if (compares_text)

@@ -1,7 +1,5 @@
 #include "record/sampling.h"
 
-#include <signal.h>
-
 #include "base/number.h"
 #include "lang/jit/jit.h"
 
@@ -58,8 +56,7 @@ static bool is_any_alive(const struct sampling *sampling, const pid_list *ids, b
 		if (!thread && !are_threads && map_get(&tasks->processes, *id))
 			return true;
 		/* Without /proc a task is unknown until its first event. */
-		if (!thread && sampling->sampler.home->proc < 0 &&
-		    (kill((pid_t)*id, 0) == 0 || errno != ESRCH))
+		if (!thread && sampling->sampler.home->proc < 0 && !pid_is_unused(*id))
 			return true;
 	}
 	return false;

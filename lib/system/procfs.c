@@ -87,6 +87,11 @@ uint32_t proc_process_of(const struct ns_home *home, uint32_t tid)
 	return pid ? pid : tid;
 }
 
+bool pid_is_unused(uint32_t id)
+{
+	return kill((pid_t)id, 0) < 0 && errno == ESRCH;
+}
+
 bool proc_has_ended(const struct ns_home *home, uint32_t id, bool is_thread)
 {
 	auto_close int task = ns_open_process(home, id);
@@ -94,7 +99,7 @@ bool proc_has_ended(const struct ns_home *home, uint32_t id, bool is_thread)
 	struct cursor state = ns_status_field(task, "State:", &status);
 
 	if (!status.len)
-		return kill((pid_t)id, 0) < 0 && errno == ESRCH;
+		return pid_is_unused(id);
 	/* A first thread that has exited stays a zombie while the others run. */
 	return cur_peek(&state) == 'Z' &&
 	       (is_thread || field_number(buffer_cursor(&status), "Threads:") == 1);

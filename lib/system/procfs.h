@@ -16,6 +16,8 @@ void proc_list_threads(const struct ns_home *home, uint32_t pid, pid_list *ret);
 char *proc_program_path(uint32_t pid);
 /* The process that a thread belongs to; `tid` itself if /proc does not tell. */
 uint32_t proc_process_of(const struct ns_home *home, uint32_t tid);
+/* Whether no task has this id, not even a zombie. It needs no /proc. */
+bool pid_is_unused(uint32_t id);
 /* Whether a thread, or all threads of a process, are known to have ended, reaped or not. */
 bool proc_has_ended(const struct ns_home *home, uint32_t id, bool is_thread);
 
