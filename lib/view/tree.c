@@ -231,7 +231,7 @@ static bool write_branches(struct painter *painter, struct chain_cursor *cursors
 	return end > first;
 }
 
-static struct chain_cursor *gather_strands(const struct forest *forest, const tail_list *tails)
+static struct chain_cursor *gather_cursors(const struct forest *forest, const tail_list *tails)
 {
 	struct chain_cursor *cursors =
 		vec_reserve(&forest->painter->cursors, 2 * (size_t)tails->len);
@@ -253,7 +253,7 @@ static struct chain_cursor *gather_strands(const struct forest *forest, const ta
 void tree_write(const struct forest *forest, const tail_list *tails, struct amount total, FILE *out)
 {
 	struct painter *painter = forest->painter;
-	struct chain_cursor *cursors = gather_strands(forest, tails);
+	struct chain_cursor *cursors = gather_cursors(forest, tails);
 
 	if (!painter->branches.len) {
 		vec_push(&painter->branches, (struct branch){ 0 });
