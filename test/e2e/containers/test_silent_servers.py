@@ -54,13 +54,19 @@ def held_by(threads, with_maps=True):
     return str(held)
 
 
-def test_prof_ends_and_leaves_no_pipe_or_event_with_a_stuck_thread(prof, served):
+def start_with_stuck_thread(prof, served):
+    """Returns the running prof, and the directory of its recorder's threads."""
     mount, box = served()
     box.gated("/mnt/spin", 0)
     mount.ignores = lambda opcode, caller: opcode == OPEN and is_thread_of_prof(prof, caller)
     running = prof.start("-p", box.pid())
     threads = Path(f"/proc/{recorder_of(running.pid)}/task")
     running.wait_for(lambda: mount.dropped, "prof opens the program")
+    return running, threads
+
+
+def test_prof_ends_and_leaves_no_pipe_or_event_with_a_stuck_thread(prof, served):
+    running, threads = start_with_stuck_thread(prof, served)
 
     said = running.stop().stderr  # It reads both pipes to their end.
 
@@ -71,12 +77,7 @@ def test_prof_ends_and_leaves_no_pipe_or_event_with_a_stuck_thread(prof, served)
 
 @pytest.mark.parametrize("is_stopped", [False, True], ids=["running", "stopped"])
 def test_kill_9_leaves_no_pipe_or_event_open_with_a_stuck_thread(prof, served, is_stopped):
-    mount, box = served()
-    box.gated("/mnt/spin", 0)
-    mount.ignores = lambda opcode, caller: opcode == OPEN and is_thread_of_prof(prof, caller)
-    running = prof.start("-p", box.pid())
-    threads = Path(f"/proc/{recorder_of(running.pid)}/task")
-    running.wait_for(lambda: mount.dropped, "prof opens the program")
+    running, threads = start_with_stuck_thread(prof, served)
     if is_stopped:
         suspend(running)
 
