@@ -15,6 +15,7 @@
 #include "base/system_name.h"
 #include "record/launch.h"
 #include "record/live_machine.h"
+#include "record/when_cpu.h"
 #include "store/encoder.h"
 
 #define FLUSH_INTERVAL_NS NS_PER_S

@@ -35,9 +35,3 @@ int sampling_open(struct sampling *sampling, const struct sampler_options *optio
 int sampling_connect(struct sampling *sampling, struct sampling_setup *setup, struct error *err);
 /* False unless -p or -t chose the target. */
 bool sampling_targets_have_ended(struct sampling *sampling);
-
-/* The wait of --when-cpu: returns once the target uses that many cores, and fails if a signal comes
- * first or the target ends. It is an ordinary pipeline, and so selects exactly as the recording
- * will. But it samples slowly and without addresses, and its profile is counted and thrown away. */
-int sampling_await_load(const struct sampler_options *target, struct sampling_setup *setup,
-                        double cores, struct error *err);

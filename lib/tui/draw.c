@@ -10,7 +10,7 @@
 #include "tui/screen.h"
 #include "tui/terminal.h"
 #include "view/labels.h"
-#include "view/quality.h"
+#include "view/notes/quality.h"
 #include "view/summary.h"
 
 #define PLAIN ""

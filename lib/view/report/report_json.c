@@ -7,7 +7,7 @@
 #include "view/branches.h"
 #include "view/containers.h"
 #include "view/labels.h"
-#include "view/quality.h"
+#include "view/notes/quality.h"
 #include "view/summary.h"
 
 static row_id first_event_of(const struct profile *profile, bool off_cpu)

@@ -8,7 +8,7 @@
 #include "base/escape.h"
 #include "base/number.h"
 #include "view/branches.h"
-#include "view/quality.h"
+#include "view/notes/quality.h"
 #include "view/summary.h"
 
 #define PAGE_WIDTH 100

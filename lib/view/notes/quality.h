@@ -3,6 +3,8 @@
 
 #include "view/query.h"
 
+/* A shortfall in a smaller share of the samples gets no note. */
+#define SIZEABLE_GAP_PERCENT 1.0
 /* It ends the sentence about a stripped file. */
 #define DEBUG_DIR_COMMAND "prof report FILE --debug-dir DIR"
 

@@ -1,12 +1,10 @@
-#include "view/quality.h"
+#include "view/notes/quality.h"
 
 #include <inttypes.h>
 
 #include "base/number.h"
 #include "base/sort.h"
 #include "view/summary.h"
-
-#define SIZEABLE_GAP_PERCENT 1.0
 
 /* Its image is no row of the profile: it stands for all the rows of one file. */
 struct gap {
@@ -136,35 +134,6 @@ void quality_add_gaps(const struct query *query, struct string_set *notes)
 		add_gap(query->profile, gap, notes);
 	vec_free(&gaps);
 	tally_deinit(&files);
-}
-
-/* Folded text brings callers that no walk of ours found. */
-static bool has_given_stacks(const struct query *query)
-{
-	if (query->stacks[STACKS_NOT_TRIED] < query->samples)
-		return false;
-	for (row_id stack = 1; stack < profile_count(query->profile, TABLE_STACK); stack++) {
-		if (profile_stack(query->profile, stack)->parent)
-			return true;
-	}
-	return false;
-}
-
-void quality_add_stacks(const struct query *query, struct string_set *notes)
-{
-	if (has_given_stacks(query))
-		return;
-	for (size_t kind = 0; kind < STACK_KIND_COUNT; kind++) {
-		const char *cause = stack_kind_texts[kind].cause;
-		double percent = amount_percent((struct amount){ .samples = query->stacks[kind] },
-		                                (struct amount){ .samples = query->samples });
-		auto_buffer struct buffer note = { 0 };
-
-		if (!cause || percent < SIZEABLE_GAP_PERCENT)
-			continue;
-		buffer_printf(&note, "%.1f%% of stacks %s.", percent, cause);
-		string_set_add(notes, buffer_text(&note));
-	}
 }
 
 unsigned quality_named_percent(const struct query *query)
