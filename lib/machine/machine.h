@@ -15,6 +15,7 @@
 #include "system/cgroupfs.h"
 #include "system/host.h"
 #include "system/procfs.h"
+#include "system/sleeping.h"
 
 /* Each belongs to the folder that asks the question. */
 struct container_names;
@@ -65,6 +66,8 @@ struct machine {
 	                      const struct jit_target *target, const char *dump_path,
 	                      struct jit_piece *ret);
 	enum attach_result (*attach_jvm)(struct machine *machine, const struct jit_target *target);
+	/* NULL if it cannot tell. */
+	struct sleep_place (*find_sleeper)(struct machine *machine, uint32_t tid);
 };
 
 static inline uint64_t machine_now(struct machine *machine)

@@ -37,6 +37,7 @@ void pipeline_init(struct pipeline *pipeline, struct source *source, struct mach
 		             .namer = { .segment = &pipeline->segment,
 		                        .kernel = &pipeline->kernel,
 		                        .languages = &pipeline->languages } },
+		.waits.samples = &pipeline->samples,
 		.branches.samples = &pipeline->samples,
 	};
 }
@@ -75,12 +76,13 @@ static void take_sample(struct pipeline *pipeline, const struct event *event)
 	pipeline->is_busy = true;
 	if (pipeline->is_shedding) {
 		pipeline->span.lost_samples++;
+		waits_doubt(&pipeline->waits);
 		return;
 	}
 	timeline_advance(&pipeline->timeline, event->time);
 	sample_bind(&pipeline->timeline, event, &sample);
 	if (pipeline->source->info->kinds.items[event->kind].row.unit == UNIT_WAITING)
-		waits_begin(&pipeline->waits, &pipeline->samples, &sample);
+		waits_begin(&pipeline->waits, &sample);
 	else
 		samples_submit(&pipeline->samples, &sample);
 }
@@ -89,9 +91,9 @@ static void end_round(struct pipeline *pipeline, const struct event *event)
 {
 	pipeline->told_until = event->time;
 	timeline_advance(&pipeline->timeline, event->time);
-	/* The source's closing count of losses follows, and would drop them. */
+	/* The source's closing count of losses follows, and would put them in doubt. */
 	if (pipeline->samples.is_ending)
-		waits_flush(&pipeline->waits, &pipeline->samples, event->time);
+		waits_flush(&pipeline->waits, event->time);
 	if (!event->keeps_exited)
 		tasks_forget_exited(&pipeline->timeline.tasks, event->time);
 	pending_answer(&pipeline->samples.next_round);
@@ -115,7 +117,7 @@ void pipeline_take(void *context, struct event *event)
 		branch_queue_add(&pipeline->branches, event, &pipeline->span);
 		break;
 	case EVENT_SWITCH:
-		waits_switch(&pipeline->waits, &pipeline->samples, event);
+		waits_switch(&pipeline->waits, event);
 		break;
 	case EVENT_CGROUP:
 		groups_add_cgroup(&pipeline->groups, event->cgroup.id, event->cgroup.path);
@@ -131,7 +133,7 @@ void pipeline_take(void *context, struct event *event)
 		break;
 	case EVENT_LOST:
 		pipeline->span.lost_samples += event->lost;
-		waits_drop(&pipeline->waits);
+		waits_doubt(&pipeline->waits);
 		break;
 	case EVENT_THROTTLE:
 		pipeline->span.throttles++;
@@ -240,7 +242,7 @@ void pipeline_step(struct pipeline *pipeline, uint64_t deadline)
 
 void pipeline_tidy(struct pipeline *pipeline)
 {
-	waits_flush(&pipeline->waits, &pipeline->samples, pipeline->told_until);
+	waits_flush(&pipeline->waits, pipeline->told_until);
 	branch_queue_tidy(&pipeline->branches);
 	groups_trim(&pipeline->groups);
 	images_trim(&pipeline->files.images);
@@ -300,7 +302,7 @@ int pipeline_stop(struct pipeline *pipeline, struct error *err)
 void pipeline_deinit(struct pipeline *pipeline)
 {
 	branch_queue_deinit(&pipeline->branches);
-	waits_drop(&pipeline->waits);
+	waits_deinit(&pipeline->waits);
 	samples_deinit(&pipeline->samples);
 	vec_each(language, &pipeline->languages)
 		(*language)->destroy(*language);

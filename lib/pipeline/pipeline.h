@@ -22,7 +22,7 @@ struct pipeline {
 	struct kernel kernel;
 	struct segment segment;
 	struct samples samples;
-	struct map waits;
+	struct waits waits;
 	struct branch_queue branches;
 
 	struct span_row span;  /* the losses since the last pipeline_flush */

@@ -1,10 +1,45 @@
 #include "pipeline/waits.h"
 
-static bool is_alive(const struct samples *samples, uint32_t tid)
+struct wait {
+	struct bound_sample *sample; /* its time is where the part that is not written begins */
+	uint64_t began_at;
+	struct sleep_place place;
+	uint64_t outlasted_losses; /* fewer than there were: it is in doubt */
+};
+
+struct checked_wait {
+	uint32_t tid;
+	uint64_t began_at;
+	struct sleep_place found;
+};
+
+struct check_job {
+	struct job job;
+	struct waits *waits;
+	uint64_t until;
+	uint64_t losses;
+	VEC(struct checked_wait) checked;
+};
+
+static bool is_alive(const struct waits *waits, uint32_t tid)
 {
-	const struct thread *thread = map_get(&samples->timeline->tasks.threads, tid);
+	const struct thread *thread = map_get(&waits->samples->timeline->tasks.threads, tid);
 
 	return thread && !thread->has_exited;
+}
+
+static bool is_in_doubt(const struct waits *waits, const struct wait *wait)
+{
+	return wait->outlasted_losses < waits->losses;
+}
+
+static void drop_wait(struct waits *waits, uint32_t tid)
+{
+	struct wait *wait = map_remove(&waits->by_tid, tid);
+
+	if (wait)
+		sample_free(wait->sample);
+	free(wait);
 }
 
 /* Walked at once if it can be, so that a sleeping thread does not hold a copy of its stack. */
@@ -14,58 +49,143 @@ static struct bound_sample *compact_copy(struct samples *samples, struct bound_s
 	return sample_copy(&sample);
 }
 
-void waits_begin(struct map *waits, struct samples *samples, struct bound_sample *sample)
+static struct sleep_place place_of(const struct sample_event *event)
+{
+	if (!event->registers)
+		return (struct sleep_place){ 0 };
+	return (struct sleep_place){ .sp = event->registers->values[UNWIND_NATIVE->sp],
+		                     .pc = event->registers->values[UNWIND_NATIVE->pc] };
+}
+
+void waits_begin(struct waits *waits, struct bound_sample *sample)
 {
 	uint32_t tid = sample->task.tid;
 
-	sample_free(map_remove(waits, tid));
+	drop_wait(waits, tid);
 	sample->row.state = STATE_BLOCKED;
 	/* A thread's last switch has no return. */
-	if (is_alive(samples, tid) && samples_may_want(samples, sample))
-		map_put(waits, tid, compact_copy(samples, *sample));
-}
-
-static void submit_until(struct samples *samples, struct bound_sample *wait, uint64_t until)
-{
-	struct bound_sample part = *wait;
-
-	if (until <= wait->row.time)
+	if (!is_alive(waits, tid) || !samples_may_want(waits->samples, sample))
 		return;
-	part.row.weight = until - wait->row.time;
-	samples_submit(samples, &part);
-	wait->row.time = until;
+
+	struct wait wait = { .sample = compact_copy(waits->samples, *sample),
+		             .began_at = sample->row.time,
+		             .place = place_of(&sample->event),
+		             .outlasted_losses = waits->losses };
+
+	map_put(&waits->by_tid, tid, xmemdup(&wait, sizeof(wait)));
 }
 
-void waits_switch(struct map *waits, struct samples *samples, const struct event *event)
+static void submit_until(struct waits *waits, struct wait *wait, uint64_t until)
 {
-	struct bound_sample *wait = map_get(waits, event->tid);
+	struct bound_sample part = *wait->sample;
+
+	if (until <= part.row.time)
+		return;
+	part.row.weight = until - part.row.time;
+	samples_submit(waits->samples, &part);
+	wait->sample->row.time = until;
+}
+
+void waits_switch(struct waits *waits, const struct event *event)
+{
+	struct wait *wait = map_get(&waits->by_tid, event->tid);
 
 	if (!wait)
 		return;
 	if (!event->context_switch.is_out) {
-		submit_until(samples, wait, event->time);
-		sample_free(map_remove(waits, event->tid));
-	} else if (event->context_switch.is_preempted) {
-		wait->row.state = STATE_RUNNABLE;
+		if (!is_in_doubt(waits, wait))
+			submit_until(waits, wait, event->time);
+		drop_wait(waits, event->tid);
+	} else if (event->context_switch.is_preempted && !is_in_doubt(waits, wait)) {
+		wait->sample->row.state = STATE_RUNNABLE;
 	}
 }
 
-void waits_flush(struct map *waits, struct samples *samples, uint64_t until)
+/* For a wait that goes on. The tables that its walk lacked at first may be there by now. */
+static void flush_wait(struct waits *waits, struct wait *wait, uint64_t until)
 {
-	map_each_copy(slot, waits) {
-		struct bound_sample *wait = map_remove(waits, slot->key);
+	struct bound_sample *former = wait->sample;
 
-		if (is_alive(samples, (uint32_t)slot->key)) {
-			map_put(waits, slot->key, compact_copy(samples, *wait));
-			submit_until(samples, map_get(waits, slot->key), until);
+	wait->sample = compact_copy(waits->samples, *former);
+	sample_free(former);
+	submit_until(waits, wait, until);
+}
+
+static void check_run(struct job *untyped)
+{
+	struct check_job *job = (struct check_job *)untyped;
+
+	vec_each(checked, &job->checked)
+		checked->found = untyped->machine->find_sleeper(untyped->machine, checked->tid);
+}
+
+static bool is_same_place(struct sleep_place first, struct sleep_place second)
+{
+	return first.sp == second.sp && first.pc == second.pc;
+}
+
+static void check_finish(struct job *untyped, bool stalled)
+{
+	struct check_job *job = (struct check_job *)untyped;
+	struct waits *waits = job->waits;
+
+	waits->is_checking = false;
+	vec_each(checked, &job->checked) {
+		struct wait *wait = map_get(&waits->by_tid, checked->tid);
+
+		if (!wait || wait->began_at != checked->began_at)
+			continue;
+		if (stalled || !is_same_place(wait->place, checked->found)) {
+			drop_wait(waits, checked->tid);
+			continue;
 		}
-		sample_free(wait);
+		wait->outlasted_losses = job->losses;
+		flush_wait(waits, wait, job->until);
 	}
 }
 
-void waits_drop(struct map *waits)
+static void check_release(struct job *untyped)
 {
-	map_each(slot, waits)
-		sample_free(slot->value);
-	map_deinit(waits);
+	vec_free(&((struct check_job *)untyped)->checked);
+}
+
+void waits_flush(struct waits *waits, uint64_t until)
+{
+	static const struct job_class class = { "find sleepers", QUICK_JOB_NS, true,
+		                                check_run,       check_finish, check_release };
+	struct machine *machine = waits->samples->timeline->machine;
+	struct check_job job = { .job = { .class = &class, .priority = PRIORITY_NORMAL },
+		                 .waits = waits,
+		                 .until = until,
+		                 .losses = waits->losses };
+
+	map_each_copy(slot, &waits->by_tid) {
+		uint32_t tid = (uint32_t)slot->key;
+		struct wait *wait = slot->value;
+		bool can_be_checked = wait->place.sp && machine->find_sleeper;
+
+		if (!is_alive(waits, tid) || (is_in_doubt(waits, wait) && !can_be_checked))
+			drop_wait(waits, tid);
+		else if (!is_in_doubt(waits, wait))
+			flush_wait(waits, wait, until);
+		else if (!waits->is_checking)
+			vec_push(&job.checked,
+			         (struct checked_wait){ .tid = tid, .began_at = wait->began_at });
+	}
+	if (!job.checked.len)
+		return;
+	waits->is_checking = true;
+	machine_submit(machine, xmemdup(&job, sizeof(job)));
+}
+
+void waits_doubt(struct waits *waits)
+{
+	waits->losses++;
+}
+
+void waits_deinit(struct waits *waits)
+{
+	map_each_copy(slot, &waits->by_tid)
+		drop_wait(waits, (uint32_t)slot->key);
+	map_deinit(&waits->by_tid);
 }

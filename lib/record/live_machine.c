@@ -210,6 +210,11 @@ static enum attach_result attach_jvm(struct machine *machine, const struct jit_t
 	return jit_attach(target);
 }
 
+static struct sleep_place find_sleeper(struct machine *machine, uint32_t tid)
+{
+	return sleep_place_read(&machine->host.home, tid);
+}
+
 struct machine *live_machine_create(const struct host_view *host, const struct naming *naming,
                                     int signal_fd, struct error *err)
 {
@@ -229,7 +234,8 @@ struct machine *live_machine_create(const struct host_view *host, const struct n
 		             .load = load,
 		             .read_kernel = read_kernel,
 		             .read_jit_file = read_jit_file,
-		             .attach_jvm = attach_jvm },
+		             .attach_jvm = attach_jvm,
+		             .find_sleeper = find_sleeper },
 		.naming = naming,
 		.pool = pool_create("prof-work", WORKER_THREADS, err),
 		.signal_fd = signal_fd,

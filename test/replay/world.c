@@ -9,7 +9,7 @@
 #include "container/placement.h"
 #include "image/images.h"
 #include "kernel/kernel_names.h"
-#include "lang/jit/jit_file.h"
+#include "lang/jit/jit_attach.h"
 #include "made_elf.h"
 
 #define MAX_DESCRIPTORS 1000
@@ -289,6 +289,19 @@ static void read_jit_file(struct machine *machine, struct jit_file *file,
 	buffer_put(&ret->bytes, rest.at, rest.left);
 }
 
+static struct sleep_place find_sleeper(struct machine *machine, uint32_t tid)
+{
+	const struct fake_process *process = find(machine, tid);
+
+	return process ? process->sleeps_at : (struct sleep_place){ 0 };
+}
+
+/* It takes as long as a delay of the class "attach" says. */
+static enum attach_result attach_jvm(struct machine *machine, const struct jit_target *target)
+{
+	return find(machine, target->pid) ? ATTACH_DONE : ATTACH_NOT_READY;
+}
+
 void world_init(struct world *world)
 {
 	*world = (struct world){
@@ -307,7 +320,9 @@ void world_init(struct world *world)
 		             .open = open_file,
 		             .load = load,
 		             .read_kernel = read_kernel,
-		             .read_jit_file = read_jit_file },
+		             .read_jit_file = read_jit_file,
+		             .attach_jvm = attach_jvm,
+		             .find_sleeper = find_sleeper },
 		.now = 1000 * NS_PER_S,
 	};
 	vec_push(&world->boxes, (struct box){ .cgroup = xstrdup("/") });
