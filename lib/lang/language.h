@@ -23,11 +23,10 @@ struct language {
 	 * Returns the new stack, or 0 if it has no name for the frame. */
 	row_id (*name)(struct language *language, const struct address_space *space,
 	               struct walk_frame frame, struct profile *profile, row_id caller);
-	/* Learns whether a sample's innermost frame of its own had a name. It may return a note for
-	 * the user, from malloc. */
-	char *(*advise)(struct language *language, const struct address_space *space,
-	                bool is_named);
-	/* About once a second: forgets the processes that have ended. */
+	/* Adds the reason to the image of a frame that it had no name for. Readers word it. */
+	void (*explain)(struct language *language, const struct address_space *space,
+	                struct image_row *image);
+	/* Once a second, just before the profile is written: forgets processes that ended. */
 	void (*tidy)(struct language *language, const struct tasks *tasks);
 	void (*destroy)(struct language *language);
 };

@@ -28,7 +28,6 @@ struct load_request;
 struct locate_request;
 struct located_file;
 struct placement;
-enum attach_result;
 enum verdict;
 
 struct machine {
@@ -65,7 +64,7 @@ struct machine {
 	void (*read_jit_file)(struct machine *machine, struct jit_file *file,
 	                      const struct jit_target *target, const char *dump_path,
 	                      struct jit_piece *ret);
-	enum attach_result (*attach_jvm)(struct machine *machine, const struct jit_target *target);
+	enum jit_gap (*attach_jvm)(struct machine *machine, const struct jit_target *target);
 	/* NULL if it cannot tell. */
 	struct sleep_place (*find_sleeper)(struct machine *machine, uint32_t tid);
 };

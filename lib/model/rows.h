@@ -15,10 +15,21 @@ typedef uint32_t row_id;
 #pragma GCC diagnostic push
 #pragma GCC diagnostic error "-Wpadded"
 
+/* What was in force in a run, so that a report does not advise it. */
+enum run_trait {
+	RUN_SEES_PROCESSES = 1 << 0,  /* /proc is there, and CAP_SYS_PTRACE opens it */
+	RUN_READS_ALL_FILES = 1 << 1, /* whatever their owner and mode */
+	RUN_READS_DELETED_FILES = 1 << 2,
+	RUN_HAS_SYSLOG = 1 << 3, /* the capability that shows the kernel's addresses */
+	RUN_KEEPS_LINES = 1 << 4,
+	RUN_HAS_ONE_PROCESS = 1 << 5, /* -p or -t chose it */
+};
+
 /* One run of the recorder on one machine. */
 struct host_row {
 	uint64_t start_time;
 	uint64_t start_monotonic; /* the same instant on the machine's CLOCK_MONOTONIC */
+	uint64_t traits;          /* bits of enum run_trait */
 	string_id name;
 	string_id kernel;
 	string_id arch;
@@ -83,6 +94,41 @@ enum image_gap {
 	GAP_OVER_BUDGET, /* its container's other tables left no room for its own */
 };
 
+/* What made code at run time. */
+enum jit_runtime {
+	JIT_OTHER,
+	JIT_NODE,
+	JIT_HOTSPOT,
+	JIT_OPENJ9,
+	JIT_DOTNET,
+	JIT_ERLANG,
+	JIT_WASMTIME,
+};
+
+/* Why such code has no name. "Map" stands for a perf map or a jitdump. */
+enum jit_gap {
+	JIT_GAP_NONE,
+	JIT_GAP_NO_MAP,
+	JIT_GAP_NOT_LISTED,
+	JIT_GAP_GONE, /* the process ended before prof could look */
+	JIT_GAP_DENIED,
+	JIT_GAP_NOT_A_FILE,
+	JIT_GAP_OTHER_OWNER,
+	JIT_GAP_STALE,
+	JIT_GAP_TOO_LARGE,
+	JIT_GAP_DAMAGED,
+	JIT_GAP_STALLED,
+	JIT_GAP_OVER_BUDGET,
+	/* The rest are about asking a JVM for its map. */
+	JIT_GAP_JVM_NOT_ASKED,
+	JIT_GAP_JVM_NOT_READY,  /* it is gone, is no JVM, or ignores the signal; nothing was done */
+	JIT_GAP_JVM_DISABLED,   /* nothing was done */
+	JIT_GAP_JVM_DENIED,     /* no trigger file or no signal was possible */
+	JIT_GAP_JVM_UNANSWERED, /* it may have printed a thread dump instead */
+	JIT_GAP_JVM_REFUSED,
+	JIT_GAP_JVM_WROTE_NONE,
+};
+
 /* A file whose executable segments differ in bias has a row for each. */
 struct image_row {
 	uint64_t bias;      /* link-time address minus file offset, modulo 2^64 */
@@ -92,8 +138,10 @@ struct image_row {
 	uint32_t gap;       /* enum image_gap */
 	uint32_t has_bias;  /* 0: the program headers were never read */
 	uint32_t debuglink_crc;
-	string_id debuglink; /* the name in .gnu_debuglink */
-	string_id origin;    /* where the names came from, for the user */
+	string_id debuglink;  /* the name in .gnu_debuglink */
+	string_id origin;     /* where the names came from, for the user */
+	uint32_t jit_runtime; /* enum jit_runtime */
+	uint32_t jit_gap;     /* enum jit_gap */
 };
 
 /* Without a name, it only groups the addresses of one function. */

@@ -99,15 +99,22 @@ static struct frame_row frame_in_image(struct namer *namer, enum image_kind kind
 	return frame;
 }
 
-static struct frame_row frame_without_tables(struct profile *profile, struct mapped_file *file,
-                                             uint64_t off)
+static struct image_row describe_file(struct profile *profile, struct mapped_file *file)
 {
 	const struct build_id *id =
 		file->image ? &file->image->identity.build_id : &file->mapping.build_id;
 	struct image_row row = describe_image(profile, file->kind, file->mapping.path, id);
 
 	row.gap = file_gap(file);
-	return (struct frame_row){ .off = off, .image = profile_add_image(profile, row) };
+	return row;
+}
+
+static struct frame_row frame_without_tables(struct profile *profile, struct mapped_file *file,
+                                             uint64_t off)
+{
+	return (struct frame_row){
+		.off = off, .image = profile_add_image(profile, describe_file(profile, file))
+	};
 }
 
 static row_id add_unmapped(struct profile *profile, enum image_gap gap, uint64_t pc, bool is_return)
@@ -127,6 +134,11 @@ static bool is_final(const struct namer *namer, const struct image *image, row_i
 	return image && (!image->lines || profile_frame(namer->segment->profile, frame)->line);
 }
 
+static uint64_t offset_in(const struct mapping *mapping, uint64_t pc)
+{
+	return mapping->file->kind == IMAGE_ANONYMOUS ? pc : mapping_off(mapping, pc);
+}
+
 static row_id add_native_frame(struct namer *namer, const struct address_space *space,
                                const struct mapping *mapping, struct walk_frame frame)
 {
@@ -140,7 +152,7 @@ static row_id add_native_frame(struct namer *namer, const struct address_space *
 
 	struct mapped_file *file = mapping->file;
 	const struct image *image = file_image(file);
-	uint64_t off = file->kind == IMAGE_ANONYMOUS ? frame.pc : mapping_off(mapping, frame.pc);
+	uint64_t off = offset_in(mapping, frame.pc);
 	struct frame_slot *slot =
 		claim_slot(namer, image ? image->serial : file->serial, off, frame.is_return);
 
@@ -208,6 +220,26 @@ static struct recent_stack *recall(struct namer *namer, const struct trace *trac
 	return recent;
 }
 
+/* Returns the new stack. */
+static row_id add_language_frame(struct profile *profile, struct language *language,
+                                 const struct address_space *space, const struct mapping *mapping,
+                                 struct walk_frame frame, row_id caller)
+{
+	row_id stack = language->name(language, space, frame, profile, caller);
+
+	if (stack)
+		return stack;
+
+	struct image_row image = describe_file(profile, mapping->file);
+	struct frame_row row = { .off = offset_in(mapping, frame.pc),
+		                 .is_return = frame.is_return };
+
+	language->explain(language, space, &image);
+	row.image = profile_add_image(profile, image);
+	return profile_add_stack(profile,
+	                         (struct stack_row){ caller, profile_add_frame(profile, row) });
+}
+
 static row_id add_user_part(struct namer *namer, const struct trace *trace,
                             const struct address_space *space)
 {
@@ -216,8 +248,6 @@ static row_id add_user_part(struct namer *namer, const struct trace *trace,
 	size_t known = recent->frames.len;
 	row_id stack = known ? recent->frames.items[known - 1].stack : 0;
 	const struct mapping *mapping = NULL;
-	struct language *innermost = NULL;
-	row_id named = 0;
 	bool is_lasting = true;
 
 	for (size_t i = trace->depth - known; i-- > trace->kernel_depth;) {
@@ -228,26 +258,20 @@ static row_id add_user_part(struct namer *namer, const struct trace *trace,
 		struct language *language = language_of(namer->languages, space, mapping);
 
 		if (language) {
-			innermost = language;
-			named = language->name(language, space, frame, profile, stack);
-		}
-		if (language && named) {
-			stack = named;
+			stack = add_language_frame(profile, language, space, mapping, frame, stack);
+			/* A language's names change with time, and so do the stacks below them. */
+			is_lasting = false;
 			continue;
 		}
 
 		row_id row = add_native_frame(namer, space, mapping, frame);
 
 		stack = profile_add_stack(profile, (struct stack_row){ stack, row });
-		/* A language's names change with time, and so do the stacks below them. */
-		is_lasting &=
-			!innermost && mapping && is_final(namer, file_image(mapping->file), row);
+		is_lasting &= mapping && is_final(namer, file_image(mapping->file), row);
 		if (is_lasting)
 			vec_push(&recent->frames,
 			         (struct recent_frame){ frame.pc, frame.is_return, stack });
 	}
-	if (innermost)
-		segment_add_note(namer->segment, innermost->advise(innermost, space, named != 0));
 	return stack;
 }
 

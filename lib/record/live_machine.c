@@ -204,7 +204,7 @@ static void read_jit_file(struct machine *machine, struct jit_file *file,
 	jit_file_read(file, target, dump_path, ret);
 }
 
-static enum attach_result attach_jvm(struct machine *machine, const struct jit_target *target)
+static enum jit_gap attach_jvm(struct machine *machine, const struct jit_target *target)
 {
 	(void)machine;
 	return jit_attach(target);

@@ -154,6 +154,27 @@ static uint64_t wall_time_of(const struct recorder *recorder, uint64_t monotonic
 	return recorder->start_time + (monotonic - recorder->started_at);
 }
 
+static uint64_t traits_of(const struct recorder *recorder)
+{
+	const struct recorder_options *options = recorder->options;
+	uint64_t capabilities = capabilities_effective();
+	uint64_t traits = 0;
+
+	if ((capabilities & CAPABILITY_BIT(SYS_PTRACE)) && recorder->host.home.proc >= 0)
+		traits |= RUN_SEES_PROCESSES;
+	if (capabilities & (CAPABILITY_BIT(DAC_READ_SEARCH) | CAPABILITY_BIT(DAC_OVERRIDE)))
+		traits |= RUN_READS_ALL_FILES;
+	if (capabilities & (CAPABILITY_BIT(SYS_ADMIN) | CAPABILITY_BIT(CHECKPOINT_RESTORE)))
+		traits |= RUN_READS_DELETED_FILES;
+	if (capabilities & CAPABILITY_BIT(SYSLOG))
+		traits |= RUN_HAS_SYSLOG;
+	if (options->naming.wants_lines)
+		traits |= RUN_KEEPS_LINES;
+	if (options->sampling.pids.len + options->sampling.tids.len == 1)
+		traits |= RUN_HAS_ONE_PROCESS;
+	return traits;
+}
+
 static row_id add_host(struct recorder *recorder)
 {
 	struct profile *profile = &recorder->profile;
@@ -161,6 +182,7 @@ static row_id add_host(struct recorder *recorder)
 	struct utsname system = { 0 };
 	struct host_row host = { .start_time = recorder->start_time,
 		                 .start_monotonic = recorder->started_at,
+		                 .traits = traits_of(recorder),
 		                 .cpus = (uint32_t)recorder->sampling.sampler.cpus.len,
 		                 .recorder_pid = (uint32_t)getpid() };
 	struct cursor lines =

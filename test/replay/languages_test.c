@@ -271,13 +271,6 @@ static row_id toy_name(struct language *language, const struct address_space *sp
 	return caller;
 }
 
-static char *toy_advise(struct language *language, const struct address_space *space, bool is_named)
-{
-	(void)language;
-	(void)space;
-	return is_named ? xstrdup("the toy had names") : NULL;
-}
-
 static void toy_tidy(struct language *language, const struct tasks *tasks)
 {
 	(void)language;
@@ -292,8 +285,7 @@ static void toy_destroy(struct language *language)
 /* Samples the toy's code in a container, with a register that is no frame pointer. */
 static void run_toy(struct replay *replay, uint16_t steps, unsigned samples, uint64_t between_ns)
 {
-	struct toy toy = { { toy_owns, toy_step, toy_fetch, toy_name, toy_advise, toy_tidy,
-		             toy_destroy },
+	struct toy toy = { { toy_owns, toy_step, toy_fetch, toy_name, NULL, toy_tidy, toy_destroy },
 		           &replay->world.machine,
 		           .steps = steps };
 	language_list *languages = &replay->pipeline.languages;
@@ -321,7 +313,6 @@ TEST(replay_a_language_steps_and_names_its_frames)
 	replay_init(&replay);
 	run_toy(&replay, 0, 1, 0);
 	check_stacks(&replay, "box;vm;vm_main;outer;inner 1\n");
-	check_report(&replay, "the toy had names");
 }
 
 /* A burst is how the samples of a perf.data file come. */

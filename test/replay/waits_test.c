@@ -84,7 +84,14 @@ TEST(replay_a_sleeper_outlasts_any_number_of_losses)
 /* The first second was written before the loss. */
 TEST(replay_a_wait_that_ended_among_lost_samples_does_not_go_on)
 {
-	enum { RUNS, SLEEPS_ELSEWHERE, SLEEPS_DEEPER, WAKES_AGAIN, CANNOT_BE_READ, CASES };
+	enum {
+		RUNS,
+		SLEEPS_ELSEWHERE,
+		SLEEPS_DEEPER,
+		WAKES_AGAIN,
+		CANNOT_BE_READ,
+		CASES
+	};
 
 	for (int fate = 0; fate < CASES; fate++) {
 		auto_replay struct replay replay;

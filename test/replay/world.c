@@ -277,8 +277,10 @@ static void read_jit_file(struct machine *machine, struct jit_file *file,
 {
 	const struct fake_process *process = find(machine, target->pid);
 
-	if (!process || !(dump_path || process->jit_map))
+	if (!process || !(dump_path || process->jit_map)) {
+		ret->gap = file->fd >= 0 ? JIT_GAP_NONE : process ? JIT_GAP_NO_MAP : JIT_GAP_GONE;
 		return;
+	}
 
 	struct cursor whole = dump_path ? cur_make(process->jit_dump, process->jit_dump_len)
 	                                : cur_of_text(process->jit_map);
@@ -297,9 +299,9 @@ static struct sleep_place find_sleeper(struct machine *machine, uint32_t tid)
 }
 
 /* It takes as long as a delay of the class "attach" says. */
-static enum attach_result attach_jvm(struct machine *machine, const struct jit_target *target)
+static enum jit_gap attach_jvm(struct machine *machine, const struct jit_target *target)
 {
-	return find(machine, target->pid) ? ATTACH_DONE : ATTACH_NOT_READY;
+	return find(machine, target->pid) ? JIT_GAP_NONE : JIT_GAP_JVM_NOT_READY;
 }
 
 void world_init(struct world *world)

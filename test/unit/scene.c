@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "check.h"
+#include "view/notes/quality.h"
 
 void scene_deinit(struct scene *scene)
 {
@@ -169,4 +170,22 @@ void check_report_has(struct scene *scene, const char *sort, const char *part)
 {
 	if (!strstr(reported(scene, sort, report_write_text), part))
 		CHECK_TEXT(scene->text, part);
+}
+
+static void write_notes(const struct query *query, const struct report_style *style, FILE *out)
+{
+	struct string_set notes;
+
+	(void)style;
+	string_set_init(&notes);
+	quality_add_gaps(query, &notes);
+	quality_add_losses(query->profile, &notes);
+	for (size_t i = 1; i < notes.strings.len; i++)
+		fprintf(out, "%s\n", notes.strings.items[i]);
+	string_set_deinit(&notes);
+}
+
+void check_notes(struct scene *scene, const char *expected)
+{
+	CHECK_TEXT(reported(scene, "sym", write_notes), expected);
 }

@@ -12,31 +12,6 @@
 #define MAX_BYTES_OF_ALL_TABLES (256 * MIB)
 #define KEEP_ENDED_NS (500 * NS_PER_MS)
 #define KEEP_IDLE_NS (60 * NS_PER_S)
-#define MIN_UNNAMED_SAMPLES 50
-#define FIRST_ATTACH_ADVICE_BIT 16
-#define ATTACHES_DURING_START 3
-
-static const char *const runtime_advice[] = {
-	[JIT_OTHER] = "have its runtime write /tmp/perf-PID.map or a jitdump",
-	[JIT_NODE] = "start node with --perf-basic-prof",
-	[JIT_HOTSPOT] = "record with --jvm-attach, and start java with -XX:+PreserveFramePointer "
-			"for whole stacks",
-	[JIT_OPENJ9] = "start OpenJ9's java with -XX:+PerfTool",
-	[JIT_DOTNET] = "start .NET with DOTNET_PerfMapEnabled=1",
-	[JIT_ERLANG] = "start erl with +JPperf true",
-	[JIT_WASMTIME] = "start wasmtime with --profile=perfmap",
-	[JIT_PYTHON] = "start python with -X perf",
-};
-
-static const char *const attach_advice[] = {
-	[ATTACH_DONE] = "the JVM wrote no map that could be read; give it a writable /tmp",
-	[ATTACH_NOT_READY] = "the JVM ended early or does not catch SIGQUIT; start it without -Xrs",
-	[ATTACH_DISABLED] = "start java without -XX:+DisableAttachMechanism",
-	[ATTACH_DENIED] = "--jvm-attach needs root or the JVM's user, and a writable /tmp there",
-	[ATTACH_UNANSWERED] = "the JVM did not answer; try jcmd PID Compiler.perfmap",
-	[ATTACH_REFUSED] = "the JVM refused; --jvm-attach needs HotSpot 17 or later, and in a user "
-			   "namespace the JVM's own user",
-};
 
 struct jits {
 	struct language language;
@@ -44,7 +19,6 @@ struct jits {
 	bool may_attach;
 	struct map processes;
 	struct shares process_counts;
-	uint32_t given_advice; /* a bit for each kind */
 };
 
 /* An exec, or a new process with the same pid, starts afresh. */
@@ -116,7 +90,8 @@ static row_id name(struct language *language, const struct address_space *space,
 		return 0;
 
 	struct image_row image = { .kind = IMAGE_ANONYMOUS,
-		                   .path = profile_add_string(profile, "[jit]") };
+		                   .path = profile_add_string(profile, "[jit]"),
+		                   .jit_runtime = process->runtime };
 	struct function_row function = { .start_off = code->start_pc,
 		                         .size = code->size,
 		                         .image = profile_add_image(profile, image),
@@ -130,29 +105,13 @@ static row_id name(struct language *language, const struct address_space *space,
 	                         (struct stack_row){ caller, profile_add_frame(profile, row) });
 }
 
-static char *advise(struct language *language, const struct address_space *space, bool is_named)
+static void explain(struct language *language, const struct address_space *space,
+                    struct image_row *image)
 {
-	struct jits *jits = (struct jits *)language;
-	struct jit_process *process = find_process(language, space);
+	const struct jit_process *process = find_process(language, space);
 
-	if (!process || !process->known_until)
-		return NULL;
-	process->named_samples += is_named;
-	/* A JVM that is still starting cannot be asked yet. */
-	if (is_named || (process->attach_result == ATTACH_NOT_READY &&
-	                 process->attaches <= ATTACHES_DURING_START))
-		return NULL;
-
-	uint32_t bit = process->attaches ? 1U << (FIRST_ATTACH_ADVICE_BIT + process->attach_result)
-	                                 : 1U << process->runtime;
-
-	if (++process->unnamed_samples < MIN_UNNAMED_SAMPLES + process->named_samples ||
-	    (jits->given_advice & bit))
-		return NULL;
-	jits->given_advice |= bit;
-	return xasprintf("JIT code has no names: %s",
-	                 process->attaches ? attach_advice[process->attach_result]
-	                                   : runtime_advice[process->runtime]);
+	image->jit_runtime = process ? process->runtime : JIT_OTHER;
+	image->jit_gap = process ? jit_process_gap(process) : JIT_GAP_OVER_BUDGET;
 }
 
 static bool is_done_with(struct jits *jits, const struct jit_process *process,
@@ -195,7 +154,10 @@ static void tidy(struct language *language, const struct tasks *tasks)
 	struct jits *jits = (struct jits *)language;
 
 	map_each_copy(slot, &jits->processes) {
-		if (is_done_with(jits, slot->value, tasks))
+		struct jit_process *process = slot->value;
+
+		process->flushed_at = machine_now(jits->machine);
+		if (is_done_with(jits, process, tasks))
 			drop_process(jits, map_remove(&jits->processes, slot->key));
 	}
 	fit_tables(jits);
@@ -213,7 +175,7 @@ static void destroy(struct language *language)
 
 struct language *jit_language_create(struct machine *machine, bool may_attach)
 {
-	struct jits jits = { .language = { owns, NULL, fetch, name, advise, tidy, destroy },
+	struct jits jits = { .language = { owns, NULL, fetch, name, explain, tidy, destroy },
 		             .machine = machine,
 		             .may_attach = may_attach };
 

@@ -57,22 +57,21 @@ static bool counters_forbid(const struct attach *attach, struct buffer *maps)
 	       holds(&counters, cannot_attach, sizeof(cannot_attach) - 1);
 }
 
-static enum attach_result check_jvm(const struct attach *attach)
+static enum jit_gap check_jvm(const struct attach *attach)
 {
 	const struct jit_owner *owner = attach->owner;
 	auto_buffer struct buffer maps = { 0 };
 
 	if (read_file_at(owner->process, "maps", PROC_MAX_MAPS_BYTES, &maps) < 0 ||
-	    !strstr(buffer_text(&maps), "/libjvm.so") ||
-	    !(owner->caught_signals & (1 << (SIGQUIT - 1))))
-		return ATTACH_NOT_READY;
+	    !strstr(buffer_text(&maps), "/libjvm.so"))
+		return JIT_GAP_JVM_NOT_READY;
 	/* OpenJ9 has a libjvm.so too, and answers the signal with a dump on the disk. */
 	if (strstr(buffer_text(&maps), "/libj9vm"))
-		return ATTACH_REFUSED;
+		return JIT_GAP_JVM_REFUSED;
 	if (has_disabling_option(owner->process, "cmdline") ||
 	    has_disabling_option(owner->process, "environ") || counters_forbid(attach, &maps))
-		return ATTACH_DISABLED;
-	return ATTACH_DONE;
+		return JIT_GAP_JVM_DISABLED;
+	return JIT_GAP_NONE;
 }
 
 /* The socket is reached through a descriptor, so that no link leads out of the container. */
@@ -111,16 +110,21 @@ static int await_listener(const struct attach *attach)
 	return fd;
 }
 
-static enum attach_result start_listener(const struct attach *attach, int *ret)
+static enum jit_gap start_listener(const struct attach *attach, int *ret)
 {
 	const struct jit_owner *owner = attach->owner;
+
+	/* A JVM that is starting would die of the signal. One with -Xrs listens by itself. */
+	if (!(owner->caught_signals & (1 << (SIGQUIT - 1))))
+		return JIT_GAP_JVM_NOT_READY;
+
 	auto_free char *name = xasprintf(".attach_pid%u", owner->inner_pid);
 	/* With O_EXCL, a name without a slash follows no link and opens nothing that was there. */
 	auto_close int trigger =
 		openat(attach->tmp, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
 	if (trigger < 0)
-		return ATTACH_DENIED;
+		return JIT_GAP_JVM_DENIED;
 
 	/* The JVM heeds a file of its own user's or of root's. */
 	bool is_heeded = fchown(trigger, owner->uid, owner->gid) == 0 || geteuid() == 0;
@@ -130,11 +134,11 @@ static enum attach_result start_listener(const struct attach *attach, int *ret)
 		*ret = await_listener(attach);
 	unlinkat(attach->tmp, name, 0);
 	if (!was_sent)
-		return ATTACH_DENIED;
-	return *ret < 0 ? ATTACH_UNANSWERED : ATTACH_DONE;
+		return JIT_GAP_JVM_DENIED;
+	return *ret < 0 ? JIT_GAP_JVM_UNANSWERED : JIT_GAP_NONE;
 }
 
-static enum attach_result ask_for_map(int fd)
+static enum jit_gap ask_for_map(int fd)
 {
 	/* The protocol's version, an operation and three arguments, each with a NUL. */
 	static const char request[] = "1\0jcmd\0Compiler.perfmap\0\0";
@@ -142,21 +146,21 @@ static enum attach_result ask_for_map(int fd)
 	char text[256];
 
 	if (send(fd, request, sizeof(request), MSG_NOSIGNAL) != sizeof(request))
-		return ATTACH_REFUSED;
+		return JIT_GAP_JVM_REFUSED;
 	if (poll(&answer, 1, ANSWER_TIMEOUT_MS) <= 0)
-		return ATTACH_UNANSWERED;
+		return JIT_GAP_JVM_UNANSWERED;
 
 	ssize_t len = read(fd, text, sizeof(text));
 	struct cursor status = cur_make(text, len > 0 ? (size_t)len : 0);
 
-	return cur_equals(cur_until(&status, '\n'), "0") ? ATTACH_DONE : ATTACH_REFUSED;
+	return cur_equals(cur_until(&status, '\n'), "0") ? JIT_GAP_NONE : JIT_GAP_JVM_REFUSED;
 }
 
-static enum attach_result try_attach(const struct attach *attach)
+static enum jit_gap try_attach(const struct attach *attach)
 {
-	enum attach_result result = check_jvm(attach);
+	enum jit_gap result = check_jvm(attach);
 
-	if (result != ATTACH_DONE)
+	if (result != JIT_GAP_NONE)
 		return result;
 
 	auto_close int fd = connect_to_jvm(attach);
@@ -166,20 +170,20 @@ static enum attach_result try_attach(const struct attach *attach)
 	return fd < 0 ? result : ask_for_map(fd);
 }
 
-enum attach_result jit_attach(const struct jit_target *target)
+enum jit_gap jit_attach(const struct jit_target *target)
 {
 	/* It is opened before the checks, so the signal can reach only the process that passed. */
 	auto_close int pidfd = (int)syscall(SYS_pidfd_open, target->pid, 0);
 	auto_owner struct jit_owner owner;
 
 	if (jit_owner_init(&owner, target) < 0)
-		return ATTACH_NOT_READY;
+		return JIT_GAP_JVM_NOT_READY;
 
 	auto_close int tmp = ns_open_directory(owner.root.dir, "/tmp");
-	enum attach_result result = try_attach(&(struct attach){ target, &owner, pidfd, tmp });
+	enum jit_gap result = try_attach(&(struct attach){ target, &owner, pidfd, tmp });
 
 	/* A JVM that ended meanwhile did not refuse. */
-	if (result != ATTACH_DONE && !ns_inode(owner.process, "mnt"))
-		return ATTACH_NOT_READY;
+	if (result != JIT_GAP_NONE && !ns_inode(owner.process, "mnt"))
+		return JIT_GAP_JVM_NOT_READY;
 	return result;
 }

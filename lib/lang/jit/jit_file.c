@@ -41,9 +41,10 @@ int jit_owner_init(struct jit_owner *owner, const struct jit_target *target)
 	*owner = (struct jit_owner){ .process = proc_open_living(&target->home, target->pid),
 		                     .root = NS_NO_ROOT };
 	if (read_start_time(owner->process, &owner->started_ns) < 0 ||
-	    owner->started_ns > target->alive_ns + TICK_NS ||
 	    read_file_at(owner->process, "status", PROC_MAX_STATUS_BYTES, &text) < 0)
 		return -1;
+	if (owner->started_ns > target->alive_ns + TICK_NS)
+		return fail_with(ESRCH);
 
 	struct cursor status = buffer_cursor(&text);
 	struct cursor caught = field_find(status, "SigCgt:");
@@ -62,28 +63,39 @@ void jit_owner_deinit(struct jit_owner *owner)
 	ns_root_deinit(&owner->root);
 }
 
-static int open_own_file(const struct jit_target *target, const char *dump_path)
+static enum jit_gap gap_of_errno(enum jit_gap missing, enum jit_gap other)
+{
+	if (errno == EACCES || errno == EPERM)
+		return JIT_GAP_DENIED;
+	return errno == ENOENT || errno == ENOTDIR ? missing : other;
+}
+
+static enum jit_gap open_own_file(const struct jit_target *target, const char *dump_path, int *ret)
 {
 	auto_owner struct jit_owner owner;
 	struct stat st;
 
 	if (jit_owner_init(&owner, target) < 0)
-		return -1;
+		return gap_of_errno(JIT_GAP_GONE, JIT_GAP_GONE);
 
 	auto_free char *own_name =
 		xasprintf(dump_path ? "/jit-%u.dump" : "/tmp/perf-%u.map", owner.inner_pid);
 
 	/* A child inherits the mapping of its parent's dump. */
 	if (dump_path && !strstr(dump_path, own_name))
-		return -1;
+		return JIT_GAP_NO_MAP;
 
 	auto_close int fd =
 		ns_open_file(&target->home, owner.root.dir, dump_path ? dump_path : own_name);
 
-	if (fd < 0 || fstat(fd, &st) < 0 || st.st_uid != owner.uid ||
-	    timespec_ns(st.st_mtim) + TICK_NS < owner.started_ns)
-		return -1;
-	return take_fd(&fd);
+	if (fd < 0 || fstat(fd, &st) < 0)
+		return gap_of_errno(JIT_GAP_NO_MAP, JIT_GAP_NOT_A_FILE);
+	if (timespec_ns(st.st_mtim) + TICK_NS < owner.started_ns)
+		return JIT_GAP_STALE;
+	if (st.st_uid != owner.uid)
+		return JIT_GAP_OTHER_OWNER;
+	*ret = take_fd(&fd);
+	return JIT_GAP_NONE;
 }
 
 static uint64_t hash_tail(const struct jit_file *file)
@@ -95,27 +107,29 @@ static uint64_t hash_tail(const struct jit_file *file)
 }
 
 /* A deleted file serves until another takes its name. */
-static void follow_name(struct jit_file *file, const struct jit_target *target,
-                        const char *dump_path)
+static enum jit_gap follow_name(struct jit_file *file, const struct jit_target *target,
+                                const char *dump_path)
 {
 	struct stat st;
+	int fd = -1;
 
 	if (file->fd >= 0 && fstat(file->fd, &st) == 0 && st.st_nlink)
-		return;
+		return JIT_GAP_NONE;
 
-	int fd = open_own_file(target, dump_path);
+	enum jit_gap gap = open_own_file(target, dump_path, &fd);
 
-	if (fd < 0)
-		return;
+	if (gap)
+		return file->fd < 0 ? gap : JIT_GAP_NONE;
 	close_fd(&file->fd);
 	*file = (struct jit_file){ .fd = fd };
+	return JIT_GAP_NONE;
 }
 
 void jit_file_read(struct jit_file *file, const struct jit_target *target, const char *dump_path,
                    struct jit_piece *ret)
 {
-	follow_name(file, target, dump_path);
-	if (file->fd < 0)
+	ret->gap = follow_name(file, target, dump_path);
+	if (ret->gap)
 		return;
 	if (!file->read_end || hash_tail(file) != file->tail_hash) {
 		ret->starts_over = true;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "model/rows.h"
 #include "ns.h"
 
 /* Who is meant, since a pid may have passed to another process. */
@@ -41,9 +42,9 @@ struct jit_piece {
 	struct buffer bytes; /* from the file's offset on */
 	bool starts_over;    /* the file was replaced or written anew */
 	bool has_more;
+	enum jit_gap gap; /* why there is no file to read */
 };
 
-/* Reads the jitdump at `dump_path`, or with NULL the perf map. A file that is missing, stale or
- * someone else's gives an empty piece. */
+/* Reads the jitdump at `dump_path`, or with NULL the perf map. */
 void jit_file_read(struct jit_file *file, const struct jit_target *target, const char *dump_path,
                    struct jit_piece *ret);

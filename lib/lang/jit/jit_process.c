@@ -11,6 +11,11 @@
 #define REST_NS (500 * NS_PER_MS)
 /* A JVM lists all its code each time. It is asked often only at first, when most is compiled. */
 #define MAX_ATTACH_INTERVAL_NS (2 * NS_PER_S)
+/* A sample is written within a second. The rounds that start jobs can be this far apart. */
+#define FLUSH_INTERVAL_NS NS_PER_S
+#define LONGEST_ROUND_NS (260 * NS_PER_MS)
+/* So that listing its code takes at most a quarter of a JVM's time. */
+#define RESTS_FOR_EACH_ATTACH 3
 /* A JVM that is still starting drops the signal. */
 #define MAX_FAILED_ATTACHES 2
 /* Only a dump, which holds the machine code too, gets near this. */
@@ -25,7 +30,7 @@ struct jit_job {
 	char *dump_path;
 	struct jit_names names[JIT_FORMATS];
 	bool has_more;
-	enum attach_result attach_result;
+	enum jit_gap attach_result;
 };
 
 struct jit_process *jit_process_create(struct machine *machine, const struct address_space *space,
@@ -85,10 +90,13 @@ static bool read_piece(struct jit_job *job, enum jit_format format)
 	struct jit_table *table = &job->names[format].table;
 	struct jit_piece piece = { 0 };
 
-	if (table->is_unusable || (format == JIT_DUMP && !job->dump_path))
+	if (table->gap || (format == JIT_DUMP && !job->dump_path))
 		return false;
 	machine->read_jit_file(machine, file, &job->target,
 	                       format == JIT_DUMP ? job->dump_path : NULL, &piece);
+	/* What was found while the process lived says more. */
+	if (piece.gap != JIT_GAP_GONE || !job->names[format].gap)
+		job->names[format].gap = piece.gap;
 	if (piece.starts_over)
 		jit_table_deinit(table);
 
@@ -98,11 +106,18 @@ static bool read_piece(struct jit_job *job, enum jit_format format)
 
 	buffer_deinit(&piece.bytes);
 	file->offset += done;
-	if (table->is_unusable || (piece.has_more && !done) || file->offset > MAX_FILE_BYTES) {
+
+	enum jit_gap gap = table->gap;
+
+	if (!gap && piece.has_more && !done)
+		gap = JIT_GAP_DAMAGED;
+	if (!gap && file->offset > MAX_FILE_BYTES)
+		gap = JIT_GAP_TOO_LARGE;
+	if (gap) {
 		jit_table_deinit(table);
-		table->is_unusable = true;
+		table->gap = gap;
 	}
-	return piece.has_more && !table->is_unusable;
+	return piece.has_more && !gap;
 }
 
 /* One piece of each file, so that a large one neither keeps the turn nor passes for a stall. */
@@ -120,11 +135,26 @@ static bool is_to_attach(const struct jit_process *process)
 	       process->failed_attaches < MAX_FAILED_ATTACHES;
 }
 
-static uint64_t interval_of(const struct jit_process *process)
+/* Samples wait for the JVM's next map, and are lost with the recorder until they are written. So
+ * that map should be there just before the profile is next written. */
+static uint64_t time_before_flush(const struct jit_process *process, uint64_t now)
 {
+	uint64_t took_ns = now - process->asked_at;
+	uint64_t lead_ns = took_ns + LONGEST_ROUND_NS;
+	uint64_t ready_at = now + RESTS_FOR_EACH_ATTACH * took_ns + lead_ns;
+	uint64_t flushes = (ready_at - process->flushed_at) / FLUSH_INTERVAL_NS + 1;
+
+	return process->flushed_at + flushes * FLUSH_INTERVAL_NS - lead_ns;
+}
+
+static uint64_t next_refresh(const struct jit_process *process)
+{
+	uint64_t now = machine_now(process->machine);
+
 	if (!is_to_attach(process))
-		return READ_INTERVAL_NS;
-	return min_u64(READ_INTERVAL_NS * process->attaches, MAX_ATTACH_INTERVAL_NS);
+		return now + READ_INTERVAL_NS;
+	return min_u64(now + min_u64(READ_INTERVAL_NS * process->attaches, MAX_ATTACH_INTERVAL_NS),
+	               time_before_flush(process, now));
 }
 
 static bool has_no_source(const struct jit_process *process)
@@ -154,7 +184,7 @@ static void read_finish(struct job *untyped, bool stalled)
 		return;
 	}
 	process->known_until = process->reading_until;
-	process->due_at = machine_now(process->machine) + interval_of(process);
+	process->due_at = next_refresh(process);
 	process->empty_reads = has_no_source(process) ? process->empty_reads + 1 : 0;
 	if (process->empty_reads >= EMPTY_READS_BEFORE_REST)
 		process->known_until += REST_NS;
@@ -192,24 +222,24 @@ static void attach_finish(struct job *untyped, bool stalled)
 	}
 	process->attaches++;
 	process->attach_result = job->attach_result;
-	if (job->attach_result == ATTACH_DONE) {
+	if (job->attach_result == JIT_GAP_NONE) {
 		/* HotSpot's map is a snapshot, written over the last one. */
 		process->names[JIT_MAP].file.read_end = 0;
 		process->failed_attaches = 0;
-	} else if (job->attach_result != ATTACH_NOT_READY) {
+	} else if (job->attach_result != JIT_GAP_JVM_NOT_READY) {
 		process->failed_attaches++;
 	}
 	start_read(process);
 }
 
-/* The first that a process maps decides: OpenJ9 has a libjvm.so, and Python hosts other JITs. */
+/* The first that a process maps decides: OpenJ9 has a libjvm.so too. */
 static const struct {
 	const char *prefix;
 	enum jit_runtime runtime;
 } signs[] = {
 	{ "libj9vm", JIT_OPENJ9 },    { "libjvm.so", JIT_HOTSPOT }, { "libcoreclr", JIT_DOTNET },
 	{ "libnode.so", JIT_NODE },   { "node", JIT_NODE },         { "beam.", JIT_ERLANG },
-	{ "wasmtime", JIT_WASMTIME }, { "libpython3", JIT_PYTHON }, { "python3", JIT_PYTHON },
+	{ "wasmtime", JIT_WASMTIME },
 };
 
 static enum jit_runtime jit_runtime_of(const struct maps *maps)
@@ -246,6 +276,7 @@ static void refresh(struct jit_process *process, const struct maps *maps)
 		process->dump_path = xstrdup(dump_path);
 	process->runtime = jit_runtime_of(maps);
 	process->reading_until = process->wanted_until;
+	process->asked_at = machine_now(process->machine);
 	if (is_to_attach(process))
 		machine_submit(process->machine, new_job(process, &class));
 	else
@@ -283,6 +314,34 @@ const struct jit_code *jit_process_find(const struct jit_process *process, uint6
 		}
 	}
 	return NULL;
+}
+
+/* What is wrong with a file that is there, or else `otherwise`. */
+static enum jit_gap file_gap_or(const struct jit_names *names, enum jit_gap otherwise)
+{
+	if (names->table.gap)
+		return names->table.gap;
+	return names->gap && names->gap != JIT_GAP_NO_MAP ? names->gap : otherwise;
+}
+
+enum jit_gap jit_process_gap(const struct jit_process *process)
+{
+	const struct jit_names *map = &process->names[JIT_MAP];
+	const struct jit_names *dump = &process->names[JIT_DUMP];
+	bool has_file = map->file.fd >= 0 || dump->file.fd >= 0;
+	enum jit_gap gap = has_file ? JIT_GAP_NOT_LISTED : JIT_GAP_NO_MAP;
+
+	if (process->is_over_budget)
+		return JIT_GAP_OVER_BUDGET;
+	if (process->reading.state != PENDING_READY)
+		return JIT_GAP_STALLED;
+	if (process->runtime != JIT_HOTSPOT || dump->file.fd >= 0)
+		return file_gap_or(dump, dump->file.fd >= 0 ? gap : file_gap_or(map, gap));
+	if (!process->may_attach)
+		return map->table.gap ? map->table.gap : JIT_GAP_JVM_NOT_ASKED;
+	if (process->attach_result)
+		return process->attach_result;
+	return file_gap_or(map, has_file ? gap : JIT_GAP_JVM_WROTE_NONE);
 }
 
 void jit_process_drop_tables(struct jit_process *process)

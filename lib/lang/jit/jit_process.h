@@ -8,17 +8,6 @@
 #include "lang/jit/jit_table.h"
 #include "process/tasks.h"
 
-enum jit_runtime {
-	JIT_OTHER,
-	JIT_NODE,
-	JIT_HOTSPOT,
-	JIT_OPENJ9,
-	JIT_DOTNET,
-	JIT_ERLANG,
-	JIT_WASMTIME,
-	JIT_PYTHON,
-};
-
 enum jit_format {
 	JIT_DUMP, /* asked first, because it has times */
 	JIT_MAP,
@@ -28,6 +17,7 @@ enum jit_format {
 struct jit_names {
 	struct jit_file file;
 	struct jit_table table;
+	enum jit_gap gap; /* why the file is not open */
 };
 
 struct jit_process {
@@ -48,15 +38,14 @@ struct jit_process {
 	uint64_t reading_until;
 	uint64_t known_until; /* the names are from a read that began after this */
 
-	uint64_t sampled_at; /* these two on the machine's clock */
+	uint64_t sampled_at; /* these four on the machine's clock */
+	uint64_t asked_at;
+	uint64_t flushed_at; /* the owner's to set: when the profile was last written */
 	uint64_t due_at;
 	unsigned empty_reads; /* in a row */
 	unsigned attaches;
 	unsigned failed_attaches;
-	enum attach_result attach_result;
-
-	uint64_t named_samples;
-	uint64_t unnamed_samples;
+	enum jit_gap attach_result;
 };
 
 struct jit_process *jit_process_create(struct machine *machine, const struct address_space *space,
@@ -67,6 +56,8 @@ struct pending *jit_process_fetch(struct jit_process *process, const struct addr
 /* NULL if the address has no name. */
 const struct jit_code *jit_process_find(const struct jit_process *process, uint64_t pc,
                                         uint64_t time, const char **ret_name);
+/* Why an address has none. */
+enum jit_gap jit_process_gap(const struct jit_process *process);
 void jit_process_drop_tables(struct jit_process *process);
 /* It must have no job. */
 void jit_process_destroy(struct jit_process *process);

@@ -58,7 +58,7 @@ static void add_code(struct jit_table *table, uint64_t start_pc, uint64_t size, 
 	for (uint64_t page = start_pc >> PAGE_BITS; page <= last_page; page++)
 		add_to_page(table, page, code);
 	if (table->bytes > MAX_TABLE_BYTES)
-		table->is_unusable = true;
+		table->gap = JIT_GAP_TOO_LARGE;
 }
 
 static bool take_hex(struct cursor *line, uint64_t *ret)
@@ -87,7 +87,7 @@ uint64_t jit_table_add_map(struct jit_table *table, struct cursor text)
 {
 	uint64_t done = 0;
 
-	while (text.left && !table->is_unusable) {
+	while (text.left && !table->gap) {
 		size_t left = text.left;
 		struct cursor line = cur_until(&text, '\n');
 
@@ -113,7 +113,8 @@ static uint64_t take_dump_header(struct jit_table *table, struct cursor bytes)
 	if (header.failed)
 		return 0;
 	table->has_header = true;
-	table->is_unusable = magic != DUMP_MAGIC || size < DUMP_HEADER_BYTES;
+	if (magic != DUMP_MAGIC || size < DUMP_HEADER_BYTES)
+		table->gap = JIT_GAP_DAMAGED;
 	return size;
 }
 
@@ -151,7 +152,7 @@ static uint64_t take_record(struct jit_table *table, struct cursor bytes, uint64
 	uint64_t time = cur_u64(&bytes);
 
 	if (!bytes.failed && size < RECORD_HEADER_BYTES) {
-		table->is_unusable = true;
+		table->gap = JIT_GAP_DAMAGED;
 		return 0;
 	}
 
@@ -174,7 +175,7 @@ uint64_t jit_table_add_dump(struct jit_table *table, struct cursor bytes, uint64
 {
 	uint64_t done = 0;
 
-	while (done < bytes.left && !table->is_unusable) {
+	while (done < bytes.left && !table->gap) {
 		struct cursor rest = cur_from(bytes, done);
 		uint64_t size = table->has_header ? take_record(table, rest, now)
 		                                  : take_dump_header(table, rest);
@@ -190,7 +191,7 @@ const struct jit_code *jit_table_find(const struct jit_table *table, uint64_t pc
 {
 	const code_list *codes = map_get(&table->pages, pc >> PAGE_BITS);
 
-	if (!codes || table->is_unusable)
+	if (!codes || table->gap)
 		return NULL;
 	for (size_t age = 0; age < min_u64(codes->len, MAX_CODES_SEARCHED); age++) {
 		const struct jit_code *code = &codes->items[codes->len - 1 - age];

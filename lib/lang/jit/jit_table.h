@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "base/map.h"
 #include "base/vec.h"
+#include "model/rows.h"
 
 struct jit_code {
 	uint64_t start_pc;
@@ -20,7 +21,8 @@ struct jit_table {
 	size_t bytes;
 	bool has_header;
 	bool has_times;
-	bool is_unusable; /* damaged or past the limit: a missed entry could make any name wrong */
+	/* Damaged or too large. It then gives no names: a missed entry could make any wrong. */
+	enum jit_gap gap;
 };
 
 /* Both parsers take the file from where the last call stopped, and return how far they got.

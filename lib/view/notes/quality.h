@@ -12,6 +12,10 @@
 void quality_add_losses(const struct profile *profile, struct string_set *notes);
 /* Adds one for each image whose unnamed code has a sizeable share of the query's samples. */
 void quality_add_gaps(const struct query *query, struct string_set *notes);
+/* The part of those that is about code made at run time, and whether an image belongs to it. */
+void quality_add_jit_gaps(const struct profile *profile, const struct filter *filter,
+                          struct string_set *notes);
+bool image_lacks_jit_names(const struct image_row *image);
 /* Adds one for each reason that keeps a sizeable share of the stacks from being whole. */
 void quality_add_stacks(const struct query *query, struct string_set *notes);
 /* Rounded down, so that 100 means all. */

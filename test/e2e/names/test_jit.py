@@ -1,6 +1,7 @@
 """Names for generated code: perf maps, jitdump and --jvm-attach."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -39,7 +40,9 @@ def runtime_box(container, cgroup):
 
 
 def jit_notes(report):
-    return [note for note in report.notes if note.startswith("JIT")]
+    """Without those that give no advice: code can run a moment before its runtime lists it."""
+    return [note.split(": ", 1)[1] for note in report.notes
+            if note.startswith("JIT") and not re.search("did not list|started or ended", note)]
 
 
 @pytest.fixture
@@ -89,7 +92,7 @@ def test_node_without_its_flag_gets_one_note(record_node):
     report = record_node(jit_notes)
 
     assert not report.samples(dso="[jit]")
-    assert jit_notes(report) == ["JIT code has no names: start node with --perf-basic-prof"]
+    assert jit_notes(report) == ["start node with --perf-basic-prof."]
 
 
 @pytest.fixture(scope="module")
@@ -110,8 +113,10 @@ def start_java(runtime_box, hot_class, scratch):
     return start
 
 
-def test_java_is_named_after_its_container_is_gone(prof, start_java, scratch):
-    box, java = start_java()
+# With -Xrs, a JVM would die of the signal. It listens without one.
+@pytest.mark.parametrize("java_flags", [[], ["-Xrs"]])
+def test_java_is_named_after_its_container_is_gone(prof, start_java, scratch, java_flags):
+    box, java = start_java(*java_flags)
 
     recorder = prof.start("--jvm-attach", "-p", box.pid())
     prof.wait_until_written(
@@ -128,7 +133,6 @@ def test_java_is_named_after_its_container_is_gone(prof, start_java, scratch):
 
 @pytest.mark.parametrize("java_flags, prof_flags, advice", [
     ([], [], "--jvm-attach"),
-    (["-Xrs"], ["--jvm-attach"], "-Xrs"),
     (["-XX:+DisableAttachMechanism", "-XX:-UsePerfData"], ["--jvm-attach"], "DisableAttach"),
     (["@/tmp/options"], ["--jvm-attach"], "DisableAttach"),
 ])
@@ -141,6 +145,21 @@ def test_a_jvm_that_may_not_be_asked_is_left_alone(
     assert java.finish().stdout == ""
     assert not list(scratch.glob("perf-*"))
     assert [advice in note for note in jit_notes(report)] == [True]
+
+
+def test_a_jvm_whose_tmp_is_closed_is_named_once_that_is_writable(prof, start_java, scratch):
+    box, _ = start_java()
+    scratch.chmod(0o555)
+
+    def record(condition):
+        recorder = prof.start("--jvm-attach", "-p", box.pid())
+        prof.wait_until_written(recorder, condition)
+        recorder.stop()
+        return prof.report()
+
+    assert all("writable /tmp" in note for note in jit_notes(record(jit_notes)))
+    scratch.chmod(0o1777)
+    assert not jit_notes(record(lambda report: report.samples(sym=HOT_METHOD)))
 
 
 @pytest.fixture
@@ -181,13 +200,17 @@ def test_a_fifo_is_skipped(record_jit, scratch):
     report = record_jit("anon", "/dev/null", "unheard")
 
     assert not report.samples(dso="[jit]")
-    assert ["perf-PID.map" in note for note in jit_notes(report)] == [True]
+    assert ["no regular file; remove" in note for note in jit_notes(report)] == [True]
+    (scratch / "perf-1.map").unlink()
+    assert ["have its runtime write" in note
+            for note in jit_notes(record_jit("anon", "/dev/null", "unheard"))] == [True]
+    assert not jit_notes(record_jit("anon", "/tmp/perf-1.map", "heard"))
 
 
-@pytest.mark.parametrize("owner, age, is_used", [
-    (NOBODY, -3600, True), (NOBODY, 3600, False), (NOBODY - 1, -3600, False)])
-def test_a_stale_or_foreign_map_is_not_used(prof, container, workload, scratch,
-                                            owner, age, is_used):
+@pytest.mark.parametrize("owner, age, cause", [
+    (NOBODY, 3600, "older than the process"), (NOBODY - 1, -3600, "chown"), (0, -3600, "chown")])
+def test_a_stale_or_foreign_map_is_refused_until_that_is_mended(prof, container, workload, scratch,
+                                                                owner, age, cause):
     box = container({"/jit": workload("jit", "-static")}, user=NOBODY,
                     mounts=[bind(scratch, "/tmp", "rw")])
     jit = box.start("/jit", "anon", "/tmp/true.map", *["planted"] * 200)
@@ -197,7 +220,11 @@ def test_a_stale_or_foreign_map_is_not_used(prof, container, workload, scratch,
     os.chown(planted, owner, owner)
     os.utime(planted, (source.stat().st_mtime - age,) * 2)
 
-    report = prof.record("-p", box.pid(), "-d", "300ms")
+    refused = prof.record("-p", box.pid(), "-d", "300ms")
+    os.chown(planted, NOBODY, NOBODY)
+    planted.touch()
+    mended = prof.record("-p", box.pid(), "-d", "300ms")
 
-    assert report.samples()
-    assert bool(report.samples(sym="planted")) == is_used
+    assert refused.samples() and not refused.samples(sym="planted")
+    assert [cause in note for note in jit_notes(refused)] == [True]
+    assert mended.samples(sym="planted") and not jit_notes(mended)

@@ -124,7 +124,7 @@ TEST(counters_of_a_jvm_past_their_limit_are_not_read)
 	for (size_t excess = 0; excess < 2; excess++) {
 		put_padded(&tree, "tmp/hsperfdata_root/1",
 		           cur_make(cannot_attach, sizeof(cannot_attach)), 2 * MIB + excess);
-		CHECK_EQ(jit_attach(&target), excess ? ATTACH_DENIED : ATTACH_DISABLED);
+		CHECK_EQ(jit_attach(&target), excess ? JIT_GAP_JVM_DENIED : JIT_GAP_JVM_DISABLED);
 	}
 	tree_remove(&tree);
 }
