@@ -66,7 +66,7 @@ struct machine {
 	                      struct jit_piece *ret);
 	enum jit_gap (*attach_jvm)(struct machine *machine, const struct jit_target *target);
 	/* NULL if it cannot tell. */
-	struct sleep_place (*find_sleeper)(struct machine *machine, uint32_t tid);
+	struct user_place (*find_sleeper)(struct machine *machine, uint32_t tid);
 };
 
 static inline uint64_t machine_now(struct machine *machine)

@@ -3,14 +3,14 @@
 struct wait {
 	struct bound_sample *sample; /* its time is where the part that is not written begins */
 	uint64_t began_at;
-	struct sleep_place place;
+	struct user_place place;
 	uint64_t outlasted_losses; /* fewer than there were: it is in doubt */
 };
 
 struct checked_wait {
 	uint32_t tid;
 	uint64_t began_at;
-	struct sleep_place found;
+	struct user_place found;
 };
 
 struct check_job {
@@ -49,14 +49,6 @@ static struct bound_sample *compact_copy(struct samples *samples, struct bound_s
 	return sample_copy(&sample);
 }
 
-static struct sleep_place place_of(const struct sample_event *event)
-{
-	if (!event->registers)
-		return (struct sleep_place){ 0 };
-	return (struct sleep_place){ .sp = event->registers->values[UNWIND_NATIVE->sp],
-		                     .pc = event->registers->values[UNWIND_NATIVE->pc] };
-}
-
 void waits_begin(struct waits *waits, struct bound_sample *sample)
 {
 	uint32_t tid = sample->task.tid;
@@ -69,7 +61,7 @@ void waits_begin(struct waits *waits, struct bound_sample *sample)
 
 	struct wait wait = { .sample = compact_copy(waits->samples, *sample),
 		             .began_at = sample->row.time,
-		             .place = place_of(&sample->event),
+		             .place = sample->event.user_place,
 		             .outlasted_losses = waits->losses };
 
 	map_put(&waits->by_tid, tid, xmemdup(&wait, sizeof(wait)));
@@ -119,7 +111,7 @@ static void check_run(struct job *untyped)
 		checked->found = untyped->machine->find_sleeper(untyped->machine, checked->tid);
 }
 
-static bool is_same_place(struct sleep_place first, struct sleep_place second)
+static bool is_same_place(struct user_place first, struct user_place second)
 {
 	return first.sp == second.sp && first.pc == second.pc;
 }

@@ -210,9 +210,9 @@ static enum jit_gap attach_jvm(struct machine *machine, const struct jit_target 
 	return jit_attach(target);
 }
 
-static struct sleep_place find_sleeper(struct machine *machine, uint32_t tid)
+static struct user_place find_sleeper(struct machine *machine, uint32_t tid)
 {
-	return sleep_place_read(&machine->host.home, tid);
+	return sleeper_find(&machine->host.home, tid);
 }
 
 struct machine *live_machine_create(const struct host_view *host, const struct naming *naming,

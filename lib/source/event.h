@@ -32,6 +32,12 @@ enum event_type {
 	EVENT_ROUND,    /* everything up to its time has been told */
 };
 
+/* Where a thread is in its user code. Both are 0 if that is not known. */
+struct user_place {
+	uint64_t sp;
+	uint64_t pc;
+};
+
 struct sample_event {
 	uint64_t pc;
 	uint64_t period;
@@ -45,7 +51,8 @@ struct sample_event {
 	struct cursor user_chain;
 	const struct registers *registers; /* of 64-bit user code, by DWARF number; may be NULL */
 	struct cursor user_stack;          /* from the stack pointer up */
-	const char *arguments;             /* of a probe's hit; may be NULL */
+	struct user_place user_place;
+	const char *arguments; /* of a probe's hit; may be NULL */
 	uint32_t stack_mark;
 };
 

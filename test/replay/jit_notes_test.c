@@ -40,15 +40,15 @@ TEST(replay_jit_notes_are_about_the_processes_that_are_shown)
 	run_in(&replay, 0, 22, "/python3");
 	sample(&replay, 22, 2);
 	stop(&replay);
-	check_notes(
-		&replay.report,
-		"JIT code has no names in 25.0% of samples: start node with --perf-basic-prof.\n"
-		"JIT code has no names in 25.0% of samples: record with --jvm-attach.\n");
+	CHECK_TEXT(notes_of(&replay.report),
+	           "JIT code has no names in 25.0% of samples: start node with --perf-basic-prof.\n"
+	           "JIT code has no names in 25.0% of samples: record with --jvm-attach.\n");
 	replay.report.spec.comms = (struct choices){ &comm, 1 };
-	check_notes(&replay.report, "JIT code has no names in 100.0% of samples: start node with "
-	                            "--perf-basic-prof.\n");
+	CHECK_TEXT(notes_of(&replay.report),
+	           "JIT code has no names in 100.0% of samples: start node with "
+	           "--perf-basic-prof.\n");
 	comm = "python3";
-	check_notes(&replay.report, "");
+	CHECK_TEXT(notes_of(&replay.report), "");
 }
 
 static void check_note_of(const char *program, const char *map, bool may_attach, const char *why)
@@ -62,7 +62,7 @@ static void check_note_of(const char *program, const char *map, bool may_attach,
 	start(&replay);
 	run_runtime(&replay, 20, program, map);
 	stop(&replay);
-	check_notes(&replay.report, *why ? note : "");
+	CHECK_TEXT(notes_of(&replay.report), *why ? note : "");
 }
 
 TEST(replay_jit_notes_ask_for_no_map_that_is_there)
@@ -94,11 +94,11 @@ TEST(replay_a_jit_note_tells_of_a_stall_and_of_an_early_end)
 	pass(&replay, 100 * MS);
 	do_exit(&replay, 21);
 	stop(&replay);
-	check_notes(&replay.report,
-	            "JIT code has no names in 50.0% of samples: its map took too long "
-	            "to read; check the file system that holds it.\n"
-	            "JIT code has no names in 50.0% of samples: its process ended "
-	            "before prof could look for a map.\n");
+	CHECK_TEXT(notes_of(&replay.report),
+	           "JIT code has no names in 50.0% of samples: its map took too long "
+	           "to read; check the file system that holds it.\n"
+	           "JIT code has no names in 50.0% of samples: its process ended "
+	           "before prof could look for a map.\n");
 }
 
 #define TICK_NS (10 * MS)
@@ -136,7 +136,7 @@ static struct attaching sample_jvm(uint64_t attach_ns)
 	}
 	result.attaches = count_jobs(&replay, "attach") - early_attaches;
 	stop(&replay);
-	check_notes(&replay.report, "");
+	CHECK_TEXT(notes_of(&replay.report), "");
 	return result;
 }
 

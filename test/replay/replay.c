@@ -271,6 +271,7 @@ struct event *sample_at(struct replay *replay, uint32_t pid, uint64_t pc)
 		.has_user_part = true,
 		.registers = &queued->registers,
 		.user_stack = cur_make(queued->stack, sizeof(queued->stack)),
+		.user_place = { STACK_START, pc },
 	};
 	return event;
 }

@@ -1,6 +1,5 @@
 /* Time off the CPU, around losses and changes of the clock. */
 #include "replay.h"
-#include "unwind/arch.h"
 
 static struct fake_process *fall_asleep(struct replay *replay, uint32_t pid, uint64_t pc)
 {
@@ -8,8 +7,7 @@ static struct fake_process *fall_asleep(struct replay *replay, uint32_t pid, uin
 	struct event *event = sample_at(replay, pid, pc);
 
 	event->kind = KIND_OFF_CPU;
-	process->sleeps_at =
-		(struct sleep_place){ event->sample.registers->values[UNWIND_NATIVE->sp], pc };
+	process->sleeps_at = event->sample.user_place;
 	return process;
 }
 
@@ -105,7 +103,7 @@ TEST(replay_a_wait_that_ended_among_lost_samples_does_not_go_on)
 		pass(&replay, 1500 * MS);
 		lose_samples(&replay);
 		if (fate == RUNS)
-			process->sleeps_at = (struct sleep_place){ 0 };
+			process->sleeps_at = (struct user_place){ 0 };
 		if (fate == SLEEPS_ELSEWHERE)
 			process->sleeps_at.pc = COLD_PC;
 		if (fate == SLEEPS_DEEPER)
@@ -130,7 +128,7 @@ TEST(replay_a_late_check_leaves_the_next_wait_alone)
 	lose_samples(&replay);
 	delay_jobs(&replay, "find sleepers", 500 * MS, 1);
 	pass(&replay, 1200 * MS);
-	fall_asleep(&replay, SHELL, COLD_PC)->sleeps_at = (struct sleep_place){ 0 };
+	fall_asleep(&replay, SHELL, COLD_PC)->sleeps_at = (struct user_place){ 0 };
 	pass(&replay, 400 * MS);
 	switch_in(&replay);
 	stop(&replay);
@@ -141,7 +139,7 @@ TEST(sleep_places_are_the_last_two_words_of_the_line)
 {
 	static const struct {
 		const char *line;
-		struct sleep_place place;
+		struct user_place place;
 	} cases[] = {
 		{ "202 0x55d0 0x80 0x0 0x0 0x0 0xffffffff 0x7ffd10 0x7f3a20\n",
 		  { 0x7ffd10, 0x7f3a20 } },
@@ -151,7 +149,7 @@ TEST(sleep_places_are_the_last_two_words_of_the_line)
 	};
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
-		struct sleep_place place = sleep_place_parse(cur_of_text(cases[i].line));
+		struct user_place place = sleeper_parse(cur_of_text(cases[i].line));
 
 		CHECK_EQ(place.sp, cases[i].place.sp);
 		CHECK_EQ(place.pc, cases[i].place.pc);

@@ -291,11 +291,11 @@ static void read_jit_file(struct machine *machine, struct jit_file *file,
 	buffer_put(&ret->bytes, rest.at, rest.left);
 }
 
-static struct sleep_place find_sleeper(struct machine *machine, uint32_t tid)
+static struct user_place find_sleeper(struct machine *machine, uint32_t tid)
 {
 	const struct fake_process *process = find(machine, tid);
 
-	return process ? process->sleeps_at : (struct sleep_place){ 0 };
+	return process ? process->sleeps_at : (struct user_place){ 0 };
 }
 
 /* It takes as long as a delay of the class "attach" says. */

@@ -29,7 +29,7 @@ struct fake_process {
 	const char *jit_dump; /* likewise, of `jit_dump_len` bytes */
 	size_t jit_dump_len;
 	bool has_jit_code;
-	struct sleep_place sleeps_at;
+	struct user_place sleeps_at;
 	uint32_t box; /* 0 on the host */
 };
 

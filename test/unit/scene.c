@@ -185,7 +185,7 @@ static void write_notes(const struct query *query, const struct report_style *st
 	string_set_deinit(&notes);
 }
 
-void check_notes(struct scene *scene, const char *expected)
+const char *notes_of(struct scene *scene)
 {
-	CHECK_TEXT(reported(scene, "sym", write_notes), expected);
+	return reported(scene, "sym", write_notes);
 }

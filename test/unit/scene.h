@@ -47,4 +47,4 @@ const char *reported(struct scene *scene, const char *sort,
                      void (*write)(const struct query *, const struct report_style *, FILE *));
 void check_report_has(struct scene *scene, const char *sort, const char *part);
 /* The notes about names and losses, a line for each. */
-void check_notes(struct scene *scene, const char *expected);
+const char *notes_of(struct scene *scene);

@@ -113,7 +113,8 @@ static void parse_callchain(struct cursor *cur, struct sample_event *sample)
 	sample->user_chain = chain_part(chain, PERF_CONTEXT_USER);
 }
 
-/* perf samples more registers than a walk takes. Too few, or none of the stack, are of no use. */
+/* perf samples more registers than a walk takes. Too few are of no use, and without a copy of the
+ * stack they tell only where the thread is. */
 static void parse_registers(const struct event_layout *layout, struct cursor *cur,
                             struct sample_event *sample, struct registers *registers)
 {
@@ -123,16 +124,19 @@ static void parse_registers(const struct event_layout *layout, struct cursor *cu
 	uint64_t words[REGISTER_COUNT + 1];
 	size_t count = 0;
 
-	sample->has_user_part = abi && registers && !(wanted & ~layout->user_regs_mask) &&
-	                        (layout->sample_type & PERF_SAMPLE_STACK_USER);
-	if (!sample->has_user_part || abi != PERF_SAMPLE_REGS_ABI_64)
+	if (!abi || !registers || (wanted & ~layout->user_regs_mask))
+		return;
+	sample->has_user_part = layout->sample_type & PERF_SAMPLE_STACK_USER;
+	if (abi != PERF_SAMPLE_REGS_ABI_64)
 		return;
 	for (uint64_t left = layout->user_regs_mask; left; left &= left - 1) {
 		words[count] = cur_u64(&sampled);
 		count += (wanted >> __builtin_ctzll(left)) & 1;
 	}
 	*registers = UNWIND_NATIVE->read_sampled(cur_make(words, count * WORD));
-	sample->registers = registers;
+	sample->user_place = (struct user_place){ .sp = registers->values[UNWIND_NATIVE->sp],
+		                                  .pc = registers->values[UNWIND_NATIVE->pc] };
+	sample->registers = sample->has_user_part ? registers : NULL;
 }
 
 static void parse_sample(const struct event_layout *layout, uint16_t misc, struct cursor *cur,

@@ -174,6 +174,15 @@ static int add_event(struct sampler *sampler, struct event_spec spec, uint64_t f
 	return 0;
 }
 
+/* At a function's entry its frame is not built yet, so frame pointers would skip the caller. */
+static bool needs_copies(const struct sampler_options *options)
+{
+	if (!sampler_has_probes(options))
+		return options->call_graph == CALL_GRAPH_UNWIND;
+	return options->call_graph != CALL_GRAPH_NONE || options->keeps_arguments ||
+	       options->keeps_stack_marks;
+}
+
 static uint64_t choose_sample_type(const struct sampler *sampler)
 {
 	uint64_t type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
@@ -185,19 +194,12 @@ static uint64_t choose_sample_type(const struct sampler *sampler)
 	if (sampler->options->call_graph != CALL_GRAPH_NONE)
 		type |= PERF_SAMPLE_CALLCHAIN;
 	if (sampler->sample_layout.user_regs_mask)
-		type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		type |= PERF_SAMPLE_REGS_USER;
+	if (sampler->sample_layout.user_regs_mask && needs_copies(sampler->options))
+		type |= PERF_SAMPLE_STACK_USER;
 	if (sampler->features & FEATURE_CGROUP)
 		type |= PERF_SAMPLE_CGROUP;
 	return type;
-}
-
-/* At a function's entry its frame is not built yet, so frame pointers would skip the caller. */
-static bool needs_registers(const struct sampler_options *options)
-{
-	if (!sampler_has_probes(options))
-		return options->call_graph == CALL_GRAPH_UNWIND;
-	return options->call_graph != CALL_GRAPH_NONE || options->keeps_arguments ||
-	       options->keeps_stack_marks;
 }
 
 static bool is_trace(const struct sampler_options *options)
@@ -211,7 +213,9 @@ static int choose_events(struct sampler *sampler, struct error *err)
 	struct event_spec cycles;
 	struct error why;
 
-	if (needs_registers(sampler->options) && (sampler->features & FEATURE_USER_STACK))
+	/* After a loss, a waiting thread is known again by its registers. */
+	if ((needs_copies(sampler->options) || sampler->options->off_cpu) &&
+	    (sampler->features & FEATURE_USER_STACK))
 		sampler->sample_layout.user_regs_mask = UNWIND_NATIVE->sampled_mask;
 	sampler->sample_layout.sample_type = choose_sample_type(sampler);
 	sampler->side_layout.sample_type = attr_side_band(sampler->features).sample_type;

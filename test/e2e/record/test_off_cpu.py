@@ -1,9 +1,11 @@
 """Where threads wait. The truth is what the workload measured, so load changes both sides alike."""
 
 import json
+import time
 
 import pytest
 
+from harness.prof import DEFAULT_FILE, resume, suspend, wait_for_round
 from harness.stacks import ANY, assert_share, matching, stacks_of
 
 pytestmark = pytest.mark.root
@@ -80,3 +82,47 @@ def test_a_cpu_limit_shows_as_runnable_and_sleep_as_blocked(prof, container, wai
     slept = sum(measured[name] for name in WAITS)
     at_gate = stacks.total() / 1e6 - sum(seconds_under(stacks, name) for name in measured)
     assert 0.9 * 0.4 <= states["blocked"] <= 1.1 * slept + at_gate
+
+
+@pytest.mark.parametrize("call_graph", ["auto", "fp", "none"])
+def test_a_sleeper_outlasts_a_loss_of_samples(prof, processes, tmp_path, call_graph):
+    target = processes.gated("/usr/bin/python3", "-c", """
+import os, sys, threading, time
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+print("ready", flush=True)
+sys.stdin.readline()
+sleeper = threading.Thread(target=time.sleep, args=[600], daemon=True)
+sleeper.start()
+while not open(f"/proc/self/task/{sleeper.native_id}/wchan").read().count("nanosleep"):
+    time.sleep(0.01)
+print("ready", flush=True)
+sys.stdin.readline()
+there, back = os.pipe(), os.pipe()
+def echo():
+    while True:
+        os.write(back[1], os.read(there[0], 1))
+threading.Thread(target=echo, daemon=True).start()
+for _ in range(30000):
+    os.write(there[1], b"x")
+    os.read(back[0], 1)
+print("ready", flush=True)
+sys.stdin.readline()
+print("ready", flush=True)
+sys.stdin.readline()
+print(sleeper.native_id)""")
+    recorder = prof.start("--off-cpu", "--call-graph", call_graph, "-p", target.pid)
+    target.work()
+    asleep_at = time.monotonic()
+    suspend(recorder)
+    target.work()
+    resume(recorder)
+    # The kernel tells of a loss with the next record that finds room in that CPU's ring.
+    wait_for_round(tmp_path / DEFAULT_FILE)
+    target.work()
+    slept = time.monotonic() - asleep_at
+    recorder.stop()
+    sleeper = int(target.finish().stdout)
+
+    report = prof.report("--off-cpu", sort="tid")
+    assert report.recording["lost"]
+    assert sum(row["seconds"] for row in report.rows if row["tid"] == sleeper) >= slept
