@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness.prof import DEFAULT_FILE, resume, suspend, wait_for_round
+from harness.prof import DEFAULT_FILE, resume, suspend, wait_for_flush, wait_for_round
 from harness.stacks import ANY, assert_share, matching, stacks_of
 
 pytestmark = pytest.mark.root
@@ -119,6 +119,7 @@ print(sleeper.native_id)""")
     # The kernel tells of a loss with the next record that finds room in that CPU's ring.
     wait_for_round(tmp_path / DEFAULT_FILE)
     target.work()
+    wait_for_flush(tmp_path / DEFAULT_FILE)
     slept = time.monotonic() - asleep_at
     recorder.stop()
     sleeper = int(target.finish().stdout)
