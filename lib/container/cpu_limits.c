@@ -1,4 +1,4 @@
-/* Containers' CPU limits and throttling, read from their cgroups in a job. */
+/* Containers' CPU time, limits and throttling, read from their cgroups in a job. */
 #include "base/alloc.h"
 #include "container/groups.h"
 
@@ -7,6 +7,7 @@ struct reading {
 	char *path;
 	bool is_read;
 	bool is_gone;
+	uint64_t read_at;
 	struct cgroup_cpu cpu;
 };
 
@@ -24,14 +25,18 @@ static void limits_run(struct job *job)
 		reading->is_read =
 			job->machine->read_cpu(job->machine, reading->path, &reading->cpu) == 0;
 		reading->is_gone = !reading->is_read && errno == ENOENT;
+		reading->read_at = machine_now(job->machine);
 	}
 }
 
-static void apply_reading(struct group *group, struct cgroup_cpu cpu)
+static void apply_reading(struct group *group, struct cgroup_cpu cpu, uint64_t read_at)
 {
 	/* Counters that went back are those of a successor at the same path. */
-	if (cpu.periods < group->cpu.periods || group->has_exited)
+	if (cpu.periods < group->cpu.periods || cpu.usage_ns < group->cpu.usage_ns ||
+	    group->has_exited)
 		return;
+	if (cpu.usage_ns)
+		cpu_account_take_reading(&group->account, read_at, cpu.usage_ns);
 	if (!group->has_cpu_reading && !group->born_at)
 		group->cpu_written = cpu;
 	if (cpu.limit_millicores != group->cpu.limit_millicores)
@@ -47,7 +52,7 @@ static void limits_finish(struct job *job, bool stalled)
 	limits->groups->is_reading_cpu = false;
 	vec_each(reading, &limits->readings) {
 		if (!stalled && reading->is_read)
-			apply_reading(reading->group, reading->cpu);
+			apply_reading(reading->group, reading->cpu, reading->read_at);
 		if (!stalled && reading->is_gone)
 			group_mark_exited(reading->group);
 		group_unref(reading->group);

@@ -299,7 +299,7 @@ static void look_up_if_due(struct groups *groups, struct membership member,
 	look_up(groups, member, placement);
 }
 
-void groups_add_cgroup(struct groups *groups, uint64_t id, const char *path)
+struct group *groups_add_cgroup(struct groups *groups, uint64_t id, const char *path)
 {
 	struct group *cgroup = cgroup_for(groups, id, path);
 	struct placement placement = { .cgroup = cgroup->path,
@@ -307,6 +307,7 @@ void groups_add_cgroup(struct groups *groups, uint64_t id, const char *path)
 
 	cgroup->born_at = machine_now(groups->machine);
 	look_up_if_due(groups, (struct membership){ .cgroup = cgroup }, &placement);
+	return cgroup;
 }
 
 static struct group *pid_namespace_for(struct groups *groups, const struct placement *placement)

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "container/cpu_account.h"
 #include "container/placement.h"
 #include "machine/machine.h"
 #include "machine/pending.h"
@@ -38,6 +39,7 @@ struct group {
 	bool has_cpu_reading;
 	struct cgroup_cpu cpu;
 	struct cgroup_cpu cpu_written;
+	struct cpu_account account;
 
 	row_id row; /* in the current segment, or 0 */
 	bool label_is_written;
@@ -81,7 +83,7 @@ bool groups_select(const struct groups *groups, const glob_list *globs, struct g
 
 /* These two start a look for names where one is due. They are called when the news arrives, not
  * in the order of time, because a runtime's files vanish with the container. */
-void groups_add_cgroup(struct groups *groups, uint64_t id, const char *path);
+struct group *groups_add_cgroup(struct groups *groups, uint64_t id, const char *path);
 struct membership groups_place(struct groups *groups, const struct placement *placement);
 
 /* The cgroup of a sample. `cgroup_id` is the sample's, or 0. */
@@ -91,7 +93,8 @@ struct group *groups_cgroup_of(const struct groups *groups, struct membership pr
 struct group *groups_count_sample(struct groups *groups, struct membership sample, uint32_t pid,
                                   struct namespaces namespaces);
 
-/* Starts to read every living container's CPU limit and throttling, unless that is under way. */
+/* Starts to read every living container's CPU time, limit and throttling, unless that is under way.
+ */
 void limits_read(struct groups *groups);
 /* Call it about once a second. */
 void groups_trim(struct groups *groups);

@@ -115,7 +115,8 @@ static void push_labels(struct folder *folder, uint32_t id)
 	}
 }
 
-/* The highest rate at which CPU time was sampled, if there are several; else 0. */
+/* The highest rate at which CPU time was sampled, if samples differ in the time that they stand
+ * for: there are several rates, or the periods of cycles. Else 0. */
 static double common_rate(const struct profile *profile, const struct filter *filter)
 {
 	double highest = 0;
@@ -131,7 +132,9 @@ static double common_rate(const struct profile *profile, const struct filter *fi
 			rate = NS_PER_S / (double)event->period;
 		if (rate == 0 || (event->unit != UNIT_NANOSECONDS && event->unit != UNIT_CYCLES))
 			return 0;
-		differs |= highest > 0 && rate != highest;
+		differs |= (highest > 0 && rate != highest) ||
+		           ((event->unit == UNIT_CYCLES || event->was_cycles) &&
+		            profile->accounts.rows.len);
 		highest = rate > highest ? rate : highest;
 	}
 	return differs ? highest : 0;
@@ -143,6 +146,16 @@ static double count_of(const struct filter *filter, double rate, struct amount a
 	if (rate > 0)
 		return amount.cpu_seconds * rate;
 	return filter->off_cpu ? amount.weight / NS_PER_US : (double)amount.samples;
+}
+
+/* Many lines stand for less than one sample, and must not all round the same way. */
+static double round_with_carry(double count, double *carried)
+{
+	double exact = count + *carried;
+	double whole = exact < (double)INT64_MAX ? (double)(int64_t)(exact + 0.5) : exact;
+
+	*carried = exact - whole;
+	return whole;
 }
 
 static void write_line(struct folder *folder, const struct line *line, double count, FILE *out)
@@ -164,15 +177,21 @@ void folded_write(const struct profile *profile, const struct filter *filter, FI
 {
 	struct folder folder = { .profile = profile };
 	double rate = common_rate(profile, filter);
+	double carried = 0;
 	struct tally lines;
 
 	string_set_init(&folder.labels);
 	row_set_init(&folder.paths, sizeof(struct path));
 	tally_init(&lines, sizeof(struct line));
 	tally_lines(&folder, filter, &lines);
-	for (uint32_t i = 1; i < lines.amounts.len; i++)
-		write_line(&folder, row_set_at(&lines.keys, i),
-		           count_of(filter, rate, lines.amounts.items[i]), out);
+	for (uint32_t i = 1; i < lines.amounts.len; i++) {
+		double count = count_of(filter, rate, lines.amounts.items[i]);
+
+		if (rate > 0)
+			count = round_with_carry(count, &carried);
+		if (rate == 0 || count > 0)
+			write_line(&folder, row_set_at(&lines.keys, i), count, out);
+	}
 	tally_deinit(&lines);
 	string_set_deinit(&folder.labels);
 	row_set_deinit(&folder.paths);

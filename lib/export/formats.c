@@ -45,7 +45,13 @@ row_id thread_stacks_sum(const struct profile *profile, const struct filter *fil
 			continue;
 		if (!event)
 			event = sample->event;
-		tally_add(sums, &key, amount_of_sample(profile, sample));
+
+		struct amount amount = amount_of_sample(profile, sample);
+
+		/* Other tools show a clock's weights as time. */
+		if (profile_event(profile, sample->event)->unit == UNIT_NANOSECONDS)
+			amount.weight = (double)sample_cpu_ns(profile, sample);
+		tally_add(sums, &key, amount);
 	}
 	return event;
 }

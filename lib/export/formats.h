@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "view/filter.h"
+#include "view/cpu_time.h"
 #include "view/tally.h"
 
 struct export_format {
@@ -34,6 +34,14 @@ struct thread_stack {
  * thread_stack. Returns the first sample's event. */
 row_id thread_stacks_sum(const struct profile *profile, const struct filter *filter,
                          struct tally *sums);
+
+/* Whether those sums are of CPU time, and only estimates. */
+static inline bool export_has_estimates(const struct profile *profile, const struct filter *filter,
+                                        row_id event)
+{
+	return profile_event(profile, event)->unit == UNIT_NANOSECONDS &&
+	       cpu_time_is_estimate(cpu_time_of_code(profile, filter));
+}
 
 static inline bool event_weighs_time(const struct event_row *event)
 {

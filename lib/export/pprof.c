@@ -32,7 +32,8 @@ enum {
 	TIME_NANOS = 9,
 	DURATION_NANOS,
 	PERIOD_TYPE,
-	PERIOD
+	PERIOD,
+	COMMENT
 };
 enum {
 	SAMPLE_LOCATION = 1,
@@ -310,7 +311,12 @@ void pprof_write(const struct profile *profile, const struct filter *filter, FIL
 
 	string_set_init(&writer.strings);
 	row_set_init(&writer.functions, sizeof(struct function));
-	put_types(&writer, thread_stacks_sum(profile, filter, &sums));
+
+	row_id event = thread_stacks_sum(profile, filter, &sums);
+
+	put_types(&writer, event);
+	if (export_has_estimates(profile, filter, event))
+		put_number(&writer.message, COMMENT, add_text(&writer, ESTIMATE_REMARK));
 	put_times(&writer, filter);
 	put_cut_location(&writer);
 	for (uint32_t i = 0; i < sums.amounts.len; i++) {

@@ -154,8 +154,11 @@ void speedscope_write(const struct profile *profile, const struct filter *filter
 	string_set_init(&writer.names);
 	row_set_init(&writer.frames, sizeof(struct shared_frame));
 	fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
-	      "\"exporter\":\"prof\",\"profiles\":[",
+	      "\"exporter\":\"prof\",",
 	      out);
+	if (export_has_estimates(profile, filter, event))
+		fputs("\"name\":\"" ESTIMATE_REMARK "\",", out);
+	fputs("\"profiles\":[", out);
 	put_containers(&writer);
 	fputs("],\n\"shared\":{\"frames\":[", out);
 	put_frames(&writer);

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "demangle/demangle.h"
+#include "view/cpu_time.h"
 
 #define CPU_TIME_NAME "cpu-time"
 
@@ -22,6 +23,21 @@ static struct sample_log take_samples(struct profile *profile)
 
 	profile->samples = (struct sample_log){ 0 };
 	return samples;
+}
+
+/* An account that is cut still says what each of the remaining samples stands for. */
+static void clip_accounts(struct profile *profile, uint64_t first, uint64_t last)
+{
+	struct row_set accounts = take_table(profile, TABLE_ACCOUNT, sizeof(struct account_row));
+
+	for (row_id id = 1; id < accounts.len; id++) {
+		struct account_row account = *(const struct account_row *)row_set_at(&accounts, id);
+
+		account.is_partial |= !account_lies_between(&account, first, last);
+		if (account.end_time >= first && account.begin_time < last)
+			profile_add_account(profile, account);
+	}
+	row_set_deinit(&accounts);
 }
 
 static void clip_tables(struct profile *profile, uint64_t first, uint64_t last)
@@ -47,6 +63,7 @@ static void clip_tables(struct profile *profile, uint64_t first, uint64_t last)
 	}
 	row_set_deinit(&spans);
 	row_set_deinit(&usage);
+	clip_accounts(profile, first, last);
 }
 
 bool rewrite_keep_time(struct profile *profile, uint64_t first, uint64_t last)
@@ -60,6 +77,26 @@ bool rewrite_keep_time(struct profile *profile, uint64_t first, uint64_t last)
 	sample_log_deinit(&samples);
 	clip_tables(profile, first, last);
 	return profile->samples.len || profile_count(profile, TABLE_SPAN) > 1;
+}
+
+/* Keeps the accounts of the events that pass, under their new ids. */
+static void filter_accounts(struct profile *profile, const struct filter *filter,
+                            const row_id *new_ids)
+{
+	struct row_set accounts = take_table(profile, TABLE_ACCOUNT, sizeof(struct account_row));
+	struct cpu_timer timer;
+
+	cpu_timer_init(&timer, profile, filter, SUM_OF_CONTAINERS);
+	for (row_id id = 1; id < accounts.len; id++) {
+		struct account_row account = *(const struct account_row *)row_set_at(&accounts, id);
+
+		account.event = new_ids[account.event];
+		account.is_partial |= cpu_timer_splits(&timer, &account);
+		if (account.event)
+			profile_add_account(profile, account);
+	}
+	cpu_timer_deinit(&timer);
+	row_set_deinit(&accounts);
 }
 
 void rewrite_keep_passing(struct profile *profile, const struct filter *filter)
@@ -82,6 +119,7 @@ void rewrite_keep_passing(struct profile *profile, const struct filter *filter)
 	}
 	sample_log_deinit(&samples);
 	row_set_deinit(&events);
+	filter_accounts(profile, filter, new_ids);
 	clip_tables(profile, filter->first_time, filter->last_time);
 }
 
@@ -152,36 +190,45 @@ static bool a_run_has_two_clocks(const struct profile *profile)
 	return false;
 }
 
+static void weigh_cycles_in_time(struct profile *profile)
+{
+	struct row_set accounts = take_table(profile, TABLE_ACCOUNT, sizeof(struct account_row));
+	struct sample_log samples = take_samples(profile);
+
+	for (struct sample_iter it = sample_log_iter(&samples); sample_next(&it);) {
+		struct sample sample = it.sample;
+
+		if (is_timed_cycles(profile_event(profile, sample.event)))
+			sample.weight = sample_cpu_ns(profile, &sample);
+		sample_log_append(&profile->samples, &sample);
+	}
+	for (row_id id = 1; id < accounts.len; id++) {
+		struct account_row account = *(const struct account_row *)row_set_at(&accounts, id);
+
+		if (account.weight && is_timed_cycles(profile_event(profile, account.event)))
+			account.weight = account_sampled_ns(&account);
+		profile_add_account(profile, account);
+	}
+	sample_log_deinit(&samples);
+	row_set_deinit(&accounts);
+}
+
 void rewrite_as_cpu_time(struct profile *profile)
 {
 	if (profile_count(profile, TABLE_HOST) <= 2 || !clocks_differ(profile) ||
 	    a_run_has_two_clocks(profile))
 		return;
+	accounts_index(profile);
+	weigh_cycles_in_time(profile);
+	for (row_id id = 1; id < profile_count(profile, TABLE_EVENT); id++) {
+		struct event_row *event = row_set_at(&profile->tables[TABLE_EVENT], id);
 
-	struct sample_log samples = take_samples(profile);
-	struct row_set events = take_table(profile, TABLE_EVENT, sizeof(struct event_row));
-	auto_free row_id *new_ids = xcalloc(events.len, sizeof(*new_ids));
-
-	for (row_id id = 1; id < events.len; id++) {
-		struct event_row event = *(const struct event_row *)row_set_at(&events, id);
-
-		if (is_clock(&event)) {
-			event.name = profile_add_string(profile, CPU_TIME_NAME);
-			event.unit = UNIT_NANOSECONDS;
-		}
-		new_ids[id] = profile_add_event(profile, event);
+		if (!is_clock(event))
+			continue;
+		event->was_cycles = is_timed_cycles(event);
+		event->name = profile_add_string(profile, CPU_TIME_NAME);
+		event->unit = UNIT_NANOSECONDS;
 	}
-	for (struct sample_iter it = sample_log_iter(&samples); sample_next(&it);) {
-		struct sample sample = it.sample;
-		const struct event_row *event = row_set_at(&events, sample.event);
-
-		if (is_timed_cycles(event))
-			sample.weight = NS_PER_S / event->frequency;
-		sample.event = new_ids[sample.event];
-		sample_log_append(&profile->samples, &sample);
-	}
-	sample_log_deinit(&samples);
-	row_set_deinit(&events);
 }
 
 string_id *readable_names_add(struct profile *profile)

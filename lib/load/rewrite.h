@@ -3,14 +3,16 @@
 
 #include "view/filter.h"
 
-/* Drops the samples, spans and usage outside these times. Returns whether anything is left. */
+/* Drops the samples, spans, usage and accounts outside these times. Returns whether anything is
+ * left. */
 bool rewrite_keep_time(struct profile *profile, uint64_t first, uint64_t last);
 /* Drops the samples, times and events that do not pass. The filter then no longer fits. */
 void rewrite_keep_passing(struct profile *profile, const struct filter *filter);
 /* Drops the notes from `first` on. */
 void rewrite_drop_notes(struct profile *profile, row_id first);
 /* Where runs measured CPU time in ways that do not add up, such as cycles on two machines, or
- * cycles beside cpu-clock, makes their events one, in nanoseconds. */
+ * cycles beside cpu-clock, gives their events one name and weighs them in nanoseconds. It edits
+ * the events' rows. */
 void rewrite_as_cpu_time(struct profile *profile);
 
 /* The demangled form of each string that names a function, each worked out once. A name that is

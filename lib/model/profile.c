@@ -14,6 +14,7 @@ static const size_t row_sizes[TABLE_COUNT] = {
 	[TABLE_LINE] = sizeof(struct line_row),
 	[TABLE_LABEL] = sizeof(struct label_row),
 	[TABLE_USAGE] = sizeof(struct usage_row),
+	[TABLE_ACCOUNT] = sizeof(struct account_row),
 };
 
 void profile_init(struct profile *profile)
@@ -30,6 +31,7 @@ void profile_deinit(struct profile *profile)
 	for (size_t table = 0; table < TABLE_COUNT; table++)
 		row_set_deinit(&profile->tables[table]);
 	sample_log_deinit(&profile->samples);
+	account_index_deinit(&profile->accounts);
 }
 
 void profile_add_note_text(struct profile *profile, row_id host, const char *text)

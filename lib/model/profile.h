@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/intern.h"
+#include "model/account_index.h"
 #include "model/rows.h"
 #include "model/sample_log.h"
 
@@ -20,6 +21,7 @@ enum table {
 	TABLE_TASK,
 	TABLE_LABEL,
 	TABLE_USAGE,
+	TABLE_ACCOUNT,
 	TABLE_COUNT,
 };
 
@@ -27,6 +29,7 @@ struct profile {
 	struct string_set strings;
 	struct row_set tables[TABLE_COUNT];
 	struct sample_log samples;
+	struct account_index accounts; /* empty until a reader makes it */
 	bool is_incomplete; /* a recording behind it was cut short or damaged; a note says how */
 };
 
@@ -82,4 +85,5 @@ TABLE_ACCESSORS(container, TABLE_CONTAINER)
 TABLE_ACCESSORS(task, TABLE_TASK)
 TABLE_ACCESSORS(label, TABLE_LABEL)
 TABLE_ACCESSORS(usage, TABLE_USAGE)
+TABLE_ACCESSORS(account, TABLE_ACCOUNT)
 TABLE_ACCESSORS(line, TABLE_LINE)

@@ -41,7 +41,7 @@ struct host_row {
 enum weight_unit {
 	UNIT_COUNT,       /* occurrences of the event */
 	UNIT_NANOSECONDS, /* cpu-clock and task-clock */
-	UNIT_CYCLES,      /* a sample stands for 1/frequency seconds of CPU time */
+	UNIT_CYCLES,      /* account rows say how much CPU time they took */
 	UNIT_WAITING,     /* nanoseconds off the CPU */
 	UNIT_BRANCH, /* one taken branch; its stack is the target, with the source as its parent */
 };
@@ -52,6 +52,8 @@ struct event_row {
 	string_id name;
 	uint32_t unit;      /* enum weight_unit */
 	uint32_t user_only; /* the kernel was not sampled */
+	uint32_t kernel_only;
+	uint32_t was_cycles; /* the loader turned its weights from cycles into nanoseconds */
 };
 
 /* A stretch of a run and what went missing in it. The spans of a run do not overlap. */
@@ -208,6 +210,31 @@ struct usage_row {
 	uint64_t throttled_periods;
 	uint64_t throttled_ns;
 	row_id container;
+	uint32_t reserved;
+};
+
+/* Whose CPU time an account has. */
+enum account_scope {
+	ACCOUNT_TARGET,    /* the tasks or cgroups that the run follows */
+	ACCOUNT_CPUS,      /* everything that ran on the run's CPUs */
+	ACCOUNT_CONTAINER, /* one container, with its parts */
+};
+
+/* The CPU time that the kernel accounted after one time and up to another, and the weight of the
+ * samples that were taken of it. A sample stands for a part of that time, by its weight. The
+ * accounts of one scope and container do not overlap. */
+struct account_row {
+	uint64_t begin_time;
+	uint64_t end_time;
+	uint64_t cpu_ns;
+	uint64_t weight;
+	uint64_t
+		missed_ns; /* of cpu_ns: what threads ran after their last sample, and then ended */
+	row_id container;  /* the host's group 0, unless the scope is a container */
+	row_id event;      /* of the samples; a run has accounts for one */
+	uint32_t scope;    /* enum account_scope */
+	uint32_t is_partial; /* the profile holds only some of those samples */
+	uint32_t is_rough;   /* cpu_ns lacks what many processes took to exit */
 	uint32_t reserved;
 };
 

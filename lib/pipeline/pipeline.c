@@ -39,6 +39,7 @@ void pipeline_init(struct pipeline *pipeline, struct source *source, struct mach
 		                        .languages = &pipeline->languages } },
 		.waits.samples = &pipeline->samples,
 		.branches.samples = &pipeline->samples,
+		.accounting.samples = &pipeline->samples,
 	};
 }
 
@@ -81,6 +82,7 @@ static void take_sample(struct pipeline *pipeline, const struct event *event)
 	}
 	timeline_advance(&pipeline->timeline, event->time);
 	sample_bind(&pipeline->timeline, event, &sample);
+	accounting_add_sample(&pipeline->accounting, &sample);
 	if (pipeline->source->info->kinds.items[event->kind].row.unit == UNIT_WAITING)
 		waits_begin(&pipeline->waits, &sample);
 	else
@@ -98,6 +100,14 @@ static void end_round(struct pipeline *pipeline, const struct event *event)
 		tasks_forget_exited(&pipeline->timeline.tasks, event->time);
 	pending_answer(&pipeline->samples.next_round);
 	resume(pipeline);
+}
+
+static void add_cgroup(struct pipeline *pipeline, const struct event *event)
+{
+	struct group *cgroup =
+		groups_add_cgroup(&pipeline->groups, event->cgroup.id, event->cgroup.path);
+
+	cpu_account_open(&cgroup->account, event->time);
 }
 
 void pipeline_take(void *context, struct event *event)
@@ -120,7 +130,7 @@ void pipeline_take(void *context, struct event *event)
 		waits_switch(&pipeline->waits, event);
 		break;
 	case EVENT_CGROUP:
-		groups_add_cgroup(&pipeline->groups, event->cgroup.id, event->cgroup.path);
+		add_cgroup(pipeline, event);
 		break;
 	case EVENT_KERNEL_CODE:
 	case EVENT_BPF_LOAD:
@@ -211,6 +221,7 @@ int pipeline_start(struct pipeline *pipeline, struct error *err)
 	scan_processes(pipeline);
 	while ((status = pipeline->source->start(pipeline->source, err)) > 0 && !pipeline->signal)
 		serve(pipeline, now(pipeline) + WAITING_STEP_NS);
+	accounting_start(&pipeline->accounting, pipeline->source->info->meter);
 	limits_read(&pipeline->groups);
 	pipeline->round_at = now(pipeline);
 	pipeline->is_busy = true;
@@ -260,6 +271,7 @@ void pipeline_flush(struct pipeline *pipeline, uint64_t begin_time, uint64_t end
 	profile_add_span(pipeline->segment.profile, span);
 	pipeline->lost_samples += span.lost_samples;
 	pipeline->span = (struct span_row){ 0 };
+	accounting_write(&pipeline->accounting, pipeline->told_until);
 	segment_describe_groups(&pipeline->segment, &pipeline->groups, end_time);
 }
 

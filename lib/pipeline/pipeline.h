@@ -8,6 +8,7 @@
  * waits for a target: what could block is a job of the machine's. The pipeline must not move. */
 #pragma once
 
+#include "pipeline/accounting.h"
 #include "pipeline/branch_queue.h"
 #include "pipeline/waits.h"
 
@@ -24,6 +25,7 @@ struct pipeline {
 	struct samples samples;
 	struct waits waits;
 	struct branch_queue branches;
+	struct accounting accounting;
 
 	struct span_row span;  /* the losses since the last pipeline_flush */
 	uint64_t lost_samples; /* those before it */
@@ -51,7 +53,8 @@ void pipeline_take(void *context, struct event *event);
 void pipeline_step(struct pipeline *pipeline, uint64_t deadline);
 /* Call it about once a second, before a flush. */
 void pipeline_tidy(struct pipeline *pipeline);
-/* Adds a span between these wall-clock times, and what has changed about the containers. */
+/* Adds a span between these wall-clock times, the CPU time used, and what has changed about the
+ * containers. */
 void pipeline_flush(struct pipeline *pipeline, uint64_t begin_time, uint64_t end_time);
 /* Stops the source, and finishes every sample. Fails, after that, if the source did. */
 int pipeline_stop(struct pipeline *pipeline, struct error *err);

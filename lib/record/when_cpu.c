@@ -13,13 +13,26 @@ static void start_over(struct pipeline *pipeline, struct profile *scratch)
 	pipeline_begin_segment(pipeline, scratch, 0);
 }
 
+/* Samples miss threads that are shorter than a period, so the kernel's accounting goes first. That
+ * cannot choose by --container, and of whole CPUs the samples tell more exactly. */
+static double seconds_used(struct pipeline *pipeline, double rate)
+{
+	struct cpu_meter *meter = pipeline->source->info->meter;
+	struct cpu_reading reading;
+
+	if (meter && meter->scope == ACCOUNT_TARGET && !pipeline->samples.containers->len &&
+	    meter->read(meter, &reading))
+		return (double)reading.cpu_ns / NS_PER_S;
+	return (double)pipeline->samples.count / rate;
+}
+
 /* The window is the last second, and moves by ticks. */
 static int count_until_busy(struct sampling *sampling, struct profile *scratch, double cores,
                             struct error *err)
 {
 	struct pipeline *pipeline = &sampling->pipeline;
 	double rate = (double)sampling->sampler.events.items[0].attr.sample_freq;
-	uint64_t counts[TICKS_PER_S] = { 0 };
+	double used[TICKS_PER_S] = { 0 };
 	uint64_t times[TICKS_PER_S] = { 0 };
 
 	for (size_t tick = 0;; tick = (tick + 1) % TICKS_PER_S) {
@@ -36,13 +49,13 @@ static int count_until_busy(struct sampling *sampling, struct profile *scratch, 
 				"try a lower --when-cpu",
 				pipeline->signal ? "stopped" : "it ended", cores);
 
-		uint64_t count = pipeline->samples.count;
+		double total = seconds_used(pipeline, rate);
 		double seconds =
 			times[tick] ? (double)(pipeline->round_at - times[tick]) / NS_PER_S : 1;
 
-		if ((double)(count - counts[tick]) >= TOLERANCE * cores * rate * seconds)
+		if (total - used[tick] >= TOLERANCE * cores * seconds)
 			return 0;
-		counts[tick] = count;
+		used[tick] = total;
 		times[tick] = pipeline->round_at;
 	}
 }
@@ -93,6 +106,7 @@ int sampling_await_load(const struct sampler_options *target, struct sampling_se
 	bool failed = sampling_open(&sampling, &slow, setup, err) < 0 ||
 	              watch(&sampling, setup, cores, err) < 0;
 
+	perf_source_deinit(&sampling.perf);
 	sampler_deinit(&sampling.sampler);
 	return failed ? -1 : 0;
 }

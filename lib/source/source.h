@@ -22,6 +22,24 @@ struct sample_kind {
 	struct event_row row; /* without its name */
 };
 
+/* What the kernel has accounted to a source's target since the start. */
+struct cpu_reading {
+	uint64_t cpu_ns;
+	uint64_t missed_weight; /* counted by the events of threads that ended, but in no sample */
+	uint64_t unseen_exits;  /* of processes whose last moments `cpu_ns` lacks */
+};
+
+/* A source's way to the CPU time that its samples stand for. The first member of each form. */
+struct cpu_meter {
+	uint32_t kind;  /* of those samples */
+	uint32_t scope; /* ACCOUNT_TARGET or ACCOUNT_CPUS */
+	uint64_t started_at;
+	/* Whether every task in a cgroup is sampled, wherever it runs. */
+	bool (*covers)(const struct cpu_meter *meter, const char *cgroup);
+	/* Never waits for a target. Returns false if it cannot tell. */
+	bool (*read)(struct cpu_meter *meter, struct cpu_reading *ret);
+};
+
 /* What the pipeline must know of a source. The source owns it, and may add kinds as it goes. */
 struct source_info {
 	VEC(struct sample_kind) kinds;
@@ -30,6 +48,7 @@ struct source_info {
 	pid_list processes;
 	uint32_t command_pid;     /* of a COMMAND that has yet to exec; or 0 */
 	bool reports_kernel_code; /* every load and unload of a BPF program on the machine */
+	struct cpu_meter *meter;  /* or NULL; with one, events are on the machine's clock */
 	/* The longest time between two rounds: while nothing happens, while samples come, and after
 	 * a process has changed or a job has ended. */
 	uint64_t idle_round_ns;

@@ -92,6 +92,29 @@ static int open_cgroup(int hierarchy, const char *path)
 	return strstr(path, "/..") ? fail_with(EXDEV) : ns_open_directory(hierarchy, path);
 }
 
+/* Every cgroup of v2 has it in cpu.stat. In v1 it takes the controller cpuacct. */
+static int read_usage(int dir, struct cursor stat, uint64_t *ret_ns)
+{
+	int64_t ns;
+
+	if (field_find(stat, "usage_usec ").left) {
+		*ret_ns = field_number(stat, "usage_usec ") * NS_PER_US;
+		return 0;
+	}
+	if (read_number_at(dir, "cpuacct.usage", &ns) < 0)
+		return -1;
+	*ret_ns = (uint64_t)ns;
+	return 0;
+}
+
+int cgroup_read_usage(int hierarchy, const char *path, uint64_t *ret_ns)
+{
+	auto_close int dir = open_cgroup(hierarchy, path);
+	auto_buffer struct buffer text = { 0 };
+
+	return read_usage(dir, read_text_at(dir, "cpu.stat", MAX_STAT_BYTES, &text), ret_ns);
+}
+
 int cgroup_read_cpu(int hierarchy, const char *path, struct cgroup_cpu *ret)
 {
 	auto_close int dir = open_cgroup(hierarchy, path);
@@ -111,6 +134,7 @@ int cgroup_read_cpu(int hierarchy, const char *path, struct cgroup_cpu *ret)
 		.throttled_ns = field_number(stat, "throttled_time ") +
 		                field_number(stat, "throttled_usec ") * NS_PER_US,
 	};
+	read_usage(dir, stat, &ret->usage_ns);
 	return 0;
 }
 

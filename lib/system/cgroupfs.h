@@ -20,10 +20,13 @@ struct cgroup_cpu {
 	uint64_t periods;
 	uint64_t throttled_periods;
 	uint64_t throttled_ns;
+	uint64_t usage_ns; /* 0 if this hierarchy does not account CPU time */
 };
 
 /* `hierarchy` is a descriptor of the mount point. */
 int cgroup_read_cpu(int hierarchy, const char *path, struct cgroup_cpu *ret);
+/* The CPU time of a cgroup and those below it. Fails if its hierarchy does not account that. */
+int cgroup_read_usage(int hierarchy, const char *path, uint64_t *ret_ns);
 bool cgroup_is_gone(int hierarchy, const char *path);
 /* As samples give it, or 0. */
 uint64_t cgroup_id_of(int hierarchy, const char *path);

@@ -97,3 +97,30 @@ void cpus_online(int root, cpu_list *ret)
 	}
 	assign_pmus(root, ret);
 }
+
+/* cpuN USER NICE SYSTEM IDLE IOWAIT IRQ SOFTIRQ STEAL ... The busy columns are only sampled at the
+ * scheduler's ticks, which short bursts of work evade. A tickless kernel times idleness exactly. */
+size_t cpus_unused_ticks(struct cursor stat, const struct cpu_set *chosen, uint64_t *ret)
+{
+	static const bool is_unused[] = { false, false, false, true, true, false, false, true };
+	size_t online = 0;
+
+	*ret = 0;
+	cur_until(&stat, '\n');
+	while (cur_accept(&stat, "cpu")) {
+		struct cursor line = cur_until(&stat, '\n');
+		uint64_t cpu = cur_number(&line, 10);
+
+		if (cpu >= MAX_CPUS || (chosen && !cpu_set_has(chosen, (unsigned)cpu)))
+			continue;
+		for (size_t column = 0; column < COUNT_OF(is_unused); column++) {
+			cur_skip_blanks(&line);
+
+			uint64_t ticks = cur_number(&line, 10);
+
+			*ret += is_unused[column] ? ticks : 0;
+		}
+		online += !line.failed;
+	}
+	return online;
+}

@@ -30,3 +30,7 @@ typedef VEC(struct cpu) cpu_list;
 
 /* From sysfs below `root`; else from its /proc/stat; else the CPUs that we may run on. */
 void cpus_online(int root, cpu_list *ret);
+
+/* From the text of /proc/stat: for how many clock ticks the CPUs of a set, or all for NULL, have
+ * been idle or taken by a hypervisor. Returns how many of them are online. */
+size_t cpus_unused_ticks(struct cursor stat, const struct cpu_set *chosen, uint64_t *ret);

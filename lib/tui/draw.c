@@ -124,11 +124,13 @@ static void draw_container(struct canvas *canvas, const struct container_use *us
 {
 	const struct label_row *label = profile_label(canvas->profile, use->label);
 	struct buffer *line = &canvas->line;
+	auto_buffer struct buffer cores = { 0 };
 
 	buffer_put_text(line, is_chosen ? "* " : "  ");
 	name_container(canvas->profile, use->label, &canvas->text);
 	end_cell(canvas, width);
-	put_figure(line, use->cores > 0, use->cores, sizeof("Cores"), "");
+	container_put_cores(use, &cores);
+	buffer_printf(line, "%*s  ", (int)sizeof("Cores"), buffer_text(&cores));
 	put_figure(line, label->limit_millicores, label_limit_cores(label), sizeof("Limit"), "");
 	put_figure(line, use->periods > 0, use->periods > 0 ? container_throttled_percent(use) : 0,
 	           sizeof("Throttled"), "%");
@@ -156,8 +158,10 @@ static void draw_containers(struct canvas *canvas)
 	size_t room = max_u64(canvas->size.columns, CONTAINER_FIGURES_WIDTH + NAME_MIN_WIDTH) -
 	              CONTAINER_FIGURES_WIDTH;
 	size_t width = NAME_MIN_WIDTH;
+	bool has_estimate = false;
 
 	for (size_t i = first; i < first + count; i++) {
+		has_estimate |= cpu_time_is_estimate(uses->items[i].time);
 		name_container(canvas->profile, uses->items[i].label, &canvas->text);
 		width = max_u64(width, min_u64(take_text_width(canvas), room));
 	}
@@ -168,6 +172,9 @@ static void draw_containers(struct canvas *canvas)
 		draw_container(canvas, &uses->items[i], width, i + 1 == screen->container_at);
 	if (count < uses->len)
 		buffer_printf(&canvas->line, "  and %zu more", uses->len - count);
+	if (has_estimate)
+		buffer_put_text(&canvas->line,
+		                "  " ESTIMATE_MARK " marks an estimate; prof report says why");
 	end_line(canvas, PLAIN);
 }
 

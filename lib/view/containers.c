@@ -1,7 +1,8 @@
 /* A profile has a container row for each cgroup of each run, so the rows are first mapped to the
  * containers that a user would tell apart; a `use` is an index into those. One pass over the
  * samples then sums them by container and function, which gives the totals, the kernel's share
- * and the hottest function. Throttling comes from the usage rows. */
+ * and the hottest function. CPU time is summed by cpu_time.h, and throttling comes from the usage
+ * rows. */
 #include "view/containers.h"
 
 #include "base/alloc.h"
@@ -9,6 +10,9 @@
 #include "base/sort.h"
 #include "view/labels.h"
 #include "view/summary.h"
+
+/* A cgroup is read this often, so one that is removed takes up to so much of its account along. */
+#define READING_SECONDS 0.25
 
 struct identity {
 	string_id name;
@@ -33,6 +37,7 @@ struct hint {
 
 struct counter {
 	const struct query *query;
+	struct cpu_timer timer;
 	container_list uses;
 	uint32_t *use_of_group;
 	struct tally functions;
@@ -102,6 +107,7 @@ static void count_sample(struct counter *counter, const struct sample *sample)
 	struct hint *hint = &counter->hints[frame];
 	struct amount amount = amount_of_sample(profile, sample);
 
+	cpu_timer_add_sample(&counter->timer, sample, &counter->uses.items[use].time);
 	if (sample->state == STATE_BLOCKED)
 		counter->uses.items[use].blocked_seconds += amount_seconds(amount);
 	if (sample->state == STATE_RUNNABLE)
@@ -111,16 +117,36 @@ static void count_sample(struct counter *counter, const struct sample *sample)
 	amount_add(&counter->functions.amounts.items[hint->key], amount);
 }
 
-static void count_samples(struct counter *counter)
+static void count_samples(struct counter *counter, string_id event)
 {
 	const struct query *query = counter->query;
-	string_id event = counted_event(query);
 
 	for (struct sample_iter it = sample_log_iter(&query->profile->samples); sample_next(&it);) {
 		if (filter_passes(query->filter, &it.sample) &&
 		    profile_event(query->profile, it.sample.event)->name == event)
 			count_sample(counter, &it.sample);
 	}
+}
+
+static void count_unsampled_time(struct counter *counter, string_id event)
+{
+	const struct profile *profile = counter->query->profile;
+
+	vec_each(account, &profile->accounts.rows) {
+		row_id label;
+		struct cpu_time time = cpu_timer_unsampled(&counter->timer, account, &label);
+		uint32_t use = counter->use_of_group[profile_label(profile, label)->container];
+
+		if (profile_event(profile, account->event)->name == event)
+			cpu_time_add(&counter->uses.items[use].time, time);
+	}
+}
+
+/* Samples tell of a container's last moments only if their event measures time. */
+static void doubt_last_moments(const struct profile *profile, struct container_use *use)
+{
+	if (use->total.cpu_seconds == 0 && profile_label(profile, use->label)->has_exited)
+		cpu_time_add(&use->time, (struct cpu_time){ 0, READING_SECONDS, DOUBT_NOT_TIME });
 }
 
 static void sum_functions(struct counter *counter)
@@ -182,11 +208,16 @@ container_list containers_of(const struct query *query)
 	vec_push(&counter.frame_of_key, 0);
 	counter.hints = xcalloc(profile_count(query->profile, TABLE_FRAME), sizeof(struct hint));
 	list_containers(&counter);
-	count_samples(&counter);
+	cpu_timer_init(&counter.timer, query->profile, query->filter, SUM_OF_CONTAINERS);
+	count_samples(&counter, counted_event(query));
+	count_unsampled_time(&counter, counted_event(query));
+	cpu_timer_deinit(&counter.timer);
 	sum_functions(&counter);
 	sum_throttling(&counter);
 	vec_each(use, &counter.uses) {
-		use->cores = seconds > 0 ? use->total.cpu_seconds / seconds : 0;
+		doubt_last_moments(query->profile, use);
+		if (seconds > 0 && cpu_time_is_known(use->time))
+			use->cores = use->time.seconds / seconds;
 		if (use->total.samples)
 			vec_push(&busy, *use);
 	}
@@ -197,4 +228,12 @@ container_list containers_of(const struct query *query)
 	tally_deinit(&counter.functions);
 	vec_free(&counter.frame_of_key);
 	return busy;
+}
+
+void container_put_cores(const struct container_use *use, struct buffer *out)
+{
+	if (use->cores > 0)
+		buffer_printf(out, "%s%.2f", cpu_time_mark(use->time), use->cores);
+	else
+		buffer_put_byte(out, '-');
 }

@@ -2,6 +2,7 @@
  * recordings, with the same name, id and cid, counts as one. */
 #pragma once
 
+#include "view/cpu_time.h"
 #include "view/query.h"
 
 struct container_use {
@@ -10,7 +11,8 @@ struct container_use {
 	struct amount total;
 	struct amount kernel;
 	struct amount hottest;
-	double cores; /* 0 if the event does not measure CPU time */
+	struct cpu_time time;
+	double cores; /* 0 if its time is not known */
 	double blocked_seconds;
 	double runnable_seconds;
 	double periods;
@@ -22,6 +24,9 @@ typedef VEC(struct container_use) container_list;
 /* Those with samples, busiest first. It counts one event: the first that measures CPU time, or
  * else the first. The caller frees the list. */
 container_list containers_of(const struct query *query);
+
+/* As a table shows them: 0.25, an estimate with its mark, or "-". */
+void container_put_cores(const struct container_use *use, struct buffer *out);
 
 /* Only where `periods` is not 0. */
 static inline double container_throttled_percent(const struct container_use *use)

@@ -145,14 +145,13 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 		alike_stacks = stacks_first_alike(profile, frames.alike);
 	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
 		const struct sample *sample = &it.sample;
-		struct amount amount = amount_of_sample(profile, sample);
 
-		amount_add(&query->event_totals[sample->event], amount);
 		if (!filter_passes(filter, sample))
 			continue;
 		if (query->counts_calls && !branch_enters_function(profile, sample))
 			continue;
 
+		struct amount amount = amount_of_sample(profile, sample);
 		row_id frame = query->counts_calls ? edge_of(profile, sample).to
 		                                   : filter_frame_of(filter, sample);
 		row_id source = by_source ? branch_source(profile, sample) : 0;
@@ -256,7 +255,6 @@ static void run_query(struct query *query, const struct profile *profile,
 		.counts_calls = counts_calls,
 		.labels = labels_resolve(profile),
 		.frame_samples = xcalloc(profile_count(profile, TABLE_FRAME), sizeof(uint64_t)),
-		.event_totals = xcalloc(profile_count(profile, TABLE_EVENT), sizeof(struct amount)),
 	};
 	callers_init(&query->callers, options);
 	tally_init(&groups, SOURCE_COUNT * sizeof(row_id));
@@ -287,7 +285,6 @@ static void release_results(struct query *query)
 	callers_deinit(&query->callers);
 	free(query->labels);
 	free(query->frame_samples);
-	free(query->event_totals);
 }
 
 void query_deinit(struct query *query)

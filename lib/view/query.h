@@ -31,7 +31,6 @@ struct query {
 	VEC(struct query_table) tables;    /* of the events with samples that passed */
 	uint64_t samples;                  /* that passed */
 	uint64_t *frame_samples;           /* for each frame: of those, how many were taken in it */
-	struct amount *event_totals;       /* for each event row, before the filter */
 	uint64_t stacks[STACK_KIND_COUNT]; /* of the samples that passed */
 	struct callers callers;
 	struct query *calls; /* for a recording of branches: those that enter a function; or NULL */

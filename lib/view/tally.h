@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/clock.h"
-#include "model/profile.h"
+#include "view/accounts.h"
 
 struct amount {
 	uint64_t samples;
@@ -48,14 +47,7 @@ static inline void tally_add_hinted(struct tally *tally, const uint32_t *key, si
 static inline struct amount amount_of_sample(const struct profile *profile,
                                              const struct sample *sample)
 {
-	const struct event_row *event = profile_event(profile, sample->event);
-	struct amount amount = { .samples = 1, .weight = (double)sample->weight };
-
-	if (event->unit == UNIT_NANOSECONDS)
-		amount.cpu_seconds = amount.weight / NS_PER_S;
-	else if (event->unit == UNIT_CYCLES && event->frequency)
-		amount.cpu_seconds = 1.0 / event->frequency;
-	return amount;
+	return (struct amount){ 1, (double)sample->weight, sample_cpu_seconds(profile, sample) };
 }
 
 /* -1, 0 or 1: by weight, then by samples. */

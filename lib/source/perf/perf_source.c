@@ -63,6 +63,7 @@ static void drain_side_ring(struct perf_source *perf, struct ring *ring, struct 
 			event = (struct event){ EVENT_LOST, .time = perf->newest_time, .lost = 1 };
 		if (!is_of_unseen_task(&event)) {
 			event.type = event.type == EVENT_LOST ? EVENT_GAP : event.type;
+			perf_meter_see_side_band(&perf->meter, &event);
 			send(perf, &event, sink);
 		}
 		ring_consume(ring, record);
@@ -83,6 +84,7 @@ static bool complete_sample(struct perf_source *perf, struct event *event)
 	struct sample_event *sample = &event->sample;
 	int kind = sampler_event_of(perf->sampler, event);
 
+	perf_meter_see_sample(&perf->meter, event);
 	if (kind < 0)
 		return false;
 
@@ -171,6 +173,7 @@ static int start(struct source *source, struct error *err)
 	struct perf_source *perf = (struct perf_source *)source;
 
 	(void)err;
+	perf_meter_start(&perf->meter);
 	sampler_start(perf->sampler);
 	perf->start_time = has_our_clock(perf) ? monotonic_ns() : 0;
 	return 0;
@@ -191,10 +194,18 @@ static int stop(struct source *source, struct event_sink sink, struct error *err
 
 	(void)err;
 	event_fds_control(&perf->sampler->fds, PERF_EVENT_IOC_DISABLE);
+	drain_side_band(perf, sink);
+	perf_meter_stop(&perf->meter);
 	drain_round(perf, sink);
 	perf_source_count_losses(perf, event_fds_finish(&perf->sampler->fds), sink);
-	order_deinit(&perf->ready_rings);
+	perf_source_deinit(perf);
 	return 0;
+}
+
+void perf_source_deinit(struct perf_source *perf)
+{
+	perf_meter_close(&perf->meter);
+	order_deinit(&perf->ready_rings);
 }
 
 static struct sample_kind kind_of(const struct sampler *sampler, const struct sampled_event *event)
@@ -206,6 +217,7 @@ static struct sample_kind kind_of(const struct sampler *sampler, const struct sa
 		                              spec->name_has_modifiers ? "" : modifier),
 		                    event_spec_row(spec, &event->attr) };
 
+	kind.row.kernel_only = spec->exclude_user;
 	if (event->attr.context_switch)
 		kind.row.unit = UNIT_WAITING;
 	return kind;
@@ -219,6 +231,8 @@ void perf_source_init(struct perf_source *perf, struct sampler *sampler)
 	*perf = (struct perf_source){ { info, start, add_fds, drain, stop }, .sampler = sampler };
 	vec_each(event, &sampler->events)
 		vec_push(&info->kinds, kind_of(sampler, event));
+	if (has_our_clock(perf) && perf_meter_open(&perf->meter, sampler))
+		info->meter = &perf->meter.meter;
 	info->command_pid = options->command_pid;
 	info->idle_round_ns = options->is_always_on ? ALWAYS_ON_ROUND_NS : IDLE_ROUND_NS;
 	info->busy_round_ns = info->news_round_ns =

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "base/order.h"
-#include "source/perf/sampler.h"
+#include "source/perf/perf_meter.h"
 
 struct perf_source {
 	struct source source;
 	struct sampler *sampler;
+	struct perf_meter meter;
 	struct order ready_rings; /* by the time of their next record */
 	uint64_t start_time;      /* earlier samples are dropped */
 	uint64_t newest_time;
@@ -14,8 +15,10 @@ struct perf_source {
 	bool has_told_clock;
 };
 
-/* For a sampler that is attached. Once it has stopped, there is nothing to release. */
+/* For a sampler that is attached. */
 void perf_source_init(struct perf_source *perf, struct sampler *sampler);
+/* Only for one that is not stopped. A zeroed one may be released too. */
+void perf_source_deinit(struct perf_source *perf);
 /* A loss at the very end has no later record to be reported with. So after the stop this takes the
  * kernel's own count of some events' losses, and sends what the rings have not told. */
 void perf_source_count_losses(struct perf_source *perf, uint64_t count, struct event_sink sink);

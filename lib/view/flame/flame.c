@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/number.h"
+#include "view/cpu_time.h"
 #include "view/labels.h"
 #include "view/summary.h"
 #include "view/walks.h"
@@ -231,6 +232,8 @@ void flame_init(struct flame *flame, const struct profile *profile, const struct
 		buffer_put_text(&flame->title, "Flame graph");
 	choose_slots(flame, profile, filter);
 	add_samples(flame, profile, filter, DIFF_OLD);
+	if (cpu_time_is_estimate(cpu_time_of_code(profile, filter)))
+		buffer_put_text(&flame->subtitle, " · " ESTIMATE_REMARK);
 	escape_in_place(&flame->title);
 	escape_in_place(&flame->subtitle);
 }

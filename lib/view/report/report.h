@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "view/query.h"
+#include "view/containers.h"
 
 struct report_style {
 	bool shows_samples;
@@ -16,6 +16,6 @@ struct report_style {
 void report_write_text(const struct query *query, const struct report_style *style, FILE *out);
 void report_write_json(const struct query *query, const struct report_style *style, FILE *out);
 /* The parts of the text report: the containers, and one table with its headings. */
-void report_write_containers(const struct query *query, FILE *out);
+void report_write_containers(const struct query *query, const container_list *uses, FILE *out);
 void report_write_table(const struct query *query, const struct query_table *table,
                         const struct report_style *style, FILE *out);

@@ -3,7 +3,6 @@
 
 #include "base/escape.h"
 #include "base/number.h"
-#include "view/containers.h"
 #include "view/labels.h"
 
 #define MAX_CONTAINERS_SHOWN 12
@@ -62,7 +61,10 @@ static void write_time(const struct container_use *use, bool off_cpu, FILE *out)
 		write_figure(true, use->blocked_seconds, 3, SECONDS_WIDTH, out);
 		write_figure(true, use->runnable_seconds, 3, SECONDS_WIDTH, out);
 	} else {
-		write_figure(use->cores > 0, use->cores, 2, CORES_WIDTH, out);
+		auto_buffer struct buffer cores = { 0 };
+
+		container_put_cores(use, &cores);
+		fprintf(out, " %*s", CORES_WIDTH - 1, buffer_text(&cores));
 	}
 }
 
@@ -106,6 +108,8 @@ static void write_rest(const container_list *uses, size_t shown, size_t width, b
 
 	for (size_t i = shown; i < uses->len; i++) {
 		rest.cores += uses->items[i].cores;
+		if (uses->items[i].cores > 0)
+			cpu_time_add(&rest.time, uses->items[i].time);
 		rest.blocked_seconds += uses->items[i].blocked_seconds;
 		rest.runnable_seconds += uses->items[i].runnable_seconds;
 	}
@@ -115,12 +119,11 @@ static void write_rest(const container_list *uses, size_t shown, size_t width, b
 	fputs("  (--sort container lists all)\n", out);
 }
 
-void report_write_containers(const struct query *query, FILE *out)
+void report_write_containers(const struct query *query, const container_list *uses, FILE *out)
 {
 	bool off_cpu = query->filter->off_cpu;
-	container_list uses = containers_of(query);
-	size_t shown = min_u64(uses.len, MAX_CONTAINERS_SHOWN);
-	size_t width = title_width(query->profile, &uses, shown);
+	size_t shown = min_u64(uses->len, MAX_CONTAINERS_SHOWN);
+	size_t width = title_width(query->profile, uses, shown);
 	auto_buffer struct buffer title = { 0 };
 
 	if (shown)
@@ -128,12 +131,11 @@ void report_write_containers(const struct query *query, FILE *out)
 		        "Container", off_cpu ? " Blocked s  Runnable s" : "Cores",
 		        off_cpu ? "" : "  Kernel");
 	for (size_t i = 0; i < shown; i++) {
-		put_title(&title, query->profile, uses.items[i].label);
+		put_title(&title, query->profile, uses->items[i].label);
 		write_title(&title, width, out);
-		write_time(&uses.items[i], off_cpu, out);
-		write_figures(query->profile, &uses.items[i], off_cpu, out);
+		write_time(&uses->items[i], off_cpu, out);
+		write_figures(query->profile, &uses->items[i], off_cpu, out);
 	}
-	if (shown < uses.len)
-		write_rest(&uses, shown, width, off_cpu, out);
-	vec_free(&uses);
+	if (shown < uses->len)
+		write_rest(uses, shown, width, off_cpu, out);
 }

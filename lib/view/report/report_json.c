@@ -5,8 +5,8 @@
 
 #include "base/escape.h"
 #include "view/branches.h"
-#include "view/containers.h"
 #include "view/labels.h"
+#include "view/notes/cpu_notes.h"
 #include "view/notes/quality.h"
 #include "view/summary.h"
 
@@ -19,8 +19,23 @@ static row_id first_event_of(const struct profile *profile, bool off_cpu)
 	return 0;
 }
 
+static void put_figure(struct buffer *json, const char *field, bool is_known, double value)
+{
+	if (is_known)
+		buffer_printf(json, ", \"%s\": %.3f", field, value);
+	else
+		buffer_printf(json, ", \"%s\": null", field);
+}
+
+static void put_cores(struct buffer *json, struct cpu_time time, double cores)
+{
+	put_figure(json, "cores", cores > 0, cores);
+	buffer_printf(json, ", \"cores_estimated\": %s",
+	              cpu_time_is_estimate(time) ? "true" : "false");
+}
+
 static void put_recording(struct buffer *json, const struct profile *profile,
-                          const struct filter *filter)
+                          const struct filter *filter, struct cpu_time busy)
 {
 	struct summary summary = summary_of(profile);
 	row_id first_event = first_event_of(profile, filter->off_cpu);
@@ -35,6 +50,9 @@ static void put_recording(struct buffer *json, const struct profile *profile,
 	escape_for_json(json, buffer_text(&events));
 	buffer_printf(json, ", \"frequency\": %" PRIu32 ", \"seconds\": %.3f",
 	              profile_event(profile, first_event)->frequency, summary.seconds);
+	put_cores(json, busy,
+	          cpu_time_is_known(busy) && summary.seconds > 0 ? busy.seconds / summary.seconds
+	                                                         : 0);
 	if (profile_is_branches(profile))
 		buffer_printf(json, ", \"dropped_branches\": %" PRIu64 ", \"gaps\": %" PRIu64,
 		              summary.dropped_branches, summary.branch_gaps);
@@ -43,13 +61,15 @@ static void put_recording(struct buffer *json, const struct profile *profile,
 	              profile->is_incomplete ? "false" : "true");
 }
 
-static void put_notes(struct buffer *json, const struct query *query)
+static void put_notes(struct buffer *json, const struct query *query,
+                      const struct cpu_figures *figures)
 {
 	struct string_set notes;
 
 	string_set_init(&notes);
 	quality_add_losses(query->profile, &notes);
 	quality_add_gaps(query, &notes);
+	cpu_notes_add(query, figures, &notes);
 	buffer_put_byte(json, '[');
 	for (size_t i = 1; i < notes.strings.len; i++) {
 		if (i > 1)
@@ -82,14 +102,6 @@ static void put_string(struct buffer *json, const char *field, const char *text)
 	escape_for_json(json, text);
 }
 
-static void put_figure(struct buffer *json, const char *field, bool is_known, double value)
-{
-	if (is_known)
-		buffer_printf(json, ", \"%s\": %.3f", field, value);
-	else
-		buffer_printf(json, ", \"%s\": null", field);
-}
-
 static void put_container(struct buffer *json, const struct profile *profile,
                           const struct container_use *use, bool off_cpu)
 {
@@ -103,7 +115,7 @@ static void put_container(struct buffer *json, const struct profile *profile,
 	put_string(json, "image", profile_string(profile, label->image));
 	put_string(json, "id", profile_string(profile, label->runtime_id));
 	buffer_printf(json, ", \"samples\": %" PRIu64, use->total.samples);
-	put_figure(json, "cores", use->cores > 0, use->cores);
+	put_cores(json, use->time, use->cores);
 	if (off_cpu)
 		buffer_printf(json, ", \"blocked_seconds\": %.6f, \"runnable_seconds\": %.6f",
 		              use->blocked_seconds, use->runnable_seconds);
@@ -116,17 +128,15 @@ static void put_container(struct buffer *json, const struct profile *profile,
 	buffer_printf(json, ", \"exited\": %s}", label->has_exited ? "true" : "false");
 }
 
-static void put_containers(struct buffer *json, const struct query *query)
+static void put_containers(struct buffer *json, const struct query *query,
+                           const container_list *uses)
 {
-	container_list uses = containers_of(query);
-
 	buffer_put_byte(json, '[');
-	for (size_t i = 0; i < uses.len; i++) {
+	for (size_t i = 0; i < uses->len; i++) {
 		buffer_put_text(json, i ? ",\n  " : "\n  ");
-		put_container(json, query->profile, &uses.items[i], query->filter->off_cpu);
+		put_container(json, query->profile, &uses->items[i], query->filter->off_cpu);
 	}
 	buffer_put_byte(json, ']');
-	vec_free(&uses);
 }
 
 static void put_field(struct buffer *json, const struct profile *profile,
@@ -187,15 +197,17 @@ static void write_rows(const struct query *query, const struct report_style *sty
 void report_write_json(const struct query *query, const struct report_style *style, FILE *out)
 {
 	auto_buffer struct buffer json = { 0 };
+	struct cpu_figures figures = cpu_figures_of(query);
 
 	buffer_put_text(&json, "{\"recording\": ");
-	put_recording(&json, query->profile, query->filter);
+	put_recording(&json, query->profile, query->filter, figures.busy);
 	buffer_put_text(&json, ",\n \"notes\": ");
-	put_notes(&json, query);
+	put_notes(&json, query, &figures);
 	buffer_put_text(&json, ",\n \"stacks\": ");
 	put_stacks(&json, query);
 	buffer_put_text(&json, ",\n \"containers\": ");
-	put_containers(&json, query);
+	put_containers(&json, query, &figures.containers);
+	vec_free(&figures.containers);
 	fprintf(out, "%s,\n \"rows\": [", buffer_text(&json));
 	write_rows(query, style, out);
 	if (query->calls) {

@@ -8,6 +8,7 @@
 #include "base/escape.h"
 #include "base/number.h"
 #include "view/branches.h"
+#include "view/notes/cpu_notes.h"
 #include "view/notes/quality.h"
 #include "view/summary.h"
 
@@ -113,23 +114,6 @@ static void describe_event(const struct profile *profile, row_id event, struct b
 		              row->unit == UNIT_NANOSECONDS ? " ns" : "");
 }
 
-/* Two clocks in one run measure the same time twice, so only events of one name count. */
-static double cpu_seconds(const struct query *query)
-{
-	string_id counted = 0;
-	double seconds = 0;
-
-	for (row_id id = 1; id < profile_count(query->profile, TABLE_EVENT); id++) {
-		const struct event_row *event = profile_event(query->profile, id);
-
-		if (seconds > 0 && event->name != counted)
-			continue;
-		counted = event->name;
-		seconds += query->event_totals[id].cpu_seconds;
-	}
-	return seconds;
-}
-
 static void put_samples(struct buffer *out, const struct query *query, uint64_t count)
 {
 	put_counted(out, count, query->calls ? "branch" : "sample");
@@ -149,13 +133,12 @@ static void put_totals(struct buffer *out, const struct query *query, const stru
 	put_counted(out, summary->branch_gaps, "gap");
 }
 
-static void write_header(const struct query *query, FILE *out)
+static void write_header(const struct query *query, struct cpu_time busy, FILE *out)
 {
 	const struct profile *profile = query->profile;
 	struct comment comment = { .out = out, .separator = "  ", .continuation = "# " };
 	struct buffer *piece = &comment.piece;
 	struct summary summary = summary_of(profile);
-	double busy_seconds = cpu_seconds(query);
 
 	put_hosts(piece, profile);
 	end_piece(&comment);
@@ -167,8 +150,9 @@ static void write_header(const struct query *query, FILE *out)
 	end_piece(&comment);
 	put_counted(piece, summary.cpus, "CPU");
 	end_piece(&comment);
-	if (busy_seconds > 0 && summary.seconds > 0)
-		buffer_printf(piece, "%.1f cores busy", busy_seconds / summary.seconds);
+	if (cpu_time_is_known(busy) && summary.seconds > 0)
+		buffer_printf(piece, "%s%.1f cores busy", cpu_time_mark(busy),
+		              busy.seconds / summary.seconds);
 	end_piece(&comment);
 	put_totals(piece, query, &summary);
 	end_comment(&comment);
@@ -214,7 +198,7 @@ static void write_shares(const struct query *query, bool has_stacks, FILE *out)
 	fputs(".\n", out);
 }
 
-static void write_footer(const struct query *query, FILE *out)
+static void write_footer(const struct query *query, const struct cpu_figures *figures, FILE *out)
 {
 	bool has_stacks = query->stacks[STACKS_NOT_TRIED] < query->samples;
 	struct stack_options options = query->callers.options;
@@ -225,6 +209,7 @@ static void write_footer(const struct query *query, FILE *out)
 	if (has_stacks || options.wants_children || options.tree)
 		quality_add_stacks(query, &notes);
 	quality_add_losses(query->profile, &notes);
+	cpu_notes_add(query, figures, &notes);
 	if (query->samples)
 		write_shares(query, has_stacks, out);
 	vec_each(note, &notes.strings)
@@ -232,12 +217,12 @@ static void write_footer(const struct query *query, FILE *out)
 	string_set_deinit(&notes);
 }
 
-static void write_top(const struct query *query, FILE *out)
+static void write_top(const struct query *query, const struct cpu_figures *figures, FILE *out)
 {
-	write_header(query, out);
+	write_header(query, figures->busy, out);
 	write_selection(query, out);
 	if (!query->calls)
-		report_write_containers(query, out);
+		report_write_containers(query, &figures->containers, out);
 }
 
 static void write_event_tables(const struct query *query, const struct report_style *style,
@@ -308,7 +293,8 @@ static size_t rows_that_fit(const struct query *query, const struct report_style
 }
 
 /* Returns false, with nothing written, if there is no memory for a draft. */
-static bool write_fitted(const struct query *query, const struct report_style *style, FILE *out)
+static bool write_fitted(const struct query *query, const struct cpu_figures *figures,
+                         const struct report_style *style, FILE *out)
 {
 	auto_free char *text = NULL;
 	size_t len = 0;
@@ -316,12 +302,12 @@ static bool write_fitted(const struct query *query, const struct report_style *s
 
 	if (!draft)
 		return false;
-	write_top(query, draft);
+	write_top(query, figures, draft);
 	fflush(draft);
 
 	size_t top_len = len;
 
-	write_footer(query, draft);
+	write_footer(query, figures, draft);
 	if (fclose(draft) != 0)
 		return false;
 
@@ -335,10 +321,14 @@ static bool write_fitted(const struct query *query, const struct report_style *s
 
 void report_write_text(const struct query *query, const struct report_style *style, FILE *out)
 {
+	struct cpu_figures figures = cpu_figures_of(query);
+
 	/* One tree can be taller than the window. */
-	if (style->window_lines && !query->callers.options.tree && write_fitted(query, style, out))
-		return;
-	write_top(query, out);
-	write_tables(query, style, SIZE_MAX, out);
-	write_footer(query, out);
+	if (!style->window_lines || query->callers.options.tree ||
+	    !write_fitted(query, &figures, style, out)) {
+		write_top(query, &figures, out);
+		write_tables(query, style, SIZE_MAX, out);
+		write_footer(query, &figures, out);
+	}
+	vec_free(&figures.containers);
 }

@@ -1,0 +1,453 @@
+/* The truth is what the scheduler has accounted, as getrusage and cpu.stat give it:
+ *
+ *   -p, a COMMAND   the processes' CPU clocks, and for a COMMAND the children that it waited for
+ *   -t              /proc/TID/schedstat
+ *   -G              the cgroups' cpu.stat
+ *   -a, -C          the time for which /proc/stat does not have the CPUs idle
+ *
+ * Those clocks know nothing of -C, of living children, or of a process that has ended. For that
+ * there are counters: task-clock events without samples, which children inherit. They miss a few
+ * microseconds at each context switch, and the end of each exit, so they come second. */
+#include "source/perf/perf_meter.h"
+
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/number.h"
+#include "system/cgroupfs.h"
+
+#define MAX_STAT_BYTES (16 * MIB)
+#define FIELDS_FROM_STATE_TO_CUTIME 13
+/* Of the sampler's descriptors, counters may take so small a part again. */
+#define DESCRIPTOR_SHARE 4
+
+static uint64_t ticks_to_ns(uint64_t ticks)
+{
+	return ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+static struct cursor read_task_file(const struct perf_meter *meter, uint32_t id, const char *name,
+                                    struct buffer *text)
+{
+	auto_free char *path = xasprintf("%u/%s", id, name);
+
+	return read_text_at(meter->sampler->home->proc, path, KIB, text);
+}
+
+static bool follows_command(const struct perf_meter *meter)
+{
+	const struct sampler_options *options = meter->sampler->options;
+
+	return options->command_pid && !options->pids.len && !options->tids.len &&
+	       !options->whole_machine && !options->cgroups.len;
+}
+
+/* PID (COMM) STATE ... CUTIME CSTIME, where the name may hold anything. */
+static uint64_t waited_children_ns(const struct perf_meter *meter, uint32_t pid)
+{
+	auto_buffer struct buffer text = { 0 };
+
+	read_task_file(meter, pid, "stat", &text);
+
+	const char *name_end = strrchr(buffer_text(&text), ')');
+	struct cursor fields = cur_of_text(name_end ? name_end + 1 : "");
+	uint64_t ticks = 0;
+
+	for (int field = 0; field < FIELDS_FROM_STATE_TO_CUTIME + 2; field++) {
+		struct cursor word = cur_word(&fields);
+
+		ticks += field >= FIELDS_FROM_STATE_TO_CUTIME ? cur_number(&word, 10) : 0;
+	}
+	return ticks_to_ns(ticks);
+}
+
+static bool read_process_clock(uint32_t pid, uint64_t *ret)
+{
+	struct timespec time;
+	clockid_t clock;
+
+	if (clock_getcpuclockid((pid_t)pid, &clock) != 0 || clock_gettime(clock, &time) < 0)
+		return false;
+	*ret = (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+	return true;
+}
+
+/* A COMMAND is our own child, so its time is still to be had after its end. */
+static uint64_t read_command_clock(const struct perf_meter *meter, uint32_t pid)
+{
+	struct rusage used = { 0 };
+	uint64_t ns;
+
+	if (read_process_clock(pid, &ns))
+		return ns + (meter->has_children ? waited_children_ns(meter, pid) : 0);
+	getrusage(RUSAGE_CHILDREN, &used);
+	return (uint64_t)(used.ru_utime.tv_sec + used.ru_stime.tv_sec) * NS_PER_S +
+	       (uint64_t)(used.ru_utime.tv_usec + used.ru_stime.tv_usec) * NS_PER_US;
+}
+
+static bool read_task_clock(const struct perf_meter *meter, struct metered_task *task)
+{
+	auto_buffer struct buffer text = { 0 };
+
+	if (follows_command(meter)) {
+		task->cpu_ns = read_command_clock(meter, task->id);
+		return true;
+	}
+	if (!task->is_thread)
+		return read_process_clock(task->id, &task->cpu_ns);
+
+	struct cursor schedstat = read_task_file(meter, task->id, "schedstat", &text);
+	uint64_t ns = cur_number(&schedstat, 10);
+
+	/* A kernel that keeps no such statistics shows 0. */
+	task->cpu_ns = max_u64(task->cpu_ns, ns);
+	return ns > 0;
+}
+
+/* These three return false if `ret` is less than the whole. */
+static bool read_task_clocks(struct perf_meter *meter, uint64_t *ret)
+{
+	bool is_whole = !meter->has_children;
+
+	vec_each(task, &meter->tasks) {
+		task->has_ended = task->has_ended || !read_task_clock(meter, task);
+		is_whole &= !task->has_ended;
+		*ret += task->cpu_ns;
+	}
+	return is_whole;
+}
+
+static bool read_cgroup_clocks(const struct perf_meter *meter, uint64_t *ret)
+{
+	bool is_whole = true;
+
+	vec_each(dir, &meter->sampler->cgroup_dirs) {
+		uint64_t ns = 0;
+
+		is_whole &= cgroup_read_usage(*dir, "/", &ns) == 0;
+		*ret += ns;
+	}
+	return is_whole;
+}
+
+static bool read_cpu_clocks(const struct perf_meter *meter, uint64_t *ret)
+{
+	const struct sampler *sampler = meter->sampler;
+	auto_buffer struct buffer text = { 0 };
+	struct cursor stat = read_text_at(sampler->home->proc, "stat", MAX_STAT_BYTES, &text);
+	uint64_t unused;
+	size_t online = cpus_unused_ticks(stat, sampler->options->cpus, &unused);
+	size_t sampled = 0;
+
+	vec_each(cpu, &sampler->cpus)
+		sampled += sampler_uses_cpu(sampler, cpu->number);
+	*ret = online * monotonic_ns() - ticks_to_ns(unused);
+	return online == sampled;
+}
+
+/* Only differences mean anything. */
+static bool read_clocks(struct perf_meter *meter, uint64_t *ret)
+{
+	*ret = 0;
+	if (!meter->has_clocks)
+		return false;
+	if (meter->meter.scope == ACCOUNT_CPUS)
+		return read_cpu_clocks(meter, ret);
+	return meter->tasks.len ? read_task_clocks(meter, ret) : read_cgroup_clocks(meter, ret);
+}
+
+static uint64_t read_counters(const struct perf_meter *meter)
+{
+	uint64_t ns = 0;
+
+	vec_each(fd, &meter->counters)
+		ns += event_read(*fd).count;
+	return ns;
+}
+
+/* Clocks that are not whole still bound the time from below, and so make up for what the counters
+ * miss. They learn of a child's whole life at once, which must not all land in that one second. */
+static void read_cpu_time(struct perf_meter *meter)
+{
+	uint64_t *total = &meter->reading.cpu_ns;
+	uint64_t counted = read_counters(meter) - meter->counters_ns;
+	uint64_t clocks;
+	bool is_whole = read_clocks(meter, &clocks);
+
+	clocks -= meter->first_clocks_ns;
+	if ((int64_t)clocks < 0)
+		clocks = 0;
+	meter->counters_ns += counted;
+	meter->has_failed |= !is_whole && !meter->counters.len;
+	if (is_whole)
+		*total = max_u64(*total, clocks);
+	else
+		*total = max_u64(*total + counted, min_u64(clocks, *total + counted + counted / 2));
+}
+
+static const struct sampled_event *metered_event(const struct perf_meter *meter)
+{
+	return &meter->sampler->events.items[meter->meter.kind];
+}
+
+/* A clock counts on in the mode that it does not sample, and other events' periods do not add up
+ * to their count. */
+static bool can_find_missed(const struct perf_meter *meter)
+{
+	const struct event_spec *spec = &metered_event(meter)->spec;
+
+	return meter->sampler->info.follows_tasks &&
+	       (event_spec_is_cycles(spec) ||
+	        (event_spec_is_clock(spec) && !spec->exclude_kernel && !spec->exclude_user));
+}
+
+/* A thread has an event for each CPU, and each is part of the way to its next sample when the
+ * thread ends. Whatever is unsampled beyond that has another cause. */
+static void find_missed(struct perf_meter *meter)
+{
+	const struct sampler *sampler = meter->sampler;
+	uint64_t period = meter->longest_period ? meter->longest_period : NS_PER_S;
+	uint64_t most = meter->exits * sampler->cpus.len * period;
+	uint64_t known = meter->sampled_weight + meter->unsampled_weight;
+	uint64_t counted = 0;
+
+	if (!meter->exits || !can_find_missed(meter))
+		return;
+	meter->exits = 0;
+	vec_each(event, &sampler->fds.held) {
+		struct event_reading reading =
+			event->is_side_band ? (struct event_reading){ 0 } : event_read(event->fd);
+
+		if (map_get(&sampler->event_by_id, reading.id) == metered_event(meter))
+			counted += reading.count;
+	}
+	if (counted <= known)
+		return;
+	meter->unsampled_weight += counted - known;
+	meter->reading.missed_weight += min_u64(counted - known, most);
+}
+
+static bool read_meter(struct cpu_meter *base, struct cpu_reading *ret)
+{
+	struct perf_meter *meter = (struct perf_meter *)base;
+
+	if (!meter->is_stopped)
+		read_cpu_time(meter);
+	find_missed(meter);
+	*ret = meter->reading;
+	return !meter->has_failed;
+}
+
+static bool is_at_or_below(const char *path, const char *top)
+{
+	struct cursor names = cur_of_text(top);
+	struct cursor rest = cur_of_text(path + strspn(path, "/"));
+
+	while (names.left) {
+		auto_free char *name = cur_dup(cur_until(&names, '/'));
+
+		if (*name && !cur_equals(cur_until(&rest, '/'), name))
+			return false;
+	}
+	return true;
+}
+
+static bool covers(const struct cpu_meter *base, const char *cgroup)
+{
+	const struct sampler *sampler = ((const struct perf_meter *)base)->sampler;
+
+	if (sampler->info.follows_tasks || sampler->options->cpus)
+		return false;
+	vec_each(top, &sampler->options->cgroups) {
+		if (is_at_or_below(cgroup, *top))
+			return true;
+	}
+	return !sampler->options->cgroups.len;
+}
+
+/* A task that has just ended is no failure. */
+static void open_counter(struct perf_meter *meter, const struct perf_event_attr *attr, int target,
+                         int cpu)
+{
+	const struct sampler *sampler = meter->sampler;
+
+	if (meter->counters.len >= sampler->max_held_fds / DESCRIPTOR_SHARE) {
+		meter->has_failed = true;
+		return;
+	}
+
+	int fd = perf_open(attr, target, cpu, sampler->cgroup_dirs.len ? PERF_FLAG_PID_CGROUP : 0);
+
+	if (fd >= 0)
+		vec_push(&meter->counters, fd);
+	else
+		meter->has_failed |= errno != ESRCH;
+}
+
+/* `target` is a thread, or a cgroup's descriptor. */
+static void open_counters(struct perf_meter *meter, int target, bool inherits)
+{
+	const struct sampler *sampler = meter->sampler;
+	struct perf_event_attr attr = attr_quiet(sampler->features);
+
+	attr.config = sampler->cgroup_dirs.len ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_TASK_CLOCK;
+	attr.inherit = inherits;
+	attr.disabled = 0;
+	if (!sampler->cgroup_dirs.len && !sampler->options->cpus) {
+		open_counter(meter, &attr, target, -1);
+		return;
+	}
+	vec_each(cpu, &sampler->cpus) {
+		if (sampler_uses_cpu(sampler, cpu->number))
+			open_counter(meter, &attr, target, cpu->number);
+	}
+}
+
+/* For -t the sampler lists the threads' processes too, but does not sample them. */
+static bool is_sampled_whole(const struct sampler *sampler, uint32_t pid)
+{
+	vec_each(id, &sampler->options->pids) {
+		if (proc_process_of(sampler->home, *id) == pid)
+			return true;
+	}
+	return !sampler->options->tids.len;
+}
+
+/* All threads are listed before any has a counter, so none both inherits one and gets its own. */
+static void meter_tasks(struct perf_meter *meter)
+{
+	const struct sampler *sampler = meter->sampler;
+	auto_vec pid_list threads = { 0 };
+
+	vec_each(pid, &sampler->info.processes) {
+		auto_vec pid_list own = { 0 };
+
+		if (!is_sampled_whole(sampler, *pid))
+			continue;
+		vec_push(&meter->tasks, (struct metered_task){ .id = *pid });
+		proc_list_threads(sampler->home, *pid, &own);
+		if (!own.len)
+			vec_push(&own, *pid);
+		vec_each(tid, &own)
+			vec_push(&threads, *tid);
+	}
+	vec_each(tid, &threads)
+		open_counters(meter, (int)*tid, true);
+	vec_each(tid, &sampler->options->tids) {
+		if (pid_list_has(&threads, *tid))
+			continue;
+		vec_push(&threads, *tid);
+		vec_push(&meter->tasks, (struct metered_task){ .id = *tid, .is_thread = true });
+		open_counters(meter, (int)*tid, false);
+	}
+}
+
+/* The first that measures time, or else the first that is neither a probe nor a wait; or -1. */
+static int choose_event(const struct sampler *sampler)
+{
+	int first = -1;
+
+	for (int kind = 0; kind < (int)sampler->events.len; kind++) {
+		const struct sampled_event *event = &sampler->events.items[kind];
+
+		if (!event_spec_is_plain(&event->spec) || event->attr.context_switch)
+			continue;
+		if (event_spec_unit(&event->spec) != UNIT_COUNT)
+			return kind;
+		first = first < 0 ? kind : first;
+	}
+	return first;
+}
+
+/* In another pid namespace, most of what runs on the CPUs is not sampled. */
+static bool sees_all_tasks(const struct sampler *sampler)
+{
+	auto_close int self = ns_open_process(sampler->home, (uint32_t)getpid());
+
+	return proc_namespaces(self).pid == INITIAL_PID_NAMESPACE;
+}
+
+static void close_counters(struct perf_meter *meter)
+{
+	vec_each(fd, &meter->counters)
+		close_fd(fd);
+	vec_free(&meter->counters);
+}
+
+bool perf_meter_open(struct perf_meter *meter, const struct sampler *sampler)
+{
+	bool has_target = sampler->info.follows_tasks || sampler->cgroup_dirs.len;
+	int kind = choose_event(sampler);
+
+	if (kind < 0)
+		return false;
+	meter->meter = (struct cpu_meter){ .kind = (uint32_t)kind,
+		                           .scope = has_target ? ACCOUNT_TARGET : ACCOUNT_CPUS,
+		                           .covers = covers,
+		                           .read = read_meter };
+	meter->sampler = sampler;
+	meter->has_clocks = has_target ? !sampler->options->cpus : sees_all_tasks(sampler);
+	if (sampler->info.follows_tasks)
+		meter_tasks(meter);
+	/* These outlast a cgroup that is removed. */
+	vec_each(dir, &sampler->cgroup_dirs)
+		open_counters(meter, *dir, false);
+	/* Some counters are worse than none, and the clocks may do alone. */
+	if (meter->has_failed)
+		close_counters(meter);
+	meter->has_failed = false;
+	return true;
+}
+
+void perf_meter_start(struct perf_meter *meter)
+{
+	meter->counters_ns = read_counters(meter);
+	meter->meter.started_at = monotonic_ns();
+	read_clocks(meter, &meter->first_clocks_ns);
+}
+
+static bool is_listed(const struct perf_meter *meter, uint32_t pid)
+{
+	return pid_list_has(&meter->sampler->info.processes, pid);
+}
+
+void perf_meter_see_side_band(struct perf_meter *meter, const struct event *event)
+{
+	meter->has_children |= event->type == EVENT_GAP ||
+	                       (event->type == EVENT_FORK && event->pid != event->parent.pid);
+	if (event->type != EVENT_EXIT || !meter->tasks.len)
+		return;
+	meter->exits++;
+	if (event->pid == event->tid && !is_listed(meter, event->pid) &&
+	    !(meter->has_clocks && follows_command(meter)))
+		meter->reading.unseen_exits++;
+}
+
+void perf_meter_see_sample(struct perf_meter *meter, const struct event *event)
+{
+	if (!meter->tasks.len ||
+	    map_get(&meter->sampler->event_by_id, event->id) != metered_event(meter))
+		return;
+
+	uint64_t period = event->sample.period ? event->sample.period
+	                                       : metered_event(meter)->attr.sample_period;
+
+	meter->sampled_weight += period;
+	meter->longest_period = max_u64(meter->longest_period, period);
+}
+
+void perf_meter_stop(struct perf_meter *meter)
+{
+	if (meter->sampler)
+		read_cpu_time(meter);
+	meter->is_stopped = true;
+}
+
+void perf_meter_close(struct perf_meter *meter)
+{
+	close_counters(meter);
+	vec_free(&meter->tasks);
+}

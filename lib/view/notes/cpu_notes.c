@@ -1,0 +1,89 @@
+#include "view/notes/cpu_notes.h"
+
+#include "base/number.h"
+
+static const struct {
+	enum doubt doubt;
+	const char *reason;
+} reasons[] = {
+	{ DOUBT_LOSSES, "samples were lost or throttled: record with a lower -F" },
+	{ DOUBT_SHORT_THREADS, "the samples miss short threads: record with -G or -a" },
+	{ DOUBT_EXITS, "it lacks what short processes take to exit: record with -G or -a" },
+	{ DOUBT_ONE_MODE, "only one of user mode and the kernel was sampled: record both, as root "
+	                  "and without :u or :k" },
+	{ DOUBT_BARE_CYCLES,
+	  "it is a count of samples of cycles, which can be several times off for "
+	  "work in short bursts: record with -e cpu-clock" },
+};
+
+static void add_short_threads(const struct profile *profile, const struct filter *filter,
+                              struct string_set *notes)
+{
+	auto_buffer struct buffer note = { 0 };
+	struct cpu_timer timer;
+	double missed = 0;
+	double used = 0;
+
+	cpu_timer_init(&timer, profile, filter, SUM_OF_CODE);
+	for (row_id host = 0; host < profile_count(profile, TABLE_HOST); host++) {
+		if (timer.runs[host].doubts & DOUBT_SHORT_THREADS) {
+			missed += timer.runs[host].missed_seconds;
+			used += timer.runs[host].seconds;
+		}
+	}
+	cpu_timer_deinit(&timer);
+	if (used == 0)
+		return;
+	buffer_printf(&note,
+	              "The samples miss %.2f s of the %.2f s of CPU time used (%.0f%%), because "
+	              "threads ended before their next sample was due. Their code is undercounted: "
+	              "record their cgroup with -G, or the machine with -a.",
+	              missed, used, 100 * missed / used);
+	string_set_add(notes, buffer_text(&note));
+}
+
+static unsigned doubts_of(struct cpu_time time)
+{
+	return cpu_time_is_estimate(time) ? time.doubts : 0;
+}
+
+static void add_reasons(const char *subject, unsigned doubts, struct string_set *notes)
+{
+	for (size_t i = 0; i < COUNT_OF(reasons); i++) {
+		auto_buffer struct buffer note = { 0 };
+
+		if (!(doubts & reasons[i].doubt))
+			continue;
+		buffer_printf(&note, "%s an estimate, because %s.", subject, reasons[i].reason);
+		string_set_add(notes, buffer_text(&note));
+	}
+}
+
+struct cpu_figures cpu_figures_of(const struct query *query)
+{
+	return (struct cpu_figures){ cpu_time_of_runs(query->profile, query->filter),
+		                     containers_of(query) };
+}
+
+void cpu_notes_add(const struct query *query, const struct cpu_figures *figures,
+                   struct string_set *notes)
+{
+	unsigned doubts = doubts_of(figures->busy);
+
+	if (!query->filter->off_cpu) {
+		add_short_threads(query->profile, query->filter, notes);
+		vec_each(use, &figures->containers)
+			doubts |= doubts_of(use->time);
+	}
+	add_reasons("A figure of cores with " ESTIMATE_MARK " is", doubts, notes);
+}
+
+void cpu_notes_add_for_code(const struct profile *profile, const struct filter *filter,
+                            unsigned ignored, struct string_set *notes)
+{
+	unsigned doubts = doubts_of(cpu_time_of_code(profile, filter)) & ~ignored;
+
+	if (doubts & DOUBT_SHORT_THREADS)
+		add_short_threads(profile, filter, notes);
+	add_reasons("The CPU time is", doubts & ~(unsigned)DOUBT_SHORT_THREADS, notes);
+}
