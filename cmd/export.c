@@ -48,6 +48,8 @@ static int run_export(void *data, const word_list *operands, struct error *err)
 	input_warn_if_incomplete(&input);
 	if (format->holds_one_event)
 		input_keep_one_event(&input);
+	/* Cycles are exported as cycles, and not as time. */
+	input_warn_of_estimates(&input, DOUBT_BARE_CYCLES | DOUBT_ONE_MODE);
 
 	FILE *out = destination_open(settings->output, err);
 

@@ -31,6 +31,7 @@ static int run_flame(void *data, const word_list *operands, struct error *err)
 		return -1;
 	input_warn_if_incomplete(&input);
 	input_keep_one_event(&input);
+	input_warn_of_estimates(&input, 0);
 	flame_init(&flame, &input.profile, &input.filter);
 	input_deinit(&input);
 

@@ -78,6 +78,19 @@ void input_warn_if_incomplete(const struct input *input)
 	print_log(buffer_cursor(&notes));
 }
 
+void input_warn_of_estimates(const struct input *input, unsigned ignored)
+{
+	auto_buffer struct buffer log = { 0 };
+	struct string_set notes;
+
+	string_set_init(&notes);
+	cpu_notes_add_for_code(&input->profile, &input->filter, ignored, &notes);
+	for (size_t i = 1; i < notes.strings.len; i++)
+		buffer_printf(&log, "prof: %s\n", notes.strings.items[i]);
+	print_log(buffer_cursor(&log));
+	string_set_deinit(&notes);
+}
+
 void input_keep_one_event(struct input *input)
 {
 	const struct profile *profile = &input->profile;

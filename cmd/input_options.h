@@ -3,6 +3,7 @@
 
 #include "cmd/debug_options.h"
 #include "load/input.h"
+#include "view/notes/cpu_notes.h"
 
 extern const struct option input_options[];
 extern const struct option naming_options[];
@@ -12,5 +13,7 @@ int input_init(struct input *input, const struct input_settings *settings,
                const struct naming_settings *naming, const word_list *operands, struct error *err);
 /* For commands whose output has no place for notes: says on stderr what is missing. */
 void input_warn_if_incomplete(const struct input *input);
+/* For a command that shows the CPU time of functions. `ignored` is a set of enum doubt. */
+void input_warn_of_estimates(const struct input *input, unsigned ignored);
 /* For outputs that hold one event: keeps the first, and says so if there were others. */
 void input_keep_one_event(struct input *input);

@@ -5,6 +5,7 @@
  *   3. Seek the names and lines that the recorder lacked. This edits frames and images in place.
  *   4. Give inlined calls frames of their own, from the lines of step 3. This renumbers stacks.
  *   5. Make the filter. It has an entry for each event, task and stack, so none is added later.
+ *      The same goes for the index of the accounts, and containers.
  *   6. Demangle the functions' names in place, last, because the filter matches both forms.
  *
  * A table finds an equal row by a hash that it took when the row was added. Once a row has been
@@ -19,6 +20,7 @@
 #include "load/late_names.h"
 #include "load/rewrite.h"
 #include "store/reader.h"
+#include "view/accounts.h"
 
 static int read_all(const word_list *files, const word_list *operands,
                     const struct reading *reading, struct error *err)
@@ -124,6 +126,7 @@ static int make_filter(struct input *input, const struct input_settings *setting
 		.readable = readable,
 	};
 
+	accounts_index(profile);
 	if (filter_init(&input->filter, profile, &spec, err) < 0)
 		return -1;
 	if (demangles)

@@ -130,8 +130,12 @@ static int read_cpu(struct machine *machine, const char *cgroup, struct cgroup_c
 {
 	const struct host_view *host = &machine->host;
 
-	if (cgroup_read_cpu(host->cpu_cgroups, cgroup, ret) == 0)
+	if (cgroup_read_cpu(host->cpu_cgroups, cgroup, ret) == 0) {
+		/* A hybrid host may account CPU time only in its v2 hierarchy. */
+		if (!ret->usage_ns)
+			cgroup_read_usage(host->perf_cgroups, cgroup, &ret->usage_ns);
 		return 0;
+	}
 	return fail_with(cgroup_is_gone(host->cpu_cgroups, cgroup) &&
 	                                 cgroup_is_gone(host->perf_cgroups, cgroup)
 	                         ? ENOENT

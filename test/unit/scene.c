@@ -127,6 +127,7 @@ FILE *start_output(struct scene *scene, struct filter *filter)
 {
 	struct error err;
 
+	accounts_index(&scene->profile);
 	CHECK_EQ(filter_init(filter, &scene->profile, &scene->spec, &err), 0);
 	free(scene->text);
 	return open_memstream(&scene->text, &scene->text_len);
