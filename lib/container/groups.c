@@ -126,9 +126,31 @@ void group_mark_exited(struct group *group)
 	}
 }
 
-static struct group *cgroup_for(struct groups *groups, uint64_t id, const char *path)
+/* The kernel's records give a path from the true root, and /proc from that of our cgroup namespace.
+ * So of two paths of one cgroup, one ends with the other. */
+static bool may_be_same_cgroup(const char *path, const char *other)
+{
+	return strcmp(path, "/") == 0 || strcmp(other, "/") == 0 ||
+	       cur_ends_with(cur_of_text(path), other) || cur_ends_with(cur_of_text(other), path);
+}
+
+/* An old kernel gives the inode number of a cgroup that was removed to the next one. */
+static struct group *find_id(const struct groups *groups, uint64_t id, const char *path)
 {
 	struct group *group = id ? map_get(&groups->by_id, id) : NULL;
+
+	/* A kernel that tells of new cgroups or has their ids in samples never uses one again. */
+	if (!group || group->born_at || group->id_was_sampled)
+		return group;
+	if (!group->has_exited && may_be_same_cgroup(group->path, path))
+		return group;
+	group_mark_exited(group);
+	return NULL;
+}
+
+static struct group *cgroup_for(struct groups *groups, uint64_t id, const char *path)
+{
+	struct group *group = find_id(groups, id, path);
 
 	if (!group)
 		group = find_path(groups, path, strlen(path));

@@ -81,6 +81,37 @@ TEST(a_path_and_a_cid_used_again_make_another_container)
 	groups_deinit(&world.groups);
 }
 
+TEST(an_inode_number_used_again_makes_another_container)
+{
+	struct namespaces namespaces = { 1, 2, 3 };
+	struct world world;
+
+	world_init(&world);
+
+	struct group *first = start(&world, 100, DOCKER, 10, namespaces);
+	struct group *second = start(&world, 101, "/lxc/next", 10, namespaces);
+
+	CHECK(first && second && first != second);
+	CHECK_TEXT(second->names.name, "next");
+	CHECK(first->has_exited && !second->has_exited);
+	group_mark_exited(second);
+	CHECK(!start(&world, 102, "/lxc/next", 10, namespaces)->has_exited);
+	groups_deinit(&world.groups);
+}
+
+TEST(a_cgroup_seen_from_two_namespaces_is_one_container)
+{
+	struct namespaces namespaces = { 1, 2, 3 };
+	struct world world;
+
+	world_init(&world);
+
+	const struct group *first = start(&world, 100, "/node" DOCKER, 10, namespaces);
+
+	CHECK(first && first == start(&world, 100, DOCKER, 10, namespaces));
+	groups_deinit(&world.groups);
+}
+
 TEST(a_sub_cgroup_belongs_to_its_container)
 {
 	struct namespaces namespaces = { 1, 2, INITIAL_CGROUP_NAMESPACE };
