@@ -38,6 +38,7 @@ static const char *const host_paths[] = {
 	"v1/cpu.cfs_quota_us",
 	"v1/cpu.cfs_period_us",
 	"v1/cpu.stat",
+	"v1/cpuacct.usage",
 	"cache/.build-id/01/23456789abcdef0123456789abcdef01234567/prof-probes",
 	NULL,
 };
@@ -106,6 +107,8 @@ static void read_cgroups(struct cursor input)
 	free(cgroup_mount_of(scratch_root(), SCRATCH_FILE, "cpu"));
 	cgroup_read_cpu(scratch_root(), "/v1", &cpu);
 	cgroup_read_cpu(scratch_root(), "/v2", &cpu);
+	cgroup_read_usage(scratch_root(), "/v1", &cpu.usage_ns);
+	cpus_unused_ticks(input, NULL, &cpu.usage_ns);
 	cgroup_path_hints(path);
 	runtime_parse_cgroup(path, &names);
 	container_names_deinit(&names);

@@ -1,0 +1,127 @@
+"""Cores against getrusage, for each kind of target, and the notes on what the samples miss."""
+
+import re
+
+import pytest
+
+from harness.cpu_time import TOLERANCE, seconds_of, used_by
+from harness.prof import resume, suspend, wait_for_flush
+
+BURSTS = 1200
+
+
+@pytest.fixture
+def bursts(workload):
+    return workload("bursts", "-static", "-pthread")
+
+
+def cpu_notes(report):
+    return [note for note in report.notes if "samples miss" in note or "an estimate" in note]
+
+
+def assert_agrees(report, output, figures=None):
+    seconds = seconds_of(report, figures or report.recording)
+    assert seconds == pytest.approx(used_by(output), rel=TOLERANCE)
+
+
+def follow(prof, running, *options):
+    recorder = prof.start(*options)
+    running.work()
+    recorder.stop()
+    return running.finish().stderr
+
+
+@pytest.mark.parametrize("mode, event", [("naps", "cpu-clock"), ("forks", "page-faults"),
+                                         ("threads", "cpu-clock:u")])
+def test_a_command_has_its_cpu_time_with_any_event(prof, bursts, mode, event):
+    output = prof.run("-e", event, bursts, mode, BURSTS).stderr
+
+    report = prof.report()
+    assert_agrees(report, output)
+    assert_agrees(report, output, report.containers[0])
+    assert cpu_notes(report) == []
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("option", ["-p", "-t"])
+def test_a_process_or_thread_has_its_cpu_time(prof, processes, bursts, option):
+    running = processes.gated(bursts, "naps", BURSTS)
+    output = follow(prof, running, option, running.pid, "-e", "context-switches")
+
+    assert_agrees(prof.report(), output)
+
+
+def test_a_very_short_command_has_no_note(prof):
+    assert cpu_notes(prof.record("sh", "-c", "/bin/true; /bin/true")) == []
+
+
+@pytest.mark.parametrize("mode", ["threads", "forks"])
+def test_short_threads_are_counted_and_a_cgroup_samples_them(prof, processes, cgroup, bursts, mode):
+    options = ("-e", "cpu-clock", "-F", 199)
+    running = processes.gated(*cgroup.command(bursts, mode, BURSTS))
+    by_cgroup = prof.start(*options, "-G", cgroup.name, output="cgroup.data")
+    output = follow(prof, running, *options, "-p", running.pid)
+    by_cgroup.stop()
+
+    report = prof.report()
+    missed, used = map(float, re.search(r"miss ([\d.]+) s of the ([\d.]+) s .* -G",
+                                        cpu_notes(report)[0]).groups())
+    assert used - missed == pytest.approx(report.recording["samples"] / 199, abs=0.15 * used)
+    assert "The samples miss" in prof.run("flame").stderr
+    if mode == "threads":
+        assert_agrees(report, output)
+    else:
+        assert report.recording["cores_estimated"]
+    advised = prof.report("cgroup.data")
+    assert_agrees(advised, output)
+    assert cpu_notes(advised) == []
+    assert advised.samples(sym="burst") > 0
+
+
+@pytest.mark.root
+def test_both_modes_end_the_estimate_of_one(prof, bursts):
+    def note_on_a_function(event):
+        prof.run("-e", event, bursts, "naps", 200)
+        return cpu_notes(prof.report("--symbols", "burst"))
+
+    assert "without :u" in note_on_a_function("cpu-clock:u")[0]
+    assert note_on_a_function("cpu-clock") == []
+
+
+@pytest.mark.root
+def test_lost_samples_still_count(prof, processes, bursts):
+    def record(frequency):
+        running = processes.gated(bursts, "naps", BURSTS)
+        recorder = prof.start("-e", "cpu-clock", "-F", frequency, "-p", running.pid)
+        suspend(recorder)
+        running.work()
+        resume(recorder).stop()
+        assert_agrees(prof.report(), running.finish().stderr)
+        return cpu_notes(prof.report("--symbols", "burst"))
+
+    [note] = record(10_000)
+    assert "samples were lost" in note and "lower -F" in note
+    assert record(199) == []
+
+
+def test_each_container_has_the_time_of_its_cgroup(prof, container, cgroup, bursts, tmp_path):
+    early, late = (container({"/bursts": bursts}, parent=cgroup.name) for _ in range(2))
+    running = early.gated("/bursts", "threads", BURSTS)
+    recorder = prof.start("-e", "context-switches", "-G", cgroup.name)
+    wait_for_flush(tmp_path / "prof.data")
+    running.work()
+    other = late.held("/bursts", "naps", 100)
+    recorder.stop()
+    other.finish()
+
+    report = prof.report()
+    assert_agrees(report, running.finish().stderr, report.container(early.name))
+
+
+def test_when_cpu_sees_threads_that_are_too_short_for_a_sample(prof, processes, bursts):
+    running = processes.start(bursts, "threads", 10**7)
+    recorder = processes.start(prof.path, "-p", running.pid, "--when-cpu", 0.05, "-d", 0.1)
+    recorder.finish()
+    running.kill()
+
+    assert prof.report().recording["cores"] > 0
