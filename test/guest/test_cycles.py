@@ -6,6 +6,8 @@ import pytest
 from harness.build import ROOT
 from harness.cpu_time import TOLERANCE, seconds_of, used_by
 
+# The guest's clock goes by its instructions, so that the bursts stay short on a busy machine.
+STEADY_CLOCK = ("-icount", "shift=1,sleep=off")
 RECORD = """
     mount -t cgroup2 cgroup2 /sys/fs/cgroup
     echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
@@ -16,7 +18,7 @@ RECORD = """
     follow() {
         name=$1
         shift
-        WORKLOAD_GATE=1 contain box naps 3000 <gate >$name.ready 2>$name.used &
+        WORKLOAD_GATE=1 contain box naps 2000 <gate >$name.ready 2>$name.used &
         exec 3>gate
         until [ -s $name.ready ]; do sleep 0.1; done
         prof $lightly -o $name.data $(echo "$@" | sed "s/PID/$(pidof app)/") 3>&- &
@@ -31,8 +33,8 @@ RECORD = """
         wait
     }
 
-    prof $lightly -o command.data /images/box/app naps 3000 2>command.used
-    prof $lightly -o threads.data /images/box/app threads 1000 2>threads.used
+    prof $lightly -o command.data /images/box/app naps 2000 2>command.used
+    prof $lightly -o threads.data /images/box/app threads 2000 2>threads.used
     follow process -p PID
     follow thread -t PID
     follow cgroup -G box
@@ -48,7 +50,7 @@ def outcome(guest, workload):
     arm64 = guest("arm64")
     files = {"/images/box/app": arm64.workload(workload, "bursts"),
              "/bin/contain": ROOT / "test" / "guest" / "contain.sh"}
-    return arm64.run(RECORD, files, cpus=1)
+    return arm64.run(RECORD, files, cpus=1, qemu=STEADY_CLOCK)
 
 
 @pytest.mark.parametrize("target", ["command", "threads", "process", "thread", "cgroup",

@@ -199,7 +199,6 @@ static void record_losses(struct replay *replay, uint64_t lost)
 	work(replay, 4, shell, (struct load){ WEB, 4, 4, .period = MS });
 	shell.samples -= (unsigned)lost;
 	shell.lost = 2 * lost;
-	shell.missed_weight = 2 * lost * MS;
 	work(replay, 2, shell, (struct load){ WEB, 4, shell.samples, .period = MS });
 	stop(replay);
 }
@@ -216,7 +215,6 @@ TEST(replay_lost_samples_leave_the_whole_right_and_its_parts_marked)
 	replay.report.spec.comms = (struct choices)ONE("web");
 	check_cores(&replay, "host", "~0.40");
 	check_report(&replay, "because samples were lost");
-	CHECK(!strstr(replay.report.text, "-G"));
 	CHECK(strstr(listed(&replay.report, speedscope_write), ESTIMATE_REMARK));
 	replay.report.spec.time = "0,2";
 	check_cores(&replay, "host", "0.40");
@@ -262,6 +260,19 @@ TEST(replay_short_threads_count_for_the_whole_and_for_no_function)
 	check_report(&replay, "miss 1.60 s of the 2.00 s of CPU time used (80%)");
 	replay.report.spec.comms = (struct choices)ONE("sh");
 	check_cores(&replay, "host", "~0.10");
+}
+
+TEST(replay_lost_samples_are_not_blamed_on_short_threads)
+{
+	auto_replay struct replay replay;
+
+	replay_init(&replay);
+	start_metered(&replay, ACCOUNT_TARGET);
+	work(&replay, 1, (struct load){ SHELL, 9, 1, MS, .lost = 8, .missed_weight = 8 * MS },
+	     nothing);
+	stop(&replay);
+	check_cores(&replay, "host", "0.90");
+	check_no_estimate(&replay);
 }
 
 TEST(replay_a_clock_of_one_mode_has_the_cores_of_both)

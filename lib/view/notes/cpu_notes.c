@@ -83,7 +83,7 @@ void cpu_notes_add_for_code(const struct profile *profile, const struct filter *
 {
 	unsigned doubts = doubts_of(cpu_time_of_code(profile, filter)) & ~ignored;
 
-	if (doubts & DOUBT_SHORT_THREADS)
+	if (!filter->off_cpu)
 		add_short_threads(profile, filter, notes);
 	add_reasons("The CPU time is", doubts & ~(unsigned)DOUBT_SHORT_THREADS, notes);
 }

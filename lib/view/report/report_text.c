@@ -15,6 +15,8 @@
 #define PAGE_WIDTH 100
 #define MAX_HOSTS_NAMED 3
 #define PROMPT_LINES 1
+/* With less CPU time than this, a target needs no other reason to have no sample. */
+#define IDLE_SECONDS 0.1
 
 /* Lines that start with '#', broken between pieces. */
 struct comment {
@@ -158,13 +160,15 @@ static void write_header(const struct query *query, struct cpu_time busy, FILE *
 	end_comment(&comment);
 }
 
-static void write_selection(const struct query *query, FILE *out)
+static void write_selection(const struct query *query, struct cpu_time busy, FILE *out)
 {
 	auto_buffer struct buffer text = { 0 };
 
 	if (!query->filter->candidates && query->calls) {
 		buffer_put_text(&text,
 		                "No branches: the target was idle, or never reached --from.");
+	} else if (!query->filter->candidates && busy.seconds > IDLE_SECONDS) {
+		buffer_put_text(&text, "No samples, though the target was not idle.");
 	} else if (!query->filter->candidates) {
 		buffer_put_text(&text, "No samples: the target was idle, or ran too briefly. "
 		                       "Record for longer, or with a higher -F.");
@@ -220,7 +224,7 @@ static void write_footer(const struct query *query, const struct cpu_figures *fi
 static void write_top(const struct query *query, const struct cpu_figures *figures, FILE *out)
 {
 	write_header(query, figures->busy, out);
-	write_selection(query, out);
+	write_selection(query, figures->busy, out);
 	if (!query->calls)
 		report_write_containers(query, &figures->containers, out);
 }

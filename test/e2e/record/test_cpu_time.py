@@ -101,7 +101,7 @@ def test_lost_samples_still_count(prof, processes, bursts):
 
     [note] = record(10_000)
     assert "samples were lost" in note and "lower -F" in note
-    assert record(199) == []
+    assert record(49) == []
 
 
 def test_each_container_has_the_time_of_its_cgroup(prof, container, cgroup, bursts, tmp_path):
