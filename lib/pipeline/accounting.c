@@ -18,6 +18,9 @@ void accounting_start(struct accounting *accounting, struct cpu_meter *meter)
 void accounting_add_sample(struct accounting *accounting, const struct bound_sample *sample)
 {
 	uint64_t time = sample->row.time;
+	/* Late in its exit a task has only the group that it is counted for. */
+	struct group *group =
+		sample->groups.cgroup ? sample->groups.cgroup : sample->groups.counted;
 	bool is_inside = false;
 
 	if (!accounting->meter || sample->kind != accounting->meter->kind)
@@ -25,7 +28,7 @@ void accounting_add_sample(struct accounting *accounting, const struct bound_sam
 	accounting->newest_time = max_u64(accounting->newest_time, time);
 	cpu_account_add_sample(&accounting->run, time, sample->row.weight);
 	/* A cgroup's CPU time includes that of the cgroups below it. */
-	for (struct group *group = sample->groups.cgroup; group; group = group->owner) {
+	for (; group; group = group->owner) {
 		cpu_account_add_sample(&group->account, time, sample->row.weight);
 		group->account.has_inner_container |= is_inside;
 		is_inside |= group->names.name != NULL;

@@ -59,7 +59,6 @@ def test_cores_agree_with_getrusage(outcome, prof, target):
     report = prof.report(outcome.out / f"{target}.data")
     figures = report.container("host" if target in ("command", "threads") else "box")
 
-    print("FIG", target, used_by(outcome.text(f"{target}.used")), figures["cores"] * report.recording["seconds"], report.recording, report.containers, report.notes)
     assert report.recording["event"] == "cycles"
     assert seconds_of(report, figures) == pytest.approx(used_by(outcome.text(f"{target}.used")),
                                                         rel=TOLERANCE)
