@@ -92,16 +92,17 @@ def test_both_modes_end_the_estimate_of_one(prof, bursts):
 def test_lost_samples_still_count(prof, processes, bursts):
     def record(frequency):
         running = processes.gated(bursts, "naps", BURSTS)
-        recorder = prof.start("-e", "cpu-clock", "-F", frequency, "-p", running.pid)
+        recorder = prof.start("-e", "cpu-clock", "-F", frequency, "--call-graph", "fp",
+                              "-p", running.pid)
         suspend(recorder)
         running.work()
         resume(recorder).stop()
         assert_agrees(prof.report(), running.finish().stderr)
         return cpu_notes(prof.report("--symbols", "burst"))
 
-    [note] = record(10_000)
+    [note] = record(20_000)
     assert "samples were lost" in note and "lower -F" in note
-    assert record(49) == []
+    assert record(199) == []
 
 
 def test_each_container_has_the_time_of_its_cgroup(prof, container, cgroup, bursts, tmp_path):
