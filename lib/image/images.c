@@ -1,6 +1,7 @@
 #include "image/images.h"
 
 #include "base/alloc.h"
+#include "base/budget.h"
 #include "base/hash.h"
 #include "base/number.h"
 #include "base/sort.h"
@@ -125,6 +126,8 @@ static enum image_gap keep_tables(struct images *images, struct image *image,
 
 	if (tables->gap == GAP_UNPROVEN)
 		return GAP_UNPROVEN;
+	if (tables->gap == GAP_OVER_BUDGET && !bytes)
+		return GAP_OVER_BUDGET;
 	shares_take(&images->loaded_bytes, image->container, bytes);
 	if (image->container && bytes &&
 	    !shares_have_room(&images->loaded_bytes, image->container, MAX_TABLES_BYTES)) {
@@ -208,8 +211,9 @@ void images_trim(struct images *images)
 	vec_sort(&resting, by_last_use, NULL);
 	vec_each(entry, &resting) {
 		struct image *image = *entry;
-		bool over_budget = shares_must_yield(&images->loaded_bytes, image->container,
-		                                     TABLES_BUDGET_BYTES);
+		bool over_budget =
+			shares_must_yield(&images->loaded_bytes, image->container,
+		                          budget_bytes(BUDGET_IDLE_TABLES, TABLES_BUDGET_BYTES));
 
 		if (!image->users &&
 		    (over_budget || image->used_in + IDLE_PERIODS < images->period))

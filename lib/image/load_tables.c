@@ -4,8 +4,10 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "base/budget.h"
 #include "base/clock.h"
 #include "base/hash.h"
+#include "image/table_costs.h"
 
 #define MAX_CODE_BYTES (256 * MIB)
 
@@ -18,6 +20,33 @@ struct loading {
 	struct buffer *log;
 	uint64_t debug_stamp;
 };
+
+static bool reserve(struct image_tables *tables, uint64_t bytes)
+{
+	if (!budget_reserve_tables(bytes))
+		return false;
+	tables->reserved_bytes += bytes;
+	return true;
+}
+
+static bool reserve_or_mark(struct image_tables *tables, uint64_t bytes)
+{
+	if (reserve(tables, bytes))
+		return true;
+	tables->gap = GAP_OVER_BUDGET;
+	return false;
+}
+
+/* Reading took more than is kept. */
+static void return_surplus(struct image_tables *tables)
+{
+	uint64_t kept = image_tables_bytes(tables);
+
+	if (kept >= tables->reserved_bytes)
+		return;
+	budget_return_tables(tables->reserved_bytes - kept);
+	tables->reserved_bytes = kept;
+}
 
 static void take_code(struct loading *loading, struct elf *elf)
 {
@@ -37,7 +66,7 @@ static void take_lines(struct loading *loading, struct elf *elf)
 	struct image_tables *tables = loading->tables;
 	struct error err;
 
-	if (loading->wants_lines && !tables->lines &&
+	if (loading->wants_lines && !tables->lines && reserve(tables, cost_of_lines(elf)) &&
 	    dwarf_lines_load(elf, &tables->lines, &err) < 0 && loading->log)
 		buffer_printf(loading->log, "  %s\n", err.text);
 }
@@ -67,9 +96,11 @@ static bool take_debug_file(void *context, struct elf *elf, const char *where)
 	struct image_tables *tables = loading->tables;
 	struct error ignored;
 
+	elf_read_sections(elf, &ignored);
 	if (!tables->code.len && elf_holds_code(elf))
 		take_code(loading, elf);
-	if (!loading->names.is_full) {
+	if (!loading->names.is_full &&
+	    reserve_or_mark(tables, cost_of_names(elf) + cost_of_rules(elf))) {
 		symtab_add_elf(&loading->names, elf, &ignored);
 		if (loading->names.is_full && !tables->origin)
 			tables->origin = xstrdup(where);
@@ -142,7 +173,12 @@ static void take_program(struct loading *loading, struct elf *elf, struct debug_
 	struct image_tables *tables = loading->tables;
 	struct error ignored;
 
-	if (symtab_add_elf(&loading->names, elf, &ignored) < 0) {
+	/* Rules go first: without them the callers in other files are lost too. */
+	elf_read_sections(elf, &ignored);
+	if (!reserve_or_mark(tables, cost_of_rules(elf)))
+		return;
+	if (reserve_or_mark(tables, cost_of_names(elf)) &&
+	    symtab_add_elf(&loading->names, elf, &ignored) < 0) {
 		symtab_builder_deinit(&loading->names);
 		tables->gap = GAP_MALFORMED;
 	}
@@ -168,7 +204,7 @@ static void keep_code_bytes(struct image_tables *tables, const struct elf *elf)
 	struct error ignored;
 
 	tables->machine = elf->machine;
-	if (size > MAX_CODE_BYTES ||
+	if (size > MAX_CODE_BYTES || !reserve(tables, size) ||
 	    elf_read_range(elf, first->off, size, &tables->code_bytes, &ignored) < 0)
 		buffer_deinit(&tables->code_bytes);
 }
@@ -194,6 +230,7 @@ static struct build_id load_source(struct image_tables *tables, struct elf_sourc
 	take_program(&loading, &elf, request->debug);
 	if (request->wants_code && tables->code.len)
 		keep_code_bytes(tables, &elf);
+	return_surplus(tables);
 	elf_deinit(&elf);
 	return build_id;
 }

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <sys/statfs.h>
 
+#include "base/budget.h"
 #include "base/clock.h"
 #include "base/number.h"
 
@@ -106,6 +107,7 @@ size_t image_tables_bytes(const struct image_tables *tables)
 
 void image_tables_deinit(struct image_tables *tables)
 {
+	budget_return_tables(tables->reserved_bytes);
 	vec_free(&tables->code);
 	buffer_deinit(&tables->code_bytes);
 	symtab_deinit(&tables->symbols);

@@ -39,6 +39,7 @@ struct image_tables {
 	struct bare_code bare;
 	struct dwarf_lines *lines; /* may be NULL; it changes as it is used */
 	size_t lines_bytes;        /* when they were loaded */
+	uint64_t reserved_bytes;   /* of BUDGET_TABLES */
 	bool has_lines;            /* they were asked for */
 	enum image_gap gap;
 	char *origin; /* of the names, if that is not the file's own table; or NULL */

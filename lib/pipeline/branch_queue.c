@@ -1,6 +1,7 @@
 #include "pipeline/branch_queue.h"
 
 #include "base/alloc.h"
+#include "base/budget.h"
 #include "base/number.h"
 #include "bts.h"
 #include "isa/branch_kind.h"
@@ -124,14 +125,20 @@ static void free_batch(struct branch_queue *queue, struct queued_batch *queued)
 	free(queued);
 }
 
+static bool has_room(const struct branch_queue *queue)
+{
+	const size_t size = sizeof(struct branch);
+
+	return budget_allows(BUDGET_BRANCHES, MAX_HELD_BRANCHES * size, queue->held * size);
+}
+
 void branch_queue_write(struct branch_queue *queue, bool may_wait)
 {
 	while (queue->batches.first) {
 		struct queued_batch *queued = (struct queued_batch *)queue->batches.first;
 
 		for (; queued->written < queued->count; queued->written++) {
-			if (!write_branch(queue->samples, queued,
-			                  may_wait && queue->held <= MAX_HELD_BRANCHES))
+			if (!write_branch(queue->samples, queued, may_wait && has_room(queue)))
 				return;
 		}
 		free_batch(queue, list_pop(&queue->batches));

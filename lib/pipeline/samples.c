@@ -1,5 +1,6 @@
 #include "pipeline/samples.h"
 
+#include "base/budget.h"
 #include "base/number.h"
 
 /* For a container that has no rival. */
@@ -8,9 +9,14 @@
  * leave room for samples that need a file. */
 #define MAX_PARKED_BYTES_FOR_LANGUAGES (12 * MIB)
 
-static bool has_room(const struct samples *samples, const struct bound_sample *sample, size_t alone)
+static bool has_room(const struct samples *samples, const struct bound_sample *sample,
+                     enum budget budget, size_t alone)
 {
-	return shares_have_room(&samples->parked_bytes, sample->space.container, alone);
+	if (shares_have_room(&samples->parked_bytes, sample->space.container,
+	                     budget_bytes(budget, alone)))
+		return true;
+	budget_ran_out(budget, alone);
+	return false;
 }
 
 bool samples_may_want(const struct samples *samples, const struct bound_sample *sample)
@@ -65,7 +71,8 @@ static struct pending *fetch_mapping(struct samples *samples, const struct bound
 		return awaited;
 	awaited = language->fetch(language, space, samples->is_ending);
 	return awaited && (pending_is_asked(awaited) ||
-	                   has_room(samples, sample, MAX_PARKED_BYTES_FOR_LANGUAGES))
+	                   has_room(samples, sample, BUDGET_PARKED_FOR_LANGUAGES,
+	                            MAX_PARKED_BYTES_FOR_LANGUAGES))
 	               ? awaited
 	               : NULL;
 }
@@ -194,8 +201,8 @@ static void go_on(struct samples *samples, struct bound_sample *parked, bool may
 
 void samples_submit(struct samples *samples, struct bound_sample *sample)
 {
-	struct pending *awaited =
-		advance(samples, sample, has_room(samples, sample, MAX_PARKED_BYTES));
+	struct pending *awaited = advance(
+		samples, sample, has_room(samples, sample, BUDGET_PARKED, MAX_PARKED_BYTES));
 
 	if (awaited)
 		park(samples, sample, awaited);

@@ -4,6 +4,7 @@
 #include "lang/jit/jit.h"
 
 #include "base/alloc.h"
+#include "base/budget.h"
 #include "base/hash.h"
 #include "base/number.h"
 #include "lang/jit/jit_process.h"
@@ -141,8 +142,10 @@ static void fit_tables(struct jits *jits)
 		struct jit_process *process = slot->value;
 
 		if (!process->table_bytes ||
-		    !shares_must_yield(&bytes, process->container, MAX_BYTES_OF_ALL_TABLES))
+		    !shares_must_yield(&bytes, process->container,
+		                       budget_bytes(BUDGET_JIT_NAMES, MAX_BYTES_OF_ALL_TABLES)))
 			continue;
+		budget_ran_out(BUDGET_JIT_NAMES, MAX_BYTES_OF_ALL_TABLES);
 		shares_return(&bytes, process->container, process->table_bytes);
 		jit_process_drop_tables(process);
 	}

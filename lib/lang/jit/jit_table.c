@@ -1,6 +1,7 @@
 #include "lang/jit/jit_table.h"
 
 #include "base/alloc.h"
+#include "base/budget.h"
 #include "base/number.h"
 
 #define PAGE_BITS 12
@@ -57,7 +58,7 @@ static void add_code(struct jit_table *table, uint64_t start_pc, uint64_t size, 
 
 	for (uint64_t page = start_pc >> PAGE_BITS; page <= last_page; page++)
 		add_to_page(table, page, code);
-	if (table->bytes > MAX_TABLE_BYTES)
+	if (!budget_allows(BUDGET_JIT_NAMES, MAX_TABLE_BYTES, table->bytes))
 		table->gap = JIT_GAP_TOO_LARGE;
 }
 
