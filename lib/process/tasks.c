@@ -205,8 +205,17 @@ static void apply_exit(struct tasks *tasks, const struct event *event)
 {
 	struct thread *thread = known_thread(tasks, event->pid, event->tid);
 
-	if (thread)
-		mark_exited(tasks, thread, event->time);
+	if (!thread)
+		return;
+	/* An exec that changes privileges reports an exit before its first mapping, and goes on. */
+	if (thread->process->is_in_exec && !thread->process->maps && !thread->process->wants_scan) {
+		struct proc_thread task = { .tid = thread->tid };
+
+		memcpy(task.comm, thread->comm, sizeof(task.comm));
+		vec_push(&tasks->detached, task);
+		return;
+	}
+	mark_exited(tasks, thread, event->time);
 }
 
 /* A thread can enter a namespace alone, as our own workers do. */
@@ -401,4 +410,5 @@ void tasks_deinit(struct tasks *tasks)
 	map_deinit(&tasks->threads);
 	map_deinit(&tasks->processes);
 	vec_free(&tasks->exited);
+	vec_free(&tasks->detached);
 }

@@ -173,6 +173,25 @@ static int attach_process(struct sampler *sampler, uint32_t pid, bool samples)
 	return 0;
 }
 
+/* A holder that was forked now would keep the targets' files open, so it must do without one. */
+int sampler_attach_again(struct sampler *sampler, uint32_t pid)
+{
+	struct site thread = { .pid = (int)pid };
+	bool is_one_thread = pid_list_has(&sampler->options->tids, pid);
+	struct map seen = { 0 };
+
+	if (sampler->fds.held.len >= sampler->max_held_fds / 2)
+		return fail_with(EMFILE);
+	sampler->may_double = true;
+
+	int attached = attach_new_threads(sampler, pid, !is_one_thread, &seen);
+
+	map_deinit(&seen);
+	if (attached <= 0)
+		return attached < 0 ? -1 : fail_with(ESRCH);
+	return is_one_thread ? open_sampling(sampler, &thread) : 0;
+}
+
 static int refuse_task(const char *kind, uint32_t id, int errnum, struct error *err)
 {
 	if (errnum == ESRCH)

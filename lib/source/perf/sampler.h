@@ -66,6 +66,7 @@ struct sampler {
 	VEC(int) cgroup_dirs; /* those of -G */
 	bool may_double; /* a thread may have inherited events and been given its own as well */
 	struct map id_by_thread;
+	const char *small_rings_fix; /* if they are smaller than wanted; else NULL */
 	struct source_info info;
 };
 
@@ -75,6 +76,8 @@ int sampler_init(struct sampler *sampler, const struct sampler_options *options,
 /* Opens the events on the targets. Side-band records flow from here on, samples after
  * sampler_start at the latest. */
 int sampler_attach(struct sampler *sampler, struct error *err);
+/* For a process that has lost its events. Sets errno on failure. */
+int sampler_attach_again(struct sampler *sampler, uint32_t pid);
 bool sampler_samples_kernel(const struct sampler *sampler);
 void sampler_start(struct sampler *sampler);
 /* The index in events that a sample belongs to, or -1 if it is a double and must be dropped. */
