@@ -1,6 +1,7 @@
 /* The entry point: picks a command, runs it, and turns its result into an exit status. */
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -139,6 +140,7 @@ static int flush_stdout(struct error *err)
 	if (!ferror(stdout) || stdout_lost_its_reader())
 		return 0;
 	err_set(err, errnum, "cannot write to standard output");
+	err_fix_shortage(err);
 	return err_fix(err, "redirect it to a writable file on a disk with free space");
 }
 
@@ -153,9 +155,25 @@ static int print_error(const struct error *err)
 	return err->is_usage ? EXIT_USAGE : EXIT_FAILURE;
 }
 
+static void do_nothing(int number)
+{
+	(void)number;
+}
+
+/* A write past ulimit -f then fails, and gets its error. Unlike SIG_IGN, a handler does not pass
+ * to a COMMAND. */
+static void survive_file_size_limit(void)
+{
+	if (signal(SIGXFSZ, do_nothing) == SIG_IGN)
+		signal(SIGXFSZ, SIG_IGN);
+}
+
 int main(int argc, char **argv)
 {
 	struct error err = { 0 };
+
+	survive_file_size_limit();
+
 	int status = dispatch(argc > 0 ? argv + 1 : argv, &err);
 
 	if (status < 0 && err.errnum == EPIPE && stdout_lost_its_reader())

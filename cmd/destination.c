@@ -7,6 +7,7 @@
 static int refuse(const char *path, struct error *err)
 {
 	err_set(err, errno, "cannot write %s", path);
+	err_fix_shortage(err);
 	return err_fix(err, "choose another place with -o");
 }
 

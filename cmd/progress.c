@@ -28,6 +28,12 @@ static void show_progress(const struct recorder_progress *progress)
 	fprintf(stderr, CLEAR_LINE "recording: %s; Ctrl-C stops", buffer_text(&line));
 }
 
+static void show_note_over_progress(const char *text)
+{
+	fputs(CLEAR_LINE, stderr);
+	show_note(text);
+}
+
 static void show_result(const char *path, const struct recorder_progress *progress)
 {
 	auto_buffer struct buffer line = { 0 };
@@ -49,8 +55,10 @@ int plan_record(struct plan *plan, struct error *err)
 	struct recorder_progress result;
 
 	/* A COMMAND writes to the same terminal, and a line of progress would garble its output. */
-	if (!recording->command && isatty(STDERR_FILENO) && !getenv("NO_COLOR"))
+	if (!recording->command && isatty(STDERR_FILENO) && !getenv("NO_COLOR")) {
 		recording->show_progress = show_progress;
+		recording->show_note = show_note_over_progress;
+	}
 
 	int status = supervisor_record(recording, &result, err);
 

@@ -63,6 +63,7 @@ static int print_each_second(struct top *top, struct error *err)
 	while ((status = feed_next(&top->feed, &top->shown, err)) > 0) {
 		struct query query;
 
+		feed_show_notes(&top->feed);
 		if (load_shown(top, err) < 0)
 			return -1;
 		query_init(&query, &top->input.profile, &top->input.filter, &top->keys,
@@ -120,10 +121,11 @@ static void save(struct top *top)
 
 static int browse(struct top *top, struct error *err)
 {
-	/* The recorder prints its notes as it starts. Waiting for its first second keeps them on
+	/* The recorder posts its notes as it starts. Waiting for its first second keeps them on
 	 * the ordinary screen, where they outlast ours. */
 	int status = take_second(top, err);
 
+	feed_show_notes(&top->feed);
 	if (status > 0 && terminal_open(err) < 0)
 		return -1;
 	while (status > 0) {
@@ -142,6 +144,7 @@ static int browse(struct top *top, struct error *err)
 			status = take_second(top, err);
 	}
 	terminal_close();
+	feed_show_notes(&top->feed);
 	return status;
 }
 

@@ -19,7 +19,7 @@ static void *or_exit(void *memory)
 		return memory;
 	if (alloc_before_exit)
 		alloc_before_exit();
-	fputs("prof: out of memory; raise the memory limit, or record less with -F or -p\n",
+	fputs("prof: out of memory; raise the limit on memory (ulimit -v, or the cgroup's)\n",
 	      stderr);
 	_exit(1);
 }

@@ -215,8 +215,12 @@ struct pool *pool_create(const char *name, unsigned threads, struct error *err)
 	pthread_mutex_unlock(&pool->lock);
 	if (!errnum)
 		return pool;
-	err_set(err, errnum, "cannot start a thread");
-	err_fix(err, "raise the limit on processes (ulimit -u, or the cgroup's pids.max)");
+	/* pthread_create says EAGAIN also when it cannot map the stack. */
+	void *stack = malloc(THREAD_STACK_BYTES);
+
+	err_set(err, stack ? errnum : ENOMEM, "cannot start a thread");
+	free(stack);
+	err_fix_shortage(err);
 	return NULL;
 }
 

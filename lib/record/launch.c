@@ -12,7 +12,6 @@
 
 #define STATUS_NOT_EXECUTABLE 126
 #define STATUS_NOT_FOUND 127
-#define STOP_TIMEOUT_NS (3 * NS_PER_S)
 #define STOP_POLL_US 1000
 
 static _Noreturn void child_main(int socket, char *const argv[], bool keep_stdout_clean)
@@ -47,8 +46,10 @@ int launch_prepare(struct launch *launch, char *const argv[], bool keep_stdout_c
 	auto_close int theirs = ends[1];
 	pid_t pid = fork();
 
-	if (pid < 0)
-		return err_set(err, errno, "cannot start %s", argv[0]);
+	if (pid < 0) {
+		err_set(err, errno, "cannot start %s", argv[0]);
+		return err_fix_shortage(err);
+	}
 	if (pid == 0) {
 		close_fd(&ours);
 		child_main(theirs, argv, keep_stdout_clean);
@@ -97,7 +98,7 @@ bool launch_has_ended(struct launch *launch)
 
 void launch_stop(struct launch *launch, int signal)
 {
-	uint64_t deadline = monotonic_ns() + STOP_TIMEOUT_NS;
+	uint64_t deadline = monotonic_ns() + COMMAND_STOP_TIMEOUT_NS;
 
 	if (launch_has_ended(launch))
 		return;

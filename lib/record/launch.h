@@ -4,10 +4,13 @@
 
 #include <sys/types.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 
 /* A shell adds the number of the signal that ended a program to this. */
 #define STATUS_SIGNALLED 128
+/* How long prof waits for a COMMAND that it has told to end. */
+#define COMMAND_STOP_TIMEOUT_NS (3 * NS_PER_S)
 
 struct launch {
 	pid_t pid; /* 0 if there is none, or once it is reaped */

@@ -35,7 +35,8 @@ int stop_signals_catch(struct error *err)
 	stop_signals_list(&caught);
 	sigprocmask(SIG_SETMASK, &caught, NULL);
 	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
+	/* The recorder watches its CPU time itself, since a hard limit gives no warning. */
+	signal(SIGXCPU, SIG_IGN);
 
 	int fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
 

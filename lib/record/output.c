@@ -27,8 +27,10 @@ struct write_job {
 static int refuse_path(const char *path, int errnum, struct error *err)
 {
 	err_set(err, errnum, "cannot write %s", path);
-	return err_fix(err, "give -o a file in a writable directory with free space, or -o - for "
-	                    "standard output");
+	err_fix_shortage(err);
+	if (errnum == EPIPE)
+		return err_fix(err, "keep its reader running, or give -o a file");
+	return err_fix(err, "give -o a file in a writable directory, or -o - for standard output");
 }
 
 static bool is_stdout(const struct stat *st)

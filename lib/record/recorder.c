@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/budget.h"
 #include "base/number.h"
 #include "base/system_name.h"
 #include "record/launch.h"
@@ -22,6 +23,8 @@
 #define MAX_UNWRITTEN_BYTES (64 * MIB)
 /* A profile with more rows than this ends its segment, and a new one takes over. */
 #define MAX_SEGMENT_ROWS 400000
+/* A guess, with its share of strings and of hash tables. */
+#define BYTES_PER_ROW 100ULL
 /* Our two readings of the clocks differ by far less. */
 #define CLOCK_STEP_NS (500 * NS_PER_MS)
 /* Short-lived processes must be caught on a machine that is already busy. */
@@ -34,6 +37,7 @@
 
 struct recorder {
 	struct recorder_options *options;
+	struct recorder_outcome *outcome;
 	struct launch launch;
 	struct host_view host;
 	struct sampling_setup setup;
@@ -46,6 +50,7 @@ struct recorder {
 	uint64_t started_at; /* these three on the monotonic clock */
 	uint64_t flushed_at;
 	uint64_t rotates_at; /* UINT64_MAX: never */
+	bool has_told_of_rings;
 };
 
 static bool is_ours_to_write(const char *path)
@@ -131,6 +136,7 @@ static int prepare(struct recorder *recorder, struct error *err)
 	                   options->to.path && strcmp(options->to.path, "-") == 0, err) < 0)
 		return -1;
 	options->sampling.command_pid = (uint32_t)recorder->launch.pid;
+	own_limits_apply(&options->limits, options->command);
 	/* Before any thread or helper exists, so that none keeps more. */
 	capabilities_keep(needed_while_recording(options) | NEEDED_FOR_SET_UP);
 	if (create_trace(recorder, err) < 0)
@@ -143,6 +149,9 @@ static int prepare(struct recorder *recorder, struct error *err)
 	if (setup->signal_fd < 0 || await_load(recorder, err) < 0 ||
 	    sampling_open(&recorder->sampling, &options->sampling, setup, err) < 0)
 		return -1;
+	/* Only now, so that no helper inherits it. */
+	if (options->command)
+		own_limits_yield_to_command(&options->limits);
 	capabilities_keep(needed_while_recording(options));
 	if (!recorder->output.path && output_init(&recorder->output, &options->to, err) < 0)
 		return -1;
@@ -210,7 +219,8 @@ static bool is_full(const struct profile *profile)
 
 	for (enum table table = 0; table < TABLE_COUNT; table++)
 		rows += profile_count(profile, table);
-	return rows > MAX_SEGMENT_ROWS;
+	return rows * BYTES_PER_ROW >
+	       budget_bytes(BUDGET_SEGMENT, MAX_SEGMENT_ROWS * BYTES_PER_ROW);
 }
 
 static void flush(struct recorder *recorder, uint64_t until, bool is_last)
@@ -273,23 +283,45 @@ static void note_blind_spots(struct recorder *recorder)
 		                 "whole machine use docker run --pid=host, or hostPID: true"));
 }
 
+/* Both on stderr and in the recording. It takes the note, which may be NULL. */
+static void tell(struct recorder *recorder, char *note)
+{
+	if (note)
+		recorder->options->show_note(note);
+	segment_add_note(&recorder->pipeline->segment, note);
+}
+
+static int release_command(struct recorder *recorder, struct error *err)
+{
+	recorder->outcome->running_command = recorder->launch.pid;
+	if (!recorder->launch.pid || launch_release(&recorder->launch, err) == 0)
+		return 0;
+	recorder->outcome->running_command = 0;
+	err->exit_status = recorder->launch.status;
+	return -1;
+}
+
 static int start(struct recorder *recorder, struct error *err)
 {
+	uint64_t duration = recorder->options->duration_ns;
+	char *descriptor_note = own_limits_descriptor_note();
+
+	if (descriptor_note)
+		vec_push(&recorder->sampling.sampler.info.notes, descriptor_note);
 	note_blind_spots(recorder);
 	if (pipeline_start(recorder->pipeline, err) < 0)
 		return -1;
 	recorder->started_at = monotonic_ns();
 	recorder->flushed_at = recorder->started_at;
 	recorder->start_time = clock_ns(CLOCK_REALTIME);
+	recorder->outcome->deadline = duration ? recorder->started_at + duration : UINT64_MAX;
 	begin_file(recorder, recorder->started_at);
 	if (output_drain(&recorder->output, err) < 0)
 		return -1;
 	vec_each(note, &recorder->sampling.sampler.info.notes)
 		recorder->options->show_note(*note);
-	if (recorder->launch.pid && launch_release(&recorder->launch, err) < 0) {
-		err->exit_status = recorder->launch.status;
+	if (release_command(recorder, err) < 0)
 		return -1;
-	}
 	return output_publish(&recorder->output, err);
 }
 
@@ -304,22 +336,55 @@ static struct recorder_progress progress_of(const struct recorder *recorder)
 	};
 }
 
+static bool command_has_ended(struct recorder *recorder)
+{
+	if (!launch_has_ended(&recorder->launch))
+		return false;
+	recorder->outcome->running_command = 0;
+	return true;
+}
+
 static bool target_has_ended(struct recorder *recorder)
 {
 	if (recorder->options->command)
-		return launch_has_ended(&recorder->launch);
+		return command_has_ended(recorder);
 	if (recorder->setup.trace && recorder->setup.trace->has_ended)
 		return true;
 	return sampling_targets_have_ended(&recorder->sampling);
 }
 
+/* Small rings are worth a word only once they have overflowed. */
+static void note_shortages(struct recorder *recorder)
+{
+	const char *fix = recorder->sampling.sampler.small_rings_fix;
+
+	if (fix && recorder->pipeline->span.lost_samples && !recorder->has_told_of_rings) {
+		recorder->has_told_of_rings = true;
+		tell(recorder, xasprintf("samples were lost, and the rings were small: %s", fix));
+	}
+	tell(recorder, own_limits_news(&recorder->options->limits));
+}
+
+static void follow_detached(struct recorder *recorder)
+{
+	struct sampling *sampling = &recorder->sampling;
+	auto_vec name_list notes = { 0 };
+
+	detached_follow(&sampling->detached, &sampling->sampler, &recorder->pipeline->timeline,
+	                &notes);
+	vec_each(note, &notes)
+		tell(recorder, *note);
+}
+
 static void do_each_second(struct recorder *recorder, uint64_t now)
 {
 	pipeline_tidy(recorder->pipeline);
+	note_shortages(recorder);
 	flush(recorder, now, now >= recorder->rotates_at);
 	if (now >= recorder->rotates_at)
 		begin_file(recorder, now);
-	recorder->pipeline->is_shedding = recorder->output.unwritten_bytes > MAX_UNWRITTEN_BYTES;
+	recorder->pipeline->is_shedding = !budget_allows(BUDGET_UNWRITTEN, MAX_UNWRITTEN_BYTES,
+	                                                 recorder->output.unwritten_bytes);
 	if (recorder->options->show_progress) {
 		struct recorder_progress progress = progress_of(recorder);
 
@@ -333,10 +398,8 @@ static void note_missed_hits(struct recorder *recorder)
 
 	if (sampler_has_probes(&recorder->options->sampling))
 		probe_source_add_notes(&recorder->sampling.probes, &notes);
-	vec_each(note, &notes) {
-		segment_add_note(&recorder->pipeline->segment, xstrdup(*note));
-		recorder->options->show_note(*note);
-	}
+	vec_each(note, &notes)
+		tell(recorder, xstrdup(*note));
 }
 
 static uint64_t next_flush(const struct recorder *recorder)
@@ -346,33 +409,46 @@ static uint64_t next_flush(const struct recorder *recorder)
 
 static int record(struct recorder *recorder, struct error *err)
 {
-	uint64_t duration = recorder->options->duration_ns;
-	uint64_t end = duration ? recorder->started_at + duration : UINT64_MAX;
+	uint64_t end = recorder->outcome->deadline;
 	uint64_t now = recorder->started_at;
+	int status = 0;
 
 	while (now < end && !recorder->pipeline->signal && !target_has_ended(recorder)) {
 		if (now >= next_flush(recorder))
 			do_each_second(recorder, now);
 		if (output_check(&recorder->output, err) < 0)
 			return -1;
+		status = own_limits_check_cpu_time(&recorder->options->limits, err);
+		if (status < 0) {
+			segment_add_note(&recorder->pipeline->segment,
+			                 xasprintf("the recording stopped early: %s", err->text));
+			break;
+		}
 		pipeline_step(recorder->pipeline, min_u64(end, next_flush(recorder)));
+		follow_detached(recorder);
 		now = monotonic_ns();
 	}
-
-	int status = pipeline_stop(recorder->pipeline, err);
-
+	if (pipeline_stop(recorder->pipeline, err) < 0)
+		status = -1;
+	follow_detached(recorder);
+	note_shortages(recorder);
 	note_missed_hits(recorder);
 	flush(recorder, now, true);
 	return output_drain(&recorder->output, err) < 0 ? -1 : status;
 }
 
-/* A command that -d cut off did not fail. */
+/* Only -d and a signal end a command that runs, and one that -d cut off did not fail. After a
+ * failure of ours it runs on, in the supervisor's care. */
 static int end_command(struct recorder *recorder)
 {
-	bool timed_out = !launch_has_ended(&recorder->launch) && !recorder->pipeline->signal;
+	struct recorder_outcome *outcome = recorder->outcome;
+	int signal = recorder->pipeline->signal;
+	bool timed_out = !command_has_ended(recorder) && !signal;
 
-	launch_stop(&recorder->launch,
-	            recorder->pipeline->signal ? recorder->pipeline->signal : SIGTERM);
+	if (outcome->running_command && !signal && monotonic_ns() < outcome->deadline)
+		return 0;
+	outcome->running_command = 0;
+	launch_stop(&recorder->launch, signal ? signal : SIGTERM);
 	return timed_out ? 0 : recorder->launch.status;
 }
 
@@ -382,6 +458,7 @@ void recorder_run(struct recorder_options *options, struct recorder_outcome *ret
 	struct error *err = &ret->error;
 	struct ns_home home;
 	struct recorder recorder = { .options = options,
+		                     .outcome = ret,
 		                     .setup = { .host = &recorder.host,
 		                                .containers = &options->containers,
 		                                .naming = &options->naming,

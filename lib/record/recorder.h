@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/output.h"
+#include "record/own_limits.h"
 #include "record/sampling.h"
 #include "system/capabilities.h"
 
@@ -22,9 +23,11 @@ struct recorder_options {
 	const struct branch_engine *branch_engine; /* may be NULL */
 	const struct probe *traces_from;
 	bool jvm_attach;
-	bool ends_each_second; /* writes a series of whole recordings, the first one empty */
-	uint64_t duration_ns;  /* 0: until the target ends, or a signal */
-	double awaited_cores;  /* if above 0, it starts once the target uses that many */
+	bool ends_each_second;    /* writes a series of whole recordings, the first one empty */
+	uint64_t duration_ns;     /* 0: until the target ends, or a signal */
+	double awaited_cores;     /* if above 0, it starts once the target uses that many */
+	struct own_limits limits; /* the supervisor reads them */
+	/* These two may block: it is the supervisor that calls them. */
 	void (*show_note)(const char *text);
 	void (*show_progress)(const struct recorder_progress *progress); /* may be NULL */
 };
@@ -37,6 +40,10 @@ struct recorder_outcome {
 	struct error error;
 	struct recorder_progress progress;
 	_Atomic bool is_there;
+	/* These two are kept up to date, so that the supervisor can take a COMMAND over if the
+	 * recorder fails or dies. */
+	_Atomic pid_t running_command; /* or 0 */
+	_Atomic uint64_t deadline;     /* of -d, on the monotonic clock; or UINT64_MAX */
 };
 
 /* For the process that record/supervisor.h forks. It calls `hand_over`, which ends the process,

@@ -4,6 +4,7 @@
 
 #include "branch/branch_source.h"
 #include "pipeline/pipeline.h"
+#include "record/detached.h"
 #include "record/live_machine.h"
 #include "source/uprobes/probe_source.h"
 
@@ -14,6 +15,7 @@ struct sampling {
 	struct probe_source probes; /* these two wrap `perf`, if the recording has them */
 	struct branch_source branches;
 	struct pipeline pipeline;
+	struct detached detached;
 	uint64_t targets_asked_at;
 };
 

@@ -78,6 +78,22 @@ void proc_list_threads(const struct ns_home *home, uint32_t pid, pid_list *ret)
 	list_tasks(home, tasks, ret);
 }
 
+void proc_list_children(const struct ns_home *home, uint32_t pid, pid_list *ret)
+{
+	auto_close int process = ns_open_process(home, pid);
+	auto_buffer struct buffer text = { 0 };
+	auto_free char *path =
+		xasprintf("task/%u/children", number_in(ns_status_field(process, "Pid:", &text)));
+
+	for (struct cursor rest = read_text_at(process, path, MAX_PIDS, &text); rest.left;) {
+		auto_free char *name = cur_dup(cur_until(&rest, ' '));
+		uint32_t child = own_number(home, home->proc, name);
+
+		if (child)
+			vec_push(ret, child);
+	}
+}
+
 uint32_t proc_process_of(const struct ns_home *home, uint32_t tid)
 {
 	auto_close int task = home->pid_depth ? -1 : ns_open_process(home, tid);

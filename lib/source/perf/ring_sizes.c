@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/budget.h"
 #include "base/clock.h"
 #include "base/number.h"
 #include "source/perf/refusal.h"
@@ -25,6 +26,8 @@
 /* Guesses at events whose rate is up to the target. */
 #define COUNTING_EVENT_RATE 100000
 #define SWITCH_RATE 4000
+#define MORE_MEMORY "allow more memory (ulimit -v)"
+#define MORE_LOCKED_MEMORY "allow more locked memory (raise ulimit -l, or add CAP_IPC_LOCK)"
 
 static uint64_t expected_rate(const struct sampled_event *event)
 {
@@ -76,6 +79,13 @@ static size_t wanted_sample_ring(const struct sampler *sampler)
 	return fit_ring(sampler, total_rate(sampler) * sample_bytes * RING_HOLDS_MS / 1000);
 }
 
+/* Each CPU also has a side-band ring, of at most half the size. */
+static bool fits_address_space(const struct sampler *sampler, size_t ring_bytes)
+{
+	return (ring_bytes + ring_bytes / 2) * sampler->cpus.len <=
+	       budget_bytes(BUDGET_RINGS, UINT64_MAX);
+}
+
 static void fit_stack_copies(struct sampler *sampler, size_t ring_bytes)
 {
 	uint64_t wanted = wanted_stack_bytes(sampler);
@@ -97,8 +107,9 @@ static void fit_stack_copies(struct sampler *sampler, size_t ring_bytes)
 	    !(sampler_has_probes(sampler->options) && bytes >= USEFUL_STACK_BYTES))
 		vec_push(&sampler->info.notes,
 		         xasprintf("the rings allow copies of only %u bytes of each stack; for "
-		                   "deeper stacks lower -F, raise ulimit -l, or add CAP_IPC_LOCK",
-		                   (unsigned)bytes));
+		                   "deeper stacks lower -F%s%s",
+		                   (unsigned)bytes, sampler->small_rings_fix ? ", or " : "",
+		                   sampler->small_rings_fix ? sampler->small_rings_fix : ""));
 }
 
 static int map_rings(struct sampler *sampler, ring_list *rings, size_t size, uint32_t wake_bytes)
@@ -132,6 +143,10 @@ int sampler_create_rings(struct sampler *sampler, struct error *err)
 	size_t page = (size_t)getpagesize();
 
 	for (size_t size = wanted_sample_ring(sampler); size >= page; size /= 2) {
+		if (!fits_address_space(sampler, size)) {
+			sampler->small_rings_fix = MORE_MEMORY;
+			continue;
+		}
 		side_size = max_u64(page, min_u64(side_size, size / 2));
 		if (map_rings(sampler, &sampler->side_rings, side_size, 1) == 0 &&
 		    map_rings(sampler, &sampler->sample_rings, size, (uint32_t)(size / 4)) == 0) {
@@ -145,8 +160,8 @@ int sampler_create_rings(struct sampler *sampler, struct error *err)
 		rings_unmap(&sampler->sample_rings);
 		if (errnum != EPERM && errnum != ENOMEM)
 			return refusal_explain(errnum, NEED_OWN_TASKS, err);
+		sampler->small_rings_fix = errnum == EPERM ? MORE_LOCKED_MEMORY : MORE_MEMORY;
 	}
-	err_set(err, 0, "there is no locked memory left for the rings");
-	return err_fix(err,
-	               "end this user's other profilers, raise ulimit -l, or add CAP_IPC_LOCK");
+	err_set(err, 0, "there is no room for the rings");
+	return err_fix(err, "end this user's other profilers, or %s", sampler->small_rings_fix);
 }

@@ -1,0 +1,17 @@
+/* When a task executes a program that changes its privileges, or one that it may not read, the
+ * kernel takes the task's own events off it. This puts new ones on where we have the right, and
+ * words the note. Events on whole CPUs or cgroups are not affected. */
+#pragma once
+
+#include "process/timeline.h"
+#include "source/perf/sampler.h"
+
+/* Zeroed at the start. Each of the two notes is given once. */
+struct detached {
+	bool has_told_of_gap;
+	bool has_told_of_loss;
+};
+
+/* Call it after each step. It appends to `notes`. */
+void detached_follow(struct detached *detached, struct sampler *sampler, struct timeline *timeline,
+                     name_list *notes);

@@ -1,0 +1,25 @@
+/* What the recorder has to say, in memory that it shares with its supervisor. A terminal can stall
+ * for ever, and so can a pipe, so the recorder never writes to stderr: it posts here, which does
+ * not wait, and the supervisor prints. A zeroed one is empty. */
+#pragma once
+
+#include "record/recorder.h"
+
+#define MAILBOX_NOTE_BYTES 65536
+
+struct mailbox {
+	struct recorder_outcome outcome;
+	char notes[MAILBOX_NOTE_BYTES]; /* each ends with a NUL */
+	_Atomic size_t notes_len;
+	/* Only the latest counts. It is written once a second, so if the supervisor should read it
+	 * just then, it shows a mix of two for that long. */
+	struct recorder_progress progress;
+	_Atomic bool has_new_progress;
+	size_t shown_len; /* the supervisor's */
+};
+
+/* For the recorder's main thread. A note that does not fit is dropped. */
+void mailbox_post_note(struct mailbox *mailbox, const char *text);
+void mailbox_post_progress(struct mailbox *mailbox, const struct recorder_progress *progress);
+/* For the supervisor: passes what is new to the options' show_note and show_progress. */
+void mailbox_show(struct mailbox *mailbox, const struct recorder_options *options);

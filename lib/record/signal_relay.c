@@ -1,0 +1,63 @@
+#include "record/signal_relay.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "record/live_machine.h"
+
+static volatile sig_atomic_t receiver;
+static volatile sig_atomic_t last_signal;
+
+static void pass_on(int number)
+{
+	int saved = errno;
+
+	last_signal = number;
+	if (receiver) {
+		kill(receiver, number);
+	} else if (poll(&(struct pollfd){ .fd = STDERR_FILENO, .events = POLLOUT }, 1, 0) == 0) {
+		signal(number, SIG_DFL);
+		raise(number);
+	}
+	errno = saved;
+}
+
+void signal_relay_start(pid_t to)
+{
+	struct sigaction action = { .sa_handler = pass_on, .sa_flags = SA_RESTART };
+	sigset_t stops;
+
+	receiver = to;
+	stop_signals_list(&stops);
+	sigdelset(&stops, SIGCHLD);
+	for (int number = 1; number < NSIG; number++) {
+		if (sigismember(&stops, number) == 1)
+			sigaction(number, &action, NULL);
+	}
+	sigprocmask(SIG_UNBLOCK, &stops, NULL);
+}
+
+void signal_relay_to(pid_t to)
+{
+	receiver = to;
+	if (to && last_signal)
+		kill(to, last_signal);
+}
+
+int signal_relay_last(void)
+{
+	return last_signal;
+}
+
+void signal_relay_await_child(uint64_t timeout_ns)
+{
+	struct timespec timeout = { .tv_sec = (time_t)(timeout_ns / NS_PER_S),
+		                    .tv_nsec = (long)(timeout_ns % NS_PER_S) };
+	sigset_t child;
+
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	sigtimedwait(&child, NULL, &timeout);
+}
