@@ -40,6 +40,7 @@ static struct branch_trace *create(const struct branch_target *target, struct er
 
 	if (helper < 0) {
 		err_set(err, errno, "cannot start the stepping process");
+		err_fix_shortage(err);
 		return NULL;
 	}
 	if (helper == 0) {

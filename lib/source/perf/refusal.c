@@ -114,9 +114,10 @@ int refusal_describe(const struct privileges *privileges, int errnum, enum need 
 
 	if (privileges->is_filtered && privileges->has_seccomp && may_have_perf)
 		return blame_seccomp(err);
-	if (errnum == EMFILE || errnum == ENFILE) {
+	/* EAGAIN is from the fork of a holder. */
+	if (errnum == EMFILE || errnum == ENFILE || errnum == ENOMEM || errnum == EAGAIN) {
 		err_set(err, errnum, "cannot open a perf event");
-		return err_fix(err, "raise ulimit -n");
+		return err_fix_shortage(err);
 	}
 	if (privileges->is_filtered || !is_denial(errnum))
 		return blame_kernel(errnum, err);
