@@ -50,8 +50,10 @@ static int load_shown(struct top *top, struct error *err)
 {
 	auto_close int fd = memfd_create("prof-top", MFD_CLOEXEC);
 
-	if (fd < 0 || write_all(fd, top->shown.bytes, top->shown.len) < 0)
-		return err_set(err, errno, "cannot make a file in memory for the samples");
+	if (fd < 0 || write_all(fd, top->shown.bytes, top->shown.len) < 0) {
+		err_set(err, errno, "cannot make a file in memory for the samples");
+		return err_fix_shortage(err);
+	}
 	input_deinit(&top->input);
 	return input_load_own(&top->input, fd, "the samples", err);
 }

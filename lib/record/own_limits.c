@@ -30,11 +30,11 @@ static void name_memory_limit(struct own_limits *limits, const struct memory_lim
 {
 	char *fix = limits->memory_fix;
 	size_t size = sizeof(limits->memory_fix);
+	uint64_t by_ulimit = min_u64(limits->address_space, soft_limit(RLIMIT_DATA));
 
-	if (limits->address_space < cgroup->room)
+	if (by_ulimit < cgroup->room)
 		snprintf(fix, size, "raise ulimit -%c, which allows %llu MiB",
-		         limits->address_space == soft_limit(RLIMIT_AS) ? 'v' : 'd',
-		         limits->address_space / MIB);
+		         by_ulimit == limits->address_space ? 'v' : 'd', by_ulimit / MIB);
 	else if (cgroup->file)
 		snprintf(fix, size,
 		         "raise the limit of %llu MiB in %s (docker run --memory, or "
@@ -53,7 +53,7 @@ void own_limits_read(struct own_limits *ret)
 	*ret = (struct own_limits){
 		.has_memory_cgroup = cgroup.file,
 		.memory_room = cgroup.room,
-		.address_space = min_u64(soft_limit(RLIMIT_AS), soft_limit(RLIMIT_DATA)),
+		.address_space = soft_limit(RLIMIT_AS),
 		.cpu_time_ns = seconds < UINT64_MAX / NS_PER_S ? seconds * NS_PER_S : UINT64_MAX,
 		.memory_kills = own_memory_kills(root),
 	};
@@ -64,7 +64,9 @@ void own_limits_read(struct own_limits *ret)
 /* A COMMAND starts in our cgroup, and gets half of the room. */
 void own_limits_apply(const struct own_limits *limits, bool has_command)
 {
-	budgets_init(limits->memory_room / (has_command ? 2 : 1), limits->address_space);
+	uint64_t room = limits->memory_room / (has_command ? 2 : 1);
+
+	budgets_init(min_u64(room, soft_limit(RLIMIT_DATA)), limits->address_space);
 }
 
 void own_limits_yield_to_command(const struct own_limits *limits)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "record/live_machine.h"
@@ -10,12 +11,20 @@
 static volatile sig_atomic_t receiver;
 static volatile sig_atomic_t last_signal;
 
+/* While we are stuck, nobody reaps it. */
+static bool is_zombie_child(pid_t pid)
+{
+	siginfo_t info = { 0 };
+
+	return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid;
+}
+
 static void pass_on(int number)
 {
 	int saved = errno;
 
 	last_signal = number;
-	if (receiver) {
+	if (receiver && !is_zombie_child(receiver)) {
 		kill(receiver, number);
 	} else if (poll(&(struct pollfd){ .fd = STDERR_FILENO, .events = POLLOUT }, 1, 0) == 0) {
 		signal(number, SIG_DFL);

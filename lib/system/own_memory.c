@@ -81,10 +81,11 @@ struct memory_limit own_memory_limit(int root)
 
 	/* Cgroup v1 also tells of the ancestors above the mount. */
 	const char *top = cgroups.items[cgroups.len - 1];
-	struct cursor stat = read_in(root, top, "memory.stat", &text);
+	uint64_t above = field_number(read_in(root, top, "memory.stat", &text),
+	                              "hierarchical_memory_limit ");
 
-	consider(root, top, "memory.stat", field_number(stat, "hierarchical_memory_limit "),
-	         &tightest);
+	if (above != tightest.bytes)
+		consider(root, top, "memory.stat", above, &tightest);
 	return tightest;
 }
 

@@ -27,7 +27,8 @@
 #define COUNTING_EVENT_RATE 100000
 #define SWITCH_RATE 4000
 #define MORE_MEMORY "allow more memory (ulimit -v)"
-#define MORE_LOCKED_MEMORY "allow more locked memory (raise ulimit -l, or add CAP_IPC_LOCK)"
+#define MORE_LOCKED_MEMORY                                                                         \
+	"allow more locked memory (raise ulimit -l, add CAP_IPC_LOCK, or end other profilers)"
 
 static uint64_t expected_rate(const struct sampled_event *event)
 {
@@ -75,8 +76,10 @@ static uint64_t wanted_stack_bytes(const struct sampler *sampler)
 static size_t wanted_sample_ring(const struct sampler *sampler)
 {
 	uint64_t sample_bytes = SAMPLE_BYTES_WITHOUT_STACK + wanted_stack_bytes(sampler);
+	uint64_t for_rate = total_rate(sampler) * sample_bytes * RING_HOLDS_MS / 1000;
 
-	return fit_ring(sampler, total_rate(sampler) * sample_bytes * RING_HOLDS_MS / 1000);
+	return fit_ring(sampler,
+	                max_u64(for_rate, wanted_stack_bytes(sampler) * RING_MUST_HOLD_SAMPLES));
 }
 
 /* Each CPU also has a side-band ring, of at most half the size. */
@@ -86,10 +89,25 @@ static bool fits_address_space(const struct sampler *sampler, size_t ring_bytes)
 	       budget_bytes(BUDGET_RINGS, UINT64_MAX);
 }
 
+static void note_small_copies(struct sampler *sampler, uint64_t bytes, bool is_for_rate)
+{
+	auto_buffer struct buffer note = { 0 };
+
+	buffer_printf(&note, "the rings allow copies of only %u bytes of each stack",
+	              (unsigned)bytes);
+	if (is_for_rate)
+		buffer_put_text(&note, "; for deeper stacks lower -F");
+	if (sampler->small_rings_fix)
+		buffer_printf(&note, is_for_rate ? ", or %s" : "; for deeper stacks %s",
+		              sampler->small_rings_fix);
+	vec_push(&sampler->info.notes, xstrdup(buffer_text(&note)));
+}
+
 static void fit_stack_copies(struct sampler *sampler, size_t ring_bytes)
 {
 	uint64_t wanted = wanted_stack_bytes(sampler);
-	uint64_t bytes = min_u64(wanted, ring_bytes / RING_MUST_HOLD_SAMPLES);
+	uint64_t by_ring = min_u64(wanted, ring_bytes / RING_MUST_HOLD_SAMPLES);
+	uint64_t bytes = by_ring;
 	uint64_t for_rate = ring_bytes * 1000 / (total_rate(sampler) * RING_MUST_HOLD_MS);
 
 	if (!sampler->options->stack_bytes)
@@ -105,11 +123,7 @@ static void fit_stack_copies(struct sampler *sampler, size_t ring_bytes)
 	}
 	if (bytes < wanted &&
 	    !(sampler_has_probes(sampler->options) && bytes >= USEFUL_STACK_BYTES))
-		vec_push(&sampler->info.notes,
-		         xasprintf("the rings allow copies of only %u bytes of each stack; for "
-		                   "deeper stacks lower -F%s%s",
-		                   (unsigned)bytes, sampler->small_rings_fix ? ", or " : "",
-		                   sampler->small_rings_fix ? sampler->small_rings_fix : ""));
+		note_small_copies(sampler, bytes, bytes < by_ring);
 }
 
 static int map_rings(struct sampler *sampler, ring_list *rings, size_t size, uint32_t wake_bytes)
@@ -162,6 +176,6 @@ int sampler_create_rings(struct sampler *sampler, struct error *err)
 			return refusal_explain(errnum, NEED_OWN_TASKS, err);
 		sampler->small_rings_fix = errnum == EPERM ? MORE_LOCKED_MEMORY : MORE_MEMORY;
 	}
-	err_set(err, 0, "there is no room for the rings");
-	return err_fix(err, "end this user's other profilers, or %s", sampler->small_rings_fix);
+	err_set(err, 0, "there is no room left for the rings");
+	return err_fix(err, "%s", sampler->small_rings_fix);
 }
