@@ -135,9 +135,10 @@ def test_few_descriptors_get_a_note(prof, processes):
         assert noted == ("descriptors are short" in said) == (descriptors == few)
 
 
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="the workload is x86-64 assembly")
 def test_the_cpu_time_limit_leaves_a_whole_file(prof, processes, workload):
-    target = processes.start(workload("touch"), 10**10, 0)
-    result = processes.run("prlimit", "--cpu=1", prof.path, "-e", "page-faults", "-c", 1,
+    target = processes.start(workload("slow_rules", "-static"), 600_000)
+    result = processes.run("prlimit", "--cpu=1", prof.path, "-e", "cpu-clock", "-F", 10_000,
                            "-p", target.pid, "-d", 600, status=1)
 
     assert "ulimit -t, which allows 1 s" in result.stderr.splitlines()[-1] and target.is_running()

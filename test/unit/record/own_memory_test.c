@@ -1,6 +1,8 @@
 /* Our own memory limit in each layout of cgroups, and the budgets that follow from it. */
 #include "system/own_memory.h"
 
+#include <stdlib.h>
+
 #include "base/budget.h"
 #include "base/number.h"
 #include "check.h"
