@@ -216,7 +216,7 @@ struct pool *pool_create(const char *name, unsigned threads, struct error *err)
 	if (!errnum)
 		return pool;
 	/* pthread_create says EAGAIN also when it cannot map the stack. */
-	void *stack = malloc(THREAD_STACK_BYTES);
+	void *volatile stack = malloc(THREAD_STACK_BYTES);
 
 	err_set(err, stack ? errnum : ENOMEM, "cannot start a thread");
 	free(stack);

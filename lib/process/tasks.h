@@ -55,7 +55,7 @@ struct tasks {
 	VEC(uint32_t) exited; /* tids, oldest first */
 	size_t living_threads;
 	VEC(struct proc_thread)
-		detached; /* whose exec cost them their events; the owner clears it */
+	detached; /* whose exec cost them their events; the owner clears it */
 };
 
 /* A thread that was not known is created, and its process wants a scan. */

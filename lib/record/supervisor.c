@@ -187,7 +187,7 @@ static bool explain_death(const struct supervisor *supervisor, struct error *err
 	    own_limits_explain_kill(limits, supervisor->cpu_time_ns, err) < 0)
 		return true;
 	if (WIFSIGNALED(status))
-		err_set(err, 0, "the recorder was ended by signal %d (%s)", WTERMSIG(status),
+		err_set(err, 0, "the recorder was killed by signal %d (%s)", WTERMSIG(status),
 		        strsignal(WTERMSIG(status)));
 	else
 		err_set(err, 0, "the recorder ended with status %d", WEXITSTATUS(status));

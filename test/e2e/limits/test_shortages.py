@@ -149,7 +149,7 @@ def test_the_cpu_time_limit_leaves_a_whole_file(prof, processes, workload):
 @pytest.mark.root
 @pytest.mark.skipif(perf_event_paranoid() < 0, reason="locked memory is not limited here")
 def test_a_loss_in_small_rings_names_locked_memory(prof, processes, workload, tmp_path):
-    # Each sample has a copy of the stack, so that a full-sized ring holds a few hundred.
+    # Each sample has a copy of the stack, so even rings of full size overflow.
     little = f"--memlock={os.cpu_count() << 18}"
     for wrapper in (["prlimit", little, "setpriv", "--bounding-set=-ipc_lock"], []):
         (tmp_path / DEFAULT_FILE).unlink(missing_ok=True)
