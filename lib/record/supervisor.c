@@ -97,7 +97,8 @@ static int fork_recorder(struct supervisor *supervisor, struct recorder_options 
 
 	if (pid < 0) {
 		err_set(err, errno, "cannot start the recorder");
-		return err_fix_shortage(err);
+		err_fix_shortage(err);
+		return -1;
 	}
 	if (pid == 0) {
 		recorder_pid = getpid();
