@@ -1,5 +1,7 @@
 #include "base/budget.h"
 
+#include <stdatomic.h>
+
 #include "base/number.h"
 
 /* What no budget covers: stacks, caches, the processes' maps and the kernel's symbols. */
@@ -66,7 +68,9 @@ bool budgets_were_short(void)
 
 bool budget_reserve_tables(uint64_t bytes)
 {
-	if (budget_allows(BUDGET_TABLES, UINT64_MAX, reserved_for_tables += bytes))
+	uint64_t total = atomic_fetch_add(&reserved_for_tables, bytes) + bytes;
+
+	if (budget_allows(BUDGET_TABLES, UINT64_MAX, total))
 		return true;
 	budget_return_tables(bytes);
 	return false;
