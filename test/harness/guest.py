@@ -42,10 +42,14 @@ class Machine:
 X86_64 = Machine("amd64", ("qemu-system-x86_64",), "ttyS0", "prof", "musl-gcc")
 ARM64 = Machine("arm64", ("qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a72"), "ttyAMA0",
                 "build/arm64/prof", str(ROOT / "scripts" / "arm64-cc.sh"))
+# A slash marks a meta-package, which follows Debian's updates. The early builds lack fixes that
+# those have received, as most kernels in use do.
 KERNELS = {
-    "6.1": (X86_64, "linux-image-cloud-amd64"),
-    "6.12": (X86_64, "linux-image-6.12-cloud-amd64"),
-    "arm64": (ARM64, "linux-image-cloud-arm64"),
+    "6.1": (X86_64, "linux-image-cloud-amd64/"),
+    "6.12": (X86_64, "linux-image-6.12-cloud-amd64/"),
+    "arm64": (ARM64, "linux-image-cloud-arm64/"),
+    "early-6.1": (X86_64, "linux-image-6.1.0-47-cloud-amd64"),
+    "early-6.12": (X86_64, "linux-image-6.12.100+deb12-cloud-amd64"),
 }
 
 
@@ -94,13 +98,13 @@ class Guest:
     """One of KERNELS. Each run() is a boot of its own."""
 
     def __init__(self, name: str, directory: Path) -> None:
-        self.machine, meta_package = KERNELS[name]
+        self.machine, package = KERNELS[name]
         if platform.machine() != "x86_64":
             pytest.skip("needs an x86-64 machine to build for the guests")
         if not shutil.which(self.machine.qemu[0]):
             pytest.skip(f"needs {self.machine.qemu[0]}")
         self._directory = directory
-        self._package = unpacked(self.machine, meta_package + "/")
+        self._package = unpacked(self.machine, package)
         self._image = next(self._package.glob("boot/vmlinuz-*"))
         self.release = self._image.name.removeprefix("vmlinuz-")
         self._prof = make(self.machine.prof_target)

@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "base/fd.h"
+#include "source/perf/build_id_leak.h"
 #include "source/perf/perf_syscall.h"
 #include "unwind/arch.h"
 
@@ -75,5 +76,7 @@ int features_probe(int cpu, unsigned *ret)
 		if (fd >= 0)
 			*ret |= feature;
 	}
+	if ((*ret & FEATURE_BUILD_ID) && build_id_may_leak(attr_quiet(*ret)))
+		*ret &= ~(unsigned)FEATURE_BUILD_ID;
 	return 0;
 }

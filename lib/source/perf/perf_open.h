@@ -14,7 +14,7 @@ enum feature {
 	FEATURE_CLOCKID = 1 << 2,
 	FEATURE_NAMESPACES = 1 << 3,
 	FEATURE_CGROUP = 1 << 4,
-	FEATURE_BUILD_ID = 1 << 5,
+	FEATURE_BUILD_ID = 1 << 5, /* and asking for them harms no other profiler */
 	FEATURE_LOST_COUNT = 1 << 6,
 	FEATURE_USER_STACK = 1 << 7,
 	FEATURE_KERNEL = 1 << 8,   /* may sample the kernel */

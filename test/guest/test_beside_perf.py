@@ -1,0 +1,85 @@
+"""A real perf records while prof does. Many kernels leak one listener's build-id flag to others."""
+
+import re
+import struct
+from pathlib import Path
+
+import pytest
+
+from harness.build import need, output_of
+from harness.prof import Report
+
+RECORD_MMAP2 = 10
+MMAP_DATA, MMAP_BUILD_ID = 0x2000, 0x4000
+SCRIPT = """
+perf_record() { perf record -q -N -B --no-bpf-event -e cpu-clock:u "$@"; }
+mount -t cgroup2 none /sys/fs/cgroup
+prof check >check || true
+
+prof -a -F 199 -o prof.data &
+until [ -e prof.data ]; do sleep 0.1; done
+perf_record -o beside.data /bin/spin 300
+for turn in 1 2 3; do contain brief$turn 40; done
+kill $!
+wait
+perf script -i beside.data -F ip,sym >beside.script
+prof report --json --sort container,comm,sym >report.json
+
+perf_record -d -o above.data prof record -o /tmp/below.data /bin/spin 300
+perf script -i above.data -F ip,sym >above.script
+"""
+
+
+def with_libraries(program: Path) -> dict[str, Path]:
+    paths = [str(program), *re.findall(r"(/\S+) \(0x", output_of("ldd", program))]
+    return {path: Path(path) for path in paths}
+
+
+def flagged_mappings(perf_data: Path) -> list[tuple[bool, int, str]]:
+    """For each mapping that claims a build-id: whether it is data, the id's length, the path."""
+    data = perf_data.read_bytes()
+    at, size = struct.unpack_from("<QQ", data, 40)
+    end, flagged = at + size, []
+    while at < end:
+        kind, misc, length = struct.unpack_from("<IHH", data, at)
+        if kind == RECORD_MMAP2 and misc & MMAP_BUILD_ID:
+            path = data[at + 72:at + length].partition(b"\0")[0].decode()
+            flagged.append((bool(misc & MMAP_DATA), data[at + 40], path))
+        at += length
+    return flagged
+
+
+@pytest.fixture(scope="module", params=["6.1", "6.12"])
+def outcome(request, guest, workload):
+    booted = guest(request.param)
+    perf = need("perf")
+    spin = booted.workload(workload, "spin")
+    return booted.run(f"PATH=$PATH:{perf.parent}\n{SCRIPT}", {
+        **with_libraries(perf), "/bin/spin": spin,
+        "/bin/contain": Path(__file__).with_name("contain.sh"),
+        **{f"/images/brief{turn}/app": spin for turn in (1, 2, 3)}},
+        cpus=1, qemu=("-icount", "shift=2,sleep=off"))
+
+
+def test_a_perf_beside_prof_gets_sound_records(outcome):
+    assert flagged_mappings(outcome.out / "beside.data") == []
+    assert "hot" in outcome.text("beside.script").split()
+
+
+def test_the_self_test_does_not_harm_a_perf_that_follows_prof(outcome):
+    # At most the self-test's own page, whose build-id reads as empty.
+    assert flagged_mappings(outcome.out / "above.data") in ([], [(True, 0, "/dev/zero (deleted)")])
+    assert "hot" in outcome.text("above.script").split()
+
+
+def test_check_says_whether_the_kernel_leaks(outcome):
+    leaks = bool(flagged_mappings(outcome.out / "above.data"))
+
+    assert ("no  kernel's build-ids" in outcome.text("check")) == leaks
+
+
+def test_brief_containers_keep_their_names(outcome):
+    report = Report(outcome.text("report.json"))
+
+    for turn in (1, 2, 3):
+        assert report.hottest(container=f"brief{turn}", comm="app") == "hot"
