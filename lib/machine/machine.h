@@ -49,6 +49,9 @@ struct machine {
 	/* For jobs: any of these can hang. `scan` and `read_cpu` are NULL if it cannot tell. */
 	/* `compares_text`: also find anonymous code that is a file's text, which opens files. */
 	void (*scan)(struct machine *machine, bool compares_text, struct proc_snapshot *snapshot);
+	/* The same for its maps alone, and NULL with `scan`. Returns the length of their text. */
+	size_t (*read_maps)(struct machine *machine, bool compares_text,
+	                    struct proc_snapshot *snapshot);
 	/* The placement comes with what events have told, and a machine that knows better replaces
 	 * that. */
 	void (*place)(struct machine *machine, struct placement *placement);

@@ -115,6 +115,15 @@ static void scan(struct machine *machine, bool compares_text, struct proc_snapsh
 	snapshot->read_ns = clock_ns(CLOCK_REALTIME);
 }
 
+static size_t read_maps(struct machine *machine, bool compares_text, struct proc_snapshot *snapshot)
+{
+	size_t len = proc_snapshot_read_maps(&machine->host.home, snapshot);
+
+	if (compares_text)
+		moved_text_restore(&machine->host.home, snapshot);
+	return len;
+}
+
 static void place(struct machine *machine, struct placement *placement)
 {
 	placement_deinit(placement);
@@ -232,6 +241,7 @@ struct machine *live_machine_create(const struct host_view *host, const struct n
 		             .wait = wait_for_work,
 		             .list_processes = list_processes,
 		             .scan = scan,
+		             .read_maps = read_maps,
 		             .place = place,
 		             .name_container = name_container,
 		             .read_cpu = read_cpu,

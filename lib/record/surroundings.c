@@ -112,7 +112,8 @@ static void write_features(const struct surroundings *found, FILE *out)
 		  "short-lived containers may be missed; use Linux 5.7 or later with "
 		  "CONFIG_CGROUP_PERF" },
 		{ FEATURE_BUILD_ID, "kernel's build-ids",
-		  "mapped files are checked by inode alone; use Linux 5.12 or later" },
+		  "mapped files are checked by inode alone; use Linux 5.12 or later, with the "
+		  "updates that keep build-ids from leaking to other profilers" },
 		{ FEATURE_USER_STACK, "copies of stacks",
 		  "stacks need frame pointers; use a newer kernel" },
 		{ FEATURE_LOST_COUNT, "count of losses",

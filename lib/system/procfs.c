@@ -230,6 +230,31 @@ void proc_snapshot_add_maps(struct proc_snapshot *snapshot, struct cursor text)
 	}
 }
 
+size_t proc_snapshot_read_maps(const struct ns_home *home, struct proc_snapshot *snapshot)
+{
+	auto_close int process = proc_open_living(home, snapshot->pid);
+	auto_buffer struct buffer text = { 0 };
+
+	proc_snapshot_add_maps(snapshot, read_text_at(process, "maps", PROC_MAX_MAPS_BYTES, &text));
+	return text.len;
+}
+
+bool proc_own_mapping(const struct ns_home *home, const void *start, struct mmap_event *ret)
+{
+	auto_buffer struct buffer text = { 0 };
+	struct cursor lines = read_text_at(home->proc, "self/maps", PROC_MAX_MAPS_BYTES, &text);
+
+	while (lines.left) {
+		if (!parse_map(cur_until(&lines, '\n'), ret))
+			continue;
+		free((char *)ret->path);
+		ret->path = NULL;
+		if (ret->start_pc == (uintptr_t)start)
+			return true;
+	}
+	return false;
+}
+
 static void read_threads(const struct ns_home *home, int process, struct proc_snapshot *snapshot)
 {
 	auto_close int tasks = open_entry(process, "task");

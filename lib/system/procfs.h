@@ -48,6 +48,10 @@ struct proc_snapshot {
 /* Reading a process's maps waits for its locks, so this belongs in a job. */
 int proc_snapshot_read(const struct ns_home *home, uint32_t pid, struct proc_snapshot *ret);
 void proc_snapshot_add_maps(struct proc_snapshot *snapshot, struct cursor text);
+/* Only the maps of the snapshot's pid. Returns the length of their text, which is their cost. */
+size_t proc_snapshot_read_maps(const struct ns_home *home, struct proc_snapshot *snapshot);
+/* What /proc says of the mapping of ours that starts there, but for its path. */
+bool proc_own_mapping(const struct ns_home *home, const void *start, struct mmap_event *ret);
 void proc_snapshot_deinit(struct proc_snapshot *snapshot);
 /* The process's directory; if its first thread has exited, which empties that, a living one's. */
 int proc_open_living(const struct ns_home *home, uint32_t pid);
