@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -29,20 +30,46 @@ enum route {
 	BY_PATH,
 };
 
-static bool is_the_mapped_file(const struct search *search, enum route route)
+/* After a copy-up, stat still shows the lower file's inode number, and many kernels report the
+ * upper file's for a mapping. A mapping of our own tells how this kernel reports the candidate. */
+static bool is_mapped_alike(const struct search *search, int fd)
+{
+	const struct mmap_event *mapping = &search->request->mapping;
+	void *start = mmap(NULL, 1, PROT_NONE, MAP_SHARED, fd, 0);
+	struct mmap_event own;
+
+	if (start == MAP_FAILED)
+		return false;
+
+	bool is_listed = proc_own_mapping(search->home, start, &own);
+
+	munmap(start, 1);
+	return is_listed && own.device == mapping->device && own.inode == mapping->inode;
+}
+
+static bool has_the_mapped_inode(const struct search *search, int fd, enum route route)
+{
+	const struct mmap_event *mapping = &search->request->mapping;
+	const struct file_identity *found = search->identity;
+
+	/* Before MMAP2 the kernel gives nothing to compare. */
+	if (!mapping->inode)
+		return route != BY_PROGRAM;
+	/* overlayfs may set high inode bits. */
+	if ((uint32_t)found->inode == (uint32_t)mapping->inode)
+		return !found->has_plain_device || found->device == mapping->device;
+	/* The program is offered for each of its libraries too, so a miss is not worth a look. */
+	return found->is_on_overlay && route != BY_PROGRAM && is_mapped_alike(search, fd);
+}
+
+static bool is_the_mapped_file(const struct search *search, int fd, enum route route)
 {
 	const struct mmap_event *mapping = &search->request->mapping;
 	const struct file_identity *found = search->identity;
 
 	if (mapping->build_id.len)
 		return build_id_matches(&mapping->build_id, &found->build_id);
-	/* Before MMAP2 the kernel gives nothing to compare. */
-	if (!mapping->inode && route == BY_PROGRAM)
-		return false;
-	/* overlayfs may set high inode bits. */
-	if (mapping->inode && (uint32_t)found->inode != (uint32_t)mapping->inode)
-		return false;
-	if (mapping->inode && found->has_plain_device && found->device != mapping->device)
+	if (!has_the_mapped_inode(search, fd, route))
 		return false;
 	/* A new file at the old path often gets the old inode number too, and is mapped at the old
 	 * address. Deleting a file moves its change time, but only a link can reach it then. */
@@ -58,7 +85,7 @@ static bool consider(struct search *search, int opened, enum route route)
 	if (fd < 0 && route == BY_PATH && is_denial(errno))
 		search->gap = GAP_DENIED;
 	if (fd < 0 || image_identify(fd, search->identity) < 0 ||
-	    !is_the_mapped_file(search, route))
+	    !is_the_mapped_file(search, fd, route))
 		return false;
 	search->fd = take_fd(&fd);
 	return true;

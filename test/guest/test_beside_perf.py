@@ -49,7 +49,7 @@ def flagged_mappings(perf_data: Path) -> list[tuple[bool, int, str]]:
     return flagged
 
 
-@pytest.fixture(scope="module", params=["6.1", "6.12"])
+@pytest.fixture(scope="module", params=["early-6.1", "early-6.12", "6.1", "6.12"])
 def outcome(request, guest, workload):
     booted = guest(request.param)
     perf = need("perf")
