@@ -51,6 +51,7 @@ $(BUILD)/seams/bts_kernel: WRAPPED := perf_syscall mmap ioctl openat
 $(BUILD)/seams/failures: WRAPPED = \
 	$(shell sed -nE 's/^[A-Z_]+\(([a-z_0-9]+)[,)].*/\1/p' test/seams/failures.c)
 $(BUILD)/seams/barred_return: WRAPPED := syscall
+$(BUILD)/seams/hybrid: WRAPPED := perf_syscall cpus_online event_spec_parse
 $(BUILD)/seams/many_cpus: WRAPPED := perf_syscall cpus_online sampler_start poll
 $(BUILD)/seams/old_kernel: WRAPPED := perf_syscall
 $(BUILD)/seams/table_loads: WRAPPED := images_load

@@ -11,7 +11,7 @@
 #define MAX_PMUS 4096
 #define MAX_TEXT (16 * MIB)
 
-static void cpu_set_add(struct cpu_set *set, uint64_t cpu)
+void cpu_set_add(struct cpu_set *set, uint64_t cpu)
 {
 	set->words[cpu / 64] |= 1ULL << (cpu % 64);
 }
@@ -30,6 +30,29 @@ bool cpu_set_parse(struct cursor list, struct cpu_set *ret)
 	} while (cur_accept(&list, ","));
 	cur_accept(&list, "\n");
 	return !list.left;
+}
+
+bool cpu_set_is_empty(const struct cpu_set *set)
+{
+	return memcmp(set, &(struct cpu_set){ 0 }, sizeof(*set)) == 0;
+}
+
+char *cpu_set_text(const struct cpu_set *set)
+{
+	struct buffer text = { 0 };
+
+	for (unsigned cpu = 0; cpu < MAX_CPUS; cpu++) {
+		unsigned first = cpu;
+
+		if (!cpu_set_has(set, cpu))
+			continue;
+		while (cpu + 1 < MAX_CPUS && cpu_set_has(set, cpu + 1))
+			cpu++;
+		buffer_printf(&text, "%s%u", text.len ? "," : "", first);
+		if (cpu > first)
+			buffer_printf(&text, "-%u", cpu);
+	}
+	return buffer_text(&text);
 }
 
 static bool read_cpu_set(int dir, const char *path, struct cpu_set *ret)

@@ -21,6 +21,11 @@ static inline bool cpu_set_has(const struct cpu_set *set, unsigned cpu)
 /* Reads a list such as "0-3,6". Returns false if it is malformed or empty. */
 bool cpu_set_parse(struct cursor list, struct cpu_set *ret);
 
+/* The same list, for the caller to free. */
+char *cpu_set_text(const struct cpu_set *set);
+void cpu_set_add(struct cpu_set *set, uint64_t cpu);
+bool cpu_set_is_empty(const struct cpu_set *set);
+
 struct cpu {
 	int number;
 	uint32_t pmu_type; /* 0 unless the machine has cores of several types */
