@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "source/perf/core_types.h"
 #include "source/perf/refusal.h"
 #include "source/perf/sampler.h"
 #include "system/cgroupfs.h"
@@ -21,23 +22,6 @@ struct site {
 	bool from_exec;
 };
 
-static int open_on_cpu(struct perf_event_attr attr, const struct site *site, const struct cpu *cpu)
-{
-	/* A generic event alone would run on one type of core only. Older arm64 kernels reject the
-	 * PMU's number here, and choose by the CPU themselves. */
-	if (attr.type == PERF_TYPE_HARDWARE && cpu->pmu_type) {
-		struct perf_event_attr typed = attr;
-
-		typed.config |= (uint64_t)cpu->pmu_type << PERF_PMU_TYPE_SHIFT;
-
-		int fd = perf_open(&typed, site->pid, cpu->number, site->flags);
-
-		if (fd >= 0)
-			return fd;
-	}
-	return perf_open(&attr, site->pid, cpu->number, site->flags);
-}
-
 /* Opens a sampling event, or the side-band event for NULL. Sets errno on failure. */
 static int open_event(struct sampler *sampler, struct sampled_event *event, const struct site *site,
                       size_t cpu_at)
@@ -51,7 +35,8 @@ static int open_event(struct sampler *sampler, struct sampled_event *event, cons
 	    event_fds_hand_over(&sampler->fds) < 0)
 		return -1;
 
-	auto_close int fd = open_on_cpu(attr, site, &sampler->cpus.items[cpu_at]);
+	auto_close int fd =
+		perf_open_on_core(&attr, site->pid, &sampler->cpus.items[cpu_at], site->flags);
 
 	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, rings->items[cpu_at].fd) < 0)
 		return -1;
@@ -78,10 +63,10 @@ static int open_side_band(struct sampler *sampler, const struct site *site)
 static int open_sampling(struct sampler *sampler, const struct site *site)
 {
 	for (size_t at = 0; at < sampler->cpus.len; at++) {
-		if (!sampler_uses_cpu(sampler, sampler->cpus.items[at].number))
-			continue;
+		unsigned cpu = (unsigned)sampler->cpus.items[at].number;
+
 		vec_each(event, &sampler->events) {
-			if (event_spec_is_plain(&event->spec) &&
+			if (cpu_set_has(&event->cpus, cpu) &&
 			    open_event(sampler, event, site, at) < 0)
 				return -1;
 		}
@@ -92,6 +77,15 @@ static int open_sampling(struct sampler *sampler, const struct site *site)
 static int open_both(struct sampler *sampler, const struct site *site)
 {
 	return open_side_band(sampler, site) < 0 ? -1 : open_sampling(sampler, site);
+}
+
+/* The same events have opened on ourselves, so the kernel does have perf events. */
+static int refuse_target(int errnum, enum need need, struct error *err)
+{
+	if (is_denial(errnum) || errnum == EMFILE || errnum == ENFILE)
+		return refusal_explain(errnum, need, err);
+	err_set(err, errnum, "the kernel refuses the events on this target");
+	return err_fix(err, "try again if a CPU or cgroup has just gone; else use -e cpu-clock");
 }
 
 static int attach_cgroup(struct sampler *sampler, const char *mount, const char *name,
@@ -106,7 +100,7 @@ static int attach_cgroup(struct sampler *sampler, const char *mount, const char 
 		               mount);
 	}
 	if (open_sampling(sampler, &(struct site){ .pid = dir, .flags = PERF_FLAG_PID_CGROUP }) < 0)
-		return refusal_explain(errno, NEED_ALL_TASKS, err);
+		return refuse_target(errno, NEED_ALL_TASKS, err);
 	vec_push(&sampler->cgroup_dirs, take_fd(&dir));
 	return 0;
 }
@@ -117,7 +111,7 @@ static int attach_cgroups(struct sampler *sampler, struct error *err)
 	auto_free char *mount = cgroup_mount_of(AT_FDCWD, "/proc/self/mountinfo", "perf_event");
 
 	if (open_side_band(sampler, &(struct site){ .pid = ALL_TASKS }) < 0)
-		return refusal_explain(errno, NEED_ALL_TASKS, err);
+		return refuse_target(errno, NEED_ALL_TASKS, err);
 	if (!mount)
 		return err_set(err, 0,
 		               "no cgroup file system is mounted; mount /sys/fs/cgroup, or use -a "
@@ -199,7 +193,7 @@ static int refuse_task(const char *kind, uint32_t id, int errnum, struct error *
 		               "there is no %s %u; check the number with ps, in this pid namespace",
 		               kind, id);
 	if (!is_denial(errnum))
-		return refusal_explain(errnum, NEED_OWN_TASKS, err);
+		return refuse_target(errnum, NEED_OWN_TASKS, err);
 	err_set(err, 0,
 	        "no permission to sample %s %u, which is another user's or has more privilege",
 	        kind, id);
@@ -290,7 +284,7 @@ int sampler_attach(struct sampler *sampler, struct error *err)
 		return attach_cgroups(sampler, err);
 	if (options->whole_machine && (sampler->features & FEATURE_CPU_WIDE)) {
 		if (open_both(sampler, &(struct site){ .pid = ALL_TASKS }) < 0)
-			return refusal_explain(errno, NEED_ALL_TASKS, err);
+			return refuse_target(errno, NEED_ALL_TASKS, err);
 		return 0;
 	}
 	sampler->info.follows_tasks = true;

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/number.h"
+#include "source/perf/core_types.h"
 #include "source/perf/event_names.h"
 #include "source/perf/refusal.h"
 #include "source/perf/uprobe.h"
@@ -124,11 +125,10 @@ static struct perf_event_attr sampling_attr(const struct sampler *sampler,
 	return attr;
 }
 
-static bool can_open(const struct sampler *sampler, const struct perf_event_attr *attr)
+static struct coverage coverage_of(const struct sampler *sampler,
+                                   const struct perf_event_attr *attr)
 {
-	auto_close int fd = perf_open(attr, 0, sampler->cpus.items[0].number, 0);
-
-	return fd >= 0;
+	return coverage_probe(attr, &sampler->cpus, sampler->options->cpus);
 }
 
 static int refuse_event(const struct event_spec *spec, int errnum, struct error *err)
@@ -148,6 +148,48 @@ static int refuse_event(const struct event_spec *spec, int errnum, struct error 
 	return err_fix(err, "virtual machines seldom have one: use -e cpu-clock");
 }
 
+static int refuse_cpus(const struct event_spec *spec, const struct coverage *coverage,
+                       struct error *err)
+{
+	auto_free char *others = cpu_set_text(&coverage->elsewhere);
+
+	err_set(err, 0, "only CPUs %s have the event %s, and -C chooses none of them", others,
+	        spec->name);
+	return err_fix(err, "give -C some of those, or leave it out");
+}
+
+/* A task that moves to another type of core would vanish from the profile without a word. */
+static char *explain_coverage(const struct event_spec *spec, const struct coverage *coverage)
+{
+	auto_free char *covered = cpu_set_text(&coverage->covered);
+	auto_free char *missed = cpu_set_text(&coverage->missed);
+
+	return xasprintf("%s was sampled only on CPUs %s, since CPUs %s are cores of another type "
+	                 "that lacks it; for all of them, record an event such as cycles",
+	                 spec->name, covered, missed);
+}
+
+static int add_plain_event(struct sampler *sampler, struct event_spec spec, uint64_t frequency,
+                           struct error *err)
+{
+	struct perf_event_attr attr = sampling_attr(sampler, &spec, frequency);
+	struct coverage coverage = coverage_of(sampler, &attr);
+
+	if (event_spec_is_cycles(&spec) && !cpu_set_is_empty(&coverage.missed)) {
+		event_spec_use_clock(&spec);
+		attr = sampling_attr(sampler, &spec, frequency);
+		coverage = coverage_of(sampler, &attr);
+	}
+	if (cpu_set_is_empty(&coverage.covered))
+		return cpu_set_is_empty(&coverage.elsewhere)
+		               ? refuse_event(&spec, coverage.errnum, err)
+		               : refuse_cpus(&spec, &coverage, err);
+	if (!cpu_set_is_empty(&coverage.missed))
+		vec_push(&sampler->info.notes, explain_coverage(&spec, &coverage));
+	vec_push(&sampler->events, (struct sampled_event){ spec, attr, coverage.covered });
+	return 0;
+}
+
 static int add_event(struct sampler *sampler, struct event_spec spec, uint64_t frequency,
                      struct error *err)
 {
@@ -158,19 +200,14 @@ static int add_event(struct sampler *sampler, struct event_spec spec, uint64_t f
 		spec.exclude_kernel = true;
 	if (is_tracepoint && (sampler->options->period || sampler->options->frequency))
 		spec.is_every_hit = false;
+	if (event_spec_is_plain(&spec))
+		return add_plain_event(sampler, spec, frequency, err);
 	if (spec.probe &&
 	    uprobe_check(spec.probe, sampler->cpus.items[0].number, &spec.type, err) < 0)
 		return -1;
-
-	struct perf_event_attr attr = sampling_attr(sampler, &spec, frequency);
-
-	if (event_spec_is_cycles(&spec) && !can_open(sampler, &attr)) {
-		event_spec_use_clock(&spec);
-		attr = sampling_attr(sampler, &spec, frequency);
-	}
-	if (event_spec_is_plain(&spec) && !can_open(sampler, &attr))
-		return refuse_event(&spec, errno, err);
-	vec_push(&sampler->events, (struct sampled_event){ spec, attr });
+	vec_push(&sampler->events,
+	         (struct sampled_event){ .spec = spec,
+	                                 .attr = sampling_attr(sampler, &spec, frequency) });
 	return 0;
 }
 
@@ -251,11 +288,14 @@ static int add_off_cpu_event(struct sampler *sampler, struct error *err)
 	}
 	attr.sample_period = 1;
 	attr.context_switch = 1;
-	if (!can_open(sampler, &attr))
+
+	struct coverage coverage = coverage_of(sampler, &attr);
+
+	if (cpu_set_is_empty(&coverage.covered))
 		return err_set(err, 0,
 		               "this kernel does not report context switches (Linux 4.3 does); "
 		               "leave out --off-cpu");
-	vec_push(&sampler->events, (struct sampled_event){ spec, attr });
+	vec_push(&sampler->events, (struct sampled_event){ spec, attr, coverage.covered });
 	return 0;
 }
 

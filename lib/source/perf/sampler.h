@@ -46,6 +46,7 @@ struct sampler_options {
 struct sampled_event {
 	struct event_spec spec; /* as it was accepted */
 	struct perf_event_attr attr;
+	struct cpu_set cpus; /* those of -C whose cores have it; none unless it is plain */
 };
 
 typedef VEC(struct ring) ring_list;

@@ -1,0 +1,65 @@
+/* Stands in for a hybrid CPU, whose sysfs is below HYBRID_ROOT. CPU 0 is a performance core, and
+ * all others are efficient ones, which cannot count stalls. A timer plays every hardware event. */
+#include <fcntl.h>
+
+#include "base/fd.h"
+#include "source/perf/event_names.h"
+#include "source/perf/perf_syscall.h"
+#include "system/cpus.h"
+
+#define CORE_TYPE PERF_TYPE_RAW
+#define ATOM_TYPE 1000
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
+int __real_perf_syscall(struct perf_event_attr *attr, int pid, int cpu, unsigned long flags);
+int __wrap_perf_syscall(struct perf_event_attr *attr, int pid, int cpu, unsigned long flags);
+void __real_cpus_online(int root, cpu_list *ret);
+void __wrap_cpus_online(int root, cpu_list *ret);
+int __wrap_event_spec_parse(const char *text, struct event_spec *ret, struct error *err);
+
+static int open_root(void)
+{
+	const char *path = getenv("HYBRID_ROOT");
+
+	return open(path ? path : "/", O_PATH | O_CLOEXEC);
+}
+
+void __wrap_cpus_online(int root, cpu_list *ret)
+{
+	auto_close int made_up = open_root();
+
+	(void)root;
+	__real_cpus_online(made_up, ret);
+}
+
+int __wrap_event_spec_parse(const char *text, struct event_spec *ret, struct error *err)
+{
+	auto_close int made_up = open_root();
+
+	return event_spec_parse_at(made_up, text, ret, err);
+}
+
+static uint32_t pmu_of(const struct perf_event_attr *attr)
+{
+	uint32_t named = (uint32_t)(attr->config >> PERF_PMU_TYPE_SHIFT);
+
+	if (attr->type != PERF_TYPE_HARDWARE)
+		return attr->type;
+	return named ? named : CORE_TYPE;
+}
+
+int __wrap_perf_syscall(struct perf_event_attr *attr, int pid, int cpu, unsigned long flags)
+{
+	uint32_t pmu = pmu_of(attr);
+	bool counts_stalls = attr->type == PERF_TYPE_HARDWARE &&
+	                     (uint32_t)attr->config == PERF_COUNT_HW_STALLED_CYCLES_BACKEND;
+
+	if (pmu != CORE_TYPE && pmu != ATOM_TYPE)
+		return __real_perf_syscall(attr, pid, cpu, flags);
+	if (pmu != (cpu ? ATOM_TYPE : CORE_TYPE) || (pmu == ATOM_TYPE && counts_stalls))
+		return fail_with(ENOENT);
+	attr->type = PERF_TYPE_SOFTWARE;
+	attr->config = PERF_COUNT_SW_CPU_CLOCK;
+	return __real_perf_syscall(attr, pid, cpu, flags);
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
