@@ -52,7 +52,7 @@ static void keep_lease(struct mapped_file *file, int fd)
 	}
 }
 
-static enum image_kind kind_of(const char *path)
+enum image_kind mapping_kind(const char *path)
 {
 	static const char *const anonymous[] = { "//anon", "/dev/zero", "/anon_hugepage", "/SYSV" };
 	struct cursor text = cur_of_text(path);
@@ -71,7 +71,7 @@ static char *path_without_suffix(const char *path)
 {
 	struct cursor text = cur_of_text(path);
 
-	cur_accept_suffix(&text, " (deleted)");
+	cur_accept_suffix(&text, DELETED_SUFFIX);
 	return cur_dup(text);
 }
 
@@ -84,7 +84,7 @@ struct mapped_file *files_add(struct files *files, const struct mmap_event *mapp
 		.files = files,
 		.refs = 1,
 		.serial = ++files->images.serials,
-		.kind = kind_of(mapping->path),
+		.kind = mapping_kind(mapping->path),
 		.mapping = *mapping,
 		.mapped_ns = mapped_ns,
 		.lease = -1,

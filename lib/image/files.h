@@ -10,6 +10,8 @@
 #include "image/images.h"
 #include "image/locate.h"
 
+#define DELETED_SUFFIX " (deleted)"
+
 struct mapped_file {
 	struct link in_leases;
 	struct files *files;
@@ -19,6 +21,7 @@ struct mapped_file {
 	struct mmap_event mapping; /* it owns the path */
 	uint64_t mapped_ns;
 	bool replaces_code; /* other code was mapped at its addresses before */
+	bool was_checked;   /* a sample in it has led to a check of its process's maps */
 
 	struct pending opening;
 	struct job *unhurried_open; /* that job, while it is not urgent */
@@ -38,6 +41,8 @@ struct files {
 	struct shares open_jobs;
 };
 
+/* By the path that the kernel gives a mapping. */
+enum image_kind mapping_kind(const char *path);
 /* A new file with one reference. `mapped_ns` is a wall-clock time at which the mapping existed. */
 struct mapped_file *files_add(struct files *files, const struct mmap_event *mapping,
                               uint64_t mapped_ns);

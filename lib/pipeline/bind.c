@@ -5,8 +5,11 @@
 
 /* How often /proc is asked about a busy process whose samples do not tell its cgroup. */
 #define PLACE_AGAIN_NS (250 * NS_PER_MS)
-/* Without copies of the stack, a program that is never caught in user mode leaves no other sign. */
-#define LONGEST_EXEC_NS (100 * NS_PER_MS)
+/* Without copies of the stack, a program that is never caught in user mode may leave no sign that
+ * its exec is over. These count from the mapping of the vDSO, and where there is none from the
+ * exec. */
+#define LONGEST_END_OF_EXEC_NS (100 * NS_PER_MS)
+#define LONGEST_EXEC_NS (10 * NS_PER_S)
 
 static struct sample_groups count_in_groups(struct groups *groups,
                                             const struct bound_sample *sample,
@@ -45,6 +48,22 @@ static void look_at(struct timeline *timeline, struct process *process, const st
 	}
 }
 
+/* The kernel sets the new program's registers last. Until then they hold addresses of the former
+ * one, which the new maps would misname. */
+static bool shows_new_registers(const struct process *process, const struct event *event)
+{
+	const struct sample_event *sample = &event->sample;
+
+	if (!sample->in_kernel)
+		return sample->pc && event->time >= process->reset_time;
+	if (!process->loaded_time)
+		return event->time >= process->reset_time + LONGEST_EXEC_NS;
+	/* The former stack is gone, so a copy is one of the new stack. Without address
+	 * randomisation both lie in one place, and so this counts only at the very end. */
+	return sample->user_stack.left ||
+	       event->time >= process->loaded_time + LONGEST_END_OF_EXEC_NS;
+}
+
 static void bind_thread(struct timeline *timeline, const struct event *event,
                         struct bound_sample *sample)
 {
@@ -52,8 +71,7 @@ static void bind_thread(struct timeline *timeline, const struct event *event,
 	struct process *process = thread->process;
 
 	look_at(timeline, process, event);
-	/* The former program's stack is gone, so a copy shows that the registers are new. */
-	if (!event->sample.in_kernel || event->sample.user_stack.left)
+	if (process->is_in_exec && shows_new_registers(process, event))
 		process->is_in_exec = false;
 	sample->task = (struct task_row){ .pid = event->pid,
 		                          .tid = event->tid,
@@ -72,18 +90,32 @@ static void bind_thread(struct timeline *timeline, const struct event *event,
 		.reset_time = process->reset_time,
 		.maps = process->maps,
 		.is_denied = process->is_denied,
-		.is_in_exec =
-			process->is_in_exec && event->time < process->reset_time + LONGEST_EXEC_NS,
+		.is_guest = event->sample.in_guest,
+		.is_in_exec = process->is_in_exec,
 	};
 	/* A sample that was told late may be from before its process's exec. */
 	if (event->sample.in_guest || event->time < process->reset_time)
 		sample->space.maps = NULL;
+	else if (event->sample.pc)
+		sample->ticket =
+			maps_checker_count(&timeline->checker, process, sample->space.container,
+		                           event->sample.in_kernel ? 0 : event->sample.pc);
+}
+
+/* Beside a guest's address, the kernel gives the registers and the stack of the host's thread. */
+static struct sample_event without_host_stack(const struct sample_event *sample)
+{
+	return (struct sample_event){ .pc = sample->pc,
+		                      .period = sample->period,
+		                      .cgroup_id = sample->cgroup_id,
+		                      .in_guest = true };
 }
 
 void sample_bind(struct timeline *timeline, const struct event *event, struct bound_sample *ret)
 {
 	*ret = (struct bound_sample){
-		.event = event->sample,
+		.event =
+			event->sample.in_guest ? without_host_stack(&event->sample) : event->sample,
 		.kind = event->kind,
 		.row = { .time = event->time,
 		         .weight = event->sample.period,
@@ -114,6 +146,33 @@ struct pending *sample_follow_exec(struct groups *groups, struct bound_sample *s
 		sample->space.mnt_inode = exec->namespaces.mnt;
 	}
 	sample->exec = NULL;
+	return NULL;
+}
+
+static bool was_replaced(const struct bound_sample *sample, uint64_t pc)
+{
+	const struct mapping *replaced = maps_find(sample->ticket.check->replaced, pc);
+	const struct mapping *known = replaced ? maps_find(sample->space.maps, pc) : NULL;
+
+	return known && known->file == replaced->file;
+}
+
+struct pending *sample_follow_check(struct bound_sample *sample)
+{
+	struct maps_check *check = sample->ticket.check;
+	struct trace *trace = &sample->trace;
+
+	if (!check || check->answered < sample->ticket.reading)
+		return check ? &check->answer : NULL;
+	/* The callers of such a frame were found by the wrong file's rules. */
+	for (size_t i = trace->kernel_depth; i < trace->depth; i++) {
+		if (!was_replaced(sample, trace->frames[i].pc))
+			continue;
+		trace->depth = i + 1;
+		trace->end = trace->end == WALK_NOT_TRIED ? WALK_NOT_TRIED : WALK_NO_PROGRESS;
+		sample->space.maps = NULL;
+	}
+	sample->ticket.check = NULL;
 	return NULL;
 }
 
@@ -157,6 +216,7 @@ struct bound_sample *sample_copy(const struct bound_sample *sample)
 	group_ref(own.groups.cgroup);
 	group_ref(own.groups.counted);
 	exec_placement_ref(own.exec);
+	maps_check_ref(own.ticket.check);
 	*copy = own;
 	return copy;
 }
@@ -169,5 +229,6 @@ void sample_free(struct bound_sample *sample)
 	group_unref(sample->groups.cgroup);
 	group_unref(sample->groups.counted);
 	exec_placement_unref(sample->exec);
+	maps_check_unref(sample->ticket.check);
 	free(sample);
 }

@@ -24,6 +24,7 @@ struct bound_sample {
 	struct address_space space;
 	struct sample_groups groups;
 	struct exec_placement *exec; /* if not NULL, its answer corrects the groups */
+	struct check_ticket ticket;  /* its answer can take its maps away */
 	size_t bytes;                /* of a copy */
 };
 
@@ -31,6 +32,8 @@ struct bound_sample {
 void sample_bind(struct timeline *timeline, const struct event *event, struct bound_sample *ret);
 /* Takes the answer about its exec, if it has one. Returns what is still to be waited for. */
 struct pending *sample_follow_exec(struct groups *groups, struct bound_sample *sample);
+/* The same for the check of its maps, once it has its trace. */
+struct pending *sample_follow_check(struct bound_sample *sample);
 struct bound_sample *sample_copy(const struct bound_sample *sample);
 /* For a copy. Takes NULL. */
 void sample_free(struct bound_sample *sample);

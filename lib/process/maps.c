@@ -120,13 +120,16 @@ static struct maps *own_version(struct maps *maps)
 static void append_part(struct maps *maps, const struct mapping *whole, uint64_t start_pc,
                         uint64_t end_pc)
 {
-	struct mapping part = { start_pc, end_pc, mapping_off(whole, start_pc), whole->file };
+	struct mapping part = mapping_part(whole, start_pc, end_pc);
 
 	if (start_pc >= end_pc)
 		return;
+	maps->history = hash_mix(maps->history, hash_bytes(&part, sizeof(part)));
+	/* The hole that maps_remove leaves. */
+	if (!part.file)
+		return;
 	maps->count++;
 	maps->history = hash_mix(maps->history, part.file->serial);
-	maps->history = hash_mix(maps->history, hash_bytes(&part, sizeof(part)));
 	maps->root = join(maps->root, node_create(part, (uint32_t)(maps->history >> 32)));
 }
 
@@ -155,6 +158,11 @@ void maps_insert(struct maps **maps, struct mapping mapping)
 	own->count -= node_count(overlapped);
 	node_unref(overlapped);
 	*maps = own;
+}
+
+void maps_remove(struct maps **maps, uint64_t start_pc, uint64_t end_pc)
+{
+	maps_insert(maps, (struct mapping){ .start_pc = start_pc, .end_pc = end_pc });
 }
 
 const struct mapping *maps_first_ending_after(const struct maps *maps, uint64_t pc)

@@ -18,7 +18,7 @@ struct mapping {
 struct maps {
 	unsigned refs;
 	uint32_t count;
-	uint64_t history;       /* a hash of every insertion: equal for equal maps */
+	uint64_t history;       /* a hash of every change: equal for equal maps */
 	struct maps_node *root; /* no two mappings overlap */
 };
 
@@ -26,6 +26,7 @@ struct maps *maps_ref(struct maps *maps);
 void maps_unref(struct maps *maps);
 /* The kernel does not report munmap: a new mapping replaces what it overlaps. */
 void maps_insert(struct maps **maps, struct mapping mapping);
+void maps_remove(struct maps **maps, uint64_t start_pc, uint64_t end_pc);
 const struct mapping *maps_find(const struct maps *maps, uint64_t pc);
 const struct mapping *maps_first_ending_after(const struct maps *maps, uint64_t pc);
 bool maps_overlap(const struct maps *maps, uint64_t start_pc, uint64_t end_pc);
@@ -45,4 +46,10 @@ static inline const struct mapping *maps_find_near(const struct maps *maps,
 static inline uint64_t mapping_off(const struct mapping *mapping, uint64_t pc)
 {
 	return pc - mapping->start_pc + mapping->file_off;
+}
+
+static inline struct mapping mapping_part(const struct mapping *whole, uint64_t start_pc,
+                                          uint64_t end_pc)
+{
+	return (struct mapping){ start_pc, end_pc, mapping_off(whole, start_pc), whole->file };
 }

@@ -18,6 +18,7 @@ static void process_unref(struct process *process)
 		struct process *parent = process->parent;
 
 		maps_unref(process->maps);
+		maps_check_unref(process->check);
 		membership_set(&process->membership, (struct membership){ 0 });
 		free(process);
 		process = parent;
@@ -149,8 +150,9 @@ static void apply_comm(struct tasks *tasks, const struct event *event)
 	struct process *process = thread->process;
 
 	if (event->comm.is_exec) {
-		/* A thread that execs takes over the tid of the first one, which has exited. */
-		if (thread->has_exited) {
+		/* A thread that execs takes over the tid of the first one, which has exited. Its
+		 * own tid ends without an event. */
+		if (thread->has_exited || process->living_threads > 1) {
 			tasks_end_process(tasks, event->pid, event->time);
 			thread = add_thread(tasks, process, event->tid);
 		}
@@ -159,6 +161,7 @@ static void apply_comm(struct tasks *tasks, const struct event *event)
 		process->wants_scan = false;
 		process->is_denied = false;
 		process->is_in_exec = true;
+		process->loaded_time = 0;
 		process->execs++;
 	}
 	cur_copy_text(cur_of_text(event->comm.name), thread->comm, sizeof(thread->comm));
@@ -190,6 +193,11 @@ static void apply_mmap(struct tasks *tasks, const struct event *event, struct ma
 	if (file->kind == IMAGE_ANONYMOUS && (is_of_kind(process, mapping.start_pc, IMAGE_FILE) ||
 	                                      is_of_kind(process, mapping.end_pc - 1, IMAGE_FILE)))
 		process->wants_scan = true;
+	/* After the vDSO, only the new program itself maps files. */
+	if (process->loaded_time && file->kind == IMAGE_FILE)
+		process->is_in_exec = false;
+	else if (file->kind == IMAGE_VDSO)
+		process->loaded_time = event->time;
 	file->replaces_code = maps_overlap(process->maps, mapping.start_pc, mapping.end_pc);
 	/* Unmapped ones pile up, since the kernel does not report them. A scan finds the rest
 	 * again. */
@@ -353,6 +361,8 @@ static void forget_thread(struct tasks *tasks, struct thread *thread)
 
 	if (!process->living_threads) {
 		set_maps(process, NULL);
+		maps_check_unref(process->check);
+		process->check = NULL;
 		membership_set(&process->membership, (struct membership){ 0 });
 		skip_dead_ancestors(process);
 		if (map_get(&tasks->processes, process->pid) == process) {

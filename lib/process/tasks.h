@@ -6,7 +6,7 @@
 
 #include "base/map.h"
 #include "container/groups.h"
-#include "process/maps.h"
+#include "process/maps_check.h"
 #include "system/procfs.h"
 
 struct process {
@@ -17,11 +17,13 @@ struct process {
 	unsigned living_threads;
 	unsigned execs;
 	struct maps *maps;
+	struct maps_check *check; /* NULL until it is sampled */
 	struct namespaces namespaces;
 	struct membership membership;
 	uint64_t placed_time; /* when /proc was last asked for those two; 0 if that is due */
 	uint64_t reset_time;  /* of its birth or last exec */
 	bool is_in_exec;      /* no sample has shown its new registers yet */
+	uint64_t loaded_time; /* when that exec mapped the vDSO, which comes last; or 0 */
 	bool wants_scan;      /* part of its history is missing */
 	bool is_denied;       /* /proc does not show us its maps */
 };
@@ -46,6 +48,7 @@ struct address_space {
 	uint64_t reset_time; /* with the pid, it tells one program from the next */
 	struct maps *maps;
 	bool is_denied;
+	bool is_guest;   /* the addresses are a virtual machine's */
 	bool is_in_exec; /* the user registers may still be those of the former program */
 };
 

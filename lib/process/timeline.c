@@ -337,5 +337,6 @@ void timeline_deinit(struct timeline *timeline)
 	order_deinit(&timeline->changes);
 	forget_scanned_files(timeline);
 	map_deinit(&timeline->execs);
+	maps_checker_deinit(&timeline->checker);
 	tasks_deinit(&timeline->tasks);
 }

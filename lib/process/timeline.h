@@ -8,7 +8,7 @@
 #pragma once
 
 #include "base/order.h"
-#include "process/tasks.h"
+#include "process/maps_checker.h"
 
 /* The cgroup and namespaces of a process after an exec. A runtime moves a process into its
  * container just before one, and no event tells of that, so /proc is asked. The samples and the
@@ -27,12 +27,13 @@ struct exec_placement {
 struct exec_placement *exec_placement_ref(struct exec_placement *placement);
 void exec_placement_unref(struct exec_placement *placement);
 
-/* Set the first three in a zeroed one. */
+/* Set the first three in a zeroed one, and begin `checker`. */
 struct timeline {
 	struct machine *machine;
 	struct files *files;
 	struct groups *groups;
 	struct tasks tasks;
+	struct maps_checker checker;
 	struct order changes;
 	uint64_t newest_time;     /* of any event seen */
 	uint64_t gap_end_time;    /* events before this may have lost successors */

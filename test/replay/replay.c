@@ -219,6 +219,8 @@ struct fake_process *do_fork(struct replay *replay, uint32_t parent, uint32_t pi
 void do_map(struct replay *replay, uint32_t pid, uint64_t pc, const char *path)
 {
 	process_of(replay, pid)->has_jit_code |= pc == JIT_PC;
+	if (pc == PLUGIN_PC)
+		process_of(replay, pid)->at_plugin_pc = path;
 	tell(replay,
 	     (struct event){ EVENT_MMAP, pid, pid, .mmap = { pc, PROGRAM_BYTES, .path = path } });
 }

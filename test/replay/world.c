@@ -13,6 +13,7 @@
 #include "made_elf.h"
 
 #define MAX_DESCRIPTORS 1000
+#define MAPS_LINE_BYTES 100
 
 static struct world *world_of(struct machine *machine)
 {
@@ -124,22 +125,37 @@ static void list_processes(struct machine *machine, pid_list *ret)
 		vec_push(ret, (uint32_t)slot->key);
 }
 
+static void list_mapping(struct proc_snapshot *snapshot, uint64_t pc, const char *path)
+{
+	if (path)
+		vec_push(&snapshot->maps,
+		         (struct mmap_event){ pc, PROGRAM_BYTES, .path = xstrdup(path) });
+}
+
+static size_t read_maps(struct machine *machine, bool compares_text, struct proc_snapshot *snapshot)
+{
+	const struct fake_process *process = find(machine, snapshot->pid);
+
+	(void)compares_text;
+	if (!process)
+		return 0;
+	list_mapping(snapshot, PROGRAM_PC, process->program);
+	list_mapping(snapshot, PLUGIN_PC, process->at_plugin_pc);
+	list_mapping(snapshot, JIT_PC, process->has_jit_code ? "//anon" : NULL);
+	return snapshot->maps.len * MAPS_LINE_BYTES;
+}
+
 static void scan(struct machine *machine, bool compares_text, struct proc_snapshot *snapshot)
 {
 	const struct fake_process *process = find(machine, snapshot->pid);
 	struct proc_thread thread = { .tid = snapshot->pid };
 
-	(void)compares_text;
 	snapshot->is_gone = !process;
 	if (!process)
 		return;
 	cur_copy_text(cur_of_text(base_name(process->program)), thread.comm, sizeof(thread.comm));
 	vec_push(&snapshot->threads, thread);
-	vec_push(&snapshot->maps, (struct mmap_event){ PROGRAM_PC, PROGRAM_BYTES,
-	                                               .path = xstrdup(process->program) });
-	if (process->has_jit_code)
-		vec_push(&snapshot->maps,
-		         (struct mmap_event){ JIT_PC, PROGRAM_BYTES, .path = xstrdup("//anon") });
+	read_maps(machine, compares_text, snapshot);
 }
 
 static void place(struct machine *machine, struct placement *placement)
@@ -316,6 +332,7 @@ void world_init(struct world *world)
 		             .wait = wait_for_work,
 		             .list_processes = list_processes,
 		             .scan = scan,
+		             .read_maps = read_maps,
 		             .place = place,
 		             .name_container = name_container,
 		             .read_cpu = read_cpu,

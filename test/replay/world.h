@@ -14,6 +14,8 @@
 #define MAIN_PC (PROGRAM_PC + 0x110)
 #define HOT_PC (PROGRAM_PC + 0x210)
 #define COLD_PC (PROGRAM_PC + 0x310)
+#define PLUGIN_PC 0x500000
+#define VDSO_PC 0x7ff000
 #define JIT_PC 0x7f0000
 #define KERNEL_TEXT_PC 0xffffffff81000000
 #define KERNEL_PC (KERNEL_TEXT_PC + 0x10) /* in the function `idle` */
@@ -30,7 +32,8 @@ struct fake_process {
 	size_t jit_dump_len;
 	bool has_jit_code;
 	struct user_place sleeps_at;
-	uint32_t box; /* 0 on the host */
+	const char *at_plugin_pc; /* the path of what is mapped there, or NULL */
+	uint32_t box;             /* 0 on the host */
 };
 
 /* A container, whose files and runtime's state go with its last process. */
