@@ -26,7 +26,9 @@ void pipeline_init(struct pipeline *pipeline, struct source *source, struct mach
 		.groups.machine = machine,
 		.timeline = { .machine = machine,
 		              .files = &pipeline->files,
-		              .groups = &pipeline->groups },
+		              .groups = &pipeline->groups,
+		              .checker = { .machine = machine,
+		                           .tasks = &pipeline->timeline.tasks } },
 		.kernel = { .machine = machine,
 		            .has_code_reports = source->info->reports_kernel_code },
 		.segment.info = source->info,
@@ -93,6 +95,7 @@ static void end_round(struct pipeline *pipeline, const struct event *event)
 {
 	pipeline->told_until = event->time;
 	timeline_advance(&pipeline->timeline, event->time);
+	maps_checker_end_round(&pipeline->timeline.checker, pipeline->samples.is_ending);
 	/* The source's closing count of losses follows, and would put them in doubt. */
 	if (pipeline->samples.is_ending)
 		waits_flush(&pipeline->waits, event->time);

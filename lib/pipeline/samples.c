@@ -144,6 +144,17 @@ void samples_write(struct samples *samples, struct bound_sample *sample)
 	samples->count++;
 }
 
+/* Many samples can wait for a check of their maps, so they leave room as those of languages do. */
+static struct pending *fetch_checked_names(struct samples *samples, struct bound_sample *sample,
+                                           bool may_wait)
+{
+	struct pending *check = sample_follow_check(sample);
+
+	if (check && !has_room(samples, sample, MAX_PARKED_BYTES_FOR_LANGUAGES))
+		check = NULL;
+	return first_of(samples_fetch_names(samples, sample, may_wait), check);
+}
+
 /* Returns NULL once the sample is done with: written, or not wanted. */
 static struct pending *advance(struct samples *samples, struct bound_sample *sample, bool may_wait)
 {
@@ -157,7 +168,7 @@ static struct pending *advance(struct samples *samples, struct bound_sample *sam
 		return may_wait && groups_is_unsettled(groups, group) ? &group->naming : NULL;
 	awaited = samples_walk(samples, sample, may_wait);
 	if (!awaited)
-		awaited = samples_fetch_names(samples, sample, may_wait);
+		awaited = fetch_checked_names(samples, sample, may_wait);
 	if (awaited && may_wait)
 		return awaited;
 	samples_write(samples, sample);
