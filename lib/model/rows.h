@@ -74,6 +74,9 @@ struct note_row {
 	string_id text;
 };
 
+/* The IMAGE_UNKNOWN of a virtual machine's addresses. */
+#define GUEST_PATH "[guest]"
+
 enum image_kind {
 	IMAGE_UNKNOWN, /* the address was in no known mapping */
 	IMAGE_FILE,

@@ -128,6 +128,14 @@ static row_id add_unmapped(struct profile *profile, enum image_gap gap, uint64_t
 	                                             .is_return = is_return });
 }
 
+static row_id add_guest_frame(struct profile *profile, uint64_t pc)
+{
+	row_id image = profile_add_image(profile,
+	                                 describe_image(profile, IMAGE_UNKNOWN, GUEST_PATH, NULL));
+
+	return profile_add_frame(profile, (struct frame_row){ .off = pc, .image = image });
+}
+
 /* Whether the frame's row will never change. Tables or a source line may be yet to come. */
 static bool is_final(const struct namer *namer, const struct image *image, row_id frame)
 {
@@ -144,6 +152,8 @@ static row_id add_native_frame(struct namer *namer, const struct address_space *
 {
 	struct profile *profile = namer->segment->profile;
 
+	if (space->is_guest)
+		return add_guest_frame(profile, frame.pc);
 	/* If we may not read a process's maps, its addresses are not ours to keep either. */
 	if (!mapping)
 		return space->is_denied

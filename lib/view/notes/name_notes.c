@@ -34,8 +34,7 @@ static const char *why_gone(struct traits traits)
 	if (traits.of_all & RUN_READS_DELETED_FILES)
 		return "went away with its process before it could be read.";
 	return "went away or was replaced before it could be read: record with CAP_SYS_ADMIN, "
-	       "which "
-	       "reads deleted files that are still mapped.";
+	       "which reads deleted files that are still mapped.";
 }
 
 static const char *why_denied(struct traits traits)
@@ -94,6 +93,8 @@ static const char *cause_of(const struct profile *profile, const struct image_ro
 {
 	struct traits traits = traits_of(profile);
 
+	if (strcmp(profile_string(profile, image->path), GUEST_PATH) == 0)
+		return "ran inside a virtual machine: record in there for its names.";
 	switch (image->gap) {
 	case GAP_GONE:
 		return why_gone(traits);
