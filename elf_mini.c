@@ -486,6 +486,14 @@ int elf_symbols_init(struct elf_symbols *symbols, const struct elf *elf,
 	return 0;
 }
 
+/* On Arm and MIPS, bit 0 of a function's value is no part of its address. It says that the code is
+ * of the compact instruction set: Thumb, microMIPS or MIPS16. */
+static bool has_mode_bit(const struct elf *elf, uint8_t type)
+{
+	return (elf->machine == EM_ARM || elf->machine == EM_MIPS) &&
+	       (type == STT_FUNC || type == STT_GNU_IFUNC);
+}
+
 int elf_symbols_get(struct elf_symbols *symbols, uint64_t index, struct elf_symbol *ret,
                     struct error *err)
 {
@@ -510,6 +518,8 @@ int elf_symbols_get(struct elf_symbols *symbols, uint64_t index, struct elf_symb
 		ret->vaddr = cur_u64(&row);
 		ret->size = cur_u64(&row);
 	}
+	if (has_mode_bit(symbols->rows.elf, ret->type))
+		ret->vaddr &= ~1ULL;
 	if (ret->section == SHN_XINDEX) {
 		if (elf_rows_get(&symbols->wide_indexes, index, &row, err) < 0)
 			return err_wrap(err, "the table of section indexes");
