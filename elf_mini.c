@@ -20,6 +20,7 @@
 #define MAX_LAZY_NAME 4096
 #define MAX_MARKER_BYTES (4 * MIB)
 #define NOTE_STAPSDT 3
+#define NOTE_GO_BUILD_ID 4
 
 #define SIZE_OF(elf, record) ((elf)->is_64 ? sizeof(Elf64_##record) : sizeof(Elf32_##record))
 
@@ -143,14 +144,27 @@ struct build_id elf_build_id_in_notes(struct cursor notes, uint64_t align)
 	return (struct build_id){ 0 };
 }
 
+static void look_for_go_id(struct elf *elf, struct cursor notes, uint64_t align)
+{
+	struct elf_note note;
+
+	while (elf_next_note(&notes, align, &note)) {
+		if (note.type == NOTE_GO_BUILD_ID && cur_equals(note.owner, "Go") &&
+		    build_id_of_go(note.content).len)
+			cur_copy_text(note.content, elf->go_id, sizeof(elf->go_id));
+	}
+}
+
 static void look_for_build_id(struct elf *elf, uint64_t off, uint64_t size, uint64_t align)
 {
 	auto_buffer struct buffer notes = { 0 };
 	struct error ignored;
 
-	if (!elf->build_id.len &&
-	    elf_read_range(elf, off, min_u64(size, MAX_NOTE_BYTES), &notes, &ignored) == 0)
-		elf->build_id = elf_build_id_in_notes(cur_make(notes.bytes, notes.len), align);
+	if (elf->build_id.len ||
+	    elf_read_range(elf, off, min_u64(size, MAX_NOTE_BYTES), &notes, &ignored) < 0)
+		return;
+	elf->build_id = elf_build_id_in_notes(buffer_cursor(&notes), align);
+	look_for_go_id(elf, buffer_cursor(&notes), align);
 }
 
 /* Go's linker leaves the note out of PT_NOTE, and a debug file's segments may point nowhere. */
@@ -255,7 +269,21 @@ int elf_init(struct elf *elf, struct elf_source source, struct error *err)
 		return -1;
 	}
 	find_build_id(elf);
+	if (elf->build_id.len)
+		elf->go_id[0] = '\0';
 	return 0;
+}
+
+struct build_id elf_id(const struct elf *elf)
+{
+	return elf->build_id.len ? elf->build_id : build_id_of_go(cur_of_text(elf->go_id));
+}
+
+const char *elf_id_text(const struct elf *elf, char text[BUILD_ID_TEXT_SIZE])
+{
+	if (elf->build_id.len)
+		return build_id_text(&elf->build_id, text);
+	return memcpy(text, elf->go_id, sizeof(elf->go_id));
 }
 
 void elf_deinit(struct elf *elf)
@@ -494,15 +522,16 @@ static bool has_mode_bit(const struct elf *elf, uint8_t type)
 	       (type == STT_FUNC || type == STT_GNU_IFUNC);
 }
 
-int elf_symbols_get(struct elf_symbols *symbols, uint64_t index, struct elf_symbol *ret,
-                    struct error *err)
+int elf_symbols_get_unnamed(struct elf_symbols *symbols, uint64_t index, struct elf_symbol *ret,
+                            struct error *err)
 {
 	struct cursor row;
 	bool is_64 = symbols->rows.elf->is_64;
 
 	if (elf_rows_get(&symbols->rows, index, &row, err) < 0)
 		return err_wrap(err, "the symbol table");
-	ret->name = symbol_name(symbols, cur_u32(&row));
+	ret->name = "";
+	ret->name_at = cur_u32(&row);
 	if (!is_64) {
 		ret->vaddr = cur_u32(&row);
 		ret->size = cur_u32(&row);
@@ -527,6 +556,15 @@ int elf_symbols_get(struct elf_symbols *symbols, uint64_t index, struct elf_symb
 	} else if (ret->section >= SHN_LORESERVE) {
 		ret->section = 0;
 	}
+	return 0;
+}
+
+int elf_symbols_get(struct elf_symbols *symbols, uint64_t index, struct elf_symbol *ret,
+                    struct error *err)
+{
+	if (elf_symbols_get_unnamed(symbols, index, ret, err) < 0)
+		return -1;
+	ret->name = symbol_name(symbols, ret->name_at);
 	return 0;
 }
 

@@ -54,7 +54,8 @@ struct elf {
 	uint16_t type;
 	uint16_t machine;
 	uint64_t entry_vaddr;
-	struct build_id build_id;
+	struct build_id build_id;  /* the GNU one, which is all that the kernel and perf know */
+	char go_id[GO_ID_LEN + 1]; /* Go's own, if there is no other; or "" */
 	uint64_t sections_off;
 	uint32_t section_count;
 	uint32_t section_names_index;
@@ -114,6 +115,7 @@ struct elf_symbol {
 	const char *name; /* lives as long as its elf_symbols; "" if it lies outside the strings */
 	uint64_t vaddr;
 	uint64_t size;
+	uint32_t name_at; /* in the strings */
 	uint32_t section; /* 0 if it is in none: undefined, absolute or common */
 	uint8_t type;
 	uint8_t binding;
@@ -134,6 +136,10 @@ static inline uint64_t elf_word(const struct elf *elf, struct cursor *cur)
  * release. */
 int elf_init(struct elf *elf, struct elf_source source, struct error *err);
 void elf_deinit(struct elf *elf);
+/* What the file and its debug file are looked up by: the GNU build-id, or else Go's. */
+struct build_id elf_id(const struct elf *elf);
+/* The same as readelf or `go tool buildid` prints it, or "". Returns `text`. */
+const char *elf_id_text(const struct elf *elf, char text[BUILD_ID_TEXT_SIZE]);
 /* A file without section headers is no error. A second call does nothing. */
 int elf_read_sections(struct elf *elf, struct error *err);
 /* NULL if there is none, or if it has no bytes in this file. .debug_X also finds .zdebug_X. */
@@ -146,6 +152,9 @@ int elf_read_section_up_to(const struct elf *elf, const struct elf_section *sect
                            uint64_t max_bytes, struct buffer *ret, struct error *err);
 int elf_read_section(const struct elf *elf, const struct elf_section *section, struct buffer *ret,
                      struct error *err);
+/* Likewise by at most its first `len` bytes, and gives the size of all of it. */
+bool elf_read_section_start(const struct elf *elf, const struct elf_section *section, size_t len,
+                            struct buffer *ret, uint64_t *ret_size);
 /* False for a debug file: it keeps the program's headers, but their offsets mean nothing in it. */
 bool elf_holds_code(struct elf *elf);
 /* False if no loaded segment has bytes of the file at that address. */
@@ -181,6 +190,9 @@ void elf_symbols_init_lazily(struct elf_symbols *symbols, const struct elf *elf,
 /* Fastest with rising indexes. */
 int elf_symbols_get(struct elf_symbols *symbols, uint64_t index, struct elf_symbol *ret,
                     struct error *err);
+/* The same with "" for the name, which spares a lazy table one read of the file. */
+int elf_symbols_get_unnamed(struct elf_symbols *symbols, uint64_t index, struct elf_symbol *ret,
+                            struct error *err);
 void elf_symbols_deinit(struct elf_symbols *symbols);
 
 #define auto_elf_symbols __attribute__((cleanup(elf_symbols_deinit)))

@@ -7,6 +7,8 @@
 #include "cmd/debug_options.h"
 #include "cmd/input_options.h"
 #include "kernel/cache_kernel.h"
+#include "lang/go/go_file.h"
+#include "model/builds.h"
 #include "probe/define.h"
 #include "probe/kept.h"
 
@@ -106,10 +108,10 @@ static int open_build(const struct cache_run *run, const char *path, struct elf 
 	}
 	if (elf_init(ret, elf_source_of_fd(fd, (uint64_t)st.st_size), err) < 0)
 		return err_fix(err, "name a program or a debug file");
-	if (ret->build_id.len >= 2 && elf_read_sections(ret, err) == 0)
+	if (elf_id(ret).len >= 2 && elf_read_sections(ret, err) == 0)
 		return take_fd(&fd);
-	if (ret->build_id.len < 2)
-		err_set(err, 0, "it has no build-id; link it with -Wl,--build-id");
+	if (elf_id(ret).len < 2)
+		err_set(err, 0, "it has no build-id; %s", go_file_advise_on_id(ret));
 	else
 		err_fix(err, "get a whole copy of it");
 	elf_deinit(ret);
@@ -153,9 +155,10 @@ static int add_build(const struct cache_run *run, struct elf *elf, const char *p
 {
 	uint32_t crc;
 	auto_free char *debuglink = debuglink_read(elf, &crc);
-	struct debug_query query = query_for(run, path, elf->build_id, debuglink);
+	struct debug_query query = query_for(run, path, elf_id(elf), debuglink);
 	struct companion companion = { &run->cache, path, err, 0 };
 
+	query.program = elf;
 	if (cache_add(&run->cache, elf, path, replaces, err) < 0)
 		return -1;
 	if (cache_detail_of(elf) == DETAIL_STRIPPED)
@@ -207,9 +210,10 @@ static int store_file(const struct cache_run *run, const char *path, bool is_upd
 	int result = add_build(run, &elf, full, is_update || run->settings->is_forced, err);
 	struct program program = { .target = run->target, .path = full, .fd = fd, .elf = elf };
 
-	if (result == 0)
+	/* Definitions of probes are kept under GNU build-ids only. */
+	if (result == 0 && elf.build_id.len)
 		result = add_markers(run, &program, err);
-	build_id_text(&elf.build_id, id);
+	elf_id_text(&elf, id);
 	elf_deinit(&program.elf);
 	return tell(run, is_update ? "Updating" : "Adding", id, path, result);
 }
@@ -235,22 +239,23 @@ static int remove_build(const struct cache_run *run, struct build_id id, const c
 	char text[BUILD_ID_TEXT_SIZE];
 	int result = 0;
 
+	cache_id_text(&run->cache, &id, text);
 	if (run->cache.dir < 0)
 		result = fail_as_not_cached(err);
 	else if (cache_remove(&run->cache, &id) < 0)
 		result = errno == ENOENT ? fail_as_not_cached(err)
 		                         : cache_fail(run->places.cache, err);
-	return tell(run, "Removing", build_id_text(&id, text), path, result);
+	return tell(run, "Removing", text, path, result);
 }
 
 static int remove_file(const struct cache_run *run, const char *path, struct error *err)
 {
-	struct build_id id = build_id_of_text(path);
+	struct build_id id = build_id_of_any_text(path);
 	struct elf elf;
 	auto_close int fd = open_build(run, path, &elf, err);
 
 	if (fd >= 0) {
-		id = elf.build_id;
+		id = elf_id(&elf);
 		elf_deinit(&elf);
 	}
 	return id.len ? remove_build(run, id, path, err) : -1;
@@ -292,9 +297,10 @@ static int list_entry(const struct cache_run *run, const char *id, struct error 
 	struct build_id build = build_id_of_text(id);
 	auto_free char *path = cache_original_path(&run->cache, &build);
 	auto_buffer struct buffer line = { 0 };
+	char text[BUILD_ID_TEXT_SIZE];
 
 	(void)err;
-	put_build(&line, id, path);
+	put_build(&line, cache_id_text(&run->cache, &build, text), path);
 	puts(buffer_text(&line));
 	return 0;
 }
@@ -330,12 +336,15 @@ static bool has_symbols(void *context, struct elf *elf, const char *where)
 static void list_if_missing(const struct cache_run *run, const struct profile *profile,
                             const struct image_row *image)
 {
-	const char *id = profile_string(profile, image->build_id);
+	const char *id = profile_string(profile, image_id(image));
 	struct debug_query query =
-		query_for(run, profile_string(profile, image->path), build_id_of_text(id),
+		query_for(run, profile_string(profile, image->path), build_id_of_any_text(id),
 	                  profile_string(profile, image->debuglink));
+	struct evidence evidence = { .fingerprint = { image->layout_sum, image->code_sum,
+		                                      image->dwarf_sum } };
 	auto_buffer struct buffer line = { 0 };
 
+	query.evidence = &evidence;
 	query.tries_own_path = true;
 	if (!query.build_id.len || debug_files_search(&query, has_symbols, NULL))
 		return;
@@ -354,18 +363,22 @@ static int list_missing(const struct cache_run *run, struct error *err)
 	input_warn_if_incomplete(&input);
 
 	const struct profile *profile = &input.profile;
-	auto_free bool *is_seen = xcalloc(profile->strings.strings.len, sizeof(bool));
+	struct row_set seen;
 
+	row_set_init(&seen, sizeof(uint32_t[3]));
 	for (row_id id = 1; id < profile_count(profile, TABLE_FRAME); id++) {
 		const struct frame_row *frame = profile_frame(profile, id);
 		const struct image_row *image = profile_image(profile, frame->image);
+		const uint32_t program[] = { image_id(image), image->layout_sum, image->code_sum };
+		size_t seen_count = seen.len;
 
 		if (image->kind != IMAGE_FILE || image->gap == GAP_NONE ||
-		    is_seen[image->build_id] || profile_function(profile, frame->function)->name)
+		    profile_function(profile, frame->function)->name)
 			continue;
-		is_seen[image->build_id] = true;
-		list_if_missing(run, profile, image);
+		if (row_set_add(&seen, program) == seen_count)
+			list_if_missing(run, profile, image);
 	}
+	row_set_deinit(&seen);
 	input_deinit(&input);
 	return 0;
 }

@@ -7,6 +7,7 @@
 #include "cmd/input_options.h"
 #include "elf_mini.h"
 #include "kernel/running_kernel.h"
+#include "lang/go/go_file.h"
 #include "view/build_ids.h"
 
 struct buildid_list_settings {
@@ -22,25 +23,17 @@ static const struct option buildid_list_options[] = {
 	{ 0 },
 };
 
-static int print_id(struct build_id id, const char *owner, struct error *err)
-{
-	char text[BUILD_ID_TEXT_SIZE];
-
-	if (!id.len)
-		return err_set(err, 0, "%s has no build-id; link it with -Wl,--build-id", owner);
-	puts(build_id_text(&id, text));
-	return 0;
-}
-
 static int list_kernel(struct error *err)
 {
 	struct build_id id = kernel_build_id();
+	char text[BUILD_ID_TEXT_SIZE];
 
 	if (!id.len)
 		return err_set(
 			err, 0,
 			"the kernel's build-id is not in /sys/kernel/notes; mount sysfs on /sys");
-	return print_id(id, "the kernel", err);
+	puts(build_id_text(&id, text));
+	return 0;
 }
 
 /* -1 for anything else. A pipe is not even opened, because that would disturb its writer. */
@@ -62,15 +55,19 @@ static int open_if_elf(const char *path, uint64_t *ret_size)
 
 static int list_elf(const char *path, struct elf_source source, struct error *err)
 {
+	char text[BUILD_ID_TEXT_SIZE];
 	struct elf elf;
+	int status = 0;
 
 	if (elf_init(&elf, source, err) < 0)
 		return err_wrap(err, "reading %s", path);
-
-	struct build_id id = elf.build_id;
-
+	if (elf_id(&elf).len)
+		puts(elf_id_text(&elf, text));
+	else
+		status =
+			err_set(err, 0, "%s has no build-id; %s", path, go_file_advise_on_id(&elf));
 	elf_deinit(&elf);
-	return print_id(id, path, err);
+	return status;
 }
 
 static int list_recordings(const struct input_settings *settings, const word_list *operands,

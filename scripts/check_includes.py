@@ -24,7 +24,7 @@ USES: dict[str, list[str]] = {
     "dwarf": ["elf_mini"],
     "unwind": ["dwarf", "isa"],
     "lang/go": ["unwind"],
-    "symbol": ["codec", "elf_mini", "ns"],
+    "symbol": ["codec", "elf", "ns"],
     "source": ["model"],
     "system": ["source", "ns"],
     "bts": ["system"],
@@ -49,7 +49,7 @@ USES: dict[str, list[str]] = {
     "view/trace": ["view"],
     "export": ["view", "store"],
     "tui": ["view/notes"],
-    "load": ["pipeline", "source/perfdata", "view"],
+    "load": ["pipeline", "source/perfdata", "view/notes"],
     "cmd": ["export", "load", "record", "tui", "view/flame", "view/report", "view/trace"],
     "prof": ["cmd"],
 }

@@ -60,26 +60,37 @@ static int inflate_exactly(struct cursor packed, uint64_t size, struct buffer *r
 	return 0;
 }
 
+static bool is_compressed(const struct elf_section *section)
+{
+	struct cursor name = cur_of_text(section->name);
+
+	return section->flags & SHF_COMPRESSED || cur_accept(&name, ".zdebug_");
+}
+
+static int read_either_header(const struct elf *elf, const struct elf_section *section,
+                              struct cursor *packed, uint64_t *ret_size, struct error *err)
+{
+	return section->flags & SHF_COMPRESSED ? read_header(elf, packed, ret_size, err)
+	                                       : read_zdebug_header(packed, ret_size, err);
+}
+
 static int read_content(const struct elf *elf, const struct elf_section *section,
                         uint64_t max_bytes, struct buffer *ret, struct error *err)
 {
 	auto_buffer struct buffer stored = { 0 };
-	struct cursor name = cur_of_text(section->name);
-	bool has_header = section->flags & SHF_COMPRESSED;
 	uint64_t size;
 
 	if (check_size(section->size, max_bytes, err) < 0)
 		return -1;
-	if (!has_header && !cur_accept(&name, ".zdebug_"))
+	if (!is_compressed(section))
 		return elf_read_range(elf, section->off, section->size, ret, err);
 	if (elf_read_range(elf, section->off, section->size, &stored, err) < 0)
 		return -1;
 
 	struct cursor packed = buffer_cursor(&stored);
-	int status = has_header ? read_header(elf, &packed, &size, err)
-	                        : read_zdebug_header(&packed, &size, err);
 
-	if (status < 0 || check_size(size, max_bytes, err) < 0)
+	if (read_either_header(elf, section, &packed, &size, err) < 0 ||
+	    check_size(size, max_bytes, err) < 0)
 		return -1;
 	return inflate_exactly(packed, size, ret, err);
 }
@@ -99,6 +110,42 @@ int elf_read_section(const struct elf *elf, const struct elf_section *section, s
                      struct error *err)
 {
 	return elf_read_section_up_to(elf, section, ELF_MAX_READ_BYTES, ret, err);
+}
+
+static bool inflate_start(struct cursor packed, size_t len, struct buffer *ret)
+{
+	z_stream stream = { .next_in = (Bytef *)packed.at, .avail_in = (uInt)packed.left };
+
+	ret->len = 0;
+	if (inflateInit(&stream) != Z_OK)
+		return false;
+	stream.next_out = buffer_room(ret, len + 1);
+	stream.avail_out = (uInt)len;
+	inflate(&stream, Z_SYNC_FLUSH);
+	ret->len = stream.total_out;
+	inflateEnd(&stream);
+	return ret->len == len;
+}
+
+bool elf_read_section_start(const struct elf *elf, const struct elf_section *section, size_t len,
+                            struct buffer *ret, uint64_t *ret_size)
+{
+	auto_buffer struct buffer stored = { 0 };
+	struct error ignored;
+
+	*ret_size = section->size;
+	if (!is_compressed(section))
+		return elf_read_range(elf, section->off, min_u64(len, section->size), ret,
+		                      &ignored) == 0;
+	/* Bytes that do not shrink grow by a little. */
+	if (elf_read_range(elf, section->off, min_u64(2 * len + KIB, section->size), &stored,
+	                   &ignored) < 0)
+		return false;
+
+	struct cursor packed = buffer_cursor(&stored);
+
+	return read_either_header(elf, section, &packed, ret_size, &ignored) == 0 &&
+	       inflate_start(packed, min_u64(len, *ret_size), ret);
 }
 
 bool elf_holds_code(struct elf *elf)

@@ -15,6 +15,7 @@
 #include "base/escape.h"
 #include "base/map.h"
 #include "base/number.h"
+#include "model/builds.h"
 #include "view/labels.h"
 #include "view/names.h"
 #include "view/time_order.h"
@@ -56,7 +57,8 @@ struct writer {
 	uint64_t data_size;
 	bool carries_all_names;
 	row_id *labels;
-	bool *has_namesake; /* for each image */
+	bool *has_namesake;  /* for each image */
+	bool *has_shared_id; /* likewise */
 	VEC(row_id) events;
 	struct row_set declarations;
 	struct map threads; /* from a tid to the task row that perf last heard of */
@@ -225,7 +227,8 @@ static void declare_mapping(struct writer *writer, row_id id, uint32_t pid, uint
 	const struct image_row *image = profile_image(writer->profile, id);
 	const char *hex = profile_string(writer->profile, image->build_id);
 	struct build_id build_id = build_id_of_text(hex);
-	bool is_provable = build_id.len && build_id.len <= MMAP_BUILD_ID_SIZE;
+	bool is_provable =
+		build_id.len && build_id.len <= MMAP_BUILD_ID_SIZE && !writer->has_shared_id[id];
 	auto_buffer struct buffer path = { 0 };
 
 	buffer_put_text(&path, profile_string(writer->profile, image->path));
@@ -369,12 +372,14 @@ static void write_file(const struct profile *profile, const struct filter *filte
 {
 	auto_free row_id *labels = labels_resolve(profile);
 	auto_free bool *has_namesake = find_namesakes(profile);
+	auto_free bool *has_shared_id = images_find_shared_ids(profile);
 	struct writer writer = {
 		.profile = profile,
 		.filter = filter,
 		.carries_all_names = carries_all_names,
 		.labels = labels,
 		.has_namesake = has_namesake,
+		.has_shared_id = has_shared_id,
 	};
 
 	write_records(&writer);

@@ -124,6 +124,7 @@ static enum image_gap keep_tables(struct images *images, struct image *image,
 {
 	size_t bytes = image_tables_bytes(tables);
 
+	image->tables.marks = tables->marks;
 	if (tables->gap == GAP_UNPROVEN)
 		return GAP_UNPROVEN;
 	if (tables->gap == GAP_OVER_BUDGET && !bytes)

@@ -14,7 +14,7 @@ struct image {
 	char *path;
 	struct file_identity identity;
 	struct pending loading;     /* ready also for a damaged file, where a retry cannot help */
-	struct image_tables tables; /* after a failure, only `gap` is set */
+	struct image_tables tables; /* after a failure, only `gap` and `marks` are set */
 	struct source_lines *lines; /* NULL unless the tables came with DWARF */
 	unsigned users;
 	uint32_t container; /* whose share its tables count for */

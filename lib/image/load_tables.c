@@ -7,6 +7,7 @@
 #include "base/budget.h"
 #include "base/clock.h"
 #include "base/hash.h"
+#include "image/line_source.h"
 #include "image/table_costs.h"
 
 #define MAX_CODE_BYTES (256 * MIB)
@@ -64,11 +65,19 @@ static void take_code(struct loading *loading, struct elf *elf)
 static void take_lines(struct loading *loading, struct elf *elf)
 {
 	struct image_tables *tables = loading->tables;
+	enum line_source source = line_source_of(elf);
 	struct error err;
 
 	if (loading->wants_lines && !tables->lines && reserve(tables, cost_of_lines(elf)) &&
-	    dwarf_lines_load(elf, &tables->lines, &err) < 0 && loading->log)
-		buffer_printf(loading->log, "  %s\n", err.text);
+	    dwarf_lines_load(elf, &tables->lines, &err) < 0) {
+		source = LINES_UNREADABLE;
+		if (loading->log)
+			buffer_printf(loading->log, "  %s\n", err.text);
+	}
+	if (tables->lines)
+		tables->marks.line_source = LINES_DWARF;
+	else if (source > tables->marks.line_source)
+		tables->marks.line_source = source;
 }
 
 static bool has_all(const struct loading *loading)
@@ -124,6 +133,7 @@ static void search(struct loading *loading, struct debug_query query)
 	int container_root = query.container_root;
 
 	query.container_root = -1;
+	query.refused = &loading->tables->refused;
 	if (has_all(loading) || debug_files_search(&query, take_debug_file, loading) ||
 	    !loading->debug_stamp)
 		return;
@@ -156,7 +166,7 @@ static void finish(struct loading *loading)
 
 	if (!loading->names.is_full && tables->go.function_count) {
 		add_go_names(loading);
-		tables->origin = xstrdup("its .gopclntab");
+		tables->origin = xstrdup(GO_TABLE_ORIGIN);
 	}
 	tables->has_lines = loading->wants_lines;
 	tables->lines_bytes = tables->lines ? dwarf_lines_bytes(tables->lines) : 0;
@@ -186,7 +196,10 @@ static void take_program(struct loading *loading, struct elf *elf, struct debug_
 	take_lines(loading, elf);
 	cfi_add_elf(&tables->cfi, elf);
 	tables->debuglink = debuglink_read(elf, &tables->debuglink_crc);
-	query.build_id = elf->build_id;
+	tables->marks.fingerprint = fingerprint_of(elf);
+	memcpy(tables->marks.go_id, elf->go_id, sizeof(elf->go_id));
+	query.build_id = elf_id(elf);
+	query.program = elf;
 	query.debuglink = tables->debuglink;
 	query.debuglink_crc = tables->debuglink_crc;
 	if (query.places)
@@ -194,6 +207,7 @@ static void take_program(struct loading *loading, struct elf *elf, struct debug_
 	if (!tables->go.function_count)
 		bare_code_load(&tables->bare, elf, &tables->cfi);
 	finish(loading);
+	tables->marks.names_sum = tables->symbols.is_full ? symtab_checksum(&tables->symbols) : 0;
 }
 
 static void keep_code_bytes(struct image_tables *tables, const struct elf *elf)
@@ -285,6 +299,8 @@ bool image_load_vdso(struct image_tables *tables, const struct build_id *id)
 	if (memcmp(id, &ours, sizeof(ours)) != 0)
 		return false;
 	load_source(tables, vdso_source(), &(struct image_request){ .wants_code = true }, 0);
+	/* The kernel patches this code as it boots, so no file has the same. */
+	tables->marks.fingerprint.code = 0;
 	return true;
 }
 
@@ -316,9 +332,7 @@ static bool take_stamp(void *context, struct elf *elf, const char *where)
 uint64_t image_debug_stamp(int fd, const struct file_identity *identity, const struct ns_home *home,
                            int root, const char *path)
 {
-	struct debug_query query = {
-		.home = home, .container_root = root, .path = path, .build_id = identity->build_id
-	};
+	struct debug_query query = { .home = home, .container_root = root, .path = path };
 	uint64_t stamp = 0;
 	struct error ignored;
 	struct elf elf;
@@ -328,6 +342,7 @@ uint64_t image_debug_stamp(int fd, const struct file_identity *identity, const s
 
 	auto_free char *debuglink = debuglink_read(&elf, &query.debuglink_crc);
 
+	query.build_id = elf_id(&elf);
 	query.debuglink = debuglink;
 	if (debuglink[0] || !elf_find_section(&elf, ".symtab"))
 		debug_files_search(&query, take_stamp, &stamp);

@@ -6,6 +6,7 @@
 #include "symbol/debug_files.h"
 
 #define VDSO_PATH "[vdso]"
+#define GO_TABLE_ORIGIN "its .gopclntab"
 
 struct image_request {
 	struct debug_query debug; /* the file itself gives its build-id and its debug link */

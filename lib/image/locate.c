@@ -132,6 +132,14 @@ static bool try_links(struct search *search, int process)
 	       consider(search, ns_open_link(search->home, process, "exe"), BY_PROGRAM);
 }
 
+/* Programs can share a build-id, so a file that changed after the mapping may be another one. */
+static bool try_unchanged_paths(struct search *search, int process)
+{
+	if (try_paths(search, process) && search->identity->changed_ns > search->request->mapped_ns)
+		close_fd(&search->fd);
+	return search->fd >= 0;
+}
+
 /* Without a build-id a path is weak evidence, so the kernel's links go first. */
 static bool try_mapper(struct search *search)
 {
@@ -139,8 +147,8 @@ static bool try_mapper(struct search *search)
 
 	if (process < 0)
 		return false;
-	if (search->request->mapping.build_id.len)
-		return try_paths(search, process) || try_links(search, process);
+	if (search->request->mapping.build_id.len && try_unchanged_paths(search, process))
+		return true;
 	return try_links(search, process) || try_paths(search, process);
 }
 

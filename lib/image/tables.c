@@ -114,6 +114,7 @@ void image_tables_deinit(struct image_tables *tables)
 	dwarf_lines_destroy(tables->lines);
 	free(tables->debuglink);
 	free(tables->origin);
+	free(tables->refused);
 	cfi_deinit(&tables->cfi);
 	go_table_deinit(&tables->go);
 	bare_code_deinit(&tables->bare);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "dwarf/lines.h"
+#include "elf/fingerprint.h"
 #include "lang/go/go_table.h"
 #include "model/profile.h"
 #include "symbol/symtab.h"
@@ -27,6 +28,14 @@ struct file_identity {
 /* Sets errno on failure. A file that is not ELF is no failure. */
 int image_identify(int fd, struct file_identity *ret);
 
+/* What a recording keeps of a file, so that readers can find it again and say what it lacks. */
+struct image_marks {
+	char go_id[GO_ID_LEN + 1];
+	struct fingerprint fingerprint;
+	uint32_t names_sum;
+	enum line_source line_source; /* the best of the file and its debug files */
+};
+
 /* Our own copy of what naming and unwinding need. Once loaded it is only read. A zeroed one is
  * empty. */
 struct image_tables {
@@ -45,6 +54,8 @@ struct image_tables {
 	char *origin; /* of the names, if that is not the file's own table; or NULL */
 	char *debuglink;
 	uint32_t debuglink_crc;
+	struct image_marks marks;
+	char *refused; /* as in struct debug_query; or NULL */
 };
 
 /* False if the offset is in no executable segment. */

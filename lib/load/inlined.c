@@ -1,14 +1,10 @@
 #include "load/inlined.h"
 
-#include <inttypes.h>
-
 #include "base/alloc.h"
 #include "view/names.h"
 
 /* Past this many, a frame stays as it is. */
 #define MAX_EXPANDED_STACKS (1U << 26)
-
-#define SIZEABLE_GAP_PERCENT 5
 
 static uint32_t push_frame(struct row_set *stacks, row_id parent, row_id frame)
 {
@@ -80,24 +76,4 @@ void lines_expand_inlined(struct profile *profile)
 	row_set_deinit(&profile->tables[TABLE_STACK]);
 	profile->tables[TABLE_STACK] = stacks;
 	renumber_samples(profile, new_stacks);
-}
-
-void lines_describe_gap(const struct profile *profile, const struct filter *filter,
-                        struct buffer *out)
-{
-	uint64_t passed = 0;
-	uint64_t lacking = 0;
-
-	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
-		if (!filter_passes(filter, &it.sample))
-			continue;
-		passed++;
-		lacking += !profile_frame(profile, filter_frame_of(filter, &it.sample))->line;
-	}
-	if (!passed || 100 * lacking / passed < SIZEABLE_GAP_PERCENT)
-		return;
-	buffer_put_text(out, "No source lines were found");
-	if (lacking < passed)
-		buffer_printf(out, " for %" PRIu64 "%% of samples", 100 * lacking / passed);
-	buffer_put_text(out, ": build with -g, then give --debug-dir DIR or record with --lines.");
 }

@@ -21,6 +21,7 @@
 #include "load/rewrite.h"
 #include "store/reader.h"
 #include "view/accounts.h"
+#include "view/notes/file_notes.h"
 
 static int read_all(const word_list *files, const word_list *operands,
                     const struct reading *reading, struct error *err)
@@ -99,13 +100,17 @@ static int name_late(struct profile *profile, const struct naming_settings *nami
 	return 0;
 }
 
-static void note_missing_lines(struct input *input)
+static void note_missing_files(struct input *input, bool wants_lines)
 {
-	auto_buffer struct buffer note = { 0 };
+	struct string_set notes;
 
-	lines_describe_gap(&input->profile, &input->filter, &note);
-	if (note.len)
-		profile_add_note_text(&input->profile, 0, buffer_text(&note));
+	string_set_init(&notes);
+	file_notes_add(&input->profile, &input->filter, wants_lines, &notes);
+	vec_each(note, &notes.strings) {
+		if (**note)
+			profile_add_note_text(&input->profile, 0, *note);
+	}
+	string_set_deinit(&notes);
 }
 
 static int make_filter(struct input *input, const struct input_settings *settings, bool demangles,
@@ -153,8 +158,7 @@ static int run_passes(struct input *input, const struct input_settings *settings
 	if (name_late(profile, naming, log, err) < 0 ||
 	    make_filter(input, settings, !naming->keeps_mangled, err) < 0)
 		return -1;
-	if (needs_lines(naming))
-		note_missing_lines(input);
+	note_missing_files(input, needs_lines(naming));
 	return 0;
 }
 

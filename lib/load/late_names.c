@@ -1,7 +1,8 @@
 /* A recording keeps each frame's offset in its file and that file's build-id, also where the
  * recorder found no name. So a debug file that turns up later can still name it. Frames are
  * grouped by image; for each image that lacks names or lines, the tables are loaded from a file
- * of the same build, applied and released, one image at a time. */
+ * of the same build, applied and released, one image at a time. Programs can share a build-id, so
+ * that file must also fit the image's fingerprint and the names that the recorder found. */
 #include "load/late_names.h"
 
 #include "base/alloc.h"
@@ -9,9 +10,11 @@
 #include "base/sort.h"
 #include "image/load_tables.h"
 #include "image/tables.h"
+#include "model/builds.h"
 
 struct image_work {
 	VEC(row_id) frames;
+	VEC(row_id) functions;
 	bool lacks_names;
 	bool lacks_lines;
 };
@@ -36,6 +39,8 @@ static struct image_work *find_work(const struct profile *profile, bool wants_li
 		if (wants_lines && !frame->line)
 			image->lacks_lines = true;
 	}
+	for (row_id id = 1; id < profile_count(profile, TABLE_FUNCTION); id++)
+		vec_push(&work[profile_function(profile, id)->image].functions, id);
 	return work;
 }
 
@@ -80,6 +85,44 @@ static wanted_list addresses_of(const struct profile *profile, const struct imag
 	return wanted;
 }
 
+static struct evidence evidence_in_recording(const struct profile *profile,
+                                             const struct image_row *image,
+                                             const struct image_work *work)
+{
+	struct evidence evidence = { .fingerprint = { image->layout_sum, image->code_sum,
+		                                      image->dwarf_sum } };
+
+	/* Go's table spells some names otherwise than the symbols do. */
+	if (!image->has_bias ||
+	    strcmp(profile_string(profile, image->origin), GO_TABLE_ORIGIN) == 0)
+		return evidence;
+	vec_each(id, &work->functions) {
+		const struct function_row *function = profile_function(profile, *id);
+
+		evidence_add_function(&evidence, function->start_off + image->bias,
+		                      cur_of_text(profile_string(profile, function->name)), false);
+	}
+	return evidence;
+}
+
+/* Keeps what the notes need to say why something is still missing. */
+static void keep_findings(struct profile *profile, struct image_row *image,
+                          const struct image_tables *tables)
+{
+	enum line_source found = tables->marks.line_source;
+
+	if (tables->refused)
+		image->refused = profile_add_string(profile, tables->refused);
+	if (found == LINES_UNKNOWN)
+		return;
+	if (found < image->line_source && image->line_source != LINES_UNREADABLE) {
+		image->flags |= IMAGE_HAS_STRIPPED_COPY;
+	} else if (found > LINES_STRIPPED || image->line_source == LINES_UNKNOWN) {
+		image->line_source = found;
+		image->flags |= tables->has_lines ? IMAGE_HAS_LINES : 0;
+	}
+}
+
 static bool has_more_names(void *context, struct elf *elf, const char *where)
 {
 	struct error ignored;
@@ -107,12 +150,17 @@ static void improve_image(struct profile *profile, row_id id, const struct image
 
 	request.wants_lines = work->lacks_lines;
 	request.debug.path = profile_string(profile, image->path);
-	request.debug.build_id = build_id_of_text(profile_string(profile, image->build_id));
+	request.debug.build_id = build_id_of_any_text(profile_string(profile, image_id(image)));
 	request.debug.debuglink = profile_string(profile, image->debuglink);
 	request.debug.debuglink_crc = image->debuglink_crc;
 	request.debug.tries_own_path = work->lacks_lines;
+	request.debug.takes_only_namesakes = image->gap == GAP_DISPUTED;
 	if (is_search_futile(image, &request))
 		return;
+
+	auto_evidence struct evidence evidence = evidence_in_recording(profile, image, work);
+
+	request.debug.evidence = &evidence;
 	wanted = addresses_of(profile, work, image->bias);
 	request.wanted = image->has_bias ? &wanted : NULL;
 	image_load_by_search(&tables, &request, !image->has_bias);
@@ -122,6 +170,7 @@ static void improve_image(struct profile *profile, row_id id, const struct image
 		image->origin = profile_add_string(profile, tables.origin);
 		image->gap = tables.gap;
 	}
+	keep_findings(profile, image, &tables);
 	image_tables_deinit(&tables);
 	vec_free(&wanted);
 }
@@ -142,6 +191,7 @@ static void log_origin(const struct profile *profile, const struct image_row *im
 void late_names_apply(struct profile *profile, const struct late_options *options)
 {
 	auto_free struct image_work *work = find_work(profile, options->wants_lines);
+	auto_free bool *has_shared_id = images_find_shared_ids(profile);
 	struct ns_home home = { -1, -1, -1, 0, 0 };
 	struct image_request request = { .debug = { .places = options->places,
 		                                    .home = &home,
@@ -149,17 +199,23 @@ void late_names_apply(struct profile *profile, const struct late_options *option
 		                                    .log = options->log } };
 
 	for (row_id id = 0; id < profile_count(profile, TABLE_IMAGE); id++) {
-		const struct image_row *image = profile_image(profile, id);
+		struct image_row *image = row_set_at(&profile->tables[TABLE_IMAGE], id);
 		bool is_elf = image->kind == IMAGE_FILE || image->kind == IMAGE_VDSO;
 
+		if (is_elf && options->places->directories.len)
+			image->flags |= IMAGE_HAD_DEBUG_DIR;
+		/* The recorder never read this file, so any of those programs would fit. */
+		if (has_shared_id[id] && !image->has_bias && !image->layout_sum)
+			image->gap = GAP_DISPUTED;
 		if (is_elf && options->log)
 			buffer_printf(options->log, "%s %s\n", profile_string(profile, image->path),
-			              profile_string(profile, image->build_id));
+			              profile_string(profile, image_id(image)));
 		if (is_elf && (work[id].lacks_names || work[id].lacks_lines))
 			improve_image(profile, id, &work[id], &request);
 		if (is_elf && options->log)
 			log_origin(profile, image, options->log);
 		vec_free(&work[id].frames);
+		vec_free(&work[id].functions);
 	}
 	late_kernel_apply(profile, options);
 }

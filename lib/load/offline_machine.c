@@ -95,10 +95,38 @@ static bool load_copy(void *context, struct elf *elf, const char *where)
 	return true;
 }
 
+static bool take_any(void *context, struct elf *elf, const char *where)
+{
+	(void)context;
+	(void)elf;
+	(void)where;
+	return true;
+}
+
+/* perf's cache keeps the first program that it met with a build-id, and a path may have been given
+ * a newer one. If the two differ, either may be the one that ran. */
+static bool load_undisputed_copy(void *context, struct elf *elf, const char *where)
+{
+	struct wanted_image *wanted = context;
+	struct debug_query query = wanted->request.debug;
+	auto_free char *refused = NULL;
+
+	query.program = elf;
+	query.refused = &refused;
+	if (elf_holds_code(elf) && query.path[0] == '/' && strcmp(where, query.path) != 0)
+		debug_files_try(&query, query.path, take_any, NULL);
+	if (!refused)
+		return load_copy(context, elf, where);
+	wanted->tables->gap = GAP_DISPUTED;
+	wanted->tables->refused = xasprintf("%s than %s", refused, where);
+	return true;
+}
+
 static void load(struct machine *machine, const struct load_request *request,
                  struct image_tables *ret)
 {
-	struct debug_query query = { .places = ((struct offline_machine *)machine)->places,
+	const struct debug_places *places = ((struct offline_machine *)machine)->places;
+	struct debug_query query = { .places = places,
 		                     .home = &machine->host.home,
 		                     .container_root = -1,
 		                     .path = request->path,
@@ -107,10 +135,13 @@ static void load(struct machine *machine, const struct load_request *request,
 	struct wanted_image wanted = {
 		ret, { .debug = query, .wants_code = file_of(machine)->data.meta.bts_type != 0 }
 	};
+	struct debug_query vouched_for = query;
 
+	vouched_for.takes_only_namesakes = true;
 	query.tries_own_path = true;
 	if (!image_load_vdso(ret, &request->identity.build_id) &&
-	    !debug_files_search(&query, load_copy, &wanted))
+	    !debug_files_search(&vouched_for, load_copy, &wanted) &&
+	    !debug_files_search(&query, load_undisputed_copy, &wanted))
 		ret->gap = GAP_UNPROVEN;
 }
 

@@ -97,6 +97,24 @@ enum image_gap {
 	GAP_RESTRICTED,  /* the kernel hid its addresses */
 	GAP_UNPROVEN,    /* imported, and no file here has a build-id that the recording gives */
 	GAP_OVER_BUDGET, /* its container's other tables left no room for its own */
+	GAP_DISPUTED,    /* different programs have its build-id, and nothing says which one ran */
+};
+
+/* The best that the files of an image offer for source lines, least first. */
+enum line_source {
+	LINES_UNKNOWN,   /* no file was read */
+	LINES_STRIPPED,  /* debug information was removed, if there ever was any */
+	LINES_NOT_BUILT, /* the compiler made none */
+	LINES_GO_TABLE,  /* Go's own table, and no DWARF */
+	LINES_DWARF,
+	LINES_UNREADABLE, /* DWARF that prof tried to read, and could not */
+};
+
+enum image_flag {
+	IMAGE_HAS_LINES = 1 << 0, /* they were taken from its line_source, as far as that has any */
+	/* A reader sets these two, for its own search. */
+	IMAGE_HAD_DEBUG_DIR = 1 << 1,
+	IMAGE_HAS_STRIPPED_COPY = 1 << 2,
 };
 
 /* What made code at run time. */
@@ -143,8 +161,16 @@ struct image_row {
 	uint32_t gap;       /* enum image_gap */
 	uint32_t has_bias;  /* 0: the program headers were never read */
 	uint32_t debuglink_crc;
-	string_id debuglink;  /* the name in .gnu_debuglink */
-	string_id origin;     /* where the names came from, for the user */
+	string_id debuglink; /* the name in .gnu_debuglink */
+	string_id origin;    /* where the names came from, for the user */
+	string_id go_id;     /* Go's own build id, if there is no GNU one */
+	uint32_t layout_sum; /* these three are a struct fingerprint */
+	uint32_t code_sum;
+	uint32_t dwarf_sum;
+	uint32_t names_sum; /* of its full table of names; only to keep two programs' rows apart */
+	uint32_t line_source; /* enum line_source */
+	uint32_t flags;       /* enum image_flag */
+	string_id refused;    /* "PATH has WHAT": a file with its build-id, of another program */
 	uint32_t jit_runtime; /* enum jit_runtime */
 	uint32_t jit_gap;     /* enum jit_gap */
 };

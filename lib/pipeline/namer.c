@@ -49,6 +49,17 @@ static struct image_row describe_image(struct profile *profile, enum image_kind 
 	return row;
 }
 
+static void add_marks(struct profile *profile, const struct image_marks *marks,
+                      struct image_row *row)
+{
+	row->go_id = profile_add_string(profile, marks->go_id);
+	row->layout_sum = marks->fingerprint.layout;
+	row->code_sum = marks->fingerprint.code;
+	row->dwarf_sum = marks->fingerprint.dwarf;
+	row->names_sum = marks->names_sum;
+	row->line_source = marks->line_source;
+}
+
 static row_id add_image(struct profile *profile, enum image_kind kind, const struct image *image,
                         bool has_bias, uint64_t bias)
 {
@@ -62,6 +73,9 @@ static row_id add_image(struct profile *profile, enum image_kind kind, const str
 	row.origin = profile_add_text(profile, tables->origin);
 	row.debuglink = profile_add_text(profile, tables->debuglink);
 	row.debuglink_crc = tables->debuglink_crc;
+	row.flags = tables->has_lines ? IMAGE_HAS_LINES : 0;
+	row.refused = profile_add_text(profile, tables->refused);
+	add_marks(profile, &tables->marks, &row);
 	return profile_add_image(profile, row);
 }
 
@@ -106,6 +120,8 @@ static struct image_row describe_file(struct profile *profile, struct mapped_fil
 	struct image_row row = describe_image(profile, file->kind, file->mapping.path, id);
 
 	row.gap = file_gap(file);
+	if (file->image)
+		add_marks(profile, &file->image->tables.marks, &row);
 	return row;
 }
 

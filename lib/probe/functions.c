@@ -45,7 +45,8 @@ static void add_debug_names(struct symtab_builder *builder, struct program *prog
 		                     .home = &program->home,
 		                     .container_root = program->target.dir,
 		                     .path = program->path,
-		                     .build_id = program->elf.build_id };
+		                     .build_id = elf_id(&program->elf),
+		                     .program = &program->elf };
 	auto_free char *debuglink = debuglink_read(&program->elf, &query.debuglink_crc);
 
 	query.debuglink = debuglink;

@@ -15,6 +15,7 @@
 
 #include "base/alloc.h"
 #include "base/number.h"
+#include "elf/fingerprint.h"
 
 #define INDEX ".build-id"
 #define INCOMING ".incoming"
@@ -215,36 +216,94 @@ int cache_remove(const struct cache *cache, const struct build_id *id)
 	return remove_entry(cache, entry);
 }
 
-static enum cache_detail detail_at(int dir, const char *name, const struct build_id *id)
+/* A file in an entry. */
+struct cached_file {
+	int fd; /* -1 if there is none with the entry's build-id */
+	struct elf elf;
+};
+
+static void cached_file_close(struct cached_file *file)
 {
-	auto_close int fd = openat(dir, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	elf_deinit(&file->elf);
+	close_fd(&file->fd);
+}
+
+#define auto_cached_file __attribute__((cleanup(cached_file_close)))
+
+static struct cached_file cached_file_open(int dir, const char *name, const struct build_id *id)
+{
+	struct cached_file file = { .fd = openat(dir, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC) };
+	struct build_id found = { 0 };
 	struct error ignored;
 	struct stat st;
-	struct elf elf;
 
-	if (fd < 0 || fstat(fd, &st) < 0 ||
-	    elf_init(&elf, elf_source_of_fd(fd, (uint64_t)st.st_size), &ignored) < 0)
-		return DETAIL_NO_FILE;
+	if (file.fd >= 0 && fstat(file.fd, &st) == 0 &&
+	    elf_init(&file.elf, elf_source_of_fd(file.fd, (uint64_t)st.st_size), &ignored) == 0)
+		found = elf_id(&file.elf);
+	if (!build_id_matches(id, &found))
+		cached_file_close(&file);
+	return file;
+}
 
-	enum cache_detail detail =
-		build_id_matches(id, &elf.build_id) ? cache_detail_of(&elf) : DETAIL_NO_FILE;
+static enum cache_detail detail_at(int dir, const char *name, const struct build_id *id)
+{
+	auto_cached_file struct cached_file file = cached_file_open(dir, name, id);
 
-	elf_deinit(&elf);
-	return detail;
+	return file.fd < 0 ? DETAIL_NO_FILE : cache_detail_of(&file.elf);
+}
+
+/* The names in an entry of one program's two files. */
+struct slot {
+	char program[sizeof("elf.4294967295")];
+	char debug[sizeof("debug.4294967295")];
+};
+
+static struct slot slot_at(unsigned index)
+{
+	struct slot slot = { "elf", "debug" };
+
+	if (index) {
+		snprintf(slot.program, sizeof(slot.program), "elf.%u", index);
+		snprintf(slot.debug, sizeof(slot.debug), "debug.%u", index);
+	}
+	return slot;
+}
+
+static bool holds_another_program(int entry, const char *name, struct elf *elf,
+                                  struct evidence *evidence)
+{
+	struct build_id id = elf_id(elf);
+	auto_cached_file struct cached_file file = cached_file_open(entry, name, &id);
+
+	return file.fd >= 0 && evidence_against(evidence, &file.elf);
+}
+
+/* The first that is empty, or whose files may be of this program. */
+static struct slot find_slot(int entry, struct elf *elf)
+{
+	auto_evidence struct evidence evidence = evidence_of(elf);
+	struct slot slot = slot_at(0);
+
+	for (unsigned next = 1; holds_another_program(entry, slot.program, elf, &evidence) ||
+	                        holds_another_program(entry, slot.debug, elf, &evidence);
+	     next++)
+		slot = slot_at(next);
+	return slot;
 }
 
 /* The file's name in its entry, or NULL if it would add nothing. */
-static const char *choose_name(int entry, struct elf *elf, bool replaces)
+static const char *choose_name(int entry, const struct slot *slot, struct elf *elf, bool replaces)
 {
+	struct build_id id = elf_id(elf);
 	enum cache_detail detail = cache_detail_of(elf);
-	enum cache_detail program = detail_at(entry, "elf", &elf->build_id);
-	enum cache_detail debug = detail_at(entry, "debug", &elf->build_id);
+	enum cache_detail program = detail_at(entry, slot->program, &id);
+	enum cache_detail debug = detail_at(entry, slot->debug, &id);
 
 	if (!elf_holds_code(elf))
-		return replaces || detail > debug ? "debug" : NULL;
+		return replaces || detail > debug ? slot->debug : NULL;
 	if (replaces || program == DETAIL_NO_FILE)
-		return "elf";
-	return detail > program && detail > debug ? "debug" : NULL;
+		return slot->program;
+	return detail > program && detail > debug ? slot->debug : NULL;
 }
 
 static int fail_to_write(struct error *err)
@@ -259,6 +318,7 @@ static int fail_to_write(struct error *err)
 static int copy_in(const struct cache *cache, struct elf *elf, struct error *err)
 {
 	auto_buffer struct buffer piece = { 0 };
+	struct build_id id = elf_id(elf);
 	uint64_t size = elf->source.size;
 	struct stat before = { 0 };
 	struct stat after = { 0 };
@@ -283,7 +343,7 @@ static int copy_in(const struct cache *cache, struct elf *elf, struct error *err
 	fstat(elf->source.fd, &after);
 	if ((uint64_t)after.st_size != size ||
 	    memcmp(&before.st_mtim, &after.st_mtim, sizeof(after.st_mtim)) != 0 ||
-	    detail_at(cache->dir, cache->incoming, &elf->build_id) != cache_detail_of(elf))
+	    detail_at(cache->dir, cache->incoming, &id) != cache_detail_of(elf))
 		return err_set(err, 0, "it changed while it was copied; try again");
 	return 0;
 }
@@ -347,13 +407,15 @@ static int clear_incoming(const struct cache *cache, bool succeeded)
 int cache_add(const struct cache *cache, struct elf *elf, const char *path, bool replaces,
               struct error *err)
 {
-	auto_close int dir = open_entry(cache, &elf->build_id);
-	const char *name = choose_name(dir, elf, replaces);
+	struct build_id id = elf_id(elf);
+	auto_close int dir = open_entry(cache, &id);
+	struct slot slot = find_slot(dir, elf);
+	const char *name = choose_name(dir, &slot, elf, replaces);
 
 	if (!name)
 		return 0;
 	return clear_incoming(cache, copy_in(cache, elf, err) == 0 &&
-	                                     install(cache, &elf->build_id, path, name, err) == 0);
+	                                     install(cache, &id, path, name, err) == 0);
 }
 
 static int write_incoming(const struct cache *cache, struct cursor bytes, struct error *err)
@@ -432,6 +494,18 @@ int cache_list(const struct cache *cache, name_list *ret_ids)
 	}
 	name_list_sort(ret_ids);
 	return 0;
+}
+
+const char *cache_id_text(const struct cache *cache, const struct build_id *id,
+                          char text[BUILD_ID_TEXT_SIZE])
+{
+	auto_close int dir = open_entry(cache, id);
+	auto_cached_file struct cached_file program = cached_file_open(dir, "elf", id);
+	auto_cached_file struct cached_file debug = cached_file_open(dir, "debug", id);
+
+	if (program.fd < 0 && debug.fd < 0)
+		return build_id_text(id, text);
+	return elf_id_text(program.fd >= 0 ? &program.elf : &debug.elf, text);
 }
 
 char *cache_original_path(const struct cache *cache, const struct build_id *id)

@@ -1,6 +1,7 @@
 /* Changes to the build-id cache, which has perf's layout:
  *
  *   PATH/ID/elf, PATH/ID/debug     an entry: a copy of the program, of its debug file, or of both
+ *   PATH/ID/elf.N, PATH/ID/debug.N the same for each further program that has this build-id
  *   .build-id/XX/REST              a link to ../../PATH/ID
  *
  * Readers (debug_files.h) take no lock: a file appears whole, by a rename, and its link after it.
@@ -48,5 +49,9 @@ int cache_remove(const struct cache *cache, const struct build_id *id);
 int cache_purge(const struct cache *cache, const char *path, name_list *ret_ids);
 /* Appends the ids of all entries, in order. */
 int cache_list(const struct cache *cache, name_list *ret_ids);
+/* The build's id as users know it, which for Go's is not what the entry is filed under. Returns
+ * `text`. */
+const char *cache_id_text(const struct cache *cache, const struct build_id *id,
+                          char text[BUILD_ID_TEXT_SIZE]);
 /* The path under which the build was added, or "". The caller frees it. */
 char *cache_original_path(const struct cache *cache, const struct build_id *id);

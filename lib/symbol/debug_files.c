@@ -3,8 +3,8 @@
  * program's own path, and last the container's /usr/lib/debug and debug link.
  *
  * A path proves nothing. Each file is opened and must have the wanted build-id, or the debug
- * link's CRC, before the visitor sees it. The visitor borrows the file, and says whether to go
- * on. */
+ * link's CRC, and must fit what else is known of the program, before the visitor sees it. The
+ * visitor borrows the file, and says whether to go on. */
 #include "symbol/debug_files.h"
 
 #include <fcntl.h>
@@ -140,10 +140,11 @@ bool debug_file_crc(const struct elf *elf, uint32_t *ret)
 
 static bool is_of_this_build(const struct debug_query *query, const struct elf *elf)
 {
+	struct build_id id = elf_id(elf);
 	uint32_t crc;
 
 	if (query->build_id.len)
-		return build_id_matches(&query->build_id, &elf->build_id);
+		return build_id_matches(&query->build_id, &id);
 	return query->debuglink[0] && debug_file_crc(elf, &crc) && crc == query->debuglink_crc;
 }
 
@@ -151,6 +152,34 @@ static bool reject(const struct search *search, const char *where, const char *w
 {
 	if (search->query->log && !search->is_quiet)
 		buffer_printf(search->query->log, "  tried %s: %s\n", where, why);
+	return false;
+}
+
+/* Most searches find no file, so the program is not read until there is one to compare. */
+static const char *objection_to(const struct debug_query *query, struct elf *elf)
+{
+	if (query->program)
+		return evidence_between(query->program, elf);
+	return query->evidence ? evidence_against(query->evidence, elf) : NULL;
+}
+
+static bool offer(const struct search *search, struct elf *elf, const char *where)
+{
+	const struct debug_query *query = search->query;
+
+	if (!is_of_this_build(query, elf))
+		return reject(search, where, "another build");
+
+	const char *objection = objection_to(query, elf);
+
+	if (!objection)
+		return search->visit(search->context, elf, where) ||
+		       reject(search, where, "the right build, without all that is needed");
+	if (query->log)
+		buffer_printf(query->log, "  refused %s: it has the build-id, but %s\n", where,
+		              objection);
+	if (query->refused && !*query->refused)
+		*query->refused = xasprintf("%s has %s", where, objection);
 	return false;
 }
 
@@ -182,13 +211,10 @@ static bool try_file(const struct search *search, const char *path)
 	if (elf_init(&elf, elf_source_of_fd(fd, (uint64_t)st.st_size), &ignored) < 0)
 		return reject(search, where, "not an ELF file");
 
-	bool matches = is_of_this_build(search->query, &elf);
-	bool is_done = matches && search->visit(search->context, &elf, where);
+	bool is_done = offer(search, &elf, where);
 
 	elf_deinit(&elf);
-	return is_done ||
-	       reject(search, where,
-	              matches ? "the right build, without all that is needed" : "another build");
+	return is_done;
 }
 
 PRINTF_LIKE(2) static bool try_path(const struct search *search, const char *format, ...)
@@ -228,6 +254,22 @@ static bool try_system_places(const struct search *search)
 	                    try_path(search, "%s/.debug/%s", search->directory, link)));
 }
 
+static bool try_namesakes(struct search search, const char *directory)
+{
+	search.is_quiet = true;
+	return try_path(&search, "%s/%s.debug", directory, search.base_name) ||
+	       try_path(&search, "%s/%s", directory, search.base_name);
+}
+
+static bool try_given_namesakes(const struct search *search)
+{
+	vec_each(directory, &search->query->places->directories) {
+		if (try_namesakes(*search, *directory))
+			return true;
+	}
+	return false;
+}
+
 /* People also just drop a debug file into a directory, under any name. */
 static bool try_every_file(struct search search, const char *directory)
 {
@@ -235,10 +277,17 @@ static bool try_every_file(struct search search, const char *directory)
 
 	if (!search.query->build_id.len)
 		return false;
+	/* Of programs that cannot be told apart, the one with the right name is the likeliest. */
+	if (try_namesakes(search, directory))
+		return true;
 	search.is_quiet = true;
 	list_directory_at(AT_FDCWD, directory, MAX_DIRECTORY_FILES, &names);
 	vec_each(name, &names) {
-		if (try_path(&search, "%s/%s", directory, *name))
+		struct cursor stem = cur_of_text(*name);
+
+		cur_accept_suffix(&stem, ".debug");
+		if (!cur_equals(stem, search.base_name) &&
+		    try_path(&search, "%s/%s", directory, *name))
 			return true;
 	}
 	search.is_quiet = false;
@@ -258,13 +307,37 @@ static bool try_given_directories(const struct search *search)
 	return false;
 }
 
+/* An entry keeps further programs with its build-id under numbered names. */
+static bool try_further_programs(const struct search *search, const char *cache)
+{
+	auto_names name_list names = { 0 };
+
+	if (!cache || search->query->build_id.len < 2)
+		return false;
+
+	auto_free char *entry =
+		xasprintf("%s/.build-id/%.2s/%s", cache, search->id, search->id + 2);
+
+	list_directory_at(AT_FDCWD, entry, MAX_DIRECTORY_FILES, &names);
+	name_list_sort(&names);
+	vec_each(name, &names) {
+		struct cursor rest = cur_of_text(*name);
+
+		if ((cur_accept(&rest, "debug.") || cur_accept(&rest, "elf.")) &&
+		    try_path(search, "%s/%s", entry, *name))
+			return true;
+	}
+	return false;
+}
+
 static bool try_caches(const struct search *search)
 {
 	const struct debug_places *places = search->query->places;
 
 	/* In perf's older layout the link leads to the file itself. */
 	if (try_by_id(search, places->cache, "/debug") ||
-	    try_by_id(search, places->cache, "/elf") || try_by_id(search, places->cache, ""))
+	    try_by_id(search, places->cache, "/elf") || try_by_id(search, places->cache, "") ||
+	    try_further_programs(search, places->cache))
 		return true;
 	return places->debuginfod && search->id[0] &&
 	       (try_path(search, "%s/%s/debuginfo", places->debuginfod, search->id) ||
@@ -288,6 +361,8 @@ bool debug_files_search(const struct debug_query *query, debug_visitor visit, vo
 	if (!query->build_id.len && !query->debuglink[0])
 		return reject(&on_host, "nothing", "it has neither a build-id nor a debug link");
 	build_id_text(&query->build_id, on_host.id);
+	if (query->takes_only_namesakes)
+		return try_given_namesakes(&on_host);
 
 	struct search in_container = on_host;
 

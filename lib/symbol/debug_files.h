@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/fd.h"
-#include "elf_mini.h"
+#include "elf/fingerprint.h"
 #include "ns.h"
 
 /* The operator's places, as the command line gives them. */
@@ -29,17 +29,24 @@ void debug_places_deinit(struct debug_places *places);
 struct debug_query {
 	const struct debug_places *places; /* NULL: look only in the container */
 	const struct ns_home *home;
-	int container_root; /* of the process that maps the file, or -1 */
-	const char *path;   /* as that process saw it */
-	struct build_id build_id;
+	int container_root;       /* of the process that maps the file, or -1 */
+	const char *path;         /* as that process saw it */
+	struct build_id build_id; /* as elf_id gives it */
+	/* Either one, or neither, tells the program from others with its build-id. */
+	struct elf *program;
+	struct evidence *evidence;
+	char **refused;        /* may be NULL; gets "PATH has WHAT" for the first such other file */
 	const char *debuglink; /* or "" */
 	uint32_t debuglink_crc;
 	bool tries_own_path; /* the file at `path` on this machine is a candidate too */
-	struct buffer *log;  /* gets a line for each place that is tried; may be NULL */
+	/* Where nothing tells programs with one build-id apart, the user has to: only a file in a
+	 * --debug-dir that has the program's name is a candidate. */
+	bool takes_only_namesakes;
+	struct buffer *log; /* gets a line for each place that is tried; may be NULL */
 };
 
-/* Gets each file whose build-id matches, or whose CRC does if the build has no id. `where` is for
- * the user. Returns true to end the search. */
+/* Gets each file whose build-id matches, or whose CRC does if the build has no id, unless it is
+ * plainly of another program. `where` is for the user. Returns true to end the search. */
 typedef bool (*debug_visitor)(void *context, struct elf *elf, const char *where);
 
 /* Returns whether a visitor ended it. */

@@ -3,6 +3,8 @@
  * links to the one around it, and a lookup that falls behind an inner one follows the links. */
 #include "symbol/symtab.h"
 
+#include <zlib.h>
+
 #include "base/alloc.h"
 #include "base/number.h"
 #include "base/sort.h"
@@ -10,6 +12,8 @@
 #define MAX_ENTRIES (1U << 23)
 #define MAX_EXPECTED (1U << 19)
 #define MAX_NAME_BYTES (512 * MIB)
+#define CHECKSUM_NAMES 4096
+#define CHECKSUM_NAME_BYTES 256
 
 static uint32_t keep_name(struct buffer *names, struct cursor name)
 {
@@ -286,6 +290,18 @@ const struct symbol *symtab_find(const struct symtab *table, uint64_t address)
 const char *symtab_name(const struct symtab *table, const struct symbol *symbol)
 {
 	return (const char *)table->names.bytes + symbol->name_at;
+}
+
+uint32_t symtab_checksum(const struct symtab *table)
+{
+	uLong crc = 0;
+
+	for (size_t i = 0; i < table->symbols.len; i += table->symbols.len / CHECKSUM_NAMES + 1) {
+		const char *name = symtab_name(table, &table->symbols.items[i]);
+
+		crc = crc32(crc, (const Bytef *)name, (uInt)strnlen(name, CHECKSUM_NAME_BYTES));
+	}
+	return crc ? (uint32_t)crc : 1;
 }
 
 size_t symtab_bytes(const struct symtab *table)

@@ -20,6 +20,8 @@ struct symtab {
 /* The function that is known to cover the address, or NULL: never just the nearest one. */
 const struct symbol *symtab_find(const struct symtab *table, uint64_t address);
 const char *symtab_name(const struct symtab *table, const struct symbol *symbol);
+/* Of a bounded sample of the names. Never 0. */
+uint32_t symtab_checksum(const struct symtab *table);
 size_t symtab_bytes(const struct symtab *table);
 void symtab_deinit(struct symtab *table);
 

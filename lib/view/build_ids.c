@@ -2,8 +2,9 @@
 
 #include "base/alloc.h"
 #include "base/escape.h"
+#include "model/builds.h"
 
-static bool *find_hit_images(const struct profile *profile, const struct filter *filter)
+bool *build_ids_find_hits(const struct profile *profile, const struct filter *filter)
 {
 	row_id stack_count = profile_count(profile, TABLE_STACK);
 	auto_free bool *stack_is_hit = xcalloc(stack_count, sizeof(bool));
@@ -27,7 +28,7 @@ static bool *find_hit_images(const struct profile *profile, const struct filter 
 
 void build_ids_write(const struct profile *profile, const struct filter *filter, FILE *out)
 {
-	auto_free bool *is_hit = find_hit_images(profile, filter);
+	auto_free bool *is_hit = build_ids_find_hits(profile, filter);
 	auto_buffer struct buffer line = { 0 };
 	struct string_set lines;
 
@@ -35,10 +36,10 @@ void build_ids_write(const struct profile *profile, const struct filter *filter,
 	for (row_id id = 1; id < profile_count(profile, TABLE_IMAGE); id++) {
 		const struct image_row *image = profile_image(profile, id);
 
-		if (!is_hit[id] || !image->build_id)
+		if (!is_hit[id] || !image_id(image))
 			continue;
 		line.len = 0;
-		escape_for_terminal(&line, profile_string(profile, image->build_id));
+		escape_for_terminal(&line, profile_string(profile, image_id(image)));
 		buffer_put_byte(&line, ' ');
 		escape_for_terminal(&line, profile_string(profile, image->path));
 		buffer_put_byte(&line, '\n');

@@ -66,6 +66,7 @@ void fuzz_elf(struct cursor input)
 	int fd = scratch_fill(input);
 
 	load_image(fd, &elf);
+	evidence_between(&elf, &elf);
 	define_some_probes(fd, &elf);
 	elf_deinit(&elf);
 }

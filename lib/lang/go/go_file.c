@@ -62,6 +62,12 @@ bool go_file_is_marked(const struct elf *elf)
 	return false;
 }
 
+const char *go_file_advise_on_id(const struct elf *elf)
+{
+	return go_file_is_marked(elf) ? "build it without -buildid, or with -ldflags='-B 0xHEX'"
+	                              : "link it with -Wl,--build-id";
+}
+
 static void relocate(const struct elf *elf, const struct elf_section *relocations, uint64_t vaddr,
                      struct buffer *bytes)
 {

@@ -13,6 +13,8 @@ struct go_module {
 
 /* Whether Go's linker left one of its marks. It takes a few small reads. */
 bool go_file_is_marked(const struct elf *elf);
+/* How to give a build-id to a file that has none, in Go or not. */
+const char *go_file_advise_on_id(const struct elf *elf);
 /* Bytes as they would be once loaded at their link-time address: some linkers leave a pointer zero
  * and put its value only in the relocation. */
 bool go_file_read(const struct elf *elf, uint64_t vaddr, uint64_t size, struct buffer *ret);

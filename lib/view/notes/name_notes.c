@@ -71,14 +71,6 @@ static const char *why_over_budget(struct traits traits)
 	return OVER_BUDGET ": record one process with -p.";
 }
 
-static const char *why_unproven(const struct image_row *image)
-{
-	if (image->build_id)
-		return "has no copy here with its build-id: " DEBUG_DIR_COMMAND;
-	return "has no build-id in the file, so no copy here is proven to be it: use perf record "
-	       "--buildid-mmap.";
-}
-
 static const char *why_unmapped(const struct profile *profile, struct traits traits)
 {
 	if (summary_of(profile).lost_records)
@@ -106,8 +98,6 @@ static const char *cause_of(const struct profile *profile, const struct image_ro
 		return "took too long to read: check the file system that holds it.";
 	case GAP_RESTRICTED:
 		return why_restricted(traits);
-	case GAP_UNPROVEN:
-		return why_unproven(image);
 	case GAP_OVER_BUDGET:
 		return why_over_budget(traits);
 	}
@@ -118,27 +108,13 @@ static const char *cause_of(const struct profile *profile, const struct image_ro
 	return "ran code that none of its symbols covers.";
 }
 
-static void put_stripped(const struct profile *profile, const struct image_row *image,
-                         struct buffer *note)
-{
-	buffer_put_text(note, "is stripped");
-	if (image->build_id)
-		buffer_printf(note, "; build-id %s", profile_string(profile, image->build_id));
-	if (image->build_id || image->debuglink)
-		buffer_put_text(note, ": " DEBUG_DIR_COMMAND);
-	else
-		buffer_put_text(note, ": record a build that keeps its symbols.");
-}
-
 static void add_gap(const struct profile *profile, const struct gap *gap, struct string_set *notes)
 {
 	auto_buffer struct buffer note = { 0 };
 
 	name_path(profile_string(profile, gap->image.path), &note);
 	buffer_printf(&note, " (%.1f%%) ", gap->percent);
-	if (gap->image.gap == GAP_STRIPPED)
-		put_stripped(profile, &gap->image, &note);
-	else
+	if (!file_notes_explain_gap(profile, &gap->image, &note))
 		buffer_put_text(&note, cause_of(profile, &gap->image));
 	string_set_add(notes, buffer_text(&note));
 }
@@ -156,6 +132,8 @@ static void tally_unnamed(const struct query *query, struct tally *files)
 		struct image_row file = { .path = image->path,
 			                  .build_id = image->build_id,
 			                  .debuglink = image->debuglink,
+			                  .go_id = image->go_id,
+			                  .flags = image->flags,
 			                  .kind = image->kind,
 			                  .gap = image->gap };
 

@@ -1,12 +1,11 @@
 /* What a report lacks, why, and what to do about it. */
 #pragma once
 
+#include "view/notes/file_notes.h"
 #include "view/query.h"
 
 /* A shortfall in a smaller share of the samples gets no note. */
 #define SIZEABLE_GAP_PERCENT 1.0
-/* It ends the sentence about a stripped file. */
-#define DEBUG_DIR_COMMAND "prof report FILE --debug-dir DIR"
 
 /* Adds a sentence for each note of the recorder and each kind of loss. They are not escaped. */
 void quality_add_losses(const struct profile *profile, struct string_set *notes);
