@@ -50,8 +50,10 @@ struct event_row {
 	uint64_t period;    /* 0 when sampled by frequency */
 	uint32_t frequency; /* 0 when sampled by period */
 	string_id name;
-	uint32_t unit;      /* enum weight_unit */
-	uint32_t user_only; /* the kernel was not sampled */
+	uint32_t unit;         /* enum weight_unit */
+	uint32_t user_only;    /* the kernel was not sampled */
+	uint32_t stack_method; /* enum stack_method */
+	uint32_t stack_bytes;  /* the size of the copy, if there is one */
 	uint32_t kernel_only;
 	uint32_t was_cycles; /* the loader turned its weights from cycles into nanoseconds */
 };
@@ -289,8 +291,24 @@ enum walk_end {
 	WALK_NO_PROGRESS,    /* a rule led nowhere, or to an address outside all code */
 	WALK_NO_COPY, /* the kernel could not read the stack: an exec, an exit or a page fault */
 	WALK_TOO_DEEP,
-	WALK_TOO_SLOW, /* its unwind tables took more steps than one walk may */
+	WALK_TOO_SLOW,     /* its unwind tables took more steps than one walk may */
+	WALK_OUT_OF_REACH, /* it goes on where no copy would reach, as on another stack */
+	WALK_UNPROVEN,     /* whole, unless a frame pointer on the way skipped a caller */
+	WALK_JVM_UNFRAMED, /* cut at a method that HotSpot compiled without a frame pointer */
+	WALK_GO_UNFRAMED,  /* lacks only the caller of a Go function that switches stacks */
 };
+
+/* How an event's stacks were taken. */
+enum stack_method {
+	METHOD_UNKNOWN,
+	METHOD_NONE,
+	METHOD_FRAME_POINTERS,
+	METHOD_COPY,
+	METHOD_CAPPED_COPY, /* the rings had no room for a larger one */
+};
+
+/* The most that the kernel copies of a stack. */
+#define MAX_STACK_BYTES 65528
 
 /* The weight of a sample that is not running is the time that its thread stayed off the CPU. */
 enum thread_state {

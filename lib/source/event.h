@@ -46,6 +46,9 @@ struct sample_event {
 	bool in_guest;      /* its addresses are a virtual machine's, and not its process's */
 	bool has_stack;     /* stacks were asked for */
 	bool has_user_part; /* the source knows it to be no kernel thread */
+	bool is_copy_short; /* the kernel copied less of the stack than it had room for */
+	bool is_user_chain_withheld; /* it was excluded, or is deferred */
+	uint64_t chain_cookie;       /* names the later record that has a deferred chain; or 0 */
 	/* 64-bit words, innermost first: the pc, then return addresses found by frame pointers. */
 	struct cursor kernel_chain;
 	struct cursor user_chain;

@@ -59,6 +59,13 @@ static inline enum weight_unit event_spec_unit(const struct event_spec *spec)
 	return event_spec_is_cycles(spec) ? UNIT_CYCLES : UNIT_COUNT;
 }
 
+static inline enum stack_method stack_method_of(const struct perf_event_attr *attr)
+{
+	if (!(attr->sample_type & PERF_SAMPLE_CALLCHAIN))
+		return METHOD_NONE;
+	return attr->sample_type & PERF_SAMPLE_STACK_USER ? METHOD_COPY : METHOD_FRAME_POINTERS;
+}
+
 /* How a profile describes the event, but for its name. */
 static inline struct event_row event_spec_row(const struct event_spec *spec,
                                               const struct perf_event_attr *attr)
@@ -66,5 +73,7 @@ static inline struct event_row event_spec_row(const struct event_spec *spec,
 	return (struct event_row){ .period = attr->freq ? 0 : attr->sample_period,
 		                   .frequency = attr->freq ? (uint32_t)attr->sample_freq : 0,
 		                   .unit = event_spec_unit(spec),
-		                   .user_only = attr->exclude_kernel };
+		                   .user_only = attr->exclude_kernel,
+		                   .stack_method = stack_method_of(attr),
+		                   .stack_bytes = attr->sample_stack_user };
 }

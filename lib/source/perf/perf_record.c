@@ -41,14 +41,15 @@ static void parse_origin(uint64_t type, struct cursor *cur, struct event *event)
 	event->cpu = (uint32_t)word_if(cur, type & PERF_SAMPLE_CPU);
 }
 
-static struct cursor parse_user_stack(struct cursor *cur)
+static void parse_user_stack(struct cursor *cur, struct sample_event *sample)
 {
 	struct cursor copy = cur_slice(cur, cur_u64(cur));
 	struct cursor valid = cur_slice(&copy, word_if(cur, copy.left));
 
 	if (valid.failed)
 		cur_fail(cur);
-	return valid;
+	sample->user_stack = valid;
+	sample->is_copy_short = copy.left > 0;
 }
 
 /* One word for each bit. */
@@ -111,6 +112,11 @@ static void parse_callchain(struct cursor *cur, struct sample_event *sample)
 	sample->has_stack = chain.left > 0;
 	sample->kernel_chain = chain_part(chain, PERF_CONTEXT_KERNEL);
 	sample->user_chain = chain_part(chain, PERF_CONTEXT_USER);
+
+	struct cursor cookie = chain_part(chain, CONTEXT_USER_DEFERRED);
+
+	sample->is_user_chain_withheld = cookie.left > 0;
+	sample->chain_cookie = cur_u64(&cookie);
 }
 
 /* perf samples more registers than a walk takes. Too few are of no use, and without a copy of the
@@ -166,7 +172,7 @@ static void parse_sample(const struct event_layout *layout, uint16_t misc, struc
 	if (type & PERF_SAMPLE_REGS_USER)
 		parse_registers(layout, cur, sample, registers);
 	if (type & PERF_SAMPLE_STACK_USER)
-		sample->user_stack = parse_user_stack(cur);
+		parse_user_stack(cur, sample);
 	skip_details(layout, cur);
 	sample->cgroup_id = word_if(cur, type & PERF_SAMPLE_CGROUP);
 }

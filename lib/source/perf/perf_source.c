@@ -220,6 +220,8 @@ static struct sample_kind kind_of(const struct sampler *sampler, const struct sa
 	kind.row.kernel_only = spec->exclude_user;
 	if (event->attr.context_switch)
 		kind.row.unit = UNIT_WAITING;
+	if (kind.row.stack_method == METHOD_COPY && sampler->is_copy_capped)
+		kind.row.stack_method = METHOD_CAPPED_COPY;
 	return kind;
 }
 

@@ -113,6 +113,7 @@ static void fit_stack_copies(struct sampler *sampler, size_t ring_bytes)
 	if (!sampler->options->stack_bytes)
 		bytes = min_u64(bytes, max_u64(for_rate, USEFUL_STACK_BYTES));
 	bytes -= bytes % sizeof(uint64_t);
+	sampler->is_copy_capped = bytes < wanted && bytes == ring_bytes / RING_MUST_HOLD_SAMPLES;
 	vec_each(event, &sampler->events)
 		event->attr.sample_stack_user = (uint32_t)bytes;
 	vec_each(ring, &sampler->sample_rings) {

@@ -20,8 +20,6 @@ enum call_graph {
 	CALL_GRAPH_NONE,
 };
 
-#define MAX_STACK_BYTES 65528
-
 typedef VEC(const char *) cgroup_list;
 
 struct sampler_options {
@@ -68,6 +66,7 @@ struct sampler {
 	bool may_double; /* a thread may have inherited events and been given its own as well */
 	struct map id_by_thread;
 	const char *small_rings_fix; /* if they are smaller than wanted; else NULL */
+	bool is_copy_capped; /* the rings have no room for larger copies of stacks */
 	struct source_info info;
 };
 
