@@ -208,6 +208,7 @@ static void take_program(struct loading *loading, struct elf *elf, struct debug_
 		bare_code_load(&tables->bare, elf, &tables->cfi);
 	finish(loading);
 	tables->marks.names_sum = tables->symbols.is_full ? symtab_checksum(&tables->symbols) : 0;
+	image_find_fiber_start(tables, elf);
 }
 
 static void keep_code_bytes(struct image_tables *tables, const struct elf *elf)

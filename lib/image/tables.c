@@ -7,9 +7,11 @@
 #include "base/budget.h"
 #include "base/clock.h"
 #include "base/number.h"
+#include "isa/instruction.h"
 
 /* Rules are cached, so most walks pay for no search at all. Its steps count for less. */
 #define SEARCH_STEPS_PER_WALK_STEP 8
+#define MAX_MAKECONTEXT_BYTES 4096
 
 /* Others, such as overlayfs and btrfs, show stat a device of their own making. */
 static bool shows_plain_device(const struct statfs *fs)
@@ -70,6 +72,67 @@ static bool find_bare_rule(const struct image_tables *tables, uint64_t vaddr, bo
 	                           ret);
 }
 
+static const struct symbol *find_makecontext(const struct symtab *table)
+{
+	vec_each(symbol, &table->symbols) {
+		const char *name = symtab_name(table, symbol);
+
+		if (strcmp(name, "makecontext") == 0 || strcmp(name, "__makecontext") == 0)
+			return symbol;
+	}
+	return NULL;
+}
+
+/* It is the one function whose address makecontext takes. */
+void image_find_fiber_start(struct image_tables *tables, const struct elf *elf)
+{
+	const struct instruction_set *set = tables->bare.instruction_set;
+	const struct symbol *maker = set ? find_makecontext(&tables->symbols) : NULL;
+	auto_buffer struct buffer bytes = { 0 };
+	struct instruction instruction;
+	struct error ignored;
+	uint64_t off;
+
+	if (!maker || maker->size > MAX_MAKECONTEXT_BYTES ||
+	    !elf_off_of_vaddr(elf, maker->start, &off) ||
+	    elf_read_range(elf, off, maker->size, &bytes, &ignored) < 0)
+		return;
+	for (struct cursor text = buffer_cursor(&bytes); text.left;
+	     cur_take(&text, instruction.length)) {
+		set->decode(text, maker->start + maker->size - text.left, &instruction);
+		if (instruction.flow == FLOW_NEXT &&
+		    cfi_starts_function(&tables->cfi, instruction.target))
+			tables->fiber_start_vaddr = instruction.target;
+	}
+}
+
+/* Whoever makes a fiber, as makecontext and Boost do, gives its first function a return address by
+ * hand: the start of the code that cleans up. That address follows no call. Code with unwind
+ * entries is not kept, so if some ends just before the address, it may well end in a call: then
+ * only makecontext can tell. */
+static bool is_planted(const struct image_tables *tables, uint64_t return_vaddr)
+{
+	struct vaddr_range entry;
+
+	if (return_vaddr == tables->fiber_start_vaddr)
+		return true;
+	if (tables->go.function_count || cfi_find_range(&tables->cfi, return_vaddr - 1, &entry))
+		return false;
+
+	bool is_start = cfi_starts_function(&tables->cfi, return_vaddr) ||
+	                bare_code_may_start_function(&tables->bare, return_vaddr);
+
+	return is_start && !tables->bare.is_partial &&
+	       !bare_code_may_follow_call(&tables->bare, return_vaddr);
+}
+
+bool image_starts_stack(const struct image_tables *tables, uint64_t off)
+{
+	uint64_t vaddr;
+
+	return image_vaddr_of(tables, off, &vaddr) && is_planted(tables, vaddr + 1);
+}
+
 struct code_info image_find_code(const struct image_tables *tables, uint64_t off, bool is_return)
 {
 	struct code_info code = { .kind = CODE_NO_RULE, .cfi = &tables->cfi };
@@ -80,12 +143,17 @@ struct code_info image_find_code(const struct image_tables *tables, uint64_t off
 
 	if (!image_vaddr_of(tables, off, &vaddr))
 		return code;
-	code.is_always_framed = go_table_find_function(&tables->go, vaddr, &function);
-	if (code.is_always_framed)
+	if (go_table_find_function(&tables->go, vaddr, &function)) {
+		code.framing = go_table_find_framing(&tables->go, vaddr);
 		has_rule = go_table_find_rule(&tables->go, vaddr, &code.rule);
-	else
+	} else if (is_return && is_planted(tables, vaddr + 1)) {
+		code.rule = (struct unwind_rule){ .flags = RULE_STACK_START,
+			                          .how[SLOT_RETURN] = SAVED_UNDEFINED };
+		has_rule = true;
+	} else {
 		has_rule = cfi_find_rule(&tables->cfi, vaddr, &steps, &code.rule) ||
 		           find_bare_rule(tables, vaddr, is_return, &steps, &code.rule);
+	}
 	if (has_rule)
 		code.kind = CODE_RULE;
 	code.steps = (uint16_t)min_u64(steps / SEARCH_STEPS_PER_WALK_STEP, UINT16_MAX);

@@ -46,10 +46,11 @@ struct image_tables {
 	struct cfi cfi;
 	struct go_table go;
 	struct bare_code bare;
-	struct dwarf_lines *lines; /* may be NULL; it changes as it is used */
-	size_t lines_bytes;        /* when they were loaded */
-	uint64_t reserved_bytes;   /* of BUDGET_TABLES */
-	bool has_lines;            /* they were asked for */
+	uint64_t fiber_start_vaddr; /* where makecontext's fibers return to; or 0 */
+	struct dwarf_lines *lines;  /* may be NULL; it changes as it is used */
+	size_t lines_bytes;         /* when they were loaded */
+	uint64_t reserved_bytes;    /* of BUDGET_TABLES */
+	bool has_lines;             /* they were asked for */
 	enum image_gap gap;
 	char *origin; /* of the names, if that is not the file's own table; or NULL */
 	char *debuglink;
@@ -58,10 +59,14 @@ struct image_tables {
 	char *refused; /* as in struct debug_query; or NULL */
 };
 
+/* Sets fiber_start_vaddr, once the symbols and rules are there. */
+void image_find_fiber_start(struct image_tables *tables, const struct elf *elf);
 /* False if the offset is in no executable segment. */
 bool image_vaddr_of(const struct image_tables *tables, uint64_t off, uint64_t *ret_vaddr);
 /* For a return address, `off` is already stepped back into the call. */
 struct code_info image_find_code(const struct image_tables *tables, uint64_t off, bool is_return);
+/* Whether a return address, stepped back likewise, is where a fiber's stack begins. */
+bool image_starts_stack(const struct image_tables *tables, uint64_t off);
 /* The code from that offset on; empty if it was not kept. */
 struct cursor image_code_at(const struct image_tables *tables, uint64_t off);
 size_t image_tables_bytes(const struct image_tables *tables);

@@ -6,6 +6,7 @@
 
 #define RULE_SLOTS (HUGE_BLOCK_BYTES / sizeof(struct rule_slot))
 #define PREFETCHED_STACK_BYTES 2048
+#define LARGEST_ADDRESS_SIZE 52
 
 struct rule_slot {
 	uint64_t serial;
@@ -63,6 +64,8 @@ static void find_code(void *context, const struct walk_frame *frame, struct code
 		walk->result.missing = file;
 	if (ret->kind == CODE_RULE)
 		return;
+	if (ret->kind == CODE_NO_RULE && ret->framing == FRAMING_UNKNOWN)
+		ret->framing = runtimes_framing(&walk->walker->runtimes, walk->space->maps, file);
 
 	struct language *language = language_of(walk->walker->languages, walk->space, mapping);
 
@@ -70,7 +73,25 @@ static void find_code(void *context, const struct walk_frame *frame, struct code
 		walk->result.awaited = language->step(language, walk->space, *frame, ret);
 }
 
-/* A return address outside all code shows that the register held no frame pointer. */
+static bool is_code(void *context, uint64_t address)
+{
+	const struct walk *walk = context;
+
+	return maps_find_near(walk->space->maps, walk->mapping, address);
+}
+
+static bool starts_stack(struct walk *walk, uint64_t pc)
+{
+	struct mapped_file *file = walk->mapping->file;
+	const struct image *image = file_image(file);
+
+	if (!image && file->kind != IMAGE_ANONYMOUS)
+		walk->result.missing = file;
+	return image && image_starts_stack(&image->tables, mapping_off(walk->mapping, pc));
+}
+
+/* A return address outside all code shows that the register held no frame pointer. Where a fiber
+ * begins, the chain goes on into the stack that its maker had at the time. */
 static void follow_user_chain(struct walk *walk, struct cursor chain)
 {
 	for (bool is_first = true; chain.left; is_first = false) {
@@ -79,8 +100,25 @@ static void follow_user_chain(struct walk *walk, struct cursor chain)
 		walk->mapping = maps_find_near(walk->space->maps, walk->mapping, frame.pc);
 		if (!walk->mapping && !is_first)
 			return;
+		if (!is_first && starts_stack(walk, frame.pc)) {
+			vec_push(&walk->walker->frames, walk_frame_at(frame.pc + 1, true));
+			return;
+		}
 		vec_push(&walk->walker->frames, frame);
 	}
+}
+
+/* A signature begins where the kernel's addresses end, which depends on how it was built. All code
+ * lies below that, so the least size that holds the process's code will do. */
+uint64_t walker_signature_bits(const struct maps *maps)
+{
+	static const uint8_t address_sizes[] = { 36, 39, 42, 47, 48 };
+
+	for (size_t i = 0; i < COUNT_OF(address_sizes); i++) {
+		if (!maps_first_ending_after(maps, UINT64_C(1) << address_sizes[i]))
+			return UINT64_MAX << address_sizes[i];
+	}
+	return UINT64_MAX << LARGEST_ADDRESS_SIZE;
 }
 
 static enum walk_end unwind_copy(struct walk *walk, const struct sample_event *sample)
@@ -90,8 +128,12 @@ static enum walk_end unwind_copy(struct walk *walk, const struct sample_event *s
 		.arch = arch,
 		.registers = *sample->registers,
 		.stack = { sample->registers->values[arch->sp], sample->user_stack },
+		.is_copy_short = sample->is_copy_short,
+		.signature_bits =
+			arch->signs_returns ? walker_signature_bits(walk->space->maps) : 0,
 		.chain = sample->user_chain,
 		.find_code = find_code,
+		.is_code = is_code,
 		.context = walk,
 	};
 
@@ -104,8 +146,17 @@ static enum walk_end unwind_copy(struct walk *walk, const struct sample_event *s
 		__builtin_prefetch(sample->user_stack.at + at);
 
 	enum walk_end end = unwind_walk(&input, &walk->walker->frames);
+	bool needs_copy = end == WALK_COPY_EXHAUSTED || end == WALK_OUT_OF_REACH ||
+	                  end == WALK_NO_RULE || end == WALK_JVM_UNFRAMED;
 
-	return end == WALK_COPY_EXHAUSTED && !sample->user_stack.left ? WALK_NO_COPY : end;
+	return needs_copy && !sample->user_stack.left ? WALK_NO_COPY : end;
+}
+
+/* Without a user chain, only the stack of a kernel thread is whole. Those have no maps. */
+static bool lacks_user_part(const struct walk *walk, const struct sample_event *sample)
+{
+	return sample->has_user_part || sample->chain_cookie ||
+	       (sample->is_user_chain_withheld && maps_first_ending_after(walk->space->maps, 0));
 }
 
 static enum walk_end walk_user_part(struct walk *walk, const struct sample_event *sample)
@@ -117,7 +168,7 @@ static enum walk_end walk_user_part(struct walk *walk, const struct sample_event
 	if (sample->registers)
 		return unwind_copy(walk, sample);
 	if (!sample->user_chain.left)
-		return sample->has_user_part ? WALK_NO_COPY : WALK_COMPLETE;
+		return lacks_user_part(walk, sample) ? WALK_NO_COPY : WALK_COMPLETE;
 	follow_user_chain(walk, sample->user_chain);
 	return WALK_FRAME_POINTERS;
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "lang/language.h"
+#include "pipeline/runtimes.h"
 
 /* A walked stack, innermost first. It borrows its frames. */
 struct trace {
@@ -17,6 +18,7 @@ struct trace {
 struct walker {
 	const language_list *languages;
 	struct rule_slot *rules; /* a cache by image and offset, which replicas thus share */
+	struct runtimes runtimes;
 	uint64_t walks;
 	frame_list frames;
 };
@@ -31,3 +33,5 @@ struct walk_result {
 struct walk_result walker_walk(struct walker *walker, const struct sample_event *sample,
                                const struct address_space *space);
 void walker_deinit(struct walker *walker);
+/* The bits of a process's return addresses that may hold a signature, on arm64. */
+uint64_t walker_signature_bits(const struct maps *maps);

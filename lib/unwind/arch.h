@@ -11,7 +11,7 @@ struct unwind_arch {
 	uint8_t sp;
 	uint8_t saved[SLOT_COUNT]; /* the return address's is NO_REGISTER without a link register */
 	bool record_tops_frame;    /* the caller's stack pointer is just above the frame record */
-	uint64_t address_mask;     /* takes authentication bits off a return address */
+	bool signs_returns;        /* a signature may fill the bits above a return address */
 	struct registers (*read_sampled)(struct cursor words);
 	/* The interrupted registers, from the signal frame at `sp`. False if it is not in the copy.
 	 */

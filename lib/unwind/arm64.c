@@ -4,8 +4,6 @@
 #define SAMPLED_MASK 0x1ffffffffULL
 /* A siginfo of 128 bytes, a ucontext's 176 bytes before its mcontext, and the fault address. */
 #define SIGNAL_REGISTERS_AT (128 + 176 + 8)
-/* A process gets addresses above this only by asking for them. */
-#define USER_ADDRESS_BITS 48
 
 static struct registers read_sampled(struct cursor words)
 {
@@ -40,7 +38,7 @@ const struct unwind_arch unwind_arm64 = {
 	.sp = ARM64_SP,
 	.saved = { ARM64_LR, ARM64_FP, ARM64_X19 },
 	.record_tops_frame = false,
-	.address_mask = (1ULL << USER_ADDRESS_BITS) - 1,
+	.signs_returns = true,
 	.read_sampled = read_sampled,
 	.read_signal_frame = read_signal_frame,
 	.keeps_frame_record = keeps_frame_record,

@@ -17,6 +17,7 @@
 #define MAX_START_DISTANCE 8192
 #define MAX_STARTS_TRIED 3
 #define CALL_ALIGNMENT 16
+#define MAX_CALL_BYTES 8
 #define NO_DEPTH INT16_MIN
 
 struct path {
@@ -396,4 +397,26 @@ bool bare_code_find_rule(const struct bare_code *code, uint64_t vaddr, bool is_r
 		return false;
 	*ret = search.answer;
 	return !search.is_contradicted;
+}
+
+/* Instructions cannot be decoded backwards, so this tries every length. */
+bool bare_code_may_follow_call(const struct bare_code *code, uint64_t vaddr)
+{
+	struct instruction instruction;
+
+	for (uint64_t start = vaddr - 1; vaddr - start <= MAX_CALL_BYTES; start--) {
+		struct cursor text = bare_text_at(code, start);
+
+		if (!text.left)
+			break;
+		code->instruction_set->decode(text, start, &instruction);
+		if (instruction.flow == FLOW_CALL && start + instruction.length == vaddr)
+			return true;
+	}
+	return false;
+}
+
+bool bare_code_may_start_function(const struct bare_code *code, uint64_t vaddr)
+{
+	return bare_text_marks(code, bare_text_at(code, vaddr)) && !find_idiom(code, vaddr);
 }

@@ -9,3 +9,7 @@
  * adds to `steps` the instructions that it followed and the addresses that it tried as a start. */
 bool bare_code_find_rule(const struct bare_code *code, uint64_t vaddr, bool is_return,
                          struct vaddr_range function, uint32_t *steps, struct unwind_rule *ret);
+/* Whether the bare code that ends at the address may end in a call. */
+bool bare_code_may_follow_call(const struct bare_code *code, uint64_t vaddr);
+/* Whether the address is called or taken, and is not a signal's trampoline or another idiom. */
+bool bare_code_may_start_function(const struct bare_code *code, uint64_t vaddr);

@@ -44,6 +44,17 @@ bool cfi_find_range(const struct cfi *cfi, uint64_t vaddr, struct vaddr_range *r
 	return true;
 }
 
+bool cfi_starts_function(const struct cfi *cfi, uint64_t vaddr)
+{
+	const struct cfi_entry *entry = find_entry(cfi, vaddr);
+	struct fde fde = { 0 };
+
+	return entry && entry->start == vaddr &&
+	       cfi_read_fde(&cfi->sections[cfi_position_section(entry->position)],
+	                    cfi_position_offset(entry->position), &fde) &&
+	       !fde.cie.is_signal_frame;
+}
+
 bool cfi_find_rule(const struct cfi *cfi, uint64_t vaddr, uint32_t *steps, struct unwind_rule *ret)
 {
 	const struct cfi_entry *entry = find_entry(cfi, vaddr);

@@ -27,6 +27,8 @@ struct cfi {
 void cfi_add_elf(struct cfi *cfi, struct elf *elf);
 /* The bounds of the entry that covers the address. */
 bool cfi_find_range(const struct cfi *cfi, uint64_t vaddr, struct vaddr_range *ret);
+/* Whether an entry begins at the address, other than that of a signal's trampoline. */
+bool cfi_starts_function(const struct cfi *cfi, uint64_t vaddr);
 /* Adds the instructions that it ran to `steps`, whether or not they gave a rule. */
 bool cfi_find_rule(const struct cfi *cfi, uint64_t vaddr, uint32_t *steps, struct unwind_rule *ret);
 /* Appends, in order, the parts of `code` that no entry covers. */

@@ -55,6 +55,7 @@ struct machine {
 	const struct registers *registers;
 	const struct stack_copy *memory;
 	bool has_left_copy;
+	uint64_t last_read; /* its address */
 	size_t depth;
 	uint64_t values[MAX_DEPTH];
 };
@@ -128,6 +129,7 @@ static uint64_t load(struct machine *machine, size_t width)
 	uint64_t value = cur_uint(&bytes, width);
 
 	machine->has_left_copy = bytes.failed;
+	machine->last_read = address;
 	return bytes.failed ? fail(machine) : value;
 }
 
@@ -278,8 +280,10 @@ enum expression_result expression_evaluate(struct cursor code, const struct regi
 		step(&machine);
 		++*steps;
 	}
-	if (machine.has_left_copy)
+	if (machine.has_left_copy) {
+		*ret = machine.last_read;
 		return EXPRESSION_OUTSIDE_COPY;
+	}
 	if (machine.code.failed || machine.code.left || !machine.depth)
 		return EXPRESSION_FAILED;
 	*ret = pop(&machine);

@@ -5,7 +5,7 @@
 
 enum expression_result {
 	EXPRESSION_DONE,
-	EXPRESSION_OUTSIDE_COPY, /* it reads memory that was not copied */
+	EXPRESSION_OUTSIDE_COPY, /* it reads memory that was not copied; `ret` has the address */
 	EXPRESSION_FAILED,
 };
 

@@ -33,6 +33,8 @@ enum rule_flag {
 	RULE_SIGNAL_FRAME = 1 << 0, /* the caller's pc is exact: it was interrupted, not calling */
 	RULE_SIGRETURN =
 		1 << 1, /* the kernel's signal frame is at the stack pointer; no more is said */
+	RULE_STACK_START = 1 << 2, /* no call left this return address: a fiber begins here */
+	RULE_OTHER_STACK = 1 << 3, /* the caller is on a stack that was not copied */
 };
 
 struct unwind_rule {

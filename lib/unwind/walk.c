@@ -1,12 +1,18 @@
 /* Each step turns one frame's registers into its caller's: by the rule for its address, or by the
  * frame pointer where there is none. A frame is kept only if its address is in mapped code. When
  * the copy of the stack runs out, the kernel's own chain of frame pointers may go on, but only
- * from a link that the walk has reached too, and only through frames known to keep one. */
+ * from a link that the walk has reached too, and only through frames known to keep one.
+ *
+ * A stack is whole if the walk reaches the beginning of its thread or fiber, and every frame
+ * pointer that it followed on the way is shown to be its frame's own. */
 #include "unwind/walk.h"
 
+#include "base/number.h"
 #include "unwind/expression.h"
+#include "unwind/frame_record.h"
 
 #define WORD sizeof(uint64_t)
+#define STACK_ALIGNMENT 16
 /* A step that went well. Every other value of enum walk_end ends the walk. */
 #define GO_ON WALK_NOT_TRIED
 
@@ -16,8 +22,26 @@ struct walker {
 	struct registers registers;
 	uint64_t floor; /* the stack pointer, or the least that it can be */
 	bool is_exact;
-	uint32_t steps; /* taken so far; see MAX_WALK_STEPS */
+	uint32_t steps;      /* taken so far; see MAX_WALK_STEPS */
+	enum walk_end doubt; /* why the stack would not be whole at its beginning; or GO_ON */
 };
+
+/* Tells whether a larger copy could have held an address that this one lacks. */
+static enum walk_end outside_copy(const struct walker *walker, uint64_t address)
+{
+	const struct stack_copy *stack = &walker->input->stack;
+	uint64_t reached = min_u64(walker->floor - stack->start, stack->bytes.left);
+
+	if (walker->input->is_copy_short || address - stack->start - reached >= MAX_STACK_BYTES)
+		return WALK_OUT_OF_REACH;
+	return WALK_COPY_EXHAUSTED;
+}
+
+static void find_code(struct walker *walker, const struct walk_frame *frame, struct code_info *ret)
+{
+	walker->input->find_code(walker->input->context, frame, ret);
+	walker->steps += 1 + ret->steps;
+}
 
 static enum walk_end evaluate(struct walker *walker, const struct code_info *code, int32_t position,
                               const uint64_t *first, uint64_t *ret)
@@ -27,7 +51,7 @@ static enum walk_end evaluate(struct walker *walker, const struct code_info *cod
 	case EXPRESSION_DONE:
 		return GO_ON;
 	case EXPRESSION_OUTSIDE_COPY:
-		return WALK_COPY_EXHAUSTED;
+		return outside_copy(walker, *ret);
 	default:
 		return WALK_NO_PROGRESS;
 	}
@@ -69,7 +93,8 @@ static enum walk_end load_saved(const struct walker *walker, enum saved_slot slo
 	/* In an epilogue the rule still names the slot that the register was just popped from. */
 	if (walker->is_exact && address < walker->floor)
 		return copy_register(walker, walker->arch->saved[slot], ret);
-	return stack_read(&walker->input->stack, address, ret) ? GO_ON : WALK_COPY_EXHAUSTED;
+	return stack_read(&walker->input->stack, address, ret) ? GO_ON
+	                                                       : outside_copy(walker, address);
 }
 
 static enum walk_end recover(struct walker *walker, const struct code_info *code,
@@ -102,7 +127,7 @@ static enum walk_end recover(struct walker *walker, const struct code_info *code
 static void enter_caller(struct walker *walker, uint64_t pc, uint64_t floor, bool is_exact)
 {
 	walker->registers.known = 0;
-	register_set(&walker->registers, walker->arch->pc, pc & walker->arch->address_mask);
+	register_set(&walker->registers, walker->arch->pc, pc & ~walker->input->signature_bits);
 	walker->floor = floor;
 	walker->is_exact = is_exact;
 }
@@ -117,6 +142,10 @@ static enum walk_end step_by_rule(struct walker *walker, const struct code_info 
 
 	if (end != GO_ON)
 		return end;
+	/* Code that runs a function on another stack finds its own frame by a register. */
+	if (!is_signal && cfa < walker->input->stack.start &&
+	    code->rule.cfa_register != walker->arch->sp)
+		return WALK_OUT_OF_REACH;
 	/* Only a leaf can have no frame, and only a signal can switch stacks. */
 	if (!is_signal && (cfa < walker->floor || (cfa == walker->floor && !walker->is_exact)))
 		return WALK_NO_PROGRESS;
@@ -138,13 +167,72 @@ static enum walk_end step_over_signal(struct walker *walker)
 	const struct unwind_arch *arch = walker->arch;
 
 	if (!arch->read_signal_frame(&walker->input->stack, walker->floor, &walker->registers))
-		return WALK_COPY_EXHAUSTED;
+		return outside_copy(walker, walker->floor);
 	walker->floor = walker->registers.values[arch->sp];
 	walker->is_exact = true;
 	return GO_ON;
 }
 
-static enum walk_end step_by_frame_pointer(struct walker *walker)
+/* The end of a walk at code without a rule, whose frame pointer leads to no caller in the copy. */
+static enum walk_end stray_end(const struct code_info *code)
+{
+	switch (code->framing) {
+	case FRAMING_UNKNOWN:
+		return WALK_NO_RULE;
+	case FRAMING_HOTSPOT:
+		return WALK_JVM_UNFRAMED;
+	case FRAMING_BUILTIN:
+		return WALK_NO_PROGRESS;
+	default:
+		return WALK_OUT_OF_REACH;
+	}
+}
+
+static bool has_rule_at(struct walker *walker, uint64_t return_address)
+{
+	struct walk_frame frame =
+		walk_frame_at(return_address & ~walker->input->signature_bits, false);
+	struct code_info code;
+
+	find_code(walker, &frame, &code);
+	return code.kind == CODE_RULE;
+}
+
+/* HotSpot's compiled methods leave the frame pointer to the nearest interpreted method, or to the
+ * stub through which native code called Java. To follow it would hang the frame under a function
+ * that did not call it. */
+static bool skips_java_frames(struct walker *walker, const struct frame_extent *frame, uint64_t pc)
+{
+	return frame_has_saved_record(walker->input, frame) &&
+	       (frame_is_interpreted_java(walker->input, frame) || has_rule_at(walker, pc));
+}
+
+static bool may_skip_caller(const struct walker *walker, enum framing framing,
+                            const struct frame_extent *frame)
+{
+	switch (framing) {
+	case FRAMING_OWN:
+		return false;
+	case FRAMING_CALLERS:
+		return true;
+	case FRAMING_BUILTIN:
+		return frame_may_be_unbuilt(walker->input, frame);
+	case FRAMING_HOTSPOT:
+		/* A call leaves the stack a word off its alignment, and a frame restores that. */
+		return frame->floor % STACK_ALIGNMENT && frame_may_be_unbuilt(walker->input, frame);
+	default:
+		return frame_may_hide_call(walker->input, frame);
+	}
+}
+
+static void doubt_step(struct walker *walker, enum framing framing)
+{
+	bool is_go_switch = framing == FRAMING_CALLERS && !walker->is_exact;
+
+	walker->doubt = is_go_switch ? WALK_GO_UNFRAMED : WALK_UNPROVEN;
+}
+
+static enum walk_end step_by_frame_pointer(struct walker *walker, const struct code_info *code)
 {
 	const struct stack_copy *stack = &walker->input->stack;
 	uint64_t record;
@@ -152,9 +240,18 @@ static enum walk_end step_by_frame_pointer(struct walker *walker)
 	uint64_t pc;
 
 	if (!get_frame_pointer(walker, &record) || record % WORD || record < walker->floor)
-		return WALK_NO_RULE;
+		return stray_end(code);
 	if (!stack_read(stack, record, &next_record) || !stack_read(stack, record + WORD, &pc))
-		return WALK_COPY_EXHAUSTED;
+		return outside_copy(walker, record) == WALK_COPY_EXHAUSTED ? WALK_COPY_EXHAUSTED
+		                                                           : stray_end(code);
+
+	struct frame_extent frame = { walker->registers.values[walker->arch->pc], walker->floor,
+		                      record, walker->is_exact ? &walker->registers : NULL };
+
+	if (code->framing == FRAMING_HOTSPOT && skips_java_frames(walker, &frame, pc))
+		return WALK_JVM_UNFRAMED;
+	if (may_skip_caller(walker, code->framing, &frame))
+		doubt_step(walker, code->framing);
 	enter_caller(walker, pc, record + 2 * WORD, false);
 	register_set(&walker->registers, walker->arch->saved[SLOT_FRAME_POINTER], next_record);
 	if (walker->arch->record_tops_frame)
@@ -168,19 +265,20 @@ static bool is_outermost(const struct code_info *code)
 	       code->rule.how[SLOT_RETURN] == SAVED_UNDEFINED;
 }
 
-/* Entry code that only jumps leaves no frame. On arm64 it clears x29 and x30 to end the chain. */
-static bool ends_chain(const struct unwind_arch *arch, uint64_t return_address)
+/* Code that starts a thread or a fiber with a jump leaves no frame. It gives the first function
+ * zero for its return address and its frame pointer. On x86-64, assembly whose rule was never
+ * updated can read a zero too, so the rule must describe a frame, on a stack aligned as for a
+ * call. */
+static bool is_past_entry(const struct walker *walker, const struct code_info *code)
 {
-	return arch->saved[SLOT_RETURN] != NO_REGISTER && !return_address;
-}
-
-static bool is_past_entry(const struct walker *walker)
-{
-	uint64_t pc = walker->registers.values[walker->arch->pc];
 	uint64_t record;
 
-	return !walker->is_exact && ends_chain(walker->arch, pc) &&
-	       get_frame_pointer(walker, &record) && !record;
+	if (code->kind != CODE_RULE || walker->is_exact ||
+	    walker->registers.values[walker->arch->pc] || !get_frame_pointer(walker, &record) ||
+	    record)
+		return false;
+	return walker->arch->saved[SLOT_RETURN] != NO_REGISTER ||
+	       (code->rule.cfa_offset != WORD && walker->floor % STACK_ALIGNMENT == 0);
 }
 
 static enum walk_end step(struct walker *walker, const struct code_info *code)
@@ -188,17 +286,22 @@ static enum walk_end step(struct walker *walker, const struct code_info *code)
 	if (code->kind == CODE_UNREADABLE)
 		return WALK_IMAGE_MISSING;
 	if (code->kind == CODE_NO_RULE)
-		return step_by_frame_pointer(walker);
+		return step_by_frame_pointer(walker, code);
+	if (code->rule.flags & RULE_OTHER_STACK)
+		return WALK_OUT_OF_REACH;
 	if (code->rule.flags & RULE_SIGRETURN)
 		return step_over_signal(walker);
 	return is_outermost(code) ? WALK_COMPLETE : step_by_rule(walker, code);
 }
 
+/* Whether the kernel's chain may be followed out of this frame. In unknown code the frame pointer
+ * may be left over from whoever made the stack, and lead to functions that have long returned. */
 static bool is_framed(const struct walker *walker, const struct code_info *code)
 {
 	if (code->kind != CODE_RULE)
-		return code->kind == CODE_NO_RULE;
-	return code->is_always_framed || walker->arch->keeps_frame_record(&code->rule);
+		return code->kind == CODE_NO_RULE && code->framing != FRAMING_UNKNOWN;
+	return !(code->rule.flags & RULE_OTHER_STACK) &&
+	       (code->framing == FRAMING_OWN || walker->arch->keeps_frame_record(&code->rule));
 }
 
 /* Replays the kernel's chain inside the copy up to the current frame's record, and gives the
@@ -216,21 +319,34 @@ static struct cursor chain_from_here(const struct walker *walker)
 	while (chain.left && link != record) {
 		if (!stack_read(&input->stack, link + WORD, &pc) ||
 		    !stack_read(&input->stack, link, &link) ||
-		    ((pc ^ cur_u64(&chain)) & walker->arch->address_mask))
+		    ((pc ^ cur_u64(&chain)) & ~input->signature_bits))
 			cur_fail(&chain);
 	}
 	return chain;
 }
 
-static void find_code(struct walker *walker, const struct walk_frame *frame, struct code_info *ret)
-{
-	walker->input->find_code(walker->input->context, frame, ret);
-	walker->steps += 1 + ret->steps;
-}
-
 static bool is_out_of_steps(const struct walker *walker)
 {
 	return walker->steps >= MAX_WALK_STEPS;
+}
+
+/* A return address is looked up one byte back, inside its call. But a signal handler or a fiber
+ * returns to the first byte of a trampoline, and the byte before that is another function's. */
+static bool is_trampoline(const struct code_info *code)
+{
+	const struct unwind_rule *rule = &code->rule;
+
+	return code->kind == CODE_RULE &&
+	       ((rule->flags & (RULE_SIGRETURN | RULE_STACK_START)) ||
+	        ((rule->flags & RULE_SIGNAL_FRAME) && rule->cfa_register == CFA_BY_EXPRESSION));
+}
+
+/* Beyond the copy there are no bytes that could show a frame pointer to be its frame's own. */
+static void doubt_link(struct walker *walker, const struct code_info *code)
+{
+	if (code->framing == FRAMING_CALLERS || code->framing == FRAMING_HOTSPOT)
+		doubt_step(walker, code->framing);
+	walker->is_exact = false;
 }
 
 static enum walk_end splice(struct walker *walker, struct code_info code, enum walk_end otherwise,
@@ -239,32 +355,22 @@ static enum walk_end splice(struct walker *walker, struct code_info code, enum w
 	struct cursor chain = chain_from_here(walker);
 
 	while (chain.left && is_framed(walker, &code)) {
-		uint64_t pc = cur_u64(&chain);
+		uint64_t pc = cur_u64(&chain) & ~walker->input->signature_bits;
 		struct walk_frame frame = walk_frame_at(pc, false);
 
-		if (code.kind == CODE_RULE && !chain.left && ends_chain(walker->arch, pc))
+		doubt_link(walker, &code);
+		if (code.kind == CODE_RULE && !chain.left && !pc)
 			return WALK_SPLICED;
 		if (is_out_of_steps(walker))
 			return WALK_TOO_SLOW;
 		find_code(walker, &frame, &code);
 		if (code.kind == CODE_NONE)
 			break;
-		vec_push(frames, frame);
+		vec_push(frames, walk_frame_at(pc, is_trampoline(&code)));
 		if (is_outermost(&code))
 			return WALK_SPLICED;
 	}
 	return otherwise;
-}
-
-/* A return address is looked up one byte back, inside its call. But a signal handler returns to the
- * first byte of a trampoline, and the byte before that is another function's. */
-static bool is_trampoline(const struct code_info *code)
-{
-	const struct unwind_rule *rule = &code->rule;
-
-	return code->kind == CODE_RULE &&
-	       ((rule->flags & RULE_SIGRETURN) ||
-	        ((rule->flags & RULE_SIGNAL_FRAME) && rule->cfa_register == CFA_BY_EXPRESSION));
 }
 
 /* The frame is made where it will stay, and so not by walk_frame_at. A CPU stalls on copying a
@@ -282,22 +388,17 @@ static struct walk_frame *add_frame(const struct walker *walker, frame_list *fra
 	return frame;
 }
 
-enum walk_end unwind_walk(const struct walk_input *input, frame_list *frames)
+static enum walk_end walk_frames(struct walker *walker, frame_list *frames)
 {
-	struct walker walker = { .input = input,
-		                 .arch = input->arch,
-		                 .registers = input->registers,
-		                 .floor = input->stack.start,
-		                 .is_exact = true };
 	enum walk_end end_if_unmapped = WALK_IMAGE_MISSING;
 
 	for (size_t depth = 0; depth < MAX_WALK_DEPTH; depth++) {
-		struct walk_frame *frame = add_frame(&walker, frames);
+		struct walk_frame *frame = add_frame(walker, frames);
 		struct code_info code;
 
-		find_code(&walker, frame, &code);
+		find_code(walker, frame, &code);
 		if (is_trampoline(&code)) {
-			frame->pc = walker.registers.values[walker.arch->pc];
+			frame->pc = walker->registers.values[walker->arch->pc];
 			frame->is_return = false;
 		}
 		if (code.kind == CODE_NONE) {
@@ -306,18 +407,30 @@ enum walk_end unwind_walk(const struct walk_input *input, frame_list *frames)
 			return end_if_unmapped;
 		}
 
-		enum walk_end end = step(&walker, &code);
+		enum walk_end end = step(walker, &code);
 
-		/* A frame pointer below the stack pointer may lead to another stack, as in Go. */
-		if (end == WALK_COPY_EXHAUSTED || end == WALK_NO_RULE)
-			return splice(&walker, code, end, frames);
+		if (end == WALK_COPY_EXHAUSTED || end == WALK_OUT_OF_REACH)
+			return splice(walker, code, end, frames);
 		if (end != GO_ON)
 			return end;
-		if (code.kind == CODE_RULE && is_past_entry(&walker))
+		if (is_past_entry(walker, &code))
 			return WALK_COMPLETE;
-		if (is_out_of_steps(&walker))
+		if (is_out_of_steps(walker))
 			return WALK_TOO_SLOW;
-		end_if_unmapped = code.kind == CODE_RULE ? WALK_NO_PROGRESS : WALK_NO_RULE;
+		end_if_unmapped = code.kind == CODE_RULE ? WALK_NO_PROGRESS : stray_end(&code);
 	}
 	return WALK_TOO_DEEP;
+}
+
+enum walk_end unwind_walk(const struct walk_input *input, frame_list *frames)
+{
+	struct walker walker = { .input = input,
+		                 .arch = input->arch,
+		                 .registers = input->registers,
+		                 .floor = input->stack.start,
+		                 .is_exact = true };
+	enum walk_end end = walk_frames(&walker, frames);
+	bool has_begun = end == WALK_COMPLETE || end == WALK_SPLICED;
+
+	return has_begun && walker.doubt != GO_ON ? walker.doubt : end;
 }

@@ -50,7 +50,6 @@ const struct unwind_arch unwind_x86_64 = {
 	.sp = X86_64_RSP,
 	.saved = { NO_REGISTER, X86_64_RBP, X86_64_RBX },
 	.record_tops_frame = true,
-	.address_mask = UINT64_MAX,
 	.read_sampled = read_sampled,
 	.read_signal_frame = read_signal_frame,
 	.keeps_frame_record = keeps_frame_record,

@@ -17,16 +17,14 @@ enum stack_kind {
 	STACKS_TOO_SLOW,
 	STACKS_FRAME_POINTERS,
 	STACKS_NOT_TRIED,
+	STACKS_OUT_OF_REACH,
+	STACKS_UNPROVEN,
 	STACK_KIND_COUNT,
 };
 
-struct stack_kind_text {
-	const char *field; /* in JSON */
-	const char *cause; /* follows "N% of stacks", with the fix; NULL for whole ones */
-};
-
-extern const struct stack_kind_text stack_kind_texts[STACK_KIND_COUNT];
+/* The names of the kinds in JSON. */
+extern const char *const stack_kind_fields[STACK_KIND_COUNT];
 
 enum stack_kind stack_kind_of(const struct sample *sample);
-/* Whether callers are known to be missing. A chain of frame pointers proves nothing either way. */
+/* Whether its outer callers are known to be missing. Frame pointers prove nothing either way. */
 bool stack_is_cut(const struct sample *sample);

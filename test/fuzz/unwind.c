@@ -34,12 +34,21 @@ static void find_code(void *context, const struct walk_frame *frame, struct code
 	uint64_t off;
 
 	if (!elf_off_of_vaddr(walker->elf, frame->pc, &off))
-		*ret = (struct code_info){ .kind = frame->pc % 2 ? CODE_NONE : CODE_NO_RULE };
+		*ret = (struct code_info){ .kind = frame->pc % 2 ? CODE_NONE : CODE_NO_RULE,
+			                   .framing = frame->pc / 2 % (FRAMING_HOTSPOT + 1) };
 	/* The recorder has a cache of rules, without which a deep walk is slow. */
 	else if (++walker->look_ups > MAX_LOOK_UPS)
 		*ret = (struct code_info){ .kind = CODE_UNREADABLE };
 	else
 		*ret = image_find_code(&walker->tables, off, frame->is_return);
+}
+
+static bool is_code(void *context, uint64_t address)
+{
+	const struct walker *walker = context;
+	uint64_t off;
+
+	return elf_off_of_vaddr(walker->elf, address, &off);
 }
 
 static void walk_from(void *context, uint64_t vaddr)
@@ -66,6 +75,7 @@ static struct walk_input input_for(struct walker *walker, struct cursor file)
 		.stack = { STACK_START, tail_of(file, STACK_BYTES) },
 		.chain = tail_of(file, CHAIN_BYTES),
 		.find_code = find_code,
+		.is_code = is_code,
 		.context = walker,
 	};
 

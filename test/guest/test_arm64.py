@@ -15,6 +15,9 @@ RECORD = f"""
     for program in {" ".join(C_PROGRAMS)}; do
         prof -F 199 -o $program.data $program 600
     done
+    for how in makecontext clone; do
+        prof -F 199 -o $how.data switched 300 $how
+    done
     GODEBUG=asyncpreemptoff=1 prof -F 99 -o go.data go
     prof -F 199 --call-graph fp -o fp.data pointers 250 plain
     prof -F 199 -o default.data spin 500
@@ -22,18 +25,18 @@ RECORD = f"""
 """
 
 
-def with_glibc(workload):
-    """chains, linked dynamically against Debian's glibc, and the libraries that it needs."""
+def with_glibc(workload, name, path):
+    """A workload, linked dynamically against Debian's glibc, and the libraries that it needs."""
     libraries = unpacked(ARM64, "libc6") / "lib/aarch64-linux-gnu"
     devel = unpacked(ARM64, "libc6-dev") / "usr"
     linux = unpacked(ARM64, "linux-libc-dev") / "usr"
     headers = [f"-isystem{root}/include/{below}"
                for root in (devel, linux) for below in ("", "aarch64-linux-gnu")]
     start = [f"{devel}/lib/aarch64-linux-gnu/{name}.o" for name in ("Scrt1", "crti", "crtn")]
-    program = workload("chains", "--target=aarch64-linux-gnu", "-O2", "-fomit-frame-pointer",
+    program = workload(name, "--target=aarch64-linux-gnu", "-O2", "-fomit-frame-pointer",
                        "-nostdlibinc", *headers, "-nostdlib", "-fuse-ld=lld", "-Qunused-arguments",
                        *start, str(libraries / "libc.so.6"), compiler="clang")
-    return {"/bin/glibc": program, "/lib/libc.so.6": libraries / "libc.so.6",
+    return {path: program, "/lib/libc.so.6": libraries / "libc.so.6",
             "/lib/ld-linux-aarch64.so.1": libraries / "ld-linux-aarch64.so.1"}
 
 
@@ -41,7 +44,8 @@ def with_glibc(workload):
 def out(guest, workload, tmp_path_factory):
     arm64 = guest("arm64")
     files = {
-        **with_glibc(workload),
+        **with_glibc(workload, "chains", "/bin/glibc"),
+        **with_glibc(workload, "switched", "/bin/switched"),
         "/bin/signed": arm64.workload(workload, "chains", "-mbranch-protection=standard"),
         "/bin/pointers": arm64.workload(workload, "chains", "-fno-omit-frame-pointer"),
         "/bin/go": toolchain().build("chains", tmp_path_factory.mktemp("go") / "go", arch="arm64"),
@@ -58,6 +62,13 @@ def test_c_chains_are_exact(out, prof, program):
 
 def test_frame_pointers_finish_a_stack_that_is_deeper_than_the_copy(out, prof):
     assert_chains(prof.folded(out / "pointers.data"), {"far": whole(FAR)})
+
+
+@pytest.mark.parametrize("how, first", [("makecontext", ""), ("clone", "in_clone;")])
+def test_a_stack_begins_where_it_was_made(out, prof, how, first):
+    stacks = stacks_of(prof.folded(out / f"{how}.data", "--symbols", "work"), "switched")
+
+    assert_share(stacks, rf"(?!\[cut\])[^;]+;{first}body;work;")
 
 
 def test_go_chains_are_exact(out, prof):

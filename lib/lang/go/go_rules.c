@@ -33,6 +33,7 @@
 /* Lists of names in package runtime, separated by spaces. */
 #define TOP_FRAMES "goexit mstart rt0_go"
 #define FRESH_STACKS "mcall morestack"
+#define SIGNAL_ENTRIES "sigtramp"
 #define FAKE_CALLEES "asyncPreempt sigpanic sigpanic0"
 /* For the releases that have no flag to say it. */
 #define OLD_STACK_SWITCHERS                                                                        \
@@ -224,11 +225,35 @@ bool go_table_find_rule(const struct go_table *table, uint64_t vaddr, struct unw
 	*ret = (struct unwind_rule){ .how[SLOT_BASE] = SAVED_UNDEFINED };
 	if (is_one_of(&record, FAKE_CALLEES))
 		ret->flags = RULE_SIGNAL_FRAME;
+	/* Go handles signals on a stack of their own. */
+	if (is_one_of(&record, SIGNAL_ENTRIES))
+		ret->flags = RULE_OTHER_STACK;
 	if (table->machine == EM_X86_64)
 		lay_out_x86(ret, sizes.value, frame_pointer);
 	else
 		lay_out_arm64(ret, sizes.value, frame_pointer);
-	if (is_outermost)
+	if (is_outermost && !(ret->flags & RULE_OTHER_STACK))
 		set_slot(ret, SLOT_RETURN, SAVED_UNDEFINED, 0);
 	return true;
+}
+
+enum framing go_table_find_framing(const struct go_table *table, uint64_t vaddr)
+{
+	struct go_record record;
+
+	if (!has_rules(table) || !go_find_record(table, vaddr, &record))
+		return FRAMING_UNKNOWN;
+
+	struct go_values sizes = go_values_of(table, &record, record.frame_sizes);
+
+	if (!go_values_seek(&sizes, vaddr))
+		return FRAMING_UNKNOWN;
+	switch (locate_frame_pointer(table, &record, vaddr, sizes.value)) {
+	case SAVED_AT_CFA:
+		return FRAMING_OWN;
+	case SAVED_SAME:
+		return switches_stacks(table, &record) ? FRAMING_CALLERS : FRAMING_UNKNOWN;
+	default:
+		return FRAMING_UNKNOWN;
+	}
 }

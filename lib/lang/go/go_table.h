@@ -4,7 +4,7 @@
 
 #include "dwarf/lines.h"
 #include "lang/go/go_layout.h"
-#include "unwind/cfi.h"
+#include "unwind/walk.h"
 
 struct go_function {
 	struct vaddr_range range;
@@ -17,6 +17,8 @@ bool go_table_function_at(const struct go_table *table, uint32_t index, struct g
 bool go_table_find_function(const struct go_table *table, uint64_t vaddr, struct go_function *ret);
 /* False outside Go code, and in a function that switches stacks. */
 bool go_table_find_rule(const struct go_table *table, uint64_t vaddr, struct unwind_rule *ret);
+/* Whose frame the frame pointer points at while this instruction runs. */
+enum framing go_table_find_framing(const struct go_table *table, uint64_t vaddr);
 /* Reads the inlined calls, which lie outside the table. They are found from Go 1.18 on. */
 void go_table_load_inlines(struct go_table *table, struct elf *elf);
 /* Replaces the list's content; it is empty if the address has no line. Without the inlined calls,

@@ -8,6 +8,7 @@
 #include "base/fd.h"
 #include "base/number.h"
 #include "bts.h"
+#include "source/perfdata/deferred_chains.h"
 
 #define MAGIC "PERFILE2"
 #define SWAPPED_MAGIC "2ELIFREP"
@@ -174,7 +175,7 @@ static bool take_kernel_record(struct perf_data *data, struct cursor bytes, enum
 	}
 	if (event.type == EVENT_MMAP)
 		perf_meta_add_mapping(&data->meta, &event.mmap);
-	if (pass == DELIVER && event.type != EVENT_OTHER)
+	if (pass == DELIVER && (event.type != EVENT_OTHER || is_deferred_chain(bytes)))
 		perf_rounds_add(&data->rounds,
 		                &(struct perf_record){ source, bytes, .time = event.time });
 	return true;

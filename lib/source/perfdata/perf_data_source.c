@@ -45,6 +45,7 @@ static bool complete_sample(struct perf_data_source *file, const struct perf_met
 		sample->period = source->attr.freq ? 1 : source->attr.sample_period;
 	/* perf leaves the user's chain out where it copies the stack. */
 	sample->has_stack |= sample->has_user_part;
+	sample->is_user_chain_withheld |= source->attr.exclude_callchain_user;
 	return file->info.kinds.items[event->kind].name;
 }
 
@@ -117,7 +118,8 @@ static void take_record(void *context, struct perf_record *record)
 		event_send(file->sink,
 		           &(struct event){ EVENT_CLOCK, .wall_offset = meta->wall_offset });
 	}
-	event_send(file->sink, &event);
+	if (!deferred_chains_take(&file->deferred, &event, record->bytes, file->sink))
+		event_send(file->sink, &event);
 	event_send(file->sink, &(struct event){ EVENT_ROUND, .time = record->time,
 	                                        .keeps_exited = meta->bts_type != 0 });
 }
@@ -129,6 +131,7 @@ static void drain(struct source *source, enum drain drain, struct event_sink sin
 	(void)drain;
 	file->sink = sink;
 	file->status = perf_data_read(&file->data, file->stream, &file->error);
+	deferred_chains_finish(&file->deferred, sink);
 	add_kinds(file);
 }
 

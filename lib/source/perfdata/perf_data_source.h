@@ -4,6 +4,7 @@
 
 #include <sys/utsname.h>
 
+#include "source/perfdata/deferred_chains.h"
 #include "source/perfdata/perf_data.h"
 #include "source/source.h"
 
@@ -13,6 +14,7 @@ struct perf_data_source {
 	struct source source;
 	struct source_info info;
 	struct perf_data data;
+	struct deferred_chains deferred;
 	struct stream *stream;
 	struct event_sink sink;
 	int status;

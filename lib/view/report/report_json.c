@@ -84,7 +84,7 @@ static void put_stacks(struct buffer *json, const struct query *query)
 {
 	for (size_t kind = 0; kind < STACK_KIND_COUNT; kind++)
 		buffer_printf(json, "%s\"%s\": %" PRIu64, kind ? ", " : "{",
-		              stack_kind_texts[kind].field, query->stacks[kind]);
+		              stack_kind_fields[kind], query->stacks[kind]);
 	buffer_put_byte(json, '}');
 }
 

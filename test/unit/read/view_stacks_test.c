@@ -165,21 +165,62 @@ TEST(view_stack_quality_is_of_the_filtered_samples)
 	CHECK(!strstr(scene.text, "frame pointers"));
 }
 
+/* The note for one sample in /app, or in an image of another kind. */
+static void check_note(enum walk_end end, struct event_row event, enum image_kind kind,
+                       const char *note)
+{
+	auto_scene struct scene scene;
+
+	empty_scene_init(&scene);
+	event.name = text_id(&scene, "cpu-clock");
+
+	row_id image = add_image(&scene, "/app", "aa", (struct image_row){ .kind = kind });
+	struct sample sample = { .time = START,
+		                 .event = profile_add_event(&scene.profile, event),
+		                 .task = scene.server,
+		                 .stack = add_call(&scene, 0, image, 1, "x"),
+		                 .walk_end = end };
+
+	sample_log_append(&scene.profile.samples, &sample);
+	scene.stacks.wants_children = true;
+	check_report_has(&scene, "sym", note);
+}
+
+TEST(view_stack_notes_advise_only_what_can_help)
+{
+	struct event_row small = { .stack_method = METHOD_COPY, .stack_bytes = 8192 };
+	struct event_row capped = { .stack_method = METHOD_CAPPED_COPY, .stack_bytes = 8192 };
+
+	check_note(WALK_COPY_EXHAUSTED, small, IMAGE_FILE, "of them: record with --call-graph");
+	check_note(WALK_COPY_EXHAUSTED, capped, IMAGE_FILE, "the rings had room for.\n");
+	check_note(WALK_COPY_EXHAUSTED, (struct event_row){ 0 }, IMAGE_FILE, "stack: unless");
+	check_note(WALK_NO_RULE, small, IMAGE_FILE, "no unwind rules (app): compile");
+	check_note(WALK_NO_RULE, small, IMAGE_ANONYMOUS, "keeps no frame pointer.\n");
+	check_note(WALK_NO_PROGRESS, small, IMAGE_FILE, "led to no caller (app).\n");
+	check_note(WALK_IMAGE_MISSING, small, IMAGE_FILE, "could not be read (app).\n");
+	check_note(WALK_IMAGE_MISSING, small, IMAGE_UNKNOWN, "that the recorder saw.\n");
+	check_note(WALK_NO_COPY, small, IMAGE_FILE, "or a page fault.\n");
+	check_note(WALK_TOO_DEEP, small, IMAGE_FILE, "the recorder keeps.\n");
+	check_note(WALK_UNPROVEN, small, IMAGE_FILE, "may lack callers there.\n");
+	check_note(WALK_NOT_TRIED, small, IMAGE_FILE, "their source gives none.\n");
+}
+
 TEST(view_every_end_of_a_walk_is_counted)
 {
 	auto_scene struct scene scene;
 
 	empty_scene_init(&scene);
-	for (unsigned end = WALK_NOT_TRIED; end <= WALK_TOO_SLOW; end++) {
+	for (unsigned end = WALK_NOT_TRIED; end <= WALK_GO_UNFRAMED; end++) {
 		for (unsigned i = 0; i <= end; i++)
 			add_walk(&scene, "mx", 1, end);
 	}
 	check_json_has(&scene, "sym",
-	               "{\"whole\": 6, \"copy_exhausted\": 5, \"no_rule\": 6, \"image_missing\": "
+	               "{\"whole\": 6, \"copy_exhausted\": 5, \"no_rule\": 20, \"image_missing\": "
 	               "7, \"no_progress\": 8, \"no_copy\": 9, \"too_deep\": 10, "
-	               "\"too_slow\": 11, \"frame_pointers\": 3, \"not_tried\": 1}");
+	               "\"too_slow\": 11, \"frame_pointers\": 3, \"not_tried\": 1, "
+	               "\"out_of_reach\": 12, \"unproven\": 28}");
 	CHECK_TEXT(listed(&scene, folded_write),
-	           "container-1;server;m;x 10\ncontainer-1;server;[cut];m;x 56\n");
+	           "container-1;server;m;x 38\ncontainer-1;server;[cut];m;x 82\n");
 }
 
 TEST(view_waits_change_nothing_unless_asked_for)

@@ -84,7 +84,7 @@ TEST(limit_steps_of_a_walk)
 	CHECK_EQ(frames_within_steps(code, 16384), 1);
 	/* Without a copy, the walk goes on along the kernel's chain. */
 	code.steps = 127;
-	code.is_always_framed = true;
+	code.framing = FRAMING_OWN;
 	CHECK_EQ(frames_within_steps(code, 0), 128);
 }
 

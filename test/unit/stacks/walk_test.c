@@ -1,5 +1,6 @@
 #include "base/number.h"
 #include "check.h"
+#include "pipeline/walker.h"
 #include "unwind/walk.h"
 
 #define STACK 0x7000
@@ -14,6 +15,10 @@ enum {
 	START = 0x5000,
 	SIGRETURN = 0x6000,
 	NOWHERE = 0x9000,
+	JAVA = 0xa000,
+	GO_SWITCH = 0xb000,
+	V8 = 0xc000,
+	BUILTIN = 0xd000,
 };
 
 static struct code_info with_rule(uint8_t cfa_register, int32_t cfa_offset, uint8_t saved_return,
@@ -39,6 +44,14 @@ static struct code_info code_at(const struct unwind_arch *arch, uint64_t pc)
 		return with_rule(arch->sp, 16, SAVED_AT_CFA, SAVED_SAME);
 	case JIT:
 		return (struct code_info){ .kind = CODE_NO_RULE };
+	case JAVA:
+		return (struct code_info){ .kind = CODE_NO_RULE, .framing = FRAMING_HOTSPOT };
+	case GO_SWITCH:
+		return (struct code_info){ .kind = CODE_NO_RULE, .framing = FRAMING_CALLERS };
+	case V8:
+		return (struct code_info){ .kind = CODE_NO_RULE, .framing = FRAMING_OWN };
+	case BUILTIN:
+		return (struct code_info){ .kind = CODE_NO_RULE, .framing = FRAMING_BUILTIN };
 	case START:
 		return with_rule(arch->sp, 8, SAVED_UNDEFINED, SAVED_SAME);
 	case SIGRETURN:
@@ -53,12 +66,18 @@ static void find_code(void *context, const struct walk_frame *frame, struct code
 	*ret = code_at(context, frame->pc);
 }
 
+static bool is_code(void *context, uint64_t address)
+{
+	return code_at(context, address).kind != CODE_NONE;
+}
+
 static struct walk_input input_of(const struct unwind_arch *arch, uint64_t pc, uint64_t fp,
                                   const uint64_t *stack, size_t bytes)
 {
 	struct walk_input input = { .arch = arch,
 		                    .stack = { STACK, cur_make(stack, bytes) },
 		                    .find_code = find_code,
+		                    .is_code = is_code,
 		                    .context = (void *)arch };
 
 	register_set(&input.registers, arch->pc, pc);
@@ -93,7 +112,7 @@ TEST(walk_gives_the_pointers_of_each_frame)
 {
 	const uint64_t stack[] = { JIT + 4, 99, AT(4), FRAMED + 4, 0, START + 4 };
 	struct walk_input x86 = input_of(&unwind_x86_64, LEAF, AT(2), stack, sizeof(stack));
-	struct walk_input arm = input_of(&unwind_arm64, JIT, AT(2), stack, sizeof(stack));
+	struct walk_input arm = input_of(&unwind_arm64, V8, AT(2), stack, sizeof(stack));
 	frame_list frames = { 0 };
 
 	CHECK_EQ(unwind_walk(&x86, &frames), WALK_COMPLETE);
@@ -134,11 +153,12 @@ TEST(walk_splices_only_on_proof)
 
 TEST(walk_on_arm64_uses_the_link_register_and_strips_signatures)
 {
-	const uint64_t signature = 0x2aULL << 48;
+	const uint64_t signature = 0x2a55ULL << 39;
 	/* The JIT frame has two words of its own above its record. */
 	const uint64_t stack[] = { AT(4), FRAMED + 4, 99, 99, 0, signature | (START + 4) };
 	struct walk_input input = input_of(&unwind_arm64, LEAF, AT(0), stack, sizeof(stack));
 
+	input.signature_bits = UINT64_MAX << 39;
 	register_set(&input.registers, ARM64_LR, signature | (JIT + 4));
 	CHECK_WALK(input, WALK_COMPLETE, LEAF, JIT + 3, FRAMED + 3, START + 3);
 }
@@ -155,6 +175,93 @@ TEST(walk_resumes_at_the_interrupted_instruction)
 	stack[39 + ARM64_SP] = AT(79);
 	stack[39 + ARM64_PC] = LEAF;
 	CHECK_WALK(arm, WALK_COMPLETE, SIGRETURN, LEAF, START + 3);
+}
+
+TEST(walk_takes_the_size_of_addresses_from_the_highest_code)
+{
+	static const unsigned sizes[] = { 36, 39, 42, 47, 48, 52 };
+	struct mapped_file file = { .refs = 1 };
+
+	for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+		uint64_t top = UINT64_C(1) << sizes[i];
+		struct maps *maps = NULL;
+
+		maps_insert(&maps, (struct mapping){ 0x400000, 0x500000, 0, &file });
+		maps_insert(&maps, (struct mapping){ top - 0x1000, top, 0, &file });
+		CHECK_EQ(walker_signature_bits(maps), ~(top - 1));
+		maps_unref(maps);
+	}
+}
+
+TEST(walk_doubts_a_frame_pointer_above_a_return_address)
+{
+	const uint64_t stack[] = { FRAMED + 1, 99, 0, START + 1 };
+	struct walk_input unknown = input_of(&unwind_x86_64, JIT, AT(2), stack, sizeof(stack));
+	struct walk_input builtin = input_of(&unwind_x86_64, BUILTIN, AT(2), stack, sizeof(stack));
+	struct walk_input v8 = input_of(&unwind_x86_64, V8, AT(2), stack, sizeof(stack));
+
+	CHECK_WALK(unknown, WALK_UNPROVEN, JIT, START);
+	CHECK_WALK(builtin, WALK_UNPROVEN, BUILTIN, START);
+	CHECK_WALK(v8, WALK_COMPLETE, V8, START);
+}
+
+TEST(walk_doubts_a_frame_pointer_beside_another_link_register)
+{
+	const uint64_t stack[] = { 0, START + 4 };
+	struct walk_input input = input_of(&unwind_arm64, JIT, AT(0), stack, sizeof(stack));
+
+	register_set(&input.registers, ARM64_LR, START + 4);
+	CHECK_WALK(input, WALK_COMPLETE, JIT, START + 3);
+	register_set(&input.registers, ARM64_LR, FRAMED + 4);
+	CHECK_WALK(input, WALK_UNPROVEN, JIT, START + 3);
+}
+
+TEST(walk_is_cut_where_java_would_skip_frames)
+{
+	/* A compiled method saved the frame pointer of an interpreted one, whose record is at 16.
+	 */
+	uint64_t stack[] = { [2] = AT(16), JAVA + 0x100, [14] = AT(4), AT(18), AT(18), JAVA + 1, 0,
+		             START + 1 };
+	struct walk_input input = input_of(&unwind_x86_64, JAVA, AT(16), stack, sizeof(stack));
+
+	CHECK_WALK(input, WALK_JVM_UNFRAMED, JAVA);
+	stack[14] = (uint64_t)-12;
+	CHECK_WALK(input, WALK_JVM_UNFRAMED, JAVA);
+	/* In a compiled method's own frame, that pair is left over from an earlier call. */
+	stack[14] = stack[15] = 99;
+	CHECK_WALK(input, WALK_COMPLETE, JAVA, JAVA, START);
+	/* But the stub that native code calls leaves nothing over. */
+	stack[17] = START + 1;
+	CHECK_WALK(input, WALK_JVM_UNFRAMED, JAVA);
+}
+
+TEST(walk_follows_the_chain_to_another_stack_only_from_known_code)
+{
+	const uint64_t stack[] = { 99, 99 };
+	const uint64_t chain[] = { 0, FRAMED + 1, START + 1 };
+	struct walk_input input = input_of(&unwind_x86_64, JIT, 1 << 30, stack, sizeof(stack));
+
+	input.chain = cur_make(chain, sizeof(chain));
+	CHECK_WALK(input, WALK_NO_RULE, JIT);
+	register_set(&input.registers, X86_64_RIP, V8);
+	CHECK_WALK(input, WALK_SPLICED, V8, FRAMED, START);
+	register_set(&input.registers, X86_64_RIP, GO_SWITCH);
+	CHECK_WALK(input, WALK_UNPROVEN, GO_SWITCH, FRAMED, START);
+}
+
+TEST(walk_tells_whether_a_larger_copy_would_reach_further)
+{
+	const uint64_t stack[] = { 99, 99 };
+	struct walk_input input = input_of(&unwind_x86_64, FRAMED, AT(8000), stack, sizeof(stack));
+
+	CHECK_WALK(input, WALK_COPY_EXHAUSTED, FRAMED);
+	input.is_copy_short = true;
+	CHECK_WALK(input, WALK_OUT_OF_REACH, FRAMED);
+	input.is_copy_short = false;
+	register_set(&input.registers, X86_64_RBP, AT(8200));
+	CHECK_WALK(input, WALK_OUT_OF_REACH, FRAMED);
+	register_set(&input.registers, X86_64_RBP, STACK - 0x100);
+	CHECK_WALK(input, WALK_OUT_OF_REACH, FRAMED);
 }
 
 TEST(walk_ends_on_any_stack_and_stays_in_code)
