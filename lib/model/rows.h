@@ -324,6 +324,26 @@ enum branch_kind {
 	BRANCH_RETURN,
 };
 
+/* What a probe's hit means for a call; see open_calls.h. */
+enum site_role {
+	SITE_ENTRY = 1 << 0,
+	SITE_RETURN = 1 << 1,
+	SITE_SHARED_RETURN = 1 << 2, /* of a tail call's target, which has other callers too */
+	SITE_JUMP_TO_TARGET = 1 << 3,
+	SITE_ARRIVAL = 1 << 4, /* such a target's first instruction */
+	SITE_JUMP_TO_ENTRY = 1 << 5,
+	SITE_JUMP_AWAY = 1 << 6,         /* to code without probes */
+	SITE_RESTART = 1 << 7,           /* a jump to the entry that is no new call */
+	SITE_NOT_TAKEN = 1 << 8,         /* what follows a conditional one of these jumps */
+	SITE_PANIC = 1 << 9,             /* a goroutine starts to unwind */
+	SITE_IN_GOROUTINE = 1 << 10,     /* the caller's mark is the goroutine */
+	SITE_HAS_TRAMPOLINE = 1 << 11,   /* the returns come from the kernel's return probe */
+	SITE_HAS_UNSEEN_EXITS = 1 << 12, /* on an entry: some exits have no site */
+	SITE_BEFORE_RESTORE = 1 << 13,   /* the preserved registers are not the caller's */
+	SITE_BEFORE_RESULT = 1 << 14,    /* the result may not be in its register yet */
+	SITE_UNSELECTED = 1 << 15,       /* hit by a thread, or on a CPU, that was not asked for */
+};
+
 struct sample {
 	uint64_t time;
 	uint64_t weight; /* in the event's unit */
@@ -334,9 +354,11 @@ struct sample {
 	uint32_t walk_end;    /* enum walk_end */
 	uint32_t state;       /* enum thread_state */
 	string_id arguments;  /* of a probe: "arg1=5 arg2=-3" */
-	uint32_t stack_mark;  /* pairs an entry with its return; see arguments_stack_mark */
+	uint32_t stack_mark;  /* pairs an entry with its return; see probe/call_marks.h */
 	uint32_t branch;      /* enum branch_kind */
 	uint32_t follows_gap; /* branches of its thread before it went unrecorded */
+	uint32_t caller_mark; /* tells apart the calls that share a stack_mark */
+	uint32_t site_roles;  /* enum site_role */
 };
 
 #pragma GCC diagnostic pop

@@ -16,7 +16,9 @@
 	DO(8, arguments)                                                                           \
 	DO(9, stack_mark)                                                                          \
 	DO(10, branch)                                                                             \
-	DO(11, follows_gap)
+	DO(11, follows_gap)                                                                        \
+	DO(12, caller_mark)                                                                        \
+	DO(13, site_roles)
 
 #define NOTE_CHANGE(bit, field) changed |= (uint64_t)(sample->field != log->last.field) << (bit);
 #define PUT_CHANGE(bit, field) at = put_change(at, log->last.field, sample->field);

@@ -120,7 +120,9 @@ void sample_bind(struct timeline *timeline, const struct event *event, struct bo
 		.row = { .time = event->time,
 		         .weight = event->sample.period,
 		         .cpu = event->cpu,
-		         .stack_mark = event->sample.stack_mark },
+		         .stack_mark = event->sample.stack_mark,
+		         .caller_mark = event->sample.caller_mark,
+		         .site_roles = event->sample.site_roles },
 		.comm = "[exited]",
 		.space.time = event->time,
 	};

@@ -57,6 +57,8 @@ struct sample_event {
 	struct user_place user_place;
 	const char *arguments; /* of a probe's hit; may be NULL */
 	uint32_t stack_mark;
+	uint32_t caller_mark;
+	uint32_t site_roles;
 };
 
 /* Consecutive branches of one thread. The event's time is not before the last of them. */

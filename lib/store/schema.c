@@ -145,6 +145,8 @@ const struct table_schema schema[SCHEMA_SAMPLES + 1] = {
 		COLUMN(9, sample, arguments, CODING_DELTA, TARGET_STRING),
 		COLUMN(10, sample, stack_mark, CODING_DELTA, TARGET_NONE),
 		COLUMN(11, sample, branch, CODING_PLAIN, TARGET_NONE),
-		COLUMN(12, sample, follows_gap, CODING_PLAIN, TARGET_NONE)),
+		COLUMN(12, sample, follows_gap, CODING_PLAIN, TARGET_NONE),
+		COLUMN(13, sample, caller_mark, CODING_DELTA, TARGET_NONE),
+		COLUMN(14, sample, site_roles, CODING_PLAIN, TARGET_NONE)),
 };
 /* clang-format on */
