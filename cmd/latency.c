@@ -23,18 +23,9 @@ static const struct option latency_options[] = {
 	{ 0 },
 };
 
-/* The function is resolved twice, for its entry and for its return. The second time would repeat
- * the notes of the first. */
-static void skip_note(const char *text)
-{
-	(void)text;
-}
-
 static int add_probes(struct plan *plan, const char *file, const char *function, struct error *err)
 {
-	auto_free char *leaving = xasprintf("%s%%return", function);
-	struct probe_context quiet = plan->probing;
-
+	plan->probing.times_calls = true;
 	if (probe_resolve(&plan->probing, file, function, &plan->probes, err) < 0)
 		return -1;
 	vec_each(probe, &plan->probes) {
@@ -42,11 +33,7 @@ static int add_probes(struct plan *plan, const char *file, const char *function,
 			return err_usage(err, "only whole calls can be timed; give a function's "
 			                      "name, without an offset or a %%");
 	}
-	quiet.show_note = skip_note;
-	if (probe_resolve(&quiet, file, leaving, &plan->probes, err) < 0)
-		return -1;
-	plan_use_probes(plan);
-	return 0;
+	return plan_use_probes(plan, err);
 }
 
 /* Returns what supervisor_record does. */

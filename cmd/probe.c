@@ -7,6 +7,7 @@
 #include "probe/events.h"
 #include "probe/functions.h"
 #include "probe/kept.h"
+#include "probe/returns.h"
 
 struct probe_settings {
 	struct debug_settings debug;
@@ -149,6 +150,18 @@ static int keep(const struct debug_places *places, struct program *program,
 	return is_kept ? 0 : -1;
 }
 
+/* A definition keeps only entries, and the recording finds the returns. This tells now whether it
+ * will be able to. */
+static int try_returns(const struct probe_context *context, struct program *program,
+                       const probe_list *probes, struct error *err)
+{
+	auto_probes probe_list copies = { 0 };
+
+	vec_each(probe, probes)
+		vec_push(&copies, probe_copy(probe));
+	return returns_place(context, program, copies.items, copies.len, err);
+}
+
 /* Nothing is kept unless every SPEC is good. */
 static int define_all(const struct probe_settings *settings, const struct debug_places *places,
                       struct program *program, struct error *err)
@@ -162,7 +175,8 @@ static int define_all(const struct probe_settings *settings, const struct debug_
 		if (define_probes(&context, program, *spec, &probes, err) < 0)
 			return -1;
 	}
-	if (keep(places, program, &probes, err) < 0)
+	if (try_returns(&context, program, &probes, err) < 0 ||
+	    keep(places, program, &probes, err) < 0)
 		return -1;
 	vec_each(probe, &probes)
 		print_escaped(stdout, "", probe->name);

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/escape.h"
 #include "source/perf/event_names.h"
+#include "source/perf/uprobe.h"
 #include "system/cgroupfs.h"
 
 #define FIELD(name) offsetof(struct target_settings, name)
@@ -31,7 +32,7 @@ const struct option probe_target_options[] = {
 	{ 0, "target-ns", "PID", OPTION_COUNT, FIELD(target_pid),
 	  "Find probed files in PID's container, which is also the default target" },
 	{ 0, "force", NULL, OPTION_FLAG, FIELD(is_forced),
-	  "Probe FUNC+OFF even if it cannot be shown to start an instruction" },
+	  "Take an unproven FUNC+OFF, and the kernel's return probe; both can crash" },
 	{ 0 },
 };
 
@@ -140,7 +141,16 @@ static bool is_repeated(const probe_list *probes, const struct probe *probe)
 	return false;
 }
 
-void plan_use_probes(struct plan *plan)
+static bool has_trampolines(const probe_list *probes)
+{
+	vec_each(probe, probes) {
+		if (probe->sites.items[0].meaning.roles & SITE_HAS_TRAMPOLINE)
+			return true;
+	}
+	return false;
+}
+
+int plan_use_probes(struct plan *plan, struct error *err)
 {
 	vec_each(probe, &plan->probes) {
 		struct event_spec spec = { .name = probe->name,
@@ -152,6 +162,13 @@ void plan_use_probes(struct plan *plan)
 		if (!is_repeated(&plan->probes, probe))
 			vec_push(&plan->recording.sampling.events, spec);
 	}
+	if (!has_trampolines(&plan->probes))
+		return 0;
+	if (uprobe_check_trampoline(err) < 0)
+		return -1;
+	show_note("warning: --force takes the kernel's return probe, which crashes a program that "
+	          "throws an exception or switches stacks in a probed call");
+	return 0;
 }
 
 static int add_event(struct plan *plan, const char *name, struct error *err)
@@ -193,8 +210,7 @@ int plan_add_events(struct plan *plan, const word_list *names, struct error *err
 				return -1;
 		}
 	}
-	plan_use_probes(plan);
-	return 0;
+	return plan_use_probes(plan, err);
 }
 
 void plan_deinit(struct plan *plan)

@@ -38,7 +38,7 @@ int plan_init(struct plan *plan, const struct target_settings *settings, const w
 /* Appends the events that -e names, probes among them. Call it once. */
 int plan_add_events(struct plan *plan, const word_list *names, struct error *err);
 /* Makes events of plan->probes. Call it once, and not beside plan_add_events. */
-void plan_use_probes(struct plan *plan);
+int plan_use_probes(struct plan *plan, struct error *err);
 /* Records, with a progress line and a closing one. Returns what recorder_run does. */
 int plan_record(struct plan *plan, struct error *err);
 void plan_deinit(struct plan *plan);

@@ -309,25 +309,12 @@ void arguments_describe(const struct unwind_arch *arch, enum probe_kind kind,
 	/* Past a function's first instruction, its registers may hold anything. */
 	if (kind == PROBE_ENTRY) {
 		describe_entry(&state, out);
+	} else if (kind == PROBE_RETURN && site && (site->meaning.roles & SITE_BEFORE_RESULT)) {
+		buffer_put_text(out, "ret=?");
 	} else if (kind == PROBE_RETURN) {
 		buffer_put_text(out, "ret=");
 		put_register(&state, 0, out);
 	} else if (kind == PROBE_MARKER && site && site->operands) {
 		describe_marker(&state, site->operands, out);
 	}
-}
-
-uint32_t arguments_stack_mark(const struct unwind_arch *arch, enum probe_kind kind,
-                              const struct sample_event *hit)
-{
-	struct hit_state state = state_of(arch, hit);
-	uint64_t sp = state.stack.start;
-
-	if (!sp || (kind != PROBE_ENTRY && kind != PROBE_RETURN))
-		return 0;
-	/* The return has popped its address. */
-	if (kind == PROBE_RETURN && !state.is_arm64)
-		sp -= sizeof(uint64_t);
-	/* A stack pointer is even, so this bit loses nothing and keeps the mark from being 0. */
-	return (uint32_t)sp | 1;
 }

@@ -11,7 +11,3 @@
 void arguments_describe(const struct unwind_arch *arch, enum probe_kind kind,
                         const struct probe_site *site, const struct sample_event *hit,
                         struct buffer *out);
-/* A number that the entry and the return of one call share, and that is lower, modulo 2^32, for a
- * call inside it. 0 if the hit does not tell. */
-uint32_t arguments_stack_mark(const struct unwind_arch *arch, enum probe_kind kind,
-                              const struct sample_event *hit);

@@ -10,7 +10,8 @@
 struct probe_context {
 	const struct debug_places *places;
 	uint32_t target_pid; /* files are found in this process's mount namespace; 0: in ours */
-	bool is_forced;      /* take a FUNC+OFF that cannot be shown to start an instruction */
+	bool is_forced;      /* take a place that is not proven, and the kernel's return probe */
+	bool times_calls;    /* a probe on an entry also gets the sites that end its calls */
 	void (*show_note)(const char *text);
 };
 

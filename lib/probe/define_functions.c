@@ -1,8 +1,7 @@
-/* A uprobe replaces an instruction with a breakpoint, and a return probe also replaces the
- * return address on the stack. In the wrong place either one breaks the program. So this file
- * does two things: it finds the functions that a SPEC names, of which there may be several, and
- * it refuses the places that cannot be shown to be safe. Each name gives one probe, with a site
- * for each function of that name. */
+/* A uprobe replaces an instruction with a breakpoint, and in the wrong place that breaks the
+ * program. So this file does two things: it finds the functions that a SPEC names, of which there
+ * may be several, and it refuses the places that cannot be shown to be safe. Each name gives one
+ * probe, with a site for each function of that name. */
 #include <fnmatch.h>
 
 #include "base/alloc.h"
@@ -54,12 +53,9 @@ static void parse_spec(struct request *request, char *text)
 	request->name = text;
 }
 
-/* The compiler's NAME.cold is jumped to, never called. */
 static bool is_fragment(const struct function *function)
 {
-	const char *cold = strstr(function->name, ".cold");
-
-	return cold && strchr(".", cold[strlen(".cold")]);
+	return is_cold_name(function->name);
 }
 
 static bool matches(const struct request *request, const struct function *function)
@@ -130,28 +126,11 @@ static bool starts_instruction(const struct elf *elf, const struct function *fun
 	return at == offset;
 }
 
-static bool is_go_code(const struct request *request, const struct function *function)
-{
-	const struct go_table *go = &request->functions->go;
-	struct go_function found;
-
-	if (!go->function_count)
-		return elf_find_section(&request->program->elf, ".go.buildinfo");
-	return go_table_find_function(go, function->vaddr, &found);
-}
-
-/* A return probe overwrites what it takes for the return address, and finds its way back by the
- * stack pointer. So it needs a place that a call has just led to, and a stack that does not
- * move. */
+/* Only a place that a call has just led to has a return. The kernel's return probe would overwrite
+ * whatever it took for the return address. */
 static int check_return(const struct request *request, const struct function *function,
                         struct error *err)
 {
-	if (is_go_code(request, function))
-		return err_set(
-			err, 0,
-			"%s is Go code, whose stacks move, so a return probe would crash the "
-			"program; probe its entry instead",
-			function->readable);
 	if (request->offset || is_fragment(function) ||
 	    function->vaddr == request->program->elf.entry_vaddr)
 		return err_set(err, 0,

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "probe/kept.h"
+#include "probe/returns.h"
 
 struct one_step_form {
 	const char *prefix;
@@ -67,20 +68,24 @@ int probe_resolve(const struct probe_context *context, const char *file, const c
                   probe_list *ret, struct error *err)
 {
 	auto_program struct program program;
+	size_t before = ret->len;
 
-	if (program_open(&program, context->target_pid, file, err) < 0)
+	if (program_open(&program, context->target_pid, file, err) < 0 ||
+	    define_probes(context, &program, spec, ret, err) < 0)
 		return -1;
-	return define_probes(context, &program, spec, ret, err);
+	return returns_place(context, &program, ret->items + before, ret->len - before, err);
 }
 
 static int resolve_kept(const struct probe_context *context, const char *name, probe_list *ret,
                         struct error *err)
 {
 	auto_probes probe_list all = { 0 };
+	size_t before = ret->len;
 
-	if (kept_read_all(context->places ? context->places->cache : NULL, &all, err) < 0)
+	if (kept_read_all(context->places ? context->places->cache : NULL, &all, err) < 0 ||
+	    kept_select(&all, name, ret, err) < 0)
 		return -1;
-	return kept_select(&all, name, ret, err);
+	return returns_place_kept(context, ret->items + before, ret->len - before, err);
 }
 
 int probe_resolve_event(const struct probe_context *context, const char *text, probe_list *ret,

@@ -12,6 +12,6 @@ int probe_resolve_event(const struct probe_context *context, const char *text, p
 /* Any SPEC of `prof probe`. After a failure it has appended nothing. */
 int define_probes(const struct probe_context *context, struct program *program, const char *spec,
                   probe_list *ret, struct error *err);
-/* The same on a file that is not yet open, as for `prof probe -x FILE SPEC`. It keeps nothing. */
+/* The same on a file that is not yet open, for a recording: returns have their sites. */
 int probe_resolve(const struct probe_context *context, const char *file, const char *spec,
                   probe_list *ret, struct error *err);

@@ -3,7 +3,6 @@
 #include "base/alloc.h"
 #include "base/sort.h"
 #include "demangle/demangle.h"
-#include "symbol/symtab.h"
 
 #define MAX_VERSIONS 1024
 #define MAX_VERSION_LEN 255
@@ -71,7 +70,7 @@ static void add_go_names(struct functions *functions)
 static int add_symbols(struct functions *functions, struct symtab_builder *builder,
                        struct error *err)
 {
-	struct symtab table;
+	struct symtab *table = &functions->symbols;
 	size_t kept = 0;
 
 	vec_each(entry, &builder->entries) {
@@ -83,14 +82,14 @@ static int add_symbols(struct functions *functions, struct symtab_builder *build
 		if (name[0] && !strstr(name, "@plt"))
 			add_function(functions, function, name);
 	}
-	if (symtab_finish(builder, &table, err) < 0)
+	if (symtab_finish(builder, table, err) < 0)
 		return -1;
 	vec_each(function, &functions->all) {
-		const struct symbol *symbol = symtab_find(&table, function->vaddr);
+		const struct symbol *symbol = symtab_find(table, function->vaddr);
 
 		if (symbol && symbol->start == function->vaddr) {
 			function->is_best_name =
-				!strcmp(symtab_name(&table, symbol), function->name);
+				!strcmp(symtab_name(table, symbol), function->name);
 			if (!function->size)
 				function->size = symbol->size;
 		}
@@ -100,7 +99,6 @@ static int add_symbols(struct functions *functions, struct symtab_builder *build
 			free_function(function);
 	}
 	functions->all.len = kept;
-	symtab_deinit(&table);
 	return 0;
 }
 
@@ -176,6 +174,13 @@ static int compare_functions(const void *left, const void *right, void *context)
 	return order ? order : compare_u64(a->vaddr, b->vaddr);
 }
 
+bool is_cold_name(const char *name)
+{
+	const char *cold = strstr(name, ".cold");
+
+	return cold && strchr(".", cold[strlen(".cold")]);
+}
+
 int functions_read(struct functions *functions, struct program *program,
                    const struct debug_places *places, struct error *err)
 {
@@ -202,5 +207,6 @@ void functions_deinit(struct functions *functions)
 	vec_each(function, &functions->all)
 		free_function(function);
 	vec_free(&functions->all);
+	symtab_deinit(&functions->symbols);
 	go_table_deinit(&functions->go);
 }

@@ -4,6 +4,7 @@
 
 #include "lang/go/go_table.h"
 #include "probe/program.h"
+#include "symbol/symtab.h"
 
 struct function {
 	char *name;
@@ -19,10 +20,13 @@ struct function {
 typedef VEC(struct function) function_list;
 
 struct functions {
-	function_list all; /* by readable name, then address; one may be there several times */
+	function_list all;     /* by readable name, then address; one may be there several times */
+	struct symtab symbols; /* by address, with the stubs of the PLT */
 	struct go_table go;
 };
 
+/* The compiler's NAME.cold is jumped to, never called. */
+bool is_cold_name(const char *name);
 /* Release the functions after a failure too. */
 int functions_read(struct functions *functions, struct program *program,
                    const struct debug_places *places, struct error *err);

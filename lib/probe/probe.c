@@ -52,6 +52,15 @@ bool probe_fits_file(const struct probe *probe, int fd)
 	return fits;
 }
 
+bool probe_follows_calls(const struct probe *probe)
+{
+	vec_each(site, &probe->sites) {
+		if (site->meaning.roles & SITE_ENTRY)
+			return true;
+	}
+	return false;
+}
+
 struct probe probe_copy(const struct probe *probe)
 {
 	struct probe copy = *probe;

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "model/rows.h"
+#include "probe/probe.h"
 #include "system/perf_abi.h"
 
 struct event_spec {
@@ -26,6 +27,12 @@ struct event_spec {
 static inline bool event_spec_is_plain(const struct event_spec *spec)
 {
 	return !spec->probe && !spec->is_trace;
+}
+
+/* Whether its hits are paired, for which they need their registers. */
+static inline bool event_spec_follows_calls(const struct event_spec *spec)
+{
+	return spec->probe && probe_follows_calls(spec->probe);
 }
 
 static inline bool event_spec_is_cycles(const struct event_spec *spec)

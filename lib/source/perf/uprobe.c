@@ -1,10 +1,14 @@
 #include "source/perf/uprobe.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/number.h"
 #include "source/perf/perf_open.h"
 #include "source/perf/refusal.h"
 
@@ -62,11 +66,88 @@ int uprobe_check(const struct probe *probe, int cpu, uint32_t *ret_type, struct 
 	return check_semaphores(probe, err);
 }
 
-struct perf_event_attr uprobe_attr(struct perf_event_attr attr, const struct probe *probe,
-                                   const struct probe_site *site)
+#ifdef __x86_64__
+#define SYS_URETPROBE 335
+#define SECCOMP_FILTER_MODE 2
+
+static volatile sig_atomic_t has_had_sigill;
+
+static void note_sigill(int number)
+{
+	(void)number;
+	has_had_sigill = true;
+}
+
+/* Outside the trampoline, the kernel answers that system call with SIGILL. */
+static bool reaches_uretprobe(void)
+{
+	has_had_sigill = false;
+	syscall(SYS_URETPROBE);
+	return has_had_sigill;
+}
+
+static bool deny_uretprobe(void)
+{
+	/* Each is a struct sock_filter, which musl's headers lack. */
+	static const struct {
+		uint16_t code;
+		uint8_t skipped_if_true;
+		uint8_t skipped_if_false;
+		uint32_t constant;
+	} filter[] = {
+		{ 0x20, 0, 0, 0 },                /* load the call's number */
+		{ 0x15, 0, 1, SYS_URETPROBE },    /* compare it */
+		{ 0x06, 0, 0, 0x50000 | ENOSYS }, /* fail the call */
+		{ 0x06, 0, 0, 0x7fff0000 },       /* allow it */
+	};
+	struct {
+		uint16_t len;
+		const void *filter;
+	} program = { COUNT_OF(filter), filter };
+
+	return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+	       prctl(PR_SET_SECCOMP, SECCOMP_FILTER_MODE, &program) == 0;
+}
+
+static bool is_uretprobe_filtered(void)
+{
+	sigset_t none;
+
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	sigaction(SIGILL, &(struct sigaction){ .sa_handler = note_sigill }, NULL);
+	return reaches_uretprobe() && deny_uretprobe() && !reaches_uretprobe();
+}
+
+/* Linux 6.11 made the trampoline a system call, and only later let it pass every filter. A filter
+ * is for life, so a child tries it. */
+int uprobe_check_trampoline(struct error *err)
+{
+	pid_t child = fork();
+	int status = 0;
+
+	if (child == 0)
+		_exit(is_uretprobe_filtered());
+	if (child < 0 || waitpid(child, &status, 0) < 0 || !WIFEXITED(status) ||
+	    !WEXITSTATUS(status))
+		return 0;
+	err_set(err, 0,
+	        "this kernel's return probe kills processes that have a seccomp filter, as "
+	        "most containers do");
+	return err_fix(err, "leave out --force, or update the kernel");
+}
+#else
+int uprobe_check_trampoline(struct error *err)
+{
+	(void)err;
+	return 0;
+}
+#endif
+
+struct perf_event_attr uprobe_attr(struct perf_event_attr attr, const struct probe_site *site)
 {
 	attr.config = site->semaphore_off << SEMAPHORE_SHIFT;
-	if (probe->kind == PROBE_RETURN)
+	if ((site->meaning.roles & SITE_HAS_TRAMPOLINE) && (site->meaning.roles & SITE_RETURN))
 		attr.config |= IS_RETURN_PROBE;
 	attr.config2 = site->off;
 	return attr;

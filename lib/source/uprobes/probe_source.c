@@ -6,11 +6,14 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "probe/arguments.h"
+#include "probe/call_marks.h"
 #include "source/uprobes/probed_files.h"
 
 /* Each takes some 40 ms to close, so beyond this threads are no longer probed one by one. */
 #define MAX_THREAD_UPROBES 256
 #define MAX_PROBED_FILES 1024
+/* Beyond this the open calls are forgotten, so that a long recording does not grow. */
+#define MAX_CALL_PLACES 262144
 /* New mappings and threads are probed only after a round. */
 #define PROBING_ROUND_NS (2 * NS_PER_MS)
 
@@ -142,6 +145,12 @@ static bool is_target_thread(const struct probe_source *probes, const struct thr
 	                  pid_list_has(&options->tids, thread->tid));
 }
 
+/* A call that is timed can go on, and return, in any thread of its process. */
+static bool times_calls(const struct probe_source *probes)
+{
+	return probes->sampler->options->keeps_stack_marks;
+}
+
 static void probe_thread(struct probe_source *probes, struct probed_file *probed, uint32_t tid,
                          uint64_t since_ns)
 {
@@ -182,7 +191,8 @@ static void probe_where_mapped(struct probe_source *probes, struct probed_file *
 	map_each(slot, &timeline->tasks.threads) {
 		const struct thread *thread = slot->value;
 
-		if (!thread->has_exited && is_target_thread(probes, thread))
+		if (!thread->has_exited &&
+		    (times_calls(probes) || is_target_thread(probes, thread)))
 			probe_thread(probes, probed, thread->tid,
 			             max_u64(probed->mapped_ns,
 			                     thread->seen_time + timeline->wall_offset));
@@ -253,6 +263,13 @@ static void tidy(struct probe_source *probes, uint64_t now)
 	}
 }
 
+/* Only the tasks that are followed are known. */
+static bool is_of_target(const struct probe_source *probes, const struct event *hit)
+{
+	return !probes->sampler->info.follows_tasks ||
+	       is_target_thread(probes, map_get(&probes->timeline->tasks.threads, hit->tid));
+}
+
 static bool is_wanted(struct probe_source *probes, const struct uprobe *uprobe,
                       const struct event *hit)
 {
@@ -260,41 +277,92 @@ static bool is_wanted(struct probe_source *probes, const struct uprobe *uprobe,
 
 	const struct thread *thread = map_get(&probes->timeline->tasks.threads, hit->tid);
 
-	/* Only the tasks that are followed are known. */
-	if (!hit->pid || hit->time < probes->perf->start_time ||
-	    (probes->sampler->info.follows_tasks && !is_target_thread(probes, thread)))
+	if (!hit->pid || hit->time < probes->perf->start_time)
+		return false;
+	if (!is_of_target(probes, hit) &&
+	    !(times_calls(probes) && map_get(&probes->timeline->tasks.processes, hit->pid)))
 		return false;
 	return !uprobes_is_double(&probes->uprobes, uprobe, hit,
 	                          thread ? thread->process->reset_time : 0);
 }
 
-static void describe_hit(struct probe_source *probes, const struct uprobe *uprobe,
-                         struct sample_event *hit)
+static void count_missed_return(void *context, const struct ended_call *call)
 {
-	const struct sampler *sampler = probes->sampler;
-	enum probe_kind kind = sampler->events.items[uprobe->event_at].spec.probe->kind;
+	struct probe_source *probes = context;
+
+	probes->calls_jumped_away += call->end == CALL_JUMPED_AWAY;
+}
+
+/* How many calls return at this hit of a return probe. Most of its sites only tell the way. */
+static size_t count_returns(struct probe_source *probes, const struct probe *probe,
+                            const struct uprobe *uprobe, const struct event *event)
+{
+	if (!probe_follows_calls(probe))
+		return 1;
+	if (probes->calls.places.len > MAX_CALL_PLACES) {
+		open_calls_deinit(&probes->calls);
+		open_calls_init(&probes->calls, count_missed_return, probes);
+	}
+
+	struct call_hit hit = { .time = event->time,
+		                .process = event->pid,
+		                .function = event->kind,
+		                .marks = call_marks_of(UNWIND_NATIVE, probe, uprobe->site,
+		                                       event->sample.registers) };
+	size_t count = hit.marks.stack ? open_calls_add(&probes->calls, &hit) : 0;
+
+	return count ? count : (hit.marks.roles & SITE_RETURN) != 0;
+}
+
+static void mark_hit(const struct probe_source *probes, const struct probe *probe,
+                     const struct uprobe *uprobe, struct event *event)
+{
+	struct call_marks marks =
+		call_marks_of(UNWIND_NATIVE, probe, uprobe->site, event->sample.registers);
+
+	if (!is_of_target(probes, event) || !sampler_uses_cpu(probes->sampler, (int)event->cpu))
+		marks.roles |= SITE_UNSELECTED;
+	event->sample.site_roles = marks.roles;
+	event->sample.stack_mark = marks.stack;
+	event->sample.caller_mark = marks.caller;
+}
+
+static void take_hit(struct probe_source *probes, const struct probe *probe, struct event *event)
+{
+	const struct uprobe *uprobe = uprobes_receive(&probes->uprobes, event);
+
+	if (!uprobe || !is_wanted(probes, uprobe, event))
+		return;
+
+	size_t count =
+		probe->kind == PROBE_RETURN ? count_returns(probes, probe, uprobe, event) : 1;
 
 	probes->arguments.len = 0;
-	if (sampler->options->keeps_arguments)
-		arguments_describe(UNWIND_NATIVE, kind, uprobe->site, hit, &probes->arguments);
+	if (count && probes->sampler->options->keeps_arguments)
+		arguments_describe(UNWIND_NATIVE, probe->kind, uprobe->site, &event->sample,
+		                   &probes->arguments);
 	if (probes->arguments.len)
-		hit->arguments = buffer_text(&probes->arguments);
-	if (sampler->options->keeps_stack_marks)
-		hit->stack_mark = arguments_stack_mark(UNWIND_NATIVE, kind, hit);
+		event->sample.arguments = buffer_text(&probes->arguments);
+	if (times_calls(probes))
+		mark_hit(probes, probe, uprobe, event);
+	while (count--) {
+		struct event copy = *event;
+
+		event_send(probes->sink, &copy);
+	}
 }
 
 static void take_event(void *context, struct event *event)
 {
 	struct probe_source *probes = context;
+	const struct probe *probe = event->type == EVENT_SAMPLE
+	                                    ? probes->sampler->events.items[event->kind].spec.probe
+	                                    : NULL;
 
-	if (event->type == EVENT_SAMPLE && probes->sampler->events.items[event->kind].spec.probe) {
-		const struct uprobe *uprobe = uprobes_receive(&probes->uprobes, event);
-
-		if (!uprobe || !is_wanted(probes, uprobe, event))
-			return;
-		describe_hit(probes, uprobe, &event->sample);
-	}
-	event_send(probes->sink, event);
+	if (probe)
+		take_hit(probes, probe, event);
+	else
+		event_send(probes->sink, event);
 }
 
 static void drain(struct source *source, enum drain drain, struct event_sink sink)
@@ -349,6 +417,7 @@ static int stop(struct source *source, struct event_sink sink, struct error *err
 		remove_uprobes(probes, *probed);
 	probes->sink = sink;
 	perf->stop(perf, (struct event_sink){ take_event, probes }, err);
+	open_calls_deinit(&probes->calls);
 	perf_source_count_losses(
 		probes->perf, uprobes->fired - min_u64(uprobes->delivered, uprobes->fired), sink);
 	return 0;
@@ -365,6 +434,7 @@ void probe_source_init(struct probe_source *probes, struct perf_source *perf,
 		.containers = containers,
 		.uprobes = { .sampler = perf->sampler, .machine = timeline->machine },
 	};
+	open_calls_init(&probes->calls, count_missed_return, probes);
 	probes->source.info->news_round_ns = PROBING_ROUND_NS;
 }
 
@@ -385,6 +455,11 @@ void probe_source_add_notes(const struct probe_source *probes, name_list *notes)
 		                   "after they appeared; hits before then are missing",
 		                   uprobes->late_sets,
 		                   (double)uprobes->longest_delay_ns / NS_PER_MS));
+	if (probes->calls_jumped_away)
+		vec_push(notes,
+		         xasprintf("%" PRIu64 " calls left by a tail call that cannot be followed, "
+		                   "so their returns are missing; " FORCE_ADVICE,
+		                   probes->calls_jumped_away));
 	if (foreign)
 		vec_push(notes, xasprintf("%zu files have the probed build-id but other code, and "
 		                          "were not probed",

@@ -4,6 +4,7 @@
  * descriptors are closed with the recorder's process. Main thread only. */
 #pragma once
 
+#include "model/open_calls.h"
 #include "process/timeline.h"
 #include "source/perf/perf_source.h"
 #include "source/uprobes/uprobes.h"
@@ -21,6 +22,8 @@ struct probe_source {
 	VEC(struct probed_file *) leaving; /* they stay until their successors are probed */
 	struct map living_cgroups;         /* by serial: those of selected processes */
 	struct buffer arguments;
+	struct open_calls calls; /* of return probes that follow calls */
+	uint64_t calls_jumped_away;
 	size_t pending; /* files that are being identified or checked */
 	size_t foreign_files;
 	bool has_started; /* what is probed from now on has missed hits */

@@ -111,6 +111,7 @@ static void open_release(struct job *job)
 	close_fd(&open->file);
 }
 
+/* A call that is timed can go on, and return, on any CPU. */
 static void request_on_each_cpu(struct open_job *open, struct request request)
 {
 	const struct sampler *sampler = open->uprobes->sampler;
@@ -119,7 +120,7 @@ static void request_on_each_cpu(struct open_job *open, struct request request)
 	for (size_t at = 0; at < sampler->cpus.len; at++) {
 		request.cpu = sampler->cpus.items[at].number;
 		request.ring_fd = sampler->sample_rings.items[at].fd;
-		if (sampler_uses_cpu(sampler, request.cpu))
+		if (sampler->options->keeps_stack_marks || sampler_uses_cpu(sampler, request.cpu))
 			vec_push(&open->requests, request);
 	}
 }
@@ -129,7 +130,7 @@ static void request_site(struct open_job *open, struct uprobe uprobe, uint32_t t
 	const struct sampler *sampler = open->uprobes->sampler;
 	const struct sampled_event *event = &sampler->events.items[uprobe.event_at];
 	struct request request = {
-		.attr = uprobe_attr(event->attr, event->spec.probe, uprobe.site),
+		.attr = uprobe_attr(event->attr, uprobe.site),
 		.pid = tid == ALL_THREADS ? -1 : (int)tid,
 		.uprobe = uprobe,
 	};

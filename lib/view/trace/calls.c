@@ -1,12 +1,8 @@
-/* Each thread has a stack of open entries for each function. A hit's mark says how deep the
- * thread's real stack is, so entries deeper than it have ended unseen, as by longjmp. A tail call
- * has the mark of its caller, and the kernel then reports a return for each, the latest first. */
 #include "view/trace/calls.h"
-
-#include <string.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/map.h"
 #include "base/number.h"
 #include "base/sort.h"
 #include "view/labels.h"
@@ -14,71 +10,33 @@
 
 /* The kernel reports a loss only once there is room again, which can be in the next span. */
 #define LOSS_MARGIN_NS (250 * NS_PER_MS)
-
-struct entry {
-	uint64_t time;
-	uint32_t mark;
-};
-
-typedef VEC(struct entry) entry_stack;
-
-struct thread_key {
-	row_id host;
-	uint32_t pid;
-	uint32_t tid;
-	uint32_t function;
-};
+/* The owner of a call that began in a thread, or on a CPU, that was not asked for. */
+#define NO_GROUP 0
 
 struct group_key {
 	string_id container; /* its name */
-	uint32_t function;
+	string_id function;
 };
 
-struct event_role {
-	uint32_t function; /* in calls.names */
-	bool is_return;
+struct timed_call {
+	uint64_t duration;
+	uint32_t group;
+	uint32_t place;
 };
 
 struct pairing {
 	const struct profile *profile;
 	struct calls *calls;
 	row_id *labels;
-	struct event_role *roles;
-	struct row_set threads;
-	VEC(entry_stack) open; /* for each of `threads` but the zero row */
+	struct open_calls open;
 	struct row_set groups;
+	VEC(struct timed_call) timed;
+	struct map shared_places; /* where calls that looked the same have overlapped */
 	VEC(struct span_row) losses;
 	size_t losses_begun;
 	uint64_t doubt_end_time; /* of the losses that have begun */
+	bool heeds_losses;
 };
-
-static struct event_role *roles_of_events(const struct profile *profile, struct string_set *names)
-{
-	row_id count = profile_count(profile, TABLE_EVENT);
-	struct event_role *roles = xcalloc(count, sizeof(*roles));
-
-	for (row_id event = 1; event < count; event++) {
-		const char *name = profile_string(profile, profile_event(profile, event)->name);
-		bool is_return = cur_ends_with(cur_of_text(name), RETURN_SUFFIX);
-		size_t suffix_len = is_return ? strlen(RETURN_SUFFIX) : 0;
-		auto_free char *function = xstrndup(name, strlen(name) - suffix_len);
-
-		roles[event] = (struct event_role){ string_set_add(names, function), is_return };
-	}
-	return roles;
-}
-
-static entry_stack *open_entries(struct pairing *pairing, const struct task_row *task,
-                                 uint32_t function)
-{
-	row_id host = profile_container(pairing->profile, task->container)->host;
-	struct thread_key key = { host, task->pid, task->tid, function };
-	uint32_t at = row_set_add(&pairing->threads, &key) - 1;
-
-	if (at == pairing->open.len)
-		vec_push(&pairing->open, (entry_stack){ 0 });
-	return &pairing->open.items[at];
-}
 
 /* Calls come in order of their ends. */
 static bool is_doubtful(struct pairing *pairing, uint64_t begin_time, uint64_t end_time)
@@ -93,49 +51,84 @@ static bool is_doubtful(struct pairing *pairing, uint64_t begin_time, uint64_t e
 	return begin_time < pairing->doubt_end_time;
 }
 
-static void add_call(struct pairing *pairing, const struct task_row *task, uint32_t function,
-                     uint64_t duration)
+/* One more than its index. */
+static uint32_t group_of(struct pairing *pairing, const struct sample *entry, string_id function)
 {
-	struct calls *calls = pairing->calls;
-	row_id label = pairing->labels[task->container];
-	struct group_key key = { profile_label(pairing->profile, label)->name, function };
-	uint32_t at = row_set_add(&pairing->groups, &key) - 1;
+	const struct profile *profile = pairing->profile;
+	row_id label = pairing->labels[profile_task(profile, entry->task)->container];
+	struct group_key key = { profile_label(profile, label)->name, function };
+	uint32_t number = row_set_add(&pairing->groups, &key);
 
-	if (at == calls->groups.len)
-		vec_push(&calls->groups,
+	if (number > pairing->calls->groups.len)
+		vec_push(&pairing->calls->groups,
 		         (struct call_group){ .label = label,
-		                              .function = calls->names.strings.items[function] });
-	vec_push(&calls->groups.items[at].durations, duration);
+		                              .function = profile_string(profile, function),
+		                              .roles = entry->site_roles });
+	return number;
 }
 
-static bool take_hit(const struct sample *hit, void *context)
+static void add_untimed(struct calls *calls, uint32_t group, enum call_end end)
+{
+	calls->groups.items[group - 1].untimed[end]++;
+	calls->unpaired_entries++;
+}
+
+static void take_call(void *context, const struct ended_call *call)
 {
 	struct pairing *pairing = context;
-	struct calls *calls = pairing->calls;
-	struct event_role role = pairing->roles[hit->event];
-	const struct task_row *task = profile_task(pairing->profile, hit->task);
 
-	if (!hit->stack_mark || !role.function) {
-		calls->unpaired_entries += !role.is_return;
-		calls->unpaired_returns += role.is_return;
-		return true;
-	}
-
-	entry_stack *open = open_entries(pairing, task, role.function);
-
-	while (open->len && (int32_t)(open->items[open->len - 1].mark - hit->stack_mark) < 0) {
-		open->len--;
-		calls->unpaired_entries++;
-	}
-	if (!role.is_return)
-		vec_push(open, (struct entry){ hit->time, hit->stack_mark });
-	else if (!open->len || open->items[open->len - 1].mark != hit->stack_mark)
-		calls->unpaired_returns++;
-	else if (is_doubtful(pairing, open->items[--open->len].time, hit->time))
-		calls->doubtful++;
+	if (call->owner == NO_GROUP)
+		return;
+	if (call->end != CALL_RETURNED)
+		add_untimed(pairing->calls, call->owner, call->end);
+	else if (is_doubtful(pairing, call->begin_time, call->end_time) && pairing->heeds_losses)
+		pairing->calls->doubtful++;
 	else
-		add_call(pairing, task, role.function, hit->time - open->items[open->len].time);
+		vec_push(&pairing->timed, (struct timed_call){ call->end_time - call->begin_time,
+		                                               call->owner, call->place });
+}
+
+/* Unless its entry was lost, a return too many shows that calls have overlapped in its place. */
+static void take_unpaired_return(struct pairing *pairing, const struct call_hit *hit)
+{
+	uint32_t place = open_calls_reused_place(&pairing->open, hit);
+
+	pairing->calls->unpaired_returns += !(hit->marks.roles & SITE_UNSELECTED);
+	if (place && !is_doubtful(pairing, 0, hit->time))
+		map_put(&pairing->shared_places, place, pairing);
+}
+
+static bool take_hit(const struct sample *sample, void *context)
+{
+	struct pairing *pairing = context;
+	const struct task_row *task = profile_task(pairing->profile, sample->task);
+	uint64_t host = profile_container(pairing->profile, task->container)->host;
+	struct call_hit hit = {
+		.time = sample->time,
+		.process = host << 32 | task->pid,
+		.function = profile_event(pairing->profile, sample->event)->name,
+		.marks = { sample->site_roles, sample->stack_mark, sample->caller_mark },
+	};
+
+	if ((hit.marks.roles & (SITE_ENTRY | SITE_UNSELECTED)) == SITE_ENTRY && hit.function)
+		hit.owner = group_of(pairing, sample, hit.function);
+	if (!hit.marks.stack && hit.owner != NO_GROUP)
+		add_untimed(pairing->calls, hit.owner, CALL_UNFINISHED);
+	if (!(hit.marks.stack && open_calls_add(&pairing->open, &hit)) &&
+	    (hit.marks.roles & SITE_RETURN))
+		take_unpaired_return(pairing, &hit);
 	return true;
+}
+
+static void keep_durations(const struct pairing *pairing)
+{
+	vec_each(call, &pairing->timed) {
+		if (map_get(&pairing->shared_places, call->place))
+			add_untimed(pairing->calls, call->group, CALL_AMBIGUOUS);
+		else
+			vec_push(&pairing->calls->groups.items[call->group - 1].durations,
+			         call->duration);
+	}
 }
 
 static void pair_hits(struct calls *calls, const struct profile *profile, bool heeds_losses)
@@ -143,27 +136,23 @@ static void pair_hits(struct calls *calls, const struct profile *profile, bool h
 	struct pairing pairing = { .profile = profile,
 		                   .calls = calls,
 		                   .labels = labels_resolve(profile),
-		                   .roles = roles_of_events(profile, &calls->names) };
+		                   .heeds_losses = heeds_losses };
 
-	row_set_init(&pairing.threads, sizeof(struct thread_key));
+	*calls = (struct calls){ 0 };
 	row_set_init(&pairing.groups, sizeof(struct group_key));
-	for (row_id span = 1; heeds_losses && span < profile_count(profile, TABLE_SPAN); span++) {
+	for (row_id span = 1; span < profile_count(profile, TABLE_SPAN); span++) {
 		if (profile_span(profile, span)->lost_samples)
 			vec_push(&pairing.losses, *profile_span(profile, span));
 	}
-	calls->unpaired_entries = 0;
-	calls->unpaired_returns = 0;
+	open_calls_init(&pairing.open, take_call, &pairing);
 	time_order_each(&profile->samples, take_hit, &pairing);
-	vec_each(open, &pairing.open) {
-		calls->unpaired_entries += open->len;
-		vec_free(open);
-	}
-	vec_free(&pairing.open);
+	open_calls_deinit(&pairing.open);
+	keep_durations(&pairing);
+	vec_free(&pairing.timed);
 	vec_free(&pairing.losses);
-	row_set_deinit(&pairing.threads);
+	map_deinit(&pairing.shared_places);
 	row_set_deinit(&pairing.groups);
 	free(pairing.labels);
-	free(pairing.roles);
 }
 
 static int compare_durations(const void *a, const void *b, void *context)
@@ -179,14 +168,26 @@ static int compare_groups(const void *a, const void *b, void *context)
 	                   ((const struct call_group *)a)->durations.len);
 }
 
+bool calls_have_durations(const struct calls *calls)
+{
+	vec_each(group, &calls->groups) {
+		if (group->durations.len)
+			return true;
+	}
+	return false;
+}
+
 void calls_init(struct calls *calls, const struct profile *profile)
 {
-	*calls = (struct calls){ 0 };
-	string_set_init(&calls->names);
 	pair_hits(calls, profile, true);
-	calls->has_only_doubtful = calls->doubtful && !calls->groups.len;
-	if (calls->has_only_doubtful)
+	if (calls->doubtful && !calls_have_durations(calls)) {
+		uint64_t doubtful = calls->doubtful;
+
+		calls_deinit(calls);
 		pair_hits(calls, profile, false);
+		calls->doubtful = doubtful;
+		calls->has_only_doubtful = true;
+	}
 	vec_each(group, &calls->groups)
 		vec_sort(&group->durations, compare_durations, NULL);
 	vec_sort(&calls->groups, compare_groups, NULL);
@@ -197,7 +198,6 @@ void calls_deinit(struct calls *calls)
 	vec_each(group, &calls->groups)
 		vec_free(&group->durations);
 	vec_free(&calls->groups);
-	string_set_deinit(&calls->names);
 }
 
 uint64_t calls_percentile(const struct call_group *group, unsigned percent)

@@ -15,6 +15,21 @@ static const struct {
 	unsigned percent;
 } figures[] = { { "p50", 50 }, { "p90", 90 }, { "p99", 99 }, { "max", 100 } };
 
+/* Why a call has no duration: the word in JSON, and the text. */
+static const struct {
+	const char *name;
+	const char *text;
+} reasons[CALL_END_COUNT] = {
+	[CALL_UNWOUND] = { "unwound", "left by an exception, a panic or longjmp" },
+	[CALL_JUMPED_AWAY] = { "tail_call", "left by a tail call whose return was not seen" },
+	[CALL_UNSEEN_EXIT] = { "unseen_exit",
+	                       "left by an exit that could not be probed, or unwound" },
+	[CALL_AMBIGUOUS] = { "ambiguous", "could not be told from other calls on the same stack" },
+	[CALL_TOO_DEEP] = { "too_deep", "had too many calls of the function open inside them" },
+	[CALL_UNFINISHED] = { "unfinished",
+	                      "still ran at the end, or were the last to be unwound" },
+};
+
 /* The durations from `from_ns` up to, but without, `to_ns`. Each bucket is twice as wide as the
  * one before. */
 struct bucket {
@@ -52,6 +67,29 @@ static void add_note(struct string_set *notes, const char *what, uint64_t count,
 	string_set_add(notes, buffer_text(&note));
 }
 
+static uint64_t untimed_count(const struct call_group *group)
+{
+	uint64_t count = 0;
+
+	for (size_t end = 0; end < CALL_END_COUNT; end++)
+		count += group->untimed[end];
+	return count;
+}
+
+/* The kernel's return probe would kill a program that throws, so it is not offered for one. */
+static bool would_force_help(const struct calls *calls)
+{
+	uint64_t missed = 0;
+
+	vec_each(group, &calls->groups) {
+		if (group->untimed[CALL_UNWOUND] ||
+		    (group->roles & (SITE_HAS_TRAMPOLINE | SITE_IN_GOROUTINE)))
+			return false;
+		missed += group->untimed[CALL_JUMPED_AWAY] + group->untimed[CALL_UNSEEN_EXIT];
+	}
+	return missed;
+}
+
 static struct string_set notes_of(const struct profile *profile, const struct calls *calls)
 {
 	struct string_set notes;
@@ -59,6 +97,9 @@ static struct string_set notes_of(const struct profile *profile, const struct ca
 	string_set_init(&notes);
 	for (row_id id = 1; id < profile_count(profile, TABLE_NOTE); id++)
 		string_set_add(&notes, profile_string(profile, profile_note(profile, id)->text));
+	if (would_force_help(calls))
+		string_set_add(&notes,
+		               "To time the calls whose exits were not seen, " FORCE_ADVICE ".");
 	if (!calls->groups.len)
 		string_set_add(&notes, "No whole call was seen; check the target, or wait longer.");
 	add_note(&notes, "Lost hits", summary_of(profile).lost_samples,
@@ -67,7 +108,7 @@ static struct string_set notes_of(const struct profile *profile, const struct ca
 	         calls->has_only_doubtful ? "There are no others, so the longest may be false."
 	                                  : "They are left out, as one may be two run together.");
 	add_note(&notes, "Entries without a return", calls->unpaired_entries,
-	         "Still running, left by a jump, nested over 64 deep, or lost.");
+	         "They are the untimed calls.");
 	add_note(&notes, "Returns without an entry", calls->unpaired_returns,
 	         "Entered before the start or before a fork, or lost.");
 	return notes;
@@ -109,29 +150,58 @@ static void put_text_group(struct buffer *out, const char *container,
 	buffer_put_text(out, "  ");
 	escape_for_terminal(out, group->function);
 	buffer_printf(out, "\n  calls %zu", group->durations.len);
-	for (size_t i = 0; i < COUNT_OF(figures); i++) {
+	for (size_t i = 0; group->durations.len && i < COUNT_OF(figures); i++) {
 		buffer_printf(out, "   %s ", figures[i].name);
 		put_duration(out, 0, calls_percentile(group, figures[i].percent));
 	}
 	buffer_put_byte(out, '\n');
-	put_bars(out, group);
+	for (size_t end = 0; end < CALL_END_COUNT; end++) {
+		if (group->untimed[end])
+			buffer_printf(out, "  untimed %" PRIu64 ": %s\n", group->untimed[end],
+			              reasons[end].text);
+	}
+	if (group->durations.len)
+		put_bars(out, group);
 	buffer_put_byte(out, '\n');
+}
+
+static void begin_json_object(struct buffer *out, const char *container,
+                              const struct call_group *group)
+{
+	bool is_first = out->bytes[out->len - 1] == '[';
+
+	buffer_printf(out, "%s\n  {\"container\": ", is_first ? "" : ",");
+	escape_for_json(out, container);
+	buffer_put_text(out, ", \"event\": ");
+	escape_for_json(out, group->function);
+}
+
+static void put_json_untimed(struct buffer *out, const char *container,
+                             const struct call_group *group)
+{
+	for (size_t end = 0; end < CALL_END_COUNT; end++) {
+		if (!group->untimed[end])
+			continue;
+		begin_json_object(out, container, group);
+		buffer_printf(out, ", \"reason\": \"%s\", \"calls\": %" PRIu64 "}",
+		              reasons[end].name, group->untimed[end]);
+	}
 }
 
 static void put_json_group(struct buffer *out, const char *container,
                            const struct call_group *group)
 {
+	if (!group->durations.len)
+		return;
+
 	histogram buckets = histogram_of(group);
 
-	buffer_put_text(out, "\n  {\"container\": ");
-	escape_for_json(out, container);
-	buffer_put_text(out, ", \"event\": ");
-	escape_for_json(out, group->function);
+	begin_json_object(out, container, group);
 	buffer_printf(out, ", \"calls\": %zu", group->durations.len);
 	for (size_t i = 0; i < COUNT_OF(figures); i++)
 		buffer_printf(out, ", \"%s_ns\": %" PRIu64, figures[i].name,
 		              calls_percentile(group, figures[i].percent));
-	buffer_put_text(out, ", \"histogram\": [");
+	buffer_printf(out, ", \"untimed\": %" PRIu64 ", \"histogram\": [", untimed_count(group));
 	vec_each(bucket, &buckets)
 		buffer_printf(out,
 		              "%s{\"from_ns\": %" PRIu64 ", \"to_ns\": %" PRIu64
@@ -143,14 +213,11 @@ static void put_json_group(struct buffer *out, const char *container,
 }
 
 static void put_groups(struct buffer *out, const struct profile *profile, const struct calls *calls,
-                       void (*put)(struct buffer *, const char *, const struct call_group *),
-                       const char *separator)
+                       void (*put)(struct buffer *, const char *, const struct call_group *))
 {
 	vec_each(group, &calls->groups) {
 		auto_buffer struct buffer container = { 0 };
 
-		if (group != calls->groups.items)
-			buffer_put_text(out, separator);
 		name_container(profile, group->label, &container);
 		put(out, buffer_text(&container), group);
 	}
@@ -159,7 +226,7 @@ static void put_groups(struct buffer *out, const struct profile *profile, const 
 static void put_text(struct buffer *out, const struct profile *profile, const struct calls *calls,
                      const struct string_set *notes)
 {
-	put_groups(out, profile, calls, put_text_group, "");
+	put_groups(out, profile, calls, put_text_group);
 	for (size_t i = 1; i < notes->strings.len; i++) {
 		buffer_put_text(out, "# ");
 		escape_for_terminal(out, notes->strings.items[i]);
@@ -183,7 +250,9 @@ static void put_json(struct buffer *out, const struct profile *profile, const st
 		escape_for_json(out, notes->strings.items[i]);
 	}
 	buffer_put_text(out, "],\n \"rows\": [");
-	put_groups(out, profile, calls, put_json_group, ",");
+	put_groups(out, profile, calls, put_json_group);
+	buffer_put_text(out, "],\n \"untimed\": [");
+	put_groups(out, profile, calls, put_json_untimed);
 	buffer_put_text(out, "]}\n");
 }
 

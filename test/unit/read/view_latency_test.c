@@ -5,16 +5,23 @@
 #include "view/trace/calls.h"
 #include "view/trace/latency.h"
 
-#define ENTRY "probe_app:f"
-#define RETURN ENTRY RETURN_SUFFIX
+#define ENTRY SITE_ENTRY
+#define RETURN SITE_RETURN
 
-static void add_hit(struct scene *scene, row_id task, const char *event, uint64_t ns, uint32_t mark)
+static void add_marked_hit(struct scene *scene, row_id task, uint64_t ns, struct call_marks marks)
 {
-	use_event(scene, event, UNIT_COUNT);
+	use_event(scene, "probe_app:f", UNIT_COUNT);
 	sample_log_append(&scene->profile.samples, &(struct sample){ .time = START + ns,
 	                                                             .event = scene->event,
 	                                                             .task = task,
-	                                                             .stack_mark = mark });
+	                                                             .site_roles = marks.roles,
+	                                                             .stack_mark = marks.stack,
+	                                                             .caller_mark = marks.caller });
+}
+
+static void add_hit(struct scene *scene, row_id task, uint32_t roles, uint64_t ns, uint32_t mark)
+{
+	add_marked_hit(scene, task, ns, (struct call_marks){ roles, mark, 1 });
 }
 
 static void start_scene(struct scene *scene)
@@ -23,43 +30,115 @@ static void start_scene(struct scene *scene)
 	sample_log_deinit(&scene->profile.samples);
 }
 
-/* Hits are 10 ns apart. A capital is an entry and a small letter a return; B is deeper than A.
- * The marks wrap around between B and C. */
-static void check_pairing(const char *hits, const char *expected)
+/* A word such as "E2" or "R2.7" is a role, the depth of the stack in steps of 1024 bytes, and the
+ * caller's mark. A minus before it makes it unselected. */
+static struct call_marks parse_hit(struct cursor word, uint32_t common_roles)
 {
+	static const char letters[] = "ERSTAJXGNP"; /* in the order of enum site_role */
+	struct call_marks marks = { .roles = common_roles, .caller = 1 };
+
+	if (cur_accept(&word, "-"))
+		marks.roles |= SITE_UNSELECTED;
+	marks.roles |= 1U << (strchr(letters, cur_u8(&word)) - letters);
+	marks.stack = 1025 - 1024 * (uint32_t)cur_number(&word, 10);
+	if (cur_accept(&word, "."))
+		marks.caller = (uint32_t)cur_number(&word, 10);
+	return marks;
+}
+
+/* Hits are 10 ns apart. Gives the durations, then a letter for each untimed call and an "r" for
+ * each return without an entry. */
+static void check_pairing(uint32_t common_roles, const char *hits, const char *expected)
+{
+	static const char reasons[CALL_END_COUNT + 1] = " uxeado";
 	auto_scene struct scene scene;
 	auto_buffer struct buffer found = { 0 };
+	struct cursor words = cur_of_text(hits);
 	struct calls calls;
 
 	start_scene(&scene);
-	for (size_t i = strlen(hits); i-- > 0;) {
-		bool is_return = hits[i] >= 'a';
-		uint32_t depth = (uint32_t)(hits[i] - (is_return ? 'a' : 'A'));
-
-		add_hit(&scene, scene.server, is_return ? RETURN : ENTRY, 10 * i, 24 - 16 * depth);
-	}
+	for (uint64_t ns = 0; words.left; ns += 10)
+		add_marked_hit(&scene, scene.server, ns, parse_hit(cur_word(&words), common_roles));
 	calls_init(&calls, &scene.profile);
 	vec_each(group, &calls.groups) {
 		vec_each(duration, &group->durations)
 			buffer_printf(&found, "%d ", (int)*duration);
+		for (size_t end = 0; end < CALL_END_COUNT; end++) {
+			for (uint64_t i = 0; i < group->untimed[end]; i++)
+				buffer_put_byte(&found, reasons[end]);
+		}
 	}
-	buffer_printf(&found, "-%d -%d", (int)calls.unpaired_entries, (int)calls.unpaired_returns);
+	for (uint64_t i = 0; i < calls.unpaired_returns; i++)
+		buffer_put_byte(&found, 'r');
 	CHECK_TEXT(buffer_text(&found), expected);
 	calls_deinit(&calls);
 }
 
-TEST(latency_pairs_recursion_and_tail_calls)
+TEST(latency_pairs_recursion_and_tail_calls_of_the_function_itself)
 {
-	check_pairing("ABCcba", "10 30 50 -0 -0");
-	check_pairing("AAaa", "10 30 -0 -0");
+	check_pairing(0, "E1 E2 E3 R3 R2 R1", "10 30 50 ");
+	check_pairing(0, "E1 J1 E1 R1", "10 30 ");
+	check_pairing(0, "E1 J1 N1 E1 R1", "10 u");
+	check_pairing(SITE_HAS_TRAMPOLINE, "E1 E1 R1 R1", "10 30 ");
 }
 
 TEST(latency_pairs_around_jumps_and_missing_hits)
 {
-	check_pairing("ABCa", "30 -2 -0");
-	check_pairing("AAAa", "10 -2 -0");
-	check_pairing("Aba", "20 -0 -1");
-	check_pairing("BAab", "10 -1 -1");
+	check_pairing(0, "E1 E2 E3 R1", "30 oo");
+	check_pairing(0, "E1 E1 E1 R1", "10 uu");
+	check_pairing(0, "E1.3 E1.5 R1.5", "10 u");
+	check_pairing(0, "E1 R2 R1", "20 r");
+	check_pairing(0, "E1 X1 E1 R1", "10 x");
+	check_pairing(SITE_HAS_UNSEEN_EXITS, "E1 E1 R1", "10 e");
+}
+
+TEST(latency_takes_a_targets_return_only_after_the_jump_to_it)
+{
+	check_pairing(0, "E1 T1 A1 S1 A1 S1", "30 ");
+	check_pairing(0, "E1 T1 S1 S1", "20 ");
+	check_pairing(0, "E1 T1 A1 A2 S2 S1", "50 ");
+	check_pairing(0, "E1 S1", "o");
+	check_pairing(0, "E1 A1 S1", "u");
+	check_pairing(0, "E1 T1 A1 A1 S1", "u");
+	check_pairing(0, "E1 T1 N1 A1 S1", "u");
+}
+
+TEST(latency_never_mixes_up_fibers_that_share_a_stack)
+{
+	check_pairing(0, "E1.3 E1.5 R1.3 E1.3 R1.5 R1.3", "20 20 30 ");
+	check_pairing(0, "R1.3 E1.3 R1.5 E1.5 R1.3", "30 orr");
+	check_pairing(0, "E1 E1 R1 R1 E2 R2", "10 uar");
+}
+
+TEST(latency_follows_a_goroutine_whose_stack_moves)
+{
+	check_pairing(SITE_IN_GOROUTINE, "E1 E1.2 R11 R21.2", "20 20 ");
+	check_pairing(SITE_IN_GOROUTINE, "E1 G1 E11 R11", "30 ");
+	check_pairing(SITE_IN_GOROUTINE, "E1 E2 E3 R13 R12 R11", "10 30 50 ");
+	check_pairing(SITE_IN_GOROUTINE, "E1 P5 R11", "20 ");
+	check_pairing(SITE_IN_GOROUTINE, "E1 P5 E11 R21", "10 u");
+	check_pairing(SITE_IN_GOROUTINE, "E1 E2 E3 P5 R11", "aao");
+}
+
+TEST(latency_counts_the_calls_that_begin_in_the_selection)
+{
+	check_pairing(0, "E1 -R1 -E1 R1 -R2", "10 ");
+}
+
+TEST(latency_bounds_the_calls_that_are_open_in_one_place)
+{
+	auto_scene struct scene scene;
+	struct calls calls;
+
+	start_scene(&scene);
+	for (uint64_t i = 0; i < 1000; i++) {
+		add_hit(&scene, scene.server, ENTRY, 2 * i, 9);
+		add_hit(&scene, scene.server, i < 999 ? SITE_JUMP_TO_ENTRY : RETURN, 2 * i + 1, 9);
+	}
+	calls_init(&calls, &scene.profile);
+	CHECK_EQ(calls.groups.items[0].durations.len, 256);
+	CHECK_EQ(calls.groups.items[0].untimed[CALL_TOO_DEEP], 744);
+	calls_deinit(&calls);
 }
 
 static const char *written(struct scene *scene, bool is_json)

@@ -115,30 +115,6 @@ TEST(arguments_of_32_bit_code_are_unknown)
 	auto_free char *got = describe(&unwind_x86_64, PROBE_MARKER, "4@%eax 4@(%esp) 4@$3", hit);
 
 	CHECK_TEXT(got, "arg1=? arg2=? arg3=3");
-	CHECK_EQ(arguments_stack_mark(&unwind_x86_64, PROBE_ENTRY, &hit), 0);
-}
-
-static uint32_t x86_64_mark(enum probe_kind kind, uint64_t sp)
-{
-	struct sample_event hit = hit_on(&unwind_x86_64);
-
-	registers.values[X86_64_RSP] = sp;
-	return arguments_stack_mark(&unwind_x86_64, kind, &hit);
-}
-
-TEST(arguments_stack_marks_pair_an_entry_with_its_return)
-{
-	struct sample_event hit = hit_on(&unwind_arm64);
-	uint32_t entry = arguments_stack_mark(&unwind_arm64, PROBE_ENTRY, &hit);
-
-	CHECK(entry);
-	CHECK_EQ(arguments_stack_mark(&unwind_arm64, PROBE_RETURN, &hit), entry);
-	for (uint64_t sp = (1ULL << 40) - 32; sp < (1ULL << 40) + 32; sp += 8) {
-		entry = x86_64_mark(PROBE_ENTRY, sp);
-		CHECK(entry);
-		CHECK_EQ(x86_64_mark(PROBE_RETURN, sp + 8), entry);
-		CHECK((int32_t)(x86_64_mark(PROBE_ENTRY, sp - 8) - entry) < 0);
-	}
 }
 
 TEST(arguments_are_cut_and_extended_as_c_does)
