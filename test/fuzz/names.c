@@ -28,7 +28,6 @@ static void describe_operands(char *operands, const struct unwind_arch *arch)
 	for (enum probe_kind kind = PROBE_ENTRY; kind <= PROBE_MARKER; kind++) {
 		arguments_describe(arch, kind, &(struct probe_site){ .operands = operands }, &hit,
 		                   &out);
-		arguments_stack_mark(arch, kind, &hit);
 	}
 }
 

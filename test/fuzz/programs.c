@@ -6,8 +6,10 @@
 #include "image/load_tables.h"
 #include "isa/branch_kind.h"
 #include "probe/events.h"
+#include "probe/returns.h"
 
 #define MAX_UNPACKED_BYTES MIB
+#define MAX_TIMED_PROBES 8
 #define MAX_GO_FUNCTIONS 64
 #define GO_ADDRESSES_PER_FUNCTION 6
 
@@ -51,6 +53,10 @@ static void define_some_probes(int fd, struct elf *elf)
 	program.elf = *elf;
 	for (size_t i = 0; i < COUNT_OF(specs); i++)
 		define_probes(&context, &program, specs[i], &probes, &ignored);
+	returns_place(&context, &program, probes.items, probes.len, &ignored);
+	context.times_calls = true;
+	returns_place(&context, &program, probes.items, min_u64(probes.len, MAX_TIMED_PROBES),
+	              &ignored);
 	vec_each(probe, &probes)
 		probe_fits_file(probe, fd);
 }

@@ -216,6 +216,10 @@ static bool needs_copies(const struct sampler_options *options)
 {
 	if (!sampler_has_probes(options))
 		return options->call_graph == CALL_GRAPH_UNWIND;
+	vec_each(spec, &options->events) {
+		if (event_spec_follows_calls(spec))
+			return true;
+	}
 	return options->call_graph != CALL_GRAPH_NONE || options->keeps_arguments ||
 	       options->keeps_stack_marks;
 }
