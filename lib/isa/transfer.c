@@ -139,6 +139,8 @@ static void x86_describe_plain(struct cursor code, const struct x86_encoding *op
 		ret->kind = TRANSFER_RETURN;
 	} else if (op->opcode == 0x01 && !op->is_memory) {
 		ret->sum_register = x86_dwarf_number(op->rm);
+	} else if (op->opcode == 0x8d && op->rm == X86_NO_BASE) { /* lea, with an index */
+		ret->sum_register = x86_dwarf_number(op->reg);
 	} else if ((op->opcode & 0xf8) == 0xb8) { /* mov $IMMEDIATE, REGISTER */
 		ret->address = (uint32_t)op->immediate;
 	}

@@ -1,9 +1,13 @@
 """Probes and their arguments, tracepoints and PMU events, on Debian's kernels."""
 
+import json
 import re
 from pathlib import Path
 
 import pytest
+
+from harness import exits
+from harness.go import toolchain
 
 COUNT = 100
 NUMBERS = range(1, COUNT + 1)
@@ -18,6 +22,19 @@ RECORD = f"""
     prof -o tracepoint.data -e {TRACEPOINT},sched:sched_process_exec:k arguments {COUNT}
     prof -o period.data -c 10 -e {TRACEPOINT} arguments {COUNT}
 """
+TIME_CALLS = """
+    for program in exits signed; do
+        $program 100 2>$program.alone
+        prof latency --json -x /bin/$program 'exit_*' $program 100 >$program.json 2>$program.said
+    done
+    prof -o signed.data --args -e uretprobe:/bin/signed:attempt signed 1
+    prof latency --json --force -x /bin/exits exit_by_pointer exits 100 >forced.json
+    panics 8 2>panics.alone
+    prof latency --json -x /bin/panics 'main.[hsd]*[ed]' panics 8 >panics.json 2>panics.said
+"""
+# The kernel cannot step retaa. The architected algorithm for signing is very slow to emulate.
+SIGNED_RETURNS = ("-march=armv8.3-a", "-mbranch-protection=pac-ret+leaf")
+WITH_POINTER_AUTHENTICATION = ("-cpu", "max,pauth-impdef=on,sve=off")
 # Otherwise lld puts the semaphore where the kernel misses it in a new process.
 OWN_PAGES = "-Wl,-z,separate-loadable-segments"
 # 0x11 counts cycles.
@@ -51,6 +68,19 @@ def boot(guest, workload, tmp_path_factory):
         return outcomes[name]
 
     return run
+
+
+@pytest.fixture(scope="module", params=["6.1", "arm64"])
+def timed(request, guest, workload, tmp_path_factory):
+    machine, is_arm64 = guest(request.param), request.param == "arm64"
+    hardening = SIGNED_RETURNS if is_arm64 else ["-mfunction-return=thunk"]
+    files = {
+        "/bin/exits": machine.workload(workload, "exits", "-foptimize-sibling-calls"),
+        "/bin/signed": machine.workload(workload, "exits", "-foptimize-sibling-calls", *hardening),
+        "/bin/panics": toolchain().build("panics", tmp_path_factory.mktemp("go") / "panics",
+                                         "-ldflags=-s", arch=machine.machine.debian_name),
+    }
+    return machine.run(TIME_CALLS, files, qemu=WITH_POINTER_AUTHENTICATION if is_arm64 else ())
 
 
 @pytest.fixture(params=["6.1", "arm64"])
@@ -89,6 +119,28 @@ def test_a_function_shows_six_arguments_and_its_result(out, prof):
 def test_a_marker_shows_its_arguments_by_size_and_sign(out, prof, build):
     assert values(prof, out / f"{build}.data", MARKER) == [
         f"arg1={-n} arg2={256 - n} arg3={(n + 8) << 32} arg4=-7" for n in NUMBERS]
+
+
+@pytest.mark.parametrize("program", ["exits", "signed"])
+def test_every_kind_of_exit_is_timed(timed, program):
+    assert timed.text(f"{program}.alone") in timed.text(f"{program}.said")
+    assert exits.outcomes(json.loads(timed.text(f"{program}.json"))) == exits.EXPECTED_OF_100
+
+
+def test_a_hardened_return_shows_its_result(timed, prof):
+    results = re.findall(r"ret=(\S+)", prof.run("script", timed.out / "signed.data").stdout)
+
+    assert results[:2] == [hex(2**64 - 1), hex(1001)]
+
+
+def test_force_times_an_indirect_tail_call(timed):
+    assert exits.outcomes(json.loads(timed.text("forced.json"))) == {
+        "exit_by_pointer": {"timed": 100}}
+
+
+def test_go_is_timed(timed):
+    assert timed.text("panics.alone") in timed.text("panics.said")
+    exits.check_go_server(json.loads(timed.text("panics.json")), 8)
 
 
 def test_a_tracepoint_gives_every_hit_unless_a_period_is_given(out, prof):

@@ -1,13 +1,13 @@
 """prof latency, against the times that a workload measures itself."""
 
-import contextlib
 import json
 import re
 import secrets
 import statistics
-from pathlib import Path
 
 import pytest
+
+from harness.exits import start_latency
 
 pytestmark = pytest.mark.root
 
@@ -21,21 +21,10 @@ def naps(workload):
                     f"-Wl,--build-id=0x{secrets.token_hex(20)}")
 
 
-def has_started(pid):
-    """The recording gets its first bytes once the probes are on."""
-    for link in Path(f"/proc/{pid}/fd").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            if "prof-latency" in str(link.readlink()):
-                return link.stat().st_size > 0
-    return False
-
-
 def test_a_nap_in_a_container_takes_what_the_workload_measures(prof, processes, container, naps):
     box = container({"/naps": naps})
     running = box.gated("/naps", "sleep", 101)
-    timer = processes.start(prof.path, "latency", "--target-ns", box.pid(), "-x", "/naps", "nap",
-                            "--json")
-    timer.wait_for(lambda: has_started(timer.pid), "nap is probed")
+    timer = start_latency(prof, processes, "--target-ns", box.pid(), "-x", "/naps", "nap")
     outside = [int(ns) for ns in re.findall(r"took (\d+)", running.finish().stderr)]
 
     [row] = json.loads(timer.stop().stdout)["rows"]

@@ -210,11 +210,12 @@ def test_demangled_names(prof, compile_with, source, compiler, glob, name):
 
 
 @pytest.mark.parametrize("flags", ["-ldflags=-B=0x12345678", "-ldflags=-s -B=0x12345678"])
-def test_go_has_entry_probes_and_no_return_probes(prof, tmp_path, flags):
+def test_go_has_probes_but_not_the_kernels_return_probe(prof, tmp_path, flags):
     program = toolchain().build("chains", tmp_path / "chains", flags)
 
     assert define(prof, program, "main.main", "runtime.(*mheap).alloc")[-1] == (
         "probe_chains:runtime.(*mheap).alloc")
+    assert define(prof, program, "main.main%return") == ["probe_chains:main.main__return"]
     assert "is Go code" in prof.error("probe", "-x", program, "--force", "main.main%return")
 
 
