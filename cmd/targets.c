@@ -150,8 +150,32 @@ static bool has_trampolines(const probe_list *probes)
 	return false;
 }
 
+/* Of a glob, the others are still probed. */
+static int drop_harmful_probes(probe_list *probes, struct error *err)
+{
+	for (size_t at = 0; at < probes->len;) {
+		if (!probe_may_be_misread(&probes->items[at])) {
+			at++;
+			continue;
+		}
+		err_set(err, 0,
+		        "%s is not probed: it is on a vector instruction that many kernels skip, "
+		        "which corrupts the program; probe a later one with FUNC+OFF, or add "
+		        "--force",
+		        probes->items[at].name);
+		probe_deinit(&probes->items[at]);
+		vec_splice(probes, at, 1, 0);
+		if (!probes->len)
+			return -1;
+		show_note(err->text);
+	}
+	return 0;
+}
+
 int plan_use_probes(struct plan *plan, struct error *err)
 {
+	if (!plan->probing.is_forced && drop_harmful_probes(&plan->probes, err) < 0)
+		return -1;
 	vec_each(probe, &plan->probes) {
 		struct event_spec spec = { .name = probe->name,
 			                   .is_every_hit = true,

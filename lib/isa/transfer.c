@@ -16,6 +16,7 @@
 #define ARM64_BR 0xd61f0000
 #define ARM64_BLR 0xd63f0000
 #define ARM64_REGISTER_FIELD 0x3e0
+#define ARM64_X19_TO_X28 0x1ff80000
 #define ARM64_PACIASP 0xd503233f
 #define ARM64_PACIBSP 0xd503237f
 
@@ -167,6 +168,7 @@ static struct transfer x86_decode(struct cursor code, uint64_t vaddr)
 	if (op.map == 0)
 		x86_describe_plain(code, &op, vaddr, &transfer);
 	transfer.may_set_result = op.map != 0 || op.opcode <= 0x58 || op.opcode > 0x5f; /* pop */
+	transfer.may_set_preserved = true;
 	transfer.is_steppable = x86_is_steppable(code, &op, &transfer);
 	transfer.is_misread = x86_is_misread(&op);
 	return transfer;
@@ -202,6 +204,7 @@ static struct transfer arm64_decode(struct cursor code, uint64_t vaddr)
 	uint32_t word = cur_u32(&code);
 	int64_t words_away = (int32_t)(word << 8) >> 13;
 	bool is_pair = (word >> 27 & 7) == 5;
+	uint32_t written = 1U << (word & 31) | (is_pair ? 1U << (word >> 10 & 31) : 0);
 
 	if (code.failed)
 		transfer.kind = TRANSFER_INVALID;
@@ -212,7 +215,8 @@ static struct transfer arm64_decode(struct cursor code, uint64_t vaddr)
 	if (arm64_is_literal_load(word) || (word & 0x9f000000) == 0x10000000) /* or adr */
 		transfer.address = vaddr + words_away * sizeof(word);
 	transfer.is_padding |= !word;
-	transfer.may_set_result = !(word & 31) || (is_pair && !(word >> 10 & 31));
+	transfer.may_set_result = written & 1;
+	transfer.may_set_preserved = written & ARM64_X19_TO_X28;
 	transfer.is_steppable = arm64_is_steppable(word, &transfer);
 	return transfer;
 }

@@ -21,15 +21,16 @@ enum transfer_kind {
 struct transfer {
 	enum transfer_kind kind;
 	uint8_t length;
-	uint64_t target;       /* of a direct call, branch or jump; else 0 */
-	uint64_t address;      /* a fixed one that it reads, writes or computes; else 0 */
-	int32_t sp_change;     /* what it adds to the stack pointer */
-	bool has_unknown_sp;   /* it sets the stack pointer in another way */
-	uint8_t jump_register; /* which holds an indirect jump's target; or NOT_A_REGISTER */
-	uint8_t sum_register;  /* which gets the sum of two registers; or NOT_A_REGISTER */
-	bool is_through_table; /* an indirect jump whose operand has an index */
-	bool is_marked_switch; /* an indirect jump with x86's notrack prefix */
-	bool may_set_result;   /* false only if it is sure to leave the result register alone */
+	uint64_t target;        /* of a direct call, branch or jump; else 0 */
+	uint64_t address;       /* a fixed one that it reads, writes or computes; else 0 */
+	int32_t sp_change;      /* what it adds to the stack pointer */
+	bool has_unknown_sp;    /* it sets the stack pointer in another way */
+	uint8_t jump_register;  /* which holds an indirect jump's target; or NOT_A_REGISTER */
+	uint8_t sum_register;   /* which gets the sum of two registers; or NOT_A_REGISTER */
+	bool is_through_table;  /* an indirect jump whose operand has an index */
+	bool is_marked_switch;  /* an indirect jump with x86's notrack prefix */
+	bool may_set_result;    /* false only if it is sure to leave the result register alone */
+	bool may_set_preserved; /* the same for those that a function preserves, but for x29 */
 	bool is_padding;
 	bool is_steppable; /* every kernel runs it correctly from behind a breakpoint */
 	bool is_misread;   /* a kernel may take it for a jump, and corrupt the program */

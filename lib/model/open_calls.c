@@ -4,7 +4,10 @@
  *   must preserve tell their calls apart: they are the caller's mark.
  * - A goroutine's stack moves, so its place has only the low bits of the stack pointer, and deep
  *   recursion comes back to it. Its calls return in reverse order, unless a panic skips some.
- * - With the kernel's return probe, each tail call has a return of its own, the latest first. */
+ * - With the kernel's return probe, each tail call has a return of its own, the latest first.
+ *
+ * The kernel offers a hit to the probe of each CPU in turn. If the thread moves to another CPU
+ * meanwhile, the hit is reported twice, or not at all. */
 #include "model/open_calls.h"
 
 #define MAX_CALLS_IN_PLACE 256
@@ -28,7 +31,9 @@ struct call_place {
 	VEC(struct open_call) open; /* the oldest first */
 	uint32_t function;
 	bool is_reused;
-	uint64_t panic_time; /* in the place that stands for a whole goroutine */
+	uint32_t cpu;           /* of the last entry or return */
+	uint32_t returned_mark; /* the stack mark of that hit, if it was a return */
+	uint64_t panic_time;    /* in the place that stands for a whole goroutine */
 };
 
 struct place_key {
@@ -106,13 +111,15 @@ static struct open_call *latest_call(const struct call_place *place)
 	return place->open.len ? &place->open.items[place->open.len - 1] : NULL;
 }
 
+/* A hit without a caller's mark may be that of any later call at the place, also of one whose entry
+ * has no probe. */
 static struct open_call *find_call(const struct call_place *place, const struct call_hit *hit)
 {
 	for (size_t at = place->open.len; at-- > 0;) {
 		struct open_call *call = &place->open.items[at];
 
-		if (!hit->marks.caller || !call->caller_mark ||
-		    call->caller_mark == hit->marks.caller)
+		if (call->caller_mark == hit->marks.caller ||
+		    (!hit->marks.caller && !call->is_displaced))
 			return call;
 	}
 	return NULL;
@@ -125,7 +132,8 @@ static void make_room(struct open_calls *calls, struct call_place *place,
 {
 	struct open_call *same = find_call(place, hit);
 
-	if (same && !(hit->marks.roles & (SITE_IN_GOROUTINE | SITE_HAS_TRAMPOLINE))) {
+	if (same && same->stack_mark == hit->marks.stack &&
+	    !(hit->marks.roles & SITE_HAS_TRAMPOLINE)) {
 		place->is_reused |= !same->jump;
 		give_up(calls, place, same);
 	}
@@ -157,6 +165,8 @@ static void enter(struct open_calls *calls, struct call_place *place, const stru
 		                  .is_first = !place->open.len,
 		                  .has_unseen_exits = hit->marks.roles & SITE_HAS_UNSEEN_EXITS };
 
+	place->cpu = hit->cpu;
+	place->returned_mark = 0;
 	if (earlier && earlier->jump == SITE_RESTART) {
 		earlier->jump = 0;
 		earlier->stack_mark = hit->marks.stack;
@@ -188,7 +198,14 @@ static void arrive(struct open_calls *calls, struct call_place *place, const str
 		call->is_in_target = true;
 	} else if (call && (call->is_in_target || call->stack_mark == hit->marks.stack)) {
 		give_up(calls, place, call);
+	} else if (!call && place->open.len) {
+		latest_call(place)->is_displaced = true;
 	}
+}
+
+static bool is_repeated_return(const struct call_place *place, const struct call_hit *hit)
+{
+	return (hit->marks.roles & SITE_IN_GOROUTINE) && place->returned_mark == hit->marks.stack;
 }
 
 static size_t leave(struct open_calls *calls, struct call_place *place, const struct call_hit *hit,
@@ -203,8 +220,11 @@ static size_t leave(struct open_calls *calls, struct call_place *place, const st
 		call->jump = hit->marks.roles & ANY_JUMP;
 		return 0;
 	}
-	if (!(hit->marks.roles & SITE_RETURN) && !call->is_in_target)
+	if ((!(hit->marks.roles & SITE_RETURN) && !call->is_in_target) ||
+	    is_repeated_return(place, hit))
 		return 0;
+	place->cpu = hit->cpu;
+	place->returned_mark = hit->marks.stack;
 	if (call->time >= panic_time || call->is_first || call->stack_mark == hit->marks.stack)
 		return end_call(calls, place, call, CALL_RETURNED, hit->time);
 	while (place->open.len)
@@ -248,7 +268,8 @@ uint32_t open_calls_reused_place(struct open_calls *calls, const struct call_hit
 {
 	const struct call_place *place = place_of(calls, hit);
 
-	return place->is_reused ? (uint32_t)(place - calls->places.items) : 0;
+	return place->is_reused && place->cpu == hit->cpu ? (uint32_t)(place - calls->places.items)
+	                                                  : 0;
 }
 
 void open_calls_deinit(struct open_calls *calls)

@@ -2,9 +2,10 @@
 
 #include "base/hash.h"
 
-/* Bits by DWARF number: rbx, rbp and r12 to r15; x19 to x29. */
+/* Bits by DWARF number: rbx, rbp and r12 to r15; x19 to x28. A site that stands for retaa
+ * mostly comes before x29 is restored. */
 #define X86_64_PRESERVED 0xf048ULL
-#define ARM64_PRESERVED 0x3ff80000ULL
+#define ARM64_PRESERVED 0x1ff80000ULL
 #define X86_64_GOROUTINE 14
 #define ARM64_GOROUTINE 28
 #define GOROUTINE_ALIGNMENT 16

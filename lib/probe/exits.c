@@ -108,8 +108,8 @@ static bool runs_into_return(const struct search *search, uint64_t vaddr, struct
 		if (transfer.kind != TRANSFER_NEXT || transfer.has_unknown_sp)
 			return false;
 		popped += transfer.sp_change;
-		ret->roles |=
-			SITE_BEFORE_RESTORE | (transfer.may_set_result ? SITE_BEFORE_RESULT : 0);
+		ret->roles |= transfer.may_set_preserved ? SITE_BEFORE_RESTORE : 0;
+		ret->roles |= transfer.may_set_result ? SITE_BEFORE_RESULT : 0;
 		vaddr += transfer.length;
 	}
 	return false;
@@ -119,7 +119,8 @@ static bool runs_into_return(const struct search *search, uint64_t vaddr, struct
  * caller's frame. Many functions share them, so the jump to one stands for the return. */
 static bool is_bare_epilogue(const struct search *search, uint64_t vaddr, struct site_meaning *ret)
 {
-	return runs_into_return(search, vaddr, ret) && (!ret->roles || ret->sp_to_entry > 0);
+	return runs_into_return(search, vaddr, ret) &&
+	       (ret->sp_to_entry > 0 || code_decode(search->code, vaddr).kind == TRANSFER_RETURN);
 }
 
 static bool is_entry(const struct search *search, uint64_t vaddr)

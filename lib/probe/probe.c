@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "isa/transfer.h"
 #include "symbol/debug_files.h"
 
 bool probe_site_read_code(struct probe_site *site, int fd, uint64_t file_size)
@@ -50,6 +51,19 @@ bool probe_fits_file(const struct probe *probe, int fd)
 
 	elf_deinit(&elf);
 	return fits;
+}
+
+bool probe_may_be_misread(const struct probe *probe)
+{
+#ifdef __x86_64__
+	vec_each(site, &probe->sites) {
+		if (transfer_decode(EM_X86_64, cur_make(site->code, sizeof(site->code)), 0)
+		            .is_misread)
+			return true;
+	}
+#endif
+	(void)probe;
+	return false;
 }
 
 bool probe_follows_calls(const struct probe *probe)

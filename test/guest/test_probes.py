@@ -29,6 +29,7 @@ TIME_CALLS = """
     done
     prof -o signed.data --args -e uretprobe:/bin/signed:attempt signed 1
     prof latency --json --force -x /bin/exits exit_by_pointer exits 100 >forced.json
+    export GOMAXPROCS=4
     panics 8 2>panics.alone
     prof latency --json -x /bin/panics 'main.[hsd]*[ed]' panics 8 >panics.json 2>panics.said
 """
@@ -80,7 +81,8 @@ def timed(request, guest, workload, tmp_path_factory):
         "/bin/panics": toolchain().build("panics", tmp_path_factory.mktemp("go") / "panics",
                                          "-ldflags=-s", arch=machine.machine.debian_name),
     }
-    return machine.run(TIME_CALLS, files, qemu=WITH_POINTER_AUTHENTICATION if is_arm64 else ())
+    return machine.run(TIME_CALLS, files, cpus=1,
+                       qemu=WITH_POINTER_AUTHENTICATION if is_arm64 else ())
 
 
 @pytest.fixture(params=["6.1", "arm64"])

@@ -3,6 +3,7 @@
 import bisect
 import contextlib
 import json
+import os
 import re
 import secrets
 from dataclasses import dataclass, field
@@ -38,7 +39,9 @@ def own_build() -> str:
 def timed(prof: Prof, processes: Processes, file: Path, function: str,
           *command: object) -> dict[str, Any]:
     """The result of prof latency, on a command that must print the sum that it prints alone."""
-    done = prof.run("latency", "-x", file, function, "--json", "--", *command)
+    # The kernel can repeat or drop the hit of a thread that changes CPUs.
+    on_one_cpu = ["env", "GOMAXPROCS=4", "taskset", "-c", max(os.sched_getaffinity(0))]
+    done = prof.run("latency", "-x", file, function, "--json", "--", *on_one_cpu, *command)
     alone = processes.run(*command).stderr
     assert alone.startswith("sum ") and alone in done.stderr
     result: dict[str, Any] = json.loads(done.stdout)

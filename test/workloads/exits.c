@@ -99,14 +99,18 @@ __asm__(".text\n"
         "1: lea 2f(%rip), %rdx; movzbl (%rdx), %eax; add %rdx, %rax; jmp *%rax\n"
         "2: .byte 3f - 2b, 0xc3\n"
         "3: movzbl 1(%rdx), %eax; ret\n"
-        ".size table_in_code, . - table_in_code\n");
+        ".size table_in_code, . - table_in_code\n"
+        /* Nothing calls it. The opcode of its first instruction is also that of jg. */
+        ".type table_store, @function\n"
+        "table_store: vmovdqu %xmm0, (%rdi); ret\n"
+        ".size table_store, . - table_store\n");
 #else
 __asm__(".text\n"
         ".type exit_by_branch, @function\n"
         "exit_by_branch: tbnz x0, 0, elsewhere; mov x0, 0; ret\n"
         ".size exit_by_branch, . - exit_by_branch\n"
         ".type exit_after_data, @function\n"
-        "exit_after_data: ldr w0, 1f; b 2f\n"
+        "exit_after_data: nop; ldr w0, 1f; b 2f\n"
         "1: .word 0xd65f03c0\n"
         "2: ret\n"
         ".size exit_after_data, . - exit_after_data\n"

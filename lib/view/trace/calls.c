@@ -107,6 +107,7 @@ static bool take_hit(const struct sample *sample, void *context)
 		.time = sample->time,
 		.process = host << 32 | task->pid,
 		.function = profile_event(pairing->profile, sample->event)->name,
+		.cpu = sample->cpu,
 		.marks = { sample->site_roles, sample->stack_mark, sample->caller_mark },
 	};
 

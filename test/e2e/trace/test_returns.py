@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import re
 import secrets
 import shutil
@@ -146,6 +147,18 @@ def test_a_switch_beside_data_is_left_alone(prof, processes, program):
     assert "cannot be told from data" in prof.run(*recording).stderr
     assert "cannot be told from data" not in prof.run("--force", *recording).stderr
     assert prof.report().recording["samples"] == 100
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+def test_an_instruction_that_kernels_misread_is_not_probed(prof, program):
+    def record(function):
+        return ["-e", f"uprobe:{program}:{function}", "--call-graph=none", program, 1]
+
+    assert "vector instruction" in prof.error(*record("table_store"))
+    assert "table_store is not probed" in prof.run(*record("table_*")).stderr
+    assert prof.report(sort="event").counts("event") == {"probe_exits:table_in_code": 1}
+    assert "not probed" not in prof.run(*record("table_store+4")).stderr
+    assert "not probed" not in prof.run("--force", *record("table_store")).stderr
 
 
 def test_sites_agree_with_objdump():

@@ -101,6 +101,7 @@ TEST(latency_takes_a_targets_return_only_after_the_jump_to_it)
 	check_pairing(0, "E1 A1 S1", "u");
 	check_pairing(0, "E1 T1 A1 A1 S1", "u");
 	check_pairing(0, "E1 T1 N1 A1 S1", "u");
+	check_pairing(0, "E1 T1 A1 A1.3 S1.0", "u");
 }
 
 TEST(latency_never_mixes_up_fibers_that_share_a_stack)
@@ -118,6 +119,12 @@ TEST(latency_follows_a_goroutine_whose_stack_moves)
 	check_pairing(SITE_IN_GOROUTINE, "E1 P5 R11", "20 ");
 	check_pairing(SITE_IN_GOROUTINE, "E1 P5 E11 R21", "10 u");
 	check_pairing(SITE_IN_GOROUTINE, "E1 E2 E3 P5 R11", "aaor");
+}
+
+TEST(latency_survives_a_hit_that_the_kernel_repeats)
+{
+	check_pairing(SITE_IN_GOROUTINE, "E1 E3 E3 R3 R1", "10 40 u");
+	check_pairing(SITE_IN_GOROUTINE, "E1 E3 R3 R3 R1", "10 40 r");
 }
 
 TEST(latency_counts_the_calls_that_begin_in_the_selection)

@@ -48,7 +48,7 @@ TEST(call_marks_depend_on_what_a_function_preserves)
 {
 	CHECK_EQ(marking_registers(&unwind_x86_64, SITE_ENTRY),
 	         1 << X86_64_RBX | 1 << X86_64_RBP | 1 << X86_64_RSP | 0xf << 12);
-	CHECK_EQ(marking_registers(&unwind_arm64, SITE_ENTRY), 0x7ffULL << 19 | 1ULL << ARM64_SP);
+	CHECK_EQ(marking_registers(&unwind_arm64, SITE_ENTRY), 0x3ffULL << 19 | 1ULL << ARM64_SP);
 	CHECK_EQ(marking_registers(&unwind_x86_64, SITE_IN_GOROUTINE), 1 << 14);
 	CHECK_EQ(marking_registers(&unwind_arm64, SITE_IN_GOROUTINE), 1 << 28);
 	CHECK_EQ(marking_registers(&unwind_arm64, SITE_RETURN | SITE_BEFORE_RESTORE), 0);
