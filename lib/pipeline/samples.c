@@ -150,7 +150,8 @@ static struct pending *fetch_checked_names(struct samples *samples, struct bound
 {
 	struct pending *check = sample_follow_check(sample);
 
-	if (check && !has_room(samples, sample, MAX_PARKED_BYTES_FOR_LANGUAGES))
+	if (check &&
+	    !has_room(samples, sample, BUDGET_PARKED_FOR_LANGUAGES, MAX_PARKED_BYTES_FOR_LANGUAGES))
 		check = NULL;
 	return first_of(samples_fetch_names(samples, sample, may_wait), check);
 }
