@@ -230,6 +230,11 @@ row_id places_row(struct profile *profile, const place_list *places)
 	return line;
 }
 
+bool image_took_lines(const struct image_tables *tables)
+{
+	return tables->has_lines && (tables->lines || tables->marks.line_source != LINES_DWARF);
+}
+
 row_id image_line_row(struct profile *profile, const struct image_tables *tables, uint64_t vaddr)
 {
 	auto_vec place_list places = { 0 };

@@ -61,6 +61,8 @@ struct image_tables {
 
 /* Sets fiber_start_vaddr, once the symbols and rules are there. */
 void image_find_fiber_start(struct image_tables *tables, const struct elf *elf);
+/* Whether lines were asked for, and the budget had room for those that its files hold. */
+bool image_took_lines(const struct image_tables *tables);
 /* False if the offset is in no executable segment. */
 bool image_vaddr_of(const struct image_tables *tables, uint64_t off, uint64_t *ret_vaddr);
 /* For a return address, `off` is already stepped back into the call. */

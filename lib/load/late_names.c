@@ -119,7 +119,7 @@ static void keep_findings(struct profile *profile, struct image_row *image,
 		image->flags |= IMAGE_HAS_STRIPPED_COPY;
 	} else if (found > LINES_STRIPPED || image->line_source == LINES_UNKNOWN) {
 		image->line_source = found;
-		image->flags |= tables->has_lines ? IMAGE_HAS_LINES : 0;
+		image->flags |= image_took_lines(tables) ? IMAGE_HAS_LINES : 0;
 	}
 }
 

@@ -73,7 +73,7 @@ static row_id add_image(struct profile *profile, enum image_kind kind, const str
 	row.origin = profile_add_text(profile, tables->origin);
 	row.debuglink = profile_add_text(profile, tables->debuglink);
 	row.debuglink_crc = tables->debuglink_crc;
-	row.flags = tables->has_lines ? IMAGE_HAS_LINES : 0;
+	row.flags = image_took_lines(tables) ? IMAGE_HAS_LINES : 0;
 	row.refused = profile_add_text(profile, tables->refused);
 	add_marks(profile, &tables->marks, &row);
 	return profile_add_image(profile, row);

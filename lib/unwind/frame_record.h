@@ -3,7 +3,7 @@
  * But their return addresses are still on the stack, below that record. These functions look. */
 #pragma once
 
-#include "unwind/walk.h"
+#include "unwind/walk_input.h"
 
 /* What a step by frame pointer would take for one frame. All of it lies in the copy. */
 struct frame_extent {

@@ -71,7 +71,7 @@ static struct account_series *list_series(const struct profile *profile,
 
 		if (!series->end)
 			series->first = series->hint = (uint32_t)index->rows.len;
-		else if (account->begin_time == index->rows.items[series->end - 1].begin_time)
+		else if (account->begin_time == account[-1].begin_time)
 			continue;
 		vec_push(&index->rows, *account);
 		series->end = (uint32_t)index->rows.len;

@@ -66,7 +66,7 @@ struct sampler {
 	bool may_double; /* a thread may have inherited events and been given its own as well */
 	struct map id_by_thread;
 	const char *small_rings_fix; /* if they are smaller than wanted; else NULL */
-	bool is_copy_capped; /* the rings have no room for larger copies of stacks */
+	bool is_copy_capped;         /* the rings have no room for larger copies of stacks */
 	struct source_info info;
 };
 

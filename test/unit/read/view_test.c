@@ -54,7 +54,7 @@ TEST(view_json_report)
 		" \"stacks\": {\"whole\": 0, \"copy_exhausted\": 0, \"no_rule\": 0, "
 		"\"image_missing\": 0, \"no_progress\": 0, \"no_copy\": 0, \"too_deep\": 0, "
 		"\"too_slow\": 0, \"frame_pointers\": 0, \"not_tried\": 5, \"out_of_reach\": 0, "
-	        "\"unproven\": 0},\n"
+		"\"unproven\": 0},\n"
 		" \"containers\": [\n"
 		"  {\"container\": \"container-1\", \"cid\": 7, \"pod\": \"\", \"image\": \"\", "
 		"\"id\": \"\", \"samples\": 4, \"cores\": 1.800, \"cores_estimated\": false, "

@@ -92,8 +92,11 @@ static void check_walk(const struct walk_input *input, enum walk_end end, const 
 	frame_list frames = { 0 };
 
 	CHECK_EQ(unwind_walk(input, &frames), end);
-	vec_each(frame, &frames)
-		CHECK_EQ(frame->pc, *want++);
+	vec_each(frame, &frames) {
+		CHECK_EQ(frame->pc, *want);
+		if (*want)
+			want++;
+	}
 	CHECK_EQ(*want, 0);
 	vec_free(&frames);
 }
