@@ -23,6 +23,7 @@ enum run_trait {
 	RUN_HAS_SYSLOG = 1 << 3, /* the capability that shows the kernel's addresses */
 	RUN_KEEPS_LINES = 1 << 4,
 	RUN_HAS_ONE_PROCESS = 1 << 5, /* -p or -t chose it */
+	RUN_HAS_PROBES = 1 << 6,
 };
 
 /* One run of the recorder on one machine. */

@@ -79,6 +79,26 @@ static int open_special_file(struct output *output, struct error *err)
 	return output->fd < 0 ? refuse_path(output->path, errno, err) : 0;
 }
 
+/* Fails unless the name is free, or has a file or a link. Returns whether that has content. */
+static int check_replaceable(const char *path, struct error *err)
+{
+	struct stat st;
+
+	if (lstat(path, &st) < 0)
+		return errno == ENOENT ? 0 : refuse_path(path, errno, err);
+	if (!S_ISREG(st.st_mode) && !S_ISLNK(st.st_mode))
+		return err_set(err, 0, "%s is not a file; move it, or give -o another name", path);
+	return st.st_size > 0;
+}
+
+/* Returns whether there is an earlier recording, which is to move to `old_path`. */
+static int check_names(const char *path, const char *old_path, struct error *err)
+{
+	int has_earlier = check_replaceable(path, err);
+
+	return has_earlier > 0 && check_replaceable(old_path, err) < 0 ? -1 : has_earlier;
+}
+
 static int open_destination(struct output *output, struct error *err)
 {
 	struct stat st;
@@ -90,6 +110,12 @@ static int open_destination(struct output *output, struct error *err)
 		return err_set(err, 0, "%s is a block device; give -o a file", output->path);
 	if (exists && !S_ISREG(st.st_mode))
 		return open_special_file(output, err);
+
+	auto_free char *old_path = xasprintf("%s.old", output->path);
+
+	/* A COMMAND is not started for a recording that is bound to fail. */
+	if (check_names(output->path, old_path, err) < 0)
+		return -1;
 
 	char *staging_path = xasprintf("%s.XXXXXX", output->path);
 
@@ -196,18 +222,6 @@ int output_drain(struct output *output, struct error *err)
 	return output_check(output, err);
 }
 
-/* Fails unless the name is free, or has a file or a link. Returns whether that has content. */
-static int check_replaceable(const char *path, struct error *err)
-{
-	struct stat st;
-
-	if (lstat(path, &st) < 0)
-		return errno == ENOENT ? 0 : refuse_path(path, errno, err);
-	if (!S_ISREG(st.st_mode) && !S_ISLNK(st.st_mode))
-		return err_set(err, 0, "%s is not a file; move it, or give -o another name", path);
-	return st.st_size > 0;
-}
-
 int output_publish(struct output *output, struct error *err)
 {
 	auto_free char *old_path = xasprintf("%s.old", output->path);
@@ -215,9 +229,9 @@ int output_publish(struct output *output, struct error *err)
 	if (!output->staging_path)
 		return 0;
 
-	int has_earlier = check_replaceable(output->path, err);
+	int has_earlier = check_names(output->path, old_path, err);
 
-	if (has_earlier < 0 || (has_earlier && check_replaceable(old_path, err) < 0))
+	if (has_earlier < 0)
 		return -1;
 	if (has_earlier && rename(output->path, old_path) < 0)
 		return refuse_path(old_path, errno, err);

@@ -181,6 +181,8 @@ static uint64_t traits_of(const struct recorder *recorder)
 		traits |= RUN_KEEPS_LINES;
 	if (options->sampling.pids.len + options->sampling.tids.len == 1)
 		traits |= RUN_HAS_ONE_PROCESS;
+	if (sampler_has_probes(&options->sampling))
+		traits |= RUN_HAS_PROBES;
 	return traits;
 }
 

@@ -230,7 +230,7 @@ TEST(replay_tables_past_the_budget_are_not_called_malformed)
 	                      "greedy;hog;hog_main;hog_hot 1\n"
 	                      "host;sh;sh_main;sh_hot 1\n"
 	                      "modest;app;app_main;app_hot 1\n");
-	check_report(&replay, "did not fit into its container's share");
+	check_report(&replay, "did not fit into the memory");
 	CHECK(!strstr(replay.report.text, "damaged"));
 }
 

@@ -82,7 +82,7 @@ static int open_both(struct sampler *sampler, const struct site *site)
 /* The same events have opened on ourselves, so the kernel does have perf events. */
 static int refuse_target(int errnum, enum need need, struct error *err)
 {
-	if (is_denial(errnum) || errnum == EMFILE || errnum == ENFILE)
+	if (is_denial(errnum) || is_shortage(errnum))
 		return refusal_explain(errnum, need, err);
 	err_set(err, errnum, "the kernel refuses the events on this target");
 	return err_fix(err, "try again if a CPU or cgroup has just gone; else use -e cpu-clock");

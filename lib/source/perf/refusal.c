@@ -114,8 +114,7 @@ int refusal_describe(const struct privileges *privileges, int errnum, enum need 
 
 	if (privileges->is_filtered && privileges->has_seccomp && may_have_perf)
 		return blame_seccomp(err);
-	/* EAGAIN is from the fork of a holder. */
-	if (errnum == EMFILE || errnum == ENFILE || errnum == ENOMEM || errnum == EAGAIN) {
+	if (is_shortage(errnum)) {
 		err_set(err, errnum, "cannot open a perf event");
 		return err_fix_shortage(err);
 	}

@@ -2,6 +2,7 @@
  * cannot tell a sysctl from a missing capability, seccomp or a sandbox. */
 #pragma once
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -29,6 +30,12 @@ struct privileges {
 	/* A call that any kernel answers with EINVAL got another answer: it never arrived. */
 	bool is_filtered;
 };
+
+/* EAGAIN is from the fork of a holder. */
+static inline bool is_shortage(int errnum)
+{
+	return errnum == EMFILE || errnum == ENFILE || errnum == ENOMEM || errnum == EAGAIN;
+}
 
 struct privileges privileges_read(void);
 /* False inside a user namespace. */

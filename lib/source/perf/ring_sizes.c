@@ -89,6 +89,16 @@ static bool fits_address_space(const struct sampler *sampler, size_t ring_bytes)
 	       budget_bytes(BUDGET_RINGS, UINT64_MAX);
 }
 
+/* -F does not set the rate of an event with a period. A size that was asked for is not shrunk. */
+static const char *way_to_deeper_stacks(const struct sampler *sampler)
+{
+	vec_each(event, &sampler->events) {
+		if (!event->attr.freq && !event->spec.is_trace)
+			return "ask for a size, as in --call-graph dwarf,32768";
+	}
+	return "lower -F";
+}
+
 static void note_small_copies(struct sampler *sampler, uint64_t bytes, bool is_for_rate)
 {
 	auto_buffer struct buffer note = { 0 };
@@ -96,7 +106,7 @@ static void note_small_copies(struct sampler *sampler, uint64_t bytes, bool is_f
 	buffer_printf(&note, "the rings allow copies of only %u bytes of each stack",
 	              (unsigned)bytes);
 	if (is_for_rate)
-		buffer_put_text(&note, "; for deeper stacks lower -F");
+		buffer_printf(&note, "; for deeper stacks %s", way_to_deeper_stacks(sampler));
 	if (sampler->small_rings_fix)
 		buffer_printf(&note, is_for_rate ? ", or %s" : "; for deeper stacks %s",
 		              sampler->small_rings_fix);

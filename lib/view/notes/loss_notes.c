@@ -1,33 +1,133 @@
-/* What the recorder lost, and what would make it lose less. */
+/* Why samples are missing, and what would bring them in. Advice on the rate names the option that
+ * set it, and none is given where the target sets it, as for probes and waits. */
 #include "view/notes/quality.h"
 
 #include <inttypes.h>
 
+#include "view/accounts.h"
+#include "view/notes/traits.h"
 #include "view/summary.h"
 
+/* How the events of a profile were sampled. Each is true if it holds for any of them. */
+struct rates {
+	bool by_frequency;
+	bool by_period;
+	bool has_waits;
+	bool has_probes;
+	bool has_time;
+	bool has_counts;
+	bool has_copies;
+};
+
+static struct rates rates_of(const struct profile *profile)
+{
+	struct rates rates = { .has_probes = traits_of(profile).of_any & RUN_HAS_PROBES };
+
+	for (row_id id = 1; id < profile_count(profile, TABLE_EVENT); id++) {
+		const struct event_row *event = profile_event(profile, id);
+		bool is_set_by_target = event->unit == UNIT_WAITING || event->unit == UNIT_BRANCH ||
+		                        (rates.has_probes && event->period == 1);
+
+		rates.by_frequency |= !is_set_by_target && event->frequency;
+		rates.by_period |= !is_set_by_target && event->period;
+		rates.has_waits |= event->unit == UNIT_WAITING;
+		rates.has_time |= event_is_time(event);
+		rates.has_counts |= event->unit == UNIT_COUNT;
+		rates.has_copies |= event->stack_method == METHOD_COPY ||
+		                    event->stack_method == METHOD_CAPPED_COPY;
+	}
+	return rates;
+}
+
+static const char *way_to_lower_rate(struct rates rates)
+{
+	if (rates.by_frequency)
+		return "a lower -F";
+	return rates.by_period ? "a larger -c" : NULL;
+}
+
+/* Under a probe, --call-graph fp copies stacks too. */
+static const char *way_to_smaller_samples(struct rates rates)
+{
+	if (!rates.has_copies)
+		return NULL;
+	return rates.has_probes ? "--call-graph none" : "--call-graph fp";
+}
+
+static void put_ways(const char *first, const char *second, struct buffer *note)
+{
+	if (first || second)
+		buffer_printf(note, "; record with %s", first ? first : second);
+	if (first && second)
+		buffer_printf(note, " or %s", second);
+	buffer_put_byte(note, '.');
+}
+
+/* Waits far outnumber the samples of a clock, so its rate is not what fills the rings. */
+static void explain_lost_samples(const struct profile *profile, struct buffer *note)
+{
+	struct rates rates = rates_of(profile);
+	const char *fewer = rates.has_waits ? NULL : way_to_lower_rate(rates);
+
+	if (!fewer && !(traits_of(profile).of_all & RUN_HAS_ONE_PROCESS))
+		fewer = "-p for one process";
+	buffer_put_text(note, "The recorder fell behind");
+	if (rates.has_waits)
+		buffer_put_text(note, ", so time off the CPU is undercounted");
+	put_ways(fewer, way_to_smaller_samples(rates), note);
+}
+
+static void explain_throttling(const struct profile *profile, struct buffer *note)
+{
+	buffer_put_text(note, "Busy code is undercounted");
+	put_ways(way_to_lower_rate(rates_of(profile)), NULL, note);
+}
+
 static void add_count(struct string_set *notes, const char *what, uint64_t count,
-                      const char *advice)
+                      const char *meaning)
 {
 	auto_buffer struct buffer note = { 0 };
 
 	if (!count)
 		return;
-	buffer_printf(&note, "%s: %" PRIu64 ". %s", what, count, advice);
+	buffer_printf(&note, "%s: %" PRIu64 ". %s", what, count, meaning);
 	string_set_add(notes, buffer_text(&note));
 }
 
 void quality_add_losses(const struct profile *profile, struct string_set *notes)
 {
 	struct summary summary = summary_of(profile);
+	auto_buffer struct buffer of_losses = { 0 };
+	auto_buffer struct buffer of_throttling = { 0 };
 
+	explain_lost_samples(profile, &of_losses);
+	explain_throttling(profile, &of_throttling);
 	for (row_id note = 1; note < profile_count(profile, TABLE_NOTE); note++)
 		string_set_add(notes, profile_string(profile, profile_note(profile, note)->text));
-	add_count(notes, "Lost samples", summary.lost_samples,
-	          "The recorder fell behind; record with a lower -F.");
+	add_count(notes, "Lost samples", summary.lost_samples, buffer_text(&of_losses));
 	add_count(notes, "Lost records of mappings, forks and exits", summary.lost_records,
 	          "Some code may lack its name.");
 	add_count(notes, "Times that the kernel throttled sampling", summary.throttles,
-	          "Busy code is undercounted; record with a lower -F.");
+	          buffer_text(&of_throttling));
 	add_count(notes, "Gaps in the trace", summary.branch_gaps,
 	          "Branches and calls in them are not counted; prof script shows where they are.");
+}
+
+const char *quality_explain_no_samples(const struct profile *profile, bool was_busy)
+{
+	struct rates rates = rates_of(profile);
+
+	if (summary_of(profile).lost_samples && !rates.has_waits)
+		return "No samples: all were lost.";
+	if (rates.has_probes && !rates.has_time)
+		return "No samples: no probe was hit.";
+	if (rates.has_counts && !rates.has_time)
+		return "No samples: the event did not occur, or too seldom.";
+	if (was_busy)
+		return "No samples, though the target was not idle.";
+	if (rates.by_period)
+		return "No samples: the target was idle, or ran too briefly. "
+		       "Record for longer, or with a smaller -c.";
+	return "No samples: the target was idle, or ran too briefly. "
+	       "Record for longer, or with a higher -F.";
 }

@@ -3,6 +3,7 @@
 
 #include "base/number.h"
 #include "base/sort.h"
+#include "view/notes/traits.h"
 #include "view/summary.h"
 
 /* Its image is no row of the profile: it stands for all the rows of one file. */
@@ -10,24 +11,6 @@ struct gap {
 	struct image_row image;
 	double percent;
 };
-
-/* Nothing is advised that all the runs had. An old recording or a perf.data file tells of none. */
-struct traits {
-	uint64_t of_all;
-	uint64_t of_any;
-};
-
-static struct traits traits_of(const struct profile *profile)
-{
-	struct traits traits = { .of_all = UINT64_MAX };
-
-	for (row_id host = 1; host < profile_count(profile, TABLE_HOST); host++) {
-		traits.of_all &= profile_host(profile, host)->traits;
-		traits.of_any |= profile_host(profile, host)->traits;
-	}
-	traits.of_all &= traits.of_any;
-	return traits;
-}
 
 static const char *why_gone(struct traits traits)
 {
@@ -60,7 +43,7 @@ static const char *why_restricted(struct traits traits)
 	return "had its addresses hidden: record with CAP_SYSLOG and kernel.kptr_restrict below 2.";
 }
 
-#define OVER_BUDGET "did not fit into its container's share of the recorder's memory"
+#define OVER_BUDGET "did not fit into the memory that the recorder had for it"
 
 static const char *why_over_budget(struct traits traits)
 {

@@ -9,6 +9,8 @@
 
 /* Adds a sentence for each note of the recorder and each kind of loss. They are not escaped. */
 void quality_add_losses(const struct profile *profile, struct string_set *notes);
+/* For a profile that has none. `was_busy` is whether its targets used CPU time. */
+const char *quality_explain_no_samples(const struct profile *profile, bool was_busy);
 /* Adds one for each image whose unnamed code has a sizeable share of the query's samples. */
 void quality_add_gaps(const struct query *query, struct string_set *notes);
 /* The part of those that is about code made at run time, and whether an image belongs to it. */

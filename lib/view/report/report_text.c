@@ -167,11 +167,9 @@ static void write_selection(const struct query *query, struct cpu_time busy, FIL
 	if (!query->filter->candidates && query->calls) {
 		buffer_put_text(&text,
 		                "No branches: the target was idle, or never reached --from.");
-	} else if (!query->filter->candidates && busy.seconds > IDLE_SECONDS) {
-		buffer_put_text(&text, "No samples, though the target was not idle.");
 	} else if (!query->filter->candidates) {
-		buffer_put_text(&text, "No samples: the target was idle, or ran too briefly. "
-		                       "Record for longer, or with a higher -F.");
+		buffer_put_text(&text, quality_explain_no_samples(query->profile,
+		                                                  busy.seconds > IDLE_SECONDS));
 	} else if (!query->samples) {
 		buffer_put_text(&text, "No sample passes the filters.");
 	} else if (query->samples < query->filter->candidates) {

@@ -152,7 +152,7 @@ def test_odd_files_at_a_jitdump_and_where_a_jvm_is_asked(
     report = poser.record(prof, "--jvm-attach")
 
     assert bool(report.samples(sym="dumped")) == (kind == "plain")
-    assert kind == "plain" or any("a writable /tmp there" in note for note in report.notes)
+    assert kind == "plain" or any("a writable /tmp" in note for note in report.notes)
     assert not was_opened() and not select.select([listener], [], [], 0)[0]
 
 

@@ -268,7 +268,8 @@ def test_device_is_not_replaced_by_the_earlier_recording(prof, disk):
     prof.run("record", "-o", disk / "out", "true")
     os.mknod(disk / "out.old", stat.S_IFCHR | 0o600, NULL)
 
-    assert "out.old" in prof.error("record", "-o", disk / "out", "true")
+    assert "out.old" in prof.error("record", "-o", disk / "out", "touch", disk / "ran")
+    assert not (disk / "ran").exists()
     assert (disk / "out.old").is_char_device()
 
 

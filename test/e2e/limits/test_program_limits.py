@@ -94,7 +94,7 @@ def test_blocks_of_mini_debug_info(mini, is_read):
 
 
 def test_the_copy_of_a_stack(prof):
-    most = defined("lib/source/perf/sampler.h", "MAX_STACK_BYTES")
+    most = defined("lib/model/rows.h", "MAX_STACK_BYTES")
     refused = prof.run("record", f"--call-graph=dwarf,{most + 1}", "true", status=2)
 
     assert f"from 1 to {most}" in error_line(refused)

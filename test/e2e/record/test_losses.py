@@ -1,6 +1,7 @@
 """A recorder that falls behind counts what it lost, and names nothing wrongly."""
 
 import os
+import secrets
 import signal
 from pathlib import Path
 
@@ -32,6 +33,31 @@ os._exit(0)""")
         pytest.skip("before Linux 6.0, a loss that no record follows is not reported")
     assert recording["lost"] > 0
     assert recording["samples"] + recording["lost"] == pytest.approx(faults, rel=0.01)
+
+
+@pytest.mark.root
+@pytest.mark.skipif(int(os.uname().release.split(".")[0]) < 6, reason="a last loss is not reported")
+@pytest.mark.parametrize("event, advice, followed", [
+    (["-e", "page-faults", "-c", 1], "a larger -c", ["-c", 100]),
+    (["-e", "page-faults", "-c", 1], "--call-graph fp", ["--call-graph", "fp"]),
+    (["-e", "uprobe:{}:counted"], "--call-graph none", ["--call-graph", "none"])])
+def test_the_advice_on_a_loss_ends_it(prof, processes, workload, event, advice, followed):
+    is_probe = "-c" not in event
+    own_id = f"-Wl,--build-id=0x{secrets.token_hex(20)}"
+    program = workload("calls" if is_probe else "touch", own_id)
+
+    def notes(*options):
+        target = processes.gated(program, *(["main", 5000] if is_probe else [5000, 0]))
+        recorder = prof.start("-p", target.pid, *(str(word).format(program) for word in event),
+                              *options)
+        suspend(recorder)
+        target.finish()
+        resume(recorder).finish()
+        return [note for note in prof.report().notes if note.startswith("Lost samples")]
+
+    [note] = notes()
+    assert advice in note and "-F" not in note
+    assert notes(*followed) == []
 
 
 @pytest.mark.parametrize("cpu_count", [1, 2])
