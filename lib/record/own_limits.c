@@ -69,7 +69,7 @@ void own_limits_apply(const struct own_limits *limits, bool has_command)
 	budgets_init(min_u64(room, soft_limit(RLIMIT_DATA)), limits->address_space);
 }
 
-void own_limits_yield_to_command(const struct own_limits *limits)
+void own_limits_yield_to_others(const struct own_limits *limits)
 {
 	if (!limits->has_memory_cgroup)
 		return;

@@ -18,8 +18,8 @@ void own_limits_read(struct own_limits *ret);
 
 /* For the recorder. The first sizes its budgets, before it has threads. */
 void own_limits_apply(const struct own_limits *limits, bool has_command);
-/* Makes the recorder, and not the COMMAND, the one that is killed if their cgroup runs out. */
-void own_limits_yield_to_command(const struct own_limits *limits);
+/* Makes the recorder the one that is killed if its cgroup runs out. Its target may be in there. */
+void own_limits_yield_to_others(const struct own_limits *limits);
 /* Fails while there is still just enough CPU time left to complete the recording. */
 int own_limits_check_cpu_time(const struct own_limits *limits, struct error *err);
 /* Once the set-up is done: a note if too few descriptors are left, or NULL. The caller frees it. */

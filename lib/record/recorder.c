@@ -150,8 +150,7 @@ static int prepare(struct recorder *recorder, struct error *err)
 	    sampling_open(&recorder->sampling, &options->sampling, setup, err) < 0)
 		return -1;
 	/* Only now, so that no helper inherits it. */
-	if (options->command)
-		own_limits_yield_to_command(&options->limits);
+	own_limits_yield_to_others(&options->limits);
 	capabilities_keep(needed_while_recording(options));
 	if (!recorder->output.path && output_init(&recorder->output, &options->to, err) < 0)
 		return -1;

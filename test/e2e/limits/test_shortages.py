@@ -102,6 +102,20 @@ def test_the_recorder_is_killed_before_the_command(prof, processes, cleanup, tmp
     assert (tmp_path / "finished").exists()
 
 
+@pytest.mark.root
+def test_and_before_a_target_in_its_container(prof, processes, cleanup, tmp_path):
+    memory = Limited("memory", cleanup)
+    memory.limit_memory("64M")
+    script = f"print('ready', flush=True); open(0).read()\n{HOG}"
+    target = processes.gated(*memory.command(sys.executable, "-c", script, memory.kill_counter()))
+    recorder = processes.start(*memory.command(prof.path, "-p", target.pid))
+    recorder.wait_for((tmp_path / DEFAULT_FILE).exists, "prof samples")
+    target.release()
+
+    assert "killed the recorder for lack of memory" in recorder.finish(status=1).stderr
+    target.finish()
+
+
 @pytest.mark.parametrize("limit, fix", [
     ("--nofile=10", "ulimit -n"), (f"--as={4 << 20}", "ulimit -v"), ("--fsize=0", "ulimit -f")])
 def test_a_limit_that_forbids_the_start(prof, processes, tmp_path, limit, fix):
