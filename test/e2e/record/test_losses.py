@@ -60,6 +60,15 @@ def test_the_advice_on_a_loss_ends_it(prof, processes, workload, event, advice, 
     assert notes(*followed) == []
 
 
+@pytest.mark.root
+def test_the_advice_on_small_copies_ends_them(prof):
+    def said(*options):
+        return prof.run("-e", "page-faults", "-c", 1, *options, "true").stderr
+
+    assert "for deeper stacks ask for a size, as in --call-graph dwarf,32768" in said()
+    assert "deeper stacks" not in said("--call-graph", "dwarf,32768")
+
+
 @pytest.mark.parametrize("cpu_count", [1, 2])
 def test_no_wrong_name_after_lost_mappings(prof, processes, workload, tmp_path, cpu_count):
     cpus = sorted(os.sched_getaffinity(0))[:cpu_count]
