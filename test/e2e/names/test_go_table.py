@@ -22,6 +22,7 @@ VARIANTS = {
 }
 Rule = namedtuple("Rule", "start end cfa returns frame_pointer flags")
 SIGNAL_FRAME = 1
+OTHER_STACK = 8
 
 each_release = pytest.mark.parametrize("release", RELEASES)
 each_variant = pytest.mark.parametrize("variant", VARIANTS)
@@ -114,13 +115,12 @@ def test_rules_agree_with_debug_frame(program, table, release, variant):
             without_rule.add(name)
         for rule in rules:
             # .debug_frame knows nothing of the bytes that a faked call pushes on arm64.
-            if rule.flags and cfa.startswith("r31"):
+            if rule.flags & SIGNAL_FRAME and cfa.startswith("r31"):
                 assert int(rule.cfa[3:]) == int(cfa[3:]) + 16, name
                 continue
             assert rule.cfa == cfa, name
             assert rule.returns in (returns, "u"), name
-            assert rule.returns != "u" or re.search("goexit|mstart|rt0_go|mcall|morestack|sigtramp",
-                                                    name)
+            assert rule.returns != "u" or re.search("goexit|mstart|rt0_go|mcall|morestack", name)
             compared += 1
     assert compared > 3000
     assert len(without_rule) < 25 and not any(name.startswith("main.") for name in without_rule)
@@ -158,6 +158,7 @@ def test_the_runtimes_special_functions(program, table, release, variant):
     for name in "asyncPreempt", "sigpanic":
         assert {rule.flags for rule in ours.rules_of(f"runtime.{name}")} == {SIGNAL_FRAME}, name
     assert {rule.flags for rule in ours.rules_of("runtime.asyncPreempt2")} == {0}
+    assert {rule.flags for rule in ours.rules_of("runtime.sigtramp")} == {OTHER_STACK}
 
 
 def without_sections(content):

@@ -82,7 +82,7 @@ def test_a_perf_data_file_asks_for_one_thing_at_a_time(prof, processes, workload
     program = shutil.copy(workload("spin", "-static"), tmp_path / "spin")
 
     def record(*options):
-        script = f"echo ready; read line; {program} 200; echo ready; cat"
+        script = f"echo ready; read line; env -u WORKLOAD_GATE {program} 200; echo ready; cat"
         target = processes.gated("sh", "-c", script)
         recorder = start_perf(processes, target.pid, "-e", "cpu-clock:u", *options)
         target.work()
@@ -96,7 +96,7 @@ def test_a_perf_data_file_asks_for_one_thing_at_a_time(prof, processes, workload
     record()
     assert ["--buildid-mmap" in note and "--debug-dir" not in note for note in notes()] == [True]
     record("--buildid-mmap")
-    assert not notes()
+    assert not notes() and prof.report("perf.data").hottest() == "hot"
     (tmp_path / "kept").mkdir()
     shutil.move(program, tmp_path / "kept")
     assert ["--debug-dir" in note and "--buildid-mmap" not in note for note in notes()] == [True]
