@@ -1,5 +1,7 @@
 #include "pipeline/runtimes.h"
 
+#include <ctype.h>
+
 #include "base/fd.h"
 
 /* A process chooses how many mappings it has, and how often they change. */
@@ -12,9 +14,16 @@ static bool is_named(const struct mapped_file *file, const char *prefix)
 	return cur_accept(&name, prefix);
 }
 
+/* A version may follow the name, as in node-20, but no word, as in node_exporter. */
 static bool holds_v8(const struct mapped_file *file)
 {
-	return is_named(file, "node") || is_named(file, "libnode.so");
+	struct cursor name = cur_of_text(base_name(file->mapping.path));
+
+	if (!cur_accept(&name, "nodejs") && !cur_accept(&name, "node"))
+		return is_named(file, "libnode.so");
+	if (!cur_accept(&name, "-"))
+		cur_accept(&name, "_");
+	return !isalpha(cur_u8(&name));
 }
 
 static enum framing framing_of_generated_code(const struct maps *maps)
@@ -41,7 +50,7 @@ enum framing runtimes_framing(struct runtimes *runtimes, const struct maps *maps
 {
 	/* V8's built-in functions are generated too, but ahead of time and into its own file. */
 	if (file->kind != IMAGE_ANONYMOUS)
-		return holds_v8(file) ? FRAMING_BUILTIN : FRAMING_UNKNOWN;
+		return holds_v8(file) ? FRAMING_OWN : FRAMING_UNKNOWN;
 
 	struct runtime_slot *slot = &runtimes->slots[maps->history % RUNTIME_SLOTS];
 

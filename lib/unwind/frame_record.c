@@ -55,6 +55,12 @@ bool frame_may_be_unbuilt(const struct walk_input *input, const struct frame_ext
 	       holds_code_address(input, frame->floor);
 }
 
+bool frame_is_half_built(const struct walk_input *input, const struct frame_extent *frame)
+{
+	return frame->interrupted && word_at(input, frame->floor) == frame->record &&
+	       holds_code_address(input, frame->floor + WORD);
+}
+
 bool frame_has_saved_record(const struct walk_input *input, const struct frame_extent *frame)
 {
 	for (uint64_t at = frame->floor; is_copied(input, frame) && at < frame->record;

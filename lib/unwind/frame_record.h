@@ -18,6 +18,8 @@ struct frame_extent {
 bool frame_may_hide_call(const struct walk_input *input, const struct frame_extent *frame);
 /* Whether it looks like code that was called and has made no frame, as in a prologue or a stub. */
 bool frame_may_be_unbuilt(const struct walk_input *input, const struct frame_extent *frame);
+/* Whether it has pushed the frame pointer and not yet set it. */
+bool frame_is_half_built(const struct walk_input *input, const struct frame_extent *frame);
 /* Whether it holds what a callee of the record's owner saves: the record's address, and a return
  * address other than `pc`. That too may be left from an earlier call, unless the owner writes all
  * its slots. */

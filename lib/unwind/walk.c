@@ -181,8 +181,6 @@ static enum walk_end stray_end(const struct code_info *code)
 		return WALK_NO_RULE;
 	case FRAMING_HOTSPOT:
 		return WALK_JVM_UNFRAMED;
-	case FRAMING_BUILTIN:
-		return WALK_NO_PROGRESS;
 	default:
 		return WALK_OUT_OF_REACH;
 	}
@@ -211,23 +209,25 @@ static bool may_skip_caller(const struct walker *walker, enum framing framing,
                             const struct frame_extent *frame)
 {
 	switch (framing) {
-	case FRAMING_OWN:
-		return false;
 	case FRAMING_CALLERS:
 		return true;
-	case FRAMING_BUILTIN:
-		return frame_may_be_unbuilt(walker->input, frame);
+	case FRAMING_OWN:
+		return frame_may_be_unbuilt(walker->input, frame) ||
+		       frame_is_half_built(walker->input, frame);
 	case FRAMING_HOTSPOT:
-		/* A call leaves the stack a word off its alignment, and a frame restores that. */
-		return frame->floor % STACK_ALIGNMENT && frame_may_be_unbuilt(walker->input, frame);
+		/* A call leaves the stack a word off its alignment, and a push restores that. */
+		return frame->floor % STACK_ALIGNMENT ? frame_may_be_unbuilt(walker->input, frame)
+		                                      : frame_is_half_built(walker->input, frame);
 	default:
 		return frame_may_hide_call(walker->input, frame);
 	}
 }
 
-static void doubt_step(struct walker *walker, enum framing framing)
+/* Of Go's functions, only those that switch stacks have no rule. */
+static void doubt_step(struct walker *walker, const struct code_info *code)
 {
-	bool is_go_switch = framing == FRAMING_CALLERS && !walker->is_exact;
+	bool is_go_switch =
+		code->framing == FRAMING_CALLERS && code->kind == CODE_NO_RULE && !walker->is_exact;
 
 	walker->doubt = is_go_switch ? WALK_GO_UNFRAMED : WALK_UNPROVEN;
 }
@@ -251,7 +251,7 @@ static enum walk_end step_by_frame_pointer(struct walker *walker, const struct c
 	if (code->framing == FRAMING_HOTSPOT && skips_java_frames(walker, &frame, pc))
 		return WALK_JVM_UNFRAMED;
 	if (may_skip_caller(walker, code->framing, &frame))
-		doubt_step(walker, code->framing);
+		doubt_step(walker, code);
 	enter_caller(walker, pc, record + 2 * WORD, false);
 	register_set(&walker->registers, walker->arch->saved[SLOT_FRAME_POINTER], next_record);
 	if (walker->arch->record_tops_frame)
@@ -301,7 +301,7 @@ static bool is_framed(const struct walker *walker, const struct code_info *code)
 	if (code->kind != CODE_RULE)
 		return code->kind == CODE_NO_RULE && code->framing != FRAMING_UNKNOWN;
 	return !(code->rule.flags & RULE_OTHER_STACK) &&
-	       (code->framing == FRAMING_OWN || walker->arch->keeps_frame_record(&code->rule));
+	       (code->framing != FRAMING_UNKNOWN || walker->arch->keeps_frame_record(&code->rule));
 }
 
 /* Replays the kernel's chain inside the copy up to the current frame's record, and gives the
@@ -345,7 +345,7 @@ static bool is_trampoline(const struct code_info *code)
 static void doubt_link(struct walker *walker, const struct code_info *code)
 {
 	if (code->framing == FRAMING_CALLERS || code->framing == FRAMING_HOTSPOT)
-		doubt_step(walker, code->framing);
+		doubt_step(walker, code);
 	walker->is_exact = false;
 }
 

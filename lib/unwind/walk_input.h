@@ -14,9 +14,8 @@ enum code_kind {
 /* What is known of the frame pointer while some code runs, beyond what its rule says. */
 enum framing {
 	FRAMING_UNKNOWN,
-	FRAMING_OWN,     /* it points at this frame's record, as in V8's code and most of Go's */
-	FRAMING_CALLERS, /* it is still the caller's, in a Go function that switches stacks */
-	FRAMING_BUILTIN, /* its own, but that V8's built-in functions may do without a frame */
+	FRAMING_OWN,     /* it points at this frame's record if there is one, as in V8 and Go */
+	FRAMING_CALLERS, /* it is still the caller's, in Go code that has made no record */
 	FRAMING_HOTSPOT, /* its own in interpreted methods; in compiled ones only with an option */
 };
 

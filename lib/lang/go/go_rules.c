@@ -252,7 +252,7 @@ enum framing go_table_find_framing(const struct go_table *table, uint64_t vaddr)
 	case SAVED_AT_CFA:
 		return FRAMING_OWN;
 	case SAVED_SAME:
-		return switches_stacks(table, &record) ? FRAMING_CALLERS : FRAMING_UNKNOWN;
+		return FRAMING_CALLERS;
 	default:
 		return FRAMING_UNKNOWN;
 	}

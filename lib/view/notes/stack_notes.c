@@ -44,8 +44,8 @@ static const struct {
 	                         "dwarf,65528" },
 	[CAUSE_CAPPED_COPY] = { "are deeper than the copy that the rings had room for" },
 	[CAUSE_LARGEST_COPY] = { "are deeper than the largest copy that the kernel takes" },
-	[CAUSE_OUT_OF_REACH] = { "go on where no copy reaches, such as outside a signal handler's "
-	                         "own stack or beyond a huge frame" },
+	[CAUSE_OUT_OF_REACH] = { "go on where no copy reaches, as on another stack or beyond a "
+	                         "large frame" },
 	[CAUSE_FILE_WITHOUT_RULES] = { "end in code with no unwind rules",
 	                               "compile that code with -fasynchronous-unwind-tables, or if "
 	                               "it is assembly, add .cfi directives",
@@ -64,7 +64,7 @@ static const struct {
 	                     "--call-graph fp needs no tables" },
 	[CAUSE_GO_UNFRAMED] = { "lack one caller, where Go switches stacks",
 	                        "build with Go 1.21 or later" },
-	[CAUSE_UNPROVEN] = { "pass through code with no unwind rules, and may lack callers there" },
+	[CAUSE_UNPROVEN] = { "follow a frame pointer that may have skipped a caller" },
 	[CAUSE_ONLY_FRAME_POINTERS] = { "follow frame pointers alone, and may lack callers",
 	                                "--call-graph dwarf checks them in 64-bit programs" },
 	[CAUSE_32_BITS] = { "follow frame pointers alone, as in all 32-bit programs, and may lack "

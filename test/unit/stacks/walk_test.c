@@ -18,7 +18,7 @@ enum {
 	JAVA = 0xa000,
 	GO_SWITCH = 0xb000,
 	V8 = 0xc000,
-	BUILTIN = 0xd000,
+	GO_UNFRAMED = 0xd000,
 };
 
 static struct code_info with_rule(uint8_t cfa_register, int32_t cfa_offset, uint8_t saved_return,
@@ -33,6 +33,7 @@ static struct code_info with_rule(uint8_t cfa_register, int32_t cfa_offset, uint
 static struct code_info code_at(const struct unwind_arch *arch, uint64_t pc)
 {
 	bool is_arm = arch == &unwind_arm64;
+	struct code_info code;
 
 	switch (pc & ~0xfffULL) {
 	case LEAF:
@@ -50,8 +51,10 @@ static struct code_info code_at(const struct unwind_arch *arch, uint64_t pc)
 		return (struct code_info){ .kind = CODE_NO_RULE, .framing = FRAMING_CALLERS };
 	case V8:
 		return (struct code_info){ .kind = CODE_NO_RULE, .framing = FRAMING_OWN };
-	case BUILTIN:
-		return (struct code_info){ .kind = CODE_NO_RULE, .framing = FRAMING_BUILTIN };
+	case GO_UNFRAMED:
+		code = with_rule(arch->sp, 8, SAVED_AT_CFA, SAVED_SAME);
+		code.framing = FRAMING_CALLERS;
+		return code;
 	case START:
 		return with_rule(arch->sp, 8, SAVED_UNDEFINED, SAVED_SAME);
 	case SIGRETURN:
@@ -200,12 +203,23 @@ TEST(walk_doubts_a_frame_pointer_above_a_return_address)
 {
 	const uint64_t stack[] = { FRAMED + 1, 99, 0, START + 1 };
 	struct walk_input unknown = input_of(&unwind_x86_64, JIT, AT(2), stack, sizeof(stack));
-	struct walk_input builtin = input_of(&unwind_x86_64, BUILTIN, AT(2), stack, sizeof(stack));
 	struct walk_input v8 = input_of(&unwind_x86_64, V8, AT(2), stack, sizeof(stack));
 
 	CHECK_WALK(unknown, WALK_UNPROVEN, JIT, START);
-	CHECK_WALK(builtin, WALK_UNPROVEN, BUILTIN, START);
-	CHECK_WALK(v8, WALK_COMPLETE, V8, START);
+	CHECK_WALK(v8, WALK_UNPROVEN, V8, START);
+}
+
+TEST(walk_doubts_a_frame_pointer_that_is_pushed_and_not_yet_set)
+{
+	uint64_t stack[] = { AT(4), JAVA + 0x100, 99, 99, AT(6), JAVA + 1, 0, START + 1 };
+	struct walk_input java = input_of(&unwind_x86_64, JAVA, AT(4), stack, sizeof(stack));
+	struct walk_input v8 = input_of(&unwind_x86_64, V8, AT(4), stack, sizeof(stack));
+
+	CHECK_WALK(java, WALK_UNPROVEN, JAVA, JAVA, START);
+	CHECK_WALK(v8, WALK_UNPROVEN, V8, JAVA, START);
+	stack[0] = 99;
+	CHECK_WALK(java, WALK_COMPLETE, JAVA, JAVA, START);
+	CHECK_WALK(v8, WALK_COMPLETE, V8, JAVA, START);
 }
 
 TEST(walk_doubts_a_frame_pointer_beside_another_link_register)
@@ -250,6 +264,18 @@ TEST(walk_follows_the_chain_to_another_stack_only_from_known_code)
 	CHECK_WALK(input, WALK_SPLICED, V8, FRAMED, START);
 	register_set(&input.registers, X86_64_RIP, GO_SWITCH);
 	CHECK_WALK(input, WALK_UNPROVEN, GO_SWITCH, FRAMED, START);
+}
+
+TEST(walk_follows_the_chain_through_go_code_without_a_frame)
+{
+	const uint64_t stack[] = { 99, 99 };
+	uint64_t chain[] = { 0, GO_UNFRAMED + 1, START + 1 };
+	struct walk_input input = input_of(&unwind_x86_64, V8, 1 << 30, stack, sizeof(stack));
+
+	input.chain = cur_make(chain, sizeof(chain));
+	CHECK_WALK(input, WALK_UNPROVEN, V8, GO_UNFRAMED, START);
+	chain[1] = GO_SWITCH + 1;
+	CHECK_WALK(input, WALK_GO_UNFRAMED, V8, GO_SWITCH, START);
 }
 
 TEST(walk_tells_whether_a_larger_copy_would_reach_further)
