@@ -5,6 +5,18 @@
 #include "base/number.h"
 #include "base/sort.h"
 
+struct traits summary_traits(const struct profile *profile)
+{
+	struct traits traits = { .of_all = UINT64_MAX };
+
+	for (row_id host = 1; host < profile_count(profile, TABLE_HOST); host++) {
+		traits.of_all &= profile_host(profile, host)->traits;
+		traits.of_any |= profile_host(profile, host)->traits;
+	}
+	traits.of_all &= traits.of_any;
+	return traits;
+}
+
 uint64_t summary_start_time(const struct profile *profile)
 {
 	uint64_t start = UINT64_MAX;

@@ -14,12 +14,19 @@ struct summary {
 	uint64_t branch_gaps;
 };
 
+/* Nothing is advised that all the runs had. An old recording or a perf.data file tells of none. */
+struct traits {
+	uint64_t of_all;
+	uint64_t of_any;
+};
+
 static inline bool event_is_off_cpu(const struct profile *profile, row_id event)
 {
 	return profile_event(profile, event)->unit == UNIT_WAITING;
 }
 
 struct summary summary_of(const struct profile *profile);
+struct traits summary_traits(const struct profile *profile);
 /* The seconds between two times during which at least one recorder ran. */
 double summary_seconds_between(const struct profile *profile, uint64_t first, uint64_t last);
 /* Where the first span begins, since a rotated file holds only a part of its run. Without spans,

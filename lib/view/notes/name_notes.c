@@ -66,7 +66,7 @@ static const char *why_unmapped(const struct profile *profile, struct traits tra
 
 static const char *cause_of(const struct profile *profile, const struct image_row *image)
 {
-	struct traits traits = traits_of(profile);
+	struct traits traits = summary_traits(profile);
 
 	if (strcmp(profile_string(profile, image->path), GUEST_PATH) == 0)
 		return "ran inside a virtual machine: record in there for its names.";
