@@ -6,12 +6,16 @@ import (
 	"syscall"
 )
 
-var slots [1 << 16]*int
+type link struct{ next *link }
 
+var slots [1 << 14][4]*link
+
+// Before Go 1.21, a value in any register but the first goes through a stub without a frame.
+//
 //go:noinline
-func store(value *int) {
+func store(a, b, c, d *link) {
 	for i := range slots {
-		slots[i] = value
+		slots[i][0], slots[i][1], slots[i][2], slots[i][3] = a, b, c, d
 	}
 }
 
@@ -22,12 +26,17 @@ func spentMilliseconds() int64 {
 }
 
 func main() {
+	// A list takes long to mark, and the barrier is on meanwhile.
+	var list *link
+	for i := 0; i < 500000; i++ {
+		list = &link{list}
+	}
 	go func() {
 		for {
 			runtime.GC()
 		}
 	}()
 	for spentMilliseconds() < 300 {
-		store(new(int))
+		store(list, list, list, list)
 	}
 }

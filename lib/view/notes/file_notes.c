@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "model/builds.h"
 #include "view/build_ids.h"
-#include "view/names.h"
+#include "view/summary.h"
 
 #define SIZEABLE_LACK_OF_LINES_PERCENT 5
 #define MAX_OBJECTS_WITHOUT_LINES 3
@@ -80,15 +80,27 @@ bool file_notes_explain_gap(const struct profile *profile, const struct image_ro
 	return image->gap == GAP_STRIPPED || lacks_proven_file(image);
 }
 
+/* Only the recorder can read the lines of such a file. */
+static const char *advice_without_id(bool is_stripped, bool kept_lines)
+{
+	if (is_stripped)
+		return kept_lines ? "record a build that is not stripped"
+		                  : "record a build that is not stripped, with --lines";
+	return kept_lines
+	               ? "link it with -Wl,--build-id, since the recorder had no room for its lines"
+	               : "record with --lines";
+}
+
 /* No file with lines was found, though there is or may be one. */
-static void explain_missing_file(const struct image_row *image, struct buffer *note)
+static void explain_missing_file(const struct profile *profile, const struct image_row *image,
+                                 struct buffer *note)
 {
 	bool is_stripped = image->line_source == LINES_STRIPPED;
+	bool kept_lines = summary_traits(profile).of_all & RUN_KEEPS_LINES;
 
 	if (!can_be_looked_up(image)) {
-		buffer_printf(note, "has no build-id to prove a file by: record %s",
-		              is_stripped ? "a build that is not stripped, with --lines"
-		                          : "with --lines");
+		buffer_printf(note, "has no build-id to prove a file by: %s",
+		              advice_without_id(is_stripped, kept_lines));
 		return;
 	}
 	if (image->refused)
@@ -100,7 +112,7 @@ static void explain_missing_file(const struct image_row *image, struct buffer *n
 	else
 		buffer_put_text(note, "is no longer at its path, or not on this machine: ");
 	advise_to_supply(image, is_stripped ? "its debug file" : "the file that ran", note);
-	if (had_own_lines(image) && image->has_bias)
+	if (had_own_lines(image) && image->has_bias && !kept_lines)
 		buffer_put_text(note, ", or record with --lines");
 }
 
@@ -120,15 +132,13 @@ static const char *cause_in_build(const struct image_row *image)
 		return "was built without debug information: build it with -g";
 	if (image->line_source == LINES_UNREADABLE)
 		return "has DWARF that is compressed with zstd, or damaged: convert it with "
-		       "objcopy "
-		       "--compress-debug-sections=zlib";
+		       "objcopy --compress-debug-sections=zlib";
 	if (image->flags & IMAGE_HAS_LINES && image->line_source == LINES_GO_TABLE)
 		return "has no DWARF, and ran code that Go's own table lacks: build it without "
 		       "-ldflags=-w or -s, and do not strip it";
 	if (image->flags & IMAGE_HAS_LINES && image->line_source == LINES_DWARF)
 		return "ran code that its DWARF leaves out: compile that part with -g too, if it "
-		       "has "
-		       "a source";
+		       "has a source";
 	return NULL;
 }
 
@@ -150,7 +160,7 @@ static void add_lack_of_lines(const struct profile *profile, row_id id, uint64_t
 	else if (cause)
 		buffer_put_text(&note, cause);
 	else
-		explain_missing_file(image, &note);
+		explain_missing_file(profile, image, &note);
 	buffer_put_byte(&note, '.');
 	string_set_add(notes, buffer_text(&note));
 }

@@ -112,10 +112,29 @@ def test_a_program_without_a_build_id(record, note, workload, tmp_path):
     output_of("strip", "-o", tmp_path / "stripped", workload("inlined", NO_ID))
     record(tmp_path / "stripped")
     assert note().endswith("record a build that is not stripped, with --lines.")
+    record(tmp_path / "stripped", "--lines")
+    assert note().endswith("record a build that is not stripped.")
     record(workload("inlined", NO_ID))
     assert note() == "has no build-id to prove a file by: record with --lines."
     record(workload("inlined", NO_ID), "--lines")
     assert note() == ""
+
+
+def test_lines_that_had_no_room_are_not_asked_for_again(
+        prof, processes, note, app, workload, tmp_path):
+    def record_in_little_memory(*flags):
+        output_of("objcopy", "--add-section", f".debug_ranges={tmp_path}/zeros",
+                  workload("inlined", *flags), app)
+        processes.run("prlimit", f"--as={60 << 20}", prof.path, "record", "-e", "cpu-clock:u",
+                      "--lines", app, 60)
+
+    (tmp_path / "zeros").write_bytes(bytes(30 << 20))
+    record_in_little_memory(NO_ID)
+    assert note().endswith("-Wl,--build-id, since the recorder had no room for its lines.")
+    record_in_little_memory("-Wl,--build-id")
+    assert note() == ""
+    app.unlink()
+    assert note().endswith("give --debug-dir a directory with the file that ran.")
 
 
 def test_dwarf_that_is_compressed_with_zstd(record, note, app, workload, tmp_path):

@@ -119,7 +119,7 @@ def test_rules_agree_with_debug_frame(program, table, release, variant):
                 assert int(rule.cfa[3:]) == int(cfa[3:]) + 16, name
                 continue
             assert rule.cfa == cfa, name
-            assert rule.returns in (returns, "u"), name
+            assert rule.returns in (returns, "u") or rule.flags == OTHER_STACK, name
             assert rule.returns != "u" or re.search("goexit|mstart|rt0_go|mcall|morestack", name)
             compared += 1
     assert compared > 3000

@@ -114,6 +114,16 @@ def test_a_call_from_go_to_c_is_whole_only_with_cgocall(prof, tmp_path, release)
         assert the_stack_note(prof).endswith("build with Go 1.21 or later.")
 
 
+def test_gos_write_barrier_cuts_no_stack(prof, tmp_path):
+    program = toolchain().build("barriers", tmp_path / "barriers")
+
+    prof.run("record", "-e", "cpu-clock:u", program)
+
+    stacks = stacks_of(prof.folded("--symbols", "runtime.wbBufFlush1"), "barriers")
+    flushed = matching(stacks, rf"{ANY}(?:runtime\.)?gcWriteBarrier;{ANY}")
+    assert_share(flushed, rf"(?!{CUT_MARK}){ANY}", 0.8)
+
+
 @x86_only
 @pytest.mark.root
 def test_the_kernels_deferred_chains_join_their_samples(prof, processes, workload):

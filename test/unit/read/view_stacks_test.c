@@ -201,7 +201,7 @@ TEST(view_stack_notes_advise_only_what_can_help)
 	check_note(WALK_IMAGE_MISSING, small, IMAGE_UNKNOWN, "that the recorder saw.\n");
 	check_note(WALK_NO_COPY, small, IMAGE_FILE, "or a page fault.\n");
 	check_note(WALK_TOO_DEEP, small, IMAGE_FILE, "the recorder keeps.\n");
-	check_note(WALK_UNPROVEN, small, IMAGE_FILE, "may lack callers there.\n");
+	check_note(WALK_UNPROVEN, small, IMAGE_FILE, "may have skipped a caller.\n");
 	check_note(WALK_NOT_TRIED, small, IMAGE_FILE, "their source gives none.\n");
 }
 

@@ -116,7 +116,7 @@ TEST(walk_goes_through_jit_code_and_back_to_rules)
 
 TEST(walk_gives_the_pointers_of_each_frame)
 {
-	const uint64_t stack[] = { JIT + 4, 99, AT(4), FRAMED + 4, 0, START + 4 };
+	uint64_t stack[] = { JIT + 4, 99, AT(4), FRAMED + 4, 0, START + 4 };
 	struct walk_input x86 = input_of(&unwind_x86_64, LEAF, AT(2), stack, sizeof(stack));
 	struct walk_input arm = input_of(&unwind_arm64, V8, AT(2), stack, sizeof(stack));
 	frame_list frames = { 0 };
@@ -126,6 +126,7 @@ TEST(walk_gives_the_pointers_of_each_frame)
 	CHECK(frames.items[1].sp == AT(1) && frames.items[1].fp == AT(2));
 	CHECK(frames.items[2].sp == AT(4) && frames.items[2].fp == AT(4));
 	frames.len = 0;
+	stack[0] = 99;
 	/* arm64's frame record does not say where its frame ends. */
 	CHECK_EQ(unwind_walk(&arm, &frames), WALK_COMPLETE);
 	CHECK(frames.items[1].sp == 0 && frames.items[1].fp == AT(4));
