@@ -120,6 +120,16 @@ def test_a_program_without_a_build_id(record, note, workload, tmp_path):
     assert note() == ""
 
 
+def test_a_stripped_program_without_a_build_id_has_no_debug_file(prof, record, workload):
+    def notes():
+        return [text for text in prof.report().notes if text.startswith("app ")]
+
+    record(workload("inlined", NO_ID, "-s"))
+    assert notes()[0].endswith("is stripped: record a build that keeps its symbols.")
+    record(workload("inlined", NO_ID))
+    assert not notes()
+
+
 def test_lines_that_had_no_room_are_not_asked_for_again(
         prof, processes, note, app, workload, tmp_path):
     def record_in_little_memory(*flags):

@@ -200,6 +200,23 @@ TEST(walk_takes_the_size_of_addresses_from_the_highest_code)
 	}
 }
 
+static enum framing framing_in(const char *path)
+{
+	struct mapped_file file = { .kind = IMAGE_FILE, .mapping.path = path };
+
+	return runtimes_framing(NULL, NULL, &file);
+}
+
+TEST(walk_knows_v8_by_the_name_of_its_file)
+{
+	CHECK_EQ(framing_in("/bin/node"), FRAMING_OWN);
+	CHECK_EQ(framing_in("/bin/nodejs"), FRAMING_OWN);
+	CHECK_EQ(framing_in("/bin/node-20"), FRAMING_OWN);
+	CHECK_EQ(framing_in("/lib/libnode.so.108"), FRAMING_OWN);
+	CHECK_EQ(framing_in("/bin/node_exporter"), FRAMING_UNKNOWN);
+	CHECK_EQ(framing_in("/bin/node-problem-detector"), FRAMING_UNKNOWN);
+}
+
 TEST(walk_doubts_a_frame_pointer_above_a_return_address)
 {
 	const uint64_t stack[] = { FRAMED + 1, 99, 0, START + 1 };
