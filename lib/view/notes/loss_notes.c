@@ -5,7 +5,6 @@
 #include <inttypes.h>
 
 #include "view/accounts.h"
-#include "view/notes/traits.h"
 #include "view/summary.h"
 
 /* How the events of a profile were sampled. Each is true if it holds for any of them. */
@@ -21,7 +20,7 @@ struct rates {
 
 static struct rates rates_of(const struct profile *profile)
 {
-	struct rates rates = { .has_probes = traits_of(profile).of_any & RUN_HAS_PROBES };
+	struct rates rates = { .has_probes = summary_traits(profile).of_any & RUN_HAS_PROBES };
 
 	for (row_id id = 1; id < profile_count(profile, TABLE_EVENT); id++) {
 		const struct event_row *event = profile_event(profile, id);
@@ -69,7 +68,7 @@ static void explain_lost_samples(const struct profile *profile, struct buffer *n
 	struct rates rates = rates_of(profile);
 	const char *fewer = rates.has_waits ? NULL : way_to_lower_rate(rates);
 
-	if (!fewer && !(traits_of(profile).of_all & RUN_HAS_ONE_PROCESS))
+	if (!fewer && !(summary_traits(profile).of_all & RUN_HAS_ONE_PROCESS))
 		fewer = "-p for one process";
 	buffer_put_text(note, "The recorder fell behind");
 	if (rates.has_waits)

@@ -3,7 +3,6 @@
 
 #include "base/number.h"
 #include "base/sort.h"
-#include "view/notes/traits.h"
 #include "view/summary.h"
 
 /* Its image is no row of the profile: it stands for all the rows of one file. */
