@@ -285,3 +285,8 @@ bool body_has_instruction(const struct body *body, uint64_t vaddr)
 	return contains(body, vaddr) &&
 	       (*marks_at(body, vaddr) & (MARK_PROVEN | MARK_COVERED)) == MARK_PROVEN;
 }
+
+bool body_jumps_to(const struct body *body, uint64_t vaddr)
+{
+	return contains(body, vaddr) && (*marks_at(body, vaddr) & MARK_JUMPED_TO);
+}

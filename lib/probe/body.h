@@ -34,3 +34,4 @@ void body_explore(struct body *body, uint64_t vaddr);
 void body_explore_rest(struct body *body);
 /* Whether a proven instruction starts there, and no other one covers the address. */
 bool body_has_instruction(const struct body *body, uint64_t vaddr);
+bool body_jumps_to(const struct body *body, uint64_t vaddr);

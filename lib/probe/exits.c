@@ -17,8 +17,6 @@ struct part {
 	struct body body;
 	bool is_own;  /* only calls of the probed function run it */
 	bool is_cold; /* it goes on in the frame of the function that jumps to it */
-	size_t ways_followed;
-	size_t outside_targets_seen;
 };
 
 struct search {
@@ -116,10 +114,11 @@ static bool runs_into_return(const struct search *search, uint64_t vaddr, struct
 }
 
 /* A return thunk only returns, and an epilogue that the compiler has outlined first takes down its
- * caller's frame. Many functions share them, so the jump to one stands for the return. */
+ * caller's frame. Many functions share them, so the jump to one stands for the return. An epilogue
+ * in one of the parts has a site of its own. */
 static bool is_bare_epilogue(const struct search *search, uint64_t vaddr, struct site_meaning *ret)
 {
-	return runs_into_return(search, vaddr, ret) &&
+	return !part_at(search, vaddr) && runs_into_return(search, vaddr, ret) &&
 	       (ret->sp_to_entry > 0 || code_decode(search->code, vaddr).kind == TRANSFER_RETURN);
 }
 
@@ -180,25 +179,31 @@ static void follow(struct search *search, const struct part *from, struct transf
 		body_explore(&part->body, to.vaddr);
 }
 
-/* Returns whether there was anything new. A jump that is not proven, such as that of a landing pad,
- * still tells of a cold part, whose epilogues can be proven on their own. */
-static bool follow_ways_out(struct search *search, struct part *part)
+/* A jump that is not proven, such as that of a landing pad, still tells of a cold part, whose
+ * epilogues can be proven on their own. */
+static void follow_ways_out(struct search *search, struct part *part)
 {
 	struct body *body = &part->body;
-	size_t before = part->ways_followed + part->outside_targets_seen;
 
 	body_explore_rest(body);
-	while (part->ways_followed < body->ways_out.len)
-		follow(search, part, body->ways_out.items[part->ways_followed++].transfer);
-	while (part->outside_targets_seen < body->outside_targets.len) {
-		uint64_t target = body->outside_targets.items[part->outside_targets_seen++];
-
-		if (!part_at(search, target))
-			add_cold_part(search, part, target);
+	for (size_t i = 0; i < body->ways_out.len; i++)
+		follow(search, part, body->ways_out.items[i].transfer);
+	vec_each(target, &body->outside_targets) {
+		if (!part_at(search, *target))
+			add_cold_part(search, part, *target);
 	}
-	return part->ways_followed + part->outside_targets_seen > before;
 }
 
+static size_t count_findings(const struct search *search)
+{
+	size_t count = search->parts.len;
+
+	vec_each(part, &search->parts)
+		count += (*part)->body.ways_out.len;
+	return count;
+}
+
+/* A new part can change where an earlier way out leads, so all are followed again. */
 static void gather_parts(struct search *search)
 {
 	vec_each(entry, search->entries) {
@@ -212,10 +217,10 @@ static void gather_parts(struct search *search)
 			body_explore(&part->body, *entry);
 		search->is_partial |= !part;
 	}
-	for (bool has_grown = true; has_grown;) {
-		has_grown = false;
+	for (size_t known = 0; known < count_findings(search);) {
+		known = count_findings(search);
 		for (size_t i = 0; i < search->parts.len; i++)
-			has_grown |= follow_ways_out(search, search->parts.items[i]);
+			follow_ways_out(search, search->parts.items[i]);
 	}
 }
 
@@ -248,13 +253,15 @@ static void mark_return(struct search *search, const struct part *part, uint64_t
 static void place_return(struct search *search, const struct part *part, const struct way_out *way,
                          struct site_meaning meaning)
 {
-	if (can_probe(search, part, way->vaddr))
+	if (can_probe(search, part, way->vaddr)) {
 		mark_return(search, part, way->vaddr, meaning);
-	else if (can_probe(search, part, way->previous_vaddr) &&
-	         runs_into_return(search, way->previous_vaddr, &meaning))
+	} else if (can_probe(search, part, way->previous_vaddr) &&
+	           runs_into_return(search, way->previous_vaddr, &meaning)) {
 		mark_return(search, part, way->previous_vaddr, meaning);
-	else
+		search->is_partial |= body_jumps_to(&part->body, way->vaddr);
+	} else {
 		search->is_partial = true;
+	}
 }
 
 /* A probe on a conditional jump fires whether or not it is taken, so the instruction after it gets

@@ -125,8 +125,11 @@ def test_a_marker_shows_its_arguments_by_size_and_sign(out, prof, build):
 
 @pytest.mark.parametrize("program", ["exits", "signed"])
 def test_every_kind_of_exit_is_timed(timed, program):
+    result = json.loads(timed.text(f"{program}.json"))
+
     assert timed.text(f"{program}.alone") in timed.text(f"{program}.said")
-    assert exits.outcomes(json.loads(timed.text(f"{program}.json"))) == exits.EXPECTED_OF_100
+    assert exits.outcomes(result) == exits.EXPECTED_OF_100
+    assert result["recording"]["unpaired_returns"] == 0
 
 
 def test_a_hardened_return_shows_its_result(timed, prof):

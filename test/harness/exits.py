@@ -27,6 +27,7 @@ EXPECTED_OF_100 = {
     "exit_by_branch": {"timed": 100},
     "exit_by_switch": {"timed": 100},
     "exit_in_cold_part": {"timed": 100},
+    "exit_after_detour": {"timed": 100},
     "exit_after_data": {"timed": 100},
 }
 

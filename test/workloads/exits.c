@@ -79,6 +79,8 @@ NAMED long exit_by_pointer(long number)
 
 /* Returns 0 for an even number, by a conditional tail call for an odd one. */
 long exit_by_branch(long number);
+/* Odd numbers go through a cold part, which jumps back to the epilogue. */
+long exit_after_detour(long number);
 /* Returns the bytes in its own code, which look like returns. */
 long exit_after_data(long number);
 /* Odd numbers take a switch whose table lies among its instructions. */
@@ -89,6 +91,12 @@ __asm__(".text\n"
         ".type exit_by_branch, @function\n"
         "exit_by_branch: test $1, %dil; jnz elsewhere; xor %eax, %eax; rep ret\n"
         ".size exit_by_branch, . - exit_by_branch\n"
+        ".type exit_after_detour, @function\n"
+        "exit_after_detour: push %rbx; mov %edi, %eax; test $1, %al; jnz 2f; 1: pop %rbx; ret\n"
+        ".size exit_after_detour, . - exit_after_detour\n"
+        ".type exit_after_detour.cold, @function\n"
+        "exit_after_detour.cold: 2: inc %eax; jmp 1b\n"
+        ".size exit_after_detour.cold, . - exit_after_detour.cold\n"
         ".type exit_after_data, @function\n"
         "exit_after_data: mov 1f(%rip), %eax; jmp 2f\n"
         "1: .byte 0xc3, 0xc3, 0xc3, 0xb8\n"
@@ -109,6 +117,12 @@ __asm__(".text\n"
         ".type exit_by_branch, @function\n"
         "exit_by_branch: tbnz x0, 0, elsewhere; mov x0, 0; ret\n"
         ".size exit_by_branch, . - exit_by_branch\n"
+        ".type exit_after_detour, @function\n"
+        "exit_after_detour: sub sp, sp, 16; tbnz x0, 0, 2f; 1: add sp, sp, 16; ret\n"
+        ".size exit_after_detour, . - exit_after_detour\n"
+        ".type exit_after_detour.cold, @function\n"
+        "exit_after_detour.cold: 2: add x0, x0, 1; b 1b\n"
+        ".size exit_after_detour.cold, . - exit_after_detour.cold\n"
         ".type exit_after_data, @function\n"
         "exit_after_data: nop; ldr w0, 1f; b 2f\n"
         "1: .word 0xd65f03c0\n"
@@ -135,9 +149,9 @@ NAMED static long attempt(long (*function)(long), long number)
 int main(int argc, char **argv)
 {
 	static long (*const functions[])(
-		long) = { exit_by_tail_calls, shared,          exit_by_branch, elsewhere,
-		          exit_in_cold_part,  exit_by_pointer, exit_by_switch, exit_after_data,
-		          table_in_code };
+		long) = { exit_by_tail_calls, shared,           exit_by_branch, elsewhere,
+		          exit_in_cold_part,  exit_by_pointer,  exit_by_switch, exit_after_data,
+		          table_in_code,      exit_after_detour };
 	static volatile unsigned long sum;
 	static volatile long count;
 	static volatile long number;
