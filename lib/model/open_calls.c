@@ -27,13 +27,20 @@ struct open_call {
 	bool has_unseen_exits;
 };
 
+/* What the hits of one function have shown of a goroutine. */
+struct goroutine {
+	uint64_t panic_time;
+	bool is_in_call; /* it has neither returned nor panicked since its last entry */
+	bool has_recursed;
+};
+
 struct call_place {
 	VEC(struct open_call) open; /* the oldest first */
 	uint32_t function;
 	bool is_reused;
-	uint32_t cpu;           /* of the last entry or return */
-	uint32_t returned_mark; /* the stack mark of that hit, if it was a return */
-	uint64_t panic_time;    /* in the place that stands for a whole goroutine */
+	uint32_t cpu;               /* of the last entry or return */
+	uint32_t returned_mark;     /* the stack mark of that hit, if it was a return */
+	struct goroutine goroutine; /* in the place that stands for a whole one */
 };
 
 struct place_key {
@@ -63,11 +70,21 @@ static struct call_place *place_of(struct open_calls *calls, const struct call_h
 	return place_of_key(calls, key);
 }
 
-/* No stack mark is 0. */
-static struct call_place *goroutine_of(struct open_calls *calls, const struct call_hit *hit)
+static struct goroutine follow_goroutine(struct open_calls *calls, const struct call_hit *hit)
 {
-	return place_of_key(
-		calls, (struct place_key){ hit->process, hit->function, 0, hit->marks.caller });
+	/* No stack mark is 0. */
+	struct place_key key = { hit->process, hit->function, 0, hit->marks.caller };
+	struct goroutine *goroutine = &place_of_key(calls, key)->goroutine;
+
+	if (hit->marks.roles & SITE_PANIC)
+		goroutine->panic_time = hit->time;
+	if (hit->marks.roles & SITE_ENTRY) {
+		goroutine->has_recursed |= goroutine->is_in_call;
+		goroutine->is_in_call = true;
+	}
+	if (hit->marks.roles & (SITE_PANIC | SITE_RESTART | ANY_RETURN))
+		goroutine->is_in_call = false;
+	return *goroutine;
 }
 
 static enum call_end end_without_return(const struct open_call *call, bool is_over)
@@ -208,8 +225,16 @@ static bool is_repeated_return(const struct call_place *place, const struct call
 	return (hit->marks.roles & SITE_IN_GOROUTINE) && place->returned_mark == hit->marks.stack;
 }
 
+/* After a panic and a move of the stack, the return can be that of an outer call at the place. */
+static bool may_be_outer_return(const struct open_call *call, const struct call_hit *hit,
+                                const struct goroutine *goroutine)
+{
+	return goroutine->has_recursed && call->time < goroutine->panic_time && !call->is_first &&
+	       call->stack_mark != hit->marks.stack;
+}
+
 static size_t leave(struct open_calls *calls, struct call_place *place, const struct call_hit *hit,
-                    uint64_t panic_time)
+                    const struct goroutine *goroutine)
 {
 	struct open_call *call = find_call(place, hit);
 
@@ -225,7 +250,7 @@ static size_t leave(struct open_calls *calls, struct call_place *place, const st
 		return 0;
 	place->cpu = hit->cpu;
 	place->returned_mark = hit->marks.stack;
-	if (call->time >= panic_time || call->is_first || call->stack_mark == hit->marks.stack)
+	if (!may_be_outer_return(call, hit, goroutine))
 		return end_call(calls, place, call, CALL_RETURNED, hit->time);
 	while (place->open.len)
 		end_call(calls, place, latest_call(place), CALL_AMBIGUOUS, 0);
@@ -243,12 +268,10 @@ void open_calls_init(struct open_calls *calls,
 /* One instruction can have several roles, as when a function only returns. */
 size_t open_calls_add(struct open_calls *calls, const struct call_hit *hit)
 {
-	uint64_t panic_time = 0;
+	struct goroutine goroutine = { 0 };
 
-	if (hit->marks.roles & SITE_PANIC)
-		goroutine_of(calls, hit)->panic_time = hit->time;
 	if (hit->marks.roles & SITE_IN_GOROUTINE)
-		panic_time = goroutine_of(calls, hit)->panic_time;
+		goroutine = follow_goroutine(calls, hit);
 
 	struct call_place *place = place_of(calls, hit);
 	struct open_call *staying =
@@ -257,10 +280,10 @@ size_t open_calls_add(struct open_calls *calls, const struct call_hit *hit)
 	if (staying)
 		staying->jump = 0;
 	if (hit->marks.roles & SITE_ENTRY)
-		enter(calls, place, hit, panic_time);
+		enter(calls, place, hit, goroutine.panic_time);
 	if (hit->marks.roles & SITE_ARRIVAL)
 		arrive(calls, place, hit);
-	return hit->marks.roles & (ANY_JUMP | ANY_RETURN) ? leave(calls, place, hit, panic_time)
+	return hit->marks.roles & (ANY_JUMP | ANY_RETURN) ? leave(calls, place, hit, &goroutine)
 	                                                  : 0;
 }
 

@@ -118,6 +118,8 @@ TEST(latency_follows_a_goroutine_whose_stack_moves)
 	check_pairing(SITE_IN_GOROUTINE, "E1 E2 E3 R13 R12 R11", "10 30 50 ");
 	check_pairing(SITE_IN_GOROUTINE, "E1 P5 R11", "20 ");
 	check_pairing(SITE_IN_GOROUTINE, "E1 P5 E11 R21", "10 u");
+	check_pairing(SITE_IN_GOROUTINE, "E1 G1 E3 P5 E11 P15 R21", "20 u");
+	check_pairing(SITE_IN_GOROUTINE, "E1 E2 P5 E3 P5 R11", "uaor");
 	check_pairing(SITE_IN_GOROUTINE, "E1 E2 E3 P5 R11", "aaor");
 }
 
