@@ -94,6 +94,11 @@ static void open_finish(struct job *job, bool stalled)
 	}
 	vec_each(request, &open->requests)
 		start_uprobe(uprobes, set, request);
+
+	uint64_t now = monotonic_ns();
+
+	vec_each(uprobe, &set->uprobes)
+		(*uprobe)->added_at = now;
 	if (set->since_ns) {
 		uprobes->late_sets++;
 		uprobes->longest_delay_ns = max_u64(uprobes->longest_delay_ns,
@@ -180,6 +185,8 @@ size_t uprobes_needed(const struct uprobes *uprobes, const bool *fits)
 
 void uprobes_remove(struct uprobes *uprobes, struct uprobe_set *set)
 {
+	uint64_t now = monotonic_ns();
+
 	set->is_removed = true;
 	if (set->is_opening)
 		return;
@@ -187,7 +194,7 @@ void uprobes_remove(struct uprobes *uprobes, struct uprobe_set *set)
 		struct uprobe *uprobe = *entry;
 
 		ioctl(uprobe->fd, PERF_EVENT_IOC_DISABLE, 0);
-		uprobe->removed_at = monotonic_ns();
+		uprobe->removed_at = now;
 		uprobes->fired += event_read(uprobe->fd).count;
 		machine_close(uprobes->machine, take_fd(&uprobe->fd), 0, 0);
 		vec_push(&uprobes->removed, uprobe);
@@ -196,12 +203,19 @@ void uprobes_remove(struct uprobes *uprobes, struct uprobe_set *set)
 	free(set);
 }
 
+static bool was_in_place(const struct uprobe *uprobe, uint64_t time)
+{
+	return time >= uprobe->added_at && (!uprobe->removed_at || time < uprobe->removed_at);
+}
+
+/* A set is switched on and off one uprobe at a time. Meanwhile it would report entries without
+ * their returns, or the reverse. */
 const struct uprobe *uprobes_receive(struct uprobes *uprobes, const struct event *sample)
 {
 	const struct uprobe *uprobe = map_get(&uprobes->by_id, sample->id);
 
 	uprobes->delivered += uprobe != NULL;
-	return uprobe;
+	return uprobe && was_in_place(uprobe, sample->time) ? uprobe : NULL;
 }
 
 /* Of the teams that report a place to a thread, the first counts until it is removed. Not so for
@@ -216,7 +230,7 @@ bool uprobes_is_double(struct uprobes *uprobes, const struct uprobe *uprobe,
 
 	if (owner && owner->team == uprobe->team)
 		return false;
-	if (owner && (!owner->removed_at || hit->time < owner->removed_at))
+	if (owner && was_in_place(owner, hit->time))
 		return true;
 	if (uprobes->claims.len >= MAX_CLAIMS)
 		map_deinit(&uprobes->claims);

@@ -14,7 +14,8 @@ struct uprobe {
 	uint64_t team;   /* shared with its twins on the other CPUs */
 	size_t event_at; /* in the sampler's events */
 	const struct probe_site *site;
-	uint64_t removed_at; /* on the events' clock; 0 while it is in place */
+	uint64_t added_at;   /* on the events' clock, when its whole set was in place */
+	uint64_t removed_at; /* when the first of its set was to go; 0 until then */
 };
 
 /* The uprobes of one scope on one file. */
@@ -47,7 +48,8 @@ struct uprobe_set *uprobes_add(struct uprobes *uprobes, int file, const bool *fi
 /* How many descriptors that takes for one thread. */
 size_t uprobes_needed(const struct uprobes *uprobes, const bool *fits);
 void uprobes_remove(struct uprobes *uprobes, struct uprobe_set *set);
-/* The uprobe that a sample came from, or NULL if it is no hit. Call it once for each sample. */
+/* The uprobe that a sample came from, or NULL if it is no hit of a whole set. Call it once for each
+ * sample. */
 const struct uprobe *uprobes_receive(struct uprobes *uprobes, const struct event *sample);
 /* Whether another uprobe reports the same hit. Files that look different can be one to the kernel.
  * `program` tells apart the programs that have had this tid. */
