@@ -65,6 +65,7 @@ void symtab_add(struct symtab_builder *builder, struct symbol_candidate candidat
 		entry.rank = (uint8_t)candidate.rank;
 		entry.is_open_ended = candidate.is_open_ended;
 		entry.is_resolver = candidate.is_resolver;
+		entry.is_label = candidate.is_label;
 	}
 	vec_push(&builder->entries, entry);
 }

@@ -39,6 +39,7 @@ struct symbol_candidate {
 	enum symbol_rank rank;
 	bool is_open_ended; /* it stops at the next candidate, and `size` is only a limit */
 	bool is_resolver;   /* of an indirect function */
+	bool is_label;      /* it has no type, so it can name data among the code */
 };
 
 struct symtab_entry {
@@ -46,6 +47,7 @@ struct symtab_entry {
 	uint8_t rank;
 	bool is_open_ended;
 	bool is_resolver;
+	bool is_label;
 };
 
 struct wanted_address {

@@ -45,6 +45,7 @@ static void add_symbol(struct symtab_builder *builder, const struct elf *elf,
 		.size = symbol->size,
 		.rank = rank_of(symbol),
 		.is_resolver = symbol->type == STT_GNU_IFUNC,
+		.is_label = !is_function,
 	};
 
 	if (!symbol->section || (!is_function && !left) || is_annotation(symbol))
