@@ -65,7 +65,7 @@ static bool matches(const struct request *request, const struct function *functi
 		return false;
 	if (!request->is_glob && strcmp(request->name, function->name) == 0)
 		return true;
-	if (is_fragment(function))
+	if (is_fragment(function) || (request->is_glob && function->is_label))
 		return false;
 	return request->is_glob ? fnmatch(request->name, function->readable, 0) == 0
 	                        : strcmp(request->name, function->readable) == 0;

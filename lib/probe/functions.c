@@ -77,7 +77,8 @@ static int add_symbols(struct functions *functions, struct symtab_builder *build
 		const char *name = (const char *)builder->names.bytes + entry->symbol.name_at;
 		struct function function = { .vaddr = entry->symbol.start,
 			                     .size = entry->is_open_ended ? 0 : entry->symbol.size,
-			                     .is_ifunc = entry->is_resolver };
+			                     .is_ifunc = entry->is_resolver,
+			                     .is_label = entry->is_label };
 
 		if (name[0] && !strstr(name, "@plt"))
 			add_function(functions, function, name);

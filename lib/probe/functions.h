@@ -14,6 +14,7 @@ struct function {
 	uint64_t size;
 	bool is_old_version; /* not the one that new programs link to */
 	bool is_ifunc;
+	bool is_label;     /* of hand-written code, without a type: it can name data */
 	bool is_best_name; /* the one that reports show */
 };
 

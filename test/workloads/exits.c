@@ -136,6 +136,11 @@ __asm__(".text\n"
         ".size table_in_code, . - table_in_code\n");
 #endif
 
+/* Data among the code, under a name that globs match. */
+extern const unsigned exit_label;
+__asm__(".text\n.balign 4\n.globl exit_label\n.hidden exit_label\n"
+        "exit_label: .long 0x91000050\n");
+
 /* All calls come from one place, with the same stack pointer and registers. */
 NAMED static long attempt(long (*function)(long), long number)
 {
@@ -167,6 +172,6 @@ int main(int argc, char **argv)
 			sum = sum * 31 + result;
 		}
 	}
-	fprintf(stderr, "sum %lu\n", sum);
+	fprintf(stderr, "sum %lu\n", sum + exit_label);
 	return 0;
 }
