@@ -127,9 +127,11 @@ TEST(limit_symbols)
 
 	vec_reserve(&builder.entries, 1 << 23);
 	builder.entries.len = (1 << 23) - 1; /* never read */
-	symtab_add(&builder, (struct symbol_candidate){ 1, 1, 0, 0, 0 }, cur_of_text("last"));
+	symtab_add(&builder, (struct symbol_candidate){ .start = 1, .size = 1 },
+	           cur_of_text("last"));
 	CHECK(!builder.has_overflowed);
-	symtab_add(&builder, (struct symbol_candidate){ 2, 1, 0, 0, 0 }, cur_of_text("more"));
+	symtab_add(&builder, (struct symbol_candidate){ .start = 2, .size = 1 },
+	           cur_of_text("more"));
 	CHECK_EQ(symtab_finish(&builder, &table, &err), -1);
 	CHECK(strstr(err.text, "more than 8388608 symbols"));
 	CHECK(!symtab_find(&table, 1));
