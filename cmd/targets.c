@@ -151,18 +151,22 @@ static bool has_trampolines(const probe_list *probes)
 }
 
 /* Of a glob, the others are still probed. */
-static int drop_harmful_probes(probe_list *probes, struct error *err)
+static int drop_harmful_probes(struct plan *plan, struct error *err)
 {
+	probe_list *probes = &plan->probes;
+
 	for (size_t at = 0; at < probes->len;) {
 		if (!probe_may_be_misread(&probes->items[at])) {
 			at++;
 			continue;
 		}
 		err_set(err, 0,
-		        "%s is not probed: it is on a vector instruction that many kernels skip, "
-		        "which corrupts the program; probe a later one with FUNC+OFF, or add "
-		        "--force",
-		        probes->items[at].name);
+		        "%s is not probed: many kernels run the instruction there wrongly, which "
+		        "corrupts the program; %s, or add --force",
+		        probes->items[at].name,
+		        plan->probing.times_calls || probes->items[at].kind == PROBE_RETURN
+		                ? "probe its caller"
+		                : "probe a later one with FUNC+OFF");
 		probe_deinit(&probes->items[at]);
 		vec_splice(probes, at, 1, 0);
 		if (!probes->len)
@@ -174,7 +178,7 @@ static int drop_harmful_probes(probe_list *probes, struct error *err)
 
 int plan_use_probes(struct plan *plan, struct error *err)
 {
-	if (!plan->probing.is_forced && drop_harmful_probes(&plan->probes, err) < 0)
+	if (!plan->probing.is_forced && drop_harmful_probes(plan, err) < 0)
 		return -1;
 	vec_each(probe, &plan->probes) {
 		struct event_spec spec = { .name = probe->name,

@@ -81,9 +81,12 @@ static bool x86_has_refused_prefix(struct cursor code)
 }
 
 /* The kernel looks at a vector instruction's opcode as if it had no prefix. These are the opcodes
- * of jumps, calls, returns, nop and popf, which it emulates or mends afterwards. */
+ * of jumps, calls, returns, nop and popf, which it emulates or mends afterwards. It also takes
+ * xchg %rax, %r8 for a nop. */
 static bool x86_is_misread(const struct x86_encoding *op)
 {
+	if (op->map == 0)
+		return op->opcode == 0x90 && (op->rex & REX_B);
 	return op->is_vector &&
 	       ((op->opcode & 0xf0) == 0x70 ||
 	        is_among(op->opcode, "\x90\x9a\x9d\xc2\xc3\xca\xcb\xe8\xe9\xea\xeb\xff"));
@@ -169,8 +172,8 @@ static struct transfer x86_decode(struct cursor code, uint64_t vaddr)
 		x86_describe_plain(code, &op, vaddr, &transfer);
 	transfer.may_set_result = op.map != 0 || op.opcode <= 0x58 || op.opcode > 0x5f; /* pop */
 	transfer.may_set_preserved = true;
-	transfer.is_steppable = x86_is_steppable(code, &op, &transfer);
 	transfer.is_misread = x86_is_misread(&op);
+	transfer.is_steppable = !transfer.is_misread && x86_is_steppable(code, &op, &transfer);
 	return transfer;
 }
 
@@ -218,6 +221,8 @@ static struct transfer arm64_decode(struct cursor code, uint64_t vaddr)
 	transfer.may_set_result = written & 1;
 	transfer.may_set_preserved = written & ARM64_X19_TO_X28;
 	transfer.is_steppable = arm64_is_steppable(word, &transfer);
+	/* Before 6.12 the kernel does such a load itself, as if from its own memory, and faults. */
+	transfer.is_misread = arm64_is_literal_load(word);
 	return transfer;
 }
 

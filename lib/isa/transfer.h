@@ -33,7 +33,7 @@ struct transfer {
 	bool may_set_preserved; /* the same for those that a function preserves, but for x29 */
 	bool is_padding;
 	bool is_steppable; /* every kernel runs it correctly from behind a breakpoint */
-	bool is_misread;   /* a kernel may take it for a jump, and corrupt the program */
+	bool is_misread;   /* some kernels accept a breakpoint on it, and then run it wrongly */
 };
 
 /* `machine` is EM_X86_64 or EM_AARCH64. The length is never 0. */

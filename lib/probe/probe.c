@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "isa/transfer.h"
 #include "symbol/debug_files.h"
+#include "unwind/arch.h"
 
 bool probe_site_read_code(struct probe_site *site, int fd, uint64_t file_size)
 {
@@ -55,14 +56,13 @@ bool probe_fits_file(const struct probe *probe, int fd)
 
 bool probe_may_be_misread(const struct probe *probe)
 {
-#ifdef __x86_64__
+	uint16_t machine = UNWIND_NATIVE->pc == ARM64_PC ? EM_AARCH64 : EM_X86_64;
+
 	vec_each(site, &probe->sites) {
-		if (transfer_decode(EM_X86_64, cur_make(site->code, sizeof(site->code)), 0)
+		if (transfer_decode(machine, cur_make(site->code, sizeof(site->code)), 0)
 		            .is_misread)
 			return true;
 	}
-#endif
-	(void)probe;
 	return false;
 }
 

@@ -47,7 +47,7 @@ typedef VEC(struct probe) probe_list;
 /* Whether the file is a copy of the probe's build. A build-id can be forged, so the code at every
  * site is compared too. It reads the file, so for a container's it belongs on a worker. */
 bool probe_fits_file(const struct probe *probe, int fd);
-/* Whether a site is on a vector instruction that many kernels take for a jump, and skip. */
+/* Whether a site is on an instruction that many kernels run wrongly from behind a breakpoint. */
 bool probe_may_be_misread(const struct probe *probe);
 /* Whether it has a site on the entries of the calls whose returns it sees. */
 bool probe_follows_calls(const struct probe *probe);

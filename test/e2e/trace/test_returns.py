@@ -154,7 +154,8 @@ def test_an_instruction_that_kernels_misread_is_not_probed(prof, program):
     def record(function):
         return ["-e", f"uprobe:{program}:{function}", "--call-graph=none", program, 1]
 
-    assert "vector instruction" in prof.error(*record("table_store"))
+    assert "FUNC+OFF" in prof.error(*record("table_store"))
+    assert "its caller" in prof.error("latency", "-x", program, "table_store", program, 1)
     assert "table_store is not probed" in prof.run(*record("table_*")).stderr
     assert prof.report(sort="event").counts("event") == {"probe_exits:table_in_code": 1}
     assert "not probed" not in prof.run(*record("table_store+4")).stderr
