@@ -343,6 +343,7 @@ enum site_role {
 	SITE_BEFORE_RESTORE = 1 << 13,   /* the preserved registers are not the caller's */
 	SITE_BEFORE_RESULT = 1 << 14,    /* the result may not be in its register yet */
 	SITE_UNSELECTED = 1 << 15,       /* hit by a thread, or on a CPU, that was not asked for */
+	SITE_IN_LATE_THREAD = 1 << 16,   /* hit by a thread that ran for a while without probes */
 };
 
 struct sample {
