@@ -38,6 +38,7 @@ struct call_place {
 	VEC(struct open_call) open; /* the oldest first */
 	uint32_t function;
 	bool is_reused;
+	uint64_t entry_time;        /* the last */
 	uint32_t cpu;               /* of the last entry or return */
 	uint32_t returned_mark;     /* the stack mark of that hit, if it was a return */
 	struct goroutine goroutine; /* in the place that stands for a whole one */
@@ -183,6 +184,7 @@ static void enter(struct open_calls *calls, struct call_place *place, const stru
 		                  .has_unseen_exits = hit->marks.roles & SITE_HAS_UNSEEN_EXITS };
 
 	place->cpu = hit->cpu;
+	place->entry_time = hit->time;
 	place->returned_mark = 0;
 	if (earlier && earlier->jump == SITE_RESTART) {
 		earlier->jump = 0;
@@ -250,6 +252,11 @@ static size_t leave(struct open_calls *calls, struct call_place *place, const st
 		return 0;
 	place->cpu = hit->cpu;
 	place->returned_mark = hit->marks.stack;
+	/* A new thread gets the stack of an old one, whose last call may have been unwound. */
+	if (call->time < hit->blind_time) {
+		end_call(calls, place, call, CALL_AMBIGUOUS, 0);
+		return 0;
+	}
 	if (!may_be_outer_return(call, hit, goroutine))
 		return end_call(calls, place, call, CALL_RETURNED, hit->time);
 	while (place->open.len)
@@ -291,8 +298,9 @@ uint32_t open_calls_reused_place(struct open_calls *calls, const struct call_hit
 {
 	const struct call_place *place = place_of(calls, hit);
 
-	return place->is_reused && place->cpu == hit->cpu ? (uint32_t)(place - calls->places.items)
-	                                                  : 0;
+	if (!place->is_reused || place->cpu != hit->cpu || place->entry_time < hit->blind_time)
+		return 0;
+	return (uint32_t)(place - calls->places.items);
 }
 
 void open_calls_deinit(struct open_calls *calls)

@@ -34,6 +34,7 @@ struct call_marks {
 
 struct call_hit {
 	uint64_t time;
+	uint64_t blind_time; /* until then, entries in its thread may have been missed; or 0 */
 	uint64_t process;
 	uint32_t function;
 	uint32_t cpu;
@@ -67,7 +68,7 @@ void open_calls_init(struct open_calls *calls,
 size_t open_calls_add(struct open_calls *calls, const struct call_hit *hit);
 /* The place of a hit, if a call there has been taken for unwound because the next one looked the
  * same; else 0. A return there without an entry shows that this was wrong, unless its
- * thread has just changed CPUs, and then this gives 0 too. */
+ * thread has just changed CPUs or got its probes, and then this gives 0 too. */
 uint32_t open_calls_reused_place(struct open_calls *calls, const struct call_hit *hit);
 /* Ends the calls that are still open. */
 void open_calls_deinit(struct open_calls *calls);

@@ -322,6 +322,8 @@ static void mark_hit(const struct probe_source *probes, const struct probe *prob
 
 	if (!is_of_target(probes, event) || !sampler_uses_cpu(probes->sampler, (int)event->cpu))
 		marks.roles |= SITE_UNSELECTED;
+	if (uprobe->is_in_late_thread)
+		marks.roles |= SITE_IN_LATE_THREAD;
 	event->sample.site_roles = marks.roles;
 	event->sample.stack_mark = marks.stack;
 	event->sample.caller_mark = marks.caller;

@@ -140,6 +140,7 @@ static void request_site(struct open_job *open, struct uprobe uprobe, uint32_t t
 		.uprobe = uprobe,
 	};
 
+	request.uprobe.is_in_late_thread = tid != ALL_THREADS && open->set->since_ns;
 	if (!sampler->cgroup_dirs.len)
 		request_on_each_cpu(open, request);
 	vec_each(dir, &sampler->cgroup_dirs) {

@@ -14,8 +14,9 @@ struct uprobe {
 	uint64_t team;   /* shared with its twins on the other CPUs */
 	size_t event_at; /* in the sampler's events */
 	const struct probe_site *site;
-	uint64_t added_at;   /* on the events' clock, when its whole set was in place */
-	uint64_t removed_at; /* when the first of its set was to go; 0 until then */
+	uint64_t added_at;      /* on the events' clock, when its whole set was in place */
+	uint64_t removed_at;    /* when the first of its set was to go; 0 until then */
+	bool is_in_late_thread; /* it is for one thread, whose first hits it has missed */
 };
 
 /* The uprobes of one scope on one file. */

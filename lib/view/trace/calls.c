@@ -28,6 +28,7 @@ struct pairing {
 	const struct profile *profile;
 	struct calls *calls;
 	row_id *labels;
+	uint64_t *first_hit_times; /* for each task, if it got its probes late */
 	struct open_calls open;
 	struct row_set groups;
 	VEC(struct timed_call) timed;
@@ -98,6 +99,15 @@ static void take_unpaired_return(struct pairing *pairing, const struct call_hit 
 		map_put(&pairing->shared_places, place, pairing);
 }
 
+static uint64_t blind_time_of(const struct pairing *pairing, const struct sample *sample)
+{
+	uint64_t *time = &pairing->first_hit_times[sample->task];
+
+	if (!*time && (sample->site_roles & SITE_IN_LATE_THREAD))
+		*time = sample->time;
+	return *time;
+}
+
 static bool take_hit(const struct sample *sample, void *context)
 {
 	struct pairing *pairing = context;
@@ -105,6 +115,7 @@ static bool take_hit(const struct sample *sample, void *context)
 	uint64_t host = profile_container(pairing->profile, task->container)->host;
 	struct call_hit hit = {
 		.time = sample->time,
+		.blind_time = blind_time_of(pairing, sample),
 		.process = host << 32 | task->pid,
 		.function = profile_event(pairing->profile, sample->event)->name,
 		.cpu = sample->cpu,
@@ -140,6 +151,7 @@ static void pair_hits(struct calls *calls, const struct profile *profile, bool h
 		                   .heeds_losses = heeds_losses };
 
 	*calls = (struct calls){ 0 };
+	pairing.first_hit_times = xcalloc(profile_count(profile, TABLE_TASK), sizeof(uint64_t));
 	row_set_init(&pairing.groups, sizeof(struct group_key));
 	for (row_id span = 1; span < profile_count(profile, TABLE_SPAN); span++) {
 		if (profile_span(profile, span)->lost_samples)
@@ -153,6 +165,7 @@ static void pair_hits(struct calls *calls, const struct profile *profile, bool h
 	vec_free(&pairing.losses);
 	map_deinit(&pairing.shared_places);
 	row_set_deinit(&pairing.groups);
+	free(pairing.first_hit_times);
 	free(pairing.labels);
 }
 

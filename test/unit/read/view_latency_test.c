@@ -31,7 +31,7 @@ static void start_scene(struct scene *scene)
 }
 
 /* A word such as "E2" or "R2.7" is a role, the depth of the stack in steps of 1024 bytes, and the
- * caller's mark. A minus before it makes it unselected. */
+ * caller's mark. A minus before it makes it unselected, and a plus that of a late thread. */
 static struct call_marks parse_hit(struct cursor word, uint32_t common_roles)
 {
 	static const char letters[] = "ERSTAJXGNP"; /* in the order of enum site_role */
@@ -39,6 +39,8 @@ static struct call_marks parse_hit(struct cursor word, uint32_t common_roles)
 
 	if (cur_accept(&word, "-"))
 		marks.roles |= SITE_UNSELECTED;
+	if (cur_accept(&word, "+"))
+		marks.roles |= SITE_IN_LATE_THREAD;
 	marks.roles |= 1U << (strchr(letters, cur_u8(&word)) - letters);
 	marks.stack = 1025 - 1024 * (uint32_t)cur_number(&word, 10);
 	if (cur_accept(&word, "."))
@@ -127,6 +129,13 @@ TEST(latency_survives_a_hit_that_the_kernel_repeats)
 {
 	check_pairing(SITE_IN_GOROUTINE, "E1 E3 E3 R3 R1", "10 40 u");
 	check_pairing(SITE_IN_GOROUTINE, "E1 E3 R3 R3 R1", "10 40 r");
+}
+
+TEST(latency_takes_no_old_entry_for_one_that_a_new_thread_missed)
+{
+	check_pairing(0, "E1 +R1 +E1 +R1", "10 ar");
+	check_pairing(0, "E1 E1 R1 +R1", "10 ur");
+	check_pairing(0, "+E1 +E1 +R1 +R1", "uar");
 }
 
 TEST(latency_counts_the_calls_that_begin_in_the_selection)
