@@ -175,6 +175,11 @@ static int place(const struct placing *placing, struct probe *probe, struct erro
 		vec_push(&entries, vaddr_of_off(&placing->program->elf, site->off));
 	if (!entries.len)
 		return 0;
+	if (placing->context->times_calls && !placing->program->elf.is_64)
+		return err_set(err, 0,
+		               "%s is 32-bit code, whose calls cannot be timed; count them with "
+		               "prof record -e uprobe:FILE:FUNC",
+		               probe->name);
 	if (placing->context->is_forced)
 		return place_trampolines(placing, &entries, probe, err);
 	return place_on_exits(placing, &entries, probe, err);

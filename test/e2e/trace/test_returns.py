@@ -162,6 +162,16 @@ def test_an_instruction_that_kernels_misread_is_not_probed(prof, program):
     assert "not probed" not in prof.run("--force", *record("table_store")).stderr
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+def test_32_bit_code_is_offered_only_what_works(prof, tmp_path):
+    source, small = tmp_path / "small.c", tmp_path / "small"
+    source.write_text("void leaf(void) {} void _start(void) { leaf(); }")
+    output_of("gcc", "-m32", "-nostdlib", "-static", own_build(), "-o", small, source)
+
+    assert "--force" in prof.error("probe", "-x", small, "leaf%return")
+    assert "cannot be timed" in prof.error("latency", "--force", "-x", small, "leaf", "true")
+
+
 def test_sites_agree_with_objdump():
     library = Path(output_of("gcc", "-print-file-name=libstdc++.so.6").strip()).resolve()
 
