@@ -18,12 +18,12 @@ static uint64_t value_of(const struct registers *registers, unsigned number)
 	return value;
 }
 
-static uint32_t caller_mark(const struct unwind_arch *arch, uint32_t roles,
+static uint32_t caller_mark(const struct unwind_arch *arch, uint32_t roles, uint64_t entry_sp,
                             const struct registers *registers)
 {
 	bool is_arm64 = arch->pc == ARM64_PC;
 	uint64_t preserved = is_arm64 ? ARM64_PRESERVED : X86_64_PRESERVED;
-	uint64_t hash = value_of(registers, arch->sp);
+	uint64_t hash = entry_sp;
 
 	if (roles & SITE_IN_GOROUTINE)
 		return (uint32_t)(value_of(registers,
@@ -65,9 +65,10 @@ struct call_marks call_marks_of(const struct unwind_arch *arch, const struct pro
 
 	if (!registers || !register_get(registers, arch->sp, &sp))
 		return marks;
+	sp += site->meaning.sp_to_entry;
 	/* A stack pointer is even, so this bit loses nothing and keeps the mark from being 0. */
-	marks.stack = (uint32_t)(sp + site->meaning.sp_to_entry) | 1;
-	marks.caller = caller_mark(arch, marks.roles, registers);
+	marks.stack = (uint32_t)sp | 1;
+	marks.caller = caller_mark(arch, marks.roles, sp, registers);
 	if (marks.roles & SITE_JUMP_AWAY)
 		marks.roles = (marks.roles & ~SITE_JUMP_AWAY) |
 		              role_of_jump(arch, probe, site, registers);

@@ -59,10 +59,12 @@ TEST(call_marks_have_the_stack_pointer_of_the_entry)
 	const struct unwind_arch *arch = &unwind_x86_64;
 	struct registers entry = registers_at(arch, STACK);
 	struct registers early = registers_at(arch, STACK - 32);
-	uint32_t mark = marks_of(arch, (struct site_meaning){ SITE_ENTRY, 0, 0 }, &entry).stack;
+	struct call_marks begin = marks_of(arch, (struct site_meaning){ SITE_ENTRY, 0, 0 }, &entry);
+	struct call_marks end = marks_of(arch, (struct site_meaning){ SITE_RETURN, 32, 0 }, &early);
 
-	CHECK(mark);
-	CHECK_EQ(marks_of(arch, (struct site_meaning){ SITE_RETURN, 32, 0 }, &early).stack, mark);
+	CHECK(begin.stack);
+	CHECK_EQ(end.stack, begin.stack);
+	CHECK_EQ(end.caller, begin.caller);
 	CHECK_EQ(marks_of(arch, (struct site_meaning){ SITE_ENTRY, 0, 0 }, NULL).stack, 0);
 }
 
