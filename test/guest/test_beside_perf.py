@@ -12,20 +12,26 @@ from harness.prof import Report
 RECORD_MMAP2 = 10
 MMAP_DATA, MMAP_BUILD_ID = 0x2000, 0x4000
 SCRIPT = """
-perf_record() { perf record -q -N -B --no-bpf-event -e cpu-clock:u "$@"; }
+perf_record="perf record -q -N -B --no-bpf-event -e cpu-clock:u"
 mount -t cgroup2 none /sys/fs/cgroup
 prof check >check || true
 
+# The control: here it is a perf that asks for build-ids.
+$perf_record -a --buildid-mmap -o /tmp/asking.data sh -ec "
+    $perf_record -o control.data /bin/spin 100
+    prof -e cpu-clock:u -o /tmp/victim.data /bin/spin 100"
+prof report --json /tmp/victim.data >victim.json
+
 prof -a -F 199 -o prof.data &
 until [ -e prof.data ]; do sleep 0.1; done
-perf_record -o beside.data /bin/spin 300
+$perf_record -o beside.data /bin/spin 300
 for turn in 1 2 3; do contain brief$turn 40; done
 kill $!
 wait
 perf script -i beside.data -F ip,sym >beside.script
 prof report --json --sort container,comm,sym >report.json
 
-perf_record -d -o above.data prof record -o /tmp/below.data /bin/spin 300
+$perf_record -d -o above.data prof record -o /tmp/below.data /bin/spin 300
 perf script -i above.data -F ip,sym >above.script
 """
 
@@ -50,8 +56,13 @@ def flagged_mappings(perf_data: Path) -> list[tuple[bool, int, str]]:
 
 
 @pytest.fixture(scope="module", params=["early-6.1", "early-6.12", "6.1", "6.12"])
-def outcome(request, guest, workload):
-    booted = guest(request.param)
+def kernel(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def outcome(kernel, guest, workload):
+    booted = guest(kernel)
     perf = need("perf")
     spin = booted.workload(workload, "spin")
     return booted.run(f"PATH=$PATH:{perf.parent}\n{SCRIPT}", {
@@ -59,6 +70,14 @@ def outcome(request, guest, workload):
         "/bin/contain": Path(__file__).with_name("contain.sh"),
         **{f"/images/brief{turn}/app": spin for turn in (1, 2, 3)}},
         cpus=1, qemu=("-icount", "shift=2,sleep=off"))
+
+
+def leaks(outcome) -> bool:
+    return bool(flagged_mappings(outcome.out / "control.data"))
+
+
+def test_the_early_kernels_leak(kernel, outcome):
+    assert leaks(outcome) == kernel.startswith("early")
 
 
 def test_a_perf_beside_prof_gets_sound_records(outcome):
@@ -73,9 +92,11 @@ def test_the_self_test_does_not_harm_a_perf_that_follows_prof(outcome):
 
 
 def test_check_says_whether_the_kernel_leaks(outcome):
-    leaks = bool(flagged_mappings(outcome.out / "above.data"))
+    assert ("no  kernel's build-ids" in outcome.text("check")) == leaks(outcome)
 
-    assert ("no  kernel's build-ids" in outcome.text("check")) == leaks
+
+def test_a_flag_that_leaks_to_prof_costs_no_names(outcome):
+    assert Report(outcome.text("victim.json")).hottest() == "hot"
 
 
 def test_brief_containers_keep_their_names(outcome):

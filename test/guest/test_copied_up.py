@@ -29,6 +29,8 @@ follow() {
     wait
 }
 hold running
+stat -c %i /merged/running >stat.inode
+awk '/running/ { print $5; exit }' /proc/$held/maps >maps.inode
 follow running
 
 prof -e cpu-clock:u -o new.data /merged/new 300
@@ -57,8 +59,13 @@ done
 
 
 @pytest.fixture(scope="module", params=["early-6.1", "early-6.12", "6.1", "6.12"])
-def outcome(request, guest, workload):
-    booted = guest(request.param)
+def kernel(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def outcome(kernel, guest, workload):
+    booted = guest(kernel)
     # Without build-ids, the kernels that report them must prove a file by its inode too.
     flags = ["-Wl,--build-id=none"]
     return booted.run(SCRIPT, {
@@ -68,9 +75,15 @@ def outcome(request, guest, workload):
         cpus=1, qemu=("-icount", "shift=2,sleep=off"))
 
 
+def test_linux_6_1_reports_another_inode_than_stat(kernel, outcome):
+    differs = int(outcome.text("stat.inode")) != int(outcome.text("maps.inode"))
+
+    assert differs == kernel.endswith("6.1")
+
+
 @pytest.mark.parametrize("name", ["running", "new", "ended"])
 def test_a_copied_up_program_is_named(outcome, name):
-    assert Report(outcome.text(f"{name}.json")).hottest(comm=name) == "hot"
+    assert Report(outcome.text(f"{name}.json")).shares(comm=name)["hot"] > 90
 
 
 @pytest.mark.parametrize("name, comm", [("swapped", "app"), ("replaced", "replaced")])
