@@ -16,23 +16,32 @@ perf_record="perf record -q -N -B --no-bpf-event -e cpu-clock:u"
 mount -t cgroup2 none /sys/fs/cgroup
 prof check >check || true
 
+# perf takes the device's major number for a build-id's length, and the initramfs has 0.
+insmod /brd.ko
+mke2fs /dev/ram0 >/dev/null
+mkdir /disk
+mount -t ext4 /dev/ram0 /disk
+cp /spin /disk
+
 # The control: here it is a perf that asks for build-ids.
 $perf_record -a --buildid-mmap -o /tmp/asking.data sh -ec "
-    $perf_record -o control.data /bin/spin 100
-    prof -e cpu-clock:u -o /tmp/victim.data /bin/spin 100"
+    $perf_record -o control.data /disk/spin 100
+    prof -e cpu-clock:u -o /tmp/victim.data /disk/spin 100"
 prof report --json /tmp/victim.data >victim.json
 
 prof -a -F 199 -o prof.data &
 until [ -e prof.data ]; do sleep 0.1; done
-$perf_record -o beside.data /bin/spin 300
+$perf_record -o beside.data /disk/spin 300
 for turn in 1 2 3; do contain brief$turn 40; done
 kill $!
 wait
-perf script -i beside.data -F ip,sym >beside.script
 prof report --json --sort container,comm,sym >report.json
 
-$perf_record -d -o above.data prof record -o /tmp/below.data /bin/spin 300
-perf script -i above.data -F ip,sym >above.script
+$perf_record -d -o above.data prof record -o /tmp/below.data /disk/spin 300
+
+for name in control beside above; do
+    perf script -i $name.data -F ip,sym >$name.script
+done
 """
 
 
@@ -66,7 +75,7 @@ def outcome(kernel, guest, workload):
     perf = need("perf")
     spin = booted.workload(workload, "spin")
     return booted.run(f"PATH=$PATH:{perf.parent}\n{SCRIPT}", {
-        **with_libraries(perf), "/bin/spin": spin,
+        **with_libraries(perf), "/spin": spin, "/brd.ko": booted.module("brd"),
         "/bin/contain": Path(__file__).with_name("contain.sh"),
         **{f"/images/brief{turn}/app": spin for turn in (1, 2, 3)}},
         cpus=1, qemu=("-icount", "shift=2,sleep=off"))
@@ -76,8 +85,11 @@ def leaks(outcome) -> bool:
     return bool(flagged_mappings(outcome.out / "control.data"))
 
 
-def test_the_early_kernels_leak(kernel, outcome):
-    assert leaks(outcome) == kernel.startswith("early")
+def test_on_the_early_kernels_asking_for_build_ids_costs_another_perf_its_names(kernel, outcome):
+    is_early = kernel.startswith("early")
+
+    assert leaks(outcome) == is_early
+    assert ("hot" not in outcome.text("control.script").split()) == is_early
 
 
 def test_a_perf_beside_prof_gets_sound_records(outcome):
