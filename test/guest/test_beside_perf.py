@@ -16,11 +16,11 @@ perf_record="perf record -q -N -B --no-bpf-event -e cpu-clock:u"
 mount -t cgroup2 none /sys/fs/cgroup
 prof check >check || true
 
-# perf takes the device's major number for a build-id's length, and the initramfs has 0.
+# perf reads the device as a build-id, and ignores one that is empty or zero, as for the initramfs.
 insmod /brd.ko
-mke2fs /dev/ram0 >/dev/null
+mke2fs /dev/ram1 >/dev/null
 mkdir /disk
-mount -t ext4 /dev/ram0 /disk
+mount -t ext4 /dev/ram1 /disk
 cp /spin /disk
 
 # The control: here it is a perf that asks for build-ids.
