@@ -8,7 +8,8 @@ static bool is_same_file(const struct mapped_file *file, const struct mmap_event
 {
 	struct cursor path = cur_of_text(listed->path);
 
-	/* overlayfs may set high inode bits. */
+	/* overlayfs may set high inode bits. Where it gives events another number than /proc, the
+	 * file cannot be proven by the event's, so it is right that a scan replaces the mapping. */
 	if (file->mapping.inode)
 		return (uint32_t)file->mapping.inode == (uint32_t)listed->inode;
 	cur_accept_suffix(&path, DELETED_SUFFIX);

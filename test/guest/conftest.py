@@ -16,5 +16,5 @@ def pytest_itemcollected(item: pytest.Item) -> None:
 
 @pytest.fixture(scope="session")
 def guest(tmp_path_factory: pytest.TempPathFactory) -> Callable[[str], Guest]:
-    """guest("6.1"), guest("6.12") or guest("arm64")."""
+    """guest("6.1"), or another of harness.guest.KERNELS."""
     return functools.cache(lambda name: Guest(name, tmp_path_factory.mktemp("guest")))

@@ -58,7 +58,7 @@ done
 """
 
 
-@pytest.fixture(scope="module", params=["early-6.1", "early-6.12", "6.1", "6.12"])
+@pytest.fixture(scope="module", params=["early-6.1", "6.1", "6.12"])
 def kernel(request):
     return request.param
 

@@ -42,8 +42,8 @@ class Machine:
 X86_64 = Machine("amd64", ("qemu-system-x86_64",), "ttyS0", "prof", "musl-gcc")
 ARM64 = Machine("arm64", ("qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a72"), "ttyAMA0",
                 "build/arm64/prof", str(ROOT / "scripts" / "arm64-cc.sh"))
-# A slash marks a meta-package, which follows Debian's updates. The early builds lack fixes that
-# those have received, as most kernels in use do.
+# A slash marks a meta-package, which follows Debian's updates. The early builds still leak one
+# profiler's build-id flag to others.
 KERNELS = {
     "6.1": (X86_64, "linux-image-cloud-amd64/"),
     "6.12": (X86_64, "linux-image-6.12-cloud-amd64/"),
