@@ -87,6 +87,23 @@ static uint32_t read_limit(int dir)
 }
 
 /* A path above our cgroup namespace's root cannot be opened: ".." would stop at the mount. */
+bool cgroup_is_at_or_below(const char *path, const char *top)
+{
+	for (;;) {
+		path += strspn(path, "/");
+		top += strspn(top, "/");
+
+		size_t len = strcspn(top, "/");
+
+		if (!len)
+			return true;
+		if (strcspn(path, "/") != len || strncmp(path, top, len) != 0)
+			return false;
+		path += len;
+		top += len;
+	}
+}
+
 static int open_cgroup(int hierarchy, const char *path)
 {
 	return strstr(path, "/..") ? fail_with(EXDEV) : ns_open_directory(hierarchy, path);

@@ -15,6 +15,9 @@ char *cgroup_find_path(struct cursor text, const char *controller);
 /* The same for a process; NULL if there is none. */
 char *cgroup_path_of_process(const struct ns_home *home, uint32_t pid, const char *controller);
 
+/* By their names alone, whatever slashes stand around those. */
+bool cgroup_is_at_or_below(const char *path, const char *top);
+
 struct cgroup_cpu {
 	uint32_t limit_millicores; /* 0: none */
 	uint64_t periods;

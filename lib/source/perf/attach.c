@@ -88,8 +88,19 @@ static int refuse_target(int errnum, enum need need, struct error *err)
 	return err_fix(err, "try again if a CPU or cgroup has just gone; else use -e cpu-clock");
 }
 
+/* A cgroup's events also sample those below it. Of two equal ones, the first counts. */
+static bool is_within_another(const struct sampler_options *options, const char **name)
+{
+	vec_each(other, &options->cgroups) {
+		if (cgroup_is_at_or_below(*name, *other) &&
+		    (other < name || !cgroup_is_at_or_below(*other, *name)))
+			return true;
+	}
+	return false;
+}
+
 static int attach_cgroup(struct sampler *sampler, const char *mount, const char *name,
-                         struct error *err)
+                         bool is_sampled_already, struct error *err)
 {
 	auto_free char *path = xasprintf("%s/%s", mount, name + strspn(name, "/"));
 	auto_close int dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -99,6 +110,8 @@ static int attach_cgroup(struct sampler *sampler, const char *mount, const char 
 		return err_fix(err, "give -G its path below %s, as /proc/PID/cgroup shows it",
 		               mount);
 	}
+	if (is_sampled_already)
+		return 0;
 	if (open_sampling(sampler, &(struct site){ .pid = dir, .flags = PERF_FLAG_PID_CGROUP }) < 0)
 		return refuse_target(errno, NEED_ALL_TASKS, err);
 	vec_push(&sampler->cgroup_dirs, take_fd(&dir));
@@ -117,7 +130,8 @@ static int attach_cgroups(struct sampler *sampler, struct error *err)
 		               "no cgroup file system is mounted; mount /sys/fs/cgroup, or use -a "
 		               "in place of -G");
 	vec_each(name, &sampler->options->cgroups) {
-		if (attach_cgroup(sampler, mount, *name, err) < 0)
+		if (attach_cgroup(sampler, mount, *name, is_within_another(sampler->options, name),
+		                  err) < 0)
 			return -1;
 	}
 	return 0;
@@ -183,6 +197,7 @@ int sampler_attach_again(struct sampler *sampler, uint32_t pid)
 	map_deinit(&seen);
 	if (attached <= 0)
 		return attached < 0 ? -1 : fail_with(ESRCH);
+	sampler->has_attached_again = true;
 	return is_one_thread ? open_sampling(sampler, &thread) : 0;
 }
 

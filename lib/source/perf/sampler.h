@@ -64,6 +64,7 @@ struct sampler {
 	struct map event_by_id;
 	VEC(int) cgroup_dirs; /* those of -G */
 	bool may_double; /* a thread may have inherited events and been given its own as well */
+	bool has_attached_again;
 	struct map id_by_thread;
 	const char *small_rings_fix; /* if they are smaller than wanted; else NULL */
 	bool is_copy_capped;         /* the rings have no room for larger copies of stacks */
