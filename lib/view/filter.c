@@ -254,13 +254,16 @@ static int parse_window(struct filter *filter, const char *text, uint64_t start,
 
 static int fill(struct filter *filter, struct matcher *matcher, struct error *err)
 {
-	const char *time = matcher->spec->time;
+	const struct filter_spec *spec = matcher->spec;
+	const char *time = spec->time;
 
 	if (time && parse_window(filter, time, summary_start_time(matcher->profile), err) < 0)
 		return -1;
 	if (check_choices(matcher, err) < 0)
 		return -1;
-	filter->off_cpu = matcher->spec->off_cpu;
+	filter->off_cpu = spec->off_cpu;
+	filter->chooses_parts =
+		spec->comms.len || spec->pids.len || spec->dsos.len || spec->symbols.len;
 	filter->candidates = summary_count_samples(matcher->profile, filter->off_cpu);
 	if (filter->off_cpu && !filter->candidates) {
 		err_set(err, 0, "the recording has no off-CPU samples");

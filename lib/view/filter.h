@@ -28,6 +28,7 @@ struct filter {
 	uint64_t first_time;
 	uint64_t last_time;
 	bool off_cpu;
+	bool chooses_parts;  /* of containers: commands, pids or code, even if every row passes */
 	uint64_t candidates; /* the samples that `off_cpu` alone lets pass */
 	bool *event_passes;
 	bool *task_passes;
