@@ -89,6 +89,8 @@ static int read_side(const struct settings *settings, enum diff_side side, char 
 		return -1;
 	input_warn_if_incomplete(ret);
 	input_keep_one_event(ret);
+	/* Of all doubts, only short threads bend the shares. */
+	input_warn_of_estimates(ret, ~(unsigned)DOUBT_SHORT_THREADS);
 	return 0;
 }
 

@@ -48,8 +48,9 @@ static int run_export(void *data, const word_list *operands, struct error *err)
 	input_warn_if_incomplete(&input);
 	if (format->holds_one_event)
 		input_keep_one_event(&input);
-	/* Cycles are exported as cycles, and not as time. */
-	input_warn_of_estimates(&input, DOUBT_BARE_CYCLES | DOUBT_ONE_MODE);
+	/* The other formats have cycles as cycles, and not as time or as a count of samples. */
+	input_warn_of_estimates(
+		&input, DOUBT_ONE_MODE | (format->write == folded_write ? 0 : DOUBT_BARE_CYCLES));
 
 	FILE *out = destination_open(settings->output, err);
 

@@ -6,6 +6,7 @@
  * add to them, and change none. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef uint32_t string_id;
@@ -58,6 +59,16 @@ struct event_row {
 	uint32_t kernel_only;
 	uint32_t was_cycles; /* the loader turned its weights from cycles into nanoseconds */
 };
+
+static inline bool event_has_one_mode(const struct event_row *event)
+{
+	return event->user_only || event->kernel_only;
+}
+
+static inline bool event_is_clock_of_one_mode(const struct event_row *event)
+{
+	return event->unit == UNIT_NANOSECONDS && event_has_one_mode(event);
+}
 
 /* A stretch of a run and what went missing in it. The spans of a run do not overlap. */
 struct span_row {
@@ -260,13 +271,12 @@ struct account_row {
 	uint64_t end_time;
 	uint64_t cpu_ns;
 	uint64_t weight;
-	uint64_t
-		missed_ns; /* of cpu_ns: what threads ran after their last sample, and then ended */
-	row_id container;  /* the host's group 0, unless the scope is a container */
-	row_id event;      /* of the samples; a run has accounts for one */
-	uint32_t scope;    /* enum account_scope */
+	uint64_t missed_ns;  /* of cpu_ns: between threads' last samples and their ends */
+	row_id container;    /* the host's group 0, unless the scope is a container */
+	row_id event;        /* of the samples; a run has accounts for one */
+	uint32_t scope;      /* enum account_scope */
 	uint32_t is_partial; /* the profile holds only some of those samples */
-	uint32_t is_rough;   /* cpu_ns lacks what many processes took to exit */
+	uint32_t is_rough;   /* cpu_ns lacks what many threads took to exit */
 	uint32_t reserved;
 };
 

@@ -4,7 +4,7 @@
 
 /* Less CPU time than this, without a sample, waits for the next sample to stand for it. */
 #define MAX_CARRIED_NS (100 * NS_PER_MS)
-/* An exit takes 50 to 100 us after the process's events are gone. With less CPU time than this for
+/* An exit takes up to 100 us after the thread's events are gone. With less CPU time than this for
  * each, that can pass 5%. */
 #define ROUGH_NS_PER_EXIT (2 * NS_PER_MS)
 
@@ -56,6 +56,17 @@ static bool take_row(const struct accounting *accounting, struct cpu_account *ac
 	return true;
 }
 
+/* The samples of a clock of one mode stand for only some of the rest. */
+static uint64_t missed_ns(const struct account_row *row, const struct event_row *event,
+                          uint64_t missed_weight)
+{
+	double missed = (double)missed_weight;
+
+	if (!missed_weight || event_is_clock_of_one_mode(event))
+		return min_u64(missed_weight, row->cpu_ns);
+	return (uint64_t)((double)row->cpu_ns * missed / (missed + (double)row->weight));
+}
+
 static void write_run(struct accounting *accounting, uint64_t told_until)
 {
 	struct segment *segment = accounting->samples->namer.segment;
@@ -71,12 +82,10 @@ static void write_run(struct accounting *accounting, uint64_t told_until)
 	if (!take_row(accounting, &accounting->run, &row))
 		return;
 
-	double missed = (double)(reading.missed_weight - accounting->written.missed_weight);
 	uint64_t exits = reading.unseen_exits - accounting->written.unseen_exits;
 
-	if (missed > 0)
-		row.missed_ns =
-			(uint64_t)((double)row.cpu_ns * missed / (missed + (double)row.weight));
+	row.missed_ns = missed_ns(&row, profile_event(segment->profile, row.event),
+	                          reading.missed_weight - accounting->written.missed_weight);
 	row.container = segment_group_row(segment, NULL);
 	row.scope = meter->scope;
 	row.is_partial = accounting->samples->containers->len > 0;

@@ -110,7 +110,9 @@ static void add_cgroup(struct pipeline *pipeline, const struct event *event)
 	struct group *cgroup =
 		groups_add_cgroup(&pipeline->groups, event->cgroup.id, event->cgroup.path);
 
-	cpu_account_open(&cgroup->account, event->time);
+	/* An older one may have used CPU time before there were samples. */
+	if (pipeline->accounting.meter && event->time >= pipeline->accounting.meter->started_at)
+		cpu_account_open(&cgroup->account, event->time);
 }
 
 void pipeline_take(void *context, struct event *event)

@@ -26,7 +26,7 @@ struct sample_kind {
 struct cpu_reading {
 	uint64_t cpu_ns;
 	uint64_t missed_weight; /* counted by the events of threads that ended, but in no sample */
-	uint64_t unseen_exits;  /* of processes whose last moments `cpu_ns` lacks */
+	uint64_t unseen_exits;  /* of threads whose last moments `cpu_ns` lacks */
 };
 
 /* A source's way to the CPU time that its samples stand for. The first member of each form. */

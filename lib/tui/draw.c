@@ -172,7 +172,13 @@ static void draw_containers(struct canvas *canvas)
 		draw_container(canvas, &uses->items[i], width, i + 1 == screen->container_at);
 	if (count < uses->len)
 		buffer_printf(&canvas->line, "  and %zu more", uses->len - count);
-	if (has_estimate)
+	if (screen->missed.seconds > 0)
+		buffer_printf(
+			&canvas->line,
+			"  Short threads ran %s%.0f%% of the CPU time unsampled; use -G or -a",
+			screen->missed.is_estimate ? ESTIMATE_MARK : "",
+			missed_percent(screen->missed));
+	else if (has_estimate)
 		buffer_put_text(&canvas->line,
 		                "  " ESTIMATE_MARK " marks an estimate; prof report says why");
 	end_line(canvas, PLAIN);

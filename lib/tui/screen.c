@@ -105,6 +105,7 @@ void screen_show(struct screen *screen, const struct profile *profile, const str
 	run_query(screen, filter);
 	vec_free(&screen->containers);
 	screen->containers = containers_of(&screen->query);
+	screen->missed = cpu_time_missed(profile, filter);
 	screen->container_at = 0;
 	for (size_t i = 0; i < screen->containers.len; i++) {
 		if (is_chosen(screen, screen->containers.items[i].label))

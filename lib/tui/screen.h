@@ -27,6 +27,7 @@ struct screen {
 	struct filter narrowed;
 	struct query query;
 	container_list containers;
+	struct missed_time missed;
 	size_t container_at; /* plus one; 0 if none is chosen, or that one has no samples */
 	shown_rows rows;
 	bool has_function; /* `function` is among the rows */

@@ -184,19 +184,18 @@ double account_seconds(const struct account_row *account, const struct sample *s
 double sample_cpu_seconds(const struct profile *profile, const struct sample *sample)
 {
 	const struct event_row *event = profile_event(profile, sample->event);
-	bool is_clock = event->unit == UNIT_NANOSECONDS;
 
 	if (!event_is_time(event))
 		return 0;
 
 	/* An account has both modes, and a clock of one mode knows its own part. */
 	const struct account_row *account =
-		is_clock && event_has_one_mode(event) ? NULL : account_of_sample(profile, sample);
+		event_is_clock_of_one_mode(event) ? NULL : account_of_sample(profile, sample);
 
 	/* What short threads ran unsampled was spent in code that no sample shows. */
 	if (account)
 		return seconds_of_part(account_sampled_ns(account), account, sample);
-	if (is_clock)
+	if (event->unit == UNIT_NANOSECONDS)
 		return (double)sample->weight / NS_PER_S;
 	return event->frequency ? 1.0 / event->frequency : 0;
 }

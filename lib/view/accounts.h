@@ -34,11 +34,6 @@ static inline bool event_is_time(const struct event_row *event)
 	return event->unit == UNIT_NANOSECONDS || event->unit == UNIT_CYCLES;
 }
 
-static inline bool event_has_one_mode(const struct event_row *event)
-{
-	return event->user_only || event->kernel_only;
-}
-
 /* The time in the sample's own code. 0 for an event that does not measure CPU time. */
 double sample_cpu_seconds(const struct profile *profile, const struct sample *sample);
 /* The same, rounded to nanoseconds. */

@@ -1,5 +1,7 @@
 #include "view/cpu_time.h"
 
+#include <math.h>
+
 #include "base/alloc.h"
 #include "base/number.h"
 #include "view/labels.h"
@@ -95,6 +97,8 @@ static void doubt_short_threads(struct cpu_timer *timer)
 			continue;
 		run->seconds += part * (double)account->cpu_ns / NS_PER_S;
 		run->missed_seconds += part * (double)account->missed_ns / NS_PER_S;
+		run->has_one_mode =
+			event_is_clock_of_one_mode(profile_event(profile, account->event));
 	}
 	for (row_id host = 0; host < profile_count(profile, TABLE_HOST); host++) {
 		struct run_facts *run = &timer->runs[host];
@@ -105,28 +109,33 @@ static void doubt_short_threads(struct cpu_timer *timer)
 	}
 }
 
+/* A rotated file lacks the earlier samples of its first accounts. At a run's start none is lacking,
+ * however long before the first span the sampling began. */
 static void find_begin_times(struct cpu_timer *timer)
 {
+	for (row_id host = 0; host < profile_count(timer->profile, TABLE_HOST); host++)
+		timer->runs[host].begin_time = UINT64_MAX;
 	for (row_id id = 1; id < profile_count(timer->profile, TABLE_SPAN); id++) {
 		const struct span_row *span = profile_span(timer->profile, id);
 		uint64_t *begin = &timer->runs[span->host].begin_time;
 
-		*begin = *begin ? min_u64(*begin, span->begin_time) : span->begin_time;
+		*begin = span->begin_time <= profile_host(timer->profile, span->host)->start_time
+		                 ? 0
+		                 : min_u64(*begin, span->begin_time);
 	}
 }
 
+/* An account also has the time of tasks and code that have no sample, and so no row. */
 static void find_split_containers(struct cpu_timer *timer, const struct filter *filter)
 {
 	const struct profile *profile = timer->profile;
-	bool chooses_code =
-		memchr(filter->stack_passes, false, profile_count(profile, TABLE_STACK));
 
 	for (row_id task = 1; task < profile_count(profile, TABLE_TASK); task++) {
 		const struct task_row *row = profile_task(profile, task);
 		struct run_facts *run = &timer->runs[host_of_group(profile, row->container)];
 		row_id label = timer->labels[row->container];
 
-		timer->is_split[label] |= chooses_code || !filter->task_passes[task];
+		timer->is_split[label] |= filter->chooses_parts || !filter->task_passes[task];
 		run->is_split |= timer->is_split[label];
 		/* Late in its exit a task has no number, and often no container. */
 		if (!row->tid)
@@ -237,7 +246,10 @@ void cpu_timer_add_sample(const struct cpu_timer *timer, const struct sample *sa
 	/* The time in a function is all in one mode, and that mode's clock has it right. */
 	if (timer->sum == SUM_OF_CODE && event->unit == UNIT_NANOSECONDS && !event->was_cycles)
 		doubts &= ~(unsigned)DOUBT_ONE_MODE;
-	add_seconds(time, own, account ? seconds : own, doubts);
+	/* Nothing tells how much time such a sample stands for. */
+	if (!account)
+		seconds = event_is_time(event) ? own : INFINITY;
+	add_seconds(time, own, seconds, doubts);
 }
 
 /* A run's time counts once: by its own accounts if they are whole, and else by its containers'. */
@@ -317,11 +329,33 @@ struct cpu_time cpu_time_of_code(const struct profile *profile, const struct fil
 
 	cpu_timer_init(&timer, profile, filter, SUM_OF_CODE);
 	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
-		if (filter_passes(filter, &it.sample))
+		if (filter_passes(filter, &it.sample) &&
+		    event_is_time(profile_event(profile, it.sample.event)))
 			cpu_timer_add_sample(&timer, &it.sample, &time);
 	}
 	cpu_timer_deinit(&timer);
 	return time;
+}
+
+struct missed_time cpu_time_missed(const struct profile *profile, const struct filter *filter)
+{
+	struct missed_time missed = { 0 };
+	struct cpu_timer timer;
+
+	if (filter->off_cpu)
+		return missed;
+	cpu_timer_init(&timer, profile, filter, SUM_OF_CODE);
+	for (row_id host = 0; host < profile_count(profile, TABLE_HOST); host++) {
+		const struct run_facts *run = &timer.runs[host];
+
+		if (!(run->doubts & DOUBT_SHORT_THREADS))
+			continue;
+		missed.seconds += run->missed_seconds;
+		missed.used_seconds += run->seconds;
+		missed.is_estimate |= run->has_one_mode;
+	}
+	cpu_timer_deinit(&timer);
+	return missed;
 }
 
 static bool is_doubted(struct cpu_time time)

@@ -38,13 +38,14 @@ enum cpu_sum {
 
 /* What is known of one run, within the time of the sum. */
 struct run_facts {
-	uint64_t begin_time;
+	uint64_t begin_time;   /* of the part of it that the profile has; 0 for its start */
 	double seconds;        /* by its own accounts */
 	double missed_seconds; /* of those, in short threads */
 	unsigned doubts;
-	row_id label;  /* of its tasks' container, unless it is mixed */
-	bool is_mixed; /* its own accounts are of several containers */
-	bool is_split; /* the filter leaves out some of its tasks or code */
+	row_id label;      /* of its tasks' container, unless it is mixed */
+	bool has_one_mode; /* its clock samples only user mode, or only the kernel */
+	bool is_mixed;     /* its own accounts are of several containers */
+	bool is_split;     /* the filter leaves out some of its tasks or code */
 };
 
 struct cpu_timer {
@@ -73,6 +74,20 @@ struct cpu_time cpu_timer_unsampled(const struct cpu_timer *timer,
 struct cpu_time cpu_time_of_runs(const struct profile *profile, const struct filter *filter);
 /* Of the samples that pass the filter, as a flame graph or an export divides it. */
 struct cpu_time cpu_time_of_code(const struct profile *profile, const struct filter *filter);
+
+/* What short threads ran after their last samples, in the runs where that matters. */
+struct missed_time {
+	double seconds; /* 0 if there is no such run */
+	double used_seconds;
+	bool is_estimate;
+};
+
+struct missed_time cpu_time_missed(const struct profile *profile, const struct filter *filter);
+
+static inline double missed_percent(struct missed_time missed)
+{
+	return 100 * missed.seconds / missed.used_seconds;
+}
 
 static inline void cpu_time_add(struct cpu_time *time, struct cpu_time more)
 {

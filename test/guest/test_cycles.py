@@ -41,6 +41,7 @@ RECORD = """
     follow container --container box
     follow machine -a
     follow cpu -C 0
+    follow root -G / -C 0
     rm gate
 """
 
@@ -54,7 +55,7 @@ def outcome(guest, workload):
 
 
 @pytest.mark.parametrize("target", ["command", "threads", "process", "thread", "cgroup",
-                                    "container", "machine", "cpu"])
+                                    "container", "machine", "cpu", "root"])
 def test_cores_agree_with_getrusage(outcome, prof, target):
     report = prof.report(outcome.out / f"{target}.data")
     figures = report.container("host" if target in ("command", "threads") else "box")

@@ -12,13 +12,14 @@
 #define MAX_BOXES 4
 
 static struct cpu_reading accounted;
+static bool has_meter_failed;
 static uint64_t usage_of_box[MAX_BOXES];
 
 static bool read_meter(struct cpu_meter *meter, struct cpu_reading *ret)
 {
 	(void)meter;
 	*ret = accounted;
-	return true;
+	return !has_meter_failed;
 }
 
 static bool covers(const struct cpu_meter *meter, const char *cgroup)
@@ -57,6 +58,7 @@ static void start_metered(struct replay *replay, enum account_scope scope)
 	meter.scope = scope;
 	meter.started_at = replay->world.now;
 	accounted = (struct cpu_reading){ 0 };
+	has_meter_failed = false;
 	memset(usage_of_box, 0, sizeof(usage_of_box));
 	replay->info.meter = &meter;
 	replay->world.machine.read_cpu = read_cpu;
@@ -177,6 +179,50 @@ TEST(replay_an_event_that_is_not_time_has_cores_only_for_whole_containers)
 	check_cores(&replay, "web", "-");
 }
 
+TEST(replay_a_command_does_not_get_the_time_of_one_without_samples)
+{
+	auto_replay struct replay replay;
+
+	replay_init(&replay);
+	use_unit(&replay, "page-faults", UNIT_COUNT);
+	start_metered(&replay, ACCOUNT_TARGET);
+	run_in(&replay, 0, WEB, "/bin/web");
+	work(&replay, 1, (struct load){ SHELL, 1, 1, .period = 1 },
+	     (struct load){ .pid = WEB, .cpu_ms = 8 });
+	stop(&replay);
+	check_cores(&replay, "host", "0.90");
+	replay.report.spec.comms = (struct choices)ONE("sh");
+	check_cores(&replay, "host", "-");
+}
+
+TEST(replay_an_event_that_is_not_time_has_no_cores_once_the_meter_fails)
+{
+	auto_replay struct replay replay;
+
+	replay_init(&replay);
+	use_unit(&replay, "page-faults", UNIT_COUNT);
+	start_metered(&replay, ACCOUNT_TARGET);
+	work(&replay, 2, (struct load){ SHELL, 5, 1, .period = 1 }, nothing);
+	has_meter_failed = true;
+	work(&replay, 2, (struct load){ SHELL, 5, 1, .period = 1 }, nothing);
+	stop(&replay);
+	check_cores(&replay, "host", "-");
+}
+
+TEST(replay_sampling_that_began_well_before_the_first_span_has_its_cores)
+{
+	auto_replay struct replay replay;
+
+	replay_init(&replay);
+	use_unit(&replay, "page-faults", UNIT_COUNT);
+	start_metered(&replay, ACCOUNT_TARGET);
+	cpu_account_open(memset(&replay.pipeline.accounting.run, 0, sizeof(struct cpu_account)),
+	                 replay.world.now - 100 * MS);
+	work(&replay, 1, (struct load){ SHELL, 5, 1, .period = 1 }, nothing);
+	stop(&replay);
+	check_cores(&replay, "host", "0.50");
+}
+
 TEST(replay_time_without_any_sample_counts)
 {
 	auto_replay struct replay replay;
@@ -260,6 +306,19 @@ TEST(replay_short_threads_count_for_the_whole_and_for_no_function)
 	check_report(&replay, "miss 1.60 s of the 2.00 s of CPU time used (80%)");
 	replay.report.spec.comms = (struct choices)ONE("sh");
 	check_cores(&replay, "host", "~0.10");
+}
+
+TEST(replay_the_other_mode_does_not_count_as_missed)
+{
+	auto_replay struct replay replay;
+
+	replay_init(&replay);
+	replay.info.kinds.items[KIND_CLOCK].row.user_only = 1;
+	start_metered(&replay, ACCOUNT_TARGET);
+	work(&replay, 1, (struct load){ SHELL, 10, 1, .period = MS, .missed_weight = 2 * MS },
+	     nothing);
+	stop(&replay);
+	check_report(&replay, "miss about 0.20 s of the 1.00 s");
 }
 
 TEST(replay_lost_samples_are_not_blamed_on_short_threads)

@@ -11,6 +11,7 @@
 #include "source/perf/perf_meter.h"
 
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -20,9 +21,12 @@
 #include "system/cgroupfs.h"
 
 #define MAX_STAT_BYTES (16 * MIB)
+#define ROOT_CGROUP_INODE 1
 #define FIELDS_FROM_STATE_TO_CUTIME 13
 /* Of the sampler's descriptors, counters may take so small a part again. */
 #define DESCRIPTOR_SHARE 4
+/* /proc rounds down both the user and the system time of the children that were waited for. */
+#define CHILDREN_ROUNDING_TICKS 2
 
 static uint64_t ticks_to_ns(uint64_t ticks)
 {
@@ -181,11 +185,15 @@ static void read_cpu_time(struct perf_meter *meter)
 	if ((int64_t)clocks < 0)
 		clocks = 0;
 	meter->counters_ns += counted;
-	meter->has_failed |= !is_whole && !meter->counters.len;
+	/* The kernel takes the counters from a process along with its events. */
+	meter->has_failed |=
+		!is_whole && (!meter->counters.len || meter->sampler->has_attached_again);
 	if (is_whole)
 		*total = max_u64(*total, clocks);
 	else
 		*total = max_u64(*total + counted, min_u64(clocks, *total + counted + counted / 2));
+	if (clocks + ticks_to_ns(CHILDREN_ROUNDING_TICKS) < *total)
+		meter->reading.unseen_exits += meter->exits;
 }
 
 static const struct sampled_event *metered_event(const struct perf_meter *meter)
@@ -193,30 +201,31 @@ static const struct sampled_event *metered_event(const struct perf_meter *meter)
 	return &meter->sampler->events.items[meter->meter.kind];
 }
 
-/* A clock counts on in the mode that it does not sample, and other events' periods do not add up
- * to their count. */
-static bool can_find_missed(const struct perf_meter *meter)
+/* A thread has an event for each CPU, and each is part of the way to its next sample when the
+ * thread ends. Whatever is unsampled beyond that has another cause. A clock of one mode always has
+ * one, since it counts on in the other mode. So there a thread is taken to have used few CPUs. */
+static uint64_t most_missed_by_thread(const struct perf_meter *meter)
 {
-	const struct event_spec *spec = &metered_event(meter)->spec;
+	const struct perf_event_attr *attr = &metered_event(meter)->attr;
+	uint64_t period = meter->longest_period;
 
-	return meter->sampler->info.follows_tasks &&
-	       (event_spec_is_cycles(spec) ||
-	        (event_spec_is_clock(spec) && !spec->exclude_kernel && !spec->exclude_user));
+	if (!event_spec_is_clock(&metered_event(meter)->spec))
+		return meter->sampler->cpus.len * (period ? period : NS_PER_S);
+	period = attr->freq ? NS_PER_S / attr->sample_freq : attr->sample_period;
+	return attr->exclude_kernel || attr->exclude_user ? period
+	                                                  : meter->sampler->cpus.len * period;
 }
 
-/* A thread has an event for each CPU, and each is part of the way to its next sample when the
- * thread ends. Whatever is unsampled beyond that has another cause. */
 static void find_missed(struct perf_meter *meter)
 {
 	const struct sampler *sampler = meter->sampler;
-	uint64_t period = meter->longest_period ? meter->longest_period : NS_PER_S;
-	uint64_t most = meter->exits * sampler->cpus.len * period;
+	uint64_t most = meter->exits * most_missed_by_thread(meter);
 	uint64_t known = meter->sampled_weight + meter->unsampled_weight;
 	uint64_t counted = 0;
 
-	if (!meter->exits || !can_find_missed(meter))
+	/* Other events' periods do not add up to their count. */
+	if (!meter->exits || event_spec_unit(&metered_event(meter)->spec) == UNIT_COUNT)
 		return;
-	meter->exits = 0;
 	vec_each(event, &sampler->fds.held) {
 		struct event_reading reading =
 			event->is_side_band ? (struct event_reading){ 0 } : event_read(event->fd);
@@ -237,22 +246,9 @@ static bool read_meter(struct cpu_meter *base, struct cpu_reading *ret)
 	if (!meter->is_stopped)
 		read_cpu_time(meter);
 	find_missed(meter);
+	meter->exits = 0;
 	*ret = meter->reading;
 	return !meter->has_failed;
-}
-
-static bool is_at_or_below(const char *path, const char *top)
-{
-	struct cursor names = cur_of_text(top);
-	struct cursor rest = cur_of_text(path + strspn(path, "/"));
-
-	while (names.left) {
-		auto_free char *name = cur_dup(cur_until(&names, '/'));
-
-		if (*name && !cur_equals(cur_until(&rest, '/'), name))
-			return false;
-	}
-	return true;
 }
 
 static bool covers(const struct cpu_meter *base, const char *cgroup)
@@ -262,7 +258,7 @@ static bool covers(const struct cpu_meter *base, const char *cgroup)
 	if (sampler->info.follows_tasks || sampler->options->cpus)
 		return false;
 	vec_each(top, &sampler->options->cgroups) {
-		if (is_at_or_below(cgroup, *top))
+		if (cgroup_is_at_or_below(cgroup, *top))
 			return true;
 	}
 	return !sampler->options->cgroups.len;
@@ -370,6 +366,15 @@ static bool sees_all_tasks(const struct sampler *sampler)
 	return proc_namespaces(self).pid == INITIAL_PID_NAMESPACE;
 }
 
+/* The root cgroup has the idle task, whose time a counter would take for work. */
+static bool has_cgroups_below_root(const struct sampler *sampler)
+{
+	struct stat dir;
+
+	return sampler->cgroup_dirs.len &&
+	       (fstat(sampler->cgroup_dirs.items[0], &dir) < 0 || dir.st_ino != ROOT_CGROUP_INODE);
+}
+
 static void close_counters(struct perf_meter *meter)
 {
 	vec_each(fd, &meter->counters)
@@ -379,7 +384,7 @@ static void close_counters(struct perf_meter *meter)
 
 bool perf_meter_open(struct perf_meter *meter, const struct sampler *sampler)
 {
-	bool has_target = sampler->info.follows_tasks || sampler->cgroup_dirs.len;
+	bool has_target = sampler->info.follows_tasks || has_cgroups_below_root(sampler);
 	int kind = choose_event(sampler);
 
 	if (kind < 0)
@@ -393,8 +398,8 @@ bool perf_meter_open(struct perf_meter *meter, const struct sampler *sampler)
 	if (sampler->info.follows_tasks)
 		meter_tasks(meter);
 	/* These outlast a cgroup that is removed. */
-	vec_each(dir, &sampler->cgroup_dirs)
-		open_counters(meter, *dir, false);
+	for (size_t i = 0; has_target && i < sampler->cgroup_dirs.len; i++)
+		open_counters(meter, sampler->cgroup_dirs.items[i], false);
 	/* Some counters are worse than none, and the clocks may do alone. */
 	if (meter->has_failed)
 		close_counters(meter);
@@ -409,21 +414,11 @@ void perf_meter_start(struct perf_meter *meter)
 	read_clocks(meter, &meter->first_clocks_ns);
 }
 
-static bool is_listed(const struct perf_meter *meter, uint32_t pid)
-{
-	return pid_list_has(&meter->sampler->info.processes, pid);
-}
-
-void perf_meter_see_side_band(struct perf_meter *meter, const struct event *event)
+void perf_meter_see_change(struct perf_meter *meter, const struct event *event)
 {
 	meter->has_children |= event->type == EVENT_GAP ||
 	                       (event->type == EVENT_FORK && event->pid != event->parent.pid);
-	if (event->type != EVENT_EXIT || !meter->tasks.len)
-		return;
-	meter->exits++;
-	if (event->pid == event->tid && !is_listed(meter, event->pid) &&
-	    !(meter->has_clocks && follows_command(meter)))
-		meter->reading.unseen_exits++;
+	meter->exits += event->type == EVENT_EXIT && meter->tasks.len;
 }
 
 void perf_meter_see_sample(struct perf_meter *meter, const struct event *event)

@@ -31,13 +31,13 @@ struct perf_meter {
 	uint64_t longest_period;
 };
 
-/* Right after the sampler has attached. Returns false if the sampler has no event to account for.
- */
+/* Right after the sampler has attached. Returns false if it has no event to account for. */
 bool perf_meter_open(struct perf_meter *meter, const struct sampler *sampler);
 /* Takes a closed one too. */
 void perf_meter_start(struct perf_meter *meter);
-/* For every record, also a sample that is dropped. */
-void perf_meter_see_side_band(struct perf_meter *meter, const struct event *event);
+/* Takes any event, and heeds forks, exits and gaps. */
+void perf_meter_see_change(struct perf_meter *meter, const struct event *event);
+/* Also for one that is dropped. */
 void perf_meter_see_sample(struct perf_meter *meter, const struct event *event);
 /* When sampling has stopped. Later readings have the CPU time of this moment. */
 void perf_meter_stop(struct perf_meter *meter);

@@ -37,6 +37,7 @@ static void send(struct perf_source *perf, struct event *event, struct event_sin
 	if (!perf->has_told_clock && event->time)
 		tell_clock(perf, event->time, sink);
 	perf->newest_time = max_u64(perf->newest_time, event->time);
+	perf_meter_see_change(&perf->meter, event);
 	event_send(sink, event);
 }
 
@@ -63,7 +64,6 @@ static void drain_side_ring(struct perf_source *perf, struct ring *ring, struct 
 			event = (struct event){ EVENT_LOST, .time = perf->newest_time, .lost = 1 };
 		if (!is_of_unseen_task(&event)) {
 			event.type = event.type == EVENT_LOST ? EVENT_GAP : event.type;
-			perf_meter_see_side_band(&perf->meter, &event);
 			send(perf, &event, sink);
 		}
 		ring_consume(ring, record);

@@ -8,7 +8,7 @@ static const struct {
 } reasons[] = {
 	{ DOUBT_LOSSES, "samples were lost or throttled: record with a lower -F" },
 	{ DOUBT_SHORT_THREADS, "the samples miss short threads: record with -G or -a" },
-	{ DOUBT_EXITS, "it lacks what short processes take to exit: record with -G or -a" },
+	{ DOUBT_EXITS, "it lacks what short threads take to exit: record with -G or -a" },
 	{ DOUBT_ONE_MODE, "only one of user mode and the kernel was sampled: record both, as root "
 	                  "and without :u or :k" },
 	{ DOUBT_BARE_CYCLES,
@@ -20,25 +20,16 @@ static void add_short_threads(const struct profile *profile, const struct filter
                               struct string_set *notes)
 {
 	auto_buffer struct buffer note = { 0 };
-	struct cpu_timer timer;
-	double missed = 0;
-	double used = 0;
+	struct missed_time missed = cpu_time_missed(profile, filter);
 
-	cpu_timer_init(&timer, profile, filter, SUM_OF_CODE);
-	for (row_id host = 0; host < profile_count(profile, TABLE_HOST); host++) {
-		if (timer.runs[host].doubts & DOUBT_SHORT_THREADS) {
-			missed += timer.runs[host].missed_seconds;
-			used += timer.runs[host].seconds;
-		}
-	}
-	cpu_timer_deinit(&timer);
-	if (used == 0)
+	if (missed.seconds == 0)
 		return;
 	buffer_printf(&note,
-	              "The samples miss %.2f s of the %.2f s of CPU time used (%.0f%%), because "
+	              "The samples miss %s%.2f s of the %.2f s of CPU time used (%.0f%%), because "
 	              "threads ended before their next sample was due. Their code is undercounted: "
 	              "record their cgroup with -G, or the machine with -a.",
-	              missed, used, 100 * missed / used);
+	              missed.is_estimate ? "about " : "", missed.seconds, missed.used_seconds,
+	              missed_percent(missed));
 	string_set_add(notes, buffer_text(&note));
 }
 
@@ -70,11 +61,9 @@ void cpu_notes_add(const struct query *query, const struct cpu_figures *figures,
 {
 	unsigned doubts = doubts_of(figures->busy);
 
-	if (!query->filter->off_cpu) {
-		add_short_threads(query->profile, query->filter, notes);
-		vec_each(use, &figures->containers)
-			doubts |= doubts_of(use->time);
-	}
+	add_short_threads(query->profile, query->filter, notes);
+	vec_each(use, &figures->containers)
+		doubts |= doubts_of(use->time);
 	add_reasons("A figure of cores with " ESTIMATE_MARK " is", doubts, notes);
 }
 
@@ -83,7 +72,6 @@ void cpu_notes_add_for_code(const struct profile *profile, const struct filter *
 {
 	unsigned doubts = doubts_of(cpu_time_of_code(profile, filter)) & ~ignored;
 
-	if (!filter->off_cpu)
-		add_short_threads(profile, filter, notes);
+	add_short_threads(profile, filter, notes);
 	add_reasons("The CPU time is", doubts & ~(unsigned)DOUBT_SHORT_THREADS, notes);
 }

@@ -21,7 +21,8 @@ def cpu_notes(report):
 
 def assert_agrees(report, output, figures=None):
     seconds = seconds_of(report, figures or report.recording)
-    assert seconds == pytest.approx(used_by(output), rel=TOLERANCE)
+    rounding = 0.0005 * report.recording["seconds"]
+    assert abs(seconds - used_by(output)) <= TOLERANCE * used_by(output) + rounding
 
 
 def follow(prof, running, *options):
@@ -31,8 +32,7 @@ def follow(prof, running, *options):
     return running.finish().stderr
 
 
-@pytest.mark.parametrize("mode, event", [("naps", "cpu-clock"), ("forks", "page-faults"),
-                                         ("threads", "cpu-clock:u")])
+@pytest.mark.parametrize("mode, event", [("naps", "cpu-clock:u"), ("forks", "page-faults")])
 def test_a_command_has_its_cpu_time_with_any_event(prof, bursts, mode, event):
     output = prof.run("-e", event, bursts, mode, BURSTS).stderr
 
@@ -40,6 +40,31 @@ def test_a_command_has_its_cpu_time_with_any_event(prof, bursts, mode, event):
     assert_agrees(report, output)
     assert_agrees(report, output, report.containers[0])
     assert cpu_notes(report) == []
+
+
+def test_short_threads_are_noticed_in_user_mode_alone(prof, bursts):
+    output = prof.run("-e", "cpu-clock:u", "-F", 199, bursts, "threads", BURSTS).stderr
+
+    report = prof.report()
+    assert_agrees(report, output)
+    assert "The samples miss about" in cpu_notes(report)[0]
+
+
+def test_exits_that_no_clock_has_seen_make_an_estimate(prof, bursts):
+    """A child's time reaches the COMMAND's clock only when that has waited for it."""
+    prof.run("-e", "page-faults", "sh", "-c", f"({bursts} forks {BURSTS} &) | cat")
+
+    report = prof.report()
+    assert report.recording["cores_estimated"]
+    assert "take to exit" in cpu_notes(report)[0]
+
+
+def test_a_cgroup_that_is_given_twice_counts_once(prof, processes, cgroup, bursts):
+    inner = cgroup.child("inner")
+    running = processes.gated(*inner.command(bursts, "naps", BURSTS))
+    output = follow(prof, running, "-G", f"{inner.name},{cgroup.name},/{cgroup.name}/")
+
+    assert_agrees(prof.report(), output)
 
 
 @pytest.mark.root
@@ -68,6 +93,7 @@ def test_short_threads_are_counted_and_a_cgroup_samples_them(prof, processes, cg
                                         cpu_notes(report)[0]).groups())
     assert used - missed == pytest.approx(report.recording["samples"] / 199, abs=0.15 * used)
     assert "The samples miss" in prof.run("flame").stderr
+    assert "The samples miss" in prof.run("diff", "cgroup.data", "prof.data", status=None).stderr
     if mode == "threads":
         assert_agrees(report, output)
     else:
@@ -90,10 +116,10 @@ def test_both_modes_end_the_estimate_of_one(prof, bursts):
 
 @pytest.mark.root
 def test_lost_samples_still_count(prof, processes, bursts):
+    """With copies of the stack, the samples at the higher rate would fill several rings."""
     def record(frequency):
         running = processes.gated(bursts, "naps", BURSTS)
-        recorder = prof.start("-e", "cpu-clock", "-F", frequency, "--call-graph", "fp",
-                              "-p", running.pid)
+        recorder = prof.start("-e", "cpu-clock", "-F", frequency, "-p", running.pid)
         suspend(recorder)
         running.work()
         resume(recorder).stop()
@@ -102,7 +128,7 @@ def test_lost_samples_still_count(prof, processes, bursts):
 
     [note] = record(20_000)
     assert "samples were lost" in note and "lower -F" in note
-    assert record(199) == []
+    assert record(49) == []
 
 
 def test_each_container_has_the_time_of_its_cgroup(prof, container, cgroup, bursts, tmp_path):

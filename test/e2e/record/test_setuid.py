@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.cpu_time import seconds_of
 from harness.prof import COUNT_FAULTS, DEFAULT_FILE, perf_event_paranoid, resume, suspend
 
 pytestmark = pytest.mark.root
@@ -68,6 +69,20 @@ def test_a_child_from_before_the_new_events_is_sampled(prof, processes, workload
     recorder.finish()
 
     assert prof.report().samples(sym="first") == 300
+
+
+def test_a_child_that_lost_its_counter_still_has_cores(prof, processes, workload, install):
+    program = install(workload("bursts", "-static", "-pthread"), 0o4755, NOBODY)
+    target = processes.gated("sh", "-c", f"echo ready; read line; {program} naps 1200; :")
+    recorder = prof.start("-p", target.pid, "-e", "cpu-clock", "-F", 997)
+    target.work()
+    wait_for_note(prof, recorder)
+    target.work().finish()
+    recorder.finish()
+
+    report = prof.report()
+    assert seconds_of(report, report.recording) == pytest.approx(
+        report.recording["samples"] / 997, rel=0.2)
 
 
 def test_a_cgroup_sees_all_of_it(prof, processes, workload, install, cgroup):
