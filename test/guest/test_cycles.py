@@ -59,7 +59,9 @@ def outcome(guest, workload):
 def test_cores_agree_with_getrusage(outcome, prof, target):
     report = prof.report(outcome.out / f"{target}.data")
     figures = report.container("host" if target in ("command", "threads") else "box")
+    # Under -C a container has only its part of the CPU's time, by some hundreds of samples.
+    tolerance = 3 * TOLERANCE if target in ("cpu", "root") else TOLERANCE
 
     assert report.recording["event"] == "cycles"
     assert seconds_of(report, figures) == pytest.approx(used_by(outcome.text(f"{target}.used")),
-                                                        rel=TOLERANCE)
+                                                        rel=tolerance)

@@ -148,6 +148,15 @@ def test_keys_choose_filter_pause_and_save(prof, terminal, container, workload):
     terminal.assert_restored(0)
 
 
+def test_short_threads_are_told_of(prof, terminal, processes, workload):
+    running = processes.start(workload("bursts", "-static", "-pthread"), "threads", 10**7)
+    terminal.run(prof.path, "top", "-F", 199, "-p", running.pid)
+
+    terminal.see(r"Short threads ran ~?\d+% of the CPU time unsampled")
+    terminal.press("q")
+    terminal.assert_restored(0)
+
+
 def test_a_recording_is_browsed_at_any_size(prof, terminal, recording):
     terminal.press(f"{prof.path} report --tui -S sixty,thirty,ten - < {recording}", "Enter")
     terminal.see(r"^\*.*\] sixty")
