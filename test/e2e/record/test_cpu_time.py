@@ -116,10 +116,12 @@ def test_both_modes_end_the_estimate_of_one(prof, bursts):
 
 @pytest.mark.root
 def test_lost_samples_still_count(prof, processes, bursts):
-    """With copies of the stack, the samples at the higher rate would fill several rings."""
+    """The samples take 40 MB at the higher rate and 100 KB at the lower. Rings have 16 MB at most,
+    and 256 KB at least."""
     def record(frequency):
         running = processes.gated(bursts, "naps", BURSTS)
-        recorder = prof.start("-e", "cpu-clock", "-F", frequency, "-p", running.pid)
+        recorder = prof.start("-e", "cpu-clock", "-F", frequency, "--call-graph", "dwarf,8192",
+                              "-p", running.pid)
         suspend(recorder)
         running.work()
         resume(recorder).stop()
