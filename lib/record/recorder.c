@@ -166,6 +166,7 @@ static uint64_t traits_of(const struct recorder *recorder)
 {
 	const struct recorder_options *options = recorder->options;
 	uint64_t capabilities = capabilities_effective();
+	size_t tasks = options->sampling.pids.len + options->sampling.tids.len;
 	uint64_t traits = 0;
 
 	if ((capabilities & CAPABILITY_BIT(SYS_PTRACE)) && recorder->host.home.proc >= 0)
@@ -178,8 +179,10 @@ static uint64_t traits_of(const struct recorder *recorder)
 		traits |= RUN_HAS_SYSLOG;
 	if (options->naming.wants_lines)
 		traits |= RUN_KEEPS_LINES;
-	if (options->sampling.pids.len + options->sampling.tids.len == 1)
+	if (tasks == 1)
 		traits |= RUN_HAS_ONE_PROCESS;
+	if (tasks + options->sampling.cgroups.len > 1)
+		traits |= RUN_HAS_SEVERAL_TARGETS;
 	if (sampler_has_probes(&options->sampling))
 		traits |= RUN_HAS_PROBES;
 	return traits;

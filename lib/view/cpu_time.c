@@ -130,6 +130,10 @@ static void find_split_containers(struct cpu_timer *timer, const struct filter *
 {
 	const struct profile *profile = timer->profile;
 
+	/* A target without a sample may be in any container. */
+	for (row_id host = 1; host < profile_count(profile, TABLE_HOST); host++)
+		timer->runs[host].is_mixed =
+			profile_host(profile, host)->traits & RUN_HAS_SEVERAL_TARGETS;
 	for (row_id task = 1; task < profile_count(profile, TABLE_TASK); task++) {
 		const struct task_row *row = profile_task(profile, task);
 		struct run_facts *run = &timer->runs[host_of_group(profile, row->container)];

@@ -6,7 +6,7 @@ static const struct {
 	enum doubt doubt;
 	const char *reason;
 } reasons[] = {
-	{ DOUBT_LOSSES, "samples were lost or throttled: record with a lower -F" },
+	{ DOUBT_LOSSES, "samples were lost or throttled: record at a lower rate" },
 	{ DOUBT_SHORT_THREADS, "the samples miss short threads: record with -G or -a" },
 	{ DOUBT_EXITS, "it lacks what short threads take to exit: record with -G or -a" },
 	{ DOUBT_ONE_MODE, "only one of user mode and the kernel was sampled: record both, as root "

@@ -129,7 +129,7 @@ def test_lost_samples_still_count(prof, processes, bursts):
         return cpu_notes(prof.report("--symbols", "burst"))
 
     [note] = record(20_000)
-    assert "samples were lost" in note and "lower -F" in note
+    assert "samples were lost" in note and "lower rate" in note
     assert record(49) == []
 
 
@@ -145,6 +145,20 @@ def test_each_container_has_the_time_of_its_cgroup(prof, container, cgroup, burs
 
     report = prof.report()
     assert_agrees(report, running.finish().stderr, report.container(early.name))
+
+
+def test_a_target_without_samples_gives_its_time_to_no_other(prof, processes, container, workload):
+    box = container({"/touch": workload("touch", "-static")})
+    faulting = box.gated("/touch", 3000, 0)
+    spinning = processes.gated(workload("spin"), 300)
+    recorder = prof.start("-e", "page-faults:u", "-c", 1000, "-p", f"{box.pid()},{spinning.pid}")
+    faulting.work()
+    spinning.work()
+    recorder.stop()
+
+    report = prof.report()
+    assert report.recording["cores"] > 0
+    assert [row["cores"] for row in report.containers] == [None]
 
 
 def test_when_cpu_sees_threads_that_are_too_short_for_a_sample(prof, processes, bursts):

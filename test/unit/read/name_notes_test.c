@@ -4,7 +4,7 @@
 #include "check.h"
 #include "scene.h"
 
-#define ALL_TRAITS (2 * RUN_HAS_PROBES - 1)
+#define ALL_TRAITS (2 * RUN_HAS_SEVERAL_TARGETS - 1)
 
 /* The notes of a run whose only sample is in a file with this gap. */
 static const char *notes_of_gap(struct scene *scene, enum image_gap gap, uint64_t traits)
