@@ -3,15 +3,17 @@
 
 #include "base/number.h"
 
-/* Those that change most often come first, so that the mask is mostly one byte. */
-#define EACH_FIELD(DO)                                                                             \
+/* The mask of the common fields is one byte. Only waits, probes and branches have the others. */
+#define EACH_COMMON_FIELD(DO)                                                                      \
 	DO(0, time)                                                                                \
 	DO(1, weight)                                                                              \
 	DO(2, event)                                                                               \
 	DO(3, task)                                                                                \
 	DO(4, stack)                                                                               \
 	DO(5, cpu)                                                                                 \
-	DO(6, walk_end)                                                                            \
+	DO(6, walk_end)
+#define FIRST_RARE_BIT 7
+#define EACH_RARE_FIELD(DO)                                                                        \
 	DO(7, state)                                                                               \
 	DO(8, arguments)                                                                           \
 	DO(9, stack_mark)                                                                          \
@@ -44,11 +46,15 @@ void sample_log_append(struct sample_log *log, const struct sample *sample)
 {
 	uint64_t changed = 0;
 
-	EACH_FIELD(NOTE_CHANGE)
+	EACH_COMMON_FIELD(NOTE_CHANGE)
+	EACH_RARE_FIELD(NOTE_CHANGE)
 
 	uint8_t *at = put_varint(buffer_room(&log->encoded, ENTRY_BYTES_MAX), changed);
 
-	EACH_FIELD(PUT_CHANGE)
+	EACH_COMMON_FIELD(PUT_CHANGE)
+	if (changed >> FIRST_RARE_BIT) {
+		EACH_RARE_FIELD(PUT_CHANGE)
+	}
 	log->encoded.len = (size_t)(at - log->encoded.bytes);
 	log->last = *sample;
 	log->len++;
@@ -86,7 +92,10 @@ bool sample_next(struct sample_iter *iter)
 
 	uint64_t changed = take_varint(&at);
 
-	EACH_FIELD(TAKE_CHANGE)
+	EACH_COMMON_FIELD(TAKE_CHANGE)
+	if (changed >> FIRST_RARE_BIT) {
+		EACH_RARE_FIELD(TAKE_CHANGE)
+	}
 	cur_take(&iter->rest, (uint64_t)(at - iter->rest.at));
 	return true;
 }
