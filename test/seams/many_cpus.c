@@ -181,7 +181,8 @@ void __wrap_cpus_online(int root, cpu_list *ret)
 		vec_push(ret, (struct cpu){ .number = cpu });
 }
 
-/* An invented CPU gets real but silent events, so that polling them has its real cost. */
+/* An invented CPU gets real but silent events, so that polling them has its real cost. They watch
+ * the idle parent, since each mmap of a task walks all of that task's events. */
 int __wrap_perf_syscall(struct perf_event_attr *attr, int pid, int cpu, unsigned long flags)
 {
 	struct perf_event_attr silent = { .size = sizeof(silent),
@@ -193,7 +194,7 @@ int __wrap_perf_syscall(struct perf_event_attr *attr, int pid, int cpu, unsigned
 		                          .clockid = attr->clockid };
 
 	if (cpu >= kernel.first_invented_cpu)
-		return __real_perf_syscall(&silent, 0, 0, 0);
+		return __real_perf_syscall(&silent, getppid(), 0, 0);
 	if (attr->freq)
 		attr->sample_freq = REAL_FREQUENCY;
 	return __real_perf_syscall(attr, pid, cpu, flags);
