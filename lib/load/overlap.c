@@ -171,6 +171,7 @@ static void join_span(struct span_row *into, const struct span_row *other)
 	into->lost_records = max_u64(into->lost_records, other->lost_records);
 	into->dropped_branches = max_u64(into->dropped_branches, other->dropped_branches);
 	into->branch_gaps = max_u64(into->branch_gaps, other->branch_gaps);
+	into->detachments = max_u64(into->detachments, other->detachments);
 	into->throttles = (uint32_t)max_u64(into->throttles, other->throttles);
 }
 

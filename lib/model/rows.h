@@ -79,7 +79,8 @@ struct span_row {
 	uint64_t lost_records;     /* of mappings, forks and exits */
 	uint64_t dropped_branches; /* for a kernel address */
 	uint64_t branch_gaps;
-	uint32_t throttles; /* times the kernel paused an event for sampling too fast */
+	uint64_t detachments; /* processes that the kernel stopped following */
+	uint32_t throttles;   /* times the kernel paused an event for sampling too fast */
 	row_id host;
 };
 

@@ -8,7 +8,7 @@
 /* How long the start waits for names and files, and the end for the last answers. */
 #define START_TIMEOUT_NS NS_PER_S
 #define STOP_TIMEOUT_NS (15 * NS_PER_S)
-/* One Ctrl-C reaches us twice, from the terminal and from the supervisor. */
+/* A signal to our process group reaches us twice, since the supervisor passes its own on. */
 #define SAME_SIGNAL_NS (500 * NS_PER_MS)
 /* While it waits so, it still looks for stalled jobs this often. */
 #define WAITING_STEP_NS (25 * NS_PER_MS)

@@ -6,12 +6,14 @@
 #include "process/timeline.h"
 #include "source/perf/sampler.h"
 
-/* Zeroed at the start. Each of the two notes is given once. */
+/* Zeroed at the start. Each of the three notes is given once. */
 struct detached {
 	bool has_told_of_gap;
 	bool has_told_of_loss;
+	bool has_told_of_shortage;
 };
 
-/* Call it after each step. It appends to `notes`. */
-void detached_follow(struct detached *detached, struct sampler *sampler, struct timeline *timeline,
-                     name_list *notes);
+/* Call it after each step. It appends to `notes`, and returns how many processes lost events that
+ * sampled them. */
+size_t detached_follow(struct detached *detached, struct sampler *sampler,
+                       struct timeline *timeline, name_list *notes);

@@ -29,5 +29,5 @@ int launch_release(struct launch *launch, struct error *err);
 /* Reaps it if it has ended. */
 bool launch_has_ended(struct launch *launch);
 /* Ends a command that was never released, or passes the signal to one that was, and waits for it
- * for a short while. */
+ * for a short while. A signal of 0 only waits. */
 void launch_stop(struct launch *launch, int signal);

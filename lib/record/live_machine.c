@@ -16,6 +16,18 @@
 /* Three may read tables at once, one more may scan, and the last is kept for urgent jobs. */
 #define WORKER_THREADS 5
 
+static volatile sig_atomic_t was_typed;
+
+void stop_signal_note(int number, int code)
+{
+	was_typed = number == SIGINT && code == SI_KERNEL;
+}
+
+bool stop_signal_has_reached(pid_t pid)
+{
+	return was_typed && getpgid(pid) == getpgrp();
+}
+
 void stop_signals_list(sigset_t *ret)
 {
 	struct sigaction hangup;
@@ -49,8 +61,12 @@ static int stop_signals_read(int fd)
 	struct signalfd_siginfo info;
 	int received = 0;
 
-	while (read(fd, &info, sizeof(info)) == sizeof(info))
-		received = info.ssi_signo == SIGCHLD ? received : (int)info.ssi_signo;
+	while (read(fd, &info, sizeof(info)) == sizeof(info)) {
+		if (info.ssi_signo == SIGCHLD)
+			continue;
+		received = (int)info.ssi_signo;
+		stop_signal_note(received, info.ssi_code);
+	}
 	return received;
 }
 

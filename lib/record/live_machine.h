@@ -13,6 +13,11 @@ void stop_signals_list(sigset_t *ret);
 /* Blocks these signals for good, and no others. Returns their descriptor, or -1. SIGCHLD wakes that
  * too, but stops nothing. */
 int stop_signals_catch(struct error *err);
+/* Takes note of a signal that has come, with its si_code. A handler may call it. */
+void stop_signal_note(int number, int code);
+/* Whether that process got the last one too. A terminal sends Ctrl-C to its whole foreground
+ * process group, and many programs take a second one as the order to quit without cleaning up. */
+bool stop_signal_has_reached(pid_t pid);
 
 /* How tables are loaded. */
 struct naming {

@@ -374,8 +374,8 @@ static void follow_detached(struct recorder *recorder)
 	struct sampling *sampling = &recorder->sampling;
 	auto_vec name_list notes = { 0 };
 
-	detached_follow(&sampling->detached, &sampling->sampler, &recorder->pipeline->timeline,
-	                &notes);
+	recorder->pipeline->span.detachments += detached_follow(
+		&sampling->detached, &sampling->sampler, &recorder->pipeline->timeline, &notes);
 	vec_each(note, &notes)
 		tell(recorder, *note);
 }
@@ -438,7 +438,7 @@ static int record(struct recorder *recorder, struct error *err)
 	note_shortages(recorder);
 	note_missed_hits(recorder);
 	flush(recorder, now, true);
-	return output_drain(&recorder->output, err) < 0 ? -1 : status;
+	return status;
 }
 
 /* Only -d and a signal end a command that runs, and one that -d cut off did not fail. After a
@@ -452,7 +452,10 @@ static int end_command(struct recorder *recorder)
 	if (outcome->running_command && !signal && monotonic_ns() < outcome->deadline)
 		return 0;
 	outcome->running_command = 0;
-	launch_stop(&recorder->launch, signal ? signal : SIGTERM);
+	if (signal == SIGINT && stop_signal_has_reached(recorder->launch.pid))
+		launch_stop(&recorder->launch, 0);
+	else
+		launch_stop(&recorder->launch, signal ? signal : SIGTERM);
 	return timed_out ? 0 : recorder->launch.status;
 }
 
@@ -472,14 +475,17 @@ void recorder_run(struct recorder_options *options, struct recorder_outcome *ret
 	ns_home_init(&home);
 	host_view_init(&recorder.host, &home);
 
-	bool failed = prepare(&recorder, err) < 0 || start(&recorder, err) < 0 ||
-	              record(&recorder, err) < 0;
+	bool has_started = prepare(&recorder, err) == 0 && start(&recorder, err) == 0;
+	bool failed = !has_started || record(&recorder, err) < 0;
 
 	if (recorder.setup.trace)
 		recorder.setup.trace->engine->stop(recorder.setup.trace);
 
 	int status = end_command(&recorder);
 
+	/* Only now, since a reader may stall for longer than the command is to live. */
+	if (has_started && output_drain(&recorder.output, err) < 0)
+		failed = true;
 	ret->status = failed ? -1 : status;
 	ret->progress = progress_of(&recorder);
 	output_deinit(&recorder.output);

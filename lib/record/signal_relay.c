@@ -19,13 +19,21 @@ static bool is_zombie_child(pid_t pid)
 	return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid;
 }
 
-static void pass_on(int number)
+static void send_last(pid_t to)
+{
+	if (!stop_signal_has_reached(to))
+		kill(to, last_signal);
+}
+
+static void pass_on(int number, siginfo_t *info, void *context)
 {
 	int saved = errno;
 
+	(void)context;
 	last_signal = number;
+	stop_signal_note(number, info->si_code);
 	if (receiver && !is_zombie_child(receiver)) {
-		kill(receiver, number);
+		send_last(receiver);
 	} else if (poll(&(struct pollfd){ .fd = STDERR_FILENO, .events = POLLOUT }, 1, 0) == 0) {
 		signal(number, SIG_DFL);
 		raise(number);
@@ -35,7 +43,7 @@ static void pass_on(int number)
 
 void signal_relay_start(pid_t to)
 {
-	struct sigaction action = { .sa_handler = pass_on, .sa_flags = SA_RESTART };
+	struct sigaction action = { .sa_sigaction = pass_on, .sa_flags = SA_RESTART | SA_SIGINFO };
 	sigset_t stops;
 
 	receiver = to;
@@ -52,7 +60,7 @@ void signal_relay_to(pid_t to)
 {
 	receiver = to;
 	if (to && last_signal)
-		kill(to, last_signal);
+		send_last(to);
 }
 
 int signal_relay_last(void)

@@ -84,6 +84,58 @@ static void doubt_losses(struct cpu_timer *timer)
 	}
 }
 
+static void doubt_detachments(struct cpu_timer *timer)
+{
+	for (row_id id = 1; id < profile_count(timer->profile, TABLE_SPAN); id++) {
+		const struct span_row *span = profile_span(timer->profile, id);
+
+		/* A process that was not attached again is missing from all later spans. */
+		if (span->detachments && span->begin_time <= timer->last_time)
+			timer->runs[span->host].doubts |= DOUBT_DETACHED;
+	}
+}
+
+/* For each host, the part of the timer's time that follows its last sample. */
+struct tail {
+	uint64_t last_sample_time;
+	double ns;
+	double whole_ns;
+};
+
+static double ns_between(const struct span_row *span, uint64_t first, uint64_t last)
+{
+	uint64_t begin = max_u64(span->begin_time, first);
+
+	return (double)(max_u64(begin, min_u64(span->end_time, last)) - begin);
+}
+
+/* Spans are written before their samples, so a cut can leave time that only looks idle. */
+static void doubt_cuts(struct cpu_timer *timer)
+{
+	const struct profile *profile = timer->profile;
+	row_id hosts = profile_count(profile, TABLE_HOST);
+	auto_free struct tail *tails = xcalloc(hosts, sizeof(*tails));
+
+	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
+		row_id host = host_of_group(profile, group_of_sample(profile, &it.sample));
+
+		tails[host].last_sample_time =
+			max_u64(tails[host].last_sample_time, it.sample.time);
+	}
+	for (row_id id = 1; id < profile_count(profile, TABLE_SPAN); id++) {
+		const struct span_row *span = profile_span(profile, id);
+		struct tail *tail = &tails[span->host];
+
+		tail->whole_ns += ns_between(span, timer->first_time, timer->last_time);
+		tail->ns += ns_between(span, max_u64(timer->first_time, tail->last_sample_time),
+		                       timer->last_time);
+	}
+	for (row_id host = 0; host < hosts; host++) {
+		if (tails[host].ns > TOLERANCE * tails[host].whole_ns)
+			timer->runs[host].doubts |= DOUBT_CUT;
+	}
+}
+
 /* Lost samples look like missed ones, so they come first. */
 static void doubt_short_threads(struct cpu_timer *timer)
 {
@@ -164,7 +216,11 @@ void cpu_timer_init(struct cpu_timer *timer, const struct profile *profile,
 	find_begin_times(timer);
 	find_split_containers(timer, filter);
 	doubt_losses(timer);
+	doubt_detachments(timer);
 	doubt_short_threads(timer);
+	/* The seconds of code are not divided by the recording's length. */
+	if (profile->is_incomplete && sum != SUM_OF_CODE)
+		doubt_cuts(timer);
 }
 
 void cpu_timer_deinit(struct cpu_timer *timer)
@@ -240,7 +296,8 @@ void cpu_timer_add_sample(const struct cpu_timer *timer, const struct sample *sa
 
 	if (account && has_all_tasks(timer, account, run, timer->labels[group]) &&
 	    has_all_time(timer, account, run)) {
-		add_seconds(time, seconds, seconds, account->is_rough ? DOUBT_EXITS : 0);
+		add_seconds(time, seconds, seconds,
+		            (run->doubts & DOUBT_CUT) | (account->is_rough ? DOUBT_EXITS : 0));
 		return;
 	}
 

@@ -21,6 +21,8 @@ enum doubt {
 	DOUBT_BARE_CYCLES = 1 << 3,   /* cycles that no account covers */
 	DOUBT_EXITS = 1 << 4,         /* the account itself is rough */
 	DOUBT_NOT_TIME = 1 << 5,      /* the event does not go with time at all */
+	DOUBT_DETACHED = 1 << 6,      /* the kernel stopped following a process */
+	DOUBT_CUT = 1 << 7,           /* the recording has the time, but lost its samples */
 };
 
 struct cpu_time {

@@ -189,8 +189,11 @@ int sampler_attach_again(struct sampler *sampler, uint32_t pid)
 	struct map seen = { 0 };
 
 	if (sampler->fds.held.len >= sampler->max_held_fds / 2)
+		event_fds_close_ended(&sampler->fds);
+	if (sampler->fds.held.len >= sampler->max_held_fds / 2)
 		return fail_with(EMFILE);
 	sampler->may_double = true;
+	sampler_forget_claims(sampler, pid);
 
 	int attached = attach_new_threads(sampler, pid, !is_one_thread, &seen);
 

@@ -1,5 +1,6 @@
 #include "source/perf/event_fds.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -78,6 +79,23 @@ int event_fds_hand_over(struct event_fds *fds)
 	return 0;
 }
 
+void event_fds_close_ended(struct event_fds *fds)
+{
+	size_t kept = 0;
+
+	vec_each(event, &fds->held) {
+		struct pollfd polled = { .fd = event->fd };
+
+		if (poll(&polled, 1, 0) <= 0 || !(polled.revents & POLLHUP)) {
+			fds->held.items[kept++] = *event;
+			continue;
+		}
+		fds->closed_losses += event->is_side_band ? 0 : event_read(event->fd).lost;
+		close_fd(&event->fd);
+	}
+	fds->held.len = kept;
+}
+
 void event_fds_control(const struct event_fds *fds, int request)
 {
 	vec_each(event, &fds->held) {
@@ -102,7 +120,7 @@ uint64_t event_fds_finish(struct event_fds *fds)
 	vec_each(holder, &fds->holders)
 		waitpid(*holder, NULL, 0);
 	fds->holders.len = 0;
-	return held_losses(fds) + (fds->kept_losses ? *fds->kept_losses : 0);
+	return held_losses(fds) + fds->closed_losses + (fds->kept_losses ? *fds->kept_losses : 0);
 }
 
 void event_fds_deinit(struct event_fds *fds)

@@ -17,6 +17,7 @@ struct event_fd {
 struct event_fds {
 	VEC(struct event_fd) held;
 	VEC(pid_t) holders;
+	uint64_t closed_losses;
 	_Atomic uint64_t *kept_losses; /* shared with the holders, which add to it as they end */
 };
 
@@ -24,6 +25,8 @@ struct event_fds {
 size_t descriptor_limit_raise(void);
 /* Moves all that is held to a new holder. SIGCHLD must be blocked. Sets errno on failure. */
 int event_fds_hand_over(struct event_fds *fds);
+/* Closes the events whose task has ended, and all that inherited from it. */
+void event_fds_close_ended(struct event_fds *fds);
 /* Sends PERF_EVENT_IOC_ENABLE or _DISABLE to the sampling events that are held here. */
 void event_fds_control(const struct event_fds *fds, int request);
 /* Ends the holders. Returns the kernel's own count of lost samples, for events opened with

@@ -343,11 +343,25 @@ struct claim {
 	uint64_t time; /* of its last sample */
 };
 
+static uint64_t claim_key(uint32_t tid, uint32_t cpu, size_t index)
+{
+	return hash_mix((uint64_t)tid << 32 | cpu, hash_mix(0, index));
+}
+
+void sampler_forget_claims(struct sampler *sampler, uint32_t tid)
+{
+	vec_each(cpu, &sampler->cpus) {
+		for (size_t index = 0; index < sampler->events.len; index++)
+			free(map_remove(&sampler->id_by_thread,
+			                claim_key(tid, (uint32_t)cpu->number, index)));
+	}
+}
+
 /* Of two events that sample one thread on one CPU, the first to deliver counts. Its claim lapses,
  * because the tid may go to a thread that has inherited other events. */
 static bool is_double(struct sampler *sampler, const struct event *sample, size_t index)
 {
-	uint64_t key = hash_mix((uint64_t)sample->tid << 32 | sample->cpu, hash_mix(0, index));
+	uint64_t key = claim_key(sample->tid, sample->cpu, index);
 	struct claim *claim = map_get(&sampler->id_by_thread, key);
 
 	if (claim && claim->id != sample->id && sample->time < claim->time + CLAIM_LAPSE_NS)

@@ -83,6 +83,8 @@ bool sampler_samples_kernel(const struct sampler *sampler);
 void sampler_start(struct sampler *sampler);
 /* The index in events that a sample belongs to, or -1 if it is a double and must be dropped. */
 int sampler_event_of(struct sampler *sampler, const struct event *sample);
+/* For a thread whose events are gone: whichever samples it next is no double. */
+void sampler_forget_claims(struct sampler *sampler, uint32_t tid);
 void sampler_deinit(struct sampler *sampler);
 bool sampler_uses_cpu(const struct sampler *sampler, int cpu);
 bool sampler_has_probes(const struct sampler_options *options);

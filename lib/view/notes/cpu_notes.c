@@ -9,6 +9,8 @@ static const struct {
 	{ DOUBT_LOSSES, "samples were lost or throttled: record at a lower rate" },
 	{ DOUBT_SHORT_THREADS, "the samples miss short threads: record with -G or -a" },
 	{ DOUBT_EXITS, "it lacks what short threads take to exit: record with -G or -a" },
+	{ DOUBT_DETACHED, "the kernel stopped following a process: record with -G or -a" },
+	{ DOUBT_CUT, "the recording is incomplete, and may lack its last samples" },
 	{ DOUBT_ONE_MODE, "only one of user mode and the kernel was sampled: record both, as root "
 	                  "and without :u or :k" },
 	{ DOUBT_BARE_CYCLES,

@@ -7,10 +7,14 @@
 #include "view/accounts.h"
 #include "view/summary.h"
 
+/* No default rate is above this. */
+#define FAST_FREQUENCY 1000
+
 /* How the events of a profile were sampled. Each is true if it holds for any of them. */
 struct rates {
 	bool by_frequency;
 	bool by_period;
+	bool is_fast;
 	bool has_waits;
 	bool has_probes;
 	bool has_time;
@@ -28,6 +32,7 @@ static struct rates rates_of(const struct profile *profile)
 		                        (rates.has_probes && event->period == 1);
 
 		rates.by_frequency |= !is_set_by_target && event->frequency;
+		rates.is_fast |= !is_set_by_target && event->frequency > FAST_FREQUENCY;
 		rates.by_period |= !is_set_by_target && event->period;
 		rates.has_waits |= event->unit == UNIT_WAITING;
 		rates.has_time |= event_is_time(event);
@@ -62,13 +67,29 @@ static void put_ways(const char *first, const char *second, struct buffer *note)
 	buffer_put_byte(note, '.');
 }
 
-/* Waits far outnumber the samples of a clock, so its rate is not what fills the rings. */
+/* As a COMMAND without children is. */
+static bool is_of_one_process(const struct profile *profile)
+{
+	uint32_t pid = 0;
+
+	if (summary_traits(profile).of_all & RUN_HAS_ONE_PROCESS)
+		return true;
+	for (row_id id = 1; id < profile_count(profile, TABLE_TASK); id++) {
+		if (pid && profile_task(profile, id)->pid != pid)
+			return false;
+		pid = profile_task(profile, id)->pid;
+	}
+	return pid != 0;
+}
+
+/* Waits far outnumber the samples of a clock at its default rate, so that is not what fills the
+ * rings. */
 static void explain_lost_samples(const struct profile *profile, struct buffer *note)
 {
 	struct rates rates = rates_of(profile);
-	const char *fewer = rates.has_waits ? NULL : way_to_lower_rate(rates);
+	const char *fewer = rates.has_waits && !rates.is_fast ? NULL : way_to_lower_rate(rates);
 
-	if (!fewer && !(summary_traits(profile).of_all & RUN_HAS_ONE_PROCESS))
+	if (!fewer && !is_of_one_process(profile))
 		fewer = "-p for one process";
 	buffer_put_text(note, "The recorder fell behind");
 	if (rates.has_waits)
@@ -118,6 +139,8 @@ const char *quality_explain_no_samples(const struct profile *profile, bool was_b
 
 	if (summary_of(profile).lost_samples && !rates.has_waits)
 		return "No samples: all were lost.";
+	if (profile->is_incomplete)
+		return "No samples in what there is of this incomplete recording.";
 	if (rates.has_probes && !rates.has_time)
 		return "No samples: no probe was hit.";
 	if (rates.has_counts && !rates.has_time)

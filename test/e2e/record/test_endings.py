@@ -6,7 +6,9 @@ import pty
 import resource
 import signal
 import subprocess
+import sys
 import termios
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -103,6 +105,49 @@ def test_a_command_that_ran_on_is_still_ended(prof, processes, cleanup, options)
 
     assert not is_running(run.command) and not run.has_finished()
     run.prof.finish(status=1)
+
+
+def test_a_stalled_reader_does_not_hold_up_the_end_of_the_command(prof, processes, cleanup):
+    os.mkfifo(processes.directory / "out")
+    fifo = os.open(processes.directory / "out", os.O_RDWR | os.O_NONBLOCK)
+    cleanup.callback(os.close, fifo)
+    run = Run(prof, processes, cleanup, "-d", 1.5, "-o", "out")
+    with suppress(BlockingIOError):
+        while True:
+            os.write(fifo, b"\0")
+    wait_until(lambda: not is_running(run.command), "-d has ended the command")
+
+    os.read(fifo, fcntl.fcntl(fifo, fcntl.F_GETPIPE_SZ))
+    run.prof.finish(0)
+
+
+# Two pending signals count as one, so the test holds the recorder until the first is taken.
+COUNT_INTERRUPTS = """
+import os, signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+print("ready", os.getppid(), flush=True)
+signal.sigwait([signal.SIGINT])
+print("first", flush=True)
+print("second" if signal.sigtimedwait([signal.SIGINT], 2) else "no other", flush=True)
+"""
+
+
+def test_ctrl_c_reaches_the_command_once(prof, cleanup, tmp_path):
+    master, terminal = pty.openpty()
+    cleanup.callback(os.close, terminal)
+    screen = cleanup.enter_context(open(master, "r+b", buffering=0))
+    running = cleanup.enter_context(subprocess.Popen(
+        ["setsid", "--ctty", prof.path, "--", sys.executable, "-c", COUNT_INTERRUPTS],
+        stdin=terminal, stdout=terminal, stderr=subprocess.DEVNULL, cwd=tmp_path))
+    cleanup.callback(running.kill)
+    recorder = int(screen.readline().split()[1])
+    os.kill(recorder, signal.SIGSTOP)
+    screen.write(b"\x03")
+    assert b"first" in screen.readline()
+    os.kill(recorder, signal.SIGCONT)
+
+    assert b"no other" in screen.readline()
+    assert running.wait(TIMEOUT) == 0
 
 
 def stalled_terminal():

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from harness.cpu_time import seconds_of
 from harness.prof import COUNT_FAULTS, DEFAULT_FILE, perf_event_paranoid, resume, suspend
 
 pytestmark = pytest.mark.root
@@ -81,8 +80,54 @@ def test_a_child_that_lost_its_counter_still_has_cores(prof, processes, workload
     recorder.finish()
 
     report = prof.report()
-    assert seconds_of(report, report.recording) == pytest.approx(
+    assert report.recording["cores_estimated"]
+    assert report.recording["cores"] * report.recording["seconds"] == pytest.approx(
         report.recording["samples"] / 997, rel=0.2)
+
+
+def test_the_new_events_samples_are_not_taken_for_doubles(prof, processes, workload, install):
+    program = install(workload("shares"), 0o4755, NOBODY)
+    cpu = min(os.sched_getaffinity(0))
+    target = processes.gated("taskset", "-c", cpu, "sh", "-c",
+                             f"echo ready; read line; exec {program} 300 0 0")
+    other = processes.gated(workload("shares"), 0, 0, 0)
+    recorder = prof.start("-p", f"{target.pid},{other.pid}", *COUNT_FAULTS)
+    target.work()
+    wait_for_note(prof, recorder)
+    target.work()
+    recorder.stop()
+
+    assert prof.report().samples(sym="first") == 300
+
+
+def start_with_few_descriptors(prof, processes, script):
+    """Records a shell that runs `script`, with room for the events of about 8 programs."""
+    target = processes.gated("sh", "-c", f"echo ready; read line; {script}")
+    recorder = processes.start("prlimit", f"--nofile={128 * os.cpu_count()}", prof.path,
+                               *COUNT_FAULTS, "-p", target.pid)
+    recorder.wait_for((processes.directory / DEFAULT_FILE).exists, "prof samples")
+    return target, recorder
+
+
+def test_programs_that_have_ended_give_their_descriptors_back(prof, processes, install):
+    sleep = install("/bin/sleep", 0o4755, NOBODY)
+    target, recorder = start_with_few_descriptors(
+        prof, processes, f"for i in $(seq 12); do {sleep} 0.2; done")
+    target.finish()
+
+    said = recorder.finish().stderr
+    assert "missed for a moment" in said and "ulimit -n" not in said
+
+
+def test_too_few_descriptors_to_attach_again_are_named(prof, processes, install):
+    cat = install("/bin/cat", 0o4755, NOBODY)
+    target, recorder = start_with_few_descriptors(
+        prof, processes, "echo ready; " + " | ".join([f"{cat}"] * 12))
+    target.work()
+    prof.wait_until_written(recorder, lambda report: any(
+        "not recorded: descriptors are short, so raise ulimit -n" in note for note in report.notes))
+    target.finish()
+    recorder.finish()
 
 
 def test_a_cgroup_sees_all_of_it(prof, processes, workload, install, cgroup):

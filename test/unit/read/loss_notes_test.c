@@ -47,6 +47,32 @@ TEST(advice_on_losses_names_only_options_that_can_help)
 	}
 }
 
+TEST(advice_on_lost_waits_goes_by_the_rate_and_the_processes)
+{
+	auto_scene struct scene scene = { 0 };
+
+	start_run(&scene, waits, 0);
+	profile_add_span(&scene.profile, (struct span_row){ .lost_samples = 9 });
+	profile_add_event(&scene.profile, by_frequency);
+	add_task(&scene, 0, 100, "server");
+	CHECK(strstr(notes_of(&scene), "is undercounted."));
+	add_task(&scene, 0, 101, "worker");
+	CHECK(strstr(notes_of(&scene), "is undercounted; record with -p for one process."));
+	profile_add_event(&scene.profile,
+	                  (struct event_row){ .frequency = 20000, .unit = UNIT_NANOSECONDS });
+	CHECK(strstr(notes_of(&scene), "is undercounted; record with a lower -F."));
+}
+
+TEST(a_target_is_not_called_idle_if_its_recording_was_cut)
+{
+	auto_scene struct scene scene = { 0 };
+
+	start_run(&scene, by_frequency, 0);
+	scene.profile.is_incomplete = true;
+	check_report_has(&scene, "sym",
+	                 "No samples in what there is of this incomplete recording.");
+}
+
 TEST(an_empty_recording_is_explained_by_its_event)
 {
 	const struct {

@@ -46,27 +46,41 @@ TEST(view_json_report)
 		reported(&scene, "tid,cpu,host,symbol,sym", report_write_json),
 		"{\"recording\": {\"host\": \"node-7\", \"event\": \"cpu-clock\", "
 		"\"frequency\": 997, "
-		"\"seconds\": 5.000, \"cores\": 2.000, \"cores_estimated\": false, "
+		"\"seconds\": 5.000, \"cores\": 2.000, \"cores_estimated\": true, "
 		"\"samples\": 5, \"lost\": 0, \"complete\": false},\n"
 		" \"notes\": [\"\\\"out\\\" ends early\", "
 		"\"libfoo.so (40.0%) is stripped; build-id ff: "
-		"prof report FILE --debug-dir DIR\"],\n"
+		"prof report FILE --debug-dir DIR\", "
+		"\"A figure of cores with ~ is an estimate, because the recording is incomplete, "
+		"and may lack its last samples.\"],\n"
 		" \"stacks\": {\"whole\": 0, \"copy_exhausted\": 0, \"no_rule\": 0, "
 		"\"image_missing\": 0, \"no_progress\": 0, \"no_copy\": 0, \"too_deep\": 0, "
 		"\"too_slow\": 0, \"frame_pointers\": 0, \"not_tried\": 5, \"out_of_reach\": 0, "
 		"\"unproven\": 0},\n"
 		" \"containers\": [\n"
 		"  {\"container\": \"container-1\", \"cid\": 7, \"pod\": \"\", \"image\": \"\", "
-		"\"id\": \"\", \"samples\": 4, \"cores\": 1.800, \"cores_estimated\": false, "
+		"\"id\": \"\", \"samples\": 4, \"cores\": 1.800, \"cores_estimated\": true, "
 		"\"limit\": null, \"throttled\": "
 		"null, \"kernel\": 0.000, \"hottest\": \"hash\", \"exited\": false},\n"
 		"  {\"container\": \"host\", \"cid\": 5, \"pod\": \"\", \"image\": \"\", \"id\": "
-		"\"\", \"samples\": 1, \"cores\": 0.200, \"cores_estimated\": false, "
+		"\"\", \"samples\": 1, \"cores\": 0.200, \"cores_estimated\": true, "
 		"\"limit\": null, \"throttled\": null, "
 		"\"kernel\": 100.000, \"hottest\": \"ext4_readdir\", \"exited\": false}],\n"
 		" \"rows\": [\n"
 		"  {\"percent\": 40.00, \"samples\": 1, \"tid\": 101, \"cpu\": 0, "
 		"\"host\": \"node-7\", \"sym\": \"hash\"}]}\n");
+}
+
+TEST(only_time_that_a_cut_may_have_emptied_makes_cores_an_estimate)
+{
+	auto_scene struct scene scene;
+
+	scene_init(&scene);
+	check_report_has(&scene, "sym", "  2.0 cores busy");
+	scene.profile.is_incomplete = true;
+	check_report_has(&scene, "sym", "  ~2.0 cores busy");
+	add_sample(&scene, scene.server, scene.hot_stack, 5, 5000);
+	check_report_has(&scene, "sym", "  3.0 cores busy");
 }
 
 TEST(view_sample_column_and_limit)
