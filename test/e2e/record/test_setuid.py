@@ -88,8 +88,9 @@ def test_a_child_that_lost_its_counter_still_has_cores(prof, processes, workload
 def test_the_new_events_samples_are_not_taken_for_doubles(prof, processes, workload, install):
     program = install(workload("shares"), 0o4755, NOBODY)
     cpu = min(os.sched_getaffinity(0))
+    # After a fork the shell takes faults, so the old events have samples on that CPU.
     target = processes.gated("taskset", "-c", cpu, "sh", "-c",
-                             f"echo ready; read line; exec {program} 300 0 0")
+                             f"echo ready; read line; (:); exec {program} 300 0 0")
     other = processes.gated(workload("shares"), 0, 0, 0)
     recorder = prof.start("-p", f"{target.pid},{other.pid}", *COUNT_FAULTS)
     target.work()
