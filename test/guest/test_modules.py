@@ -21,6 +21,7 @@ prof record -F 499 -o /tmp/modules.data sh -ec '
     rmd160 rmd160 300
     until prof report /tmp/modules.data 2>&1 | grep -qF "[rmd160]"; do sleep 0.2; done
     rmmod rmd160
+    sleep 1.1  # For a second either module may own the addresses, and so neither is named.
     insmod /wp512.ko
     wp512 wp512 100'
 report modules
