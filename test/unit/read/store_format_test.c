@@ -82,6 +82,23 @@ TEST(store_skips_unknown_chunks_tables_and_columns)
 	profile_deinit(&profile);
 }
 
+TEST(store_has_the_cause_of_unnamed_jit_code_in_columns_20_and_21)
+{
+	struct profile profile;
+	struct error err;
+
+	CHECK_EQ(LOAD(&profile, &err, SEGMENT,
+	              PIECE(3, "\x05\x01"
+	                       "\x14\x00\x01\x01"
+	                       "\x15\x00\x01\x02"),
+	              END),
+	         0);
+	CHECK_EQ(profile_count(&profile, TABLE_IMAGE), 2);
+	CHECK_EQ(profile_image(&profile, 1)->jit_runtime, 1);
+	CHECK_EQ(profile_image(&profile, 1)->jit_gap, 2);
+	profile_deinit(&profile);
+}
+
 TEST(store_refuses_malformed_payloads)
 {
 	const struct piece malformed[] = {
