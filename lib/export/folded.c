@@ -133,8 +133,7 @@ static double common_rate(const struct profile *profile, const struct filter *fi
 		if (rate == 0 || (event->unit != UNIT_NANOSECONDS && event->unit != UNIT_CYCLES))
 			return 0;
 		differs |= (highest > 0 && rate != highest) ||
-		           ((event->unit == UNIT_CYCLES || event->was_cycles) &&
-		            profile->accounts.rows.len);
+		           (event_counted_cycles(event) && profile->accounts.rows.len);
 		highest = rate > highest ? rate : highest;
 	}
 	return differs ? highest : 0;

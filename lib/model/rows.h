@@ -61,6 +61,11 @@ struct event_row {
 	uint32_t was_cycles; /* the loader turned its weights from cycles into nanoseconds */
 };
 
+static inline bool event_counted_cycles(const struct event_row *event)
+{
+	return event->unit == UNIT_CYCLES || event->was_cycles;
+}
+
 static inline bool event_has_one_mode(const struct event_row *event)
 {
 	return event->user_only || event->kernel_only;
@@ -319,6 +324,11 @@ enum stack_method {
 	METHOD_COPY,
 	METHOD_CAPPED_COPY, /* the rings had no room for a larger one */
 };
+
+static inline bool event_takes_copies(const struct event_row *event)
+{
+	return event->stack_method == METHOD_COPY || event->stack_method == METHOD_CAPPED_COPY;
+}
 
 /* The most that the kernel copies of a stack. */
 #define MAX_STACK_BYTES 65528

@@ -121,11 +121,6 @@ static int fork_recorder(struct supervisor *supervisor, struct recorder_options 
 	return 0;
 }
 
-static uint64_t timeval_ns(struct timeval time)
-{
-	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * NS_PER_US;
-}
-
 static bool has_ended(struct supervisor *supervisor)
 {
 	struct rusage usage = { 0 };
@@ -136,7 +131,7 @@ static bool has_ended(struct supervisor *supervisor)
 		return false;
 	signal_relay_to(0);
 	supervisor->pid = 0;
-	supervisor->cpu_time_ns = timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime);
+	supervisor->cpu_time_ns = rusage_cpu_ns(&usage);
 	return true;
 }
 

@@ -86,7 +86,6 @@ static uint32_t read_limit(int dir)
 	return (uint32_t)min_u64(max_u64((uint64_t)quota * 1000 / (uint64_t)period, 1), UINT32_MAX);
 }
 
-/* A path above our cgroup namespace's root cannot be opened: ".." would stop at the mount. */
 bool cgroup_is_at_or_below(const char *path, const char *top)
 {
 	for (;;) {
@@ -104,6 +103,7 @@ bool cgroup_is_at_or_below(const char *path, const char *top)
 	}
 }
 
+/* A path above our cgroup namespace's root cannot be opened: ".." would stop at the mount. */
 static int open_cgroup(int hierarchy, const char *path)
 {
 	return strstr(path, "/..") ? fail_with(EXDEV) : ns_open_directory(hierarchy, path);

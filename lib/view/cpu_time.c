@@ -24,15 +24,20 @@ static row_id group_of_sample(const struct profile *profile, const struct sample
 	return profile_task(profile, sample->task)->container;
 }
 
+/* How much of the time from `begin` to `end` lies between two others. */
+static double ns_between(uint64_t begin, uint64_t end, uint64_t first, uint64_t last)
+{
+	begin = max_u64(begin, first);
+	end = min_u64(end, last);
+	return begin < end ? (double)(end - begin) : 0;
+}
+
 /* The part of an account's time that lies between two others. */
 static double part_between(const struct account_row *account, uint64_t first, uint64_t last)
 {
-	uint64_t begin = max_u64(account->begin_time, first);
-	uint64_t end = min_u64(account->end_time, last);
+	double ns = ns_between(account->begin_time, account->end_time, first, last);
 
-	return begin < end
-	               ? (double)(end - begin) / (double)(account->end_time - account->begin_time)
-	               : 0;
+	return ns > 0 ? ns / (double)(account->end_time - account->begin_time) : 0;
 }
 
 /* For each host, what it lost of its samples in the timer's time. */
@@ -102,13 +107,6 @@ struct tail {
 	double whole_ns;
 };
 
-static double ns_between(const struct span_row *span, uint64_t first, uint64_t last)
-{
-	uint64_t begin = max_u64(span->begin_time, first);
-
-	return (double)(max_u64(begin, min_u64(span->end_time, last)) - begin);
-}
-
 /* Spans are written before their samples, so a cut can leave time that only looks idle. */
 static void doubt_cuts(struct cpu_timer *timer)
 {
@@ -126,8 +124,10 @@ static void doubt_cuts(struct cpu_timer *timer)
 		const struct span_row *span = profile_span(profile, id);
 		struct tail *tail = &tails[span->host];
 
-		tail->whole_ns += ns_between(span, timer->first_time, timer->last_time);
-		tail->ns += ns_between(span, max_u64(timer->first_time, tail->last_sample_time),
+		tail->whole_ns += ns_between(span->begin_time, span->end_time, timer->first_time,
+		                             timer->last_time);
+		tail->ns += ns_between(span->begin_time, span->end_time,
+		                       max_u64(timer->first_time, tail->last_sample_time),
 		                       timer->last_time);
 	}
 	for (row_id host = 0; host < hosts; host++) {
@@ -264,12 +264,10 @@ static void add_seconds(struct cpu_time *time, double seconds, double at_stake, 
 static unsigned doubts_of_part(const struct event_row *event, const struct account_row *account,
                                const struct run_facts *run)
 {
-	bool is_cycles = event->unit == UNIT_CYCLES || event->was_cycles;
-
 	if (!event_is_time(event))
 		return DOUBT_NOT_TIME;
 	if (!account)
-		return run->doubts | (is_cycles ? DOUBT_BARE_CYCLES : 0);
+		return run->doubts | (event_counted_cycles(event) ? DOUBT_BARE_CYCLES : 0);
 	return run->doubts | (event_has_one_mode(event) ? DOUBT_ONE_MODE : 0) |
 	       (account->is_rough ? DOUBT_EXITS : 0);
 }

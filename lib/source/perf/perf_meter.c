@@ -75,7 +75,7 @@ static bool read_process_clock(uint32_t pid, uint64_t *ret)
 
 	if (clock_getcpuclockid((pid_t)pid, &clock) != 0 || clock_gettime(clock, &time) < 0)
 		return false;
-	*ret = (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+	*ret = timespec_ns(time);
 	return true;
 }
 
@@ -88,8 +88,7 @@ static uint64_t read_command_clock(const struct perf_meter *meter, uint32_t pid)
 	if (read_process_clock(pid, &ns))
 		return ns + (meter->has_children ? waited_children_ns(meter, pid) : 0);
 	getrusage(RUSAGE_CHILDREN, &used);
-	return (uint64_t)(used.ru_utime.tv_sec + used.ru_stime.tv_sec) * NS_PER_S +
-	       (uint64_t)(used.ru_utime.tv_usec + used.ru_stime.tv_usec) * NS_PER_US;
+	return rusage_cpu_ns(&used);
 }
 
 static bool read_task_clock(const struct perf_meter *meter, struct metered_task *task)

@@ -37,8 +37,7 @@ static struct rates rates_of(const struct profile *profile)
 		rates.has_waits |= event->unit == UNIT_WAITING;
 		rates.has_time |= event_is_time(event);
 		rates.has_counts |= event->unit == UNIT_COUNT;
-		rates.has_copies |= event->stack_method == METHOD_COPY ||
-		                    event->stack_method == METHOD_CAPPED_COPY;
+		rates.has_copies |= event_takes_copies(event);
 	}
 	return rates;
 }

@@ -79,14 +79,9 @@ struct ending {
 	string_id path; /* 0 unless the cause names a file */
 };
 
-static bool takes_copies(const struct event_row *event)
-{
-	return event->stack_method == METHOD_COPY || event->stack_method == METHOD_CAPPED_COPY;
-}
-
 static enum cause cause_of_exhausted_copy(const struct event_row *event)
 {
-	if (!takes_copies(event))
+	if (!event_takes_copies(event))
 		return CAUSE_UNKNOWN_COPY;
 	if (event->stack_bytes >= MAX_STACK_BYTES)
 		return CAUSE_LARGEST_COPY;
@@ -135,7 +130,7 @@ static enum cause cause_of(const struct sample *sample, const struct event_row *
 	case WALK_UNPROVEN:
 		return CAUSE_UNPROVEN;
 	case WALK_FRAME_POINTERS:
-		return takes_copies(event) ? CAUSE_32_BITS : CAUSE_ONLY_FRAME_POINTERS;
+		return event_takes_copies(event) ? CAUSE_32_BITS : CAUSE_ONLY_FRAME_POINTERS;
 	case WALK_NOT_TRIED:
 		return cause_of_no_walk(event);
 	default:
