@@ -2,6 +2,7 @@
 # make run    installs what is missing, builds, records the machine for 5 s and prints the report
 # make check  runs the unit and replay tests; it needs no root or network, and installs nothing
 # make test   installs what is missing, then runs lint and every test
+# make test-all  the same, then every version of Python, Ruby and PHP, and test-guest
 # make test-guest  runs all the tests that boot a kernel, of which `make test` runs two boots
 # make test-threads  records under ThreadSanitizer
 # make ARCH=arm64  cross-builds build/arm64/prof; it downloads arm64's libraries and installs nothing
@@ -22,6 +23,7 @@ AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 
 .DELETE_ON_ERROR:
 .PHONY: bench arm64-packages test-together test-alone test-guest test-threads
+.PHONY: test-all test-matrix lint-ruby lint-php
 .PHONY: build-packages run check test lint lint-checks lint-includes lint-python lint-shell lint-js clean
 
 SOURCES := $(wildcard *.c cmd/*.c lib/*/*.c lib/*/*/*.c)
@@ -152,17 +154,32 @@ test:
 	@scripts/conda-tool.sh kubernetes kube-apiserver kubernetes-server kubernetes-client etcd
 	@$(MAKE) -s $(NODE_TOOLS)
 	@scripts/conda-tool.sh perf perf linux-perf
+	@scripts/conda-tool.sh python-3.14 python python=3.14
+	@scripts/conda-tool.sh py-spy py-spy py-spy
+	@scripts/conda-tool.sh rbspy rbspy rbspy
 	@$(MAKE) lint
 	@$(MAKE) -s $(IN_PARALLEL) prof $(BUILD)/unit $(TOOLS)
 	@$(MAKE) -s --keep-going -j1 test-together test-alone
 
 # With --keep-going the second of these runs even if the first fails.
 test-together:
-	$(PYTHON) -m pytest test -n 2 --dist loadfile -m 'not alone and (guest_ci or not guest)' \
-		--junitxml=$(BUILD)/results.xml
+	$(PYTHON) -m pytest test -n 2 --dist loadfile \
+		-m 'not alone and not matrix and (guest_ci or not guest)' --junitxml=$(BUILD)/results.xml
 
 test-alone:
 	$(PYTHON) -m pytest test/e2e -m alone --junitxml=$(BUILD)/results-alone.xml
+
+# The last of Python and of Ruby are newer than prof knows.
+MATRIX := $(addprefix python-3.,8 9 10 11 12 13 14 15) $(addprefix ruby-,3.1 3.2 3.3 3.4 4.0) \
+	$(addprefix php-,7.4 8.0 8.1 8.5)
+
+test-matrix:
+	@scripts/packages.sh install build test
+	@for name in $(MATRIX); do scripts/conda-tool.sh $$name $${name%-*} $${name%-*}=$${name#*-}; done
+	$(PYTHON) -m pytest test/e2e/languages -m matrix
+
+test-all:
+	@$(MAKE) -j1 test test-matrix test-guest
 
 # `make bench PROF=FILE` measures another build. sudo would drop the variable.
 BENCH = $(AS_ROOT) env PROF="$(PROF)"
@@ -170,7 +187,9 @@ BENCH = $(AS_ROOT) env PROF="$(PROF)"
 bench:
 	@scripts/packages.sh install build test
 	@scripts/conda-tool.sh samply samply samply
+	@scripts/conda-tool.sh py-spy py-spy py-spy
 	$(BENCH) test/bench/peers.py
+	$(BENCH) test/bench/interpreters.py
 	$(BENCH) test/bench/growth.py
 	$(BENCH) test/bench/under_load.py
 
@@ -180,14 +199,14 @@ test-guest:
 
 # A stamp for each C file keeps lint to what has changed: `make build/lint/FILE.ok` checks one.
 PRODUCT_FILES := $(SOURCES) $(wildcard *.h cmd/*.h lib/*/*.h lib/*/*/*.h)
-STAMPS := $(patsubst %,$(BUILD)/lint/%.ok,$(PRODUCT_FILES) $(wildcard test/*/*.[ch] test/unit/*/*.[ch]))
+STAMPS := $(patsubst %,$(BUILD)/lint/%.ok,$(PRODUCT_FILES) $(wildcard test/*/*.[ch] test/*/*/*.[ch]))
 TYPED_PYTHON := $(wildcard scripts/*.py test/harness/*.py test/conftest.py) \
 	$(filter-out %/test_fuzz.py,$(wildcard test/fuzz/*.py))
 
 lint:
 	@$(MAKE) -s --keep-going $(IN_PARALLEL) lint-checks
 
-lint-checks: lint-js lint-includes lint-python lint-shell $(STAMPS)
+lint-checks: lint-js lint-includes lint-python lint-shell lint-ruby lint-php $(STAMPS)
 
 lint-includes:
 	$(PYTHON) scripts/check_includes.py $(PRODUCT_FILES)
@@ -203,6 +222,18 @@ lint-js: $(NODE_TOOLS)
 
 lint-shell:
 	shellcheck .ci/run deploy/kubectl-prof $(wildcard scripts/*.sh test/*/*.sh)
+
+lint-ruby:
+	rubocop --config test/rubocop.yml --cache false --format quiet test/workloads
+
+lint-php:
+	phpcs -n --standard=PSR12 --exclude=PSR1.Classes.ClassDeclaration --extensions=php test/workloads
+
+# The extensions of the workloads need their interpreters' headers.
+BRIDGES := $(BUILD)/lint/test/workloads/languages
+$(BRIDGES)/python_bridge.c.ok: LANGUAGE += $(subst -I,-isystem,$(shell $(PYTHON)-config --includes))
+$(BRIDGES)/ruby_bridge.c.ok: LANGUAGE += $(subst -I,-isystem,$(shell pkg-config --cflags ruby))
+$(BRIDGES)/php_bridge.c.ok: LANGUAGE += $(subst -I,-isystem,$(shell php-config --includes))
 
 $(BUILD)/lint/%.h.ok: %.h .clang-format
 	@mkdir -p $(@D)

@@ -34,6 +34,7 @@ const struct option naming_options[] = {
 	  "Or from this /proc/kallsyms of the recording's boot" },
 	{ 0, "inline", NULL, OPTION_FLAG, NAMING_FIELD(wants_inlined),
 	  "Show inlined functions as frames of their own" },
+	{ 0, "native", NULL, OPTION_FLAG, NAMING_FIELD(shows_native), NATIVE_HELP },
 	{ 0, "no-demangle", NULL, OPTION_FLAG, NAMING_FIELD(keeps_mangled),
 	  "Leave C++ and Rust names mangled" },
 	{ 'v', "verbose", NULL, OPTION_FLAG, NAMING_FIELD(is_verbose),

@@ -5,6 +5,8 @@
 #include "load/input.h"
 #include "view/notes/cpu_notes.h"
 
+#define NATIVE_HELP "Also show the C frames of Python, Ruby and PHP themselves"
+
 extern const struct option input_options[];
 extern const struct option naming_options[];
 

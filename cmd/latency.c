@@ -54,7 +54,7 @@ static int record_hits(struct recorder_options *recording, struct input *hits, s
 
 	if (status < 0)
 		return -1;
-	return input_load_own(hits, fd, "the hits", err) < 0 ? -1 : status;
+	return input_load_own(hits, fd, "the hits", true, err) < 0 ? -1 : status;
 }
 
 static int run_latency(void *data, const word_list *operands, struct error *err)

@@ -148,6 +148,7 @@ const struct command cmd_record = {
 		    "ssh node ./prof -a -d 5 -o - | prof report -\n",
 	.groups = (const struct option_group[]){ { target_options, FIELD(target) },
 	                                         { options, 0 },
+	                                         { language_options, FIELD(target) },
 	                                         { probe_target_options, FIELD(target) },
 	                                         { debug_options, FIELD(target.debug) },
 	                                         { 0 } },

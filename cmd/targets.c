@@ -28,6 +28,12 @@ const struct option target_options[] = {
 	{ 0 },
 };
 
+const struct option language_options[] = {
+	{ 0, "no-languages", NULL, OPTION_FLAG, FIELD(skips_languages),
+	  "No Python, Ruby or PHP frames: no BPF, and no read of a target's memory" },
+	{ 0 },
+};
+
 const struct option probe_target_options[] = {
 	{ 0, "target-ns", "PID", OPTION_COUNT, FIELD(target_pid),
 	  "Find probed files in PID's container, which is also the default target" },
@@ -111,7 +117,8 @@ int plan_init(struct plan *plan, const struct target_settings *settings, const w
 	struct recorder_options *recording = &plan->recording;
 
 	*plan = (struct plan){
-		.recording = { .sampling.cpus = settings->cpus ? &plan->cpus : NULL,
+		.recording = { .sampling = { .cpus = settings->cpus ? &plan->cpus : NULL,
+		                             .skips_languages = settings->skips_languages },
 		               .command = command->len ? command->items : NULL,
 		               .duration_ns = settings->duration_ns,
 		               .show_note = show_note },

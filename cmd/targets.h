@@ -15,10 +15,13 @@ struct target_settings {
 	uint64_t duration_ns;
 	uint64_t target_pid;
 	bool is_forced;
+	bool skips_languages;
 	struct debug_settings debug;
 };
 
 extern const struct option target_options[];
+/* --no-languages. */
+extern const struct option language_options[];
 /* --target-ns and --force. They fill the same struct. */
 extern const struct option probe_target_options[];
 

@@ -10,8 +10,8 @@
 
 #include "base/alloc.h"
 #include "base/fd.h"
+#include "cmd/input_options.h"
 #include "cmd/targets.h"
-#include "load/input.h"
 #include "record/supervisor.h"
 #include "tui/screen.h"
 #include "tui/terminal.h"
@@ -25,6 +25,7 @@ struct top_settings {
 	uint64_t frequency;
 	const char *sort;
 	bool wants_text;
+	bool shows_native;
 };
 
 #define FIELD(name) offsetof(struct top_settings, name)
@@ -33,12 +34,14 @@ static const struct option top_options[] = {
 	{ 'F', "freq", "HZ", OPTION_COUNT, FIELD(frequency), "Samples a second" },
 	{ 's', "sort", "KEY,...", OPTION_TEXT, FIELD(sort), "Group by these keys of prof report" },
 	{ 0, "stdio", NULL, OPTION_FLAG, FIELD(wants_text), "Print each second's report as text" },
+	{ 0, "native", NULL, OPTION_FLAG, FIELD(shows_native), NATIVE_HELP },
 	{ 0 },
 };
 
 struct top {
 	struct supervisor feed;
 	key_list keys;
+	bool shows_native;
 	struct buffer seconds[WINDOW_SECONDS]; /* a ring of recordings */
 	size_t seconds_read;
 	struct buffer shown; /* the recordings behind `input` */
@@ -55,7 +58,7 @@ static int load_shown(struct top *top, struct error *err)
 		return err_fix_shortage(err);
 	}
 	input_deinit(&top->input);
-	return input_load_own(&top->input, fd, "the samples", err);
+	return input_load_own(&top->input, fd, "the samples", top->shows_native, err);
 }
 
 static int print_each_second(struct top *top, struct error *err)
@@ -169,7 +172,9 @@ static int run_top(void *data, const word_list *operands, struct error *err)
 		return err_usage(err, "top takes no command or file; give -p PID, or browse a "
 		                      "recording with prof report --tui");
 
-	struct top top = { .feed.fd = -1, .screen = { .keys = &top.keys, .is_live = true } };
+	struct top top = { .feed.fd = -1,
+		           .shows_native = settings->shows_native,
+		           .screen = { .keys = &top.keys, .is_live = true } };
 	bool has_screen = !settings->wants_text && terminal_is_capable();
 	struct plan plan;
 	int status = plan_init(&plan, &settings->target, operands, err);
@@ -199,6 +204,7 @@ const struct command cmd_top = {
 		    "prof top -p 4711 --stdio -d 10\n",
 	.groups = (const struct option_group[]){ { target_options, FIELD(target) },
 	                                         { top_options, 0 },
+	                                         { language_options, FIELD(target) },
 	                                         { debug_options, FIELD(target.debug) },
 	                                         { 0 } },
 	.settings_size = sizeof(struct top_settings),

@@ -32,7 +32,8 @@ def pytest_sessionstart() -> None:
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
-    alone.has_company = not item.get_closest_marker("alone")
+    alone.is_marked = bool(item.get_closest_marker("alone"))
+    alone.has_company = not alone.is_marked
     if not alone.has_company and int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)) > 1:
         pytest.skip("must run alone: run it without -n")
     if item.get_closest_marker("root"):

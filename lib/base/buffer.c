@@ -34,6 +34,16 @@ void buffer_put_text(struct buffer *buffer, const char *text)
 	buffer_put(buffer, text, strlen(text));
 }
 
+void buffer_put_utf8(struct buffer *buffer, uint32_t code)
+{
+	static const uint8_t leads[] = { 0x00, 0xc0, 0xe0, 0xf0 };
+	int following = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+
+	buffer_put_byte(buffer, leads[following] | (code & 0x1fffff) >> (6 * following));
+	while (following-- > 0)
+		buffer_put_byte(buffer, 0x80 | ((code >> (6 * following)) & 0x3f));
+}
+
 void buffer_put_uleb(struct buffer *buffer, uint64_t value)
 {
 	uint8_t *out = buffer_room(buffer, ULEB_MAX_BYTES);

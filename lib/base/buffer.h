@@ -18,6 +18,8 @@ uint8_t *buffer_room(struct buffer *buffer, size_t len);
 void buffer_put(struct buffer *buffer, const void *bytes, size_t len);
 void buffer_put_byte(struct buffer *buffer, uint8_t byte);
 void buffer_put_text(struct buffer *buffer, const char *text);
+/* A code point; one past Unicode's last is taken modulo 2^21. */
+void buffer_put_utf8(struct buffer *buffer, uint32_t code);
 void buffer_put_uleb(struct buffer *buffer, uint64_t value);
 /* The low `width` bytes of value, little-endian. */
 void buffer_put_uint(struct buffer *buffer, uint64_t value, size_t width);

@@ -80,16 +80,6 @@ static uint32_t take_escape(struct cursor *cur)
 	return 0;
 }
 
-static void put_utf8(struct buffer *out, uint32_t code)
-{
-	static const uint8_t leads[] = { 0x00, 0xc0, 0xe0, 0xf0 };
-	int following = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-
-	buffer_put_byte(out, leads[following] | code >> (6 * following));
-	while (following-- > 0)
-		buffer_put_byte(out, 0x80 | ((code >> (6 * following)) & 0x3f));
-}
-
 /* `out` is NULL when the string is only to be stepped over. */
 static void take_string(struct cursor *cur, struct buffer *out)
 {
@@ -103,7 +93,7 @@ static void take_string(struct cursor *cur, struct buffer *out)
 			uint32_t code = take_escape(cur);
 
 			if (out)
-				put_utf8(out, code);
+				buffer_put_utf8(out, code);
 		} else if (out) {
 			buffer_put_byte(out, byte);
 		}

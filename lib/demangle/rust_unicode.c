@@ -17,16 +17,12 @@
 
 bool rust_put_character(uint64_t code, struct buffer *out)
 {
-	static const uint8_t lead_bits[] = { 0, 0xc0, 0xe0, 0xf0 };
 	bool is_control = code < ' ' || (code >= 0x7f && code < 0xa0);
 	bool is_surrogate = code >= 0xd800 && code < 0xe000;
-	int trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
 
 	if (is_control || is_surrogate || code > RUST_LAST_CHARACTER)
 		return false;
-	buffer_put_byte(out, (uint8_t)(lead_bits[trailing] | code >> (6 * trailing)));
-	while (trailing--)
-		buffer_put_byte(out, 0x80 | ((code >> (6 * trailing)) & 0x3f));
+	buffer_put_utf8(out, (uint32_t)code);
 	return true;
 }
 

@@ -262,7 +262,7 @@ static struct place declare_frame(struct writer *writer, row_id id, uint32_t pid
 	bool is_kernel = frame_is_kernel(profile, id);
 	uint64_t start = IMAGE_SLOTS + frame->image * IMAGE_SLOT_SIZE;
 
-	if (name && (is_kernel || writer->carries_all_names))
+	if (name && (is_kernel || writer->carries_all_names || kind == IMAGE_SOURCE))
 		return (struct place){ declare_name(writer, name), true };
 	if ((kind != IMAGE_FILE && kind != IMAGE_VDSO) || frame->off >= IMAGE_SLOT_SIZE)
 		return (struct place){ frame->off, is_kernel };

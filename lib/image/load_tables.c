@@ -7,6 +7,7 @@
 #include "base/budget.h"
 #include "base/clock.h"
 #include "base/hash.h"
+#include "image/find_interpreter.h"
 #include "image/line_source.h"
 #include "image/table_costs.h"
 
@@ -209,6 +210,7 @@ static void take_program(struct loading *loading, struct elf *elf, struct debug_
 	finish(loading);
 	tables->marks.names_sum = tables->symbols.is_full ? symtab_checksum(&tables->symbols) : 0;
 	image_find_fiber_start(tables, elf);
+	image_find_interpreter(tables, elf);
 }
 
 static void keep_code_bytes(struct image_tables *tables, const struct elf *elf)

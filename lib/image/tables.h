@@ -4,6 +4,7 @@
 
 #include "dwarf/lines.h"
 #include "elf/fingerprint.h"
+#include "lang/chain/interpreter.h"
 #include "lang/go/go_table.h"
 #include "model/profile.h"
 #include "symbol/symtab.h"
@@ -46,6 +47,7 @@ struct image_tables {
 	struct cfi cfi;
 	struct go_table go;
 	struct bare_code bare;
+	struct interpreter interpreter;
 	uint64_t fiber_start_vaddr; /* where makecontext's fibers return to; or 0 */
 	struct dwarf_lines *lines;  /* may be NULL; it changes as it is used */
 	size_t lines_bytes;         /* when they were loaded */

@@ -1,14 +1,12 @@
 #include "kernel/bpf_programs.h"
 
 #include <inttypes.h>
-#include <linux/bpf.h>
 #include <linux/btf.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/fd.h"
 #include "base/number.h"
+#include "bpf/bpf_calls.h"
 
 /* The kernel allows 256, and adds hidden ones. */
 #define MAX_FUNCTIONS 264
@@ -40,11 +38,6 @@ struct program {
 	uint64_t tags[MAX_FUNCTIONS];
 	struct bpf_func_info types[MAX_FUNCTIONS];
 };
-
-static int bpf_call(enum bpf_cmd command, union bpf_attr *attr)
-{
-	return (int)syscall(SYS_bpf, command, attr, sizeof(*attr));
-}
 
 /* The kernel wants every other byte of the union zero, which an initialiser does not promise. */
 static union bpf_attr *attr_with_id(union bpf_attr *attr, uint32_t id)

@@ -1,6 +1,7 @@
 #include "load/inlined.h"
 
 #include "base/alloc.h"
+#include "load/rewrite.h"
 #include "view/names.h"
 
 /* Past this many, a frame stays as it is. */
@@ -46,20 +47,6 @@ static row_id push_expanded(struct profile *profile, struct row_set *stacks, row
 	return stack;
 }
 
-static void renumber_samples(struct profile *profile, const row_id *new_stacks)
-{
-	struct sample_log samples = { 0 };
-
-	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
-		struct sample sample = it.sample;
-
-		sample.stack = new_stacks[sample.stack];
-		sample_log_append(&samples, &sample);
-	}
-	sample_log_deinit(&profile->samples);
-	profile->samples = samples;
-}
-
 void lines_expand_inlined(struct profile *profile)
 {
 	row_id count = profile_count(profile, TABLE_STACK);
@@ -73,7 +60,5 @@ void lines_expand_inlined(struct profile *profile)
 		new_stacks[id] =
 			push_expanded(profile, &stacks, new_stacks[old->parent], old->frame);
 	}
-	row_set_deinit(&profile->tables[TABLE_STACK]);
-	profile->tables[TABLE_STACK] = stacks;
-	renumber_samples(profile, new_stacks);
+	rewrite_stacks(profile, stacks, new_stacks);
 }

@@ -3,7 +3,8 @@
  *   1. Read every file. Equal rows become one row, and samples that two files hold count once.
  *   2. Drop what lies outside --since and --until, and put different clocks on one scale.
  *   3. Seek the names and lines that the recorder lacked. This edits frames and images in place.
- *   4. Give inlined calls frames of their own, from the lines of step 3. This renumbers stacks.
+ *   4. Give inlined calls frames of their own, from the lines of step 3, and take interpreters'
+ *      own frames out. Both renumber stacks.
  *   5. Make the filter. It has an entry for each event, task and stack, so none is added later.
  *      The same goes for the index of the accounts, and containers.
  *   6. Demangle the functions' names in place, last, because the filter matches both forms.
@@ -17,6 +18,7 @@
 #include "base/alloc.h"
 #include "load/inlined.h"
 #include "load/input_files.h"
+#include "load/interpreter_frames.h"
 #include "load/late_names.h"
 #include "load/rewrite.h"
 #include "store/reader.h"
@@ -97,6 +99,8 @@ static int name_late(struct profile *profile, const struct naming_settings *nami
 	debug_places_deinit(&places);
 	if (naming->wants_inlined)
 		lines_expand_inlined(profile);
+	if (!naming->shows_native)
+		interpreter_frames_hide(profile);
 	return 0;
 }
 
@@ -174,13 +178,18 @@ int input_load(struct input *input, const struct input_settings *settings,
 	return -1;
 }
 
-int input_load_own(struct input *input, int fd, const char *name, struct error *err)
+int input_load_own(struct input *input, int fd, const char *name, bool shows_native,
+                   struct error *err)
 {
 	*input = (struct input){ 0 };
 	profile_init(&input->profile);
 	lseek(fd, 0, SEEK_SET);
-	if (store_read(fd, name, &input->profile, err) == 0 &&
-	    make_filter(input, &(struct input_settings){ 0 }, true, err) == 0)
+
+	int status = store_read(fd, name, &input->profile, err);
+
+	if (status == 0 && !shows_native)
+		interpreter_frames_hide(&input->profile);
+	if (status == 0 && make_filter(input, &(struct input_settings){ 0 }, true, err) == 0)
 		return 0;
 	input_deinit(input);
 	return -1;

@@ -26,6 +26,7 @@ struct naming_settings {
 	const char *kallsyms;
 	bool keeps_mangled;
 	bool wants_inlined;
+	bool shows_native;
 	bool wants_lines;          /* set by the command; `wants_inlined` implies it */
 	bool keeps_recorded_names; /* set by the command: `debug` serves only a perf.data */
 	bool is_verbose;
@@ -45,6 +46,7 @@ int input_load(struct input *input, const struct input_settings *settings,
                struct error *err);
 /* The same for what this process has just recorded to the start of a file. The recorder has
  * searched for names already, so they are only demangled. `name` is for messages. */
-int input_load_own(struct input *input, int fd, const char *name, struct error *err);
+int input_load_own(struct input *input, int fd, const char *name, bool shows_native,
+                   struct error *err);
 /* A zeroed input may be released too. */
 void input_deinit(struct input *input);

@@ -168,6 +168,7 @@ static void join_span(struct span_row *into, const struct span_row *other)
 {
 	into->end_time = max_u64(into->end_time, other->end_time);
 	into->lost_samples = max_u64(into->lost_samples, other->lost_samples);
+	into->skipped_samples = max_u64(into->skipped_samples, other->skipped_samples);
 	into->lost_records = max_u64(into->lost_records, other->lost_records);
 	into->dropped_branches = max_u64(into->dropped_branches, other->dropped_branches);
 	into->branch_gaps = max_u64(into->branch_gaps, other->branch_gaps);

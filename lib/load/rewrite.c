@@ -123,6 +123,21 @@ void rewrite_keep_passing(struct profile *profile, const struct filter *filter)
 	clip_tables(profile, filter->first_time, filter->last_time);
 }
 
+void rewrite_stacks(struct profile *profile, struct row_set stacks, const row_id *new_ids)
+{
+	struct sample_log samples = take_samples(profile);
+
+	row_set_deinit(&profile->tables[TABLE_STACK]);
+	profile->tables[TABLE_STACK] = stacks;
+	for (struct sample_iter it = sample_log_iter(&samples); sample_next(&it);) {
+		struct sample sample = it.sample;
+
+		sample.stack = new_ids[sample.stack];
+		sample_log_append(&profile->samples, &sample);
+	}
+	sample_log_deinit(&samples);
+}
+
 void rewrite_drop_notes(struct profile *profile, row_id first)
 {
 	struct row_set notes = take_table(profile, TABLE_NOTE, sizeof(struct note_row));

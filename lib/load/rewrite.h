@@ -8,6 +8,8 @@
 bool rewrite_keep_time(struct profile *profile, uint64_t first, uint64_t last);
 /* Drops the samples, times and events that do not pass. The filter then no longer fits. */
 void rewrite_keep_passing(struct profile *profile, const struct filter *filter);
+/* Takes a new table of stacks. `new_ids` has an entry for each of the old ones. */
+void rewrite_stacks(struct profile *profile, struct row_set stacks, const row_id *new_ids);
 /* Drops the notes from `first` on. */
 void rewrite_drop_notes(struct profile *profile, row_id first);
 /* Where runs measured CPU time in ways that do not add up, such as cycles on two machines, or

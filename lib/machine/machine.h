@@ -70,6 +70,11 @@ struct machine {
 	enum jit_gap (*attach_jvm)(struct machine *machine, const struct jit_target *target);
 	/* NULL if it cannot tell. */
 	struct user_place (*find_sleeper)(struct machine *machine, uint32_t tid);
+	/* These two serve only a source that takes chains. All the bytes, or false. */
+	bool (*read_memory)(struct machine *machine, uint32_t pid, uint64_t address, void *ret,
+	                    size_t len);
+	/* A thread's id in its own pid namespace, or 0. */
+	uint32_t (*inner_id)(struct machine *machine, uint32_t tid);
 };
 
 static inline uint64_t machine_now(struct machine *machine)

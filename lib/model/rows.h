@@ -84,8 +84,10 @@ struct span_row {
 	uint64_t lost_records;     /* of mappings, forks and exits */
 	uint64_t dropped_branches; /* for a kernel address */
 	uint64_t branch_gaps;
-	uint64_t detachments; /* processes that the kernel stopped following */
-	uint32_t throttles;   /* times the kernel paused an event for sampling too fast */
+	uint64_t detachments;     /* processes that the kernel stopped following */
+	uint64_t skipped_samples; /* at most; the kernel does not run one BPF program within another
+	                           */
+	uint32_t throttles;       /* times the kernel paused an event for sampling too fast */
 	row_id host;
 };
 
@@ -105,6 +107,27 @@ enum image_kind {
 	IMAGE_ANONYMOUS,
 	IMAGE_KERNEL,
 	IMAGE_MODULE,
+	IMAGE_SOURCE, /* a source file of an interpreted language */
+};
+
+enum language_id {
+	LANGUAGE_NATIVE,
+	LANGUAGE_PYTHON,
+	LANGUAGE_RUBY,
+	LANGUAGE_PHP,
+};
+
+/* Why a sample of an interpreter has none of its language's frames. */
+enum language_gap {
+	LANGUAGE_GAP_NONE,
+	LANGUAGE_GAP_UNKNOWN_BUILD, /* prof has no table for this version or kind of build */
+	LANGUAGE_GAP_DENIED,        /* bpf() was refused */
+	LANGUAGE_GAP_KERNEL,        /* the kernel lacks something that the program needs */
+	LANGUAGE_GAP_EVENT,         /* a probe or a tracepoint, which takes no such program */
+	LANGUAGE_GAP_EARLY,         /* prof had not yet told the program of the process */
+	LANGUAGE_GAP_UNREADABLE,    /* the frames were not where, or what, the table says */
+	LANGUAGE_GAP_NO_ROOT,       /* a stripped interpreter's state was not found in its memory */
+	LANGUAGE_GAP_SHORTAGE,      /* of memory or descriptors, or too many such processes */
 };
 
 /* Why an image may lack names. */
@@ -194,6 +217,8 @@ struct image_row {
 	string_id refused;    /* "PATH has WHAT": a file with its build-id, of another program */
 	uint32_t jit_runtime; /* enum jit_runtime */
 	uint32_t jit_gap;     /* enum jit_gap */
+	uint32_t language; /* enum language_id, of a source file or of an interpreter's own file */
+	string_id release; /* of an interpreter: "Python 3.11.2" */
 };
 
 /* Without a name, it only groups the addresses of one function. */
@@ -213,13 +238,16 @@ struct line_row {
 };
 
 /* `off` is a file offset; an offset from the start of the text for the kernel and its modules; a
- * run-time address for anonymous and unknown memory, and for a kernel with GAP_RESTRICTED. */
+ * run-time address for anonymous and unknown memory, and for a kernel with GAP_RESTRICTED; and 0
+ * in a source file. */
 struct frame_row {
 	uint64_t off;
 	row_id image;
 	row_id function;
 	uint32_t is_return; /* off is a return address less one, so it lies in the call */
 	row_id line;
+	uint32_t is_unplaced; /* native, and called by any one of the language's frames above it */
+	uint32_t reserved;
 };
 
 /* `frame` is the innermost frame, and `parent` the stack of its callers. */
@@ -316,6 +344,9 @@ enum walk_end {
 	WALK_GO_UNFRAMED,  /* lacks only the caller of a Go function that switches stacks */
 };
 
+/* Stands in for the missing callers of a cut stack. */
+#define CUT_FRAME_NAME "[cut]"
+
 /* How an event's stacks were taken. */
 enum stack_method {
 	METHOD_UNKNOWN,
@@ -375,14 +406,15 @@ struct sample {
 	row_id task;
 	row_id stack;
 	uint32_t cpu;
-	uint32_t walk_end;    /* enum walk_end */
-	uint32_t state;       /* enum thread_state */
-	string_id arguments;  /* of a probe: "arg1=5 arg2=-3" */
-	uint32_t stack_mark;  /* pairs an entry with its return; see probe/call_marks.h */
-	uint32_t branch;      /* enum branch_kind */
-	uint32_t follows_gap; /* branches of its thread before it went unrecorded */
-	uint32_t caller_mark; /* tells apart the calls that share a stack_mark */
-	uint32_t site_roles;  /* enum site_role */
+	uint32_t walk_end;     /* enum walk_end */
+	uint32_t state;        /* enum thread_state */
+	string_id arguments;   /* of a probe: "arg1=5 arg2=-3" */
+	uint32_t stack_mark;   /* pairs an entry with its return; see probe/call_marks.h */
+	uint32_t branch;       /* enum branch_kind */
+	uint32_t follows_gap;  /* branches of its thread before it went unrecorded */
+	uint32_t caller_mark;  /* tells apart the calls that share a stack_mark */
+	uint32_t site_roles;   /* enum site_role */
+	uint64_t language_gap; /* enum language_gap */
 };
 
 #pragma GCC diagnostic pop

@@ -3,7 +3,7 @@
 
 #include "base/number.h"
 
-/* The mask of the common fields is one byte. Only waits, probes and branches have the others. */
+/* The mask of the common fields is one byte. Few samples have the others. */
 #define EACH_COMMON_FIELD(DO)                                                                      \
 	DO(0, time)                                                                                \
 	DO(1, weight)                                                                              \
@@ -20,7 +20,8 @@
 	DO(10, branch)                                                                             \
 	DO(11, follows_gap)                                                                        \
 	DO(12, caller_mark)                                                                        \
-	DO(13, site_roles)
+	DO(13, site_roles)                                                                         \
+	DO(14, language_gap)
 
 #define NOTE_CHANGE(bit, field) changed |= (uint64_t)(sample->field != log->last.field) << (bit);
 #define PUT_CHANGE(bit, field) at = put_change(at, log->last.field, sample->field);

@@ -112,13 +112,16 @@ static void write_container(struct accounting *accounting, struct group *group, 
 	profile_add_account(accounting->samples->namer.segment->profile, row);
 }
 
-void accounting_write(struct accounting *accounting, uint64_t told_until)
+uint64_t accounting_write(struct accounting *accounting, uint64_t told_until)
 {
+	uint64_t skipped_before = accounting->written.skipped_samples;
+
 	if (!accounting->meter)
-		return;
+		return 0;
 	write_run(accounting, told_until);
 	vec_each(group, &accounting->samples->timeline->groups->all) {
 		if ((*group)->path && (*group)->names.name)
 			write_container(accounting, *group, told_until);
 	}
+	return accounting->written.skipped_samples - skipped_before;
 }

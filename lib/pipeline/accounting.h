@@ -18,5 +18,6 @@ struct accounting {
 void accounting_start(struct accounting *accounting, struct cpu_meter *meter);
 /* For every sample, also one that --container will drop. */
 void accounting_add_sample(struct accounting *accounting, const struct bound_sample *sample);
-/* Right after a round, which has told everything up to `told_until`. */
-void accounting_write(struct accounting *accounting, uint64_t told_until);
+/* Right after a round, which has told everything up to `told_until`. Returns how many samples
+ * the kernel may have skipped since the last call. */
+uint64_t accounting_write(struct accounting *accounting, uint64_t told_until);

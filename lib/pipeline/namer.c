@@ -7,6 +7,7 @@
 
 #define CACHE_SLOTS (HUGE_BLOCK_BYTES / sizeof(struct frame_slot))
 #define KERNEL_SERIAL UINT64_MAX
+#define SOURCE_SERIAL (UINT64_MAX / 2)
 
 /* Most addresses come again and again, and a hit here saves a search and three hash tables. */
 struct frame_slot {
@@ -76,6 +77,10 @@ static row_id add_image(struct profile *profile, enum image_kind kind, const str
 	row.flags = image_took_lines(tables) ? IMAGE_HAS_LINES : 0;
 	row.refused = profile_add_text(profile, tables->refused);
 	add_marks(profile, &tables->marks, &row);
+	if (tables->interpreter.kind) {
+		row.language = tables->interpreter.kind->language;
+		row.release = profile_add_string(profile, tables->interpreter.release);
+	}
 	return profile_add_image(profile, row);
 }
 
@@ -223,15 +228,13 @@ static row_id add_kernel_frame(struct namer *namer, struct walk_frame frame, uin
 	return slot->frame;
 }
 
-/* Leaves only the frames that the trace shares. */
+/* Leaves only the frames that the trace shares, and at most `most`. */
 static struct recent_stack *recall(struct namer *namer, const struct trace *trace,
-                                   const struct maps *maps)
+                                   const struct maps *maps, size_t most)
 {
 	uint64_t history = maps ? maps->history : 0;
 	struct recent_stack *recent = &namer->recent[history % RECENT_STACKS];
-	size_t limit = recent->maps_history == history
-	                       ? min_u64(recent->frames.len, trace->depth - trace->kernel_depth)
-	                       : 0;
+	size_t limit = recent->maps_history == history ? min_u64(recent->frames.len, most) : 0;
 	size_t shared = 0;
 
 	for (; shared < limit; shared++) {
@@ -266,11 +269,45 @@ static row_id add_language_frame(struct profile *profile, struct language *langu
 	                         (struct stack_row){ caller, profile_add_frame(profile, row) });
 }
 
-static row_id add_user_part(struct namer *namer, const struct trace *trace,
-                            const struct address_space *space)
+/* Adds those of the first `*left` frames that lie outside `place` native ones, and counts them off.
+ * Returns the new stack. */
+static row_id add_source_frames(struct namer *namer, const struct source_stack *source,
+                                size_t *left, size_t place, row_id stack)
 {
 	struct profile *profile = namer->segment->profile;
-	struct recent_stack *recent = recall(namer, trace, space->maps);
+
+	for (; *left && source->frames.items[*left - 1].place >= place; --*left) {
+		const struct source_frame *frame = &source->frames.items[*left - 1];
+		struct frame_slot *slot =
+			claim_slot(namer, SOURCE_SERIAL, hash_mix(frame->key, frame->line), false);
+
+		if (!slot->frame)
+			slot->frame = source_frame_row(profile, source->kind, frame);
+		stack = profile_add_stack(profile, (struct stack_row){ stack, slot->frame });
+	}
+	return stack;
+}
+
+static row_id mark_if_unplaced(struct profile *profile, const struct source_stack *source,
+                               size_t index, row_id id)
+{
+	if (index < source->first_unplaced || index >= source->end_unplaced)
+		return id;
+
+	struct frame_row frame = *profile_frame(profile, id);
+
+	frame.is_unplaced = true;
+	return profile_add_frame(profile, frame);
+}
+
+static row_id add_user_part(struct namer *namer, const struct trace *trace,
+                            const struct source_stack *source, const struct address_space *space)
+{
+	struct profile *profile = namer->segment->profile;
+	size_t sources = source->frames.len;
+	size_t inside_sources = sources ? source->frames.items[sources - 1].place : 0;
+	struct recent_stack *recent = recall(namer, trace, space->maps,
+	                                     trace->depth - trace->kernel_depth - inside_sources);
 	size_t known = recent->frames.len;
 	row_id stack = known ? recent->frames.items[known - 1].stack : 0;
 	const struct mapping *mapping = NULL;
@@ -278,7 +315,10 @@ static row_id add_user_part(struct namer *namer, const struct trace *trace,
 
 	for (size_t i = trace->depth - known; i-- > trace->kernel_depth;) {
 		struct walk_frame frame = trace->frames[i];
+		size_t index = i - trace->kernel_depth;
 
+		stack = add_source_frames(namer, source, &sources, index + 1, stack);
+		is_lasting &= index >= inside_sources;
 		mapping = maps_find_near(space->maps, mapping, frame.pc);
 
 		struct language *language = language_of(namer->languages, space, mapping);
@@ -290,7 +330,8 @@ static row_id add_user_part(struct namer *namer, const struct trace *trace,
 			continue;
 		}
 
-		row_id row = add_native_frame(namer, space, mapping, frame);
+		row_id row = mark_if_unplaced(profile, source, index,
+		                              add_native_frame(namer, space, mapping, frame));
 
 		stack = profile_add_stack(profile, (struct stack_row){ stack, row });
 		is_lasting &= mapping && is_final(namer, file_image(mapping->file), row);
@@ -298,16 +339,16 @@ static row_id add_user_part(struct namer *namer, const struct trace *trace,
 			vec_push(&recent->frames,
 			         (struct recent_frame){ frame.pc, frame.is_return, stack });
 	}
-	return stack;
+	return add_source_frames(namer, source, &sources, 0, stack);
 }
 
 row_id namer_add_stack(struct namer *namer, const struct trace *trace,
-                       const struct address_space *space)
+                       const struct source_stack *source, const struct address_space *space)
 {
 	if (!namer->frames)
 		namer->frames = alloc_huge_block();
 
-	row_id stack = add_user_part(namer, trace, space);
+	row_id stack = add_user_part(namer, trace, source, space);
 
 	for (size_t i = trace->kernel_depth; i-- > 0;) {
 		struct stack_row row = { stack,

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "kernel/kernel_names.h"
+#include "lang/interpreted/interpreters.h"
 #include "pipeline/segment.h"
 #include "pipeline/walker.h"
 
@@ -42,6 +43,6 @@ struct namer {
 /* Starts to fetch the cache line that namer_add_stack will need for this frame of an image. */
 void namer_prefetch(const struct namer *namer, const struct image *image, uint64_t off);
 row_id namer_add_stack(struct namer *namer, const struct trace *trace,
-                       const struct address_space *space);
+                       const struct source_stack *source, const struct address_space *space);
 /* For a new segment, and at the end. */
 void namer_forget(struct namer *namer);

@@ -43,6 +43,8 @@ void pipeline_init(struct pipeline *pipeline, struct source *source, struct mach
 		.branches.samples = &pipeline->samples,
 		.accounting.samples = &pipeline->samples,
 	};
+	interpreters_init(&pipeline->samples.interpreters, machine, &pipeline->timeline.tasks,
+	                  source->info);
 }
 
 void pipeline_begin_segment(struct pipeline *pipeline, struct profile *profile, row_id host)
@@ -159,6 +161,11 @@ void pipeline_take(void *context, struct event *event)
 	case EVENT_ROUND:
 		end_round(pipeline, event);
 		break;
+	case EVENT_FORK:
+		instances_see_fork(&pipeline->samples.interpreters.instances, event->pid,
+		                   event->parent.pid);
+		timeline_add(timeline, event);
+		break;
 	default:
 		timeline_add(timeline, event);
 	}
@@ -262,6 +269,7 @@ void pipeline_tidy(struct pipeline *pipeline)
 	branch_queue_tidy(&pipeline->branches);
 	groups_trim(&pipeline->groups);
 	images_trim(&pipeline->files.images);
+	interpreters_tidy(&pipeline->samples.interpreters);
 	vec_each(language, &pipeline->languages)
 		(*language)->tidy(*language, &pipeline->timeline.tasks);
 }
@@ -273,10 +281,11 @@ void pipeline_flush(struct pipeline *pipeline, uint64_t begin_time, uint64_t end
 	span.begin_time = begin_time;
 	span.end_time = end_time;
 	span.host = pipeline->segment.host;
+	span.skipped_samples = accounting_write(&pipeline->accounting, pipeline->told_until);
+	span.skipped_samples -= min_u64(span.skipped_samples, span.lost_samples);
 	profile_add_span(pipeline->segment.profile, span);
 	pipeline->lost_samples += span.lost_samples;
 	pipeline->span = (struct span_row){ 0 };
-	accounting_write(&pipeline->accounting, pipeline->told_until);
 	segment_describe_groups(&pipeline->segment, &pipeline->groups, end_time);
 }
 

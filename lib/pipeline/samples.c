@@ -98,6 +98,27 @@ static struct pending *first_of(struct pending *first, struct pending *second)
 	return first ? first : second;
 }
 
+struct interpreted_sample sample_for_interpreters(const struct bound_sample *sample)
+{
+	const struct trace *trace = &sample->trace;
+
+	return (struct interpreted_sample){ .space = &sample->space,
+		                            .tid = sample->task.tid,
+		                            .kind = sample->kind,
+		                            .chain = sample->event.language_chain,
+		                            .interpreter_pc = sample->interpreter_pc,
+		                            .frames = trace->frames + trace->kernel_depth,
+		                            .depth = trace->depth - trace->kernel_depth,
+		                            .end = trace->end };
+}
+
+static bool holds_interpreter(const struct mapping *mapping)
+{
+	const struct image *image = file_image(mapping->file);
+
+	return image && image->tables.interpreter.kind;
+}
+
 /* It asks for everything at once, since the process may be about to end. */
 struct pending *samples_fetch_names(struct samples *samples, struct bound_sample *sample,
                                     bool may_wait)
@@ -114,9 +135,15 @@ struct pending *samples_fetch_names(struct samples *samples, struct bound_sample
 		if (mapping && mapping != former)
 			awaited = first_of(awaited,
 			                   fetch_mapping(samples, sample, mapping, may_wait));
+		if (mapping && mapping != former && holds_interpreter(mapping))
+			sample->interpreter_pc = pc;
 		if (mapping)
 			awaited = first_of(awaited, fetch_address(samples, mapping, pc));
 	}
+
+	struct interpreted_sample interpreted = sample_for_interpreters(sample);
+
+	awaited = first_of(awaited, interpreters_fetch(&samples->interpreters, &interpreted));
 	for (size_t i = 0; i < trace->kernel_depth; i++)
 		awaited = first_of(awaited, kernel_fetch(samples->kernel, trace->frames[i].pc,
 		                                         sample->space.time));
@@ -129,10 +156,14 @@ void samples_write(struct samples *samples, struct bound_sample *sample)
 	struct profile *profile = segment->profile;
 	struct task_row task = sample->task;
 	struct sample row = sample->row;
+	struct interpreted_sample interpreted = sample_for_interpreters(sample);
+	const struct source_stack *source =
+		interpreters_stack(&samples->interpreters, &interpreted);
 
 	row.time += samples->timeline->wall_offset;
 	row.event = segment_event_row(segment, sample->kind);
-	row.stack = namer_add_stack(&samples->namer, &sample->trace, &sample->space);
+	row.stack = namer_add_stack(&samples->namer, &sample->trace, source, &sample->space);
+	row.language_gap = source->gap;
 	row.walk_end = sample->trace.end;
 	row.arguments = profile_add_text(profile, sample->event.arguments);
 	task.container = segment_group_row(segment, sample->groups.counted);
@@ -243,4 +274,5 @@ void samples_deinit(struct samples *samples)
 		unpark(samples, oldest_parked(samples));
 	walker_deinit(&samples->walker);
 	namer_forget(&samples->namer);
+	interpreters_deinit(&samples->interpreters);
 }

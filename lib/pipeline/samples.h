@@ -15,6 +15,7 @@ struct samples {
 	const glob_list *containers; /* if there are any, only their samples are kept */
 	struct walker walker;
 	struct namer namer;
+	struct interpreters interpreters;
 	bool is_ending;
 	uint64_t count; /* finished */
 
@@ -31,6 +32,7 @@ bool samples_may_want(const struct samples *samples, const struct bound_sample *
 struct pending *samples_walk(struct samples *samples, struct bound_sample *sample, bool may_wait);
 struct pending *samples_fetch_names(struct samples *samples, struct bound_sample *sample,
                                     bool may_wait);
+struct interpreted_sample sample_for_interpreters(const struct bound_sample *sample);
 void samples_write(struct samples *samples, struct bound_sample *sample);
 /* All stages in turn. It finishes the sample, or parks a copy. */
 void samples_submit(struct samples *samples, struct bound_sample *sample);

@@ -1,10 +1,14 @@
 #include "pipeline/waits.h"
 
+#include "lang/interpreted/sleepers.h"
+
 struct wait {
 	struct bound_sample *sample; /* its time is where the part that is not written begins */
 	uint64_t began_at;
 	struct user_place place;
-	uint64_t outlasted_losses; /* fewer than there were: it is in doubt */
+	uint64_t outlasted_losses;   /* fewer than there were: it is in doubt */
+	bool was_looked_at;          /* for whether its sample lacks an interpreter's chain */
+	struct sleeper_chain *chain; /* if it does; else NULL */
 };
 
 struct checked_wait {
@@ -37,8 +41,10 @@ static void drop_wait(struct waits *waits, uint32_t tid)
 {
 	struct wait *wait = map_remove(&waits->by_tid, tid);
 
-	if (wait)
-		sample_free(wait->sample);
+	if (!wait)
+		return;
+	sample_free(wait->sample);
+	sleeper_chain_unref(wait->chain);
 	free(wait);
 }
 
@@ -73,6 +79,9 @@ static void submit_until(struct waits *waits, struct wait *wait, uint64_t until)
 
 	if (until <= part.row.time)
 		return;
+	/* No switch back has been told up to `until`, so the thread slept through the read. */
+	if (wait->chain && wait->chain->bytes.len && wait->chain->read_at <= until)
+		part.event.language_chain = buffer_cursor(&wait->chain->bytes);
 	part.row.weight = until - part.row.time;
 	samples_submit(waits->samples, &part);
 	wait->sample->row.time = until;
@@ -93,6 +102,28 @@ void waits_switch(struct waits *waits, const struct event *event)
 	}
 }
 
+static void read_missing_chain(struct samples *samples, struct wait *wait)
+{
+	struct bound_sample *sample = wait->sample;
+
+	if (!sample->trace.depth || samples_fetch_names(samples, sample, false))
+		return;
+
+	struct interpreted_sample interpreted = sample_for_interpreters(sample);
+	const struct instance *instance =
+		interpreters_lacking(&samples->interpreters, &interpreted);
+
+	wait->was_looked_at = true;
+	if (instance)
+		wait->chain = sleeper_chain_read(samples->timeline->machine, instance,
+		                                 &sample->space, sample->task.tid);
+}
+
+static bool awaits_chain(const struct wait *wait, uint64_t until)
+{
+	return wait->chain && (!wait->chain->is_read || wait->chain->read_at > until);
+}
+
 /* For a wait that goes on. The tables that its walk lacked at first may be there by now. */
 static void flush_wait(struct waits *waits, struct wait *wait, uint64_t until)
 {
@@ -100,7 +131,14 @@ static void flush_wait(struct waits *waits, struct wait *wait, uint64_t until)
 
 	wait->sample = compact_copy(waits->samples, *former);
 	sample_free(former);
-	submit_until(waits, wait, until);
+	if (waits->samples->is_ending) {
+		submit_until(waits, wait, until);
+		return;
+	}
+	if (!wait->was_looked_at && waits->samples->interpreters.instances.info->chain_taker)
+		read_missing_chain(waits->samples, wait);
+	if (!awaits_chain(wait, until))
+		submit_until(waits, wait, until);
 }
 
 static void check_run(struct job *untyped)

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/signalfd.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -245,6 +246,23 @@ static struct user_place find_sleeper(struct machine *machine, uint32_t tid)
 	return sleeper_find(&machine->host.home, tid);
 }
 
+static bool read_memory(struct machine *machine, uint32_t pid, uint64_t address, void *ret,
+                        size_t len)
+{
+	struct iovec ours = { ret, len };
+	struct iovec theirs = { (void *)address, len };
+
+	(void)machine;
+	return process_vm_readv((pid_t)pid, &ours, 1, &theirs, 1, 0) == (ssize_t)len;
+}
+
+static uint32_t inner_id(struct machine *machine, uint32_t tid)
+{
+	auto_close int thread = ns_open_process(&machine->host.home, tid);
+
+	return proc_inner_tid(thread);
+}
+
 struct machine *live_machine_create(const struct host_view *host, const struct naming *naming,
                                     int signal_fd, struct error *err)
 {
@@ -266,7 +284,9 @@ struct machine *live_machine_create(const struct host_view *host, const struct n
 		             .read_kernel = read_kernel,
 		             .read_jit_file = read_jit_file,
 		             .attach_jvm = attach_jvm,
-		             .find_sleeper = find_sleeper },
+		             .find_sleeper = find_sleeper,
+		             .read_memory = read_memory,
+		             .inner_id = inner_id },
 		.naming = naming,
 		.pool = pool_create("prof-work", WORKER_THREADS, err),
 		.signal_fd = signal_fd,

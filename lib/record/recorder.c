@@ -88,6 +88,8 @@ uint64_t needed_while_recording(const struct recorder_options *options)
 		needed |= CAPABILITY_BIT(KILL);
 	if (options->branch_engine)
 		needed |= CAPABILITY_BIT(IPC_LOCK);
+	if (!options->sampling.skips_languages)
+		needed |= CAPABILITY_BIT(BPF);
 	if (options->jvm_attach)
 		needed |= TO_WRITE_AS_OTHERS | CAPABILITY_BIT(CHOWN) | CAPABILITY_BIT(KILL);
 	return needed;

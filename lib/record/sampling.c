@@ -26,6 +26,8 @@ int sampling_connect(struct sampling *sampling, struct sampling_setup *setup, st
 		return -1;
 	setup->machine->max_leases = options->only_counts ? 0 : min_u64(setup->max_fds, MAX_LEASES);
 	perf_source_init(&sampling->perf, &sampling->sampler);
+	if (!options->skips_languages && !options->only_counts && !setup->trace)
+		bpf_taker_init(&sampling->chains, &sampling->sampler, setup->host->own_pid_inode);
 	pipeline_init(pipeline, &sampling->perf.source, setup->machine, setup->containers);
 	if (sampler_has_probes(options)) {
 		probe_source_init(&sampling->probes, &sampling->perf, &pipeline->timeline,

@@ -6,12 +6,14 @@
 #include "pipeline/pipeline.h"
 #include "record/detached.h"
 #include "record/live_machine.h"
+#include "source/chains/bpf_taker.h"
 #include "source/uprobes/probe_source.h"
 
 /* It must not move. */
 struct sampling {
 	struct sampler sampler;
 	struct perf_source perf;
+	struct bpf_taker chains;
 	struct probe_source probes; /* these two wrap `perf`, if the recording has them */
 	struct branch_source branches;
 	struct pipeline pipeline;

@@ -9,6 +9,7 @@
 #include "base/number.h"
 #include "branch/bts_engine.h"
 #include "ns.h"
+#include "source/chains/bpf_taker.h"
 #include "source/perf/event_fds.h"
 #include "source/perf/perf_open.h"
 #include "system/cpus.h"
@@ -64,6 +65,7 @@ void surroundings_probe(struct surroundings *ret)
 		refusal_explain(errno, NEED_OWN_TASKS, &ret->refusal);
 	ret->has_pmu = probe_pmu();
 	ret->has_bts = bts_choose(&bts, &ret->bts_refusal) == 0;
+	ret->language_gap = bpf_taker_probe();
 	ret->has_proc = home.proc >= 0;
 	ret->sees_host_pids = ns_inode(self, "pid") == INITIAL_PID_NAMESPACE;
 	ret->has_kernel_names = kernel_addresses_are_readable();
@@ -127,6 +129,13 @@ static void write_features(const struct surroundings *found, FILE *out)
 	              "virtual machine, turn on its virtual PMU",
 	              out);
 	write_verdict("branch tracing", found->has_bts, found->bts_refusal.text, out);
+	write_verdict("Python, Ruby, PHP", !found->language_gap,
+	              found->language_gap == LANGUAGE_GAP_DENIED
+	                      ? "their functions get no names, since bpf() is refused; use "
+	                        "sudo, " GRANT("BPF") ", beside PERFMON"
+	                      : "their functions get no names; use Linux 5.7 or later with "
+	                        "CONFIG_BPF_EVENTS",
+	              out);
 	for (size_t i = 0; i < COUNT_OF(features); i++)
 		write_verdict(features[i].topic, found->features & features[i].feature,
 		              features[i].lack, out);

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "model/rows.h"
 #include "source/perf/refusal.h"
 
 struct surroundings {
@@ -14,6 +15,7 @@ struct surroundings {
 	bool has_pmu;
 	bool has_bts;
 	struct error bts_refusal;
+	enum language_gap language_gap;
 	bool has_proc;
 	bool sees_host_pids;
 	bool can_setns;

@@ -55,7 +55,8 @@ struct sample_event {
 	const struct registers *registers; /* of 64-bit user code, by DWARF number; may be NULL */
 	struct cursor user_stack;          /* from the stack pointer up */
 	struct user_place user_place;
-	const char *arguments; /* of a probe's hit; may be NULL */
+	struct cursor language_chain; /* an interpreter's frames, as in lang/chain/chain.h */
+	const char *arguments;        /* of a probe's hit; may be NULL */
 	uint32_t stack_mark;
 	uint32_t caller_mark;
 	uint32_t site_roles;

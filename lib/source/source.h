@@ -20,6 +20,7 @@ typedef VEC(uint32_t) pid_list;
 struct sample_kind {
 	char *name;           /* NULL if it has no samples */
 	struct event_row row; /* without its name */
+	bool takes_chains;    /* the chain taker can serve it */
 };
 
 /* What the kernel has accounted to a source's target since the start. */
@@ -27,6 +28,7 @@ struct cpu_reading {
 	uint64_t cpu_ns;
 	uint64_t missed_weight; /* counted by the events of threads that ended, but in no sample */
 	uint64_t unseen_exits;  /* of threads whose last moments `cpu_ns` lacks */
+	uint64_t skipped_samples; /* at most, while a chain taker ran; lost ones are among them */
 };
 
 /* A source's way to the CPU time that its samples stand for. The first member of each form. */
@@ -40,15 +42,46 @@ struct cpu_meter {
 	bool (*read)(struct cpu_meter *meter, struct cpu_reading *ret);
 };
 
+#define MAX_CHAIN_PROGRAMS 64
+
+/* What a chain taker must know of a process. */
+struct chain_target {
+	uint64_t instance; /* these three as in struct chain_start */
+	uint64_t root;
+	uint64_t known_object;
+	uint32_t pid_inode; /* of its pid namespace */
+	uint32_t program;
+};
+
+struct chain_plan;
+
+/* A source's way to give samples their interpreters' chains of frames. It knows a process by a key.
+ * If that is not its pid, then each of its samples has a chain, if only an empty one, which tells
+ * the key. The first member of each form. */
+struct chain_taker {
+	bool keys_are_pids;
+	/* Once, before the others. From then on the kernel may skip samples. */
+	enum language_gap (*start)(struct chain_taker *taker);
+	/* For a job. `number` is below MAX_CHAIN_PROGRAMS. */
+	enum language_gap (*load)(const struct chain_taker *taker, const struct chain_plan *plan,
+	                          uint32_t number);
+	/* Returns false if it has no room. A NULL target ends the following. */
+	bool (*follow)(struct chain_taker *taker, uint32_t key, const struct chain_target *target);
+	/* For a thread whose samples lack chains, since it inherited its events before the start.
+	 */
+	void (*cover)(struct chain_taker *taker, uint32_t tid);
+};
+
 /* What the pipeline must know of a source. The source owns it, and may add kinds as it goes. */
 struct source_info {
 	VEC(struct sample_kind) kinds;
 	name_list notes;    /* what it had to do without */
 	bool follows_tasks; /* it sees only `processes` and their children */
 	pid_list processes;
-	uint32_t command_pid;     /* of a COMMAND that has yet to exec; or 0 */
-	bool reports_kernel_code; /* every load and unload of a BPF program on the machine */
-	struct cpu_meter *meter;  /* or NULL; with one, events are on the machine's clock */
+	uint32_t command_pid;            /* of a COMMAND that has yet to exec; or 0 */
+	bool reports_kernel_code;        /* every load and unload of a BPF program on the machine */
+	struct cpu_meter *meter;         /* or NULL; with one, events are on the machine's clock */
+	struct chain_taker *chain_taker; /* or NULL; the same */
 	/* The longest time between two rounds: while nothing happens, while samples come, and after
 	 * a process has changed or a job has ended. */
 	uint64_t idle_round_ns;

@@ -361,14 +361,24 @@ struct namespaces proc_namespaces(int process)
 	};
 }
 
-uint32_t proc_inner_pid(int process)
+static uint32_t innermost_id(int process, const char *key)
 {
 	auto_buffer struct buffer status = { 0 };
 	uint32_t pid = 0;
 
-	for (struct cursor pids = ns_status_field(process, "NStgid:", &status); pids.left;)
+	for (struct cursor pids = ns_status_field(process, key, &status); pids.left;)
 		pid = number_in(cur_word(&pids));
 	return pid;
+}
+
+uint32_t proc_inner_pid(int process)
+{
+	return innermost_id(process, "NStgid:");
+}
+
+uint32_t proc_inner_tid(int thread)
+{
+	return innermost_id(thread, "NSpid:");
 }
 
 bool pid_list_has(const pid_list *list, uint32_t pid)

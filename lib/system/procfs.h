@@ -68,4 +68,5 @@ int proc_read_cgroups(int process, struct buffer *ret);
 struct namespaces proc_namespaces(int process);
 /* Its pid in its own pid namespace, or 0. */
 uint32_t proc_inner_pid(int process);
+uint32_t proc_inner_tid(int thread);
 bool proc_has_exited(int process);

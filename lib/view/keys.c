@@ -100,6 +100,7 @@ static const struct sort_key all_keys[] = {
 	{ "sym", "symbol", "Symbol", SOURCE_FRAME, false, name_frame, frame_mode, NULL,
 	  name_inlining },
 	{ "srcline", NULL, "Source:Line", SOURCE_FRAME, false, name_source_line, NULL, NULL, NULL },
+	{ "lang", NULL, "Language", SOURCE_FRAME, false, name_language, NULL, NULL, NULL },
 	{ "cpu", NULL, "CPU", SOURCE_CPU, true, cpu_number, NULL, NULL, NULL },
 	{ "host", NULL, "Host", SOURCE_TASK, false, task_host, NULL, NULL, NULL },
 	{ "event", NULL, "Event", SOURCE_EVENT, false, name_event, NULL, NULL, NULL },

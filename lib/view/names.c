@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/number.h"
 
 static void put_or_unknown(struct buffer *out, const char *name)
 {
@@ -60,6 +61,19 @@ void name_path(const char *path, struct buffer *out)
 void name_image(const struct profile *profile, row_id image, struct buffer *out)
 {
 	name_path(profile_string(profile, profile_image(profile, image)->path), out);
+}
+
+void name_language(const struct profile *profile, row_id frame, struct buffer *out)
+{
+	static const char *const names[] = {
+		[LANGUAGE_PYTHON] = "python", [LANGUAGE_RUBY] = "ruby", [LANGUAGE_PHP] = "php"
+	};
+	uint32_t language = profile_image(profile, profile_frame(profile, frame)->image)->language;
+
+	if (!frame_is_interpreted(profile, frame))
+		buffer_put_text(out, frame_is_kernel(profile, frame) ? "kernel" : "native");
+	else
+		put_or_unknown(out, language && language < COUNT_OF(names) ? names[language] : "");
 }
 
 void name_frame(const struct profile *profile, row_id frame, struct buffer *out)
@@ -120,6 +134,11 @@ bool frame_is_kernel(const struct profile *profile, row_id frame)
 	uint32_t kind = profile_image(profile, profile_frame(profile, frame)->image)->kind;
 
 	return kind == IMAGE_KERNEL || kind == IMAGE_MODULE;
+}
+
+bool frame_is_interpreted(const struct profile *profile, row_id frame)
+{
+	return profile_image(profile, profile_frame(profile, frame)->image)->kind == IMAGE_SOURCE;
 }
 
 row_id *frames_first_alike(const struct profile *profile)

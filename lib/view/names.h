@@ -21,6 +21,8 @@ void name_comm(const struct profile *profile, row_id task, struct buffer *out);
 /* Both give the last part of the path. */
 void name_path(const char *path, struct buffer *out);
 void name_image(const struct profile *profile, row_id image, struct buffer *out);
+/* "python", "ruby", "php", "kernel" or "native". */
+void name_language(const struct profile *profile, row_id frame, struct buffer *out);
 /* Its function, or else an address that addr2line and objdump take. */
 void name_frame(const struct profile *profile, row_id frame, struct buffer *out);
 /* Its function, or else "[libc.so.6]": a box for each address would shred a flame graph. */
@@ -33,6 +35,8 @@ void name_source_line(const struct profile *profile, row_id frame, struct buffer
 bool frame_is_inlined(const struct profile *profile, row_id frame);
 bool frame_is_named(const struct profile *profile, row_id frame);
 bool frame_is_kernel(const struct profile *profile, row_id frame);
+/* Whether it is of an interpreted language, and so has a source file in place of an address. */
+bool frame_is_interpreted(const struct profile *profile, row_id frame);
 /* For each frame, the first of its function and image: only their source lines can differ. The
  * caller frees it. */
 row_id *frames_first_alike(const struct profile *profile);

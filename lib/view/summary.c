@@ -96,6 +96,7 @@ struct summary summary_of(const struct profile *profile)
 		const struct span_row *span = profile_span(profile, id);
 
 		summary.lost_samples += span->lost_samples;
+		summary.skipped_samples += span->skipped_samples;
 		summary.lost_records += span->lost_records;
 		summary.throttles += span->throttles;
 		summary.dropped_branches += span->dropped_branches;

@@ -8,6 +8,7 @@ struct summary {
 	double seconds; /* during which at least one recorder ran */
 	uint64_t cpus;  /* each machine counts once */
 	uint64_t lost_samples;
+	uint64_t skipped_samples;
 	uint64_t lost_records;
 	uint64_t throttles;
 	uint64_t dropped_branches;

@@ -3,9 +3,6 @@
 
 #include "model/profile.h"
 
-/* Stands in for the missing callers of a cut stack. */
-#define CUT_FRAME_NAME "[cut]"
-
 enum stack_kind {
 	STACKS_WHOLE,
 	STACKS_COPY_EXHAUSTED,

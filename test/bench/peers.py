@@ -102,7 +102,7 @@ def warm_recorder(figures: Figures) -> None:
 
 
 def idle_machine(figures: Figures) -> None:
-    cpu = cpu_while_warm("-a", "--rotate", "1m", "-o", "rotation")
+    cpu = cpu_while_warm("-a", "--no-languages", "--rotate", "1m", "-o", "rotation")
     figures.add("An idle machine, % of a core", "prof", 100 * cpu / (WARM_UNTIL - WARM_FROM))
 
 

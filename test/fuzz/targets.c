@@ -12,12 +12,19 @@ static const struct target {
 	const char *name;
 	void (*run)(struct cursor input);
 } targets[] = {
-	{ "demangle", fuzz_demangle }, { "dwarf", fuzz_dwarf },
-	{ "elf", fuzz_elf },           { "go", fuzz_go },
-	{ "jit", fuzz_jit },           { "json", fuzz_json },
-	{ "kernel", fuzz_kernel },     { "perf_data", fuzz_perf_data },
-	{ "proc", fuzz_proc },         { "recording", fuzz_recording },
-	{ "unwind", fuzz_unwind },     { "xz", fuzz_xz },
+	{ "demangle", fuzz_demangle },
+	{ "dwarf", fuzz_dwarf },
+	{ "elf", fuzz_elf },
+	{ "go", fuzz_go },
+	{ "interpreter", fuzz_interpreter },
+	{ "jit", fuzz_jit },
+	{ "json", fuzz_json },
+	{ "kernel", fuzz_kernel },
+	{ "perf_data", fuzz_perf_data },
+	{ "proc", fuzz_proc },
+	{ "recording", fuzz_recording },
+	{ "unwind", fuzz_unwind },
+	{ "xz", fuzz_xz },
 };
 
 static const struct target *chosen;

@@ -16,8 +16,10 @@ OWN_TARGETS = {"-p", "--pid", "-t", "--tid", "-G", "--cgroup"}
 MACHINE_TARGETS = {"-a", "--all-cpus", "-C", "--cpu", "--container"}
 ONLY_PRINTS = {"-h", "--help", "--version"}
 
-# True while a test without the marker runs. The benchmarks leave it false.
+# True while a test without the marker runs, and while one with it does. The benchmarks leave both
+# false.
 has_company = False
+is_marked = False
 
 
 @functools.cache
@@ -88,6 +90,14 @@ def needs_the_machine(words: Sequence[str]) -> bool:
         if is_program and (path.name == "prof" or path.parent.name == "seams"):
             return records_the_machine(words[at + 1:])
     return False
+
+
+def reaches_others(argv: Sequence[object]) -> bool:
+    """Whether it may run a prof that sees programs which no test started."""
+    words = [str(word) for word in argv]
+    if words[:2] == ["unshare", "--pid"]:
+        return False
+    return is_marked or any(map(needs_the_machine, commands_in(words)))
 
 
 def check_command(argv: Sequence[object]) -> None:

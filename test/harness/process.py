@@ -10,8 +10,9 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from harness.alone import check_command
+from harness.alone import check_command, reaches_others
 from harness.build import need
+from harness.unread import without_bpf_maps
 
 # Only a hang reaches this, however loaded the machine is.
 TIMEOUT = 60
@@ -61,10 +62,14 @@ class Process:
         self._argv = [str(word) for word in argv]
         if "/" not in self._argv[0]:
             need(self._argv[0], (env or {}).get("PATH"))
-        self._child = subprocess.Popen(
-            self._argv, cwd=cwd, env={**os.environ, **(env or {})}, start_new_session=True,
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
-            text=True, errors="replace")
+
+        def spawn() -> subprocess.Popen[str]:
+            return subprocess.Popen(
+                self._argv, cwd=cwd, env={**os.environ, **(env or {})}, start_new_session=True,
+                stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+                text=True, errors="replace")
+
+        self._child = without_bpf_maps(spawn) if reaches_others(argv) else spawn()
         self.pid = self._child.pid
 
     def is_running(self) -> bool:
@@ -76,13 +81,13 @@ class Process:
         assert select.select([self._child.stdout], [], [], TIMEOUT)[0], "the workload is silent"
         assert self._child.stdout.readline() == "ready\n", self.finish(status=None).stderr
 
-    def work(self) -> "Process":
+    def work(self, order: str = "") -> "Process":
         """Lets a gated workload do its work, and holds it before its exit.
 
         prof can read a process's files and its container's name only while the process lives. A
         test that is not about short lives therefore stops the recorder before the workload."""
         assert self._child.stdin
-        print(file=self._child.stdin, flush=True)
+        print(order, file=self._child.stdin, flush=True)
         self.wait_at_gate()
         return self
 

@@ -87,7 +87,7 @@ void replay_init(struct replay *replay)
 	};
 	for (size_t i = 0; i < COUNT_OF(kinds); i++)
 		vec_push(&replay->info.kinds,
-		         (struct sample_kind){ xstrdup(kinds[i].name), kinds[i].row });
+		         (struct sample_kind){ xstrdup(kinds[i].name), kinds[i].row, true });
 	world_init(&replay->world);
 	put_process(replay, (struct fake_process){ .pid = SHELL, .program = "/bin/sh" });
 	pipeline_init(&replay->pipeline, &replay->source, &replay->world.machine,

@@ -257,6 +257,15 @@ static void add_rules(struct cfi *cfi, size_t nops)
 	cfi_add_elf(cfi, made_open(&made));
 }
 
+static void describe_python(struct interpreter *ret)
+{
+	*ret = fake_python_build(312);
+	ret->root_vaddr -= PROGRAM_PC - MADE_CODE_VADDR;
+	ret->known_object_vaddr -= PROGRAM_PC - MADE_CODE_VADDR;
+	ret->evaluator[0] =
+		(struct vaddr_range){ MADE_CODE_VADDR + 0x200, MADE_CODE_VADDR + 0x300 };
+}
+
 static void load(struct machine *machine, const struct load_request *request,
                  struct image_tables *ret)
 {
@@ -274,6 +283,8 @@ static void load(struct machine *machine, const struct load_request *request,
 	         (struct elf_segment){ .vaddr = MADE_CODE_VADDR, .file_size = PROGRAM_BYTES });
 	add_rules(&ret->cfi, box->rule_nops);
 	ret->lines_bytes = box->table_bytes;
+	if (strcmp(request->path, PYTHON_PATH) == 0)
+		describe_python(&ret->interpreter);
 }
 
 static void read_kernel(struct machine *machine, struct kernel_reading *reading)
@@ -320,6 +331,20 @@ static enum jit_gap attach_jvm(struct machine *machine, const struct jit_target 
 	return find(machine, target->pid) ? JIT_GAP_NONE : JIT_GAP_JVM_NOT_READY;
 }
 
+static bool read_memory(struct machine *machine, uint32_t pid, uint64_t address, void *ret,
+                        size_t len)
+{
+	const struct fake_process *process = find(machine, pid);
+
+	return process && process->memory &&
+	       process->memory->read(process->memory, address, ret, len);
+}
+
+static uint32_t inner_id(struct machine *machine, uint32_t tid)
+{
+	return find(machine, tid) ? FAKE_PYTHON_TID : 0;
+}
+
 void world_init(struct world *world)
 {
 	*world = (struct world){
@@ -341,7 +366,9 @@ void world_init(struct world *world)
 		             .read_kernel = read_kernel,
 		             .read_jit_file = read_jit_file,
 		             .attach_jvm = attach_jvm,
-		             .find_sleeper = find_sleeper },
+		             .find_sleeper = find_sleeper,
+		             .read_memory = read_memory,
+		             .inner_id = inner_id },
 		.now = 1000 * NS_PER_S,
 	};
 	vec_push(&world->boxes, (struct box){ .cgroup = xstrdup("/") });

@@ -3,10 +3,12 @@
  *
  * Every program has the functions NAME_main, NAME_hot and NAME_cold at the same addresses, so a
  * sample that is given the wrong maps shows a wrong name. Only main has an unwind rule; the others
- * keep a frame pointer. A stack is whole once the program's tables are there. */
+ * keep a frame pointer. PYTHON_PATH is the interpreter of fake_python.h, and hot its evaluator. A
+ * stack is whole once the program's tables are there. */
 #pragma once
 
 #include "base/map.h"
+#include "fake_python.h"
 #include "machine/machine.h"
 
 #define PROGRAM_PC 0x400000
@@ -20,6 +22,7 @@
 #define KERNEL_TEXT_PC 0xffffffff81000000
 #define KERNEL_PC (KERNEL_TEXT_PC + 0x10) /* in the function `idle` */
 #define HOST_MNT 1
+#define PYTHON_PATH "/bin/python"
 
 #define MS NS_PER_MS
 #define FOR_EVER UINT32_MAX
@@ -32,8 +35,9 @@ struct fake_process {
 	size_t jit_dump_len;
 	bool has_jit_code;
 	struct user_place sleeps_at;
-	const char *at_plugin_pc; /* the path of what is mapped there, or NULL */
-	uint32_t box;             /* 0 on the host */
+	const struct memory *memory; /* may be NULL */
+	const char *at_plugin_pc;    /* the path of what is mapped there, or NULL */
+	uint32_t box;                /* 0 on the host */
 };
 
 /* A container, whose files and runtime's state go with its last process. */

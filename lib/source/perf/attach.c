@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "source/perf/chain_records.h"
 #include "source/perf/core_types.h"
 #include "source/perf/refusal.h"
 #include "source/perf/sampler.h"
@@ -21,6 +22,13 @@ struct site {
 	bool inherits;
 	bool from_exec;
 };
+
+/* An event that refuses it goes without frames, which its samples then say. */
+static void give_program(const struct sampler *sampler, const struct sampled_event *event, int fd)
+{
+	if (event && sampler->program >= 0 && event_spec_takes_program(&event->spec))
+		ioctl(fd, PERF_EVENT_IOC_SET_BPF, sampler->program);
+}
 
 /* Opens a sampling event, or the side-band event for NULL. Sets errno on failure. */
 static int open_event(struct sampler *sampler, struct sampled_event *event, const struct site *site,
@@ -40,6 +48,7 @@ static int open_event(struct sampler *sampler, struct sampled_event *event, cons
 
 	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, rings->items[cpu_at].fd) < 0)
 		return -1;
+	give_program(sampler, event, fd);
 	/* A task's events start at once: a holder may hold them by the time of sampler_start. */
 	if (!site->from_exec && (!event || sampler->info.follows_tasks) &&
 	    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
@@ -182,15 +191,20 @@ static int attach_process(struct sampler *sampler, uint32_t pid, bool samples)
 }
 
 /* A holder that was forked now would keep the targets' files open, so it must do without one. */
+static bool has_room_for_more(struct sampler *sampler)
+{
+	if (sampler->fds.held.len >= sampler->max_held_fds / 2)
+		event_fds_close_ended(&sampler->fds);
+	return sampler->fds.held.len < sampler->max_held_fds / 2;
+}
+
 int sampler_attach_again(struct sampler *sampler, uint32_t pid)
 {
 	struct site thread = { .pid = (int)pid };
 	bool is_one_thread = pid_list_has(&sampler->options->tids, pid);
 	struct map seen = { 0 };
 
-	if (sampler->fds.held.len >= sampler->max_held_fds / 2)
-		event_fds_close_ended(&sampler->fds);
-	if (sampler->fds.held.len >= sampler->max_held_fds / 2)
+	if (!has_room_for_more(sampler))
 		return fail_with(EMFILE);
 	sampler->may_double = true;
 	sampler_forget_claims(sampler, pid);
@@ -202,6 +216,46 @@ int sampler_attach_again(struct sampler *sampler, uint32_t pid)
 		return attached < 0 ? -1 : fail_with(ESRCH);
 	sampler->has_attached_again = true;
 	return is_one_thread ? open_sampling(sampler, &thread) : 0;
+}
+
+/* A program can write only to an event that no task inherits, so this one is the whole CPU's. */
+int sampler_open_chain_output(struct sampler *sampler, size_t cpu_at)
+{
+	struct perf_event_attr attr = attr_quiet(sampler->features);
+	struct ring *ring = &sampler->sample_rings.items[cpu_at];
+
+	attr.config = PERF_COUNT_SW_BPF_OUTPUT;
+	attr.sample_period = 1;
+	attr.sample_type = CHAIN_SAMPLE_TYPE;
+	attr.disabled = 0;
+
+	auto_close int fd = perf_open(&attr, ALL_TASKS, sampler->cpus.items[cpu_at].number, 0);
+
+	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
+		return -1;
+	ring->chain_id = event_read(fd).id;
+	vec_push(&sampler->fds.held, (struct event_fd){ fd, false });
+	return take_fd(&fd);
+}
+
+void sampler_attach_program(struct sampler *sampler, int program)
+{
+	sampler->program = program;
+	vec_each(held, &sampler->fds.held) {
+		if (!held->is_side_band)
+			give_program(sampler,
+			             map_get(&sampler->event_by_id, event_read(held->fd).id),
+			             held->fd);
+	}
+}
+
+/* Its later children inherit from the first events of all, which have the program. */
+void sampler_cover_thread(struct sampler *sampler, uint32_t tid)
+{
+	if (!sampler->info.follows_tasks || !has_room_for_more(sampler))
+		return;
+	sampler->may_double = true;
+	open_sampling(sampler, &(struct site){ .pid = (int)tid });
 }
 
 static int refuse_task(const char *kind, uint32_t id, int errnum, struct error *err)

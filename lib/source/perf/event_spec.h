@@ -29,6 +29,12 @@ static inline bool event_spec_is_plain(const struct event_spec *spec)
 	return !spec->probe && !spec->is_trace;
 }
 
+/* A program on a tracepoint or a probe would be of another type, and run for everyone's hits. */
+static inline bool event_spec_takes_program(const struct event_spec *spec)
+{
+	return event_spec_is_plain(spec) && spec->type != PERF_TYPE_TRACEPOINT;
+}
+
 /* Whether its hits are paired, for which they need their registers. */
 static inline bool event_spec_follows_calls(const struct event_spec *spec)
 {

@@ -215,16 +215,11 @@ static uint64_t most_missed_by_thread(const struct perf_meter *meter)
 	                                                  : meter->sampler->cpus.len * period;
 }
 
-static void find_missed(struct perf_meter *meter)
+static uint64_t count_of_events(const struct perf_meter *meter)
 {
 	const struct sampler *sampler = meter->sampler;
-	uint64_t most = meter->exits * most_missed_by_thread(meter);
-	uint64_t known = meter->sampled_weight + meter->unsampled_weight;
 	uint64_t counted = 0;
 
-	/* Other events' periods do not add up to their count. */
-	if (!meter->exits || event_spec_unit(&metered_event(meter)->spec) == UNIT_COUNT)
-		return;
 	vec_each(event, &sampler->fds.held) {
 		struct event_reading reading =
 			event->is_side_band ? (struct event_reading){ 0 } : event_read(event->fd);
@@ -232,10 +227,51 @@ static void find_missed(struct perf_meter *meter)
 		if (map_get(&sampler->event_by_id, reading.id) == metered_event(meter))
 			counted += reading.count;
 	}
+	return counted;
+}
+
+static void find_missed(struct perf_meter *meter)
+{
+	uint64_t most = meter->exits * most_missed_by_thread(meter);
+	uint64_t known = meter->sampled_weight + meter->unsampled_weight;
+
+	/* Other events' periods do not add up to their count. */
+	if (!meter->exits || event_spec_unit(&metered_event(meter)->spec) == UNIT_COUNT)
+		return;
+
+	uint64_t counted = count_of_events(meter);
+
 	if (counted <= known)
 		return;
 	meter->unsampled_weight += counted - known;
 	meter->reading.missed_weight += min_u64(counted - known, most);
+}
+
+/* While a CPU is in another BPF program, or in a call on a map, the kernel skips our program and
+ * its sample, and counts neither. So this bounds them by the periods that passed without a sample.
+ * A clock counts on while its CPU idles, so there the CPU time stands in for the count. */
+static void bound_skipped(struct perf_meter *meter)
+{
+	const struct sampled_event *event = metered_event(meter);
+	bool is_clock = event_spec_is_clock(&event->spec);
+
+	meter->was_read_without_program |= meter->sampler->program < 0;
+	if (meter->sampler->program < 0 || !meter->samples || event->attr.exclude_kernel ||
+	    event->attr.exclude_user || event_spec_unit(&event->spec) == UNIT_COUNT)
+		return;
+
+	int64_t unsampled = (int64_t)((is_clock ? meter->reading.cpu_ns - meter->single_weight
+	                                        : count_of_events(meter) - meter->sampled_weight) -
+	                              meter->reading.missed_weight);
+	uint64_t period = max_u64(meter->sampled_weight / meter->samples, 1);
+
+	if (meter->was_read_without_program)
+		meter->unsampled_before_program = unsampled;
+	meter->was_read_without_program = false;
+	unsampled -= meter->unsampled_before_program;
+	if (unsampled > 0)
+		meter->reading.skipped_samples =
+			max_u64(meter->reading.skipped_samples, (uint64_t)unsampled / period);
 }
 
 static bool read_meter(struct cpu_meter *base, struct cpu_reading *ret)
@@ -245,6 +281,7 @@ static bool read_meter(struct cpu_meter *base, struct cpu_reading *ret)
 	if (!meter->is_stopped)
 		read_cpu_time(meter);
 	find_missed(meter);
+	bound_skipped(meter);
 	meter->exits = 0;
 	*ret = meter->reading;
 	return !meter->has_failed;
@@ -420,16 +457,18 @@ void perf_meter_see_change(struct perf_meter *meter, const struct event *event)
 	meter->exits += event->type == EVENT_EXIT && meter->tasks.len;
 }
 
-void perf_meter_see_sample(struct perf_meter *meter, const struct event *event)
+void perf_meter_see_sample(struct perf_meter *meter, const struct event *event, bool is_double)
 {
-	if (!meter->tasks.len ||
+	if (!meter->sampler ||
 	    map_get(&meter->sampler->event_by_id, event->id) != metered_event(meter))
 		return;
 
 	uint64_t period = event->sample.period ? event->sample.period
 	                                       : metered_event(meter)->attr.sample_period;
 
+	meter->samples++;
 	meter->sampled_weight += period;
+	meter->single_weight += is_double ? 0 : period;
 	meter->longest_period = max_u64(meter->longest_period, period);
 }
 

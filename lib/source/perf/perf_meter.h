@@ -29,6 +29,11 @@ struct perf_meter {
 	uint64_t sampled_weight;
 	uint64_t unsampled_weight; /* the most that the events have counted beyond it */
 	uint64_t longest_period;
+
+	uint64_t samples;       /* with doubles, like sampled_weight */
+	uint64_t single_weight; /* without them */
+	bool was_read_without_program;
+	int64_t unsampled_before_program;
 };
 
 /* Right after the sampler has attached. Returns false if it has no event to account for. */
@@ -38,7 +43,7 @@ void perf_meter_start(struct perf_meter *meter);
 /* Takes any event, and heeds forks, exits and gaps. */
 void perf_meter_see_change(struct perf_meter *meter, const struct event *event);
 /* Also for one that is dropped. */
-void perf_meter_see_sample(struct perf_meter *meter, const struct event *event);
+void perf_meter_see_sample(struct perf_meter *meter, const struct event *event, bool is_double);
 /* When sampling has stopped. Later readings have the CPU time of this moment. */
 void perf_meter_stop(struct perf_meter *meter);
 /* It can still be read. */

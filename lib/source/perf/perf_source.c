@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/number.h"
+#include "source/perf/chain_records.h"
 
 /* Rings wake us only at their watermark, so they are drained on a timer too. */
 #define BUSY_ROUND_NS (25 * NS_PER_MS)
@@ -84,7 +85,7 @@ static bool complete_sample(struct perf_source *perf, struct event *event)
 	struct sample_event *sample = &event->sample;
 	int kind = sampler_event_of(perf->sampler, event);
 
-	perf_meter_see_sample(&perf->meter, event);
+	perf_meter_see_sample(&perf->meter, event, kind < 0);
 	if (kind < 0)
 		return false;
 
@@ -114,6 +115,7 @@ static void send_next_record(struct perf_source *perf, struct ring *ring, struct
 		event = (struct event){ EVENT_LOST, .lost = 1 };
 	else if (event.type == EVENT_LOST)
 		perf->reported_losses += event.lost;
+	chain_records_join(ring, &event);
 	if (event.type == EVENT_SAMPLE ? complete_sample(perf, &event) : !is_of_unseen_task(&event))
 		send(perf, &event, sink);
 	ring_consume(ring, record);
@@ -123,6 +125,7 @@ static void queue_ring(struct perf_source *perf, struct ring *ring)
 {
 	struct event event;
 
+	chain_records_hold(ring);
 	if (!ring_peek_sample_time(ring, &event.time)) {
 		struct cursor record = ring_peek(ring);
 
@@ -213,9 +216,10 @@ static struct sample_kind kind_of(const struct sampler *sampler, const struct sa
 	const struct event_spec *spec = &event->spec;
 	bool asked_for_user = spec->exclude_kernel && (sampler->features & FEATURE_KERNEL);
 	const char *modifier = asked_for_user ? ":u" : spec->exclude_user ? ":k" : "";
-	struct sample_kind kind = { xasprintf("%s%s", spec->name,
-		                              spec->name_has_modifiers ? "" : modifier),
-		                    event_spec_row(spec, &event->attr) };
+	struct sample_kind kind = {
+		xasprintf("%s%s", spec->name, spec->name_has_modifiers ? "" : modifier),
+		event_spec_row(spec, &event->attr), event_spec_takes_program(spec)
+	};
 
 	kind.row.kernel_only = spec->exclude_user;
 	if (event->attr.context_switch)

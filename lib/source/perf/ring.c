@@ -9,6 +9,7 @@
 #define WORD sizeof(uint64_t)
 /* After the header, the address and the task. */
 #define SAMPLE_TIME_AT (3 * WORD)
+#define SAMPLE_ID_AT (4 * WORD)
 #define PREFETCHED_BYTES (8 * KIB)
 
 int ring_init(struct ring *ring, int fd, size_t size)
@@ -31,6 +32,7 @@ void ring_deinit(struct ring *ring)
 	munmap(ring->control, (size_t)getpagesize() + ring->size);
 	close_fd(&ring->fd);
 	buffer_deinit(&ring->wrapped);
+	buffer_deinit(&ring->chain);
 }
 
 void ring_note_head(struct ring *ring)
@@ -72,13 +74,20 @@ bool ring_peek_sample_time(const struct ring *ring, uint64_t *ret)
 	return true;
 }
 
+bool ring_has_chain_next(const struct ring *ring)
+{
+	return ring->chain_id && ring->head - ring->tail >= SAMPLE_ID_AT + WORD &&
+	       next_header(ring)->type == PERF_RECORD_SAMPLE &&
+	       word_at(ring, SAMPLE_ID_AT) == ring->chain_id;
+}
+
 /* The length of the next record's start, up to where its copy of the stack is left unfilled. */
 static size_t filled_len(const struct ring *ring, size_t len)
 {
 	size_t stack_at = len - ring->bytes_after_stack - ring->stack_bytes;
 
 	if (!ring->stack_bytes || stack_at > len || next_header(ring)->type != PERF_RECORD_SAMPLE ||
-	    word_at(ring, stack_at - WORD) != ring->stack_bytes)
+	    word_at(ring, stack_at - WORD) != ring->stack_bytes || ring_has_chain_next(ring))
 		return len;
 	return stack_at + min_u64(word_at(ring, stack_at + ring->stack_bytes), ring->stack_bytes);
 }

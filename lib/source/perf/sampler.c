@@ -315,8 +315,9 @@ bool sampler_samples_kernel(const struct sampler *sampler)
 int sampler_init(struct sampler *sampler, const struct sampler_options *options,
                  const struct ns_home *home, size_t max_held_fds, struct error *err)
 {
-	*sampler =
-		(struct sampler){ .options = options, .home = home, .max_held_fds = max_held_fds };
+	*sampler = (struct sampler){
+		.options = options, .home = home, .max_held_fds = max_held_fds, .program = -1
+	};
 	cpus_online(home->root, &sampler->cpus);
 	if (check_cpus(sampler, err) < 0)
 		return -1;
@@ -340,7 +341,8 @@ void sampler_start(struct sampler *sampler)
 /* The event whose samples count for one thread on one CPU. */
 struct claim {
 	uint64_t id;
-	uint64_t time; /* of its last sample */
+	uint64_t time;  /* of its last sample */
+	bool has_chain; /* likewise */
 };
 
 static uint64_t claim_key(uint32_t tid, uint32_t cpu, size_t index)
@@ -358,13 +360,16 @@ void sampler_forget_claims(struct sampler *sampler, uint32_t tid)
 }
 
 /* Of two events that sample one thread on one CPU, the first to deliver counts. Its claim lapses,
- * because the tid may go to a thread that has inherited other events. */
+ * because the tid may go to a thread that has inherited other events. It also yields to an event
+ * that brings an interpreter's frames. */
 static bool is_double(struct sampler *sampler, const struct event *sample, size_t index)
 {
 	uint64_t key = claim_key(sample->tid, sample->cpu, index);
 	struct claim *claim = map_get(&sampler->id_by_thread, key);
+	bool has_chain = sample->sample.language_chain.left;
 
-	if (claim && claim->id != sample->id && sample->time < claim->time + CLAIM_LAPSE_NS)
+	if (claim && claim->id != sample->id && sample->time < claim->time + CLAIM_LAPSE_NS &&
+	    (claim->has_chain || !has_chain))
 		return true;
 	if (!claim) {
 		if (sampler->id_by_thread.len >= MAX_CLAIMS)
@@ -372,7 +377,7 @@ static bool is_double(struct sampler *sampler, const struct event *sample, size_
 		claim = xmalloc(sizeof(*claim));
 		map_put(&sampler->id_by_thread, key, claim);
 	}
-	*claim = (struct claim){ sample->id, sample->time };
+	*claim = (struct claim){ sample->id, sample->time, has_chain };
 	return false;
 }
 
@@ -390,6 +395,8 @@ int sampler_event_of(struct sampler *sampler, const struct event *sample)
 void sampler_deinit(struct sampler *sampler)
 {
 	event_fds_deinit(&sampler->fds);
+	if (sampler->options)
+		close_fd(&sampler->program);
 	rings_unmap(&sampler->side_rings);
 	rings_unmap(&sampler->sample_rings);
 	map_free_values(&sampler->id_by_thread);

@@ -33,6 +33,7 @@ struct sampler_options {
 	bool only_counts;     /* samples lose their addresses, so that no file is read for them */
 	bool keeps_arguments; /* of probes */
 	bool keeps_stack_marks;
+	bool skips_languages;
 	const struct cpu_set *cpus; /* NULL: all */
 	bool whole_machine;
 	pid_list pids;
@@ -65,6 +66,7 @@ struct sampler {
 	VEC(int) cgroup_dirs; /* those of -G */
 	bool may_double; /* a thread may have inherited events and been given its own as well */
 	bool has_attached_again;
+	int program; /* the BPF program of its sampling events; or -1 */
 	struct map id_by_thread;
 	const char *small_rings_fix; /* if they are smaller than wanted; else NULL */
 	bool is_copy_capped;         /* the rings have no room for larger copies of stacks */
@@ -79,6 +81,13 @@ int sampler_init(struct sampler *sampler, const struct sampler_options *options,
 int sampler_attach(struct sampler *sampler, struct error *err);
 /* For a process that has lost its events. Sets errno on failure. */
 int sampler_attach_again(struct sampler *sampler, uint32_t pid);
+/* Opens the event by which a BPF program writes into that CPU's ring. The sampler keeps the
+ * descriptor that it returns. Sets errno on failure. */
+int sampler_open_chain_output(struct sampler *sampler, size_t cpu_at);
+/* Takes the descriptor. Events that tasks have inherited by now do not get the program. */
+void sampler_attach_program(struct sampler *sampler, int program);
+/* Gives such a task events of its own, whose samples then count in place of the others'. */
+void sampler_cover_thread(struct sampler *sampler, uint32_t tid);
 bool sampler_samples_kernel(const struct sampler *sampler);
 void sampler_start(struct sampler *sampler);
 /* The index in events that a sample belongs to, or -1 if it is a double and must be dropped. */

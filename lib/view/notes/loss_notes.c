@@ -9,6 +9,9 @@
 
 /* No default rate is above this. */
 #define FAST_FREQUENCY 1000
+/* The bound on skipped samples takes in the ticks that a busy or virtual machine misses anyway. */
+#define SAMPLES_FOR_EACH_TOLERATED_SKIP 10
+#define MIN_NOTED_SKIPS 100
 
 /* How the events of a profile were sampled. Each is true if it holds for any of them. */
 struct rates {
@@ -124,6 +127,12 @@ void quality_add_losses(const struct profile *profile, struct string_set *notes)
 	for (row_id note = 1; note < profile_count(profile, TABLE_NOTE); note++)
 		string_set_add(notes, profile_string(profile, profile_note(profile, note)->text));
 	add_count(notes, "Lost samples", summary.lost_samples, buffer_text(&of_losses));
+	if (summary.skipped_samples >= MIN_NOTED_SKIPS &&
+	    summary.skipped_samples > profile->samples.len / SAMPLES_FOR_EACH_TOLERATED_SKIP)
+		add_count(notes, "Samples that the kernel may have skipped",
+		          summary.skipped_samples,
+		          "While prof reads Python, Ruby or PHP, it takes none inside other BPF "
+		          "programs and calls; to see those, record with --no-languages.");
 	add_count(notes, "Lost records of mappings, forks and exits", summary.lost_records,
 	          "Some code may lack its name.");
 	add_count(notes, "Times that the kernel throttled sampling", summary.throttles,

@@ -17,6 +17,9 @@ void quality_add_gaps(const struct query *query, struct string_set *notes);
 void quality_add_jit_gaps(const struct profile *profile, const struct filter *filter,
                           struct string_set *notes);
 bool image_lacks_jit_names(const struct image_row *image);
+/* The part that is about samples of an interpreter without its language's frames. */
+void quality_add_language_gaps(const struct profile *profile, const struct filter *filter,
+                               struct string_set *notes);
 /* Adds one for each reason that keeps a sizeable share of the stacks from being whole. */
 void quality_add_stacks(const struct query *query, struct string_set *notes);
 /* Rounded down, so that 100 means all. */

@@ -138,7 +138,8 @@ static enum cause cause_of(const struct sample *sample, const struct event_row *
 	}
 }
 
-/* For each stack, the image of its outermost frame. A stack's row comes after its parent's. */
+/* For each stack, the image of its outermost native frame. A stack's row comes after its parent's.
+ */
 static row_id *list_outermost_images(const struct profile *profile)
 {
 	row_id *images = xcalloc(profile_count(profile, TABLE_STACK), sizeof(*images));
@@ -146,10 +147,19 @@ static row_id *list_outermost_images(const struct profile *profile)
 	for (row_id id = 1; id < profile_count(profile, TABLE_STACK); id++) {
 		const struct stack_row *stack = profile_stack(profile, id);
 
-		images[id] = stack->parent ? images[stack->parent]
-		                           : profile_frame(profile, stack->frame)->image;
+		images[id] = images[stack->parent] || frame_is_interpreted(profile, stack->frame)
+		                     ? images[stack->parent]
+		                     : profile_frame(profile, stack->frame)->image;
 	}
 	return images;
+}
+
+/* Without stacks, a sample still has the interpreted function that it served. */
+static bool has_native_caller(const struct profile *profile, row_id stack)
+{
+	row_id parent = profile_stack(profile, stack)->parent;
+
+	return parent && !frame_is_interpreted(profile, profile_stack(profile, parent)->frame);
 }
 
 /* Folded text brings callers that no walk of ours found. */
@@ -158,7 +168,7 @@ static bool has_given_stacks(const struct query *query)
 	if (query->stacks[STACKS_NOT_TRIED] < query->samples)
 		return false;
 	for (row_id stack = 1; stack < profile_count(query->profile, TABLE_STACK); stack++) {
-		if (profile_stack(query->profile, stack)->parent)
+		if (has_native_caller(query->profile, stack))
 			return true;
 	}
 	return false;
@@ -166,7 +176,7 @@ static bool has_given_stacks(const struct query *query)
 
 static bool is_given_stack(const struct profile *profile, const struct sample *sample)
 {
-	return sample->walk_end == WALK_NOT_TRIED && profile_stack(profile, sample->stack)->parent;
+	return sample->walk_end == WALK_NOT_TRIED && has_native_caller(profile, sample->stack);
 }
 
 static void tally_endings(const struct query *query, struct tally *endings)

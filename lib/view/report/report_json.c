@@ -56,6 +56,8 @@ static void put_recording(struct buffer *json, const struct profile *profile,
 	if (profile_is_branches(profile))
 		buffer_printf(json, ", \"dropped_branches\": %" PRIu64 ", \"gaps\": %" PRIu64,
 		              summary.dropped_branches, summary.branch_gaps);
+	if (summary.skipped_samples)
+		buffer_printf(json, ", \"skipped_at_most\": %" PRIu64, summary.skipped_samples);
 	buffer_printf(json, ", \"samples\": %" PRIu64 ", \"lost\": %" PRIu64 ", \"complete\": %s}",
 	              filter->candidates, summary.lost_samples,
 	              profile->is_incomplete ? "false" : "true");

@@ -155,7 +155,8 @@ static void describe_frame(struct printer *printer, row_id id, struct buffer *ou
 		buffer_put_byte(out, ' ');
 		escape_for_terminal(out, function->name ? profile_string(profile, function->name)
 		                                        : "[unknown]");
-		if (shows[SCRIPT_SYMOFF] && function->name && off >= function->start_off)
+		if (shows[SCRIPT_SYMOFF] && function->name && off >= function->start_off &&
+		    image->kind != IMAGE_SOURCE)
 			buffer_printf(out, "+0x%" PRIx64, off - function->start_off);
 	}
 	if (shows[SCRIPT_DSO]) {

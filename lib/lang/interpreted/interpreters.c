@@ -1,0 +1,274 @@
+#include "lang/interpreted/interpreters.h"
+
+#include "base/hash.h"
+
+#define UNKNOWN_NAME "[unknown]"
+
+void interpreters_init(struct interpreters *interpreters, struct machine *machine,
+                       const struct tasks *tasks, const struct source_info *info)
+{
+	*interpreters = (struct interpreters){
+		.instances = { .machine = machine, .tasks = tasks, .info = info },
+		.codes.machine = machine,
+	};
+}
+
+static bool may_be_interpreted(const struct interpreters *interpreters,
+                               const struct interpreted_sample *sample)
+{
+	return interpreters->instances.info->chain_taker &&
+	       (sample->chain.left || sample->interpreter_pc);
+}
+
+/* Returns the instance that the chain was read as, unless the process had exec'd since. */
+static struct instance *decode(struct interpreters *interpreters,
+                               const struct interpreted_sample *sample)
+{
+	chain_decode(sample->chain, &interpreters->chain);
+	return instances_get(&interpreters->instances, sample->space, interpreters->chain.instance);
+}
+
+/* Without stacks, a sample keeps its innermost function. */
+static void keep_innermost(struct frame_chain *chain)
+{
+	for (size_t i = 0; i < chain->frames.len; i++) {
+		if (chain->frames.items[i].kept[VAR_CODE])
+			chain->frames.len = i + 1;
+	}
+	chain->end = chain->end == CHAIN_TOO_DEEP ? CHAIN_WHOLE : chain->end;
+}
+
+static enum language_gap follow(struct interpreters *interpreters,
+                                const struct interpreted_sample *sample)
+{
+	struct instances *instances = &interpreters->instances;
+	struct instance *instance = instances_at(instances, sample->space, sample->interpreter_pc);
+
+	if (!sample->interpreter_pc)
+		return LANGUAGE_GAP_NONE;
+	if (!instances->info->kinds.items[sample->kind].takes_chains)
+		return LANGUAGE_GAP_EVENT;
+	if (!instance)
+		return sample->space->maps ? LANGUAGE_GAP_SHORTAGE : LANGUAGE_GAP_NONE;
+	return instances_follow(instances, instance, sample->space, sample->tid,
+	                        interpreters->chain.kernel_ids);
+}
+
+struct pending *interpreters_fetch(struct interpreters *interpreters,
+                                   const struct interpreted_sample *sample)
+{
+	if (!may_be_interpreted(interpreters, sample))
+		return NULL;
+
+	const struct instance *instance = decode(interpreters, sample);
+
+	/* The sample may yet have to wait for other things, but the process's next ones must not.
+	 */
+	if (!instance) {
+		follow(interpreters, sample);
+		return NULL;
+	}
+	if (sample->end == WALK_NOT_TRIED)
+		keep_innermost(&interpreters->chain);
+	return code_cache_fetch(&interpreters->codes, instance, sample->space,
+	                        &interpreters->chain);
+}
+
+static enum native_role role_of(const struct instance *instance, const struct mapping *mapping,
+                                uint64_t pc)
+{
+	const struct vaddr_range *parts = instance->interpreter.evaluator;
+
+	if (!mapping || mapping->file->kind == IMAGE_ANONYMOUS)
+		return ROLE_GENERATED;
+	if (!mapping->file->image || mapping->file->image->key != instance->image_key)
+		return ROLE_OTHER;
+	for (size_t i = 0; i < MAX_EVALUATOR_PARTS; i++) {
+		if (pc - instance->bias >= parts[i].start && pc - instance->bias < parts[i].end)
+			return ROLE_EVALUATOR;
+	}
+	return ROLE_INTERPRETER;
+}
+
+/* Frame pointers skip the functions that keep none, which an evaluator may be. */
+static void describe_native(const struct instance *instance,
+                            const struct interpreted_sample *sample, struct native_stack *ret)
+{
+	const struct mapping *mapping = NULL;
+
+	ret->frames.len = 0;
+	ret->is_whole = sample->end == WALK_COMPLETE || sample->end == WALK_SPLICED ||
+	                sample->end == WALK_UNPROVEN;
+	ret->knows_evaluator =
+		instance->interpreter.evaluator[0].end && sample->end != WALK_FRAME_POINTERS;
+	for (size_t i = 0; i < sample->depth; i++) {
+		const struct walk_frame *frame = &sample->frames[i];
+
+		mapping = maps_find_near(sample->space->maps, mapping, frame->pc);
+		vec_push(&ret->frames,
+		         (struct native_frame){ frame->sp, role_of(instance, mapping, frame->pc) });
+	}
+}
+
+/* Compiled code does not keep its frame's position up to date. */
+static bool runs_generated_code(const struct native_stack *native, size_t place)
+{
+	for (size_t i = 0; i < place && native->frames.items[i].role != ROLE_EVALUATOR; i++) {
+		if (native->frames.items[i].role == ROLE_GENERATED)
+			return true;
+	}
+	return false;
+}
+
+static struct source_frame describe_frame(const struct interpreters *interpreters,
+                                          const struct instance *instance,
+                                          const struct address_space *space,
+                                          const struct chain_frame *frame)
+{
+	struct source_frame source = {
+		hash_mix(hash_mix(instance->key, space->container), frame->digest), .frame = frame
+	};
+
+	if (frame->kept[VAR_MARKS] & MARK_UNNAMED) {
+		source.key = hash_mix(instance->key, MARK_UNNAMED);
+	} else if (!instance->interpreter.kind->read_details) {
+		source.line = (uint32_t)frame->kept[VAR_POSITION];
+	} else {
+		source.details = code_cache_find(&interpreters->codes, instance, space, frame);
+		source.key = hash_mix(source.key, source.details != NULL);
+	}
+	if (source.details)
+		source.line = code_details_line(source.details, frame->kept[VAR_POSITION]);
+	return source;
+}
+
+static void list_frames(struct interpreters *interpreters, const struct instance *instance,
+                        const struct address_space *space)
+{
+	const struct frame_chain *chain = &interpreters->chain;
+	struct source_stack *stack = &interpreters->stack;
+	uint32_t place = 0;
+
+	for (size_t i = 0; i < chain->frames.len; i++) {
+		place = interpreters->interleaving.places.items[i];
+		if (!chain->frames.items[i].kept[VAR_CODE] || place == NO_PLACE)
+			continue;
+
+		struct source_frame frame =
+			describe_frame(interpreters, instance, space, &chain->frames.items[i]);
+
+		frame.place = place;
+		if (!stack->frames.len && runs_generated_code(&interpreters->native, place))
+			frame.line = 0;
+		vec_push(&stack->frames, frame);
+	}
+	if (chain->end == CHAIN_TOO_DEEP)
+		vec_push(&stack->frames, (struct source_frame){ instance->key, .place = place });
+	stack->kind = instance->interpreter.kind;
+	stack->first_unplaced = interpreters->interleaving.first_unplaced;
+	stack->end_unplaced = interpreters->interleaving.end_unplaced;
+}
+
+/* An evaluator that calls something, or that is not the only one, has frames. */
+static bool must_have_frames(const struct native_stack *native)
+{
+	for (size_t i = 1; i < native->frames.len; i++) {
+		if (native->frames.items[i].role == ROLE_EVALUATOR)
+			return true;
+	}
+	return false;
+}
+
+const struct source_stack *interpreters_stack(struct interpreters *interpreters,
+                                              const struct interpreted_sample *sample)
+{
+	struct source_stack *stack = &interpreters->stack;
+	struct frame_chain *chain = &interpreters->chain;
+
+	stack->frames.len = stack->first_unplaced = stack->end_unplaced = 0;
+	stack->gap = LANGUAGE_GAP_NONE;
+	if (!may_be_interpreted(interpreters, sample))
+		return stack;
+
+	const struct instance *instance = decode(interpreters, sample);
+
+	if (!instance) {
+		stack->gap = follow(interpreters, sample);
+		return stack;
+	}
+	if (sample->end == WALK_NOT_TRIED)
+		keep_innermost(chain);
+	describe_native(instance, sample, &interpreters->native);
+	if (chain->end == CHAIN_BROKEN ||
+	    (!chain->frames.len && must_have_frames(&interpreters->native)))
+		stack->gap = LANGUAGE_GAP_UNREADABLE;
+	interleave(&interpreters->native, chain, &interpreters->interleaving);
+	list_frames(interpreters, instance, sample->space);
+	return stack;
+}
+
+const struct instance *interpreters_lacking(struct interpreters *interpreters,
+                                            const struct interpreted_sample *sample)
+{
+	if (!may_be_interpreted(interpreters, sample) || decode(interpreters, sample))
+		return NULL;
+
+	struct instance *instance =
+		instances_at(&interpreters->instances, sample->space, sample->interpreter_pc);
+
+	if (!instance || instances_prepare(&interpreters->instances, instance, sample->space))
+		return NULL;
+	return instance->root ? instance : NULL;
+}
+
+static string_id add_or_unknown(struct profile *profile, struct buffer *text)
+{
+	string_id id = profile_add_string(profile, text->len ? buffer_text(text) : UNKNOWN_NAME);
+
+	text->len = 0;
+	return id;
+}
+
+row_id source_frame_row(struct profile *profile, const struct interpreter_kind *kind,
+                        const struct source_frame *source)
+{
+	const struct chain_frame *frame = source->frame;
+	bool is_named = frame && !(frame->kept[VAR_MARKS] & MARK_UNNAMED);
+	auto_buffer struct buffer text = { 0 };
+	struct line_row line = { .line = source->line };
+
+	if (is_named)
+		chain_text_put(frame->texts[TEXT_FILE], &text);
+	line.file = add_or_unknown(profile, &text);
+	if (is_named)
+		kind->name(frame, source->details, &text);
+	else if (!frame)
+		buffer_put_text(&text, CUT_FRAME_NAME);
+	line.function = add_or_unknown(profile, &text);
+
+	struct image_row image = { .kind = IMAGE_SOURCE,
+		                   .path = line.file,
+		                   .language = kind->language };
+	struct frame_row row = { .image = profile_add_image(profile, image),
+		                 .line = profile_add_line(profile, line) };
+
+	row.function = profile_add_function(
+		profile, (struct function_row){ .image = row.image, .name = line.function });
+	return profile_add_frame(profile, row);
+}
+
+void interpreters_tidy(struct interpreters *interpreters)
+{
+	instances_tidy(&interpreters->instances);
+	code_cache_tidy(&interpreters->codes);
+}
+
+void interpreters_deinit(struct interpreters *interpreters)
+{
+	code_cache_deinit(&interpreters->codes);
+	instances_deinit(&interpreters->instances);
+	vec_free(&interpreters->chain.frames);
+	vec_free(&interpreters->native.frames);
+	vec_free(&interpreters->interleaving.places);
+	vec_free(&interpreters->stack.frames);
+}

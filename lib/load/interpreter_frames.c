@@ -1,0 +1,125 @@
+#include "load/interpreter_frames.h"
+
+#include "base/number.h"
+#include "load/rewrite.h"
+#include "view/names.h"
+
+#define COLLECTOR_NAME "[gc]"
+
+/* The functions that collect garbage. Only PHP exports one, so the others need a symbol table. */
+static const struct {
+	enum language_id language;
+	const char *name;
+} collectors[] = {
+	{ LANGUAGE_PYTHON, "collect" },
+	{ LANGUAGE_PYTHON, "gc_collect_main" },
+	{ LANGUAGE_PYTHON, "gc_collect_region" },
+	{ LANGUAGE_PYTHON, "_PyGC_Collect" },
+	{ LANGUAGE_RUBY, "gc_start" },
+	{ LANGUAGE_RUBY, "gc_continue" },
+	{ LANGUAGE_RUBY, "gc_rest" },
+	{ LANGUAGE_RUBY, "gc_marks_continue" },
+	{ LANGUAGE_RUBY, "gc_marks_rest" },
+	{ LANGUAGE_RUBY, "gc_mark_stacked_objects_incremental" },
+	{ LANGUAGE_RUBY, "gc_sweep_continue" },
+	{ LANGUAGE_RUBY, "gc_sweep_step" },
+	{ LANGUAGE_PHP, "zend_gc_collect_cycles" },
+};
+
+/* What is known at a stack's innermost frame. */
+struct context {
+	uint32_t language; /* of the nearest interpreted frame, if there is one */
+	bool is_collecting;
+};
+
+/* A compiler's copy of a function has a suffix that begins with a dot. */
+static bool is_collector(const struct profile *profile, const struct frame_row *frame,
+                         uint32_t language)
+{
+	struct cursor name = cur_of_text(
+		profile_string(profile, profile_function(profile, frame->function)->name));
+	struct cursor stem = cur_until(&name, '.');
+
+	for (size_t i = 0; i < COUNT_OF(collectors); i++) {
+		if (collectors[i].language == language && cur_equals(stem, collectors[i].name))
+			return true;
+	}
+	return false;
+}
+
+static row_id add_collector(struct profile *profile, uint32_t language)
+{
+	string_id name = profile_add_string(profile, COLLECTOR_NAME);
+	row_id image = profile_add_image(
+		profile,
+		(struct image_row){ .kind = IMAGE_SOURCE, .path = name, .language = language });
+	row_id function = profile_add_function(
+		profile, (struct function_row){ .image = image, .name = name });
+
+	return profile_add_frame(profile,
+	                         (struct frame_row){ .image = image, .function = function });
+}
+
+/* Ruby and PHP compile hot functions, and that code stands in for their evaluators. */
+static bool is_compiled_by(const struct profile *profile, row_id frame, uint32_t language)
+{
+	return language != LANGUAGE_PYTHON && !frame_is_named(profile, frame) &&
+	       profile_image(profile, profile_frame(profile, frame)->image)->kind ==
+	               IMAGE_ANONYMOUS;
+}
+
+/* The frame to show, or 0. `context` comes as the caller's. */
+static row_id shown_frame(struct profile *profile, row_id id, struct context *context)
+{
+	const struct frame_row *frame = profile_frame(profile, id);
+	const struct image_row *image = profile_image(profile, frame->image);
+
+	if (image->kind == IMAGE_SOURCE) {
+		*context = (struct context){ image->language, false };
+		return id;
+	}
+	if (!context->language)
+		return id;
+	if (image->language != context->language)
+		return frame->is_unplaced || is_compiled_by(profile, id, context->language) ? 0
+		                                                                            : id;
+	if (context->is_collecting || frame->is_unplaced ||
+	    !is_collector(profile, frame, context->language))
+		return 0;
+	context->is_collecting = true;
+	return add_collector(profile, context->language);
+}
+
+static bool has_source_files(const struct profile *profile)
+{
+	for (row_id id = 1; id < profile_count(profile, TABLE_IMAGE); id++) {
+		if (profile_image(profile, id)->kind == IMAGE_SOURCE)
+			return true;
+	}
+	return false;
+}
+
+void interpreter_frames_hide(struct profile *profile)
+{
+	if (!has_source_files(profile))
+		return;
+
+	row_id count = profile_count(profile, TABLE_STACK);
+	auto_free row_id *new_ids = xcalloc(count, sizeof(*new_ids));
+	auto_free struct context *contexts = xcalloc(count, sizeof(*contexts));
+	struct row_set stacks;
+
+	row_set_init(&stacks, sizeof(struct stack_row));
+	for (row_id id = 1; id < count; id++) {
+		struct stack_row old = *profile_stack(profile, id);
+
+		contexts[id] = contexts[old.parent];
+
+		struct stack_row shown = { new_ids[old.parent],
+			                   shown_frame(profile, old.frame, &contexts[id]) };
+
+		new_ids[id] =
+			shown.frame || !old.frame ? row_set_add(&stacks, &shown) : shown.parent;
+	}
+	rewrite_stacks(profile, stacks, new_ids);
+}

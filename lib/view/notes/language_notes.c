@@ -1,0 +1,113 @@
+/* Why samples of Python, Ruby or PHP show only native frames. The recorder stores the cause with
+ * each such sample, and the release with the interpreter's file. */
+#include "view/notes/quality.h"
+
+#include "base/alloc.h"
+#include "base/number.h"
+
+/* Every recording begins with a few such samples. */
+#define SIZEABLE_EARLY_PERCENT 10.0
+
+struct language_cause {
+	uint32_t gap;
+	uint32_t language;
+	string_id release;
+};
+
+static const char *const known_builds[] = {
+	[LANGUAGE_PYTHON] = "prof reads CPython 3.8 to 3.14, in release builds that have the GIL",
+	[LANGUAGE_RUBY] = "prof reads Ruby 3.1 to 3.4",
+	[LANGUAGE_PHP] = "prof reads PHP 7.4 to 8.5, in release builds without thread safety",
+};
+
+static const char *const causes[] = {
+	[LANGUAGE_GAP_DENIED] = "its functions need bpf(), which was refused; record with "
+				"CAP_SYS_ADMIN, or with CAP_BPF and CAP_PERFMON",
+	[LANGUAGE_GAP_KERNEL] = "its functions need Linux 5.7 or later, with BPF for perf events",
+	[LANGUAGE_GAP_EVENT] = "probes and tracepoints cannot take its functions",
+	[LANGUAGE_GAP_EARLY] = "they came in the first moments of a process or of the recording",
+	[LANGUAGE_GAP_UNREADABLE] =
+		"its frames could not be read, or were not laid out as in an ordinary build",
+	[LANGUAGE_GAP_NO_ROOT] = "it is stripped, and its VM was not found in its memory; record "
+				 "with CAP_SYS_PTRACE",
+	[LANGUAGE_GAP_SHORTAGE] = "the recorder lacked memory or descriptors, or followed too many "
+				  "processes; record fewer with -p or -G",
+};
+
+/* A recording may be of a later prof, which knows more of both. */
+static const char *why(struct language_cause cause)
+{
+	if (cause.gap == LANGUAGE_GAP_UNKNOWN_BUILD)
+		return cause.language < COUNT_OF(known_builds) ? known_builds[cause.language]
+		                                               : NULL;
+	return cause.gap < COUNT_OF(causes) ? causes[cause.gap] : NULL;
+}
+
+static void add_note(const struct profile *profile, struct language_cause cause, double percent,
+                     struct string_set *notes)
+{
+	auto_buffer struct buffer note = { 0 };
+
+	buffer_printf(&note, "%s has only native frames in %.1f%% of samples%s%s.",
+	              cause.release ? profile_string(profile, cause.release) : "An interpreter",
+	              percent, why(cause) ? ": " : "", why(cause) ? why(cause) : "");
+	string_set_add(notes, buffer_text(&note));
+}
+
+static bool has_interpreters(const struct profile *profile)
+{
+	for (row_id image = 1; image < profile_count(profile, TABLE_IMAGE); image++) {
+		if (profile_image(profile, image)->release)
+			return true;
+	}
+	return false;
+}
+
+/* For each stack, the image of its outermost frame in an interpreter, or 0. The caller frees it. */
+static row_id *list_interpreters(const struct profile *profile)
+{
+	row_id *images = xcalloc(profile_count(profile, TABLE_STACK), sizeof(*images));
+
+	for (row_id id = 1; id < profile_count(profile, TABLE_STACK); id++) {
+		const struct stack_row *stack = profile_stack(profile, id);
+		row_id image = profile_frame(profile, stack->frame)->image;
+
+		images[id] = images[stack->parent] || !profile_image(profile, image)->release
+		                     ? images[stack->parent]
+		                     : image;
+	}
+	return images;
+}
+
+void quality_add_language_gaps(const struct profile *profile, const struct filter *filter,
+                               struct string_set *notes)
+{
+	if (!has_interpreters(profile))
+		return;
+
+	auto_free row_id *images = list_interpreters(profile);
+	struct amount all = { 0 };
+	struct tally gaps;
+
+	tally_init(&gaps, sizeof(struct language_cause));
+	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
+		const struct image_row *image = profile_image(profile, images[it.sample.stack]);
+		struct language_cause cause = { (uint32_t)it.sample.language_gap, image->language,
+			                        image->release };
+
+		if (!filter_passes(filter, &it.sample))
+			continue;
+		all.samples++;
+		if (cause.gap)
+			tally_add(&gaps, &cause, (struct amount){ .samples = 1 });
+	}
+	for (uint32_t i = 1; i < gaps.amounts.len; i++) {
+		const struct language_cause *cause = row_set_at(&gaps.keys, i);
+		double percent = amount_percent(gaps.amounts.items[i], all);
+
+		if (percent >= (cause->gap == LANGUAGE_GAP_EARLY ? SIZEABLE_EARLY_PERCENT
+		                                                 : SIZEABLE_GAP_PERCENT))
+			add_note(profile, *cause, percent, notes);
+	}
+	tally_deinit(&gaps);
+}

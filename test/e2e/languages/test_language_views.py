@@ -1,0 +1,161 @@
+"""Every way of recording and every reader has the frames."""
+
+import json
+import re
+import signal
+import time
+from contextlib import ExitStack
+
+import pytest
+
+from harness.build import make
+from harness.exports import perf_counts, pprof, pprof_counts
+from harness.interpreters import DEBIAN, Interpreter, read_samples, wait_for_frames
+from harness.process import Processes
+from harness.prof import REPORT_INTERVAL, Prof
+
+pytestmark = pytest.mark.root
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    """Of a Python workload, whose files are gone."""
+    directory = tmp_path_factory.mktemp("python")
+    with ExitStack() as cleanup:
+        processes = Processes(directory, cleanup)
+        prof = Prof(make("prof"), processes)
+        till = Interpreter("python").start_till(processes)
+        recorder = prof.start("-p", till.pid)
+        wait_for_frames(prof, till, "python")
+        till.work("checkout 0.3").work("cross 0.2")
+        recorder.stop()
+    (directory / "till.py").unlink()
+    return directory / "prof.data"
+
+
+def line_of(text):
+    return Interpreter("python").script.read_text().splitlines().index(text) + 1
+
+
+def test_report_has_function_file_line_and_language(prof, recording):
+    report = prof.report(recording, sort="lang,dso,sym,srcline")
+    text = prof.run("report", recording, "--children", "--symbols", "spin").stdout
+
+    assert report.hottest("sym", lang="python", dso="till.py") == "spin"
+    assert report.samples(sym="spin", srcline=f"till.py:{line_of('    for _ in range(TURNS):')}")
+    assert report.hottest("lang", dso="bridge.so") == "native"
+    assert re.search(r"% .* till\.py +\[\.\] Till\.scan\n", text)
+
+
+def test_exports_have_the_same_counts(prof, processes, recording, tmp_path):
+    spin = prof.report(recording).samples(sym="spin")
+    for name in ("pprof", "perf", "speedscope"):
+        prof.run("export", "--format", name, "-o", name, recording)
+    frames = json.loads((tmp_path / "speedscope").read_text())["shared"]["frames"]
+
+    assert sum(count for stack, count in prof.folded(recording).items()
+               if stack[-1] == "spin") == spin > 0
+    assert sum(sample.frames[-1].name == "spin" for sample in read_samples(prof, recording)) == spin
+    assert pprof_counts(tmp_path / "pprof")["spin"] == spin
+    assert perf_counts(processes, tmp_path / "perf")["spin"] == spin
+    assert {"name": "Till.scan", "file": "till.py"} in frames
+    assert re.search(rf"""Till\.scan \S*/till\.py:{line_of('        spin("checkout;scan")')}\b""",
+                     pprof(tmp_path / "pprof", "-top", "-lines"))
+
+
+def test_flame_diff_and_merge(prof, recording, tmp_path):
+    prof.run("flame", recording, "-o", "flame.svg")
+    prof.run("merge", recording, "-o", "merged")
+    compared = json.loads(prof.run("diff", "--json", recording, "merged").stdout)["rows"]
+
+    assert "Till.scan" in (tmp_path / "flame.svg").read_text()
+    assert [row["delta"] for row in compared if row["sym"] == "spin"] == [0]
+    assert prof.folded("merged") == prof.folded(recording)
+    assert prof.folded("merged", "--native") == prof.folded(recording, "--native")
+    assert any("_PyEval_EvalFrameDefault" in stack and "spin" in stack
+               for stack in prof.folded("merged", "--native"))
+
+
+@pytest.mark.parametrize("option,wanted", [((), "till.py +[.] spin"),
+                                           (("--native",), "_PyEval_EvalFrameDefault")])
+def test_top(prof, processes, tmp_path, option, wanted):
+    till = processes.start(*Interpreter("python").till(tmp_path), "größe", 60)
+    top = processes.start("sh", "-c", 'exec "$@" >tables', "sh", prof.path, "top", "--stdio",
+                          "-p", till.pid, *option)
+    first_row = re.compile(r"Symbol\n.*" + wanted.replace("[.]", r"\[\.\]"))
+
+    top.wait_for(lambda: (tmp_path / "tables").exists()
+                 and first_row.search((tmp_path / "tables").read_text()), "it is on top")
+
+
+def test_each_file_of_a_rotation_has_its_own_names(prof, processes, tmp_path):
+    till = processes.start(*Interpreter("ruby").till(tmp_path), "größe", 60)
+    recorder = processes.start(prof.path, "-p", till.pid, "--rotate", 1, "-o", "days")
+
+    def files_with_frames():
+        files = sorted((tmp_path / "days").glob("[!.]*"))[:-1]
+        return [path for path in files if any(
+            stack[-2:] == ("Object#价格", "Object#spin") for stack in prof.folded(path))]
+
+    recorder.wait_for(lambda: len(files_with_frames()) >= 2, "two files have the frames")
+
+
+@pytest.mark.parametrize("language", DEBIAN)
+def test_off_cpu(prof, processes, language):
+    till = Interpreter(language).start_till(processes)
+    recorder = prof.start("-p", till.pid, "--off-cpu")
+    wait_for_frames(prof, till, language)
+    till.work("doze 0.5")
+    recorder.stop()
+    dozed = sum(microseconds for stack, microseconds in prof.folded("--off-cpu").items()
+                if {"doze", "Object#doze"} & set(stack) and stack[-1].endswith("_[k]"))
+
+    assert dozed >= 490_000
+
+
+@pytest.mark.parametrize("language", DEBIAN)
+def test_a_thread_that_fell_asleep_before_it_was_known_is_read_asleep(prof, processes, language):
+    """Its first sample is that of the switch, which it makes again once it is continued."""
+    till = Interpreter(language).start_till(processes)
+    till.send(signal.SIGSTOP)
+    till.wait_until_stopped()
+    recorder = prof.start("-p", till.pid, "--off-cpu")
+    till.send(signal.SIGCONT)
+
+    recorder.wait_for(lambda: time.sleep(REPORT_INTERVAL) or "wait_for_order;" in prof.run(
+        "export", "--format", "folded", "--off-cpu", status=None).stdout, "the wait has its frames")
+
+
+@pytest.mark.parametrize("language", DEBIAN)
+def test_a_command_that_lives_one_second(prof, tmp_path, language):
+    prof.run("record", *Interpreter(language).till(tmp_path), "checkout", 1)
+
+    assert prof.report(sort="lang").hottest("lang") == language
+
+
+def test_a_process_that_inherited_its_events_before_the_program_was_attached(prof, tmp_path):
+    prof.run("record", "sh", "-c", '"$@"; true', "sh", *Interpreter("python").till(tmp_path),
+             "checkout", 1)
+    report = prof.report(sort="lang")
+
+    assert report.hottest("lang") == "python"
+    assert report.samples() < 1.3 * report.recording["cores"] * report.recording["seconds"] * 997
+
+
+@pytest.mark.parametrize("mode", ["fp", "none"])
+def test_without_copies_of_stacks(prof, tmp_path, mode):
+    prof.run("record", "--call-graph", mode, *Interpreter("python").till(tmp_path), "größe", 1)
+    stack = prof.folded().most_common(1)[0][0]
+
+    assert stack[-3:] == ("größe", "价格", "spin") if mode == "fp" else stack[2:] == ("spin",)
+
+
+@pytest.mark.alone
+def test_the_whole_machine_from_a_pid_namespace_with_a_target_in_another(prof, processes, tmp_path):
+    unshare = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    till = Interpreter("python").till(tmp_path)
+    processes.run(*unshare, prof.path, "record", "-a", *unshare, *till, "in_children", 1)
+    report = prof.report(sort="lang,pid,sym")
+
+    assert report.hottest("sym", lang="python") == "spin"
+    assert len(report.counts("pid", sym="spin")) >= 4

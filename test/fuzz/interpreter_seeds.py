@@ -1,0 +1,18 @@
+"""Seeds for the readers of interpreters: what they read of real ones that are asleep."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from harness.interpreters import IN_CI, VERSIONS, Interpreter
+from harness.process import Processes
+
+
+def answers(directory: Path) -> Iterator[bytes]:
+    """Of each build that is installed."""
+    for name in IN_CI + VERSIONS:
+        with contextlib.suppress(pytest.skip.Exception), contextlib.ExitStack() as cleanup:
+            Interpreter(name).read_asleep(Processes(directory, cleanup))
+            yield (directory / "seed").read_bytes()

@@ -1,0 +1,43 @@
+"""Keeps a recording of the whole machine out of the memory of programs that no test started.
+
+Such a prof may be started by a shell, a runtime or a terminal, where no option can be added. But
+one that cannot make a BPF map reads no process, as with --no-languages. A seccomp filter belongs to
+a thread and its children, so one thread has it, and starts those commands."""
+
+import ctypes
+import functools
+import os
+import platform
+import struct
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+
+SYS_BPF = {"x86_64": 321, "aarch64": 280}
+BPF_MAP_CREATE = 0
+PR_SET_SECCOMP, SECCOMP_MODE_FILTER = 22, 2
+LOAD_WORD, JUMP_IF_EQUAL, RETURN = 0x20, 0x15, 0x06
+NUMBER_AT, FIRST_ARGUMENT_AT = 0, 16
+ALLOW, FAIL_WITH_EPERM = 0x7fff0000, 0x00050001
+
+
+def refuse_bpf_maps() -> None:
+    steps = [(LOAD_WORD, 0, 0, NUMBER_AT), (JUMP_IF_EQUAL, 0, 3, SYS_BPF[platform.machine()]),
+             (LOAD_WORD, 0, 0, FIRST_ARGUMENT_AT), (JUMP_IF_EQUAL, 0, 1, BPF_MAP_CREATE),
+             (RETURN, 0, 0, FAIL_WITH_EPERM), (RETURN, 0, 0, ALLOW)]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    program = struct.pack("HP", len(steps), ctypes.addressof(code))
+    assert ctypes.CDLL(None).prctl(PR_SET_SECCOMP, ctypes.c_ulong(SECCOMP_MODE_FILTER),
+                                   program) == 0
+
+
+@functools.cache
+def filtered_thread() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(1, initializer=refuse_bpf_maps)
+
+
+def without_bpf_maps(spawn: Callable[[], T]) -> T:
+    """Only root has the right to BPF, or to set the filter."""
+    return filtered_thread().submit(spawn).result() if os.geteuid() == 0 else spawn()

@@ -1,0 +1,29 @@
+/* The C extension of till.rb. */
+#include <ruby.h>
+
+#include "native_work.h"
+
+static VALUE left(VALUE self)
+{
+	work_for_left();
+	return self;
+}
+
+static VALUE right(VALUE self)
+{
+	work_for_callback();
+	return self;
+}
+
+static VALUE relay(VALUE self, VALUE callback)
+{
+	work_for_relay();
+	return rb_funcall(self, SYM2ID(callback), 0);
+}
+
+void Init_bridge(void)
+{
+	rb_define_global_function("bridge_left", left, 0);
+	rb_define_global_function("bridge_right", right, 0);
+	rb_define_global_function("bridge_relay", relay, 1);
+}
