@@ -38,10 +38,12 @@ spec:
             capabilities:
               drop: [ALL]
               add:
-                # To sample every CPU, and to see cgroup paths from outside the pod's cgroup
-                # namespace. PERFMON allows only the first, and not on Debian's or Ubuntu's kernels.
+                # To sample every CPU, to see cgroup paths from outside the pod's cgroup namespace,
+                # and to load the BPF program for Python, Ruby and PHP. PERFMON allows only the
+                # first, and not on Debian's or Ubuntu's kernels.
                 - SYS_ADMIN
-                # To read other processes' mappings and root directories in /proc.
+                # To read other processes' mappings and root directories in /proc, and the lines of
+                # their Python and Ruby functions.
                 - SYS_PTRACE
                 # To read programs that only their owner may read.
                 - DAC_READ_SEARCH

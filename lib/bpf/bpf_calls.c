@@ -1,6 +1,7 @@
 #include "bpf/bpf_calls.h"
 
 #include <errno.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -13,6 +14,11 @@
 int bpf_call(enum bpf_cmd command, union bpf_attr *attr)
 {
 	return (int)syscall(SYS_bpf, command, attr, sizeof(*attr));
+}
+
+void bpf_lift_memory_limit(void)
+{
+	setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY });
 }
 
 /* The kernel wants every unused byte of the union zero, which an initialiser does not promise. */

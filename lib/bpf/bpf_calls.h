@@ -7,6 +7,9 @@
 #include <stdint.h>
 
 int bpf_call(enum bpf_cmd command, union bpf_attr *attr);
+/* Before Linux 5.11, maps and programs count as locked memory, of which even root has little. This
+ * lifts the limit if we may. */
+void bpf_lift_memory_limit(void);
 /* Returns the descriptor of a map whose keys have 32 bits. */
 int bpf_map_create(enum bpf_map_type type, const char *name, size_t value_size, size_t entries);
 /* A NULL value deletes the key. */

@@ -153,6 +153,8 @@ static int prepare(struct recorder *recorder, struct error *err)
 		return -1;
 	/* Only now, so that no helper inherits it. */
 	own_limits_yield_to_others(&options->limits);
+	if (!options->sampling.skips_languages && !options->branch_engine)
+		bpf_lift_memory_limit();
 	capabilities_keep(needed_while_recording(options));
 	if (!recorder->output.path && output_init(&recorder->output, &options->to, err) < 0)
 		return -1;

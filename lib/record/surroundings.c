@@ -65,7 +65,6 @@ void surroundings_probe(struct surroundings *ret)
 		refusal_explain(errno, NEED_OWN_TASKS, &ret->refusal);
 	ret->has_pmu = probe_pmu();
 	ret->has_bts = bts_choose(&bts, &ret->bts_refusal) == 0;
-	ret->language_gap = bpf_taker_probe();
 	ret->has_proc = home.proc >= 0;
 	ret->sees_host_pids = ns_inode(self, "pid") == INITIAL_PID_NAMESPACE;
 	ret->has_kernel_names = kernel_addresses_are_readable();
@@ -73,6 +72,8 @@ void surroundings_probe(struct surroundings *ret)
 	ret->cpus = cpus.len;
 	ret->lockable_bytes = lockable_bytes(&ret->privileges, ret->cpus);
 	ret->descriptors = descriptor_limit_raise();
+	bpf_lift_memory_limit();
+	ret->language_gap = bpf_taker_probe();
 	/* Last, since it moves our root and working directory. */
 	ret->can_setns = ns_enter_root(&home, self, &root) == 0;
 	ns_home_deinit(&home);

@@ -6,7 +6,8 @@
 
 #define CAPABILITY_BIT(name) (1ULL << CAP_##name)
 /* Only the main thread needs these, and only until the rings are mapped. */
-#define NEEDED_FOR_SET_UP (CAPABILITY_BIT(IPC_LOCK) | CAPABILITY_BIT(SYS_NICE))
+#define NEEDED_FOR_SET_UP                                                                          \
+	(CAPABILITY_BIT(IPC_LOCK) | CAPABILITY_BIT(SYS_NICE) | CAPABILITY_BIT(SYS_RESOURCE))
 
 uint64_t capabilities_effective(void);
 /* Gives up all others for good: not even an exec brings them back. */

@@ -22,6 +22,7 @@ TARGETS = ["all", "cgroup", "pid", "command"]
 SCRIPT = """
     export PYTHONHOME=/usr TURNS=1000 LANG=C.UTF-8 PATH=$PATH:/usr/bin
     mount -t cgroup2 none /sys/fs/cgroup
+    echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
     mkdir /sys/fs/cgroup/shop
     mkfifo /tmp/orders /tmp/answers
     order() { echo "$@" >&3; read -r _ <&4; }
@@ -37,7 +38,9 @@ SCRIPT = """
         cgroup) echo $till >/sys/fs/cgroup/shop/cgroup.procs; $record -G shop 3>&- & ;;
         pid) $record -p $till 3>&- & ;;
         esac
+        tries=0
         until prof report --sort lang /tmp/$target.data 2>/dev/null | grep -q "%  $LANGUAGE"; do
+            [ $((tries += 1)) -lt 60 ] || { prof report /tmp/$target.data; false; }
             order checkout 0.3
         done
         rm spans

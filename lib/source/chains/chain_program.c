@@ -1,13 +1,18 @@
 /* Turns a plan into a BPF program. It does what lang/chain/chain_reader.c does, and tries the
  * thread's hint before it searches.
  *
- * The verifier goes through every turn of a loop, so each loop has few turns, and the program then
- * calls itself to go on. The kernel allows 32 such calls. Addresses are read as user memory, so the
+ * The verifier goes through every turn of a loop. Linux 6.1's forgets what it has proven after
+ * about four, and then runs into its limit on a body with many branches. So a loop has four turns
+ * of several bodies each, and the program then calls itself to go on, which the kernel allows 32
+ * times.
+ *
+ * Addresses are read as user memory, so the
  * kernel refuses its own, and an absent page fails the read and is not faulted in. */
 #include "source/chains/program_parts.h"
 
-#define THREADS_FOR_EACH_CALL 64
-#define FRAMES_FOR_EACH_CALL 32
+#define TURNS_FOR_EACH_CALL 4
+#define THREADS_FOR_EACH_TURN 10
+#define FRAMES_FOR_EACH_TURN 5
 #define TURNS R8
 
 /* Where a part goes when it fails. */
@@ -167,33 +172,47 @@ static void emit_try_thread(const struct program *program)
 	set_word(out, VARIABLE_AT(VAR_THREAD), 0);
 }
 
-/* Ends a turn of the loop at `top`. Falls through if the program cannot call itself again. */
-static void emit_next_turn(const struct program *program, bpf_label top, int32_t turns)
+/* Does the body `copies` times in each turn, and then calls the program again. It falls through if
+ * the kernel allows no further call. */
+static void emit_loop(const struct program *program, void (*emit_body)(const struct program *),
+                      int copies)
 {
-	emit_add(program->out, SCRATCH_AT(count), 1);
-	asm_compute(program->out, BPF_ADD, TURNS, 1);
-	asm_jump_if(program->out, TURNS, BPF_JLT, turns, top);
-	emit_tail_call(program->out, program->maps);
+	struct assembler *out = program->out;
+	bpf_label top = asm_label(out);
+
+	asm_compute(out, BPF_MOV, TURNS, 0);
+	asm_place(out, top);
+	for (int copy = 0; copy < copies; copy++) {
+		emit_body(program);
+		emit_add(out, SCRATCH_AT(count), 1);
+	}
+	asm_compute(out, BPF_ADD, TURNS, 1);
+	asm_jump_if(out, TURNS, BPF_JLT, TURNS_FOR_EACH_CALL, top);
+	emit_tail_call(out, program->maps);
+}
+
+static void emit_next_thread(const struct program *program)
+{
+	struct assembler *out = program->out;
+
+	jump_if_word(out, VARIABLE_AT(VAR_HAS_MORE), BPF_JEQ, 0, program->whole);
+	jump_if_word(out, SCRATCH_AT(count), BPF_JGE, MAX_SEARCHED_THREADS, program->whole);
+	emit_steps(out, &program->plan->next_thread,
+	           (struct exits){ program->whole, program->whole });
+	emit_try_thread(program);
 }
 
 static void emit_search(const struct program *program)
 {
 	struct assembler *out = program->out;
-	struct exits give_up = { program->whole, program->whole };
-	bpf_label top = asm_label(out);
 
 	emit_try_thread(program);
 	set_word(out, SCRATCH_AT(stage), STAGE_SEARCHING);
 	set_word(out, VARIABLE_AT(VAR_HAS_MORE), 1);
-	emit_steps(out, &program->plan->first_thread, give_up);
+	emit_steps(out, &program->plan->first_thread,
+	           (struct exits){ program->whole, program->whole });
 	asm_place(out, program->searching);
-	asm_compute(out, BPF_MOV, TURNS, 0);
-	asm_place(out, top);
-	jump_if_word(out, VARIABLE_AT(VAR_HAS_MORE), BPF_JEQ, 0, program->whole);
-	jump_if_word(out, SCRATCH_AT(count), BPF_JGE, MAX_SEARCHED_THREADS, program->whole);
-	emit_steps(out, &program->plan->next_thread, give_up);
-	emit_try_thread(program);
-	emit_next_turn(program, top, THREADS_FOR_EACH_CALL);
+	emit_loop(program, emit_next_thread, THREADS_FOR_EACH_TURN);
 	asm_jump(out, program->whole);
 }
 
@@ -250,17 +269,10 @@ static void emit_keep_frame(const struct program *program)
 	asm_place(out, done);
 }
 
-static void emit_walk(const struct program *program)
+static void emit_next_frame(const struct program *program)
 {
 	struct assembler *out = program->out;
-	bpf_label top = asm_label(out);
 
-	asm_place(out, program->found);
-	set_word(out, SCRATCH_AT(stage), STAGE_WALKING);
-	set_word(out, SCRATCH_AT(count), 0);
-	asm_place(out, program->walking);
-	asm_compute(out, BPF_MOV, TURNS, 0);
-	asm_place(out, top);
 	emit_check_limits(program);
 	for (unsigned variable = 0; variable < KEPT_VARIABLES; variable++)
 		set_word(out, VARIABLE_AT(variable), 0);
@@ -270,7 +282,17 @@ static void emit_walk(const struct program *program)
 	emit_name_frame(program);
 	emit_keep_frame(program);
 	jump_if_word(out, VARIABLE_AT(VAR_FRAME), BPF_JEQ, 0, program->whole);
-	emit_next_turn(program, top, FRAMES_FOR_EACH_CALL);
+}
+
+static void emit_walk(const struct program *program)
+{
+	struct assembler *out = program->out;
+
+	asm_place(out, program->found);
+	set_word(out, SCRATCH_AT(stage), STAGE_WALKING);
+	set_word(out, SCRATCH_AT(count), 0);
+	asm_place(out, program->walking);
+	emit_loop(program, emit_next_frame, FRAMES_FOR_EACH_TURN);
 	asm_jump(out, program->too_deep);
 }
 

@@ -5,6 +5,7 @@ import re
 import signal
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
@@ -159,3 +160,14 @@ def test_the_whole_machine_from_a_pid_namespace_with_a_target_in_another(prof, p
 
     assert report.hottest("sym", lang="python") == "spin"
     assert len(report.counts("pid", sym="spin")) >= 4
+
+
+def test_a_stub_that_pythons_own_map_names_keeps_that_name(prof, cleanup):
+    python = Interpreter("python-3.14")
+    script = "import time\ndef price():\n while time.process_time() < 1: pass\nprice()"
+    prof.run("record", python.program, "-X", "perf", "-c", script)
+    for pid in prof.report().counts("pid"):
+        cleanup.callback(Path(f"/tmp/perf-{pid}.map").unlink, missing_ok=True)
+
+    assert any(stack[at:at + 3] == ("<module>", "price", "py::price:<string>")
+               for stack in prof.folded() for at in range(len(stack)))

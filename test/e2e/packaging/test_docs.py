@@ -135,22 +135,17 @@ def test_node(follow, start_runtime):
     assert has_line(follow("Node")[-1], "[jit]", "hot.js")
 
 
-def python_with_perf_maps():
-    """Asks each, since what PATH has may be a version manager's stub."""
-    for name in filter(shutil.which, (f"python3.{minor}" for minor in range(12, 20))):
-        with contextlib.suppress(OSError, RuntimeError):
-            return output_of(name, "-c", "import sys; print(sys.executable)").strip()
-    return None
-
-
-def test_python(follow, start_runtime):
-    python = python_with_perf_maps()
-    if not python:
-        pytest.skip("needs python3.12 or later in PATH, since older ones write no perf map")
+def test_python(follow, pod, prof):
+    """The recipe's own recording takes in the machine, where the harness lets prof read no one."""
     script = "def price():\n while True: sum(range(1000))\nprint('ready', flush=True)\nprice()"
-    start_runtime("pricing", {}, python, "-X", "perf", "-c", script)
+    box = pod("pricing", {}, mounts=[bind(path) for path in SYSTEM if path.exists()])
+    box.gated("/usr/bin/python3", "-c", script)
+    output_of(prof.path, "-G", box.cgroup, "-d", 2, "-o", box.bundle.parent / "out")
+    callers, lines, native = follow("Python, Ruby and PHP", block=1)
 
-    assert "py::price:" in follow("Python")[-1]
+    assert re.search(r"<string> +\[\.\] price\n.*price\n.*<module>\n", callers)
+    assert has_line(lines, "price", "<string>:2")
+    assert "[.] price" not in native
 
 
 def test_a_slow_function(follow, start_cart):

@@ -124,6 +124,22 @@ def test_each_capability_is_needed(record_as, container, spin_image, dropped, lo
     assert {what for what, does in works.items() if not does} == lost, report.notes
 
 
+def test_the_daemonsets_privileges_bring_python_functions_and_lines(containerd, processes, prof,
+                                                                    tmp_path):
+    containerd.import_archive(make(IMAGE))
+    spec = daemonset_pod()
+    till = processes.gated("setpriv", f"--reuid={NOBODY}", "/usr/bin/python3", "-c",
+                           "def price():\n while True: pass\nprint('ready', flush=True)\nprice()")
+    recording = tmp_path / "node/var/lib/prof/out"
+    recorder = processes.start(*containerd.run_command(
+        *options_for_pod(spec, tmp_path / "node"), spec["containers"][0]["image"], unique_name(),
+        "/prof", "-p", till.pid, "-o", "/var/lib/prof/out"))
+
+    recorder.wait_for(lambda: recording.exists() and prof.report(
+        recording, sort="sym,srcline").samples(sym="price", srcline="<string>:2"), "it has lines")
+    recorder.stop(signal.SIGTERM)
+
+
 def test_unit_has_the_daemonsets_command_and_capabilities():
     settings = dict(re.findall(r"^(\w+)=(.*)", UNIT.read_text(), re.MULTILINE))
     spec = daemonset_pod()
