@@ -20,7 +20,7 @@ TARGETS = ["all", "cgroup", "pid", "command"]
 # Under emulation, the first frames take a while. So the workload goes on until there are some, and
 # only what it does after that is kept. Its input is a pipe, as is its output.
 SCRIPT = """
-    export PYTHONHOME=/usr TURNS=1000 LANG=C.UTF-8 PATH=$PATH:/usr/bin
+    export PYTHONHOME=/usr TURNS=6000 LANG=C.UTF-8 PATH=$PATH:/usr/bin
     mount -t cgroup2 none /sys/fs/cgroup
     echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
     mkdir /sys/fs/cgroup/shop
@@ -39,11 +39,11 @@ SCRIPT = """
         pid) $record -p $till 3>&- & ;;
         esac
         tries=0
-        until prof report --sort lang /tmp/$target.data 2>/dev/null | grep -q "%  $LANGUAGE"; do
+        until prof report --sort lang /tmp/$target.data 2>/dev/null | grep -qx ".*%  $LANGUAGE"; do
             [ $((tries += 1)) -lt 60 ] || { prof report /tmp/$target.data; false; }
             order checkout 0.3
         done
-        rm spans
+        rm -f spans
         order checkout 1.5
         [ $LANGUAGE = php ] || order in_threads 0.4
         [ $target = command ] || { kill $!; wait $!; }
@@ -54,7 +54,7 @@ SCRIPT = """
     done
 """
 MIMIC = """
-    prof record -F 199 -e cpu-clock sh -c 'sleep 1; exec /mimic 400'
+    prof record -F 199 -e cpu-clock /mimic 500
     prof check >check || true
 """
 
