@@ -60,7 +60,7 @@ const struct source_stack *interpreters_stack(struct interpreters *interpreters,
 const struct instance *interpreters_lacking(struct interpreters *interpreters,
                                             const struct interpreted_sample *sample);
 row_id source_frame_row(struct profile *profile, const struct interpreter_kind *kind,
-                        const struct source_frame *frame);
+                        const struct source_frame *source);
 /* Once a second. */
 void interpreters_tidy(struct interpreters *interpreters);
 void interpreters_deinit(struct interpreters *interpreters);

@@ -21,9 +21,9 @@ static const char *const known_builds[] = {
 };
 
 static const char *const causes[] = {
-	[LANGUAGE_GAP_DENIED] = "its functions need bpf(), which was refused; record with "
-				"CAP_SYS_ADMIN, or with CAP_BPF and CAP_PERFMON, and before Linux "
-	                        "5.11 with CAP_SYS_RESOURCE too",
+	[LANGUAGE_GAP_DENIED] =
+		"its functions need bpf(), which was refused; record with CAP_SYS_ADMIN, or with "
+		"CAP_BPF and CAP_PERFMON, and before Linux 5.11 with CAP_SYS_RESOURCE too",
 	[LANGUAGE_GAP_KERNEL] = "its functions need Linux 5.7 or later, with BPF for perf events",
 	[LANGUAGE_GAP_EVENT] = "probes and tracepoints cannot take its functions",
 	[LANGUAGE_GAP_EARLY] = "they came in the first moments of a process or of the recording",

@@ -64,7 +64,10 @@ RUBY_PUBLIC_FIELDS = {
 ASK_RJIT = """ARGV.each_slice(2) do |row, path|
   name, *fields = path.split('.')
   type, at = RubyVM::RJIT::C.send(name), 0
-  fields.each { |field| at += type.offsetof(field.to_sym); type = RubyVM::RJIT::C.rb_iseq_location_t }
+  fields.each do |field|
+    at += type.offsetof(field.to_sym)
+    type = RubyVM::RJIT::C.rb_iseq_location_t
+  end
   puts "#{row} #{fields.empty? ? type.size : at}"
 end"""
 
@@ -79,10 +82,12 @@ def python_fields(minor):
     fields = {
         "runtime.interpreter": "_PyRuntimeState.interpreters.head",
         "interpreter.next": "PyInterpreterState.next",
-        "interpreter.thread": "PyInterpreterState." + since((8, "tstate_head"), (11, "threads.head")),
+        "interpreter.thread": "PyInterpreterState." + since((8, "tstate_head"),
+                                                            (11, "threads.head")),
         "thread.next": "PyThreadState.next",
         "thread.id": "PyThreadState." + since((8, "thread_id"), (11, "native_thread_id")),
-        "thread.frame": "PyThreadState." + since((8, "frame"), (11, "cframe"), (13, "current_frame")),
+        "thread.frame": "PyThreadState." + since((8, "frame"), (11, "cframe"),
+                                                 (13, "current_frame")),
         "cframe.frame": since((8, None), (11, "_PyCFrame.current_frame"), (13, None)),
         "cframe.previous": since((8, None), (11, "_PyCFrame.previous"), (13, None)),
         "frame.previous": f"{frame}." + since((8, "f_back"), (11, "previous")),
@@ -162,8 +167,8 @@ def test_the_evaluators_cold_part_is_found_without_its_symbol(name, tool, tmp_pa
     interpreter = Interpreter(name)
     output_of("strip", "-o", tmp_path / "stripped", interpreter.own_file)
     found = rows_in(output_of(tool("interpreter_layout"), tmp_path / "stripped"))
-    named = re.findall(r"^(\w+) [tT] (?:_PyEval_EvalFrameDefault|execute_ex|rb_vm_exec)(?:\.cold)?$",
-                       output_of("nm", interpreter.own_file), re.M)
+    evaluator = r"^(\w+) [tT] (?:_PyEval_EvalFrameDefault|execute_ex|rb_vm_exec)(?:\.cold)?$"
+    named = re.findall(evaluator, output_of("nm", interpreter.own_file), re.M)
     is_exported = interpreter.language != "ruby" or interpreter.version < (3, 3)
 
     assert {int(start) for row, start in found.items() if row.startswith("evaluator")} == {

@@ -67,7 +67,8 @@ def ask(directory, request):
 
 
 @pytest.mark.parametrize("language", SERVERS)
-def test_a_server_in_a_container_shows_its_handler(prof, container, tmp_path, monkeypatch, language):
+def test_a_server_in_a_container_shows_its_handler(prof, container, tmp_path, monkeypatch,
+                                                   language):
     source, request, prefix, command = SERVERS[language]
     need(str(command[0]))
     (tmp_path / "run").mkdir()

@@ -1,6 +1,5 @@
 """The manual: its recipes work as they stand, its commands exist, and its links lead somewhere."""
 
-import contextlib
 import os
 import re
 import secrets

@@ -161,7 +161,7 @@ TEST(wherever_a_stack_is_cut_no_native_frame_gets_a_false_caller)
 			next -= tolower(*at) == 'x';
 			while (*at == 'x' && caller > got && !isdigit(*caller))
 				caller--;
-			CHECK(*at != 'x' || *caller == (char)truth.bytes[next]);
+			CHECK(*at != 'x' || *caller == buffer_text(&truth)[next]);
 		}
 	}
 }
