@@ -16,16 +16,19 @@ from harness.prof import recorder_of
 
 pytestmark = pytest.mark.root
 
-# Looks a large value up in a BPF map, during which the kernel runs no other program on its CPU.
+# Looks a long key up in a BPF map. Hashing it takes most of the time, and meanwhile the kernel runs
+# no other program on its CPU.
 BUSY_IN_BPF = """
 import ctypes, os, struct, time
 bpf = {"x86_64": 321, "aarch64": 280}[os.uname().machine]
 call = ctypes.CDLL(None).syscall
-fd = call(bpf, 0, struct.pack("4I112x", 2, 4, 1 << 21, 1), 128)
-key, value = ctypes.c_int(), ctypes.create_string_buffer(1 << 21)
-look_up = struct.pack("I2Q104x", fd, ctypes.addressof(key), ctypes.addressof(value))
+create, look_up, update, hash_map = 0, 1, 2, 1
+fd = call(bpf, create, struct.pack("4I112x", hash_map, 1 << 15, 4, 1), 128)
+key, value = ctypes.create_string_buffer(1 << 15), ctypes.c_int()
+element = struct.pack("I2Q104x", fd, ctypes.addressof(key), ctypes.addressof(value))
+assert call(bpf, update, element, 128) == 0
 while time.process_time() < 2.5:
-    assert call(bpf, 1, look_up, 128) == 0
+    assert call(bpf, look_up, element, 128) == 0
 """
 # Opens the program or the map with an id, which fails once that is gone.
 EXISTS = """

@@ -169,5 +169,5 @@ def test_a_stub_that_pythons_own_map_names_keeps_that_name(prof, cleanup):
     for pid in prof.report().counts("pid"):
         cleanup.callback(Path(f"/tmp/perf-{pid}.map").unlink, missing_ok=True)
 
-    assert any(stack[at:at + 3] == ("<module>", "price", "py::price:<string>")
+    assert any(stack[at:at + 3] == ("<module>", "py::price:<string>", "price")
                for stack in prof.folded() for at in range(len(stack)))

@@ -134,7 +134,7 @@ def test_node(follow, start_runtime):
     assert has_line(follow("Node")[-1], "[jit]", "hot.js")
 
 
-def test_python(follow, pod, prof):
+def test_python_ruby_and_php(follow, pod, prof):
     """The recipe's own recording takes in the machine, where the harness lets prof read no one."""
     script = "def price():\n while True: sum(range(1000))\nprint('ready', flush=True)\nprice()"
     box = pod("pricing", {}, mounts=[bind(path) for path in SYSTEM if path.exists()])
@@ -142,7 +142,7 @@ def test_python(follow, pod, prof):
     output_of(prof.path, "-G", box.cgroup, "-d", 2, "-o", box.bundle.parent / "out")
     callers, lines, native = follow("Python, Ruby and PHP", block=1)
 
-    assert re.search(r"<string> +\[\.\] price\n.*price\n.*<module>\n", callers)
+    assert re.search(r"<string> +\[\.\] price\n.*\n.*price\n.*<module>\n", callers), callers
     assert has_line(lines, "price", "<string>:2")
     assert "[.] price" not in native
 
@@ -169,7 +169,7 @@ def test_before_and_after(follow, start_cart, pod, shop, tmp_path):
 
 def test_every_recipe_has_a_test():
     for heading in recipe_blocks():
-        assert f"test_{heading.lower().replace(' ', '_')}" in globals()
+        assert "test_" + re.sub(r"\W+", "_", heading.lower()) in globals()
 
 
 def invocations(page):

@@ -9,7 +9,7 @@ import pytest
 from harness.container import NOBODY
 from harness.prof import recorder_of
 
-DAC_OVERRIDE, DAC_READ_SEARCH, FOWNER, KILL, SYS_PTRACE = 1, 2, 3, 5, 19
+DAC_OVERRIDE, DAC_READ_SEARCH, FOWNER, KILL, SYS_PTRACE, BPF = 1, 2, 3, 5, 19, 39
 # With SYS_CHROOT, SYS_ADMIN, SYSLOG, PERFMON and CHECKPOINT_RESTORE.
 READING = {DAC_READ_SEARCH, SYS_PTRACE, 18, 21, 34, 38, 40}
 SHOW_INHERITANCE = ("ls /proc/$$/fd; cat /proc/self/limits; nice;"
@@ -23,14 +23,16 @@ def permitted(task):
 
 @pytest.mark.root
 @pytest.mark.parametrize("owner, command, extra", [
-    (0, False, set()), (0, True, {KILL}), (NOBODY, False, {DAC_OVERRIDE, FOWNER})])
+    (0, False, set()), (0, False, {BPF}), (0, True, {KILL, BPF}),
+    (NOBODY, False, {DAC_OVERRIDE, FOWNER})])
 def test_every_thread_keeps_only_what_the_mode_needs(prof, processes, tmp_path, owner, command,
                                                      extra):
     ours = permitted(Path("/proc/self"))
     if not {DAC_READ_SEARCH, SYS_PTRACE} <= ours:
         pytest.skip("needs CAP_DAC_READ_SEARCH and CAP_SYS_PTRACE")
     os.chown(tmp_path, owner, owner)
-    recorder = prof.start(*(["cat"] if command else ["-p", processes.start("cat").pid]))
+    recorder = prof.start(*([] if BPF in extra else ["--no-languages"]),
+                          *(["cat"] if command else ["-p", processes.start("cat").pid]))
 
     threads = list(Path(f"/proc/{recorder_of(recorder.pid)}/task").iterdir())
     assert len(threads) > 2
