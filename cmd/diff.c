@@ -4,6 +4,7 @@
 #include "cmd/destination.h"
 #include "cmd/input_options.h"
 #include "cmd/options.h"
+#include "load/interpreter_frames.h"
 #include "view/flame/flame.h"
 
 /* Pods and pids change from one run to the next, and would keep equal code apart. */
@@ -67,15 +68,17 @@ static int choose_files(const struct settings *settings, const word_list *operan
 		                 "diff needs two sides; give it OLD NEW, or one recording with "
 		                 "--old-container and --new-container, or --old-time and "
 		                 "--new-time");
-	ret[DIFF_OLD] = count ? first->items[0] : DEFAULT_RECORDING;
-	ret[DIFF_NEW] = count ? last->items[last->len - 1] : DEFAULT_RECORDING;
+	if (!count)
+		return 0;
+	ret[DIFF_OLD] = first->items[0];
+	ret[DIFF_NEW] = last->items[last->len - 1];
 	if (strcmp(ret[DIFF_OLD], "-") == 0 && strcmp(ret[DIFF_NEW], "-") == 0)
 		return err_usage(err, "only one side can come from stdin; save it to a file first");
 	return 0;
 }
 
-static int read_side(const struct settings *settings, enum diff_side side, char *path,
-                     struct input *ret, struct error *err)
+static int read_side(const struct settings *settings, const struct naming_settings *naming,
+                     enum diff_side side, char *path, struct input *ret, struct error *err)
 {
 	const struct side_settings *own = &settings->sides[side];
 	struct input_settings narrowed = settings->input;
@@ -85,12 +88,48 @@ static int read_side(const struct settings *settings, enum diff_side side, char 
 		narrowed.containers = own->containers;
 	if (own->time)
 		narrowed.time = own->time;
-	if (input_init(ret, &narrowed, &settings->naming, &(word_list){ &path, 1, 1 }, err) < 0)
-		return -1;
-	input_warn_if_incomplete(ret);
-	input_keep_one_event(ret);
-	/* Of all doubts, only short threads bend the shares. */
-	input_warn_of_estimates(ret, ~(unsigned)DOUBT_SHORT_THREADS);
+	return input_init(ret, &narrowed, naming, &(word_list){ &path, 1, 1 }, err);
+}
+
+/* Otherwise the side's functions would all seem new, and the interpreter's own all gone. */
+static int read_again_as_native(const struct settings *settings, enum diff_side side, char *path,
+                                struct input *input, struct error *err)
+{
+	struct naming_settings naming = settings->naming;
+	bool is_stdin = strcmp(path, "-") == 0;
+
+	fprintf(stderr, "prof: only the %s side has Python, Ruby or PHP frames; %s\n",
+	        side == DIFF_OLD ? "old" : "new",
+	        is_stdin ? "give --native to compare like with like"
+	                 : "comparing as with --native");
+	if (is_stdin)
+		return 0;
+	naming.shows_native = true;
+	input_deinit(input);
+	return read_side(settings, &naming, side, path, input, err);
+}
+
+static int read_sides(const struct settings *settings, char *paths[DIFF_SIDES],
+                      struct input inputs[DIFF_SIDES], struct error *err)
+{
+	for (enum diff_side side = DIFF_OLD; side < DIFF_SIDES; side++) {
+		if (read_side(settings, &settings->naming, side, paths[side], &inputs[side], err) <
+		    0)
+			return -1;
+	}
+	for (enum diff_side side = DIFF_OLD; side < DIFF_SIDES; side++) {
+		const struct profile *other =
+			&inputs[side == DIFF_OLD ? DIFF_NEW : DIFF_OLD].profile;
+
+		if (!settings->naming.shows_native &&
+		    interpreter_frames_are_one_sided(&inputs[side].profile, other) &&
+		    read_again_as_native(settings, side, paths[side], &inputs[side], err) < 0)
+			return -1;
+		input_warn_if_incomplete(&inputs[side]);
+		input_keep_one_event(&inputs[side]);
+		/* Of all doubts, only short threads bend the shares. */
+		input_warn_of_estimates(&inputs[side], ~(unsigned)DOUBT_SHORT_THREADS);
+	}
 	return 0;
 }
 
@@ -183,32 +222,29 @@ static int draw(const struct settings *settings, char *paths[DIFF_SIDES],
 	return destination_close(out, settings->output, err);
 }
 
-static int compare(const struct settings *settings, char *paths[DIFF_SIDES], const key_list *keys,
-                   double points, struct error *err)
+static int compare(const struct settings *settings, char *paths[DIFF_SIDES],
+                   const struct input inputs[DIFF_SIDES], const key_list *keys, double points,
+                   struct error *err)
 {
-	struct input inputs[DIFF_SIDES];
 	struct query queries[DIFF_SIDES];
-	enum diff_side read = DIFF_OLD;
 	int status = -1;
 
-	for (; read < DIFF_SIDES && read_side(settings, read, paths[read], &inputs[read], err) == 0;
-	     read++)
-		query_init(&queries[read], &inputs[read].profile, &inputs[read].filter, keys,
+	for (enum diff_side side = DIFF_OLD; side < DIFF_SIDES; side++)
+		query_init(&queries[side], &inputs[side].profile, &inputs[side].filter, keys,
 		           (struct stack_options){ 0 });
-	if (read == DIFF_SIDES && check_sides(queries, err) == 0 &&
+	if (check_sides(queries, err) == 0 &&
 	    (!settings->output || draw(settings, paths, inputs, keys, err) == 0))
 		status = show(settings, queries, points, err);
-	for (enum diff_side side = DIFF_OLD; side < read; side++) {
+	for (enum diff_side side = DIFF_OLD; side < DIFF_SIDES; side++)
 		query_deinit(&queries[side]);
-		input_deinit(&inputs[side]);
-	}
 	return status;
 }
 
 static int run_diff(void *data, const word_list *operands, struct error *err)
 {
 	struct settings *settings = data;
-	char *paths[DIFF_SIDES] = { 0 };
+	char *paths[DIFF_SIDES] = { DEFAULT_RECORDING, DEFAULT_RECORDING };
+	struct input inputs[DIFF_SIDES] = { 0 };
 	key_list keys = { 0 };
 	double points = 0;
 
@@ -229,7 +265,11 @@ static int run_diff(void *data, const word_list *operands, struct error *err)
 
 	settings->naming.wants_lines = sort_keys_have(&keys, "srcline");
 	if (status == 0)
-		status = compare(settings, paths, &keys, points, err);
+		status = read_sides(settings, paths, inputs, err);
+	if (status == 0)
+		status = compare(settings, paths, inputs, &keys, points, err);
+	for (enum diff_side side = DIFF_OLD; side < DIFF_SIDES; side++)
+		input_deinit(&inputs[side]);
 	vec_free(&keys);
 	return status;
 }

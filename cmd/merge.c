@@ -55,6 +55,7 @@ static int run_merge(void *data, const word_list *operands, struct error *err)
 	if (!settings->output)
 		return err_usage(err, "merge needs a place for its result; give -o FILE, or -o -");
 	settings->input.keeps_events = true;
+	settings->input.matches_shown_frames = true;
 	settings->naming.keeps_recorded_names = true;
 	if (input_init(&input, &settings->input, &settings->naming, operands, err) < 0)
 		return -1;

@@ -2,7 +2,8 @@
  *
  *   1. Read every file. Equal rows become one row, and samples that two files hold count once.
  *   2. Drop what lies outside --since and --until, and put different clocks on one scale.
- *   3. Seek the names and lines that the recorder lacked. This edits frames and images in place.
+ *   3. Seek the names and lines that the recorder lacked, and tell source files of one name
+ *      apart. This edits frames and images in place.
  *   4. Give inlined calls frames of their own, from the lines of step 3, and take interpreters'
  *      own frames out. Both renumber stacks.
  *   5. Make the filter. It has an entry for each event, task and stack, so none is added later.
@@ -20,6 +21,7 @@
 #include "load/input_files.h"
 #include "load/interpreter_frames.h"
 #include "load/late_names.h"
+#include "load/namesakes.h"
 #include "load/rewrite.h"
 #include "store/reader.h"
 #include "view/accounts.h"
@@ -97,6 +99,7 @@ static int name_late(struct profile *profile, const struct naming_settings *nami
 		return -1;
 	late_names_apply(profile, &options);
 	debug_places_deinit(&places);
+	namesakes_tell_apart(profile);
 	if (naming->wants_inlined)
 		lines_expand_inlined(profile);
 	if (!naming->shows_native)
@@ -123,6 +126,10 @@ static int make_filter(struct input *input, const struct input_settings *setting
 	struct profile *profile = &input->profile;
 	auto_free string_id *readable =
 		demangles || settings->symbols.len ? readable_names_add(profile) : NULL;
+	auto_free row_id *shown =
+		settings->matches_shown_frames && settings->dsos.len + settings->symbols.len
+			? interpreter_frames_innermost_shown(profile)
+			: NULL;
 	struct filter_spec spec = {
 		.containers = choices_of(&settings->containers),
 		.comms = choices_of(&settings->comms),
@@ -133,6 +140,7 @@ static int make_filter(struct input *input, const struct input_settings *setting
 		.time = settings->time,
 		.off_cpu = settings->off_cpu,
 		.readable = readable,
+		.shown_frames = shown,
 	};
 
 	accounts_index(profile);
@@ -187,6 +195,8 @@ int input_load_own(struct input *input, int fd, const char *name, bool shows_nat
 
 	int status = store_read(fd, name, &input->profile, err);
 
+	if (status == 0)
+		namesakes_tell_apart(&input->profile);
 	if (status == 0 && !shows_native)
 		interpreter_frames_hide(&input->profile);
 	if (status == 0 && make_filter(input, &(struct input_settings){ 0 }, true, err) == 0)

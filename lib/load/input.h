@@ -17,7 +17,8 @@ struct input_settings {
 	const char *since;
 	const char *until;
 	bool off_cpu;
-	bool keeps_events; /* set by the command: cycles do not become CPU time */
+	bool keeps_events;         /* set by the command: cycles do not become CPU time */
+	bool matches_shown_frames; /* likewise: a filter also takes what a report would show */
 };
 
 struct naming_settings {

@@ -1,5 +1,7 @@
 #include "load/interpreter_frames.h"
 
+#include <string.h>
+
 #include "base/number.h"
 #include "load/rewrite.h"
 #include "view/names.h"
@@ -99,6 +101,22 @@ static bool has_source_files(const struct profile *profile)
 	return false;
 }
 
+/* For each stack, what its innermost frame becomes, or 0. The caller frees the result. */
+static row_id *list_shown_frames(struct profile *profile)
+{
+	row_id count = profile_count(profile, TABLE_STACK);
+	auto_free struct context *contexts = xcalloc(count, sizeof(*contexts));
+	row_id *shown = xcalloc(count, sizeof(*shown));
+
+	for (row_id id = 1; id < count; id++) {
+		const struct stack_row *stack = profile_stack(profile, id);
+
+		contexts[id] = contexts[stack->parent];
+		shown[id] = shown_frame(profile, stack->frame, &contexts[id]);
+	}
+	return shown;
+}
+
 void interpreter_frames_hide(struct profile *profile)
 {
 	if (!has_source_files(profile))
@@ -106,20 +124,54 @@ void interpreter_frames_hide(struct profile *profile)
 
 	row_id count = profile_count(profile, TABLE_STACK);
 	auto_free row_id *new_ids = xcalloc(count, sizeof(*new_ids));
-	auto_free struct context *contexts = xcalloc(count, sizeof(*contexts));
+	auto_free row_id *frames = list_shown_frames(profile);
 	struct row_set stacks;
 
 	row_set_init(&stacks, sizeof(struct stack_row));
 	for (row_id id = 1; id < count; id++) {
 		struct stack_row old = *profile_stack(profile, id);
-
-		contexts[id] = contexts[old.parent];
-
-		struct stack_row shown = { new_ids[old.parent],
-			                   shown_frame(profile, old.frame, &contexts[id]) };
+		struct stack_row shown = { new_ids[old.parent], frames[id] };
 
 		new_ids[id] =
 			shown.frame || !old.frame ? row_set_add(&stacks, &shown) : shown.parent;
 	}
 	rewrite_stacks(profile, stacks, new_ids);
+}
+
+row_id *interpreter_frames_innermost_shown(struct profile *profile)
+{
+	row_id *shown = list_shown_frames(profile);
+
+	for (row_id id = 1; id < profile_count(profile, TABLE_STACK); id++) {
+		if (!shown[id])
+			shown[id] = shown[profile_stack(profile, id)->parent];
+	}
+	return shown;
+}
+
+static bool has_namesake(const struct profile *profile, row_id image, const struct profile *other)
+{
+	auto_buffer struct buffer wanted = { 0 };
+	auto_buffer struct buffer name = { 0 };
+
+	name_image(profile, image, &wanted);
+	for (row_id id = 1; id < profile_count(other, TABLE_IMAGE); id++) {
+		name.len = 0;
+		name_image(other, id, &name);
+		if (strcmp(buffer_text(&name), buffer_text(&wanted)) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* Older recordings do not say which of their files are interpreters. */
+bool interpreter_frames_are_one_sided(const struct profile *profile, const struct profile *other)
+{
+	if (!has_source_files(profile) || has_source_files(other))
+		return false;
+	for (row_id id = 1; id < profile_count(profile, TABLE_IMAGE); id++) {
+		if (profile_image(profile, id)->release && has_namesake(profile, id, other))
+			return true;
+	}
+	return false;
 }

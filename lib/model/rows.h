@@ -206,7 +206,7 @@ struct image_row {
 	uint32_t has_bias;  /* 0: the program headers were never read */
 	uint32_t debuglink_crc;
 	string_id debuglink; /* the name in .gnu_debuglink */
-	string_id origin;    /* where the names came from, for the user */
+	string_id origin;    /* where the names came from, for the user; see load/namesakes.h too */
 	string_id go_id;     /* Go's own build id, if there is no GNU one */
 	uint32_t layout_sum; /* these three are a struct fingerprint */
 	uint32_t code_sum;

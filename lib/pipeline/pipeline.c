@@ -101,6 +101,8 @@ static void end_round(struct pipeline *pipeline, const struct event *event)
 	/* The source's closing count of losses follows, and would put them in doubt. */
 	if (pipeline->samples.is_ending)
 		waits_flush(&pipeline->waits, event->time);
+	else
+		waits_read_sleepers(&pipeline->waits);
 	if (!event->keeps_exited)
 		tasks_forget_exited(&pipeline->timeline.tasks, event->time);
 	pending_answer(&pipeline->samples.next_round);

@@ -102,8 +102,20 @@ void waits_switch(struct waits *waits, const struct event *event)
 	}
 }
 
+/* The tables that its walk lacked at first may be there by now. */
+static void walk_again(struct samples *samples, struct wait *wait)
+{
+	struct bound_sample *former = wait->sample;
+
+	wait->sample = compact_copy(samples, *former);
+	sample_free(former);
+}
+
 static void read_missing_chain(struct samples *samples, struct wait *wait)
 {
+	if (!wait->sample->trace.depth)
+		walk_again(samples, wait);
+
 	struct bound_sample *sample = wait->sample;
 
 	if (!sample->trace.depth || samples_fetch_names(samples, sample, false))
@@ -113,10 +125,22 @@ static void read_missing_chain(struct samples *samples, struct wait *wait)
 	const struct instance *instance =
 		interpreters_lacking(&samples->interpreters, &interpreted);
 
-	wait->was_looked_at = true;
-	if (instance)
+	wait->was_looked_at = !instance || instance->root;
+	if (instance && instance->root)
 		wait->chain = sleeper_chain_read(samples->timeline->machine, instance,
 		                                 &sample->space, sample->task.tid);
+}
+
+void waits_read_sleepers(struct waits *waits)
+{
+	if (!waits->samples->interpreters.instances.info->chain_taker)
+		return;
+	map_each(slot, &waits->by_tid) {
+		struct wait *wait = slot->value;
+
+		if (!wait->was_looked_at && !is_in_doubt(waits, wait))
+			read_missing_chain(waits->samples, wait);
+	}
 }
 
 static bool awaits_chain(const struct wait *wait, uint64_t until)
@@ -124,20 +148,11 @@ static bool awaits_chain(const struct wait *wait, uint64_t until)
 	return wait->chain && (!wait->chain->is_read || wait->chain->read_at > until);
 }
 
-/* For a wait that goes on. The tables that its walk lacked at first may be there by now. */
+/* For a wait that goes on. */
 static void flush_wait(struct waits *waits, struct wait *wait, uint64_t until)
 {
-	struct bound_sample *former = wait->sample;
-
-	wait->sample = compact_copy(waits->samples, *former);
-	sample_free(former);
-	if (waits->samples->is_ending) {
-		submit_until(waits, wait, until);
-		return;
-	}
-	if (!wait->was_looked_at && waits->samples->interpreters.instances.info->chain_taker)
-		read_missing_chain(waits->samples, wait);
-	if (!awaits_chain(wait, until))
+	walk_again(waits->samples, wait);
+	if (waits->samples->is_ending || !awaits_chain(wait, until))
 		submit_until(waits, wait, until);
 }
 

@@ -21,6 +21,9 @@ void waits_switch(struct waits *waits, const struct event *event);
 /* Writes what has been waited up to this time, so that a long wait shows when it was. For the waits
  * in doubt, a job does so later. Waits are measured on the events' clock, which no one can set. */
 void waits_flush(struct waits *waits, uint64_t until);
+/* After each round: has an interpreter's threads read that fell asleep before they were followed.
+ */
+void waits_read_sleepers(struct waits *waits);
 void waits_doubt(struct waits *waits);
 /* It must have no job. */
 void waits_deinit(struct waits *waits);

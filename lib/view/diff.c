@@ -9,14 +9,15 @@
 
 #define MAX_COLUMN_WIDTH 40
 
-/* Code without a name has only an address, which means nothing in the other build. */
+/* Code without a name has only an address, which means nothing in the other build. Nor do the
+ * directories that mark a source file. */
 static void name_cell(const struct diff_row *row, const struct sort_key *key, bool with_mark,
                       struct buffer *out)
 {
 	const struct profile *profile = row->query->profile;
 	row_id id = row->ids[key->source];
 
-	if (with_mark && key->mark)
+	if (with_mark && key->mark && key->value == name_frame)
 		key->mark(profile, id, out);
 	if (key->value == name_frame && !frame_is_named(profile, id))
 		buffer_put_text(out, "[unknown]");

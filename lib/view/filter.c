@@ -181,9 +181,10 @@ static bool *test_stacks(struct matcher *matcher, const row_id *own_frames)
 	auto_free bool *frames = test_rows(matcher, TABLE_FRAME, frame_passes);
 	row_id count = profile_count(matcher->profile, TABLE_STACK);
 	bool *passes = xcalloc(count, sizeof(*passes));
+	const row_id *shown = matcher->spec->shown_frames;
 
 	for (row_id id = 0; id < count; id++)
-		passes[id] = frames[own_frames[id]];
+		passes[id] = frames[own_frames[id]] || (shown && frames[shown[id]]);
 	return passes;
 }
 

@@ -16,12 +16,13 @@ struct filter_spec {
 	struct choices containers; /* globs */
 	struct choices comms;
 	struct choices pids;
-	struct choices dsos;       /* of a sample's own frame: base names or whole paths */
-	struct choices symbols;    /* of that frame; each word is a list, joined by commas */
-	struct choices events;     /* with or without their modifiers */
-	const char *time;          /* "A,B" in seconds from the start; either may be left out */
-	bool off_cpu;              /* the samples of waiting, in place of all others */
-	const string_id *readable; /* from readable_names_add, for `symbols`; may be NULL */
+	struct choices dsos;        /* of a sample's own frame: base names or whole paths */
+	struct choices symbols;     /* of that frame; each word is a list, joined by commas */
+	struct choices events;      /* with or without their modifiers */
+	const char *time;           /* "A,B" in seconds from the start; either may be left out */
+	bool off_cpu;               /* the samples of waiting, in place of all others */
+	const string_id *readable;  /* from readable_names_add, for `symbols`; may be NULL */
+	const row_id *shown_frames; /* for each stack, a second frame that may match; may be NULL */
 };
 
 struct filter {

@@ -64,6 +64,15 @@ static void frame_image(const struct profile *profile, row_id frame, struct buff
 	name_image(profile, profile_frame(profile, frame)->image, out);
 }
 
+static void frame_directory(const struct profile *profile, row_id frame, struct buffer *out)
+{
+	const struct image_row *image =
+		profile_image(profile, profile_frame(profile, frame)->image);
+
+	if (image->kind == IMAGE_SOURCE)
+		buffer_put_text(out, profile_string(profile, image->origin));
+}
+
 static void frame_mode(const struct profile *profile, row_id frame, struct buffer *out)
 {
 	buffer_put_text(out, frame_is_kernel(profile, frame) ? "[k] " : "[.] ");
@@ -96,10 +105,12 @@ static const struct sort_key all_keys[] = {
 	{ "comm", "command", "Command", SOURCE_TASK, false, name_comm, NULL, NULL, NULL },
 	{ "pid", "tgid", "Pid", SOURCE_TASK, true, task_pid, NULL, NULL, NULL },
 	{ "tid", NULL, "Tid", SOURCE_TASK, true, task_tid, NULL, NULL, NULL },
-	{ "dso", NULL, "Shared Object", SOURCE_FRAME, false, frame_image, NULL, NULL, NULL },
+	{ "dso", NULL, "Shared Object", SOURCE_FRAME, false, frame_image, frame_directory, NULL,
+	  NULL },
 	{ "sym", "symbol", "Symbol", SOURCE_FRAME, false, name_frame, frame_mode, NULL,
 	  name_inlining },
-	{ "srcline", NULL, "Source:Line", SOURCE_FRAME, false, name_source_line, NULL, NULL, NULL },
+	{ "srcline", NULL, "Source:Line", SOURCE_FRAME, false, name_source_line, frame_directory,
+	  NULL, NULL },
 	{ "lang", NULL, "Language", SOURCE_FRAME, false, name_language, NULL, NULL, NULL },
 	{ "cpu", NULL, "CPU", SOURCE_CPU, true, cpu_number, NULL, NULL, NULL },
 	{ "host", NULL, "Host", SOURCE_TASK, false, task_host, NULL, NULL, NULL },

@@ -63,17 +63,23 @@ void name_image(const struct profile *profile, row_id image, struct buffer *out)
 	name_path(profile_string(profile, profile_image(profile, image)->path), out);
 }
 
-void name_language(const struct profile *profile, row_id frame, struct buffer *out)
+const char *language_name(uint32_t language)
 {
 	static const char *const names[] = {
 		[LANGUAGE_PYTHON] = "python", [LANGUAGE_RUBY] = "ruby", [LANGUAGE_PHP] = "php"
 	};
+
+	return language && language < COUNT_OF(names) ? names[language] : "";
+}
+
+void name_language(const struct profile *profile, row_id frame, struct buffer *out)
+{
 	uint32_t language = profile_image(profile, profile_frame(profile, frame)->image)->language;
 
 	if (!frame_is_interpreted(profile, frame))
 		buffer_put_text(out, frame_is_kernel(profile, frame) ? "kernel" : "native");
 	else
-		put_or_unknown(out, language && language < COUNT_OF(names) ? names[language] : "");
+		put_or_unknown(out, language_name(language));
 }
 
 void name_frame(const struct profile *profile, row_id frame, struct buffer *out)

@@ -201,6 +201,18 @@ TEST(replay_code_that_is_reused_before_its_lines_are_read_keeps_its_name_and_has
 	check_lines(scene, "main:2 scan:0 pack:12 ");
 }
 
+TEST(replay_code_that_is_reused_under_the_same_name_has_its_own_lines)
+{
+	auto_python struct scene_of_python *scene = begin(true);
+
+	take_and_pass(scene, WORKER);
+	take_and_pass(scene, WORKER);
+	fake_python_reuse(&scene->python, scene->scan, "scan", ON_LINE(2));
+	take_and_pass(scene, WORKER);
+	stop(&scene->replay);
+	check_lines(scene, "main:2 scan:11 scan:12 ");
+}
+
 TEST(replay_a_stalled_read_or_an_exit_costs_only_lines)
 {
 	for (int stalls = 0; stalls < 2; stalls++) {
@@ -225,6 +237,8 @@ TEST(replay_a_refused_taker_is_asked_once_and_no_memory_is_read)
 	scene->taker.start_gap = LANGUAGE_GAP_DENIED;
 	take_and_pass(scene, WORKER);
 	take(scene, WORKER)->kind = KIND_OFF_CPU;
+	run_in(&scene->replay, make_container(&scene->replay, "shop"), CHILD, PYTHON_PATH);
+	take(scene, CHILD);
 	pass(&scene->replay, 3000 * MS);
 	stop(&scene->replay);
 	CHECK_EQ(scene->taker.starts, 1);
@@ -262,18 +276,34 @@ TEST(replay_a_thread_that_sleeps_through_the_read_has_frames_for_all_its_wait)
 	check_stacks(&scene->replay, MIXED "2500000\n");
 }
 
+TEST(replay_a_sleeper_is_read_at_once_and_waits_without_frames_count_by_their_time)
+{
+	auto_python struct scene_of_python *scene = begin(true);
+
+	take(scene, WORKER)->kind = KIND_OFF_CPU;
+	scene->replay.world.now += 100 * MS;
+	wake_up(scene);
+	take(scene, WORKER)->kind = KIND_OFF_CPU;
+	pass(&scene->replay, 300 * MS);
+	wake_up(scene);
+	stop(&scene->replay);
+	scene->replay.report.spec.off_cpu = true;
+	check_stacks(&scene->replay, BARE "100000\n" MIXED "300000\n");
+	check_report(&scene->replay, "only native frames in 25.0% of the waiting time");
+}
+
 TEST(replay_a_thread_that_woke_before_the_read_has_none)
 {
 	auto_python struct scene_of_python *scene = begin(true);
 
-	delay_jobs(&scene->replay, "read sleeper", 20 * MS, 1);
+	delay_jobs(&scene->replay, "read sleeper", 100 * MS, 1);
 	take(scene, WORKER)->kind = KIND_OFF_CPU;
-	pass(&scene->replay, 1010 * MS);
+	pass(&scene->replay, 90 * MS);
 	wake_up(scene);
 	fake_python_return(&scene->python);
 	pass(&scene->replay, 1000 * MS);
 	stop(&scene->replay);
 	CHECK_EQ(count_jobs(&scene->replay, "read sleeper"), 1);
 	scene->replay.report.spec.off_cpu = true;
-	check_stacks(&scene->replay, BARE "1010000\n");
+	check_stacks(&scene->replay, BARE "90000\n");
 }

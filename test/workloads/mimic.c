@@ -22,6 +22,7 @@ enum {
 	CODE_TYPE = 1,
 	CODE_FILE = 13,
 	CODE_NAME = 14,
+	CODE_LINE_TABLE = 15,
 	STRING_LENGTH = 2,
 	STRING_STATE = 4,
 	STRING_TEXT = 6,
@@ -35,7 +36,7 @@ typedef volatile uint64_t object[WORDS];
 object _PyRuntime = { 1 };
 object PyCode_Type = { 1 };
 static object interpreter, thread, other_thread, frames[DEPTH];
-static object outer_code, inner_code, outer_name, inner_name, file_name;
+static object outer_code, inner_code, outer_name, inner_name, file_name, no_lines;
 
 NAMED void Py_InitializeEx(void)
 {
@@ -60,6 +61,7 @@ static void make_code(volatile uint64_t *code, volatile uint64_t *name, const ch
 	code[CODE_TYPE] = (uintptr_t)PyCode_Type;
 	code[CODE_NAME] = (uintptr_t)name;
 	code[CODE_FILE] = (uintptr_t)file_name;
+	code[CODE_LINE_TABLE] = (uintptr_t)no_lines;
 }
 
 /* `outer` calls `inner`, and the thread is the second in its list. */

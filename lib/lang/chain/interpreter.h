@@ -11,6 +11,7 @@
 #define MAX_LAYOUT_ROWS 32
 #define MAX_LAYOUT_VERSIONS 8
 #define MAX_EVALUATOR_PARTS 4
+#define MAX_LINE_RUNS 65536
 
 /* One offset or size, for each version that a language knows, oldest first. The name is for the
  * tests, which compare it with that version's own headers. */
@@ -32,6 +33,10 @@ struct interpreter {
 	struct vaddr_range data;     /* where its variables are */
 	/* The C function that runs the frames, with its cold parts. Empty if that has no symbol. */
 	struct vaddr_range evaluator[MAX_EVALUATOR_PARTS];
+	/* The innermost frame's position may be this much too low while the evaluator's loop runs,
+	 * and in some builds also while that calls a helper. */
+	unsigned position_lag;
+	bool lags_in_helpers;
 };
 
 /* It holds from its start up to that of the next. Line 0 is none. */
@@ -79,11 +84,14 @@ static inline void interpreter_use_layout(struct interpreter *interpreter, unsig
 	interpreter->is_known = true;
 }
 
+/* The last run that there is room for has no line, and stands for all the rest. */
 static inline void code_details_add_line(struct code_details *details, uint64_t start, int64_t line)
 {
-	struct line_run run = { start, line > 0 && line <= INT32_MAX ? (uint32_t)line : 0 };
+	size_t len = details->lines.len;
+	bool is_kept = line > 0 && line <= INT32_MAX && len + 1 < MAX_LINE_RUNS;
+	struct line_run run = { start, is_kept ? (uint32_t)line : 0 };
 
-	if (!details->lines.len || details->lines.items[details->lines.len - 1].line != run.line)
+	if (!len || details->lines.items[len - 1].line != run.line)
 		vec_push(&details->lines, run);
 }
 
@@ -100,6 +108,11 @@ static inline uint32_t code_details_line(const struct code_details *details, uin
 			high = middle;
 	}
 	return low ? details->lines.items[low - 1].line : 0;
+}
+
+static inline size_t code_details_bytes(const struct code_details *details)
+{
+	return details->lines.cap * sizeof(struct line_run);
 }
 
 static inline void code_details_deinit(struct code_details *details)

@@ -13,6 +13,8 @@
 /* When there is no room left, or there was nothing to read. */
 #define KEEP_BRIEFLY_NS NS_PER_S
 #define PAGE_BITS 12
+/* A job cannot see how much room there is. What it leaves unread is asked for again. */
+#define MAX_JOB_BYTES MIB
 
 struct entry {
 	struct pending reading;
@@ -80,10 +82,14 @@ static void read_run(struct job *untyped)
 	struct read_job *job = (struct read_job *)untyped;
 	struct process_memory memory = process_memory_of(untyped->machine, job->pid);
 	auto_plan struct chain_plan plan = { 0 };
+	size_t bytes = 0;
 
 	job->interpreter.kind->plan(&job->interpreter, &plan);
-	vec_each(question, &job->questions)
-		answer(job, &plan, &memory.memory, question);
+	vec_each(question, &job->questions) {
+		if (bytes < MAX_JOB_BYTES)
+			answer(job, &plan, &memory.memory, question);
+		bytes += code_details_bytes(&question->details);
+	}
 }
 
 static void add_bytes(struct code_cache *cache, struct entry *entry, size_t bytes)
@@ -111,7 +117,7 @@ static void read_finish(struct job *untyped, bool stalled)
 		}
 		entry->details = question->details;
 		question->details = (struct code_details){ 0 };
-		add_bytes(job->cache, entry, entry->details.lines.cap * sizeof(struct line_run));
+		add_bytes(job->cache, entry, code_details_bytes(&entry->details));
 		pending_answer(&entry->reading);
 	}
 }

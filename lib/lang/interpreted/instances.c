@@ -5,6 +5,8 @@
 #include "lang/interpreted/process_memory.h"
 
 #define MAX_INSTANCES 8192
+/* A process that has just started has no root yet, so the first searches need no rest. */
+#define PROMPT_SEARCHES 8
 
 struct chain_program {
 	struct pending loading;
@@ -240,6 +242,10 @@ static void root_finish(struct job *untyped, bool stalled)
 	struct root_job *job = (struct root_job *)untyped;
 	struct instance *instance = job->instance;
 
+	if (!stalled && !job->root && ++instance->root_searches < PROMPT_SEARCHES) {
+		pending_wake(&instance->root_search, PENDING_UNASKED);
+		return;
+	}
 	if (stalled || !job->root) {
 		pending_fail(&instance->root_search, machine_now(untyped->machine));
 		return;

@@ -22,6 +22,7 @@ struct instance {
 	enum language_gap gap;
 	uint64_t root; /* 0 until it is found */
 	struct pending root_search;
+	unsigned root_searches;
 	unsigned processes; /* that are followed */
 	bool is_used;       /* since the last tidying */
 };

@@ -20,8 +20,7 @@ static bool shows_evaluators(const struct native_stack *native)
 	return native->knows_evaluator;
 }
 
-/* The first evaluator from `index` on, or the stack's depth. */
-static size_t next_evaluator(const struct native_stack *native, size_t index)
+size_t native_next_evaluator(const struct native_stack *native, size_t index)
 {
 	while (index < native->frames.len && native->frames.items[index].role != ROLE_EVALUATOR)
 		index++;
@@ -93,9 +92,9 @@ static size_t place_by_counts(const struct native_stack *native, const struct fr
 	if (runs > evaluators)
 		place_through(chain, next_entry(chain, ret), NO_PLACE, ret);
 	if (evaluators > runs)
-		last = next_evaluator(native, 0) + 1;
+		last = native_next_evaluator(native, 0) + 1;
 	for (const struct chain_frame *entry; (entry = next_entry(chain, ret));) {
-		last = next_evaluator(native, last) + 1;
+		last = native_next_evaluator(native, last) + 1;
 		place_through(chain, entry, last, ret);
 	}
 	return last;
@@ -109,7 +108,7 @@ static size_t end_of_callees(const struct native_stack *native, const struct cha
 {
 	bool has_begun = !is_entry(innermost) || (innermost->kept[VAR_MARKS] & MARK_HAS_BEGUN) ||
 	                 innermost->kept[VAR_ANCHOR];
-	size_t evaluator = next_evaluator(native, index);
+	size_t evaluator = native_next_evaluator(native, index);
 
 	if (has_begun && shows_evaluators(native) &&
 	    (evaluator < native->frames.len || !native->is_whole))

@@ -43,3 +43,5 @@ struct interleaving {
 /* Replaces the content of `ret`. */
 void interleave(const struct native_stack *native, const struct frame_chain *chain,
                 struct interleaving *ret);
+/* The first evaluator from `index` on, or the stack's depth. */
+size_t native_next_evaluator(const struct native_stack *native, size_t index);

@@ -142,6 +142,23 @@ static struct source_frame describe_frame(const struct interpreters *interpreter
 	return source;
 }
 
+/* The loop may be a function of its own, which the evaluator calls. */
+static bool runs_helper(const struct native_stack *native)
+{
+	size_t evaluator = native_next_evaluator(native, 0);
+
+	return evaluator >= 2 && evaluator < native->frames.len;
+}
+
+static bool may_be_on_later_line(const struct interpreter *build, const struct native_stack *native,
+                                 const struct source_frame *source)
+{
+	uint64_t later = source->frame->kept[VAR_POSITION] + build->position_lag;
+
+	return source->details && code_details_line(source->details, later) != source->line &&
+	       (build->lags_in_helpers || !runs_helper(native));
+}
+
 static void list_frames(struct interpreters *interpreters, const struct instance *instance,
                         const struct address_space *space)
 {
@@ -160,6 +177,9 @@ static void list_frames(struct interpreters *interpreters, const struct instance
 		frame.place = place;
 		if (!stack->frames.len && runs_generated_code(&interpreters->native, place))
 			frame.line = 0;
+		if (i == 0 &&
+		    may_be_on_later_line(&instance->interpreter, &interpreters->native, &frame))
+			frame.line = 0;
 		vec_push(&stack->frames, frame);
 	}
 	if (chain->end == CHAIN_TOO_DEEP)
@@ -169,14 +189,9 @@ static void list_frames(struct interpreters *interpreters, const struct instance
 	stack->end_unplaced = interpreters->interleaving.end_unplaced;
 }
 
-/* An evaluator that calls something, or that is not the only one, has frames. */
-static bool must_have_frames(const struct native_stack *native)
+static bool has_evaluator(const struct native_stack *native)
 {
-	for (size_t i = 1; i < native->frames.len; i++) {
-		if (native->frames.items[i].role == ROLE_EVALUATOR)
-			return true;
-	}
-	return false;
+	return native_next_evaluator(native, 0) < native->frames.len;
 }
 
 const struct source_stack *interpreters_stack(struct interpreters *interpreters,
@@ -200,7 +215,7 @@ const struct source_stack *interpreters_stack(struct interpreters *interpreters,
 		keep_innermost(chain);
 	describe_native(instance, sample, &interpreters->native);
 	if (chain->end == CHAIN_BROKEN ||
-	    (!chain->frames.len && must_have_frames(&interpreters->native)))
+	    (!chain->frames.len && has_evaluator(&interpreters->native)))
 		stack->gap = LANGUAGE_GAP_UNREADABLE;
 	interleave(&interpreters->native, chain, &interpreters->interleaving);
 	list_frames(interpreters, instance, sample->space);
@@ -218,7 +233,7 @@ const struct instance *interpreters_lacking(struct interpreters *interpreters,
 
 	if (!instance || instances_prepare(&interpreters->instances, instance, sample->space))
 		return NULL;
-	return instance->root ? instance : NULL;
+	return instance;
 }
 
 static string_id add_or_unknown(struct profile *profile, struct buffer *text)

@@ -56,7 +56,8 @@ struct pending *interpreters_fetch(struct interpreters *interpreters,
 /* With whatever is there. A sample that lacks its chain has its process followed from now on. */
 const struct source_stack *interpreters_stack(struct interpreters *interpreters,
                                               const struct interpreted_sample *sample);
-/* The instance to read a sleeping thread as, if its sample lacks a chain that is to be had. */
+/* The instance to read a sleeping thread as, if its sample lacks a chain that is to be had. Its
+ * root may still be sought. */
 const struct instance *interpreters_lacking(struct interpreters *interpreters,
                                             const struct interpreted_sample *sample);
 row_id source_frame_row(struct profile *profile, const struct interpreter_kind *kind,

@@ -8,7 +8,7 @@ enum python_row {
 	INTERPRETER_NEXT,
 	INTERPRETER_FIRST_THREAD,
 	THREAD_NEXT,
-	THREAD_ID,    /* a pthread_t up to 3.10, and then the tid */
+	THREAD_ID,    /* a pthread_t up to 3.11, and then the tid */
 	THREAD_FRAME, /* a _PyCFrame in 3.11 and 3.12 */
 	CFRAME_FRAME,
 	CFRAME_PREVIOUS,
@@ -25,6 +25,7 @@ enum python_row {
 	CODE_FIRST_TRACEABLE,
 	CODE_BYTECODE,
 	BYTES_LENGTH,
+	BYTES_HASH,
 	BYTES_CONTENT,
 	STRING_LENGTH,
 	STRING_STATE,

@@ -16,6 +16,7 @@
 #define STATE_WIDTH_MASK 7
 #define STATE_IS_COMPACT (1 << 5)
 #define STATE_IS_ASCII (1 << 6)
+#define MAX_COPIED_TABLE_BYTES 64
 
 enum {
 	INTERPRETER = FIRST_OWN_VARIABLE,
@@ -53,13 +54,14 @@ static void plan_next_thread(step_list *steps, const uint16_t *at)
 	plan_compute(steps, VAR_HAS_MORE, OR, value_of(INTERPRETER));
 }
 
-/* A state that was made for a new thread has its maker's id at first, but then it has no frames. */
+/* A state that was made for a new thread has its maker's id at first, but then it has no frames.
+ * 3.11 has the tid too, but its first releases do not renew that in a forked process. */
 static void plan_enter_thread(step_list *steps, const struct interpreter *python)
 {
 	const uint16_t *at = python->layout;
 
 	plan_read(steps, VAR_THREAD, { VALUE, at[THREAD_ID], 8 }, { CFRAME, at[THREAD_FRAME], 8 });
-	if (python->version < 311)
+	if (python->version < 312)
 		plan_read_tid(steps, VALUE, VALUE, python->is_glibc);
 	plan_require(steps, VALUE, IS, value_of(VAR_TID));
 	if (python->version == 311 || python->version == 312)
@@ -161,6 +163,31 @@ static void plan_hide_incomplete(step_list *steps)
 	plan_end_if(steps, is_early);
 }
 
+/* A function that is compiled anew tends to get the addresses of the one before, with other lines.
+ * From 3.10 on, the compiler leaves a hash in the table. Older tables are short, and are copied to
+ * the slot that Python has no use for. */
+static void plan_tag_lines(step_list *steps, const struct interpreter *python)
+{
+	const uint16_t *at = python->layout;
+
+	plan_tag(steps, FIRST_LINE);
+	plan_tag(steps, LINE_TABLE);
+	plan_read(steps, LINE_TABLE, { LENGTH, at[BYTES_LENGTH], 8 }, { VALUE, at[BYTES_HASH], 8 },
+	          { OTHER_VALUE, at[BYTES_CONTENT], 8 });
+	plan_tag(steps, LENGTH);
+	plan_tag(steps, VALUE);
+	plan_tag(steps, OTHER_VALUE);
+	if (python->version >= 310)
+		return;
+
+	size_t is_long = plan_if(steps, LENGTH, IS_AT_LEAST, number(MAX_COPIED_TABLE_BYTES));
+
+	plan_compute(steps, LENGTH, SET, number(MAX_COPIED_TABLE_BYTES));
+	plan_end_if(steps, is_long);
+	plan_compute(steps, LINE_TABLE, ADD, number(at[BYTES_CONTENT]));
+	plan_text(steps, TEXT_CLASS, LINE_TABLE, LENGTH, number(0));
+}
+
 static void plan_code(step_list *steps, const struct interpreter *python)
 {
 	const uint16_t *at = python->layout;
@@ -170,8 +197,7 @@ static void plan_code(step_list *steps, const struct interpreter *python)
 	          { FIRST_LINE, at[CODE_FIRST_LINE], 4 },
 	          { FIRST_TRACEABLE, at[CODE_FIRST_TRACEABLE], 4 });
 	plan_require(steps, VALUE, IS, value_of(VAR_KNOWN_OBJECT));
-	plan_tag(steps, LINE_TABLE);
-	plan_tag(steps, FIRST_LINE);
+	plan_tag_lines(steps, python);
 	if (python->version >= 311)
 		plan_hide_incomplete(steps);
 	plan_string(steps, at, TEXT_NAME, NAME);

@@ -1,6 +1,7 @@
 /* Tells a build's version, gives it its offsets, and finds its VM. */
 #include "lang/ruby/ruby.h"
 
+#include <ctype.h>
 #include <stdio.h>
 
 #include "lang/ruby/ruby_layout.h"
@@ -62,6 +63,8 @@ static void examine(struct interpreter_file *file, struct interpreter *ret)
 	snprintf(ret->release, sizeof(ret->release), "Ruby %.*s", CUR_ARGS(release));
 	ret->root_vaddr = interpreter_file_symbol(file, "ruby_current_vm_ptr");
 	ret->known_object_vaddr = interpreter_file_symbol(file, "rb_cObject");
+	ret->position_lag = WORD; /* see ruby_read_lines */
+	ret->lags_in_helpers = version < 303;
 	if (version >= OLDEST_VERSION && version <= NEWEST_VERSION && ret->known_object_vaddr)
 		interpreter_use_layout(ret, version, version - OLDEST_VERSION);
 }
@@ -110,7 +113,8 @@ static void read_details(const struct interpreter *ruby, const struct memory *me
 		ret->prefix = ruby_read_prefix(ruby, memory, bias, frame->kept[VAR_METHOD]);
 }
 
-/* The class goes before the method's name, which ends the label: "block in Till#scan". */
+/* The class goes before the method's name, which ends the label: "block in Till#scan". Code that
+ * is evaluated in a method has that method's entry, and a label such as "<compiled>". */
 static void name(const struct chain_frame *frame, const struct code_details *details,
                  struct buffer *out)
 {
@@ -121,7 +125,8 @@ static void name(const struct chain_frame *frame, const struct code_details *det
 	const char *label = buffer_text(&text);
 	const char *space = strrchr(label, ' ');
 	const char *method = space ? space + 1 : label;
-	bool has_class = details && details->prefix;
+	bool has_class =
+		details && details->prefix && !(method[0] == '<' && isalpha((uint8_t)method[1]));
 
 	buffer_printf(out, "%.*s%s%s", (int)(method - label), label,
 	              has_class ? details->prefix : "", method);

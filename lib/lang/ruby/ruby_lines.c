@@ -55,7 +55,9 @@ void ruby_read_lines(const struct interpreter *ruby, const struct memory *memory
 	struct cursor index = memory_read(memory, memory_word(memory, body + at[BODY_LINE_INDEX]),
 	                                  count > 1 ? index_bytes(words) : 0, &index_storage);
 
-	/* The pc has already passed the instruction that runs, unless the frame is new. */
+	/* The pc has passed an instruction that calls. It stands before one that is about to run,
+	 * as after a jump, and up to 3.2 also before one that runs and cannot call: hence the lag.
+	 */
 	for (uint64_t word = 0, number = 1; word < words && !index.failed; word++) {
 		number = count > 1 ? entry_number(index, word, number) : 1;
 

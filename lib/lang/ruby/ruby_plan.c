@@ -35,6 +35,7 @@ enum {
 	STRING,
 	POINTER,
 	LENGTH,
+	LINE_COUNT,
 	VALUE,
 	OTHER_VALUE,
 };
@@ -234,6 +235,19 @@ static void plan_tag_method(step_list *steps, const uint16_t *at)
 	plan_end_if(steps, has_method);
 }
 
+/* Code that is compiled anew tends to get the addresses of the code before, with other lines. A
+ * line that was added or removed shows in the last entry. */
+static void plan_tag_last_line(step_list *steps, const uint16_t *at)
+{
+	size_t has_lines = plan_if(steps, LINE_COUNT, IS_NOT, number(0));
+
+	plan_compute(steps, LINE_COUNT, MULTIPLY, number(at[LINE_SIZE]));
+	plan_compute(steps, POINTER, ADD, value_of(LINE_COUNT));
+	plan_read(steps, POINTER, { VALUE, -at[LINE_SIZE], 4 });
+	plan_tag(steps, VALUE);
+	plan_end_if(steps, has_lines);
+}
+
 static void plan_code(step_list *steps, const struct interpreter *ruby)
 {
 	const uint16_t *at = ruby->layout;
@@ -242,10 +256,12 @@ static void plan_code(step_list *steps, const struct interpreter *ruby)
 	plan_require_type(steps, INTERNAL_TYPE_MASK, TYPE_ISEQ);
 	plan_read(steps, POINTER, { VALUE, at[BODY_BYTECODE], 8 }, { LENGTH, at[BODY_WORDS], 4 },
 	          { OTHER_VALUE, at[BODY_FIRST_LINE], 4 }, { PATH, at[BODY_PATH], 8 },
-	          { STRING, at[BODY_LABEL], 8 });
+	          { STRING, at[BODY_LABEL], 8 }, { LINE_COUNT, at[BODY_LINE_COUNT], 4 },
+	          { POINTER, at[BODY_LINES], 8 });
 	plan_tag(steps, VALUE);
 	plan_tag(steps, LENGTH);
 	plan_tag(steps, OTHER_VALUE);
+	plan_tag_last_line(steps, at);
 	plan_string(steps, ruby, TEXT_NAME);
 
 	size_t is_new_file = plan_if(steps, PATH, IS_NOT, value_of(LAST_PATH));

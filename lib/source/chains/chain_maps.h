@@ -48,6 +48,8 @@ struct scratch {
 	uint64_t program;
 	uint64_t kernel_ids;
 	uint64_t last_address;
+	uint64_t ahead_address; /* these two tell what the block has, if it was read ahead */
+	uint64_t ahead_len;
 	uint8_t block[MAX_READ_BYTES];
 	uint8_t out[PIECE_BYTES + 2 * MAX_FRAME_BYTES];
 };

@@ -4,22 +4,13 @@
  * The verifier goes through every turn of a loop. Linux 6.1's forgets what it has proven after
  * about four, and then runs into its limit on a body with many branches. So a loop has four turns
  * of several bodies each, and the program then calls itself to go on, which the kernel allows 32
- * times.
- *
- * Addresses are read as user memory, so the
- * kernel refuses its own, and an absent page fails the read and is not faulted in. */
-#include "source/chains/program_parts.h"
+ * times. */
+#include "source/chains/plan_steps.h"
 
 #define TURNS_FOR_EACH_CALL 4
 #define THREADS_FOR_EACH_TURN 10
 #define FRAMES_FOR_EACH_TURN 5
 #define TURNS R8
-
-/* Where a part goes when it fails. */
-struct exits {
-	bpf_label faulted;
-	bpf_label refuted;
-};
 
 struct program {
 	struct assembler *out;
@@ -33,130 +24,11 @@ struct program {
 	bpf_label whole;
 };
 
-static void load_variable(struct assembler *out, enum bpf_register to, unsigned variable)
-{
-	asm_load(out, WORD_BYTES, to, SCRATCH, VARIABLE_AT(variable));
-}
-
-static void store_variable(struct assembler *out, unsigned variable, enum bpf_register from)
-{
-	asm_store(out, WORD_BYTES, SCRATCH, VARIABLE_AT(variable), from);
-}
-
-static void set_word(struct assembler *out, int at, int32_t number)
-{
-	asm_store_number(out, WORD_BYTES, SCRATCH, at, number);
-}
-
 static void jump_if_word(struct assembler *out, int at, unsigned test, int32_t number,
                          bpf_label label)
 {
 	asm_load(out, WORD_BYTES, R1, SCRATCH, at);
 	asm_jump_if(out, R1, test, number, label);
-}
-
-static void load_operand(struct assembler *out, enum bpf_register to, struct operand operand)
-{
-	if (operand.is_variable)
-		load_variable(out, to, (unsigned)operand.value);
-	else
-		asm_compute(out, BPF_MOV, to, operand.value);
-}
-
-/* R1 is where to, R2 the size and R3 the address. */
-static void emit_read_user(struct assembler *out, bpf_label faulted)
-{
-	asm_store(out, WORD_BYTES, SCRATCH, SCRATCH_AT(last_address), R3);
-	asm_call(out, BPF_FUNC_probe_read_user);
-	asm_jump_if(out, R0, BPF_JNE, 0, faulted);
-}
-
-static void emit_read(struct assembler *out, const struct step *step, bpf_label faulted)
-{
-	asm_address(out, R1, SCRATCH, SCRATCH_AT(block));
-	asm_compute(out, BPF_MOV, R2, step->size);
-	load_variable(out, R3, step->variable);
-	asm_compute(out, BPF_ADD, R3, step->operand.value);
-	emit_read_user(out, faulted);
-}
-
-static void emit_compute(struct assembler *out, const struct step *step)
-{
-	static const uint8_t operations[] = {
-		[SET] = BPF_MOV, [ADD] = BPF_ADD, [SUBTRACT] = BPF_SUB, [MULTIPLY] = BPF_MUL,
-		[AND] = BPF_AND, [OR] = BPF_OR,   [XOR] = BPF_XOR,      [SHIFT_RIGHT] = BPF_RSH,
-	};
-
-	load_variable(out, R1, step->variable);
-	load_operand(out, R2, step->operand);
-	asm_combine(out, operations[step->how], R1, R2);
-	store_variable(out, step->variable, R1);
-}
-
-static void emit_jump_unless(struct assembler *out, const struct step *step, bpf_label label)
-{
-	static const uint8_t opposites[] = {
-		[IS] = BPF_JNE, [IS_NOT] = BPF_JEQ, [IS_BELOW] = BPF_JGE, [IS_AT_LEAST] = BPF_JLT
-	};
-
-	load_variable(out, R1, step->variable);
-	load_operand(out, R2, step->operand);
-	asm_jump_if_registers(out, R1, opposites[step->how], R2, label);
-}
-
-static void emit_text(struct assembler *out, const struct step *step, struct exits exits)
-{
-	load_variable(out, R2, step->size);
-	asm_jump_if(out, R2, BPF_JGT, MAX_TEXT_BYTES, exits.refuted);
-	emit_find_room(out, R1, exits.refuted);
-	emit_item(out, R1, ITEM_TEXT, step->how);
-	asm_store(out, sizeof(uint32_t), R1, ITEM_AT(len), R2);
-	load_operand(out, R3, step->operand);
-	asm_store(out, sizeof(uint16_t), R1, ITEM_AT(width), R3);
-	asm_compute(out, BPF_ADD, R1, SCRATCH_AT(out) + WORD_BYTES);
-	load_variable(out, R3, step->variable);
-	emit_read_user(out, exits.faulted);
-
-	load_variable(out, R2, step->size);
-	asm_compute(out, BPF_ADD, R2, 2 * WORD_BYTES - 1);
-	asm_compute(out, BPF_AND, R2, -WORD_BYTES);
-	asm_load(out, WORD_BYTES, R1, SCRATCH, SCRATCH_AT(used_bytes));
-	asm_combine(out, BPF_ADD, R1, R2);
-	asm_store(out, WORD_BYTES, SCRATCH, SCRATCH_AT(used_bytes), R1);
-}
-
-/* Each step has a label, and those are consecutive. */
-static void emit_steps(struct assembler *out, const step_list *steps, struct exits exits)
-{
-	bpf_label label = asm_label(out);
-
-	for (size_t i = 0; i < steps->len; i++)
-		asm_label(out);
-	vec_each(step, steps) {
-		asm_place(out, label++);
-		switch (step->kind) {
-		case STEP_READ:
-			emit_read(out, step, exits.faulted);
-			break;
-		case STEP_FIELD:
-			asm_load(out, step->size, R1, SCRATCH,
-			         SCRATCH_AT(block) + step->operand.value);
-			store_variable(out, step->variable, R1);
-			break;
-		case STEP_COMPUTE:
-			emit_compute(out, step);
-			break;
-		case STEP_IF:
-			emit_jump_unless(out, step, label + step->size);
-			break;
-		case STEP_REQUIRE:
-			emit_jump_unless(out, step, exits.refuted);
-			break;
-		default:
-			emit_text(out, step, exits);
-		}
-	}
-	asm_place(out, label);
 }
 
 /* Falls through unless VAR_THREAD is the sampled thread, and has frames. */

@@ -2,6 +2,8 @@
  * each such sample, and the release with the interpreter's file. */
 #include "view/notes/quality.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 #include "base/number.h"
 
@@ -29,8 +31,8 @@ static const char *const causes[] = {
 	[LANGUAGE_GAP_EARLY] = "they came in the first moments of a process or of the recording",
 	[LANGUAGE_GAP_UNREADABLE] =
 		"its frames could not be read, or were not laid out as in an ordinary build",
-	[LANGUAGE_GAP_NO_ROOT] = "it is stripped, and its VM was not found in its memory; record "
-				 "with CAP_SYS_PTRACE",
+	[LANGUAGE_GAP_NO_ROOT] = "it is stripped, and its VM was not found in its memory, where "
+				 "prof can look only with CAP_SYS_PTRACE",
 	[LANGUAGE_GAP_SHORTAGE] = "the recorder lacked memory or descriptors, or followed too many "
 				  "processes; record fewer with -p or -G",
 };
@@ -45,13 +47,14 @@ static const char *why(struct language_cause cause)
 }
 
 static void add_note(const struct profile *profile, struct language_cause cause, double percent,
-                     struct string_set *notes)
+                     bool off_cpu, struct string_set *notes)
 {
 	auto_buffer struct buffer note = { 0 };
 
-	buffer_printf(&note, "%s has only native frames in %.1f%% of samples%s%s.",
+	buffer_printf(&note, "%s has only native frames in %.1f%% of %s%s%s.",
 	              cause.release ? profile_string(profile, cause.release) : "An interpreter",
-	              percent, why(cause) ? ": " : "", why(cause) ? why(cause) : "");
+	              percent, off_cpu ? "the waiting time" : "samples", why(cause) ? ": " : "",
+	              why(cause) ? why(cause) : "");
 	string_set_add(notes, buffer_text(&note));
 }
 
@@ -80,13 +83,9 @@ static row_id *list_interpreters(const struct profile *profile)
 	return images;
 }
 
-void quality_add_language_gaps(const struct profile *profile, const struct filter *filter,
-                               struct string_set *notes)
+static void add_gaps(const struct profile *profile, const struct filter *filter,
+                     const row_id *images, struct string_set *notes)
 {
-	if (!has_interpreters(profile))
-		return;
-
-	auto_free row_id *images = list_interpreters(profile);
 	struct amount all = { 0 };
 	struct tally gaps;
 
@@ -95,12 +94,14 @@ void quality_add_language_gaps(const struct profile *profile, const struct filte
 		const struct image_row *image = profile_image(profile, images[it.sample.stack]);
 		struct language_cause cause = { (uint32_t)it.sample.language_gap, image->language,
 			                        image->release };
+		struct amount amount = { 1,
+			                 .weight = filter->off_cpu ? (double)it.sample.weight : 0 };
 
 		if (!filter_passes(filter, &it.sample))
 			continue;
-		all.samples++;
+		amount_add(&all, amount);
 		if (cause.gap)
-			tally_add(&gaps, &cause, (struct amount){ .samples = 1 });
+			tally_add(&gaps, &cause, amount);
 	}
 	for (uint32_t i = 1; i < gaps.amounts.len; i++) {
 		const struct language_cause *cause = row_set_at(&gaps.keys, i);
@@ -108,7 +109,53 @@ void quality_add_language_gaps(const struct profile *profile, const struct filte
 
 		if (percent >= (cause->gap == LANGUAGE_GAP_EARLY ? SIZEABLE_EARLY_PERCENT
 		                                                 : SIZEABLE_GAP_PERCENT))
-			add_note(profile, *cause, percent, notes);
+			add_note(profile, *cause, percent, filter->off_cpu, notes);
 	}
 	tally_deinit(&gaps);
+}
+
+/* As "libpython3.11.so" and "php-fpm" are, and a program that merely links one in is not. */
+static bool is_named_for_language(const struct profile *profile, row_id image)
+{
+	auto_buffer struct buffer name = { 0 };
+
+	name_image(profile, image, &name);
+	return strstr(buffer_text(&name), language_name(profile_image(profile, image)->language));
+}
+
+/* Nothing tells such a program's own functions from its interpreter's, so they are hidden too. */
+static void add_hosts(const struct profile *profile, const struct filter *filter,
+                      const row_id *images, struct string_set *notes)
+{
+	auto_free bool *has_hidden = xcalloc(profile_count(profile, TABLE_IMAGE), sizeof(bool));
+
+	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
+		if (filter_passes(filter, &it.sample) &&
+		    frame_is_interpreted(profile, filter_frame_of(filter, &it.sample)))
+			has_hidden[images[it.sample.stack]] = true;
+	}
+	for (row_id image = 1; image < profile_count(profile, TABLE_IMAGE); image++) {
+		auto_buffer struct buffer note = { 0 };
+
+		if (!has_hidden[image] || is_named_for_language(profile, image))
+			continue;
+		name_image(profile, image, &note);
+		buffer_printf(&note,
+		              " has %s linked in, so its own C functions count for their callers "
+		              "in that language; --native shows them.",
+		              profile_string(profile, profile_image(profile, image)->release));
+		string_set_add(notes, buffer_text(&note));
+	}
+}
+
+void quality_add_language_gaps(const struct profile *profile, const struct filter *filter,
+                               struct string_set *notes)
+{
+	if (!has_interpreters(profile))
+		return;
+
+	auto_free row_id *images = list_interpreters(profile);
+
+	add_gaps(profile, filter, images, notes);
+	add_hosts(profile, filter, images, notes);
 }

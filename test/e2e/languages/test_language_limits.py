@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import time
 from pathlib import Path
@@ -72,6 +73,15 @@ def test_damage_costs_only_those_samples_frames(prof, processes, workload, compi
     assert "could not be read" in language_notes(prof.report())[0]
 
 
+def test_a_note_says_that_a_program_with_python_linked_in_hides_its_own_functions(prof, tmp_path):
+    shutil.copy("/usr/bin/python3", tmp_path / "editor")
+    prof.run("record", "env", "PYTHONHOME=/usr", "./editor", Interpreter("python").script,
+             "checkout", 0.5)
+
+    assert re.search(r"editor has Python \S+ linked in", " ".join(prof.report().notes))
+    assert "linked in" not in " ".join(prof.report("--native").notes)
+
+
 @pytest.mark.parametrize("version,release", [(0x030f00f0, "Python 3.15.0"),
                                              (0x030c00a1, "Python 3.12.0 (pre-release)"),
                                              (0x030d01f0, "Python 3.13.1")])
@@ -111,6 +121,7 @@ def test_without_the_privilege_a_note_names_it_and_with_it_there_are_frames(prof
 
         assert prof.report(sort="lang,sym").hottest(lang="python") == "spin"
         assert not language_notes(prof.report())
+        assert not [note for note in prof.report().notes if "linked in" in note]
         assert "ok  Python, Ruby, PHP\n" in verdict
 
 

@@ -77,6 +77,38 @@ def test_flame_diff_and_merge(prof, recording, tmp_path):
                for stack in prof.folded("merged", "--native"))
 
 
+def test_merge_filters_by_a_function_as_report_does(prof, recording):
+    for symbol, view in (("spin", ()), ("_PyEval_EvalFrameDefault", ("--native",))):
+        prof.run("merge", recording, "--symbols", symbol, "-o", "merged")
+
+        assert prof.folded("merged", *view) == prof.folded(recording, "--symbols", symbol, *view)
+        assert prof.folded("merged").total() > 20
+
+
+def test_diff_compares_native_frames_if_one_side_has_no_others(prof, recording, tmp_path):
+    prof.run("record", "--no-languages", *Interpreter("python").till(tmp_path), "checkout", 0.3)
+    for sides in ((recording, "prof.data"), ("prof.data", recording)):
+        compared = prof.run("diff", *sides)
+
+        assert compared.stdout == prof.run("diff", "--native", *sides).stdout
+        assert "side has Python, Ruby or PHP frames; comparing as with" in compared.stderr
+
+
+def test_files_of_one_name_have_rows_of_their_own(prof, tmp_path):
+    paths = ["/srv/shop/views.py", "/srv/workshop/views.py", "/opt/1/api/views.py",
+             "/opt/2/api/views.py", "/srv/reviews.py"]
+    prof.run("record", "/usr/bin/python3", "-c", f"""import time
+while time.process_time() < 1:
+    for path in {paths}: exec(compile("for _ in range(99999): pass", path, "exec"))""")
+    text = prof.run("report", "--sort", "dso,sym").stdout
+    rows = json.loads(prof.run("diff", "--json", "prof.data", "prof.data").stdout)["rows"]
+
+    assert sorted(re.findall(r"% +(\S*views.py) ", text)) == [
+        "1/api/views.py", "2/api/views.py", "reviews.py", "shop/views.py", "workshop/views.py"]
+    assert {"views.py", "reviews.py"} <= set(prof.report(sort="dso").counts("dso"))
+    assert [row["dso"] for row in rows].count("views.py") == 1
+
+
 @pytest.mark.parametrize("option,wanted", [((), "till.py +[.] spin"),
                                            (("--native",), "_PyEval_EvalFrameDefault")])
 def test_top(prof, processes, tmp_path, option, wanted):

@@ -85,7 +85,7 @@ def python_fields(minor):
         "interpreter.thread": "PyInterpreterState." + since((8, "tstate_head"),
                                                             (11, "threads.head")),
         "thread.next": "PyThreadState.next",
-        "thread.id": "PyThreadState." + since((8, "thread_id"), (11, "native_thread_id")),
+        "thread.id": "PyThreadState." + since((8, "thread_id"), (12, "native_thread_id")),
         "thread.frame": "PyThreadState." + since((8, "frame"), (11, "cframe"),
                                                  (13, "current_frame")),
         "cframe.frame": since((8, None), (11, "_PyCFrame.current_frame"), (13, None)),
@@ -103,6 +103,7 @@ def python_fields(minor):
         "code.first_traceable": since((8, None), (11, "PyCodeObject._co_firsttraceable")),
         "code.bytecode": since((8, None), (11, "PyCodeObject.co_code_adaptive")),
         "bytes.length": "PyVarObject.ob_size", "bytes.content": "PyBytesObject.ob_sval",
+        "bytes.hash": "PyBytesObject.ob_shash",
         "string.length": "PyASCIIObject.length", "string.state": "PyASCIIObject.state",
         "string.ascii_text": "PyASCIIObject", "string.other_text": "PyCompactUnicodeObject"}
     return fields
