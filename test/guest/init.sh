@@ -3,6 +3,7 @@
 # The guest's first process: runs /script, and sends back its output, its status and /out.
 export PATH=/bin HOME=/root
 
+echo "--- booted ---"
 /bin/busybox --install -s /bin
 mkdir -p /proc /sys /dev /root /tmp /out
 chmod 1777 /tmp /out

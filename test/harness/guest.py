@@ -22,7 +22,7 @@ USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 # Fixed in the environment for the scripts, because tests change HOME.
 CACHE = Path(os.environ.setdefault("PROF_TEST_CACHE", str(USER_CACHE / "prof-tests")))
 INIT = ROOT / "test" / "guest" / "init.sh"
-BEGIN, END = "--- results ---", "--- end ---"
+BOOTED, BEGIN, END = "--- booted ---", "--- results ---", "--- end ---"
 NO_SUCH_PACKAGE = 3
 # Only a hang reaches this.
 TIMEOUT = 300
@@ -123,7 +123,13 @@ class Guest:
         archive.write_bytes(initramfs({
             "/init": INIT, "/script": script, "/bin/busybox": busybox,
             "/bin/prof": self._prof, **(files or {})}))
-        console = self._boot(archive, append, ["-m", str(memory_mb), "-smp", str(cpus), *qemu])
+        options = ["-m", str(memory_mb), "-smp", str(cpus), *qemu]
+        console = self._boot(archive, append, options)
+        # A kernel patches its own code as it boots, and an emulated CPU now and then runs a stale
+        # breakpoint of that. Nothing of prof's has run by then.
+        if BOOTED not in console and "int3" in console:
+            console = self._boot(archive, append, options)
+        assert END in console, console[-4000:]
         archive.unlink()
         packed = base64.b64decode(console.partition(BEGIN)[2].partition(END)[0])
         with tarfile.open(fileobj=io.BytesIO(packed)) as results:
@@ -143,8 +149,7 @@ class Guest:
              "-append", f"console={self.machine.console} quiet panic=-1 {append}"],
             stdin=subprocess.DEVNULL, capture_output=True, text=True)
         console = log.read_text(errors="replace") if log.exists() else ""
-        assert END in console, f"QEMU: status {done.returncode}\n{done.stderr}{console[-4000:]}"
-        return console
+        return f"{console}\nQEMU: status {done.returncode}\n{done.stderr}"
 
     def workload(self, workloads: Workloads, name: str, *flags: str) -> Path:
         """test/workloads/NAME.c for this guest: static, with musl and without frame pointers."""

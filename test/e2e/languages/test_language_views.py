@@ -167,11 +167,12 @@ def test_a_command_that_lives_one_second(prof, tmp_path, language):
 
 
 def test_a_process_that_inherited_its_events_before_the_program_was_attached(prof, tmp_path):
-    prof.run("record", "sh", "-c", '"$@"; true', "sh", *Interpreter("python").till(tmp_path),
-             "checkout", 1)
-    report = prof.report(sort="lang")
+    """The kernel may hand one child its parent's own events, so it takes two."""
+    prof.run("record", "sh", "-c", '"$@" & "$@" & wait', "sh",
+             *Interpreter("python").till(tmp_path), "checkout", 0.7)
+    report = prof.report(sort="lang,pid")
 
-    assert report.hottest("lang") == "python"
+    assert report.hottest("lang") == "python" and len(report.counts("pid", lang="python")) == 2
     assert report.samples() < 1.3 * report.recording["cores"] * report.recording["seconds"] * 997
 
 

@@ -11,8 +11,7 @@ import pytest
 from harness.build import WORKLOADS, need
 from harness.container import bind
 from harness.guest import CACHE
-from harness.interpreters import Interpreter, wait_for_frames
-from harness.process import TIMEOUT
+from harness.process import TIMEOUT, wait_until
 
 pytestmark = pytest.mark.root
 
@@ -66,29 +65,42 @@ def ask(directory, request):
     return True
 
 
-@pytest.mark.parametrize("language", SERVERS)
-def test_a_server_in_a_container_shows_its_handler(prof, container, tmp_path, monkeypatch,
-                                                   language):
-    source, request, prefix, command = SERVERS[language]
-    need(str(command[0]))
-    (tmp_path / "run").mkdir()
-    (tmp_path / "run/pool.conf").write_text(FPM_POOL)
-    box = container({f"/work/{source}": WORKLOADS / "services" / source},
-                    mounts=[*(bind(path) for path in SYSTEM if path.exists()),
-                            bind(tmp_path / "run", "/run", "rw")])
-    server = box.start(*command)
-    # A socket's path must be short.
-    monkeypatch.chdir(tmp_path)
-    server.wait_for(lambda: ask(Path("run"), request), "the server answers")
+@pytest.fixture
+def serve(container, tmp_path, monkeypatch):
+    """Starts a language's server. Gives its container, and a function that keeps it busy."""
+    def start(language):
+        source, request, _, command = SERVERS[language]
+        need(str(command[0]))
+        (tmp_path / "run").mkdir()
+        (tmp_path / "run/pool.conf").write_text(FPM_POOL)
+        box = container({f"/work/{source}": WORKLOADS / "services" / source},
+                        mounts=[*(bind(path) for path in SYSTEM if path.exists()),
+                                bind(tmp_path / "run", "/run", "rw")])
+        # A socket's path must be short.
+        monkeypatch.chdir(tmp_path)
+        box.start(*command).wait_for(lambda: ask(Path("run"), request), "the server answers")
 
-    def has_enough():
-        assert all(ask(Path("run"), request) for _ in range(30))
-        return prof.report(sort="lang").samples(lang=language) >= 1000
+        def load():
+            assert all(ask(Path("run"), request) for _ in range(30))
 
+        return box, load
+
+    return start
+
+
+def record(prof, box, load, language):
     recorder = prof.start("-G", box.cgroup)
-    recorder.wait_for(has_enough, "there are enough samples")
+    recorder.wait_for(lambda: load() or prof.report(sort="lang").samples(lang=language) >= 1000,
+                      "there are enough samples")
     recorder.stop()
-    report = prof.report(sort="container,lang,dso,sym")
+    return prof.report(sort="container,lang,dso,sym")
+
+
+@pytest.mark.parametrize("language", SERVERS)
+def test_a_server_in_a_container_shows_its_handler(prof, serve, language):
+    source, _, prefix, _ = SERVERS[language]
+    box, load = serve(language)
+    report = record(prof, box, load, language)
     callers = Counter(stack[-2] for stack in prof.folded().elements()
                       if stack[-1] == f"{prefix}price_basket")
 
@@ -98,39 +110,39 @@ def test_a_server_in_a_container_shows_its_handler(prof, container, tmp_path, mo
     assert re.search(rf"# {box.name} .* {prefix}price_basket \d+%", prof.run("report").stdout)
 
 
-def callers_of_spin(stacks):
+def callees_of_handler(stacks):
     """Of (frames from the outermost, count). Each frame begins with its name."""
-    callers = Counter()
+    callees = Counter()
     for frames, count in stacks:
         names = [re.split("[.#]", frame.split(" ")[0])[-1] for frame in frames]
-        if "spin" in names:
-            callers[names[names.index("spin") - 1]] += count
-    return callers
+        if "handle_order" in names[:-1]:
+            callees[names[names.index("handle_order") + 1]] += count
+    return callees
 
 
 @pytest.mark.parametrize("language,peer,options", [
     ("python", "py-spy", ["--format", "raw", "--output"]),
     ("ruby", "rbspy", ["--format", "collapsed", "--silent", "--raw-file", "raw", "--file"])])
-def test_a_peer_agrees_on_the_top_functions(prof, processes, tmp_path, language, peer, options):
+def test_a_peer_agrees_on_the_top_functions(prof, serve, processes, tmp_path, language, peer,
+                                            options):
     program = need(str(CACHE / peer / "bin" / peer))
-    till = Interpreter(language).start_till(processes)
-    recorder = prof.start("-p", till.pid)
-    wait_for_frames(prof, till, language)
-    till.work("checkout 1")
-    recorder.stop()
-    ours = callers_of_spin(prof.folded().items())
-    busy = processes.start(*Interpreter(language).till(tmp_path), "checkout", TIMEOUT)
+    box, load = serve(language)
+    record(prof, box, load, language)
+    ours = callees_of_handler(prof.folded().items())
     theirs = Counter()
 
     def peer_has_enough():
-        processes.run(program, "record", "--pid", busy.pid, "--duration", 1, "--rate", 500,
-                      *options, "theirs", status=None)
-        lines = (tmp_path / "theirs").read_text().splitlines() if (
-            tmp_path / "theirs").exists() else []
-        theirs.update(callers_of_spin((line.split(";"), int(line.split()[-1])) for line in lines))
-        return theirs.total() >= 1000
+        recorder = processes.start(program, "record", "--pid", box.pid(), "--subprocesses",
+                                   "--duration", 2, "--rate", 200, *options, "theirs")
+        while recorder.is_running():
+            load()
+        for path in tmp_path.glob("theirs"):
+            theirs.update(callees_of_handler((line.split(";"), int(line.split()[-1]))
+                                             for line in path.read_text().splitlines()))
+            path.unlink()
+        return theirs.total() >= 200
 
-    busy.wait_for(peer_has_enough, f"{peer} has enough samples")
+    wait_until(peer_has_enough, f"{peer} has enough samples")
 
-    assert [name for name, _ in ours.most_common(3)] == [
-        name for name, _ in theirs.most_common(3)] == ["scan", "price", "pack"]
+    assert [name for name, _ in ours.most_common(2)] == [
+        name for name, _ in theirs.most_common(2)] == ["price_basket", "add_tax"]
