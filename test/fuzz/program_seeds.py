@@ -21,6 +21,15 @@ RARE_NAMES = ["_RNvC4shopu9gre_6ka8i", "_RINvC4shop4withKc5927_Kb1_Kan7_KRe61626
               "_RINvC4shop2ofKVNtC1a1SS1xh1_EKTh1_Ah2_EEE", "_Z1fIXtlT_ilLl1ELx2ELy3EEEEEvv"]
 OPERANDS = ["-4@%edi 8@-8(%rbp) 1@$5 -2@4(%rsp,%rax,2) 8@name(%rip) 1@%ah 8f@%xmm0",
             "-4@x0 8@[sp, 16] 4@5 8@[x1] -1@w3 8@[x2, x3]"]
+# Just enough of each interpreter's file to be told as one.
+PYTHON = ("void Py_InitializeEx() {} void PyIter_Send() {} long PyCode_Type;"
+          "void _PyEval_EvalFrameDefault() { PyIter_Send(); }")
+INTERPRETERS = [
+    PYTHON + "long _PyRuntime;",
+    PYTHON + 'char _PyRuntime[700] = "xdebugpy"; const long Py_Version = 0x030e00f0;',
+    'void ruby_init_loadpath() {} long rb_cObject; const char ruby_version[] = "3.4.1";',
+    "void php_module_startup() {} void execute_ex() {} long executor_globals;"
+    'const char texts[] = "X-Powered-By: PHP/8.2.1\\0API20220829,NTS";']
 
 
 def build(scratch: Path, command: str, workload: str | Path) -> Path:
@@ -41,6 +50,9 @@ def elf(scratch: Path) -> Iterator[bytes]:
     yield build(scratch, "gcc -O1", "arguments.c").read_bytes()
     for packing in ["zlib", "zlib-gnu"]:
         yield build(scratch, f"gcc -O1 -g -gz={packing}", "frames.c").read_bytes()
+    for source in INTERPRETERS:
+        (scratch / "interpreter.c").write_text(source)
+        yield build(scratch, "gcc -O1", scratch / "interpreter.c").read_bytes()
     built = build(scratch, "gcc -O1", "symbol_zoo.c")
     (scratch / "packed").write_bytes(lzma.compress(built.read_bytes(), preset=0))
     output_of("objcopy", "--strip-all", f"--add-section=.gnu_debugdata={scratch}/packed",

@@ -6,9 +6,10 @@ import pytest
 
 from harness.build import make
 from harness.container import come_and_go
+from harness.interpreters import DEBIAN, Interpreter, wait_for_frames
 from harness.prof import BY_CONTAINER, Prof
 
-pytestmark = [pytest.mark.root, pytest.mark.alone]
+pytestmark = pytest.mark.root
 
 
 @pytest.fixture
@@ -19,6 +20,7 @@ def watched(prof, processes, monkeypatch):
 
 
 @pytest.mark.parametrize("options", [[], ["--lines"], ["--off-cpu"]], ids=str)
+@pytest.mark.alone
 def test_containers_come_and_go(watched, prof, container, spin_image, options):
     recorder = watched.start("-a", "-F", 199, *options)
     boxes = come_and_go(lambda: container(spin_image), 8, "/spin", 200)
@@ -28,6 +30,7 @@ def test_containers_come_and_go(watched, prof, container, spin_image, options):
     assert any(report.has_named(box, "hot") for box in boxes)
 
 
+@pytest.mark.alone
 def test_probes(watched, prof, container, workload):
     calls = workload("calls", "-static", f"-Wl,--build-id=0x{secrets.token_hex(20)}")
     box = container({"/calls": calls})
@@ -39,6 +42,7 @@ def test_probes(watched, prof, container, workload):
     assert report.samples(sym="counted") > 0
 
 
+@pytest.mark.alone
 def test_generated_code(watched, container, workload):
     box = container({"/jit": workload("jit", "-static")},
                     mounts=[{"destination": "/tmp", "type": "tmpfs", "source": "tmpfs"}])
@@ -52,6 +56,18 @@ def test_generated_code(watched, container, workload):
     assert watched.report().samples(sym="second") > 0
 
 
+@pytest.mark.parametrize("language", DEBIAN)
+def test_interpreters(watched, prof, processes, language):
+    till = Interpreter(language).start_till(processes)
+    recorder = watched.start("-p", till.pid, "-F", 199, "--off-cpu")
+    wait_for_frames(prof, till, language)
+    till.work("make 0.3").work("doze 0.2").work("in_children 0.4")
+    recorder.stop()
+
+    assert prof.report(sort="lang").samples(lang=language) > 20
+
+
+@pytest.mark.alone
 def test_rotation(watched, prof, processes, workload, tmp_path):
     watched.run("record", "--rotate", 1, "--keep", 2, "-o", "rotation",
                 workload("storm"), 200, workload("spin"), 30)
