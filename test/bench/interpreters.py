@@ -21,18 +21,22 @@ from harness.interpreters import (IN_CI, VERSIONS, Interpreter, read_samples,  #
 from harness.process import Process, Processes  # noqa: E402
 from harness.prof import Prof  # noqa: E402
 
-PAIRS = 40
+PAIRS = 60
 SECONDS = 4
 PY_SPY = CACHE / "py-spy/bin/py-spy"
 # Each of its 30 frames has a name and a file of its own, which is the dearest case. It leaves in
-# `took` how long a fixed piece of work took, and the share of time that it was interrupted for.
+# `took` how long a fixed piece of work took, and the share of time that it was interrupted for. A
+# piece spans many samples. The lower quartile leaves out those that other load slowed.
 TARGET = """
 import sys, time
 def work():
-    start = time.monotonic()
-    for _ in range(1500):
-        sum(number * number for number in range(2000))
-    took = time.monotonic() - start
+    times = []
+    for _ in range(20):
+        start = time.monotonic()
+        for _ in range(300):
+            sum(number * number for number in range(2000))
+        times.append(time.monotonic() - start)
+    took = sorted(times)[5]
     last = start = time.monotonic_ns()
     away = 0
     while last < start + 2e8:
