@@ -25,14 +25,15 @@ SCRIPT = """
     echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
     mkdir /sys/fs/cgroup/shop
     mkfifo /tmp/orders /tmp/answers
-    order() { echo "$@" >&3; read -r _ <&4; }
+    await() { while read -r answer <&4 && [ "$answer" != ready ]; do echo "$answer"; done; }
+    order() { echo "$@" >&3; await; }
     for target in all cgroup pid command; do
         record="prof record -F 199 -e cpu-clock -o /tmp/$target.data"
         [ $target = command ] && before=$record || before=
         $before $TILL </tmp/orders >/tmp/answers &
         till=$!
         exec 3>/tmp/orders 4</tmp/answers
-        read -r _ <&4
+        await
         case $target in
         all) $record -a 3>&- & ;;
         cgroup) echo $till >/sys/fs/cgroup/shop/cgroup.procs; $record -G shop 3>&- & ;;
