@@ -192,15 +192,13 @@ int input_load_own(struct input *input, int fd, const char *name, bool shows_nat
 	*input = (struct input){ 0 };
 	profile_init(&input->profile);
 	lseek(fd, 0, SEEK_SET);
-
-	int status = store_read(fd, name, &input->profile, err);
-
-	if (status == 0)
+	if (store_read(fd, name, &input->profile, err) == 0) {
 		namesakes_tell_apart(&input->profile);
-	if (status == 0 && !shows_native)
-		interpreter_frames_hide(&input->profile);
-	if (status == 0 && make_filter(input, &(struct input_settings){ 0 }, true, err) == 0)
-		return 0;
+		if (!shows_native)
+			interpreter_frames_hide(&input->profile);
+		if (make_filter(input, &(struct input_settings){ 0 }, true, err) == 0)
+			return 0;
+	}
 	input_deinit(input);
 	return -1;
 }

@@ -100,6 +100,11 @@ struct frame_chain {
 	VEC(struct chain_frame) frames; /* innermost first; none if it is broken */
 };
 
+static inline bool chain_frame_is_unnamed(const struct chain_frame *frame)
+{
+	return frame->kept[VAR_MARKS] & MARK_UNNAMED;
+}
+
 /* Replaces the chain's content. Its texts point into `bytes`. */
 void chain_decode(struct cursor bytes, struct frame_chain *ret);
 /* Appends it as UTF-8, up to a NUL. */

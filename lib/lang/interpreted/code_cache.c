@@ -43,17 +43,12 @@ struct read_job {
 	question_list questions;
 };
 
-static bool is_unnamed(const struct chain_frame *frame)
-{
-	return frame->kept[VAR_MARKS] & MARK_UNNAMED;
-}
-
 /* Unrelated processes share an instance if its file has a fixed address. An absent page is one
  * process's own matter. */
 static uint64_t key_of(const struct instance *instance, const struct address_space *space,
                        const struct chain_frame *frame)
 {
-	if (is_unnamed(frame))
+	if (chain_frame_is_unnamed(frame))
 		return hash_mix(hash_mix(0, space->pid), frame->kept[VAR_TAG] >> PAGE_BITS);
 	return hash_mix(hash_mix(instance->key, space->container), frame->digest);
 }
@@ -65,7 +60,7 @@ static void answer(const struct read_job *job, const struct chain_plan *plan,
 
 	/* A name's page may be shared, and not yet mapped in this process. A read from here maps
 	 * it, and so later samples have the name. */
-	if (is_unnamed(frame)) {
+	if (chain_frame_is_unnamed(frame)) {
 		memory_word(memory, frame->kept[VAR_TAG]);
 		memory_word(memory, frame->kept[VAR_TAG] + MAX_READ_BYTES);
 		return;
@@ -183,7 +178,7 @@ struct pending *code_cache_fetch(struct code_cache *cache, const struct instance
 
 	vec_each(frame, &chain->frames) {
 		if (!frame->kept[VAR_CODE] ||
-		    (!is_unnamed(frame) && !instance->interpreter.kind->read_details))
+		    (!chain_frame_is_unnamed(frame) && !instance->interpreter.kind->read_details))
 			continue;
 
 		struct entry *entry =
@@ -196,7 +191,7 @@ struct pending *code_cache_fetch(struct code_cache *cache, const struct instance
 			pending_ask(&entry->reading);
 			vec_push(&questions, (struct question){ entry, .frame = *frame });
 		}
-		if (pending_is_asked(&entry->reading) && !is_unnamed(frame))
+		if (pending_is_asked(&entry->reading) && !chain_frame_is_unnamed(frame))
 			awaited = &entry->reading;
 	}
 	if (questions.len)

@@ -20,14 +20,6 @@ static bool may_be_interpreted(const struct interpreters *interpreters,
 	       (sample->chain.left || sample->interpreter_pc);
 }
 
-/* Returns the instance that the chain was read as, unless the process had exec'd since. */
-static struct instance *decode(struct interpreters *interpreters,
-                               const struct interpreted_sample *sample)
-{
-	chain_decode(sample->chain, &interpreters->chain);
-	return instances_get(&interpreters->instances, sample->space, interpreters->chain.instance);
-}
-
 /* Without stacks, a sample keeps its innermost function. */
 static void keep_innermost(struct frame_chain *chain)
 {
@@ -38,14 +30,25 @@ static void keep_innermost(struct frame_chain *chain)
 	chain->end = chain->end == CHAIN_TOO_DEEP ? CHAIN_WHOLE : chain->end;
 }
 
+/* Returns the instance that the chain was read as, unless the process had exec'd since. */
+static struct instance *decode(struct interpreters *interpreters,
+                               const struct interpreted_sample *sample)
+{
+	chain_decode(sample->chain, &interpreters->chain);
+	if (sample->end == WALK_NOT_TRIED)
+		keep_innermost(&interpreters->chain);
+	return instances_get(&interpreters->instances, sample->space, interpreters->chain.instance);
+}
+
 static enum language_gap follow(struct interpreters *interpreters,
                                 const struct interpreted_sample *sample)
 {
+	if (!sample->interpreter_pc)
+		return LANGUAGE_GAP_NONE;
+
 	struct instances *instances = &interpreters->instances;
 	struct instance *instance = instances_at(instances, sample->space, sample->interpreter_pc);
 
-	if (!sample->interpreter_pc)
-		return LANGUAGE_GAP_NONE;
 	if (!instances->info->kinds.items[sample->kind].takes_chains)
 		return LANGUAGE_GAP_EVENT;
 	if (!instance)
@@ -68,8 +71,6 @@ struct pending *interpreters_fetch(struct interpreters *interpreters,
 		follow(interpreters, sample);
 		return NULL;
 	}
-	if (sample->end == WALK_NOT_TRIED)
-		keep_innermost(&interpreters->chain);
 	return code_cache_fetch(&interpreters->codes, instance, sample->space,
 	                        &interpreters->chain);
 }
@@ -129,7 +130,7 @@ static struct source_frame describe_frame(const struct interpreters *interpreter
 		hash_mix(hash_mix(instance->key, space->container), frame->digest), .frame = frame
 	};
 
-	if (frame->kept[VAR_MARKS] & MARK_UNNAMED) {
+	if (chain_frame_is_unnamed(frame)) {
 		source.key = hash_mix(instance->key, MARK_UNNAMED);
 	} else if (!instance->interpreter.kind->read_details) {
 		source.line = (uint32_t)frame->kept[VAR_POSITION];
@@ -211,8 +212,6 @@ const struct source_stack *interpreters_stack(struct interpreters *interpreters,
 		stack->gap = follow(interpreters, sample);
 		return stack;
 	}
-	if (sample->end == WALK_NOT_TRIED)
-		keep_innermost(chain);
 	describe_native(instance, sample, &interpreters->native);
 	if (chain->end == CHAIN_BROKEN ||
 	    (!chain->frames.len && has_evaluator(&interpreters->native)))
@@ -248,7 +247,7 @@ row_id source_frame_row(struct profile *profile, const struct interpreter_kind *
                         const struct source_frame *source)
 {
 	const struct chain_frame *frame = source->frame;
-	bool is_named = frame && !(frame->kept[VAR_MARKS] & MARK_UNNAMED);
+	bool is_named = frame && !chain_frame_is_unnamed(frame);
 	auto_buffer struct buffer text = { 0 };
 	struct line_row line = { .line = source->line };
 

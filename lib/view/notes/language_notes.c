@@ -83,13 +83,18 @@ static row_id *list_interpreters(const struct profile *profile)
 	return images;
 }
 
-static void add_gaps(const struct profile *profile, const struct filter *filter,
-                     const row_id *images, struct string_set *notes)
-{
-	struct amount all = { 0 };
-	struct tally gaps;
+/* What one pass over the samples finds. */
+struct findings {
+	struct amount all;
+	struct tally gaps;       /* by struct language_cause */
+	bool *has_hidden_frames; /* for each image */
+};
 
-	tally_init(&gaps, sizeof(struct language_cause));
+static void examine_samples(const struct profile *profile, const struct filter *filter,
+                            struct findings *found)
+{
+	auto_free row_id *images = list_interpreters(profile);
+
 	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
 		const struct image_row *image = profile_image(profile, images[it.sample.stack]);
 		struct language_cause cause = { (uint32_t)it.sample.language_gap, image->language,
@@ -99,19 +104,25 @@ static void add_gaps(const struct profile *profile, const struct filter *filter,
 
 		if (!filter_passes(filter, &it.sample))
 			continue;
-		amount_add(&all, amount);
+		amount_add(&found->all, amount);
 		if (cause.gap)
-			tally_add(&gaps, &cause, amount);
+			tally_add(&found->gaps, &cause, amount);
+		if (frame_is_interpreted(profile, filter_frame_of(filter, &it.sample)))
+			found->has_hidden_frames[images[it.sample.stack]] = true;
 	}
-	for (uint32_t i = 1; i < gaps.amounts.len; i++) {
-		const struct language_cause *cause = row_set_at(&gaps.keys, i);
-		double percent = amount_percent(gaps.amounts.items[i], all);
+}
+
+static void add_gaps(const struct profile *profile, const struct findings *found, bool off_cpu,
+                     struct string_set *notes)
+{
+	for (uint32_t i = 1; i < found->gaps.amounts.len; i++) {
+		const struct language_cause *cause = row_set_at(&found->gaps.keys, i);
+		double percent = amount_percent(found->gaps.amounts.items[i], found->all);
 
 		if (percent >= (cause->gap == LANGUAGE_GAP_EARLY ? SIZEABLE_EARLY_PERCENT
 		                                                 : SIZEABLE_GAP_PERCENT))
-			add_note(profile, *cause, percent, filter->off_cpu, notes);
+			add_note(profile, *cause, percent, off_cpu, notes);
 	}
-	tally_deinit(&gaps);
 }
 
 /* As "libpython3.11.so" and "php-fpm" are, and a program that merely links one in is not. */
@@ -124,20 +135,13 @@ static bool is_named_for_language(const struct profile *profile, row_id image)
 }
 
 /* Nothing tells such a program's own functions from its interpreter's, so they are hidden too. */
-static void add_hosts(const struct profile *profile, const struct filter *filter,
-                      const row_id *images, struct string_set *notes)
+static void add_hosts(const struct profile *profile, const struct findings *found,
+                      struct string_set *notes)
 {
-	auto_free bool *has_hidden = xcalloc(profile_count(profile, TABLE_IMAGE), sizeof(bool));
-
-	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
-		if (filter_passes(filter, &it.sample) &&
-		    frame_is_interpreted(profile, filter_frame_of(filter, &it.sample)))
-			has_hidden[images[it.sample.stack]] = true;
-	}
 	for (row_id image = 1; image < profile_count(profile, TABLE_IMAGE); image++) {
 		auto_buffer struct buffer note = { 0 };
 
-		if (!has_hidden[image] || is_named_for_language(profile, image))
+		if (!found->has_hidden_frames[image] || is_named_for_language(profile, image))
 			continue;
 		name_image(profile, image, &note);
 		buffer_printf(&note,
@@ -154,8 +158,13 @@ void quality_add_language_gaps(const struct profile *profile, const struct filte
 	if (!has_interpreters(profile))
 		return;
 
-	auto_free row_id *images = list_interpreters(profile);
+	struct findings found = { .has_hidden_frames = xcalloc(profile_count(profile, TABLE_IMAGE),
+		                                               sizeof(bool)) };
 
-	add_gaps(profile, filter, images, notes);
-	add_hosts(profile, filter, images, notes);
+	tally_init(&found.gaps, sizeof(struct language_cause));
+	examine_samples(profile, filter, &found);
+	add_gaps(profile, &found, filter->off_cpu, notes);
+	add_hosts(profile, &found, notes);
+	tally_deinit(&found.gaps);
+	free(found.has_hidden_frames);
 }
