@@ -146,6 +146,8 @@ def test_odd_files_at_a_jitdump_and_where_a_jvm_is_asked(
         shutil.copy(outside / "dump", box.root / "lib/jit-1.dump")
     else:
         (box.root / "tmp").symlink_to(outside)
+        # Made within a tick of the process's start, the empty dump would count as its own.
+        os.utime(box.root / "lib/jit-1.dump", (0, 0))
     was_opened = watch_opens([outside, outside / "hsperfdata_root",
                               *(places if kind in NODES else [])])
 
