@@ -2,7 +2,7 @@
 # make run    installs what is missing, builds, records the machine for 5 s and prints the report
 # make check  runs the unit and replay tests; it needs no root or network, and installs nothing
 # make test   installs what is missing, then runs lint and every test
-# make test-all  the same, then every version of Python, Ruby and PHP, and test-guest
+# make test-all  the same, then every version of each language, and test-guest
 # make test-guest  runs all the tests that boot a kernel, of which `make test` runs two boots
 # make test-threads  records under ThreadSanitizer
 # make ARCH=arm64  cross-builds build/arm64/prof; it downloads arm64's libraries and installs nothing
@@ -172,10 +172,15 @@ test-alone:
 # The last of Python and of Ruby are newer than prof knows.
 MATRIX := $(addprefix python-3.,8 9 10 11 12 13 14 15) $(addprefix ruby-,3.1 3.2 3.3 3.4 4.0) \
 	$(addprefix php-,7.4 8.0 8.1 8.5)
+JDKS := 8 11 21 23 25
+# So is the last Node.
+NODES := 18 22 24 26
 
 test-matrix:
 	@scripts/packages.sh install build test
 	@for name in $(MATRIX); do scripts/conda-tool.sh $$name $${name%-*} $${name%-*}=$${name#*-}; done
+	@for major in $(JDKS); do scripts/conda-tool.sh java-$$major java openjdk=$$major; done
+	@for major in $(NODES); do scripts/conda-tool.sh node-$$major node nodejs=$$major; done
 	$(PYTHON) -m pytest test/e2e/languages -m matrix
 
 test-all:
@@ -190,6 +195,7 @@ bench:
 	@scripts/conda-tool.sh py-spy py-spy py-spy
 	$(BENCH) test/bench/peers.py
 	$(BENCH) test/bench/interpreters.py
+	$(BENCH) test/bench/vms.py
 	$(BENCH) test/bench/growth.py
 	$(BENCH) test/bench/under_load.py
 
@@ -234,6 +240,8 @@ BRIDGES := $(BUILD)/lint/test/workloads/languages
 $(BRIDGES)/python_bridge.c.ok: LANGUAGE += $(subst -I,-isystem,$(shell $(PYTHON)-config --includes))
 $(BRIDGES)/ruby_bridge.c.ok: LANGUAGE += $(subst -I,-isystem,$(shell pkg-config --cflags ruby))
 $(BRIDGES)/php_bridge.c.ok: LANGUAGE += $(subst -I,-isystem,$(shell php-config --includes))
+JNI_HEADERS = $(dir $(realpath $(shell command -v javac)))../include
+$(BRIDGES)/java_bridge.c.ok: LANGUAGE += -isystem$(JNI_HEADERS) -isystem$(JNI_HEADERS)/linux
 
 $(BUILD)/lint/%.h.ok: %.h .clang-format
 	@mkdir -p $(@D)

@@ -5,6 +5,7 @@
 #include "cmd/input_options.h"
 #include "cmd/options.h"
 #include "load/interpreter_frames.h"
+#include "load/unnamed_code.h"
 #include "view/flame/flame.h"
 
 /* Pods and pids change from one run to the next, and would keep equal code apart. */
@@ -98,7 +99,8 @@ static int read_again_as_native(const struct settings *settings, enum diff_side 
 	struct naming_settings naming = settings->naming;
 	bool is_stdin = strcmp(path, "-") == 0;
 
-	fprintf(stderr, "prof: only the %s side has Python, Ruby or PHP frames; %s\n",
+	fprintf(stderr,
+	        "prof: only the %s side has frames of Python, Ruby, PHP, Java or JavaScript; %s\n",
 	        side == DIFF_OLD ? "old" : "new",
 	        is_stdin ? "give --native to compare like with like"
 	                 : "comparing as with --native");
@@ -125,6 +127,10 @@ static int read_sides(const struct settings *settings, char *paths[DIFF_SIDES],
 		    interpreter_frames_are_one_sided(&inputs[side].profile, other) &&
 		    read_again_as_native(settings, side, paths[side], &inputs[side], err) < 0)
 			return -1;
+		/* A script's threshold is for the rows that JSON has. */
+		if (!settings->wants_json && !settings->fail_above &&
+		    !settings->naming.shows_native)
+			unnamed_code_merge(&inputs[side].profile);
 		input_warn_if_incomplete(&inputs[side]);
 		input_keep_one_event(&inputs[side]);
 		/* Of all doubts, only short threads bend the shares. */

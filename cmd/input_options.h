@@ -5,7 +5,7 @@
 #include "load/input.h"
 #include "view/notes/cpu_notes.h"
 
-#define NATIVE_HELP "Also show the C frames of Python, Ruby and PHP themselves"
+#define NATIVE_HELP "Also show the C and C++ frames of interpreters and VMs"
 
 extern const struct option input_options[];
 extern const struct option naming_options[];

@@ -5,6 +5,7 @@
 #include "base/decimal.h"
 #include "cmd/input_options.h"
 #include "cmd/options.h"
+#include "load/unnamed_code.h"
 #include "tui/screen.h"
 #include "tui/terminal.h"
 #include "view/branches.h"
@@ -127,6 +128,9 @@ static int report(const struct report_settings *settings, const word_list *opera
 		input_deinit(&input);
 		return -1;
 	}
+	if (!settings->wants_json && !settings->naming.shows_native &&
+	    !profile_is_branches(&input.profile))
+		unnamed_code_merge(&input.profile);
 	if (settings->wants_screen && terminal_is_capable()) {
 		int status = browse(settings, &input, keys, err);
 

@@ -30,7 +30,7 @@ const struct option target_options[] = {
 
 const struct option language_options[] = {
 	{ 0, "no-languages", NULL, OPTION_FLAG, FIELD(skips_languages),
-	  "No Python, Ruby or PHP frames: no BPF, and no read of their memory" },
+	  "No frames of Python, Java and so on: no BPF, and no read of memory" },
 	{ 0 },
 };
 

@@ -14,7 +14,7 @@ FUZZ_LINK := -Wl,--wrap=debug_files_search,--wrap=debug_files_try -lz -lm
 
 PARSERS := bts.c elf_mini.c \
 	$(wildcard $(patsubst %,lib/%/*.c,codec demangle dwarf elf isa lang/go source/perfdata unwind)) \
-	$(wildcard $(patsubst %,lib/lang/%/*.c,chain php python ruby)) \
+	$(wildcard $(patsubst %,lib/lang/%/*.c,chain hotspot php python ruby v8 vm)) \
 	$(addprefix lib/base/,cursor.c fields.c) lib/branch/bts_thread.c \
 	$(addprefix lib/container/,cgroup_path.c oci.c) lib/kernel/kallsyms.c lib/lang/jit/jit_table.c \
 	lib/probe/arguments.c $(addprefix lib/source/perf/,perf_record.c ring.c) \

@@ -2,6 +2,7 @@
  * evaluate their vector argument more than once. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -65,6 +66,12 @@ static inline void copy_item(void *place, const void *item, size_t size)
 		          vec_item_size(vec));                                                     \
 	} while (0)
 
+/* Gives back the room for more items. Its value is how many bytes it then takes. */
+#define vec_shrink(vec)                                                                            \
+	((vec)->cap = (vec)->len,                                                                  \
+	 (vec)->items = xreallocarray((vec)->items, (vec)->len + 1, vec_item_size(vec)),           \
+	 (vec)->len * vec_item_size(vec))
+
 #define vec_free(vec)                                                                              \
 	do {                                                                                       \
 		free((void *)(vec)->items);                                                        \
@@ -72,6 +79,19 @@ static inline void copy_item(void *place, const void *item, size_t size)
 		(vec)->len = 0;                                                                    \
 		(vec)->cap = 0;                                                                    \
 	} while (0)
+
+/* For items in ascending order of a field: how many have at most `value` there. */
+#define vec_count_up_to(vec, field, value)                                                         \
+	({                                                                                         \
+		size_t counted = 0;                                                                \
+		for (size_t unsure = (vec)->len; unsure;) {                                        \
+			size_t half = unsure / 2;                                                  \
+			bool is_counted = (vec)->items[counted + half].field <= (value);           \
+			counted += is_counted ? half + 1 : 0;                                      \
+			unsure = is_counted ? unsure - half - 1 : half;                            \
+		}                                                                                  \
+		counted;                                                                           \
+	})
 
 /* Frees a vector when its scope ends. `items` is its first member. */
 #define auto_vec auto_free

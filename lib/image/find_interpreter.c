@@ -1,13 +1,16 @@
 #include "image/find_interpreter.h"
 
 #include "isa/instruction.h"
+#include "lang/hotspot/hotspot.h"
 #include "lang/php/php.h"
 #include "lang/python/python.h"
 #include "lang/ruby/ruby.h"
+#include "lang/v8/v8.h"
 
 #define MAX_EVALUATOR_BYTES MIB
 
-static const struct interpreter_kind *const kinds[] = { &python_kind, &ruby_kind, &php_kind };
+static const struct interpreter_kind *const kinds[] = { &python_kind, &ruby_kind, &php_kind,
+	                                                &hotspot_kind, &v8_kind };
 
 /* It runs for every symbol of every file, so it compares the first letters itself. */
 static const struct symbol *find_function(const struct symtab *table, const char *wanted)
@@ -70,6 +73,24 @@ static void find_evaluator(struct image_tables *tables, const struct elf *elf)
 	}
 }
 
+/* V8's have no symbols in a stripped file. But they lie together, and have no unwind entries. */
+static void find_built_ins(struct image_tables *tables)
+{
+	struct vaddr_range *longest = &tables->interpreter.built_ins;
+	auto_vec range_list gaps = { 0 };
+
+	vec_each(segment, &tables->code)
+		cfi_list_gaps(
+			&tables->cfi,
+			(struct vaddr_range){ segment->vaddr, segment->vaddr + segment->file_size },
+			&gaps);
+	vec_each(gap, &gaps) {
+		if (gap->end - gap->start > longest->end - longest->start &&
+		    gap != gaps.items + gaps.len - 1)
+			*longest = *gap;
+	}
+}
+
 static struct vaddr_range last_writable_segment(const struct elf *elf)
 {
 	struct vaddr_range range = { 0 };
@@ -107,6 +128,8 @@ void image_find_interpreter(struct image_tables *tables, struct elf *elf)
 	interpreter->kind->examine(&file, interpreter);
 	interpreter_file_deinit(&file);
 	interpreter->is_known &= elf->is_64;
-	if (interpreter->is_known)
+	if (interpreter->kind == &v8_kind)
+		find_built_ins(tables);
+	if (interpreter->is_known && interpreter->kind->evaluator)
 		find_evaluator(tables, elf);
 }

@@ -1,4 +1,4 @@
-/* A language runtime, whose code no ELF file describes. The pipeline holds a list of these, and
+/* A source of names for code that no ELF file describes. The pipeline holds a list of these, and
  * gives each frame to the first that owns its mapping. A language keeps its own state for each
  * process, and reads a process only in jobs, through the machine. Main thread only. */
 #pragma once
@@ -12,10 +12,9 @@ struct language {
 	/* Detects its code. It is called for most frames, so it must be quick. */
 	bool (*owns)(struct language *language, const struct address_space *space,
 	             const struct mapping *mapping);
-	/* Gives the rule that leads to the frame's caller, or returns what to wait for. NULL if
-	 * frame pointers do. */
-	struct pending *(*step)(struct language *language, const struct address_space *space,
-	                        struct walk_frame frame, struct code_info *ret);
+	/* Whether `name` has any for the process, and whether for the address. */
+	bool (*has_names)(struct language *language, const struct address_space *space);
+	bool (*knows)(struct language *language, const struct address_space *space, uint64_t pc);
 	/* Fetches what `name` needs for a sample. `is_ending`: put off nothing any more. */
 	struct pending *(*fetch)(struct language *language, const struct address_space *space,
 	                         bool is_ending);
@@ -25,7 +24,7 @@ struct language {
 	               struct walk_frame frame, struct profile *profile, row_id caller);
 	/* Adds the reason to the image of a frame that it had no name for. Readers word it. */
 	void (*explain)(struct language *language, const struct address_space *space,
-	                struct image_row *image);
+	                const struct mapped_file *file, struct image_row *image);
 	/* Once a second, just before the profile is written: forgets processes that ended. */
 	void (*tidy)(struct language *language, const struct tasks *tasks);
 	void (*destroy)(struct language *language);

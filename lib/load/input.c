@@ -23,6 +23,7 @@
 #include "load/late_names.h"
 #include "load/namesakes.h"
 #include "load/rewrite.h"
+#include "load/unnamed_code.h"
 #include "store/reader.h"
 #include "view/accounts.h"
 #include "view/notes/file_notes.h"
@@ -194,8 +195,10 @@ int input_load_own(struct input *input, int fd, const char *name, bool shows_nat
 	lseek(fd, 0, SEEK_SET);
 	if (store_read(fd, name, &input->profile, err) == 0) {
 		namesakes_tell_apart(&input->profile);
-		if (!shows_native)
+		if (!shows_native) {
 			interpreter_frames_hide(&input->profile);
+			unnamed_code_merge(&input->profile);
+		}
 		if (make_filter(input, &(struct input_settings){ 0 }, true, err) == 0)
 			return 0;
 	}

@@ -26,6 +26,8 @@ static const struct {
 	{ LANGUAGE_RUBY, "gc_sweep_continue" },
 	{ LANGUAGE_RUBY, "gc_sweep_step" },
 	{ LANGUAGE_PHP, "zend_gc_collect_cycles" },
+	{ LANGUAGE_JS, "_ZN2v88internal4Heap14CollectGarbageE" },
+	{ LANGUAGE_JS, "_ZN2v88internal18IncrementalMarking4StepE" },
 };
 
 /* What is known at a stack's innermost frame. */
@@ -34,7 +36,8 @@ struct context {
 	bool is_collecting;
 };
 
-/* A compiler's copy of a function has a suffix that begins with a dot. */
+/* A compiler's copy of a function has a suffix that begins with a dot. The parameters in a C++ name
+ * change between releases. */
 static bool is_collector(const struct profile *profile, const struct frame_row *frame,
                          uint32_t language)
 {
@@ -43,7 +46,10 @@ static bool is_collector(const struct profile *profile, const struct frame_row *
 	struct cursor stem = cur_until(&name, '.');
 
 	for (size_t i = 0; i < COUNT_OF(collectors); i++) {
-		if (collectors[i].language == language && cur_equals(stem, collectors[i].name))
+		struct cursor rest = stem;
+
+		if (collectors[i].language == language && cur_accept(&rest, collectors[i].name) &&
+		    (!rest.left || language == LANGUAGE_JS))
 			return true;
 	}
 	return false;
@@ -65,14 +71,17 @@ static row_id add_collector(struct profile *profile, uint32_t language)
 /* Ruby and PHP compile hot functions, and that code stands in for their evaluators. */
 static bool is_compiled_by(const struct profile *profile, row_id frame, uint32_t language)
 {
-	return language != LANGUAGE_PYTHON && !frame_is_named(profile, frame) &&
+	return (language == LANGUAGE_RUBY || language == LANGUAGE_PHP) &&
+	       !frame_is_named(profile, frame) &&
 	       profile_image(profile, profile_frame(profile, frame)->image)->kind ==
 	               IMAGE_ANONYMOUS;
 }
 
 /* The frame to show, or 0. `context` comes as the caller's. */
-static row_id shown_frame(struct profile *profile, row_id id, struct context *context)
+static row_id shown_frame(struct profile *profile, const struct stack_row *stack,
+                          struct context *context)
 {
+	row_id id = stack->frame;
 	const struct frame_row *frame = profile_frame(profile, id);
 	const struct image_row *image = profile_image(profile, frame->image);
 
@@ -80,6 +89,9 @@ static row_id shown_frame(struct profile *profile, row_id id, struct context *co
 		*context = (struct context){ image->language, false };
 		return id;
 	}
+	/* Of a VM's generated code, only what it could not explain stays. */
+	if (image->kind == IMAGE_ANONYMOUS && image->language)
+		return image->jit_gap || !stack->parent ? id : 0;
 	if (!context->language)
 		return id;
 	if (image->language != context->language)
@@ -112,7 +124,7 @@ static row_id *list_shown_frames(struct profile *profile)
 		const struct stack_row *stack = profile_stack(profile, id);
 
 		contexts[id] = contexts[stack->parent];
-		shown[id] = shown_frame(profile, stack->frame, &contexts[id]);
+		shown[id] = shown_frame(profile, stack, &contexts[id]);
 	}
 	return shown;
 }

@@ -1,4 +1,4 @@
-/* Shows a stack of Python, Ruby or PHP as that language's programmer thinks of it. */
+/* Shows a stack of an interpreter or a VM as that language's programmer thinks of it. */
 #pragma once
 
 #include "model/profile.h"

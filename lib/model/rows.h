@@ -115,9 +115,11 @@ enum language_id {
 	LANGUAGE_PYTHON,
 	LANGUAGE_RUBY,
 	LANGUAGE_PHP,
+	LANGUAGE_JAVA,
+	LANGUAGE_JS,
 };
 
-/* Why a sample of an interpreter has none of its language's frames. */
+/* Why a sample of an interpreter or a VM has none of its language's frames. */
 enum language_gap {
 	LANGUAGE_GAP_NONE,
 	LANGUAGE_GAP_UNKNOWN_BUILD, /* prof has no table for this version or kind of build */
@@ -128,6 +130,10 @@ enum language_gap {
 	LANGUAGE_GAP_UNREADABLE,    /* the frames were not where, or what, the table says */
 	LANGUAGE_GAP_NO_ROOT,       /* a stripped interpreter's state was not found in its memory */
 	LANGUAGE_GAP_SHORTAGE,      /* of memory or descriptors, or too many such processes */
+	LANGUAGE_GAP_NO_MEMORY,     /* prof may not read a VM's memory */
+	/* With these two, a sample may have some of its language's frames. */
+	LANGUAGE_GAP_CHANGED, /* its code may have been freed before it was read, or its VM ended */
+	LANGUAGE_GAP_YOUNG,   /* V8 may have moved a function, and no chain tells what it was */
 };
 
 /* Why an image may lack names. */

@@ -16,9 +16,9 @@ struct bound_sample {
 	struct waiter waiter; /* these two are for a parked copy */
 	struct link in_parked;
 	struct sample_event event;
-	struct trace trace;      /* once it has frames, the event's stacks are not needed */
-	uint64_t interpreter_pc; /* of a frame in an interpreter's file, once its names are fetched
-	                          */
+	struct trace trace; /* once it has frames, the event's stacks are not needed */
+	/* Of a frame in an interpreter's file, once its names are fetched. */
+	uint64_t interpreter_pc;
 	uint32_t kind;
 	struct sample row;    /* its time is still on the events' clock */
 	struct task_row task; /* these two without their references to other rows */

@@ -228,20 +228,36 @@ static row_id add_kernel_frame(struct namer *namer, struct walk_frame frame, uin
 	return slot->frame;
 }
 
-/* Leaves only the frames that the trace shares, and at most `most`. */
+/* Of the native frame at `index`, with those of the first `*left` source frames that lie outside
+ * it. It counts these off. */
+static uint64_t key_of_frame(const struct trace *trace, const struct source_stack *source,
+                             size_t index, size_t *left)
+{
+	const struct walk_frame *frame = &trace->frames[trace->kernel_depth + index];
+	bool is_unplaced = index >= source->first_unplaced && index < source->end_unplaced;
+	uint64_t role = source->vm ? source->roles.items[index] : GENERATED_UNKNOWN;
+	uint64_t key = hash_mix(frame->pc << 4, role << 2 | is_unplaced << 1 | frame->is_return);
+
+	for (; *left && source->frames.items[*left - 1].place > index; --*left)
+		key = hash_mix(key + source->frames.items[*left - 1].line,
+		               source->frames.items[*left - 1].key);
+	return key;
+}
+
+/* Leaves only the frames that the trace shares, and counts their source frames off. */
 static struct recent_stack *recall(struct namer *namer, const struct trace *trace,
-                                   const struct maps *maps, size_t most)
+                                   const struct source_stack *source, const struct maps *maps,
+                                   size_t *left)
 {
 	uint64_t history = maps ? maps->history : 0;
 	struct recent_stack *recent = &namer->recent[history % RECENT_STACKS];
-	size_t limit = recent->maps_history == history ? min_u64(recent->frames.len, most) : 0;
+	size_t depth = trace->depth - trace->kernel_depth;
+	size_t limit = recent->maps_history == history ? min_u64(recent->frames.len, depth) : 0;
 	size_t shared = 0;
 
-	for (; shared < limit; shared++) {
-		const struct recent_frame *known = &recent->frames.items[shared];
-		const struct walk_frame *frame = &trace->frames[trace->depth - 1 - shared];
-
-		if (known->pc != frame->pc || known->is_return != frame->is_return)
+	for (size_t rest = *left; shared < limit; shared++, *left = rest) {
+		if (recent->frames.items[shared].key !=
+		    key_of_frame(trace, source, depth - 1 - shared, &rest))
 			break;
 	}
 	recent->maps_history = history;
@@ -249,24 +265,44 @@ static struct recent_stack *recall(struct namer *namer, const struct trace *trac
 	return recent;
 }
 
-/* Returns the new stack. */
-static row_id add_language_frame(struct profile *profile, struct language *language,
-                                 const struct address_space *space, const struct mapping *mapping,
-                                 struct walk_frame frame, row_id caller)
+/* Generated code that no map names. Readers hide what its VM has explained, and say why the rest
+ * has no name. */
+static row_id add_unnamed_frame(struct profile *profile, struct language *language,
+                                const struct address_space *space, const struct mapping *mapping,
+                                struct walk_frame frame, const struct source_stack *source,
+                                size_t index)
 {
-	row_id stack = language->name(language, space, frame, profile, caller);
-
-	if (stack)
-		return stack;
-
 	struct image_row image = describe_file(profile, mapping->file);
 	struct frame_row row = { .off = offset_in(mapping, frame.pc),
 		                 .is_return = frame.is_return };
 
-	language->explain(language, space, &image);
+	if (source->vm) {
+		image.language = source->vm->kind->language;
+		image.release = profile_add_string(profile, source->vm->release);
+	}
+	if (!source->vm || source->roles.items[index] == GENERATED_UNKNOWN)
+		language->explain(language, space, mapping->file, &image);
 	row.image = profile_add_image(profile, image);
-	return profile_add_stack(profile,
-	                         (struct stack_row){ caller, profile_add_frame(profile, row) });
+	return profile_add_frame(profile, row);
+}
+
+/* Returns the new stack. */
+static row_id add_generated_frame(struct profile *profile, struct language *language,
+                                  const struct address_space *space, const struct mapping *mapping,
+                                  struct walk_frame frame, const struct source_stack *source,
+                                  size_t index, row_id caller)
+{
+	if (source->vm && source->roles.items[index] == GENERATED_REPLACED)
+		return caller;
+
+	row_id stack = language->name(language, space, frame, profile, caller);
+
+	if (stack)
+		return stack;
+	return profile_add_stack(
+		profile,
+		(struct stack_row){ caller, add_unnamed_frame(profile, language, space, mapping,
+	                                                      frame, source, index) });
 }
 
 /* Adds those of the first `*left` frames that lie outside `place` native ones, and counts them off.
@@ -282,7 +318,7 @@ static row_id add_source_frames(struct namer *namer, const struct source_stack *
 			claim_slot(namer, SOURCE_SERIAL, hash_mix(frame->key, frame->line), false);
 
 		if (!slot->frame)
-			slot->frame = source_frame_row(profile, source->kind, frame);
+			slot->frame = source_frame_row(profile, frame);
 		stack = profile_add_stack(profile, (struct stack_row){ stack, slot->frame });
 	}
 	return stack;
@@ -305,9 +341,7 @@ static row_id add_user_part(struct namer *namer, const struct trace *trace,
 {
 	struct profile *profile = namer->segment->profile;
 	size_t sources = source->frames.len;
-	size_t inside_sources = sources ? source->frames.items[sources - 1].place : 0;
-	struct recent_stack *recent = recall(namer, trace, space->maps,
-	                                     trace->depth - trace->kernel_depth - inside_sources);
+	struct recent_stack *recent = recall(namer, trace, source, space->maps, &sources);
 	size_t known = recent->frames.len;
 	row_id stack = known ? recent->frames.items[known - 1].stack : 0;
 	const struct mapping *mapping = NULL;
@@ -316,28 +350,28 @@ static row_id add_user_part(struct namer *namer, const struct trace *trace,
 	for (size_t i = trace->depth - known; i-- > trace->kernel_depth;) {
 		struct walk_frame frame = trace->frames[i];
 		size_t index = i - trace->kernel_depth;
+		uint64_t key = key_of_frame(trace, source, index, &(size_t){ sources });
 
 		stack = add_source_frames(namer, source, &sources, index + 1, stack);
-		is_lasting &= index >= inside_sources;
 		mapping = maps_find_near(space->maps, mapping, frame.pc);
 
 		struct language *language = language_of(namer->languages, space, mapping);
 
 		if (language) {
-			stack = add_language_frame(profile, language, space, mapping, frame, stack);
-			/* A language's names change with time, and so do the stacks below them. */
-			is_lasting = false;
-			continue;
+			stack = add_generated_frame(profile, language, space, mapping, frame,
+			                            source, index, stack);
+			/* A map's names change with time, and so do the stacks below them. */
+			is_lasting &= source->vm && source->roles.items[index] >= GENERATED_STUB;
+		} else {
+			row_id row =
+				mark_if_unplaced(profile, source, index,
+			                         add_native_frame(namer, space, mapping, frame));
+
+			stack = profile_add_stack(profile, (struct stack_row){ stack, row });
+			is_lasting &= mapping && is_final(namer, file_image(mapping->file), row);
 		}
-
-		row_id row = mark_if_unplaced(profile, source, index,
-		                              add_native_frame(namer, space, mapping, frame));
-
-		stack = profile_add_stack(profile, (struct stack_row){ stack, row });
-		is_lasting &= mapping && is_final(namer, file_image(mapping->file), row);
 		if (is_lasting)
-			vec_push(&recent->frames,
-			         (struct recent_frame){ frame.pc, frame.is_return, stack });
+			vec_push(&recent->frames, (struct recent_frame){ key, stack });
 	}
 	return add_source_frames(namer, source, &sources, 0, stack);
 }

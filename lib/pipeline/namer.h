@@ -4,7 +4,7 @@
 #pragma once
 
 #include "kernel/kernel_names.h"
-#include "lang/interpreted/interpreters.h"
+#include "lang/source_stack.h"
 #include "pipeline/segment.h"
 #include "pipeline/walker.h"
 
@@ -19,8 +19,7 @@ struct image_slot {
 };
 
 struct recent_frame {
-	uint64_t pc;
-	bool is_return;
+	uint64_t key; /* of the native frame, and of the source frames just outside it */
 	row_id stack;
 };
 

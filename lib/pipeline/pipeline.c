@@ -12,6 +12,10 @@
 #define SAME_SIGNAL_NS (500 * NS_PER_MS)
 /* While it waits so, it still looks for stalled jobs this often. */
 #define WAITING_STEP_NS (25 * NS_PER_MS)
+/* A round waits for the reads of VMs for at most an eighth of the time that its rings took to fill.
+ */
+#define ROUND_FOR_EACH_READ_AHEAD 8
+#define MAX_READ_AHEAD_NS (2 * NS_PER_MS)
 #define LIMITS_INTERVAL_NS (250 * NS_PER_MS)
 /* A long round has more samples than can be parked, so it takes answers as they come. */
 #define SAMPLES_BETWEEN_COLLECTIONS 64
@@ -45,6 +49,7 @@ void pipeline_init(struct pipeline *pipeline, struct source *source, struct mach
 	};
 	interpreters_init(&pipeline->samples.interpreters, machine, &pipeline->timeline.tasks,
 	                  source->info);
+	pipeline->samples.vms.machine = machine;
 }
 
 void pipeline_begin_segment(struct pipeline *pipeline, struct profile *profile, row_id host)
@@ -66,9 +71,14 @@ static void resume(struct pipeline *pipeline)
 
 static void collect(struct pipeline *pipeline)
 {
-	if (!pipeline->machine->collect || !pipeline->machine->collect(pipeline->machine))
+	uint64_t reads_before = pipeline->samples.vms.ended_jobs;
+	size_t ended =
+		pipeline->machine->collect ? pipeline->machine->collect(pipeline->machine) : 0;
+
+	if (!ended)
 		return;
-	pipeline->has_news = true;
+	/* Each round leads to a read of a busy VM, which must not lead to another round. */
+	pipeline->has_news |= ended > pipeline->samples.vms.ended_jobs - reads_before;
 	resume(pipeline);
 }
 
@@ -107,6 +117,7 @@ static void end_round(struct pipeline *pipeline, const struct event *event)
 		tasks_forget_exited(&pipeline->timeline.tasks, event->time);
 	pending_answer(&pipeline->samples.next_round);
 	resume(pipeline);
+	vms_end_round(&pipeline->samples.vms, pipeline->samples.is_ending);
 }
 
 static void add_cgroup(struct pipeline *pipeline, const struct event *event)
@@ -232,6 +243,8 @@ int pipeline_start(struct pipeline *pipeline, struct error *err)
 {
 	int status;
 
+	if (pipeline->source->info->chain_taker)
+		pipeline->samples.walker.runtimes.vms = &pipeline->samples.vms;
 	scan_processes(pipeline);
 	while ((status = pipeline->source->start(pipeline->source, err)) > 0 && !pipeline->signal)
 		serve(pipeline, now(pipeline) + WAITING_STEP_NS);
@@ -251,11 +264,27 @@ static uint64_t next_round(const struct pipeline *pipeline)
 	return pipeline->round_at + (pipeline->is_busy ? info->busy_round_ns : info->idle_round_ns);
 }
 
+/* A VM's sample needs a read that began after it, and waiting for one costs more than all else. */
+static void read_vms_ahead(struct pipeline *pipeline)
+{
+	struct vms *vms = &pipeline->samples.vms;
+	size_t earlier = vms->reading_ahead;
+	uint64_t began_at = now(pipeline);
+	uint64_t deadline =
+		began_at + min_u64((began_at - pipeline->round_at) / ROUND_FOR_EACH_READ_AHEAD,
+	                           MAX_READ_AHEAD_NS);
+
+	vms_begin_round(vms);
+	while (vms->reading_ahead > earlier && now(pipeline) < deadline)
+		serve(pipeline, deadline);
+}
+
 void pipeline_step(struct pipeline *pipeline, uint64_t deadline)
 {
 	if (!serve(pipeline, min_u64(next_round(pipeline), deadline)) &&
 	    now(pipeline) < min_u64(next_round(pipeline), deadline))
 		return;
+	read_vms_ahead(pipeline);
 	pipeline->round_at = now(pipeline);
 	pipeline->is_busy = pipeline->has_news = false;
 	pipeline->source->drain(pipeline->source, DRAIN_ROUND, sink_of(pipeline));
@@ -272,6 +301,7 @@ void pipeline_tidy(struct pipeline *pipeline)
 	groups_trim(&pipeline->groups);
 	images_trim(&pipeline->files.images);
 	interpreters_tidy(&pipeline->samples.interpreters);
+	vms_tidy(&pipeline->samples.vms, &pipeline->timeline.tasks);
 	vec_each(language, &pipeline->languages)
 		(*language)->tidy(*language, &pipeline->timeline.tasks);
 }

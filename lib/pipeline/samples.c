@@ -2,12 +2,14 @@
 
 #include "base/budget.h"
 #include "base/number.h"
+#include "pipeline/vm_frames.h"
 
 /* For a container that has no rival. */
 #define MAX_PARKED_BYTES (16 * MIB)
 /* Every sample of a language waits, so past this they make do with the names that are there, and
  * leave room for samples that need a file. */
 #define MAX_PARKED_BYTES_FOR_LANGUAGES (12 * MIB)
+#define KEPT_PAST_OUTERMOST KIB
 
 static bool has_room(const struct samples *samples, const struct bound_sample *sample,
                      enum budget budget, size_t alone)
@@ -41,16 +43,45 @@ static struct pending *fetch_tables(const struct samples *samples,
 	return file_fetch(file, &mapper);
 }
 
+static struct pending *first_of(struct pending *first, struct pending *second)
+{
+	return first ? first : second;
+}
+
+static struct pending *fetch_needs(struct samples *samples, const struct address_space *space,
+                                   struct vm_needs needs)
+{
+	struct pending *tables = needs.missing ? fetch_tables(samples, space, needs.missing) : NULL;
+
+	return first_of(tables, vms_fetch(&samples->vms, needs.process, samples->is_ending));
+}
+
+/* A copy goes on past its thread's stack, and only a part of it is worth parking. */
+static void drop_stack_beyond(struct bound_sample *sample, const struct trace *trace)
+{
+	struct cursor *stack = &sample->event.user_stack;
+	uint64_t outermost = trace->frames[trace->depth - 1].sp;
+
+	if (trace->end == WALK_COMPLETE && outermost)
+		stack->left =
+			min_u64(stack->left,
+		                outermost - sample->event.registers->values[UNWIND_NATIVE->sp] +
+		                        KEPT_PAST_OUTERMOST);
+}
+
 struct pending *samples_walk(struct samples *samples, struct bound_sample *sample, bool may_wait)
 {
+	samples->walker.may_wait = may_wait;
 	while (!sample->trace.depth) {
 		struct walk_result walk =
 			walker_walk(&samples->walker, &sample->event, &sample->space);
+		struct pending *awaited = fetch_needs(samples, &sample->space,
+		                                      (struct vm_needs){ walk.vm, walk.missing });
 
-		if (walk.missing && !walk.awaited)
-			walk.awaited = fetch_tables(samples, &sample->space, walk.missing);
-		if (walk.awaited && may_wait)
-			return walk.awaited;
+		if (awaited && may_wait) {
+			drop_stack_beyond(sample, &walk.trace);
+			return awaited;
+		}
 		/* A machine that answers at once has the tables by now. */
 		if (!walk.missing || !file_image(walk.missing))
 			sample->trace = walk.trace;
@@ -93,11 +124,6 @@ static struct pending *fetch_address(struct samples *samples, const struct mappi
 	return source_lines_fetch(image->lines, vaddr);
 }
 
-static struct pending *first_of(struct pending *first, struct pending *second)
-{
-	return first ? first : second;
-}
-
 struct interpreted_sample sample_for_interpreters(const struct bound_sample *sample)
 {
 	const struct trace *trace = &sample->trace;
@@ -116,7 +142,15 @@ static bool holds_interpreter(const struct mapping *mapping)
 {
 	const struct image *image = file_image(mapping->file);
 
-	return image && image->tables.interpreter.kind;
+	return image && image->tables.interpreter.kind && image->tables.interpreter.kind->plan;
+}
+
+static bool may_hold_vm(const struct mapping *mapping)
+{
+	const struct image *image = file_image(mapping->file);
+
+	return image ? image->tables.interpreter.built_ins.end != 0
+	             : mapping->file->kind == IMAGE_ANONYMOUS;
 }
 
 /* It asks for everything at once, since the process may be about to end. */
@@ -126,6 +160,7 @@ struct pending *samples_fetch_names(struct samples *samples, struct bound_sample
 	const struct trace *trace = &sample->trace;
 	const struct mapping *mapping = NULL;
 	struct pending *awaited = NULL;
+	bool may_have_vm = false;
 
 	for (size_t i = trace->kernel_depth; i < trace->depth; i++) {
 		const struct mapping *former = mapping;
@@ -137,6 +172,8 @@ struct pending *samples_fetch_names(struct samples *samples, struct bound_sample
 			                   fetch_mapping(samples, sample, mapping, may_wait));
 		if (mapping && mapping != former && holds_interpreter(mapping))
 			sample->interpreter_pc = pc;
+		if (mapping && mapping != former)
+			may_have_vm |= may_hold_vm(mapping);
 		if (mapping)
 			awaited = first_of(awaited, fetch_address(samples, mapping, pc));
 	}
@@ -144,6 +181,13 @@ struct pending *samples_fetch_names(struct samples *samples, struct bound_sample
 	struct interpreted_sample interpreted = sample_for_interpreters(sample);
 
 	awaited = first_of(awaited, interpreters_fetch(&samples->interpreters, &interpreted));
+	source_stack_clear(&samples->source);
+	if (may_have_vm)
+		awaited =
+			first_of(awaited, fetch_needs(samples, &sample->space,
+		                                      vm_frames_add(&samples->walker, &interpreted,
+		                                                    samples->interpreters.vm_chain,
+		                                                    &samples->source)));
 	for (size_t i = 0; i < trace->kernel_depth; i++)
 		awaited = first_of(awaited, kernel_fetch(samples->kernel, trace->frames[i].pc,
 		                                         sample->space.time));
@@ -157,9 +201,9 @@ void samples_write(struct samples *samples, struct bound_sample *sample)
 	struct task_row task = sample->task;
 	struct sample row = sample->row;
 	struct interpreted_sample interpreted = sample_for_interpreters(sample);
-	const struct source_stack *source =
-		interpreters_stack(&samples->interpreters, &interpreted);
+	struct source_stack *source = &samples->source;
 
+	interpreters_add_frames(&samples->interpreters, &interpreted, source);
 	row.time += samples->timeline->wall_offset;
 	row.event = segment_event_row(segment, sample->kind);
 	row.stack = namer_add_stack(&samples->namer, &sample->trace, source, &sample->space);
@@ -275,4 +319,6 @@ void samples_deinit(struct samples *samples)
 	walker_deinit(&samples->walker);
 	namer_forget(&samples->namer);
 	interpreters_deinit(&samples->interpreters);
+	vms_deinit(&samples->vms);
+	source_stack_deinit(&samples->source);
 }

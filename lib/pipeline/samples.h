@@ -6,6 +6,7 @@
  * finished with whatever is there. */
 #pragma once
 
+#include "lang/interpreted/interpreters.h"
 #include "pipeline/bind.h"
 #include "pipeline/namer.h"
 
@@ -16,6 +17,8 @@ struct samples {
 	struct walker walker;
 	struct namer namer;
 	struct interpreters interpreters;
+	struct vms vms;
+	struct source_stack source; /* of the last sample */
 	bool is_ending;
 	uint64_t count; /* finished */
 
@@ -33,6 +36,7 @@ struct pending *samples_walk(struct samples *samples, struct bound_sample *sampl
 struct pending *samples_fetch_names(struct samples *samples, struct bound_sample *sample,
                                     bool may_wait);
 struct interpreted_sample sample_for_interpreters(const struct bound_sample *sample);
+/* Call it right after samples_fetch_names, which leaves a VM's frames for it. */
 void samples_write(struct samples *samples, struct bound_sample *sample);
 /* All stages in turn. It finishes the sample, or parks a copy. */
 void samples_submit(struct samples *samples, struct bound_sample *sample);

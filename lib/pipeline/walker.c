@@ -22,6 +22,8 @@ struct walk {
 	const struct address_space *space;
 	const struct mapping *mapping; /* the last frame's */
 	struct walk_result result;
+	const struct walk_input *input;
+	struct vm_needs needs;
 };
 
 /* A walk pays for each rule that it uses once, cached or not, so the cache changes no result. */
@@ -43,7 +45,27 @@ static void find_rule(struct walker *walker, const struct image *image, uint64_t
 	slot->charged_in = walker->walks;
 }
 
-static void find_code(void *context, const struct walk_frame *frame, struct code_info *ret)
+/* Returns whether the code is a VM's. */
+static bool ask_vm(struct walk *walk, struct walk_frame *frame, struct code_info *code)
+{
+	const struct walk_input *input = walk->input;
+	struct vm_process *process = runtimes_vm(&walk->walker->runtimes, walk->space,
+	                                         walk->mapping, frame->pc, &walk->needs);
+
+	if (!process || !vm_process_is_open(process))
+		return false;
+
+	struct vm_walk known = { input, walk->space->time,
+		                 !frame->is_return && frame->sp == input->stack.start,
+		                 walk->mapping->file->kind == IMAGE_ANONYMOUS };
+
+	process->vm.facts.may_guess =
+		walk->walker->may_wait && process->reading.state != PENDING_FAILED;
+	call_sites_step(&process->sites, &process->vm, &known, frame, code);
+	return true;
+}
+
+static void find_code(void *context, struct walk_frame *frame, struct code_info *ret)
 {
 	struct walk *walk = context;
 	const struct mapping *mapping = maps_find_near(walk->space->maps, walk->mapping, frame->pc);
@@ -62,15 +84,10 @@ static void find_code(void *context, const struct walk_frame *frame, struct code
 		          ret);
 	else if (file->kind != IMAGE_ANONYMOUS)
 		walk->result.missing = file;
-	if (ret->kind == CODE_RULE)
+	if ((!image || image->tables.interpreter.kind) && ask_vm(walk, frame, ret) && ret->framing)
 		return;
 	if (ret->kind == CODE_NO_RULE && ret->framing == FRAMING_UNKNOWN)
 		ret->framing = runtimes_framing(&walk->walker->runtimes, walk->space->maps, file);
-
-	struct language *language = language_of(walk->walker->languages, walk->space, mapping);
-
-	if (language && language->step && !walk->result.awaited)
-		walk->result.awaited = language->step(language, walk->space, *frame, ret);
 }
 
 static bool is_code(void *context, uint64_t address)
@@ -145,7 +162,12 @@ static enum walk_end unwind_copy(struct walk *walk, const struct sample_event *s
 	     at += CACHE_LINE_BYTES)
 		__builtin_prefetch(sample->user_stack.at + at);
 
+	walk->input = &input;
+
 	enum walk_end end = unwind_walk(&input, &walk->walker->frames);
+
+	walk->input = NULL;
+
 	bool needs_copy = end == WALK_COPY_EXHAUSTED || end == WALK_OUT_OF_REACH ||
 	                  end == WALK_NO_RULE || end == WALK_JVM_UNFRAMED;
 
@@ -192,6 +214,8 @@ struct walk_result walker_walk(struct walker *walker, const struct sample_event 
 		vec_push(frames, walk_frame_at(sample->pc, true));
 	trace->frames = frames->items;
 	trace->depth = frames->len;
+	walk.result.vm = walk.needs.process;
+	walk.result.missing = walk.needs.missing ? walk.needs.missing : walk.result.missing;
 	return walk.result;
 }
 

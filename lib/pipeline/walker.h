@@ -1,6 +1,6 @@
 /* The second stage of a sample: its registers, stack bytes and chains to a list of frames. A walk
  * only reads the maps and the tables as they are. It starts no job and adds no row, and if a file's
- * tables are missing it says so. */
+ * tables or a VM's facts are missing it says so. */
 #pragma once
 
 #include "lang/language.h"
@@ -19,6 +19,7 @@ struct walker {
 	const language_list *languages;
 	struct rule_slot *rules; /* a cache by image and offset, which replicas thus share */
 	struct runtimes runtimes;
+	bool may_wait; /* the owner's to set: a walk that lacks something will be done again */
 	uint64_t walks;
 	frame_list frames;
 };
@@ -27,7 +28,7 @@ struct walker {
 struct walk_result {
 	struct trace trace; /* valid until the next walk */
 	struct mapped_file *missing;
-	struct pending *awaited; /* by a language */
+	struct vm_process *vm; /* its facts may have been lacking */
 };
 
 struct walk_result walker_walk(struct walker *walker, const struct sample_event *sample,

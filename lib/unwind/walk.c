@@ -37,7 +37,7 @@ static enum walk_end outside_copy(const struct walker *walker, uint64_t address)
 	return WALK_COPY_EXHAUSTED;
 }
 
-static void find_code(struct walker *walker, const struct walk_frame *frame, struct code_info *ret)
+static void find_code(struct walker *walker, struct walk_frame *frame, struct code_info *ret)
 {
 	walker->input->find_code(walker->input->context, frame, ret);
 	walker->steps += 1 + ret->steps;
@@ -209,6 +209,8 @@ static bool may_skip_caller(const struct walker *walker, enum framing framing,
                             const struct frame_extent *frame)
 {
 	switch (framing) {
+	case FRAMING_PROVEN:
+		return false;
 	case FRAMING_CALLERS:
 		return true;
 	case FRAMING_OWN:
@@ -300,7 +302,7 @@ static bool is_framed(const struct walker *walker, const struct code_info *code)
 {
 	if (code->kind != CODE_RULE)
 		return code->kind == CODE_NO_RULE && code->framing != FRAMING_UNKNOWN;
-	return !(code->rule.flags & RULE_OTHER_STACK) &&
+	return !(code->rule.flags & RULE_OTHER_STACK) && code->framing != FRAMING_NONE &&
 	       (code->framing != FRAMING_UNKNOWN || walker->arch->keeps_frame_record(&code->rule));
 }
 

@@ -17,6 +17,8 @@ enum framing {
 	FRAMING_OWN,     /* it points at this frame's record if there is one, as in V8 and Go */
 	FRAMING_CALLERS, /* it is still the caller's, in Go code that has made no record */
 	FRAMING_HOTSPOT, /* its own in interpreted methods; in compiled ones only with an option */
+	FRAMING_PROVEN,  /* its runtime vouches that a step by it misses no function */
+	FRAMING_NONE,    /* it is any register, whatever the frame has saved */
 };
 
 struct code_info {
@@ -31,6 +33,10 @@ struct walk_frame {
 	uint64_t pc; /* inside the call, for a return address */
 	uint64_t sp; /* the stack pointer in this frame; 0 if unknown */
 	uint64_t fp; /* the frame pointer's register in this frame; 0 if unknown */
+	/* What a virtual machine's `step` has read in the frame's slots, or 0. */
+	uint64_t function;
+	uint32_t bytecode; /* the low half of an address */
+	uint16_t position;
 	bool is_return;
 };
 
@@ -41,7 +47,7 @@ struct walk_input {
 	bool is_copy_short;      /* it ends at memory that the kernel could not read */
 	uint64_t signature_bits; /* those of a return address that are no part of the address */
 	struct cursor chain; /* the kernel's frame-pointer chain: the pc, then return addresses */
-	void (*find_code)(void *context, const struct walk_frame *frame, struct code_info *ret);
+	void (*find_code)(void *context, struct walk_frame *frame, struct code_info *ret);
 	bool (*is_code)(void *context, uint64_t address);
 	void *context;
 };

@@ -66,7 +66,8 @@ void name_image(const struct profile *profile, row_id image, struct buffer *out)
 const char *language_name(uint32_t language)
 {
 	static const char *const names[] = {
-		[LANGUAGE_PYTHON] = "python", [LANGUAGE_RUBY] = "ruby", [LANGUAGE_PHP] = "php"
+		[LANGUAGE_PYTHON] = "python", [LANGUAGE_RUBY] = "ruby", [LANGUAGE_PHP] = "php",
+		[LANGUAGE_JAVA] = "java",     [LANGUAGE_JS] = "js",
 	};
 
 	return language && language < COUNT_OF(names) ? names[language] : "";
@@ -89,6 +90,10 @@ void name_frame(const struct profile *profile, row_id frame, struct buffer *out)
 
 	if (function->name) {
 		buffer_put_text(out, profile_string(profile, function->name));
+		return;
+	}
+	if (function->start_off == GENERATED_START_OFF) {
+		buffer_put_text(out, "[generated code]");
 		return;
 	}
 

@@ -24,6 +24,7 @@ void fuzz_perf_data(struct cursor input);
 void fuzz_proc(struct cursor input);
 void fuzz_recording(struct cursor input);
 void fuzz_unwind(struct cursor input);
+void fuzz_vm(struct cursor input);
 void fuzz_xz(struct cursor input);
 
 /* libFuzzer's interface, which replay.c calls too. */

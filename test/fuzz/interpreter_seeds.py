@@ -1,4 +1,4 @@
-"""Seeds for the readers of interpreters: what they read of real ones that are asleep."""
+"""Seeds for the readers of interpreters and VMs: what they read of real ones that are asleep."""
 
 import contextlib
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import vms
 from harness.interpreters import IN_CI, VERSIONS, Interpreter
 from harness.process import Processes
 
@@ -16,3 +17,12 @@ def answers(directory: Path) -> Iterator[bytes]:
         with contextlib.suppress(pytest.skip.Exception), contextlib.ExitStack() as cleanup:
             Interpreter(name).read_asleep(Processes(directory, cleanup))
             yield (directory / "seed").read_bytes()
+
+
+def vm_answers(directory: Path) -> Iterator[bytes]:
+    for name in vms.IN_CI + vms.JDKS + vms.NODES:
+        with contextlib.suppress(pytest.skip.Exception), contextlib.ExitStack() as cleanup:
+            vm = vms.Vm(name)
+            vm.read_asleep(Processes(directory, cleanup))
+            for seed in ("seed", "tables") if vm.kind == "java" else ("seed",):
+                yield (directory / seed).read_bytes()

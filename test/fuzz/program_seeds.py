@@ -29,7 +29,11 @@ INTERPRETERS = [
     PYTHON + 'char _PyRuntime[700] = "xdebugpy"; const long Py_Version = 0x030e00f0;',
     'void ruby_init_loadpath() {} long rb_cObject; const char ruby_version[] = "3.4.1";',
     "void php_module_startup() {} void execute_ex() {} long executor_globals;"
-    'const char texts[] = "X-Powered-By: PHP/8.2.1\\0API20220829,NTS";']
+    'const char texts[] = "X-Powered-By: PHP/8.2.1\\0API20220829,NTS";',
+    'void JVM_StartThread() {} long gHotSpotVMStructs, gHotSpotVMTypes;'
+    'const char t[] = " JRE (a) (1)";',
+    "void _ZN2v82V810GetVersionEv() {} int _ZN2v88internal7Version6major_E = 12,"
+    "v8dbg_type_Code__CODE_TYPE = 206;"]
 
 
 def build(scratch: Path, command: str, workload: str | Path) -> Path:

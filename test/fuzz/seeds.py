@@ -24,6 +24,7 @@ MAKERS: dict[str, Callable[[Path], Iterator[bytes]]] = {
     "proc": text_seeds.host_files,
     "recording": record_seeds.recordings,
     "unwind": program_seeds.unwind,
+    "vm": interpreter_seeds.vm_answers,
     "xz": program_seeds.xz,
 }
 

@@ -24,6 +24,7 @@ static const struct target {
 	{ "proc", fuzz_proc },
 	{ "recording", fuzz_recording },
 	{ "unwind", fuzz_unwind },
+	{ "vm", fuzz_vm },
 	{ "xz", fuzz_xz },
 };
 

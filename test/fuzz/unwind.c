@@ -28,7 +28,7 @@ static struct cursor tail_of(struct cursor input, size_t len)
 	return cur_from(input, input.left - min_u64(len, input.left));
 }
 
-static void find_code(void *context, const struct walk_frame *frame, struct code_info *ret)
+static void find_code(void *context, struct walk_frame *frame, struct code_info *ret)
 {
 	struct walker *walker = context;
 	uint64_t off;

@@ -1,12 +1,8 @@
 """Debian's Python, Ruby and PHP on each kernel and architecture, with each kind of target."""
 
-import re
-from pathlib import Path
-
 import pytest
 
-from harness.build import output_of
-from harness.guest import unpacked
+from harness.guest import files_of_program
 from harness.interpreters import SOURCES, parse_script, share_with_frames, within_spans, wrong_ones
 from harness.mimic import assert_damage_costs_only_frames
 
@@ -62,18 +58,8 @@ MIMIC = """
 
 def files_of(machine, language):
     """The interpreter with its libraries, from Debian's packages."""
-    roots = [unpacked(machine, package) for package in PACKAGES]
-    everything = {f"/{path.relative_to(root)}": path for root in roots for path in root.rglob("*")
-                  if path.is_file()}
-    libraries = {Path(name).name: path for name, path in everything.items() if "/lib" in name}
-    program = f"/usr/bin/{COMMANDS[language].split()[0]}"
-    loader = re.search(r"interpreter: (\S+)]", output_of("readelf", "-l", everything[program]))[1]
-    files = {program: everything[program], loader: libraries[Path(loader).name]}
-    unread = [everything[program]]
-    while unread:
-        for name in re.findall(r"NEEDED.*\[(.*)]", output_of("readelf", "-d", unread.pop())):
-            unread += [libraries[name]] * (f"/lib/{name}" not in files)
-            files[f"/lib/{name}"] = libraries[name]
+    files, everything = files_of_program(machine, PACKAGES,
+                                         f"/usr/bin/{COMMANDS[language].split()[0]}")
     if language == "python":
         files.update({name: path for name, path in everything.items()
                       if name.startswith("/usr/lib/python3.11/") and name.endswith(".py")})

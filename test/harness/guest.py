@@ -5,6 +5,7 @@ import io
 import lzma
 import os
 import platform
+import re
 import shutil
 import stat
 import subprocess
@@ -16,7 +17,7 @@ from pathlib import Path, PurePosixPath
 
 import pytest
 
-from harness.build import ROOT, Workloads, make
+from harness.build import ROOT, Workloads, make, output_of
 
 USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 # Fixed in the environment for the scripts, because tests change HOME.
@@ -62,6 +63,23 @@ def unpacked(machine: Machine, package: str, *patterns: str) -> Path:
         pytest.skip(f"needs Debian 12's packages: {done.stderr.splitlines()[-1]}")
     assert done.returncode == 0, done.stderr
     return Path(done.stdout.strip())
+
+
+def files_of_program(machine: Machine, packages: list[str], program: str,
+                     *plugins: str) -> tuple[dict[str, Path], dict[str, Path]]:
+    """What a guest needs to run it, and all that Debian's packages have; each by its path."""
+    roots = [unpacked(machine, package) for package in packages]
+    everything = {f"/{path.relative_to(root)}": path for root in roots for path in root.rglob("*")
+                  if path.is_file()}
+    libraries = {Path(name).name: path for name, path in everything.items() if "/lib" in name}
+    loader = re.findall(r"interpreter: (\S+)]", output_of("readelf", "-l", everything[program]))[0]
+    files = {program: everything[program], loader: libraries[Path(loader).name]}
+    unread = [everything[name] for name in (program, *plugins)]
+    while unread:
+        for name in re.findall(r"NEEDED.*\[(.*)]", output_of("readelf", "-d", unread.pop())):
+            unread += [libraries[name]] * (f"/lib/{name}" not in files)
+            files[f"/lib/{name}"] = libraries[name]
+    return files, everything
 
 
 def cpio_entry(name: str, mode: int, data: bytes = b"") -> bytes:

@@ -134,6 +134,11 @@ class Interpreter:
                          processes.directory / "seed").splitlines()
 
 
+def with_capabilities(*names: str) -> list[str]:
+    return ["setpriv", "--inh-caps=-all",
+            "--bounding-set=" + ",".join(["-all", *(f"+{name}" for name in names)])]
+
+
 def wait_for_frames(prof: Prof, till: Process, language: str) -> None:
     """Keeps a workload busy until the running recorder has written frames of its language."""
     def has_frames() -> int:

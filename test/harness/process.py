@@ -12,7 +12,7 @@ from pathlib import Path
 
 from harness.alone import check_command, reaches_others
 from harness.build import need
-from harness.unread import without_bpf_maps
+from harness.unread import without_reading
 
 # Only a hang reaches this, however loaded the machine is.
 TIMEOUT = 60
@@ -69,7 +69,7 @@ class Process:
                 stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
                 text=True, errors="replace")
 
-        self._child = without_bpf_maps(spawn) if reaches_others(argv) else spawn()
+        self._child = without_reading(spawn) if reaches_others(argv) else spawn()
         self.pid = self._child.pid
 
     def is_running(self) -> bool:

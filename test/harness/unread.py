@@ -1,8 +1,9 @@
 """Keeps a recording of the whole machine out of the memory of programs that no test started.
 
 Such a prof may be started by a shell, a runtime or a terminal, where no option can be added. But
-one that cannot make a BPF map reads no process, as with --no-languages. A seccomp filter belongs to
-a thread and its children, so one thread has it, and starts those commands."""
+one that can neither make a BPF map nor call process_vm_readv reads no process, as with
+--no-languages. A seccomp filter belongs to a thread and its children, so one thread has it, and
+starts those commands."""
 
 import ctypes
 import functools
@@ -16,6 +17,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 SYS_BPF = {"x86_64": 321, "aarch64": 280}
+SYS_PROCESS_VM_READV = {"x86_64": 310, "aarch64": 270}
 BPF_MAP_CREATE = 0
 PR_SET_SECCOMP, SECCOMP_MODE_FILTER = 22, 2
 LOAD_WORD, JUMP_IF_EQUAL, RETURN = 0x20, 0x15, 0x06
@@ -23,8 +25,10 @@ NUMBER_AT, FIRST_ARGUMENT_AT = 0, 16
 ALLOW, FAIL_WITH_EPERM = 0x7fff0000, 0x00050001
 
 
-def refuse_bpf_maps() -> None:
-    steps = [(LOAD_WORD, 0, 0, NUMBER_AT), (JUMP_IF_EQUAL, 0, 3, SYS_BPF[platform.machine()]),
+def refuse_reading() -> None:
+    steps = [(LOAD_WORD, 0, 0, NUMBER_AT),
+             (JUMP_IF_EQUAL, 3, 0, SYS_PROCESS_VM_READV[platform.machine()]),
+             (JUMP_IF_EQUAL, 0, 3, SYS_BPF[platform.machine()]),
              (LOAD_WORD, 0, 0, FIRST_ARGUMENT_AT), (JUMP_IF_EQUAL, 0, 1, BPF_MAP_CREATE),
              (RETURN, 0, 0, FAIL_WITH_EPERM), (RETURN, 0, 0, ALLOW)]
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
@@ -35,9 +39,9 @@ def refuse_bpf_maps() -> None:
 
 @functools.cache
 def filtered_thread() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(1, initializer=refuse_bpf_maps)
+    return ThreadPoolExecutor(1, initializer=refuse_reading)
 
 
-def without_bpf_maps(spawn: Callable[[], T]) -> T:
+def without_reading(spawn: Callable[[], T]) -> T:
     """Only root has the right to BPF, or to set the filter."""
     return filtered_thread().submit(spawn).result() if os.geteuid() == 0 else spawn()

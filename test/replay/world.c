@@ -8,6 +8,7 @@
 #include "check.h"
 #include "container/placement.h"
 #include "image/images.h"
+#include "isa/instruction.h"
 #include "kernel/kernel_names.h"
 #include "lang/jit/jit_attach.h"
 #include "made_elf.h"
@@ -285,6 +286,10 @@ static void load(struct machine *machine, const struct load_request *request,
 	ret->lines_bytes = box->table_bytes;
 	if (strcmp(request->path, PYTHON_PATH) == 0)
 		describe_python(&ret->interpreter);
+	if (strcmp(request->path, JVM_PATH) == 0) {
+		ret->interpreter = ((const struct world *)machine)->jvm;
+		ret->bare.instruction_set = &x86_64_instructions;
+	}
 }
 
 static void read_kernel(struct machine *machine, struct kernel_reading *reading)

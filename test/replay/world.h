@@ -23,6 +23,7 @@
 #define KERNEL_PC (KERNEL_TEXT_PC + 0x10) /* in the function `idle` */
 #define HOST_MNT 1
 #define PYTHON_PATH "/bin/python"
+#define JVM_PATH "/lib/libjvm.so"
 
 #define MS NS_PER_MS
 #define FOR_EVER UINT32_MAX
@@ -68,8 +69,9 @@ struct world {
 	VEC(struct delay) delays;
 	VEC(struct waiting_job) jobs;
 	VEC(uint64_t) signal_times;
-	bool has_side_band;    /* its source has some to send */
-	struct buffer job_log; /* each job's class as it is submitted, and a semicolon */
+	struct interpreter jvm; /* what the file at JVM_PATH holds */
+	bool has_side_band;     /* its source has some to send */
+	struct buffer job_log;  /* each job's class as it is submitted, and a semicolon */
 };
 
 void world_init(struct world *world);

@@ -1,7 +1,8 @@
 /* A JIT in miniature: jit MEMORY FILE NAME...
- * It runs one loop in "anon" or "memfd" memory, under each name in turn, which it appends to FILE.
- * Then it says "ready", and lives on until its input ends. With WORKLOAD_GATE it also waits at a
- * gate between two names. */
+ * It runs one loop in "anon" or "memfd" memory, or in a new file whose name has a dot, under each
+ * name in turn, which it appends to FILE. Then it says "ready", and lives on until its input ends.
+ * With WORKLOAD_GATE it also waits at a gate between two names. */
+#include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -26,6 +27,10 @@ static char *make_code(const char *memory)
 {
 	int fd = strcmp(memory, "memfd") == 0 ? memfd_create("code", 0) : -1;
 
+	if (strchr(memory, '.'))
+		fd = open(memory, O_RDWR | O_CREAT | O_EXCL, 0600);
+	if (strchr(memory, '.') && write(fd, loop, sizeof(loop)) < 0)
+		return MAP_FAILED;
 	if (fd >= 0 && ftruncate(fd, PAGE) < 0)
 		return MAP_FAILED;
 	return mmap(NULL, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC,
@@ -41,7 +46,8 @@ int main(int argc, char **argv)
 		return 1;
 	/* So that a recorder opens a memfd while it is still empty. */
 	usleep(EMPTY_US);
-	memcpy(code, loop, sizeof(loop));
+	if (!strchr(argv[1], '.'))
+		memcpy(code, loop, sizeof(loop));
 	__builtin___clear_cache(code, code + sizeof(loop));
 	for (int i = 3; i < argc; i++) {
 		if (i > 3 && getenv("WORKLOAD_GATE"))

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 
 #define WORD sizeof(uint64_t)
+#define PREFETCHED_BYTES (8 * KIB)
 /* Python keeps a byte of a file name that is not UTF-8 as this plus the byte. */
 #define ESCAPED_BYTES 0xdc00
 
@@ -10,6 +11,7 @@ struct decoder {
 	struct frame_chain *chain;
 	struct chain_text texts[TEXT_SLOTS];
 	uint64_t hashes[TEXT_SLOTS];
+	uint64_t digest_of_texts;
 };
 
 static size_t padding_of(size_t len)
@@ -41,23 +43,25 @@ static void take_text(struct decoder *decoder, struct chain_item item, struct cu
 		return;
 	decoder->texts[item.detail] = (struct chain_text){ content, item.width };
 	decoder->hashes[item.detail] = hash_seeded(item.width, content.at, content.left);
+	decoder->digest_of_texts = hash_bytes(decoder->hashes, sizeof(decoder->hashes));
 }
 
 static void take_frame(struct decoder *decoder, struct cursor content)
 {
 	struct frame_chain *chain = decoder->chain;
 
-	vec_reserve(&chain->frames, chain->frames.len + 1);
+	if (chain->frames.len == chain->frames.cap)
+		vec_reserve(&chain->frames, chain->frames.len + 1);
 
 	struct chain_frame *frame = &chain->frames.items[chain->frames.len++];
+	static const uint64_t none[KEPT_VARIABLES];
+	const void *kept = cur_take(&content, sizeof(frame->kept));
 
-	for (size_t i = 0; i < KEPT_VARIABLES; i++)
-		frame->kept[i] = cur_u64(&content);
-	frame->digest = hash_mix(hash_mix(0, frame->kept[VAR_CODE]), frame->kept[VAR_TAG]);
-	for (size_t slot = 0; slot < TEXT_SLOTS; slot++) {
+	copy_item(frame->kept, kept ? kept : none, sizeof(frame->kept));
+	frame->digest = hash_mix(hash_mix(decoder->digest_of_texts, frame->kept[VAR_CODE]),
+	                         frame->kept[VAR_TAG]);
+	for (size_t slot = 0; slot < TEXT_SLOTS; slot++)
 		frame->texts[slot] = decoder->texts[slot];
-		frame->digest = hash_mix(frame->digest, decoder->hashes[slot]);
-	}
 }
 
 /* A chain that runs in a circle is cut off like a deep one, and so ends inside the circle. */
@@ -77,6 +81,9 @@ void chain_decode(struct cursor bytes, struct frame_chain *ret)
 	struct decoder decoder = { .chain = ret };
 
 	begin(&decoder, cur_make(NULL, 0));
+	/* Another CPU wrote it. */
+	for (size_t at = 0; at < min_u64(bytes.left, PREFETCHED_BYTES); at += CACHE_LINE_BYTES)
+		__builtin_prefetch(bytes.at + at);
 	while (bytes.left) {
 		struct chain_item item;
 

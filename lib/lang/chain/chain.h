@@ -33,6 +33,10 @@ enum variable {
 	VAR_TID,
 	VAR_FRAME_REGISTER, /* r14 and r15, or x27 and x28; 0 for a thread in the kernel */
 	VAR_POSITION_REGISTER,
+	VAR_USER_PC, /* these three are 0 for a thread in a kernel that lacks BTF, or is before 5.15
+	              */
+	VAR_USER_SP,
+	VAR_USER_FP,
 
 	/* What the loops go by. */
 	VAR_HAS_MORE, /* starts as 1 */

@@ -1,5 +1,5 @@
-/* An interpreter that keeps its frames on the heap, as found in one file, and what each such
- * language has to supply. All of it is pure, and so for any thread. */
+/* An interpreter or a virtual machine, as found in one file, and what each such language has to
+ * supply. All of it is pure, and so for any thread. */
 #pragma once
 
 #include "lang/chain/chain.h"
@@ -33,6 +33,8 @@ struct interpreter {
 	struct vaddr_range data;     /* where its variables are */
 	/* The C function that runs the frames, with its cold parts. Empty if that has no symbol. */
 	struct vaddr_range evaluator[MAX_EVALUATOR_PARTS];
+	struct vaddr_range
+		built_ins; /* code that a VM generated ahead of time, into its own file */
 	/* The innermost frame's position may be this much too low while the evaluator's loop runs,
 	 * and in some builds also while that calls a helper. */
 	unsigned position_lag;
@@ -53,8 +55,9 @@ struct code_details {
 
 struct interpreter_kind {
 	enum language_id language;
-	const char *sign;      /* an exported function that only this interpreter has */
-	const char *evaluator; /* its name */
+	const char *sign;         /* an exported function that only this interpreter has */
+	const char *evaluator;    /* its name; NULL for a VM */
+	const struct vm_kind *vm; /* NULL if it keeps its frames on the heap */
 	const struct layout_row *rows;
 	size_t row_count;
 
@@ -63,6 +66,7 @@ struct interpreter_kind {
 	/* For a build without root_vaddr: returns the root's address in a process, or 0. */
 	uint64_t (*find_root)(const struct interpreter *interpreter, const struct memory *memory,
 	                      uint64_t bias);
+	/* NULL if it needs no chains. A VM has none of the rest. */
 	void (*plan)(const struct interpreter *interpreter, struct chain_plan *ret);
 	/* NULL if frames carry their lines. The caller proves that the frame's objects have not
 	 * changed. */
@@ -97,17 +101,9 @@ static inline void code_details_add_line(struct code_details *details, uint64_t 
 
 static inline uint32_t code_details_line(const struct code_details *details, uint64_t position)
 {
-	size_t low = 0;
+	size_t count = vec_count_up_to(&details->lines, start, position);
 
-	for (size_t high = details->lines.len; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (details->lines.items[middle].start <= position)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? details->lines.items[low - 1].line : 0;
+	return count ? details->lines.items[count - 1].line : 0;
 }
 
 static inline size_t code_details_bytes(const struct code_details *details)

@@ -2,8 +2,6 @@
 
 #include "base/hash.h"
 
-#define UNKNOWN_NAME "[unknown]"
-
 void interpreters_init(struct interpreters *interpreters, struct machine *machine,
                        const struct tasks *tasks, const struct source_info *info)
 {
@@ -13,9 +11,10 @@ void interpreters_init(struct interpreters *interpreters, struct machine *machin
 	};
 }
 
-static bool may_be_interpreted(const struct interpreters *interpreters,
+static bool may_be_interpreted(struct interpreters *interpreters,
                                const struct interpreted_sample *sample)
 {
+	interpreters->vm_chain = (struct vm_chain){ 0 };
 	return interpreters->instances.info->chain_taker &&
 	       (sample->chain.left || sample->interpreter_pc);
 }
@@ -37,7 +36,13 @@ static struct instance *decode(struct interpreters *interpreters,
 	chain_decode(sample->chain, &interpreters->chain);
 	if (sample->end == WALK_NOT_TRIED)
 		keep_innermost(&interpreters->chain);
-	return instances_get(&interpreters->instances, sample->space, interpreters->chain.instance);
+
+	struct instance *instance = instances_get(&interpreters->instances, sample->space,
+	                                          interpreters->chain.instance);
+
+	if (instance && instance->interpreter.kind->vm)
+		interpreters->vm_chain.chain = &interpreters->chain;
+	return instance;
 }
 
 static enum language_gap follow(struct interpreters *interpreters,
@@ -48,13 +53,18 @@ static enum language_gap follow(struct interpreters *interpreters,
 
 	struct instances *instances = &interpreters->instances;
 	struct instance *instance = instances_at(instances, sample->space, sample->interpreter_pc);
+	enum language_gap gap = sample->space->maps ? LANGUAGE_GAP_SHORTAGE : LANGUAGE_GAP_NONE;
 
 	if (!instances->info->kinds.items[sample->kind].takes_chains)
-		return LANGUAGE_GAP_EVENT;
-	if (!instance)
-		return sample->space->maps ? LANGUAGE_GAP_SHORTAGE : LANGUAGE_GAP_NONE;
-	return instances_follow(instances, instance, sample->space, sample->tid,
-	                        interpreters->chain.kernel_ids);
+		gap = LANGUAGE_GAP_EVENT;
+	else if (instance)
+		gap = instances_follow(instances, instance, sample->space, sample->tid,
+		                       interpreters->chain.kernel_ids);
+	if (!instance || !instance->interpreter.kind->vm)
+		return gap;
+	/* A VM's frames are in the copy of the stack too. */
+	interpreters->vm_chain.gap = gap;
+	return LANGUAGE_GAP_NONE;
 }
 
 struct pending *interpreters_fetch(struct interpreters *interpreters,
@@ -71,6 +81,8 @@ struct pending *interpreters_fetch(struct interpreters *interpreters,
 		follow(interpreters, sample);
 		return NULL;
 	}
+	if (interpreters->vm_chain.chain)
+		return NULL;
 	return code_cache_fetch(&interpreters->codes, instance, sample->space,
 	                        &interpreters->chain);
 }
@@ -126,9 +138,9 @@ static struct source_frame describe_frame(const struct interpreters *interpreter
                                           const struct address_space *space,
                                           const struct chain_frame *frame)
 {
-	struct source_frame source = {
-		hash_mix(hash_mix(instance->key, space->container), frame->digest), .frame = frame
-	};
+	struct source_frame source = { hash_mix(hash_mix(instance->key, space->container),
+		                                frame->digest),
+		                       .kind = instance->interpreter.kind, .frame = frame };
 
 	if (chain_frame_is_unnamed(frame)) {
 		source.key = hash_mix(instance->key, MARK_UNNAMED);
@@ -161,10 +173,10 @@ static bool may_be_on_later_line(const struct interpreter *build, const struct n
 }
 
 static void list_frames(struct interpreters *interpreters, const struct instance *instance,
-                        const struct address_space *space)
+                        const struct address_space *space, struct source_stack *stack)
 {
 	const struct frame_chain *chain = &interpreters->chain;
-	struct source_stack *stack = &interpreters->stack;
+	size_t others = stack->frames.len;
 	uint32_t place = 0;
 
 	for (size_t i = 0; i < chain->frames.len; i++) {
@@ -176,16 +188,18 @@ static void list_frames(struct interpreters *interpreters, const struct instance
 			describe_frame(interpreters, instance, space, &chain->frames.items[i]);
 
 		frame.place = place;
-		if (!stack->frames.len && runs_generated_code(&interpreters->native, place))
+		if (stack->frames.len == others &&
+		    runs_generated_code(&interpreters->native, place))
 			frame.line = 0;
 		if (i == 0 &&
 		    may_be_on_later_line(&instance->interpreter, &interpreters->native, &frame))
 			frame.line = 0;
-		vec_push(&stack->frames, frame);
+		*source_stack_add(stack, place) = frame;
 	}
 	if (chain->end == CHAIN_TOO_DEEP)
-		vec_push(&stack->frames, (struct source_frame){ instance->key, .place = place });
-	stack->kind = instance->interpreter.kind;
+		*source_stack_add(stack, place) =
+			(struct source_frame){ instance->key, 0, place, instance->interpreter.kind,
+			                       .name = CUT_FRAME_NAME };
 	stack->first_unplaced = interpreters->interleaving.first_unplaced;
 	stack->end_unplaced = interpreters->interleaving.end_unplaced;
 }
@@ -195,30 +209,26 @@ static bool has_evaluator(const struct native_stack *native)
 	return native_next_evaluator(native, 0) < native->frames.len;
 }
 
-const struct source_stack *interpreters_stack(struct interpreters *interpreters,
-                                              const struct interpreted_sample *sample)
+void interpreters_add_frames(struct interpreters *interpreters,
+                             const struct interpreted_sample *sample, struct source_stack *stack)
 {
-	struct source_stack *stack = &interpreters->stack;
 	struct frame_chain *chain = &interpreters->chain;
 
-	stack->frames.len = stack->first_unplaced = stack->end_unplaced = 0;
-	stack->gap = LANGUAGE_GAP_NONE;
-	if (!may_be_interpreted(interpreters, sample))
-		return stack;
+	if (interpreters->vm_chain.chain || !may_be_interpreted(interpreters, sample))
+		return;
 
 	const struct instance *instance = decode(interpreters, sample);
+	enum language_gap gap = instance ? LANGUAGE_GAP_NONE : follow(interpreters, sample);
 
-	if (!instance) {
-		stack->gap = follow(interpreters, sample);
-		return stack;
-	}
+	stack->gap = gap ? gap : stack->gap;
+	if (!instance || interpreters->vm_chain.chain)
+		return;
 	describe_native(instance, sample, &interpreters->native);
 	if (chain->end == CHAIN_BROKEN ||
 	    (!chain->frames.len && has_evaluator(&interpreters->native)))
 		stack->gap = LANGUAGE_GAP_UNREADABLE;
 	interleave(&interpreters->native, chain, &interpreters->interleaving);
-	list_frames(interpreters, instance, sample->space);
-	return stack;
+	list_frames(interpreters, instance, sample->space, stack);
 }
 
 const struct instance *interpreters_lacking(struct interpreters *interpreters,
@@ -230,45 +240,10 @@ const struct instance *interpreters_lacking(struct interpreters *interpreters,
 	struct instance *instance =
 		instances_at(&interpreters->instances, sample->space, sample->interpreter_pc);
 
-	if (!instance || instances_prepare(&interpreters->instances, instance, sample->space))
+	if (!instance || instance->interpreter.kind->vm ||
+	    instances_prepare(&interpreters->instances, instance, sample->space))
 		return NULL;
 	return instance;
-}
-
-static string_id add_or_unknown(struct profile *profile, struct buffer *text)
-{
-	string_id id = profile_add_string(profile, text->len ? buffer_text(text) : UNKNOWN_NAME);
-
-	text->len = 0;
-	return id;
-}
-
-row_id source_frame_row(struct profile *profile, const struct interpreter_kind *kind,
-                        const struct source_frame *source)
-{
-	const struct chain_frame *frame = source->frame;
-	bool is_named = frame && !chain_frame_is_unnamed(frame);
-	auto_buffer struct buffer text = { 0 };
-	struct line_row line = { .line = source->line };
-
-	if (is_named)
-		chain_text_put(frame->texts[TEXT_FILE], &text);
-	line.file = add_or_unknown(profile, &text);
-	if (is_named)
-		kind->name(frame, source->details, &text);
-	else if (!frame)
-		buffer_put_text(&text, CUT_FRAME_NAME);
-	line.function = add_or_unknown(profile, &text);
-
-	struct image_row image = { .kind = IMAGE_SOURCE,
-		                   .path = line.file,
-		                   .language = kind->language };
-	struct frame_row row = { .image = profile_add_image(profile, image),
-		                 .line = profile_add_line(profile, line) };
-
-	row.function = profile_add_function(
-		profile, (struct function_row){ .image = row.image, .name = line.function });
-	return profile_add_frame(profile, row);
 }
 
 void interpreters_tidy(struct interpreters *interpreters)
@@ -284,5 +259,4 @@ void interpreters_deinit(struct interpreters *interpreters)
 	vec_free(&interpreters->chain.frames);
 	vec_free(&interpreters->native.frames);
 	vec_free(&interpreters->interleaving.places);
-	vec_free(&interpreters->stack.frames);
 }

@@ -6,6 +6,7 @@
 
 #include "lang/interpreted/code_cache.h"
 #include "lang/interpreted/interleave.h"
+#include "lang/source_stack.h"
 
 /* What is needed of a walked sample. */
 struct interpreted_sample {
@@ -19,21 +20,10 @@ struct interpreted_sample {
 	enum walk_end end;
 };
 
-struct source_frame {
-	uint64_t key; /* equal for frames with equal names and files */
-	uint32_t line;
-	uint32_t place;                  /* how many native frames lie inside it */
-	const struct chain_frame *frame; /* NULL for the one that stands for missing outer ones */
-	const struct code_details *details;
-};
-
-/* It borrows from the sample and the interpreters until their next call. */
-struct source_stack {
-	const struct interpreter_kind *kind;
-	VEC(struct source_frame) frames; /* innermost first */
-	size_t first_unplaced;           /* as in struct interleaving */
-	size_t end_unplaced;
-	enum language_gap gap;
+/* What the chain taker did for a sample of a VM. */
+struct vm_chain {
+	const struct frame_chain *chain; /* NULL if it has none */
+	enum language_gap gap;           /* why not, if that is known */
 };
 
 /* It must not move. */
@@ -42,9 +32,9 @@ struct interpreters {
 	struct code_cache codes;
 	/* Of the last sample. */
 	struct frame_chain chain;
+	struct vm_chain vm_chain;
 	struct native_stack native;
 	struct interleaving interleaving;
-	struct source_stack stack;
 };
 
 /* It borrows all three. */
@@ -53,15 +43,14 @@ void interpreters_init(struct interpreters *interpreters, struct machine *machin
 /* Returns what to wait for. */
 struct pending *interpreters_fetch(struct interpreters *interpreters,
                                    const struct interpreted_sample *sample);
-/* With whatever is there. A sample that lacks its chain has its process followed from now on. */
-const struct source_stack *interpreters_stack(struct interpreters *interpreters,
-                                              const struct interpreted_sample *sample);
+/* Call it right after that. It adds to the stack, with whatever is there. A sample that lacks its
+ * chain has its process followed from now on. */
+void interpreters_add_frames(struct interpreters *interpreters,
+                             const struct interpreted_sample *sample, struct source_stack *stack);
 /* The instance to read a sleeping thread as, if its sample lacks a chain that is to be had. Its
  * root may still be sought. */
 const struct instance *interpreters_lacking(struct interpreters *interpreters,
                                             const struct interpreted_sample *sample);
-row_id source_frame_row(struct profile *profile, const struct interpreter_kind *kind,
-                        const struct source_frame *source);
 /* Once a second. */
 void interpreters_tidy(struct interpreters *interpreters);
 void interpreters_deinit(struct interpreters *interpreters);

@@ -52,6 +52,15 @@ static void drop_process(struct jits *jits, struct jit_process *process)
 	jit_process_destroy(process);
 }
 
+static bool is_for_generated_code(const struct mapped_file *file)
+{
+	struct cursor path = cur_of_text(file->mapping.path);
+
+	return file->kind == IMAGE_ANONYMOUS || cur_accept(&path, "/memfd:");
+}
+
+/* A map may also name what a runtime compiled ahead of time into a file that is not ELF, as .NET
+ * does. */
 static bool owns(struct language *language, const struct address_space *space,
                  const struct mapping *mapping)
 {
@@ -63,10 +72,8 @@ static bool owns(struct language *language, const struct address_space *space,
 	/* A JIT that writes to its memfd makes that look replaced, whatever it holds. */
 	if (image && (image->tables.gap == GAP_NONE || image->tables.gap == GAP_STRIPPED))
 		return false;
-
-	struct cursor path = cur_of_text(file->mapping.path);
-
-	return file->kind == IMAGE_ANONYMOUS || cur_accept(&path, "/memfd:");
+	return is_for_generated_code(file) ||
+	       (image && image->tables.gap == GAP_MALFORMED && !image->tables.code.len);
 }
 
 static struct pending *fetch(struct language *language, const struct address_space *space,
@@ -77,6 +84,21 @@ static struct pending *fetch(struct language *language, const struct address_spa
 	if (!process)
 		process = add_process((struct jits *)language, space);
 	return process ? jit_process_fetch(process, space, is_ending) : NULL;
+}
+
+static bool has_names(struct language *language, const struct address_space *space)
+{
+	const struct jit_process *process = find_process(language, space);
+
+	return process && process->table_bytes;
+}
+
+static bool knows(struct language *language, const struct address_space *space, uint64_t pc)
+{
+	const struct jit_process *process = find_process(language, space);
+	const char *text;
+
+	return process && jit_process_find(process, pc, space->time, &text);
 }
 
 static row_id name(struct language *language, const struct address_space *space,
@@ -107,10 +129,12 @@ static row_id name(struct language *language, const struct address_space *space,
 }
 
 static void explain(struct language *language, const struct address_space *space,
-                    struct image_row *image)
+                    const struct mapped_file *file, struct image_row *image)
 {
 	const struct jit_process *process = find_process(language, space);
 
+	if (!is_for_generated_code(file) && !(process && process->runtime == JIT_DOTNET))
+		return;
 	image->jit_runtime = process ? process->runtime : JIT_OTHER;
 	image->jit_gap = process ? jit_process_gap(process) : JIT_GAP_OVER_BUDGET;
 }
@@ -178,7 +202,8 @@ static void destroy(struct language *language)
 
 struct language *jit_language_create(struct machine *machine, bool may_attach)
 {
-	struct jits jits = { .language = { owns, NULL, fetch, name, explain, tidy, destroy },
+	struct jits jits = { .language = { owns, has_names, knows, fetch, name, explain, tidy,
+		                           destroy },
 		             .machine = machine,
 		             .may_attach = may_attach };
 

@@ -6,10 +6,14 @@
 #define FRAME_REGISTER_WORD 1 /* r14 */
 #define POSITION_REGISTER_WORD 0
 #define PC_WORD 16
+#define SP_WORD 19
+#define FP_WORD 4
 #else
 #define FRAME_REGISTER_WORD 27
 #define POSITION_REGISTER_WORD 28
 #define PC_WORD 32
+#define SP_WORD 31
+#define FP_WORD 29
 #endif
 
 #define TARGET R8
@@ -55,17 +59,34 @@ static void emit_inner_ids(struct assembler *out, uint64_t pid_device, bpf_label
 	          INNER_IDS_AT + (int)offsetof(struct bpf_pidns_info, tgid));
 }
 
-/* The kernel's addresses are negative. */
-static void emit_user_registers(struct assembler *out)
+static void emit_user_place(struct assembler *out, enum bpf_register registers)
 {
+	emit_copy(out, WORD_BYTES, VARIABLE_AT(VAR_USER_PC), registers, PC_WORD * WORD_BYTES);
+	emit_copy(out, WORD_BYTES, VARIABLE_AT(VAR_USER_SP), registers, SP_WORD * WORD_BYTES);
+	emit_copy(out, WORD_BYTES, VARIABLE_AT(VAR_USER_FP), registers, FP_WORD * WORD_BYTES);
+}
+
+/* The kernel's addresses are negative. */
+static void emit_user_registers(struct assembler *out, bool asks_task)
+{
+	bpf_label in_kernel = asm_label(out);
 	bpf_label done = asm_label(out);
 
 	asm_load(out, WORD_BYTES, R1, CONTEXT, PC_WORD * WORD_BYTES);
-	asm_jump_if(out, R1, BPF_JSLT, 0, done);
+	asm_jump_if(out, R1, BPF_JSLT, 0, in_kernel);
+	emit_user_place(out, CONTEXT);
 	emit_copy(out, WORD_BYTES, VARIABLE_AT(VAR_FRAME_REGISTER), CONTEXT,
 	          FRAME_REGISTER_WORD * WORD_BYTES);
 	emit_copy(out, WORD_BYTES, VARIABLE_AT(VAR_POSITION_REGISTER), CONTEXT,
 	          POSITION_REGISTER_WORD * WORD_BYTES);
+	asm_jump(out, done);
+	asm_place(out, in_kernel);
+	if (asks_task) {
+		asm_call(out, BPF_FUNC_get_current_task_btf);
+		asm_combine(out, BPF_MOV, R1, R0);
+		asm_call(out, BPF_FUNC_task_pt_regs);
+		emit_user_place(out, R0);
+	}
 	asm_place(out, done);
 }
 
@@ -81,7 +102,7 @@ static void emit_take_hint(struct assembler *out, const struct chain_maps *maps)
 	asm_place(out, done);
 }
 
-int entry_program_load(const struct chain_maps *maps, uint64_t pid_device, bool tells_ids)
+static int load(const struct chain_maps *maps, uint64_t pid_device, bool tells_ids, bool asks_task)
 {
 	struct assembler program = { 0 };
 	struct assembler *out = &program;
@@ -95,7 +116,7 @@ int entry_program_load(const struct chain_maps *maps, uint64_t pid_device, bool 
 	for (int at = 0; at < SCRATCH_AT(used_bytes); at += WORD_BYTES)
 		asm_store_number(out, WORD_BYTES, SCRATCH, at, 0);
 	emit_inner_ids(out, pid_device, unread);
-	emit_user_registers(out);
+	emit_user_registers(out, asks_task);
 	emit_take_hint(out, maps);
 	emit_copy(out, WORD_BYTES, VARIABLE_AT(VAR_ROOT), TARGET, TARGET_AT(root));
 	emit_copy(out, WORD_BYTES, VARIABLE_AT(VAR_KNOWN_OBJECT), TARGET, TARGET_AT(known_object));
@@ -108,4 +129,12 @@ int entry_program_load(const struct chain_maps *maps, uint64_t pid_device, bool 
 	asm_place(out, leave);
 	asm_return(out, KEEP_SAMPLE);
 	return asm_load_program(out, "prof_entry");
+}
+
+/* Only a kernel with BTF, from 5.15 on, tells a task's user registers while it is in the kernel. */
+int entry_program_load(const struct chain_maps *maps, uint64_t pid_device, bool tells_ids)
+{
+	int program = load(maps, pid_device, tells_ids, true);
+
+	return program >= 0 ? program : load(maps, pid_device, tells_ids, false);
 }

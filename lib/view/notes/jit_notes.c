@@ -118,7 +118,8 @@ void quality_add_jit_gaps(const struct profile *profile, const struct filter *fi
 		if (!filter_passes(filter, &it.sample))
 			continue;
 		all.samples++;
-		if (image_lacks_jit_names(image))
+		/* Another note says why a VM's own facts did not name it. */
+		if (image_lacks_jit_names(image) && !(image->language && it.sample.language_gap))
 			tally_add(&gaps, &(struct jit_cause){ image->jit_runtime, image->jit_gap },
 			          (struct amount){ .samples = 1 });
 	}

@@ -1,5 +1,5 @@
-/* Why samples of Python, Ruby or PHP show only native frames. The recorder stores the cause with
- * each such sample, and the release with the interpreter's file. */
+/* Why samples of an interpreter or a VM lack their language's frames. The recorder stores the cause
+ * with each such sample, and the release with the interpreter's file and a VM's generated code. */
 #include "view/notes/quality.h"
 
 #include <string.h>
@@ -20,6 +20,8 @@ static const char *const known_builds[] = {
 	[LANGUAGE_PYTHON] = "prof reads CPython 3.8 to 3.14, in release builds that have the GIL",
 	[LANGUAGE_RUBY] = "prof reads Ruby 3.1 to 3.4",
 	[LANGUAGE_PHP] = "prof reads PHP 7.4 to 8.5, in release builds without thread safety",
+	[LANGUAGE_JAVA] = "prof reads HotSpot 8 to 25; for another, record with --jvm-attach",
+	[LANGUAGE_JS] = "prof reads Node 18 to 24; start another with --perf-basic-prof",
 };
 
 static const char *const causes[] = {
@@ -35,6 +37,12 @@ static const char *const causes[] = {
 				 "prof can look only with CAP_SYS_PTRACE",
 	[LANGUAGE_GAP_SHORTAGE] = "the recorder lacked memory or descriptors, or followed too many "
 				  "processes; record fewer with -p or -G",
+	[LANGUAGE_GAP_NO_MEMORY] = "its functions are read from its memory, which was refused; "
+				   "record with CAP_SYS_PTRACE",
+	[LANGUAGE_GAP_CHANGED] = "its code could have been replaced before prof read it, as while "
+				 "classes are unloaded or a process ends",
+	[LANGUAGE_GAP_YOUNG] = "its collector moves new functions, which can only be named with "
+			       "bpf(); see prof check",
 };
 
 /* A recording may be of a later prof, which knows more of both. */
@@ -46,13 +54,19 @@ static const char *why(struct language_cause cause)
 	return cause.gap < COUNT_OF(causes) ? causes[cause.gap] : NULL;
 }
 
+static bool is_partial(uint32_t gap)
+{
+	return gap == LANGUAGE_GAP_CHANGED || gap == LANGUAGE_GAP_YOUNG;
+}
+
 static void add_note(const struct profile *profile, struct language_cause cause, double percent,
                      bool off_cpu, struct string_set *notes)
 {
 	auto_buffer struct buffer note = { 0 };
 
-	buffer_printf(&note, "%s has only native frames in %.1f%% of %s%s%s.",
+	buffer_printf(&note, "%s %s in %.1f%% of %s%s%s.",
 	              cause.release ? profile_string(profile, cause.release) : "An interpreter",
+	              is_partial(cause.gap) ? "has frames without names" : "has only native frames",
 	              percent, off_cpu ? "the waiting time" : "samples", why(cause) ? ": " : "",
 	              why(cause) ? why(cause) : "");
 	string_set_add(notes, buffer_text(&note));
@@ -128,10 +142,13 @@ static void add_gaps(const struct profile *profile, const struct findings *found
 /* As "libpython3.11.so" and "php-fpm" are, and a program that merely links one in is not. */
 static bool is_named_for_language(const struct profile *profile, row_id image)
 {
+	const struct image_row *row = profile_image(profile, image);
 	auto_buffer struct buffer name = { 0 };
 
 	name_image(profile, image, &name);
-	return strstr(buffer_text(&name), language_name(profile_image(profile, image)->language));
+	return row->language == LANGUAGE_JAVA || row->kind == IMAGE_ANONYMOUS ||
+	       strstr(buffer_text(&name),
+	              row->language == LANGUAGE_JS ? "node" : language_name(row->language));
 }
 
 /* Nothing tells such a program's own functions from its interpreter's, so they are hidden too. */

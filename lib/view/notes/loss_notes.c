@@ -131,7 +131,8 @@ void quality_add_losses(const struct profile *profile, struct string_set *notes)
 	    summary.skipped_samples > profile->samples.len / SAMPLES_FOR_EACH_TOLERATED_SKIP)
 		add_count(notes, "Samples that the kernel may have skipped",
 		          summary.skipped_samples,
-		          "While prof reads Python, Ruby or PHP, it takes none inside other BPF "
+		          "While prof reads Python, Ruby, PHP or Node, it takes none inside other "
+		          "BPF "
 		          "programs and calls; to see those, record with --no-languages.");
 	add_count(notes, "Lost records of mappings, forks and exits", summary.lost_records,
 	          "Some code may lack its name.");

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness.build import output_of
-from harness.interpreters import Interpreter, wait_for_frames
+from harness.interpreters import Interpreter, wait_for_frames, with_capabilities
 from harness.mimic import assert_damage_costs_only_frames
 from harness.process import open_files, wait_until
 from harness.prof import recorder_of
@@ -39,11 +39,6 @@ print(sum(ctypes.CDLL(None).syscall(bpf, {"prog": 13, "map": 14}[kind],
                                     struct.pack("I124x", int(number)), 128) >= 0
           for kind, number in zip(sys.argv[1::2], sys.argv[2::2])))
 """
-
-
-def with_capabilities(*names):
-    return ["setpriv", "--inh-caps=-all",
-            "--bounding-set=" + ",".join(["-all", *(f"+{name}" for name in names)])]
 
 
 def bpf_objects(pid):

@@ -91,7 +91,7 @@ def test_diff_compares_native_frames_if_one_side_has_no_others(prof, recording, 
         compared = prof.run("diff", *sides)
 
         assert compared.stdout == prof.run("diff", "--native", *sides).stdout
-        assert "side has Python, Ruby or PHP frames; comparing as with" in compared.stderr
+        assert "PHP, Java or JavaScript; comparing as with" in compared.stderr
 
 
 def test_files_of_one_name_have_rows_of_their_own(prof, tmp_path):

@@ -48,10 +48,10 @@ def jit_notes(report):
 @pytest.fixture
 def record_node(prof, runtime_box, cgroup):
     """record_node(CONDITION, FLAG...) lets node end once the recording meets the condition."""
-    def record(condition, *flags):
+    def record(condition, *flags, options=()):
         box = runtime_box({"/hot.js": WORKLOADS / "hot.js", "/node": Path("/dev/null")})
         box.config["mounts"].append(bind(program("node"), "/node"))
-        recorder = prof.start("-G", cgroup.name)
+        recorder = prof.start("-G", cgroup.name, *options)
         script = "require('/hot.js'); console.log('ready'); process.stdin.resume()"
         node = box.gated("/node", *flags, "-e", script, "hot.js", 1200)
         prof.wait_until_written(recorder, condition, sort="dso,sym")
@@ -88,8 +88,8 @@ def test_node_is_named_from_its_jitdump(prof, runtime_box):
     assert "hotLoop" in prof.record("-p", box.pid(), "-d", "500ms").hottest(dso="[jit]")
 
 
-def test_node_without_its_flag_gets_one_note(record_node):
-    report = record_node(jit_notes)
+def test_node_without_its_flag_or_languages_gets_one_note(record_node):
+    report = record_node(jit_notes, options=["--no-languages"])
 
     assert not report.samples(dso="[jit]")
     assert jit_notes(report) == ["start node with --perf-basic-prof."]
@@ -140,7 +140,7 @@ def test_a_jvm_that_may_not_be_asked_is_left_alone(
         prof, start_java, scratch, java_flags, prof_flags, advice):
     box, java = start_java(*java_flags)
 
-    report = prof.record(*prof_flags, "-p", box.pid(), "-d", 2)
+    report = prof.record("--no-languages", *prof_flags, "-p", box.pid(), "-d", 2)
 
     assert java.finish().stdout == ""
     assert not list(scratch.glob("perf-*"))
@@ -152,7 +152,7 @@ def test_a_jvm_whose_tmp_is_closed_is_named_once_that_is_writable(prof, start_ja
     scratch.chmod(0o555)
 
     def record(condition):
-        recorder = prof.start("--jvm-attach", "-p", box.pid())
+        recorder = prof.start("--no-languages", "--jvm-attach", "-p", box.pid())
         prof.wait_until_written(recorder, condition)
         recorder.stop()
         return prof.report()
@@ -183,6 +183,22 @@ def test_an_address_that_is_used_again_gets_the_new_name(record_jit, memory):
     report = record_jit(memory, "/tmp/perf-1.map", "first one", "second one")
 
     assert set(report.counts(dso="[jit]")) == {"first one", "second one"}
+
+
+def test_a_map_names_code_in_a_file_that_is_not_elf(record_jit):
+    report = record_jit("System.Linq.dll", "/tmp/perf-1.map", "Enumerable::Sum")
+
+    assert report.hottest(dso="[jit]") == "Enumerable::Sum"
+    assert not [note for note in report.notes if "not ELF" in note]
+
+
+def test_unnamed_code_is_one_row_in_a_table_and_keeps_its_addresses_for_scripts(record_jit, prof):
+    report = record_jit("anon", "/dev/null", "unheard")
+
+    rows = re.findall(r"^.* anon +\[\.] (.*)$", prof.run("report").stdout, re.M)
+    assert rows == ["[generated code]"]
+    assert all(name.startswith("0x") for name in report.counts(dso="anon"))
+    assert "[generated code]" not in prof.run("report", "--native").stdout
 
 
 def test_escape_bytes_in_a_name_are_shown_as_text(record_jit, prof):

@@ -72,11 +72,11 @@ def test_cfi_directives_end_the_note_on_assembly(prof, workload):
     assert not stack_notes(prof)
 
 
-def test_java_stacks_are_whole_only_with_all_their_frames(prof, tmp_path):
+def test_without_languages_java_stacks_are_whole_only_with_all_their_frames(prof, tmp_path):
     output_of(need("javac"), "-d", tmp_path, WORKLOADS / "Deep.java")
 
     def record(*options):
-        prof.run("record", "-e", "cpu-clock:u", "java", *options, "-Xbatch",
+        prof.run("record", "--no-languages", "-e", "cpu-clock:u", "java", *options, "-Xbatch",
                  "-XX:TieredStopAtLevel=1", "-XX:-Inline", "-cp", tmp_path, "Deep", 700)
         return stacks_of(prof.folded(*IN_JIT), "java")
 

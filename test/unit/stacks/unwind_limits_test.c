@@ -22,7 +22,7 @@ static struct code_info code_at(uint64_t pc)
 		                   .rule = { 8, X86_64_RSP, 0, { how }, { -8 } } };
 }
 
-static void find_code(void *context, const struct walk_frame *frame, struct code_info *ret)
+static void find_code(void *context, struct walk_frame *frame, struct code_info *ret)
 {
 	(void)context;
 	*ret = code_at(frame->pc);
@@ -47,7 +47,7 @@ TEST(limit_frames_that_are_unwound)
 }
 
 /* The same for every address. */
-static void find_given_code(void *context, const struct walk_frame *frame, struct code_info *ret)
+static void find_given_code(void *context, struct walk_frame *frame, struct code_info *ret)
 {
 	(void)frame;
 	*ret = *(const struct code_info *)context;

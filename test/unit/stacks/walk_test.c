@@ -64,7 +64,7 @@ static struct code_info code_at(const struct unwind_arch *arch, uint64_t pc)
 	}
 }
 
-static void find_code(void *context, const struct walk_frame *frame, struct code_info *ret)
+static void find_code(void *context, struct walk_frame *frame, struct code_info *ret)
 {
 	*ret = code_at(context, frame->pc);
 }
