@@ -5,7 +5,6 @@
 #include "cmd/input_options.h"
 #include "cmd/options.h"
 #include "load/interpreter_frames.h"
-#include "load/unnamed_code.h"
 #include "view/flame/flame.h"
 
 /* Pods and pids change from one run to the next, and would keep equal code apart. */
@@ -127,10 +126,6 @@ static int read_sides(const struct settings *settings, char *paths[DIFF_SIDES],
 		    interpreter_frames_are_one_sided(&inputs[side].profile, other) &&
 		    read_again_as_native(settings, side, paths[side], &inputs[side], err) < 0)
 			return -1;
-		/* A script's threshold is for the rows that JSON has. */
-		if (!settings->wants_json && !settings->fail_above &&
-		    !settings->naming.shows_native)
-			unnamed_code_merge(&inputs[side].profile);
 		input_warn_if_incomplete(&inputs[side]);
 		input_keep_one_event(&inputs[side]);
 		/* Of all doubts, only short threads bend the shares. */
@@ -269,6 +264,8 @@ static int run_diff(void *data, const word_list *operands, struct error *err)
 
 	int status = sort_keys_parse(settings->sort ? settings->sort : DEFAULT_KEYS, &keys, err);
 
+	/* A script's threshold is for the rows that JSON has. */
+	settings->naming.merges_unnamed_code = !settings->wants_json && !settings->fail_above;
 	settings->naming.wants_lines = sort_keys_have(&keys, "srcline");
 	if (status == 0)
 		status = read_sides(settings, paths, inputs, err);

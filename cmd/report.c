@@ -5,7 +5,6 @@
 #include "base/decimal.h"
 #include "cmd/input_options.h"
 #include "cmd/options.h"
-#include "load/unnamed_code.h"
 #include "tui/screen.h"
 #include "tui/terminal.h"
 #include "view/branches.h"
@@ -128,9 +127,6 @@ static int report(const struct report_settings *settings, const word_list *opera
 		input_deinit(&input);
 		return -1;
 	}
-	if (!settings->wants_json && !settings->naming.shows_native &&
-	    !profile_is_branches(&input.profile))
-		unnamed_code_merge(&input.profile);
 	if (settings->wants_screen && terminal_is_capable()) {
 		int status = browse(settings, &input, keys, err);
 
@@ -155,6 +151,7 @@ static int run_report(void *data, const word_list *operands, struct error *err)
 	key_list keys = { 0 };
 	int status = sort_keys_parse(settings->sort ? settings->sort : usual, &keys, err);
 
+	settings->naming.merges_unnamed_code = !settings->wants_json;
 	settings->naming.wants_lines = sort_keys_have(&keys, "srcline");
 	if (status == 0)
 		status = finish_style(settings, err);

@@ -26,6 +26,7 @@
 #include "load/unnamed_code.h"
 #include "store/reader.h"
 #include "view/accounts.h"
+#include "view/branches.h"
 #include "view/notes/file_notes.h"
 
 static int read_all(const word_list *files, const word_list *operands,
@@ -152,6 +153,15 @@ static int make_filter(struct input *input, const struct input_settings *setting
 	return 0;
 }
 
+static bool selects_addresses(const struct input_settings *settings)
+{
+	vec_each(symbols, &settings->symbols) {
+		if (strstr(*symbols, "0x"))
+			return true;
+	}
+	return false;
+}
+
 static int run_passes(struct input *input, const struct input_settings *settings,
                       const struct naming_settings *naming, const word_list *operands,
                       struct buffer *log, struct error *err)
@@ -168,8 +178,12 @@ static int run_passes(struct input *input, const struct input_settings *settings
 		profile_add_note_text(profile, 0, buffer_text(&overlap_note));
 	if (!naming || naming->keeps_recorded_names)
 		return make_filter(input, settings, false, err);
-	if (name_late(profile, naming, log, err) < 0 ||
-	    make_filter(input, settings, !naming->keeps_mangled, err) < 0)
+	if (name_late(profile, naming, log, err) < 0)
+		return -1;
+	if (naming->merges_unnamed_code && !naming->shows_native && !profile_is_branches(profile) &&
+	    !selects_addresses(settings))
+		unnamed_code_merge(profile);
+	if (make_filter(input, settings, !naming->keeps_mangled, err) < 0)
 		return -1;
 	note_missing_files(input, needs_lines(naming));
 	return 0;

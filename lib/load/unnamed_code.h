@@ -4,5 +4,5 @@
 
 #include "model/profile.h"
 
-/* It edits the frames' rows, so a filter that was made before still fits. */
+/* It edits the frames' rows. */
 void unnamed_code_merge(struct profile *profile);

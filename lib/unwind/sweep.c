@@ -75,6 +75,24 @@ static void arrive(struct sweep *sweep, uint32_t offset, enum flow flow)
 		sweep->state = request->usual;
 }
 
+/* Tables of constants lie between stubs, and whatever they decode as must not run into the next
+ * one. Returns how many bytes lie before a prologue within the instruction, or its length. */
+static size_t bytes_before_stub(const struct sweep *sweep, struct cursor text, size_t length)
+{
+	/* push rbp; mov rbp, rsp, and stp x29, x30, [sp, -16]! */
+	const char *prologue =
+		sweep->request->set->pushed_by_call ? "\x55\x48\x8b\xec" : "\xfd\x7b\xbf\xa9";
+	bool is_between = !sweep->request->usual.is_saved && !sweep->state.has_record;
+
+	for (size_t at = 0; is_between && at < length; at++) {
+		struct cursor rest = cur_from(text, at);
+
+		if (cur_peek(&rest) == (uint8_t)prologue[0] && cur_accept(&rest, prologue))
+			return at;
+	}
+	return length;
+}
+
 static void pass(struct sweep *sweep, frame_runs *runs, transfer_sites *sites)
 {
 	const struct sweep_request *request = sweep->request;
@@ -84,7 +102,14 @@ static void pass(struct sweep *sweep, frame_runs *runs, transfer_sites *sites)
 		uint32_t offset = (uint32_t)(request->code.left - text.left);
 
 		request->set->decode(text, CODE_VADDR + offset, &instruction);
+
+		size_t before_stub = bytes_before_stub(sweep, text, instruction.length);
+
+		if (before_stub && before_stub < instruction.length)
+			instruction = (struct instruction){ .length = (uint8_t)before_stub };
 		arrive(sweep, offset, instruction.flow);
+		if (!before_stub)
+			sweep->state = frame_state_at_entry(request->set);
 		if (runs && (!offset || !are_equal(runs->items[runs->len - 1].state, sweep->state)))
 			vec_push(runs, (struct frame_run){ offset, sweep->state });
 		for (unsigned i = 0; i < instruction.effect_count; i++)

@@ -58,6 +58,7 @@ def files_of(machine, kind, directory):
     return {**files, **{f"/{path.name}": path for path in directory.glob("*.class")},
             **{name: path for name, path in everything.items()
                if name.startswith(f"{JDK}/lib/") and not name.endswith(".jsa")},
+            f"{JDK}/conf/security/java.security": b"",
             f"{JDK}/lib/jvm.cfg": everything[f"{JDK}/lib/jvm.cfg-default"]}
 
 

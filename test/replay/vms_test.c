@@ -86,7 +86,7 @@ static bool step(struct vm *vm, const struct vm_walk *walk, struct walk_frame *f
 	return true;
 }
 
-static bool expand(struct vm *vm, const struct vm_frame *frame, vm_calls *ret)
+static enum expansion expand(struct vm *vm, const struct vm_frame *frame, vm_calls *ret)
 {
 	uint64_t pc = frame->walked->pc;
 	const struct toy_code *code = (const struct toy_code *)facts_find(&vm->facts, FACT_CODE, pc,
@@ -95,7 +95,7 @@ static bool expand(struct vm *vm, const struct vm_frame *frame, vm_calls *ret)
 	if (code)
 		vec_push(ret, (struct vm_call){ code->fact.identity << 8, code->name, "Toy.java",
 		                                .line = 1 });
-	return code;
+	return code ? EXPANDED : EXPANSION_UNPROVEN;
 }
 
 static struct fake_process *run_vm(struct replay *replay, const char *box, uint32_t pid,

@@ -74,8 +74,10 @@ static void apply_rules(const struct vm_build *build, const struct memory *memor
 		if (record->has_values)
 			vec_push(&records, *record);
 	}
-	scope_runs_make(&code->scopes, &records, &sites, &method->with_loops);
-	scope_runs_make(&code->scopes, &records, &calls, &method->without_loops);
+	scope_runs_make(&code->scopes, &records, &sites, java_longest_guess(build),
+	                &method->with_loops);
+	scope_runs_make(&code->scopes, &records, &calls, java_longest_guess(build),
+	                &method->without_loops);
 }
 
 static void release(struct method *method)

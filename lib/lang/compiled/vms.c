@@ -9,8 +9,10 @@
 /* These two are for a container that has no rival. */
 #define MAX_PROCESSES 256
 #define MAX_BYTES (32 * MIB)
-/* A job cannot see how much room there is. What it leaves unread is asked for again. */
+/* A job cannot see how much room there is, and a VM chooses what a read costs. What a job leaves
+ * unread is asked for again. */
 #define MAX_JOB_BYTES (4 * MIB)
+#define MAX_JOB_NS (100 * NS_PER_MS)
 /* A job costs as much as a few samples, so one serves a round, or several short ones. It starts
  * sooner for this many samples. */
 #define JOB_INTERVAL_NS (20 * NS_PER_MS)
@@ -89,12 +91,16 @@ static bool is_inside(const struct question *question, const struct fact *code)
 static void answer_all(struct read_job *job, const struct memory *memory)
 {
 	const struct vm_kind *kind = job->build.interpreter.kind->vm;
+	uint64_t deadline = machine_now(job->job.machine) + MAX_JOB_NS;
 	const struct fact *last = NULL;
 	size_t bytes = 0;
 
 	vec_each(question, &job->questions) {
-		if (bytes >= MAX_JOB_BYTES || is_inside(question, last))
+		if (bytes >= MAX_JOB_BYTES || machine_now(job->job.machine) > deadline ||
+		    is_inside(question, last)) {
 			question->address = 0;
+			continue;
+		}
 		question->is_confirmed =
 			question->identity &&
 			kind->identify(&job->build, memory, question) == question->identity;

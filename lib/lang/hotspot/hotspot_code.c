@@ -256,7 +256,8 @@ static bool read_compiled_method(struct blob *blob, record_list *records)
 		request.usual = frame_state_at_entry(blob->build->set);
 	if (!sweep(blob, request, &sites) || !read_records(blob, records))
 		return false;
-	scope_runs_make(&code->scopes, records, &sites, &code->places);
+	scope_runs_make(&code->scopes, records, &sites, java_longest_guess(blob->build),
+	                &code->places);
 	return true;
 }
 

@@ -16,6 +16,12 @@ struct java_code {
 	scope_runs places;
 };
 
+/* For scope_runs_make. In JDK 8, longer guesses often disagree with DebugNonSafepoints. */
+static inline uint32_t java_longest_guess(const struct vm_build *build)
+{
+	return build->values[JDK] == OLDEST_JDK ? 128 : UINT32_MAX;
+}
+
 /* These are for a job. The first gives 0 unless a blob in use begins at the address. */
 uint64_t java_code_identify(const struct vm_build *build, const struct memory *memory,
                             uint64_t blob);

@@ -17,6 +17,12 @@
 #define MAX_LOCALS_BYTES (65536 * WORD)
 /* The `position` of an interpreted frame that is being made or taken down. */
 #define HALF_MADE 1
+/* That of a stub that stands for those frames of a virtual thread that are still on the heap. */
+#define BELOW_SUSPENDED 2
+#define SUSPENDED_NAME "[suspended]"
+#define FIRST_JDK_WITH_VIRTUAL_THREADS 19
+#define MAX_CONTINUATION_WORDS 64
+#define MAX_LAMBDA_SCOPES 16
 
 /* While the interpreter enters or leaves a method, the frame is not there, and registers hold what
  * its slots would. Without a register, the return address tops the stack. */
@@ -244,6 +250,26 @@ static struct frame_state state_in_method(struct vm *vm, const struct vm_walk *w
 	return leads_to_java(vm, walk, frame, full) ? full : state;
 }
 
+/* A virtual thread that is resumed gets only its innermost frames back, and the last of those
+ * returns to a stub that fetches more. Further out lie its arguments, the record of its
+ * continuation, and then the return into its carrier's frames. */
+static void step_to_carrier(struct vm *vm, const struct vm_walk *walk, struct walk_frame *frame,
+                            struct code_info *code)
+{
+	for (int16_t words = 2; vm->build.values[JDK] >= FIRST_JDK_WITH_VIRTUAL_THREADS &&
+	                        frame->sp && words < MAX_CONTINUATION_WORDS;
+	     words++) {
+		struct frame_state state = { words, true, false };
+
+		if (leads_to_java(vm, walk, frame, state)) {
+			frame->position = BELOW_SUSPENDED;
+			vm_use_state(vm, state, code);
+			return;
+		}
+	}
+	code->rule.flags |= RULE_OTHER_STACK;
+}
+
 static void step_stub(struct vm *vm, const struct vm_walk *walk, struct walk_frame *frame,
                       const struct java_code *blob, struct code_info *code)
 {
@@ -257,9 +283,9 @@ static void step_stub(struct vm *vm, const struct vm_walk *walk, struct walk_fra
 		return;
 	}
 	vm_use_state(vm, state, code);
-	/* The stub that fetches a virtual thread's next frames from the heap made no call. */
+	/* No call left this return address. */
 	if (frame->is_return && is_at_entry)
-		code->rule.flags |= RULE_OTHER_STACK;
+		step_to_carrier(vm, walk, frame, code);
 }
 
 static void step_compiled(struct vm *vm, const struct vm_walk *walk, struct walk_frame *frame,
@@ -327,6 +353,26 @@ static void expand_interpreted(struct vm *vm, const struct vm_frame *frame, vm_c
 	ret->items[ret->len - 1].is_interpreted = true;
 }
 
+/* The class that the JVM makes for a lambda does nothing but call its body. */
+static void add_lambdas_body(struct vm *vm, const struct java_code *code, struct time_span life,
+                             vm_calls *ret)
+{
+	const struct java_method *outermost = find_method(vm, code->scopes.items->method, life);
+
+	for (size_t i = 0; outermost && strstr(outermost->name, "$$Lambda") &&
+	                   i < min_u64(code->scopes.len, MAX_LAMBDA_SCOPES);
+	     i++) {
+		const struct scope *scope = &code->scopes.items[i];
+		const struct java_method *inlined =
+			scope->depth == 1 ? find_method(vm, scope->method, life) : NULL;
+
+		if (inlined && strstr(inlined->name, ".lambda$")) {
+			vec_push(ret, call_of(inlined, -1));
+			return;
+		}
+	}
+}
+
 /* The methods that are compiled into code live as long as that can run. It may stay in its place
  * for a while after they are gone. */
 static void expand_compiled(struct vm *vm, const struct java_code *code,
@@ -335,6 +381,8 @@ static void expand_compiled(struct vm *vm, const struct java_code *code,
 	struct time_span life = { min_u64(code->fact.seen_from, time), time };
 	bool has_index = place->certainty != PLACE_IN_METHOD;
 
+	if (!has_index && !code->scopes.items[place->scope].depth)
+		add_lambdas_body(vm, code, life, ret);
 	for (uint16_t id = place->scope; id != NO_SCOPE; has_index = true) {
 		const struct scope *scope = &code->scopes.items[id];
 
@@ -344,18 +392,18 @@ static void expand_compiled(struct vm *vm, const struct java_code *code,
 	}
 }
 
-bool hotspot_expand(struct vm *vm, const struct vm_frame *frame, vm_calls *ret)
+enum expansion hotspot_expand(struct vm *vm, const struct vm_frame *frame, vm_calls *ret)
 {
 	const struct walk_frame *walked = frame->walked;
 
 	if (is_in_call_stub(vm, walked))
-		return true;
+		return EXPANDED;
 	if (is_in_interpreter(vm, walked->pc)) {
 		expand_interpreted(vm, frame, ret);
-		return true;
+		return EXPANDED;
 	}
 	if (hotspot_heap_of(&vm->build, walked->pc) == MAX_CODE_HEAPS)
-		return false;
+		return EXPANSION_FOREIGN;
 
 	const struct java_code *code = (const struct java_code *)facts_find(
 		&vm->facts, FACT_CODE, walked->pc, walked->pc, moment(frame->time));
@@ -363,5 +411,8 @@ bool hotspot_expand(struct vm *vm, const struct vm_frame *frame, vm_calls *ret)
 
 	if (place)
 		expand_compiled(vm, code, place, frame->time, ret);
-	return code;
+	if (code && !code->scopes.len && walked->position == BELOW_SUSPENDED)
+		vec_push(ret, (struct vm_call){ BELOW_SUSPENDED << 8, SUSPENDED_NAME, NO_SOURCE,
+		                                .line = 0 });
+	return code ? EXPANDED : EXPANSION_UNPROVEN;
 }

@@ -5,4 +5,4 @@
 
 bool hotspot_step(struct vm *vm, const struct vm_walk *walk, struct walk_frame *frame,
                   struct code_info *code);
-bool hotspot_expand(struct vm *vm, const struct vm_frame *frame, vm_calls *ret);
+enum expansion hotspot_expand(struct vm *vm, const struct vm_frame *frame, vm_calls *ret);

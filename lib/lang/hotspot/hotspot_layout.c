@@ -332,8 +332,9 @@ uint64_t hotspot_read_stamp(const struct vm_build *build, const struct memory *m
 }
 
 /* A method that has run is freed only when its class is unloaded. Its compiled code is freed then
- * too, or after two collections of the old generation. Without the performance counters, every
- * collection has to count. */
+ * too, or after two collections of the old generation. Up to JDK 19 a sweeper frees it instead,
+ * which has no counter, but needs three passes over all code and all stacks for that. Without the
+ * performance counters, every collection has to count. */
 void hotspot_count_frees(const struct vm_build *build, const struct memory *memory,
                          struct reading *ret)
 {

@@ -10,7 +10,6 @@
 #define LONG_STEPS 0xff
 #define LINE_STEP_BITS 3
 #define MAX_LINES_BYTES (64 * KIB)
-#define NO_FILE "[no source]"
 
 /* Returns whether there is one. */
 static bool put_symbol(const struct vm_build *build, const struct memory *memory, uint64_t symbol,
@@ -76,7 +75,7 @@ static bool put_names(const struct vm_build *build, const struct memory *memory,
 	buffer_put_byte(out, '\0');
 	if (!file_index ||
 	    !put_symbol(build, memory, pool_entry(build, memory, pool, file_index), out))
-		buffer_put_text(out, NO_FILE);
+		buffer_put_text(out, NO_SOURCE);
 	buffer_put_byte(out, '\0');
 	return true;
 }

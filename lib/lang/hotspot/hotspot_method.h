@@ -3,6 +3,8 @@
 
 #include "lang/hotspot/hotspot_layout.h"
 
+#define NO_SOURCE "[no source]"
+
 struct java_method {
 	struct fact fact;
 	uint64_t names_key; /* equal for equal names and files */

@@ -17,12 +17,14 @@ struct loop {
 	uint32_t start;
 	uint32_t end;
 	struct place place;
+	size_t poll; /* among the records */
 };
 
 struct method {
 	const scope_list *scopes;
 	const record_list *records;
 	const transfer_sites *sites;
+	uint32_t longest_guess;
 	VEC(struct loop) loops; /* shortest first */
 	size_t steps;
 };
@@ -120,6 +122,8 @@ static struct place agree_with_checks(struct method *method, uint32_t start, uin
 {
 	const transfer_sites *sites = method->sites;
 
+	if (stop - start > method->longest_guess)
+		return outermost;
 	for (size_t i = vec_count_up_to(sites, end, start);
 	     i < sites->len && sites->items[i].start < stop; i++) {
 		const struct transfer_site *site = &sites->items[i];
@@ -149,8 +153,8 @@ static void add_loop(struct method *method, const struct transfer_site *last)
 	bool is_in_polls_method = method->scopes->items[agreed.scope].depth ==
 	                          method->scopes->items[poll.scope].depth;
 
-	vec_push(&method->loops,
-	         (struct loop){ last->target, last->end, is_in_polls_method ? poll : agreed });
+	vec_push(&method->loops, (struct loop){ last->target, last->end,
+	                                        is_in_polls_method ? poll : agreed, before });
 }
 
 static int compare_lengths(const void *a, const void *b, void *context)
@@ -162,6 +166,22 @@ static int compare_lengths(const void *a, const void *b, void *context)
 	return compare_u64(first->end - first->start, second->end - second->start);
 }
 
+/* A counted loop may have no poll, and that of a loop inside it says nothing about it. A loop may
+ * branch back to its start from several places. */
+static void keep_innermost_of_each_poll(struct method *method)
+{
+	auto_free uint32_t *starts = xcalloc(method->records->len + 1, sizeof(*starts));
+	size_t kept = 0;
+
+	vec_each(loop, &method->loops) {
+		if (!starts[loop->poll])
+			starts[loop->poll] = loop->start + 1;
+		if (starts[loop->poll] == loop->start + 1)
+			method->loops.items[kept++] = *loop;
+	}
+	method->loops.len = kept;
+}
+
 static void find_loops(struct method *method)
 {
 	vec_each(site, method->sites) {
@@ -170,6 +190,7 @@ static void find_loops(struct method *method)
 			add_loop(method, site);
 	}
 	vec_sort(&method->loops, compare_lengths, NULL);
+	keep_innermost_of_each_poll(method);
 }
 
 static void add_run(scope_runs *runs, uint32_t offset, struct place place)
@@ -211,9 +232,9 @@ static void fill_gap(struct method *method, uint32_t start, uint32_t end, struct
 }
 
 void scope_runs_make(const scope_list *scopes, const record_list *records,
-                     const transfer_sites *sites, scope_runs *ret)
+                     const transfer_sites *sites, uint32_t longest_guess, scope_runs *ret)
 {
-	struct method method = { scopes, records, sites, .steps = 0 };
+	struct method method = { scopes, records, sites, longest_guess, .steps = 0 };
 	bool is_complete = has_all_records(&method);
 	struct place before = outermost;
 	uint32_t done = 0;

@@ -266,7 +266,7 @@ static bool is_built_in_call(const struct vm *vm, const struct vm_frame *frame)
 	       walked->position + 2 * V8_TAG < vm->build.interpreter.layout[BYTECODE_START];
 }
 
-bool v8_expand(struct vm *vm, const struct vm_frame *frame, vm_calls *ret)
+enum expansion v8_expand(struct vm *vm, const struct vm_frame *frame, vm_calls *ret)
 {
 	const struct js_code *code = find_code(vm, frame);
 	bool is_of_function =
@@ -274,15 +274,15 @@ bool v8_expand(struct vm *vm, const struct vm_frame *frame, vm_calls *ret)
 
 	/* Without its code, the innermost frame's slots could be its caller's. */
 	if (frame->is_generated && !code && !(frame->walked->is_return && is_of_function))
-		return false;
+		return EXPANSION_UNPROVEN;
 	if (code && code->kind == JS_CODE_OFF_HEAP && !is_of_function)
-		return false;
+		return EXPANSION_FOREIGN;
 	if ((code && code->kind == JS_CODE_STUB) || is_built_in_call(vm, frame))
-		return true;
+		return EXPANDED;
 	/* A function's code calls only from a function's frame. */
 	if (code && frame->walked->is_return && frame->walked->fp && !is_of_function)
-		return false;
+		return EXPANSION_UNPROVEN;
 	if (is_of_function || code)
 		add_call(vm, frame, code, ret);
-	return true;
+	return EXPANDED;
 }

@@ -5,4 +5,4 @@
 
 bool v8_step(struct vm *vm, const struct vm_walk *walk, struct walk_frame *frame,
              struct code_info *code);
-bool v8_expand(struct vm *vm, const struct vm_frame *frame, vm_calls *ret);
+enum expansion v8_expand(struct vm *vm, const struct vm_frame *frame, vm_calls *ret);

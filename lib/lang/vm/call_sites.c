@@ -88,8 +88,9 @@ static uint64_t key_of(const struct vm_frame *frame)
 	return frame->is_generated ? key : hash_mix(key + !walked->function, walked->position);
 }
 
-bool call_sites_expand(struct call_sites *sites, struct vm *vm, const struct vm_frame *frame,
-                       const struct vm_call **ret_calls, size_t *ret_count)
+enum expansion call_sites_expand(struct call_sites *sites, struct vm *vm,
+                                 const struct vm_frame *frame, const struct vm_call **ret_calls,
+                                 size_t *ret_count)
 {
 	uint64_t key = key_of(frame);
 	struct call_site *site = &slots_of(sites, &vm->facts)->sites[key % CALL_SITE_SLOTS];
@@ -99,24 +100,24 @@ bool call_sites_expand(struct call_sites *sites, struct vm *vm, const struct vm_
 	    serves(&vm->facts, frame->time, site->needs_read)) {
 		*ret_calls = sites->calls.items + site->first_call;
 		*ret_count = site->call_count;
-		return true;
+		return EXPANDED;
 	}
 	vec_reserve(&sites->calls, first + 1);
 	vm->facts.lasting = LASTS_UNTIL_DOUBTED;
 
-	bool is_known = vm->build.interpreter.kind->vm->expand(vm, frame, &sites->calls);
+	enum expansion result = vm->build.interpreter.kind->vm->expand(vm, frame, &sites->calls);
 
 	*ret_calls = sites->calls.items + first;
 	*ret_count = sites->calls.len - first;
-	if (!is_known || !frame->walked->is_return || vm->facts.lasting == LASTS_NOT) {
+	if (result != EXPANDED || !frame->walked->is_return || vm->facts.lasting == LASTS_NOT) {
 		sites->calls.len = first;
-		return is_known;
+		return result;
 	}
 	site->key = key;
 	site->first_call = (uint16_t)first;
 	site->call_count = (uint16_t)*ret_count;
 	site->needs_read = vm->facts.lasting == LASTS_UP_TO_EACH_READ;
-	return true;
+	return EXPANDED;
 }
 
 void call_sites_deinit(struct call_sites *sites)

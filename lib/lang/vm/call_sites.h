@@ -15,6 +15,7 @@ struct call_sites {
 void call_sites_step(struct call_sites *sites, struct vm *vm, const struct vm_walk *walk,
                      struct walk_frame *frame, struct code_info *code);
 /* As a VM's `expand`. The calls are valid until the next use. */
-bool call_sites_expand(struct call_sites *sites, struct vm *vm, const struct vm_frame *frame,
-                       const struct vm_call **ret_calls, size_t *ret_count);
+enum expansion call_sites_expand(struct call_sites *sites, struct vm *vm,
+                                 const struct vm_frame *frame, const struct vm_call **ret_calls,
+                                 size_t *ret_count);
 void call_sites_deinit(struct call_sites *sites);

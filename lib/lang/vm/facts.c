@@ -210,22 +210,24 @@ static void add(struct facts *facts, struct question *question, const struct rea
 		replace(facts, old, fact);
 }
 
-/* Returns whether the question is answered. */
+/* Returns whether the question is answered, which the same look-up must then find. */
 static bool learn(struct facts *facts, struct question *question, const struct reading *reading,
                   bool has_room)
 {
 	const struct fact *answer = question->answer;
 	struct fact *known = look_up(facts, question->type, answer ? answer->key : question->key);
-	uint64_t identity = answer ? answer->identity : question->identity;
+	bool is_same =
+		known && (answer ? known->identity == answer->identity && known->end == answer->end
+	                         : question->is_confirmed && known->identity == question->identity);
 
-	if (!answer && !question->is_confirmed)
-		return false;
-	if (known && known->identity == identity)
+	if (is_same)
 		confirm(facts, known, question);
 	else if (answer && has_room)
 		add(facts, question, reading);
-	/* Without an answer it was dropped meanwhile, and will be asked for anew. */
-	return !answer || has_room || (known && known->identity == identity);
+	else /* What was confirmed has been dropped meanwhile, and will be asked for anew. */
+		return question->is_confirmed;
+	return look_up(facts, question->type,
+	               question->type == FACT_CODE ? question->address : question->key);
 }
 
 void facts_learn(struct facts *facts, question_list *questions, const struct reading *reading,

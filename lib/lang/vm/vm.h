@@ -54,6 +54,12 @@ struct vm_call {
 
 typedef VEC(struct vm_call) vm_calls;
 
+enum expansion {
+	EXPANDED,
+	EXPANSION_UNPROVEN, /* the facts do not tell what the code was */
+	EXPANSION_FOREIGN,  /* it is none that the VM describes, as WebAssembly is */
+};
+
 struct vm_kind {
 	/* For a job. `open` fills in the values, and may say LANGUAGE_GAP_EARLY. It and
 	 * the next two may be NULL. */
@@ -72,9 +78,8 @@ struct vm_kind {
 	 * knows better. Returns whether the rule follows from the address alone. */
 	bool (*step)(struct vm *vm, const struct vm_walk *walk, struct walk_frame *frame,
 	             struct code_info *code);
-	/* Appends the calls that run in the frame, innermost first. A stub has none. Returns false
-	 * if it knows nothing of the code. */
-	bool (*expand)(struct vm *vm, const struct vm_frame *frame, vm_calls *ret);
+	/* Appends the calls that run in the frame, innermost first. A stub has none. */
+	enum expansion (*expand)(struct vm *vm, const struct vm_frame *frame, vm_calls *ret);
 };
 
 /* 0 unless the frame is the innermost. */

@@ -147,6 +147,16 @@ def test_native_code_stands_between_its_caller_and_its_callback(run):
             for callee in ("work_for_relay", "Till.calledBack")} <= inside
 
 
+def test_a_virtual_threads_frames_are_under_its_carriers(run):
+    samples = run.samples["take_turns"]
+
+    assert sum(map(is_named_and_whole, samples)) > 0.8 * len(samples)
+    if run.vm.language == "java" and run.vm.major >= 21:
+        assert [sample for sample in samples if re.search(
+            r"ForkJoinWorkerThread.run.*\[suspended].*Till.serve",
+            " ".join(frame.name for frame in sample.frames))]
+
+
 def test_a_deoptimised_frame_keeps_its_method_and_line(run):
     if run.vm.language == "js":
         assert ["deoptimise", "redeem", "price"] in (

@@ -75,6 +75,19 @@ def test_without_the_right_to_read_it_one_note_names_that(prof, processes, name)
     assert len(vm_notes(report)) == 1 and "CAP_SYS_PTRACE" in vm_notes(report)[0]
 
 
+def test_webassembly_has_no_names_and_the_note_says_what_gives_them(prof):
+    # (func (export "f") (param i32) (loop (br_if 0 (local.tee 0 (i32.sub (local.get 0) 1)))))
+    module = ("0061736d0100000001050160017f0003020100070501016600000a10010e000340200041016b22000d00"
+              "0b0b")
+    script = (f"const code = new WebAssembly.Module(Buffer.from('{module}', 'hex'));"
+              "const { f } = new WebAssembly.Instance(code).exports;"
+              "for (const until = Date.now() + 800; Date.now() < until;) f(1e6);")
+
+    notes = vm_notes(prof.record(Vm("node").program, "-e", script))
+
+    assert "--perf-basic-prof" in notes[0]
+
+
 @pytest.mark.matrix
 def test_a_newer_node_is_refused_by_name(prof, tmp_path):
     prof.run("record", *Vm("node-26").till(tmp_path), "checkout", 0.5)

@@ -198,6 +198,7 @@ def test_unnamed_code_is_one_row_in_a_table_and_keeps_its_addresses_for_scripts(
     rows = re.findall(r"^.* anon +\[\.] (.*)$", prof.run("report").stdout, re.M)
     assert rows == ["[generated code]"]
     assert all(name.startswith("0x") for name in report.counts(dso="anon"))
+    assert "[generated code]" in prof.run("report", "--symbols", "[generated code]").stdout
     assert "[generated code]" not in prof.run("report", "--native").stdout
 
 

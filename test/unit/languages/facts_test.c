@@ -131,3 +131,22 @@ TEST(most_samples_are_named_while_little_is_freed)
 
 	CHECK(heap.named > 5 * heap.unnamed);
 }
+
+TEST(a_question_is_not_asked_for_ever_because_its_answer_is_longer_than_a_known_fact)
+{
+	struct facts facts = { 0 };
+
+	for (uint64_t pc = 100; pc <= 200; pc += 100) {
+		struct fact fact = { 64, pc + 1, 1, .type = FACT_CODE };
+		auto_vec question_list questions = { 0 };
+
+		CHECK(!facts_find(&facts, FACT_CODE, pc, pc, moment(pc)));
+		facts_take_questions(&facts, &questions);
+		questions.items->answer = xmemdup(&fact, sizeof(fact));
+		facts_learn(&facts, &questions,
+		            &(struct reading){ { pc, pc }, .has_never_freed = true }, true);
+		fact_destroy(questions.items->answer);
+		CHECK(facts_find(&facts, FACT_CODE, pc, pc, moment(pc)));
+	}
+	facts_deinit(&facts);
+}

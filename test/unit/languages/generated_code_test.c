@@ -52,6 +52,16 @@ TEST(a_sweep_finds_the_frame_of_a_loop_that_a_stub_reaches_only_from_behind)
 	             "0:1 1:2s 4:2sr 7:1 8:2sr ");
 }
 
+TEST(a_sweep_finds_a_stub_behind_constants)
+{
+	struct cursor code = BYTES("\x50\x50\xb8"     /* 0: two pushes, and half an instruction */
+	                           "\x55\x48\x8b\xec" /* 3: enter */
+	                           "\x90");
+
+	check_frames((struct sweep_request){ &x86_64_instructions, code, 0, { 1, false, false } },
+	             "0:1 1:2 2:3 3:1 4:2s 7:2sr ");
+}
+
 TEST(a_sweep_follows_an_arm64_method_from_its_second_entry)
 {
 	static const uint32_t code[] = {
@@ -97,7 +107,7 @@ static int method_at(record_list records, transfer_sites sites, uint32_t offset)
 {
 	auto_vec scope_runs runs = { 0 };
 
-	scope_runs_make(&(scope_list)LIST(scopes), &records, &sites, &runs);
+	scope_runs_make(&(scope_list)LIST(scopes), &records, &sites, UINT32_MAX, &runs);
 
 	const struct scope *scope =
 		&scopes[runs.items[vec_count_up_to(&runs, offset, offset) - 1].scope];
@@ -147,6 +157,14 @@ TEST(a_loop_belongs_to_the_method_of_its_poll_and_a_jump_back_from_a_slow_path_i
 	                   SITES({ 35, 36, NO_TARGET, FLOW_RETURN }, { 40, 42, 10, FLOW_JUMP }),
 	                   20),
 	         '-');
+}
+
+TEST(a_loop_without_a_poll_does_not_take_that_of_a_loop_inside_it)
+{
+	transfer_sites sites = SITES({ 35, 37, 25, FLOW_BRANCH }, { 40, 42, 10, FLOW_BRANCH });
+
+	CHECK_EQ(method_at(RECORDS({ 30, IN_A, true }), sites, 26), 'a');
+	CHECK_EQ(method_at(RECORDS({ 30, IN_A, true }), sites, 20), '-');
 }
 
 TEST(with_records_between_safepoints_a_place_has_the_next_one)
