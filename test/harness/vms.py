@@ -23,11 +23,13 @@ IN_CI = ["java", "node"]
 # `make test-all` installs these from conda-forge.
 JDKS = [f"java-{major}" for major in (8, 11, 21, 23, 25)]
 NODES = [f"node-{major}" for major in (18, 22, 24)]
+# These collectors otherwise leave counted loops without a record.
+POLLED_LOOPS = ["-XX:+UseCountedLoopSafepoints", "-XX:LoopStripMiningIter=1000"]
 OPTIONS = {
     "java+interpreted": ["-Xint"],
     "java+c1": ["-XX:TieredStopAtLevel=1"],
-    "java+serial": ["-XX:+UseSerialGC"],
-    "java+parallel": ["-XX:+UseParallelGC"],
+    "java+serial": ["-XX:+UseSerialGC", *POLLED_LOOPS],
+    "java+parallel": ["-XX:+UseParallelGC", *POLLED_LOOPS],
     "java+z": ["-XX:+UseZGC"],
     "java+shenandoah": ["-XX:+UseShenandoahGC"],
     "java+framed": ["-XX:+PreserveFramePointer"],

@@ -122,7 +122,7 @@ static struct place agree_with_checks(struct method *method, uint32_t start, uin
 {
 	const transfer_sites *sites = method->sites;
 
-	if (stop - start > method->longest_guess)
+	if (stop - start > method->longest_guess / (is_loop ? 1 : 2))
 		return outermost;
 	for (size_t i = vec_count_up_to(sites, end, start);
 	     i < sites->len && sites->items[i].start < stop; i++) {

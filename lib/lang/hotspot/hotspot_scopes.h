@@ -44,6 +44,6 @@ struct scope_run {
 typedef VEC(struct scope_run) scope_runs;
 
 /* The records and the sites are in the order of the code. The first run begins at 0. No
- * loop or gap of more than `longest_guess` bytes gets an inlined method. */
+ * loop of more than `longest_guess` bytes gets an inlined method, and no gap of half that. */
 void scope_runs_make(const scope_list *scopes, const record_list *records,
                      const transfer_sites *sites, uint32_t longest_guess, scope_runs *ret);

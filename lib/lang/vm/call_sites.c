@@ -40,6 +40,12 @@ static inline struct site_slots *slots_of(struct call_sites *sites, const struct
 	return sites->slots;
 }
 
+/* Two frames of one stack that took turns in a slot would both miss every time. */
+static size_t choose_slot(size_t at, uint64_t key_there, uint64_t key)
+{
+	return key_there && key_there != key ? at ^ 1 : at;
+}
+
 static bool serves(struct facts *facts, uint64_t time, bool needs_read)
 {
 	facts->needed_read |= needs_read;
@@ -57,8 +63,9 @@ void call_sites_step(struct call_sites *sites, struct vm *vm, const struct vm_wa
 		return;
 	}
 
-	struct kept_rule *site =
-		&slots_of(sites, &vm->facts)->rules[hash_mix(0, frame->pc) % CALL_SITE_SLOTS];
+	struct kept_rule *rules = slots_of(sites, &vm->facts)->rules;
+	size_t at = hash_mix(0, frame->pc) % CALL_SITE_SLOTS;
+	struct kept_rule *site = &rules[choose_slot(at, rules[at].pc, frame->pc)];
 
 	if (site->pc == frame->pc && serves(&vm->facts, walk->time, true)) {
 		code->kind = CODE_RULE;
@@ -93,7 +100,9 @@ enum expansion call_sites_expand(struct call_sites *sites, struct vm *vm,
                                  size_t *ret_count)
 {
 	uint64_t key = key_of(frame);
-	struct call_site *site = &slots_of(sites, &vm->facts)->sites[key % CALL_SITE_SLOTS];
+	struct call_site *all = slots_of(sites, &vm->facts)->sites;
+	size_t at = key % CALL_SITE_SLOTS;
+	struct call_site *site = &all[choose_slot(at, all[at].key, key)];
 	size_t first = sites->calls.len;
 
 	if (frame->walked->is_return && site->key == key &&

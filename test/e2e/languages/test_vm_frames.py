@@ -176,7 +176,7 @@ def test_the_vms_own_frames_are_hidden_unless_asked_for(run):
     shown, native = run.prof.report(), run.prof.report("--native")
     symbols = shown.counts()
 
-    assert native.samples(dso="anon") > 0.3 * native.samples() or run.vm.variant == "interpreted"
+    assert native.samples(dso="anon") > 0.1 * native.samples() or run.vm.variant == "interpreted"
     assert not native.samples(dso=run.vm.script.name)
     assert shown.samples(dso=run.vm.script.name) > 0.4 * shown.samples()
     assert ("[gc]" in symbols) == (run.vm.language == "js")

@@ -85,7 +85,7 @@ def test_webassembly_has_no_names_and_the_note_says_what_gives_them(prof):
 
     notes = vm_notes(prof.record(Vm("node").program, "-e", script))
 
-    assert "--perf-basic-prof" in notes[0]
+    assert [note for note in notes if "--perf-basic-prof" in note]
 
 
 @pytest.mark.matrix

@@ -79,7 +79,9 @@ def start_runtime(pod):
         program = Path(found).resolve()
         mounts = [{"destination": "/tmp", "type": "tmpfs", "source": "tmpfs"},
                   *(bind(path) for path in (*SYSTEM, program.parent.parent) if path.exists())]
-        pod(service, files, mounts=mounts).gated(program, *args)
+        box = pod(service, files, mounts=mounts)
+        box.gated(program, *args)
+        return box
     return start
 
 
@@ -117,21 +119,21 @@ def test_a_stripped_binary(follow, start_cart, shop, prof, tmp_path):
         container=cart.pod_name, sym="lookup_tax")
 
 
-def test_java(follow, start_runtime, tmp_path):
+def test_java_and_node(follow, start_runtime, prof, tmp_path):
+    """The recipe's own recording takes in the machine, where the harness lets prof read no one."""
     if not shutil.which("javac"):
         pytest.skip("needs javac")
     output_of("javac", "-d", tmp_path, WORKLOADS / "Hot.java")
-    start_runtime("orders", {"/Hot.class": tmp_path / "Hot.class"},
-                  "java", "-XX:+PreserveFramePointer", "-cp", "/", "Hot")
+    boxes = [start_runtime("orders", {"/Hot.class": tmp_path / "Hot.class"},
+                           "java", "-cp", "/", "Hot"),
+             start_runtime("storefront", {"/hot.js": WORKLOADS / "hot.js"}, "node", "-e",
+                           "console.log('ready'); require('/hot.js')", "hot.js", UNTIL_REMOVED_MS)]
+    output_of(prof.path, "-p", ",".join(str(box.pid()) for box in boxes), "-d", 2, "-o",
+              tmp_path / "out")
+    report = follow("Java and Node", block=1)[-1]
 
-    assert has_line(follow("Java")[-1], "[jit]", "Hot.")
-
-
-def test_node(follow, start_runtime):
-    start_runtime("storefront", {"/hot.js": WORKLOADS / "hot.js"}, "node", "--perf-basic-prof",
-                  "-e", "console.log('ready'); require('/hot.js')", "hot.js", UNTIL_REMOVED_MS)
-
-    assert has_line(follow("Node")[-1], "[jit]", "hot.js")
+    assert has_line(report, "orders-", "java", "Hot.", "Hot.java:")
+    assert has_line(report, "storefront-", "js", "hot.js:")
 
 
 def test_python_ruby_and_php(follow, pod, prof):
