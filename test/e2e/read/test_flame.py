@@ -140,7 +140,7 @@ def test_a_range_has_the_samples_that_report_finds_there(show, prof, workload):
 def test_kinds_of_code_have_their_colours(show, prof, workload):
     page = show("flame", "stacks")
     assert names(page, ".k") == {"read"} and "main" in names(page, ".u")
-    prof.run("node", WORKLOADS / "hot.js", 600)
+    prof.run("--no-languages", "node", WORKLOADS / "hot.js", 600)
     assert show("flame").boxes(".j")
     prof.run("--call-graph", "dwarf,8", workload("spin", "-fomit-frame-pointer"), 100)
     assert names(show("flame"), ".x") == {"[cut]"}

@@ -92,7 +92,8 @@ def test_without_languages_java_stacks_are_whole_only_with_all_their_frames(prof
 
 
 def test_node_stacks_are_whole(prof):
-    prof.run("record", "-e", "cpu-clock:u", need("node"), WORKLOADS / "hot.js", 300)
+    prof.run("record", "--no-languages", "-e", "cpu-clock:u", need("node"), WORKLOADS / "hot.js",
+             300)
 
     kinds = stack_kinds(prof, *IN_JIT)
     assert kinds["whole"] >= 0.95 * kinds.total() > 0
