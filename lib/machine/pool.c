@@ -390,3 +390,10 @@ size_t pool_backlog(const struct pool *pool)
 {
 	return pool->backlog;
 }
+
+void pool_abandon(struct pool *pool)
+{
+	pthread_mutex_lock(&pool->lock);
+	pool->has_woken = true;
+	pthread_mutex_unlock(&pool->lock);
+}

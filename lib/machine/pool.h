@@ -19,3 +19,5 @@ void pool_promote(struct pool *pool, struct job *job);
 size_t pool_collect(struct pool *pool, uint64_t now);
 /* Jobs that are submitted and not yet finished. */
 size_t pool_backlog(const struct pool *pool);
+/* For the end of the process. Jobs may run on, but none touches pool_fd, so it can be closed. */
+void pool_abandon(struct pool *pool);

@@ -294,3 +294,8 @@ struct machine *live_machine_create(const struct host_view *host, const struct n
 
 	return live.pool ? xmemdup(&live, sizeof(live)) : NULL;
 }
+
+void live_machine_abandon(struct machine *machine)
+{
+	pool_abandon(live_of(machine)->pool);
+}

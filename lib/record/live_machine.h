@@ -30,3 +30,5 @@ struct naming {
  * and the host's descriptors for as long as the process lives, so none of them is ever released. */
 struct machine *live_machine_create(const struct host_view *host, const struct naming *naming,
                                     int signal_fd, struct error *err);
+/* Nobody will collect its jobs any more, and its descriptors are about to be closed. */
+void live_machine_abandon(struct machine *machine);

@@ -494,6 +494,8 @@ void recorder_run(struct recorder_options *options, struct recorder_outcome *ret
 	ret->progress = progress_of(&recorder);
 	output_deinit(&recorder.output);
 	sampler_deinit(&recorder.sampling.sampler);
+	if (recorder.setup.machine)
+		live_machine_abandon(recorder.setup.machine);
 	ret->is_there = true;
 	hand_over();
 }

@@ -96,6 +96,18 @@ TEST(pool_threads_have_names)
 	CHECK_TEXT(thread_name, "test-1");
 }
 
+TEST(pool_that_is_abandoned_leaves_its_descriptor_alone)
+{
+	struct pool *pool = create(1);
+
+	submit(pool, 'a', (struct job){ .container = MODEST }, true);
+	pool_abandon(pool);
+	sem_post(&may_end);
+	/* The only thread has ended the first job when it begins this one. */
+	submit(pool, 'b', (struct job){ .container = GREEDY }, true);
+	CHECK(poll(&(struct pollfd){ .fd = pool_fd(pool), .events = POLLIN }, 1, 0) == 0);
+}
+
 TEST(pool_lets_containers_take_turns)
 {
 	struct pool *pool = create(1);
