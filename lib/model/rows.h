@@ -192,7 +192,7 @@ enum jit_gap {
 	JIT_GAP_DAMAGED,
 	JIT_GAP_STALLED,
 	JIT_GAP_OVER_BUDGET,
-	/* The rest are about asking a JVM for its map. */
+	/* These are about asking a JVM for its map. */
 	JIT_GAP_JVM_NOT_ASKED,
 	JIT_GAP_JVM_NOT_READY,  /* it is gone, is no JVM, or ignores the signal; nothing was done */
 	JIT_GAP_JVM_DISABLED,   /* nothing was done */
@@ -200,6 +200,8 @@ enum jit_gap {
 	JIT_GAP_JVM_UNANSWERED, /* it may have printed a thread dump instead */
 	JIT_GAP_JVM_REFUSED,
 	JIT_GAP_JVM_WROTE_NONE,
+	/* Too many samples waited, as for a large program's tables, for this one to wait too. */
+	JIT_GAP_EARLY,
 };
 
 /* A file whose executable segments differ in bias has a row for each. */

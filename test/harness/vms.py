@@ -17,7 +17,7 @@ from harness.container import NOBODY, Container, bind
 from harness.guest import CACHE
 from harness.interpreters import SOURCES, Frame, Sample, read_samples, wait_for_frames
 from harness.process import Process, Processes
-from harness.prof import Prof
+from harness.prof import Prof, Report
 
 IN_CI = ["java", "node"]
 # `make test-all` installs these from conda-forge.
@@ -97,6 +97,8 @@ class Vm:
         if not found or not Path(found).exists():
             pytest.skip(f"needs {base}: make test-all installs it")
         self.program = Path(found).resolve()
+        # A short workload could end before prof has read Node's large file from a cold disk.
+        self.program.read_bytes()
         self.home = CACHE / base if release else self.program.parents[1]
         self.script = SOURCES / {"java": "Till.java", "node": "till.js"}[self.kind]
 
@@ -205,6 +207,11 @@ def wrong_callers(samples: Iterable[Sample]) -> Counter[tuple[str, str]]:
                    for calls in [calls_of(sample)] for caller, callee in zip(calls, calls[1:])
                    if callee.file.endswith(("Till.java", "till.js")) and is_of_vm(caller) and
                    caller.function not in CALLERS.get(callee.function, {caller.function}))
+
+
+def lasting_notes(report: Report) -> list[str]:
+    """Leaves out those about the first moments, whose length depends on the machine's load."""
+    return [note for note in report.notes if "first moments" not in note]
 
 
 def wait_for_names(prof: Prof, till: Process, vm: Vm) -> None:

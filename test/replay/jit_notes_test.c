@@ -1,4 +1,6 @@
 /* What a report says of generated code without names, and how long a JVM's samples wait. */
+#include <string.h>
+
 #include "base/alloc.h"
 #include "lang/jit/jit.h"
 #include "replay.h"
@@ -8,6 +10,8 @@
 #define WIDE_LINE "100000000 4000000 wide\n"
 #define SIX_TIMES(text) text text text text text text
 #define HUGE_MAP MAP SIX_TIMES(SIX_TIMES(SIX_TIMES(WIDE_LINE)))
+#define MORE_THAN_CAN_WAIT 60000
+#define MORE_THAN_ARE_KEPT 300
 
 static struct fake_process *run_runtime(struct replay *replay, uint32_t pid, const char *program,
                                         const char *map)
@@ -99,6 +103,32 @@ TEST(replay_a_jit_note_tells_of_a_stall_and_of_an_early_end)
 	           "to read; check the file system that holds it.\n"
 	           "JIT code has no names in 50.0% of samples: its process ended "
 	           "before prof could look for a map.\n");
+}
+
+TEST(replay_a_jit_note_tells_a_slow_start_from_too_many_processes)
+{
+	auto_replay struct replay slow;
+	auto_replay struct replay crowded;
+
+	replay_init(&slow);
+	start(&slow);
+	delay_jobs(&slow, "load", NS_PER_S, FOR_EVER);
+	run_runtime(&slow, 20, "/node", MAP);
+	for (int i = 0; i < MORE_THAN_CAN_WAIT; i++)
+		sample_at(&slow, 20, JIT_PC);
+	pass(&slow, 3 * NS_PER_S);
+	stop(&slow);
+	CHECK(strstr(notes_of(&slow.report), "first moments"));
+	CHECK(!strstr(notes_of(&slow.report), "than the recorder keeps"));
+
+	replay_init(&crowded);
+	start(&crowded);
+	for (uint32_t pid = 20; pid < 20 + MORE_THAN_ARE_KEPT; pid++)
+		run_runtime(&crowded, pid, "/node", MAP);
+	pass(&crowded, 100 * MS);
+	stop(&crowded);
+	CHECK(strstr(notes_of(&crowded.report), "than the recorder keeps"));
+	CHECK(!strstr(notes_of(&crowded.report), "first moments"));
 }
 
 #define TICK_NS (10 * MS)

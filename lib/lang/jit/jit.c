@@ -34,9 +34,14 @@ static struct jit_process *find_process(struct language *language,
 	return map_get(&((struct jits *)language)->processes, key_of(space));
 }
 
+static bool has_room(const struct jits *jits, const struct address_space *space)
+{
+	return shares_have_room(&jits->process_counts, space->container, MAX_PROCESSES);
+}
+
 static struct jit_process *add_process(struct jits *jits, const struct address_space *space)
 {
-	if (!shares_have_room(&jits->process_counts, space->container, MAX_PROCESSES))
+	if (!has_room(jits, space))
 		return NULL;
 
 	struct jit_process *process = jit_process_create(jits->machine, space, jits->may_attach);
@@ -136,7 +141,11 @@ static void explain(struct language *language, const struct address_space *space
 	if (!is_for_generated_code(file) && !(process && process->runtime == JIT_DOTNET))
 		return;
 	image->jit_runtime = process ? process->runtime : JIT_OTHER;
-	image->jit_gap = process ? jit_process_gap(process) : JIT_GAP_OVER_BUDGET;
+	if (process)
+		image->jit_gap = jit_process_gap(process);
+	else /* Only a sample that can wait adds its process. */
+		image->jit_gap = has_room((struct jits *)language, space) ? JIT_GAP_EARLY
+		                                                          : JIT_GAP_OVER_BUDGET;
 }
 
 static bool is_done_with(struct jits *jits, const struct jit_process *process,

@@ -44,6 +44,8 @@ static const char *const causes[] = {
 	[JIT_GAP_JVM_REFUSED] = "its JVM refused; --jvm-attach needs HotSpot 17 or later, and in a "
 				"user namespace the JVM's own user",
 	[JIT_GAP_JVM_WROTE_NONE] = "its JVM wrote no map; give it a writable /tmp",
+	[JIT_GAP_EARLY] = "they came in the first moments of a process or of the recording, while "
+			  "prof still read its files",
 };
 
 /* A recording may be of a later prof, which knows more of both. */

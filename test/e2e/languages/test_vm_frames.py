@@ -12,8 +12,8 @@ from harness.build import make
 from harness.interpreters import within_spans
 from harness.process import Processes
 from harness.prof import Prof
-from harness.vms import (JDKS, NODES, Vm, calls_of, is_named_and_whole, obey, read_generated,
-                         vm_builds, wait_for_names, wrong_callers)
+from harness.vms import (JDKS, NODES, Vm, calls_of, is_named_and_whole, lasting_notes, obey,
+                         read_generated, vm_builds, wait_for_names, wrong_callers)
 
 pytestmark = pytest.mark.root
 
@@ -180,4 +180,4 @@ def test_the_vms_own_frames_are_hidden_unless_asked_for(run):
     assert not native.samples(dso=run.vm.script.name)
     assert shown.samples(dso=run.vm.script.name) > 0.4 * shown.samples()
     assert ("[gc]" in symbols) == (run.vm.language == "js")
-    assert not [note for note in shown.notes if "JIT code" in note or "linked in" in note]
+    assert not [note for note in lasting_notes(shown) if "JIT code" in note or "linked in" in note]

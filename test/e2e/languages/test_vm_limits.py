@@ -10,8 +10,8 @@ from harness import compilers
 from harness.build import output_of
 from harness.interpreters import with_capabilities, within_spans
 from harness.unread import without_reading
-from harness.vms import (JDKS, NODES, Vm, calls_of, is_named_and_whole, obey, read_generated,
-                         vm_builds, wait_for_names, wrong_callers)
+from harness.vms import (JDKS, NODES, Vm, calls_of, is_named_and_whole, lasting_notes, obey,
+                         read_generated, vm_builds, wait_for_names, wrong_callers)
 
 pytestmark = pytest.mark.root
 
@@ -19,7 +19,7 @@ KINDS = ["java", "node"]
 
 
 def vm_notes(report):
-    return [note for note in report.notes if re.match("Java |Node |V8 |JIT code", note)]
+    return [note for note in lasting_notes(report) if re.match("Java |Node |V8 |JIT code", note)]
 
 
 def record_orders(prof, processes, vm, orders, *options):
@@ -60,7 +60,7 @@ def test_without_bpf_node_names_no_function_wrongly_and_says_what_is_missing(pro
     assert named and all(name == truth for name, truth in named)
     assert not wrong_callers(samples)
     assert sum(map(is_named_and_whole, steady)) > 0.9 * len(steady)
-    assert all("only be named with bpf()" in note for note in vm_notes(prof.report()))
+    assert not [note for note in vm_notes(prof.report()) if "only be named with bpf()" not in note]
 
 
 @pytest.mark.parametrize("name", KINDS)
