@@ -75,6 +75,29 @@ def test_without_the_right_to_read_it_one_note_names_that(prof, processes, name)
     assert len(vm_notes(report)) == 1 and "CAP_SYS_PTRACE" in vm_notes(report)[0]
 
 
+@pytest.mark.parametrize("name", vm_builds(*NODES)[1:])
+def test_code_that_v8_discards_before_it_is_read_keeps_its_frame(prof, tmp_path, name):
+    # Each middle is optimised, runs for some milliseconds, and is then deoptimised.
+    script = tmp_path / "discard.js"
+    script.write_text("""
+        function inner(x) { for (let i = 0; i < 2000; i++) x = Math.imul(x, x) + i | 0; return x; }
+        function outer(middle) {
+          %PrepareFunctionForOptimization(middle); middle(inner, 2); middle(inner, 2);
+          %OptimizeFunctionOnNextCall(middle); middle(inner, 1000); %DeoptimizeFunction(middle);
+        }
+        for (let made = 0; made < 400; made++) {
+          outer(eval(`(function middle(work, turns) {
+            let x = ${made}; while (turns--) x = work(x); return x; })`));
+        }""")
+
+    prof.run("record", Vm(name).program, "--allow-natives-syntax", "--no-turbo-inlining",
+             "--no-use-osr", script)
+    stacks = [[frame.name for frame in calls_of(sample)] for sample in read_generated(prof)]
+    callers = Counter(names[-2] for names in stacks if len(names) > 1 and names[-1] == "inner")
+
+    assert "middle" in callers and set(callers) <= {"middle", "[unknown]"}
+
+
 def test_webassembly_has_no_names_and_the_note_says_what_gives_them(prof):
     # (func (export "f") (param i32) (loop (br_if 0 (local.tee 0 (i32.sub (local.get 0) 1)))))
     module = ("0061736d0100000001050160017f0003020100070501016600000a10010e000340200041016b22000d00"
