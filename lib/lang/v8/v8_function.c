@@ -117,7 +117,7 @@ static uint64_t script_of(struct v8_heap heap, uint64_t shared)
 	return 0;
 }
 
-/* Each of a process's isolates numbers its scripts from 1. */
+/* Each of a process's isolates numbers its scripts from 1. Gives 0 if it cannot be read now. */
 static uint64_t key_of_script(struct v8_heap heap, uint64_t script, struct buffer *file)
 {
 	uint64_t source = v8_field(heap, script, heap.at[SCRIPT_SOURCE]);
@@ -126,13 +126,15 @@ static uint64_t key_of_script(struct v8_heap heap, uint64_t script, struct buffe
 	                              sizeof(uint32_t));
 
 	if (!v8_put_string(heap, v8_field(heap, script, heap.at[SCRIPT_NAME]), file))
+		return 0;
+	if (!file->len)
 		buffer_put_text(file, "[eval]");
 	return hash_seeded(id ^ length, file->bytes, file->len) | 1;
 }
 
-/* Appends the function's own name, or else the one that V8 inferred. Returns where it starts in its
- * script, plus one. */
-static uint32_t read_scope(struct v8_heap heap, uint64_t scope, struct buffer *name)
+/* Appends the function's own name, or else the one that V8 inferred, and sets where it starts in
+ * its script, plus one. Returns false if it cannot be read now. */
+static bool read_scope(struct v8_heap heap, uint64_t scope, struct buffer *name, uint32_t *start)
 {
 	uint64_t flags = v8_field(heap, scope, SCOPE_FLAGS_AT);
 	uint64_t variables = (uint32_t)v8_small_integer(v8_field(heap, scope, SCOPE_VARIABLES_AT));
@@ -145,13 +147,15 @@ static uint32_t read_scope(struct v8_heap heap, uint64_t scope, struct buffer *n
 	uint64_t inferred_at = own_at + (flags & HAS_OWN_NAME ? 2 * V8_WORD : 0);
 	uint64_t start_at = inferred_at + (flags & HAS_INFERRED_NAME ? V8_WORD : 0);
 
-	if (flags & HAS_OWN_NAME)
-		v8_put_string(heap, v8_field(heap, scope, own_at), name);
-	if (!name->len && (flags & HAS_INFERRED_NAME))
-		v8_put_string(heap, v8_field(heap, scope, inferred_at), name);
+	if ((flags & HAS_OWN_NAME) && !v8_put_string(heap, v8_field(heap, scope, own_at), name))
+		return false;
+	if (!name->len && (flags & HAS_INFERRED_NAME) &&
+	    !v8_put_string(heap, v8_field(heap, scope, inferred_at), name))
+		return false;
 	if (heap.at[SCOPE_FIRST_VARIABLE] > FIRST_VARIABLE_WITHOUT_START)
 		start_at = SCOPE_EARLY_START_AT;
-	return (uint32_t)v8_small_integer(v8_field(heap, scope, start_at)) + 1;
+	*start = (uint32_t)v8_small_integer(v8_field(heap, scope, start_at)) + 1;
+	return true;
 }
 
 static void read_places(struct v8_heap heap, uint64_t bytecode, struct js_function *ret)
@@ -177,15 +181,14 @@ static struct js_function *make_function(struct v8_heap heap, uint64_t shared, u
 	auto_buffer struct buffer names = { 0 };
 	auto_buffer struct buffer file = { 0 };
 	uint32_t start = 0;
-
-	if (v8_type(heap, scope) == heap.at[TYPE_SCOPE])
-		start = read_scope(heap, scope, &names);
-	else
-		v8_put_string(heap, scope, &names);
-
+	bool is_read = v8_type(heap, scope) == heap.at[TYPE_SCOPE]
+	                       ? read_scope(heap, scope, &names, &start)
+	                       : v8_put_string(heap, scope, &names);
 	uint64_t script_key = key_of_script(heap, script, &file);
 	struct cursor path = buffer_cursor(&file);
 
+	if (!is_read || !script_key)
+		return NULL;
 	cur_accept(&path, "file://");
 	buffer_printf(&names, "%s%c%.*s%c", names.len ? "" : "(anonymous)", 0, CUR_ARGS(path), 0);
 
@@ -205,13 +208,17 @@ static struct js_function *make_function(struct v8_heap heap, uint64_t shared, u
 static struct js_function *read_function_once(struct v8_heap heap, uint64_t shared, uint64_t key)
 {
 	if (v8_read_function_key(heap, shared) != key ||
-	    v8_type(heap, shared) != heap.at[TYPE_SHARED])
+	    v8_type(heap, shared) != heap.at[TYPE_SHARED] ||
+	    v8_is_moving(heap, v8_field(heap, shared, heap.at[SHARED_SCRIPT])) ||
+	    v8_is_moving(heap, v8_field(heap, shared, SHARED_DATA_AT)))
 		return NULL;
 
 	uint64_t script = script_of(heap, shared);
 	struct js_function *function =
 		script ? make_function(heap, shared, script) : xcalloc(1, sizeof(*function));
 
+	if (!function)
+		return NULL;
 	function->fact = (struct fact){ key,
 		                        0,
 		                        key,
@@ -293,7 +300,8 @@ struct fact *js_script_read(struct v8_heap heap, uint64_t address, uint64_t key)
 		                      LIFE_ENDLESS,
 		                      sizeof(*script) + vec_shrink(&script->lines),
 		                      .release = release_script };
-	if (v8_field(heap, address, heap.at[SCRIPT_SOURCE]) == source)
+	if (!v8_is_moving(heap, source) &&
+	    v8_field(heap, address, heap.at[SCRIPT_SOURCE]) == source)
 		return &script->fact;
 	fact_destroy(&script->fact);
 	return NULL;

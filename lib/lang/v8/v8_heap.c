@@ -41,6 +41,11 @@ unsigned v8_type(struct v8_heap heap, uint64_t object)
 	return type;
 }
 
+bool v8_is_moving(struct v8_heap heap, uint64_t word)
+{
+	return v8_is_object(word) && v8_type(heap, word) == NO_TYPE;
+}
+
 uint64_t v8_read_function_key(struct v8_heap heap, uint64_t shared)
 {
 	uint32_t first = heap.at[SHARED_SCRIPT];
@@ -174,9 +179,9 @@ static void put_units(void *out, struct cursor units, size_t width)
 
 bool v8_put_string(struct v8_heap heap, uint64_t string, struct buffer *out)
 {
-	size_t before = out->len;
+	unsigned type = v8_type(heap, string);
 
-	if (!v8_read_string(heap, string, MAX_NAME_BYTES, put_units, out))
-		out->len = before;
-	return out->len > before;
+	if (!v8_is_object(string) || (type >= FIRST_OTHER_TYPE && type != NO_TYPE))
+		return true;
+	return v8_read_string(heap, string, MAX_NAME_BYTES, put_units, out);
 }

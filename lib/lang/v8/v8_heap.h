@@ -79,6 +79,9 @@ static inline uint64_t v8_function_key(uint64_t shared, uint64_t tag)
 /* These give 0 or NO_TYPE for what is no object, or cannot be read. */
 uint64_t v8_field(struct v8_heap heap, uint64_t object, uint64_t offset);
 unsigned v8_type(struct v8_heap heap, uint64_t object);
+/* While the collector moves an object, references still lead to its old place, which has the new
+ * address in the place of its map. That must not pass for an object of some other type. */
+bool v8_is_moving(struct v8_heap heap, uint64_t word);
 /* The key of the shared info that is at the address now, or 0. */
 uint64_t v8_read_function_key(struct v8_heap heap, uint64_t shared);
 /* The content of an array of bytes; empty if it is none, or longer than `most`. */
@@ -88,5 +91,5 @@ struct cursor v8_read_bytes(struct v8_heap heap, uint64_t array, size_t most,
  * Returns false unless it was a string, and that much of it could be read. */
 bool v8_read_string(struct v8_heap heap, uint64_t string, uint64_t most,
                     void (*take)(void *context, struct cursor units, size_t width), void *context);
-/* Appends it as UTF-8. Returns whether there was any text. */
+/* Appends it as UTF-8, or nothing if it is no string. Returns false if it cannot be read now. */
 bool v8_put_string(struct v8_heap heap, uint64_t string, struct buffer *out);
