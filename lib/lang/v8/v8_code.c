@@ -126,21 +126,21 @@ uint64_t js_code_identify(const struct vm_build *build, const struct memory *mem
 	return hash_seeded(hash_mix(code.function_key, data), header.at, header.left) | 1;
 }
 
-static struct cursor read_table_of_places(struct v8_heap heap, uint64_t description,
-                                          struct buffer *storage)
+static uint64_t table_of_places(struct v8_heap heap, uint64_t description)
 {
-	uint64_t table = v8_field(heap, description, data_at(heap, description) + V8_WORD);
-
-	return v8_read_bytes(heap, table, MAX_TABLE_BYTES, storage);
+	return v8_field(heap, description, data_at(heap, description) + V8_WORD);
 }
 
-/* V8 10 empties the data of code that it has deoptimised. Only the table of places, which no stub
- * has, then shows that its frames were a function's. */
-static bool has_places(struct v8_heap heap, uint64_t description)
+/* Code that names no function need not be a stub. V8 10 empties the data of code that it has
+ * deoptimised, and the collector may be moving that data. But no stub has a table of places. */
+static bool is_plainly_stub(struct v8_heap heap, uint64_t description, uint64_t data)
 {
+	uint64_t table = table_of_places(heap, description);
 	auto_buffer struct buffer storage = { 0 };
 
-	return read_table_of_places(heap, description, &storage).left > 0;
+	return !v8_is_moving(heap, description) && !v8_is_moving(heap, data) &&
+	       !v8_is_moving(heap, table) &&
+	       !v8_read_bytes(heap, table, MAX_TABLE_BYTES, &storage).left;
 }
 
 static void read_places(struct v8_heap heap, uint64_t description, uint64_t inlinings,
@@ -148,8 +148,9 @@ static void read_places(struct v8_heap heap, uint64_t description, uint64_t inli
 {
 	auto_buffer struct buffer table_storage = { 0 };
 	auto_buffer struct buffer inlining_storage = { 0 };
+	uint64_t table = table_of_places(heap, description);
 
-	js_places_decode(read_table_of_places(heap, description, &table_storage),
+	js_places_decode(v8_read_bytes(heap, table, MAX_TABLE_BYTES, &table_storage),
 	                 v8_read_bytes(heap, inlinings, MAX_TABLE_BYTES, &inlining_storage),
 	                 &ret->places);
 }
@@ -193,7 +194,7 @@ static bool read_object(const struct vm_build *build, struct v8_heap heap, uint6
 		return false;
 	if (shared_at)
 		read_places(heap, description, v8_field(heap, data, shared_at + V8_WORD), ret);
-	if (ret->kind == JS_CODE_STUB && has_places(heap, description))
+	if (ret->kind == JS_CODE_STUB && !is_plainly_stub(heap, description, data))
 		ret->kind = JS_CODE_OPTIMISED;
 	ret->bytecode = ret->kind == JS_CODE_BASELINE ? (uint32_t)data : 0;
 	return sweep(build, heap.memory, size, ret);

@@ -14,7 +14,7 @@ struct js_code {
 	struct fact fact;
 	enum js_code_kind kind;
 	uint64_t start_pc;
-	uint64_t shared; /* these two of optimised code's function; 0 if V8 has dropped it */
+	uint64_t shared; /* these two of optimised code's function; 0 if that is not known */
 	uint64_t function_key;
 	uint32_t bytecode;          /* of baseline code: the low half of its address */
 	struct code_details places; /* by offset in the code, as in struct js_function */
