@@ -71,8 +71,8 @@ def test_shares_are_within_three_points(run):
 
     assert total > 0.9 * counts.total()
     for function, share in shares.items():
-        # Slow code makes too few random choices.
-        tolerance = 6 if run.vm.variant in ("interpreted", "baseline") else 3
+        # Slow code makes few random choices, and its equal loops can differ in speed by a third.
+        tolerance = 9 if run.vm.variant in ("interpreted", "baseline") else 3
         assert 100 * counts[function] / total == pytest.approx(share, abs=tolerance)
 
 

@@ -182,7 +182,8 @@ def test_the_typescript_compilers_hottest_functions_are_those_of_cpu_prof(prof, 
     found = compilers.compare_with_cpu_prof(Vm("node"), prof, processes, 15, "--no-turbo-inlining")
 
     assert sum(map(is_named_and_whole, found.samples)) >= 0.95 * len(found.samples)
-    assert len(set(top_ten(found.ours)) & set(list(found.theirs)[:15])) >= 8
+    # Further down, dozens of functions have about 1%, and their order is chance.
+    assert set(top_ten(found.ours)[:5]) <= set(list(found.theirs)[:15])
 
 
 @pytest.mark.matrix
