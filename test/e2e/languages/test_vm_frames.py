@@ -108,7 +108,7 @@ def test_names_and_files_are_the_languages_own(run):
              "js": ["scan", "pack", "größe", "价格", "calledBack"]}[run.vm.language]
 
     assert {(name, run.vm.script.name) for name in names} <= frames
-    assert run.prof.report(sort="lang").hottest("lang") == run.vm.language
+    assert set(run.prof.report(sort="lang,sym").counts("lang", sym=names[0])) == {run.vm.language}
 
 
 def test_each_frame_is_at_a_line_of_its_own_function(run):
