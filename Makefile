@@ -39,6 +39,12 @@ OPTIMIZE := -O2 -fno-asynchronous-unwind-tables -g -ffunction-sections -fdata-se
 MULTIARCH := $(shell $(HOST_CC) -print-multiarch 2>/dev/null)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/musl/%.o)
 
+# The binary must stay under 1 MiB. What runs for each sample is built for speed, the rest for size.
+SMALL := cmd/% lib/branch/% lib/bpf/% lib/container/% lib/export/% lib/image/% lib/lang/php/% \
+	lib/lang/python/% lib/lang/ruby/% lib/probe/% lib/record/% lib/source/chains/% \
+	lib/source/uprobes/% lib/system/% lib/tui/% lib/view/notes/% lib/view/trace/% lib/isa/%
+$(addprefix $(BUILD)/musl/,$(SMALL)) $(addprefix $(BUILD)/arm64/,$(SMALL)): OPTIMIZE += -Os
+
 prof: $(OBJECTS)
 	$(MUSL_CC) -static -no-pie -Wl,--gc-sections,--build-id -o $@ $^ /usr/lib/$(MULTIARCH)/libz.a
 	@scripts/check-static.sh $@
