@@ -274,7 +274,7 @@ struct container_row {
 #define CID_UNKNOWN UINT32_MAX
 
 /* A group's latest label holds. A group that has neither a name nor an owner is outside
- * containers, and has the cid of its host's group 0. */
+ * containers, and has the cid of its host's group 0; its label tells only its cgroup and limit. */
 struct label_row {
 	uint64_t time;
 	row_id container;
@@ -285,18 +285,31 @@ struct label_row {
 	string_id pod;
 	string_id image;
 	string_id cgroup;
-	uint32_t limit_millicores; /* 0: none */
+	uint32_t limit_millicores; /* the tightest at or above its cgroup; 0: none */
 	uint32_t has_exited;
+	string_id limit_cgroup; /* whose limit that is, if it is above its own */
+	uint32_t reserved;
 };
 
-/* What a container's CPU limit did since its previous usage row. */
+enum usage_flag {
+	USAGE_HAS_QUEUE = 1 << 0,
+	USAGE_HAS_RSS = 1 << 1,
+	USAGE_OF_CGROUP = 1 << 2, /* queued_ns has no more than one thread at a time */
+};
+
+/* What a group's counters did up to `time`. A row has what its CPU limit did since the previous
+ * such row, or else the figures that its flags name, over `span_ns`. */
 struct usage_row {
 	uint64_t time;
 	uint64_t periods;
 	uint64_t throttled_periods;
 	uint64_t throttled_ns;
+	uint64_t span_ns;
+	uint64_t queued_ns; /* its threads could have run, but had no CPU */
+	uint64_t rss_before;
+	uint64_t rss_after;
 	row_id container;
-	uint32_t reserved;
+	uint32_t flags; /* enum usage_flag */
 };
 
 /* Whose CPU time an account has. */

@@ -102,6 +102,7 @@ static const struct sort_key all_keys[] = {
 	{ "pod", NULL, "Pod", SOURCE_LABEL, false, container_pod, NULL, NULL, NULL },
 	{ "image", NULL, "Image", SOURCE_LABEL, false, container_image, NULL, NULL, NULL },
 	{ "cgroup", NULL, "Cgroup", SOURCE_TASK, false, task_cgroup, NULL, NULL, NULL },
+	{ "service", NULL, "Service", SOURCE_TASK, false, name_service, NULL, NULL, NULL },
 	{ "comm", "command", "Command", SOURCE_TASK, false, name_comm, NULL, NULL, NULL },
 	{ "pid", "tgid", "Pid", SOURCE_TASK, true, task_pid, NULL, NULL, NULL },
 	{ "tid", NULL, "Tid", SOURCE_TASK, true, task_tid, NULL, NULL, NULL },

@@ -30,6 +30,31 @@ void name_container(const struct profile *profile, row_id label, struct buffer *
 	buffer_put_text(out, name ? profile_string(profile, name) : "host");
 }
 
+/* Units nest under user@UID.service, and the innermost is the program's. */
+struct cursor cgroup_unit(const char *cgroup)
+{
+	struct cursor unit = cur_of_text("");
+
+	for (struct cursor rest = cur_of_text(cgroup); rest.left;) {
+		struct cursor name = cur_until(&rest, '/');
+
+		if (cur_ends_with(name, ".service") || cur_ends_with(name, ".scope"))
+			unit = name;
+	}
+	return unit;
+}
+
+void name_service(const struct profile *profile, row_id task, struct buffer *out)
+{
+	string_id cgroup = profile_task(profile, task)->cgroup;
+	struct cursor unit = cgroup_unit(profile_string(profile, cgroup));
+
+	if (unit.left)
+		buffer_put(out, unit.at, unit.left);
+	else
+		buffer_put_byte(out, '-');
+}
+
 void name_host(const struct profile *profile, row_id host, struct buffer *out)
 {
 	put_or_unknown(out, profile_string(profile, profile_host(profile, host)->name));

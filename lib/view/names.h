@@ -17,6 +17,10 @@ typedef void (*name_fn)(const struct profile *profile, row_id id, struct buffer 
 void name_date(uint64_t time, struct buffer *out);
 /* Takes a label from labels_resolve. */
 void name_container(const struct profile *profile, row_id label, struct buffer *out);
+/* The systemd unit that a cgroup is in, such as "cron.service"; empty if there is none. */
+struct cursor cgroup_unit(const char *cgroup);
+/* A task's unit, or "-". */
+void name_service(const struct profile *profile, row_id task, struct buffer *out);
 void name_host(const struct profile *profile, row_id host, struct buffer *out);
 void name_event(const struct profile *profile, row_id event, struct buffer *out);
 void name_comm(const struct profile *profile, row_id task, struct buffer *out);
