@@ -42,7 +42,8 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/musl/%.o)
 # The binary must stay under 1 MiB. What runs for each sample is built for speed, the rest for size.
 SMALL := cmd/% lib/branch/% lib/bpf/% lib/container/% lib/export/% lib/image/% lib/lang/php/% \
 	lib/lang/python/% lib/lang/ruby/% lib/probe/% lib/record/% lib/source/chains/% \
-	lib/source/uprobes/% lib/system/% lib/tui/% lib/view/notes/% lib/view/trace/% lib/isa/%
+	lib/source/uprobes/% lib/system/% lib/tui/% lib/view/notes/% lib/view/trace/% lib/isa/% \
+	lib/view/diff/% lib/view/shorten.%
 $(addprefix $(BUILD)/musl/,$(SMALL)) $(addprefix $(BUILD)/arm64/,$(SMALL)): OPTIMIZE += -Os
 
 prof: $(OBJECTS)

@@ -252,7 +252,7 @@ function layOut(top, least) {
 }
 
 /**
- * The test of lib/view/diff.c.
+ * The test of lib/view/diff/diff.c.
  * @param {Sum} sum
  */
 function isNoise(sum) {

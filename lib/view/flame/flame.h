@@ -2,7 +2,7 @@
  * A slot is a stretch of time, or in a comparison an enum diff_side. */
 #pragma once
 
-#include "view/diff.h"
+#include "view/diff/diff.h"
 
 /* The first byte of a label. The page and the SVG use it as the name of a CSS class. */
 enum flame_kind {

@@ -1,4 +1,4 @@
-#include "view/diff.h"
+#include "view/diff/diff.h"
 
 #include <inttypes.h>
 
