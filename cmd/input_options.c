@@ -12,10 +12,10 @@ const struct option input_options[] = {
 	{ 'i', "input", "FILE", OPTION_WORDS, FIELD(files),
 	  "Read FILE, or a directory; - is stdin (default " DEFAULT_RECORDING ")" },
 	{ 0, "container", "GLOB,...", OPTION_LIST, FIELD(containers), "Only these containers" },
-	{ 'c', "comms", "NAME,...", OPTION_LIST, FIELD(comms), "Only these commands" },
+	{ 'c', "comms", "GLOB,...", OPTION_LIST, FIELD(comms), "Only these commands" },
 	{ 0, "pid", "PID,...", OPTION_LIST, FIELD(pids), "Only these processes" },
-	{ 'd', "dsos", "NAME,...", OPTION_LIST, FIELD(dsos), "Only samples in these objects" },
-	{ 'S', "symbols", "NAME,...", OPTION_WORDS, FIELD(symbols),
+	{ 'd', "dsos", "GLOB,...", OPTION_LIST, FIELD(dsos), "Only samples in these objects" },
+	{ 'S', "symbols", "GLOB,...", OPTION_WORDS, FIELD(symbols),
 	  "Only samples in these functions" },
 	{ 0, "time", "A,B", OPTION_TEXT, FIELD(time), "Only from A to B seconds after the start" },
 	{ 0, "since", "TIME", OPTION_TEXT, FIELD(since),
@@ -24,6 +24,8 @@ const struct option input_options[] = {
 	{ 'e', "event", "EVENT", OPTION_WORDS, FIELD(events), "Only this event; repeatable" },
 	{ 0, "off-cpu", NULL, OPTION_FLAG, FIELD(off_cpu),
 	  "Time spent waiting, in place of CPU time" },
+	{ 0, "min-wait", "TIME", OPTION_DURATION, FIELD(min_wait),
+	  "Only waits of at least this length, with --off-cpu" },
 	{ 0 },
 };
 

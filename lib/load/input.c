@@ -4,8 +4,8 @@
  *   2. Drop what lies outside --since and --until, and put different clocks on one scale.
  *   3. Seek the names and lines that the recorder lacked, and tell source files of one name
  *      apart. This edits frames and images in place.
- *   4. Give inlined calls frames of their own, from the lines of step 3, and take interpreters'
- *      own frames out. Both renumber stacks.
+ *   4. Give waits their reasons, from all those names. Then give inlined calls frames of their
+ *      own, from the lines of step 3, and take interpreters' own frames out. Both renumber stacks.
  *   5. Make the filter. It has an entry for each event, task and stack, so none is added later.
  *      The same goes for the index of the accounts, and containers.
  *   6. Demangle the functions' names in place, last, because the filter matches both forms.
@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "load/explain_waits.h"
 #include "load/inlined.h"
 #include "load/input_files.h"
 #include "load/interpreter_frames.h"
@@ -102,6 +103,7 @@ static int name_late(struct profile *profile, const struct naming_settings *nami
 	late_names_apply(profile, &options);
 	debug_places_deinit(&places);
 	namesakes_tell_apart(profile);
+	explain_waits(profile);
 	if (naming->wants_inlined)
 		lines_expand_inlined(profile);
 	if (!naming->shows_native)
@@ -141,6 +143,7 @@ static int make_filter(struct input *input, const struct input_settings *setting
 		.events = choices_of(&settings->events),
 		.time = settings->time,
 		.off_cpu = settings->off_cpu,
+		.min_wait = settings->min_wait,
 		.readable = readable,
 		.shown_frames = shown,
 	};
@@ -176,8 +179,10 @@ static int run_passes(struct input *input, const struct input_settings *settings
 	input->first_late_note = profile_count(profile, TABLE_NOTE);
 	if (overlap_note.len)
 		profile_add_note_text(profile, 0, buffer_text(&overlap_note));
-	if (!naming || naming->keeps_recorded_names)
+	if (!naming || naming->keeps_recorded_names) {
+		explain_waits(profile);
 		return make_filter(input, settings, false, err);
+	}
 	if (name_late(profile, naming, log, err) < 0)
 		return -1;
 	if (naming->merges_unnamed_code && !naming->shows_native && !profile_is_branches(profile) &&
@@ -209,6 +214,7 @@ int input_load_own(struct input *input, int fd, const char *name, bool shows_nat
 	lseek(fd, 0, SEEK_SET);
 	if (store_read(fd, name, &input->profile, err) == 0) {
 		namesakes_tell_apart(&input->profile);
+		explain_waits(&input->profile);
 		if (!shows_native) {
 			interpreter_frames_hide(&input->profile);
 			unnamed_code_merge(&input->profile);

@@ -16,6 +16,7 @@ struct input_settings {
 	const char *time;
 	const char *since;
 	const char *until;
+	uint64_t min_wait;
 	bool off_cpu;
 	bool keeps_events;         /* set by the command: cycles do not become CPU time */
 	bool matches_shown_frames; /* likewise: a filter also takes what a report would show */

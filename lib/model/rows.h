@@ -388,8 +388,21 @@ static inline bool event_takes_copies(const struct event_row *event)
 /* The weight of a sample that is not running is the time that its thread stayed off the CPU. */
 enum thread_state {
 	STATE_RUNNING,
-	STATE_RUNNABLE, /* preempted or throttled */
+	STATE_RUNNABLE, /* preempted, throttled, or woken and not yet running */
 	STATE_BLOCKED,
+};
+
+enum wait_reason {
+	REASON_NONE, /* it is no wait */
+	REASON_CPU,  /* these two are for STATE_RUNNABLE, and the others for STATE_BLOCKED */
+	REASON_THROTTLED,
+	REASON_LOCK,
+	REASON_DISK,
+	REASON_NETWORK,
+	REASON_TIMER,
+	REASON_POLL,
+	REASON_OTHER,
+	REASON_COUNT,
 };
 
 enum branch_kind {
@@ -436,6 +449,11 @@ struct sample {
 	uint32_t caller_mark;  /* tells apart the calls that share a stack_mark */
 	uint32_t site_roles;   /* enum site_role */
 	uint64_t language_gap; /* enum language_gap */
+	uint64_t is_estimate;  /* a runnable wait whose wake-up was not seen, but worked out */
+	/* These are not stored. The loader gives them to each wait: see load/explain_waits.h. */
+	uint64_t whole_wait; /* the weight of all its parts, which have one state */
+	uint32_t reason;     /* enum wait_reason */
+	uint32_t is_idle;    /* it waits for work or for time to pass, and nothing holds it up */
 };
 
 #pragma GCC diagnostic pop

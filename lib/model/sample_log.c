@@ -21,7 +21,11 @@
 	DO(11, follows_gap)                                                                        \
 	DO(12, caller_mark)                                                                        \
 	DO(13, site_roles)                                                                         \
-	DO(14, language_gap)
+	DO(14, language_gap)                                                                       \
+	DO(15, is_estimate)                                                                        \
+	DO(16, whole_wait)                                                                         \
+	DO(17, reason)                                                                             \
+	DO(18, is_idle)
 
 #define NOTE_CHANGE(bit, field) changed |= (uint64_t)(sample->field != log->last.field) << (bit);
 #define PUT_CHANGE(bit, field) at = put_change(at, log->last.field, sample->field);

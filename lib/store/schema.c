@@ -160,6 +160,7 @@ const struct table_schema schema[SCHEMA_SAMPLES + 1] = {
 		COLUMN(12, sample, follows_gap, CODING_PLAIN, TARGET_NONE),
 		COLUMN(13, sample, caller_mark, CODING_DELTA, TARGET_NONE),
 		COLUMN(14, sample, site_roles, CODING_PLAIN, TARGET_NONE),
-		COLUMN(15, sample, language_gap, CODING_PLAIN, TARGET_NONE)),
+		COLUMN(15, sample, language_gap, CODING_PLAIN, TARGET_NONE),
+		COLUMN(16, sample, is_estimate, CODING_PLAIN, TARGET_NONE)),
 };
 /* clang-format on */

@@ -20,6 +20,9 @@ struct matcher {
 	const struct profile *profile;
 	const struct filter_spec *spec;
 	const row_id *labels;
+	struct name_choice comms;
+	struct name_choice dsos;
+	struct name_choice symbols;
 	struct buffer name;
 };
 
@@ -30,20 +33,6 @@ static const char *name_of(struct matcher *matcher, name_fn name, row_id id)
 	matcher->name.len = 0;
 	name(matcher->profile, id, &matcher->name);
 	return buffer_text(&matcher->name);
-}
-
-static bool is_listed(struct choices choices, const char *name)
-{
-	for (size_t i = 0; i < choices.len; i++) {
-		if (strcmp(choices.words[i], name) == 0)
-			return true;
-	}
-	return false;
-}
-
-static bool name_passes(struct matcher *matcher, struct choices choices, name_fn name, row_id id)
-{
-	return !choices.len || is_listed(choices, name_of(matcher, name, id));
 }
 
 static bool container_passes(struct matcher *matcher, row_id container)
@@ -78,29 +67,17 @@ static bool pid_passes(struct choices pids, uint32_t pid)
 	return !pids.len;
 }
 
+static bool comm_passes(struct matcher *matcher, row_id task)
+{
+	return name_choice_has(&matcher->comms, name_of(matcher, name_comm, task), false);
+}
+
 static bool task_passes(struct matcher *matcher, row_id task)
 {
 	const struct task_row *row = profile_task(matcher->profile, task);
 
-	return pid_passes(matcher->spec->pids, row->pid) &&
-	       name_passes(matcher, matcher->spec->comms, name_comm, task) &&
+	return pid_passes(matcher->spec->pids, row->pid) && comm_passes(matcher, task) &&
 	       container_passes(matcher, row->container);
-}
-
-/* A name may hold commas itself, as in "pair<int, long>::swap", so a list cannot be split. */
-static bool is_in_a_list(struct choices lists, const char *name)
-{
-	size_t len = strlen(name);
-
-	for (size_t i = 0; i < lists.len; i++) {
-		const char *list = lists.words[i];
-
-		for (const char *at = list; len && (at = strstr(at, name)); at++) {
-			if ((at == list || at[-1] == ',') && (at[len] == ',' || !at[len]))
-				return true;
-		}
-	}
-	return false;
 }
 
 static bool symbol_passes(struct matcher *matcher, row_id frame)
@@ -109,22 +86,28 @@ static bool symbol_passes(struct matcher *matcher, row_id frame)
 	const struct filter_spec *spec = matcher->spec;
 	string_id name = profile_function(profile, profile_frame(profile, frame)->function)->name;
 
-	if (!spec->symbols.len || is_in_a_list(spec->symbols, name_of(matcher, name_frame, frame)))
+	if (!spec->symbols.len ||
+	    name_choice_has(&matcher->symbols, name_of(matcher, name_frame, frame), false))
 		return true;
 	return spec->readable &&
-	       is_in_a_list(spec->symbols, profile_string(profile, spec->readable[name]));
+	       name_choice_has(&matcher->symbols, profile_string(profile, spec->readable[name]),
+	                       false);
+}
+
+static bool image_passes(struct matcher *matcher, row_id image)
+{
+	const struct profile *profile = matcher->profile;
+	const char *path = profile_string(profile, profile_image(profile, image)->path);
+
+	return !matcher->spec->dsos.len ||
+	       name_choice_has(&matcher->dsos, name_of(matcher, name_image, image), false) ||
+	       name_choice_has(&matcher->dsos, path, true);
 }
 
 static bool frame_passes(struct matcher *matcher, row_id frame)
 {
-	const struct profile *profile = matcher->profile;
-	const struct filter_spec *spec = matcher->spec;
-	row_id image = profile_frame(profile, frame)->image;
-	const char *path = profile_string(profile, profile_image(profile, image)->path);
-
-	if (!is_listed(spec->dsos, path) && !name_passes(matcher, spec->dsos, name_image, image))
-		return false;
-	return symbol_passes(matcher, frame);
+	return image_passes(matcher, profile_frame(matcher->profile, frame)->image) &&
+	       symbol_passes(matcher, frame);
 }
 
 /* "cycles" also chooses "cycles:u". */
@@ -157,6 +140,14 @@ static bool *test_rows(struct matcher *matcher, enum table table, row_test test)
 	for (row_id id = 0; id < count; id++)
 		passes[id] = test(matcher, id);
 	return passes;
+}
+
+static void choose_names(struct matcher *matcher, struct name_choice *choice, struct choices words,
+                         enum table table, row_test test)
+{
+	if (name_choice_init(choice, words))
+		free(test_rows(matcher, table, test));
+	name_choice_settle(choice);
 }
 
 static row_id *find_own_frames(const struct profile *profile, bool off_cpu)
@@ -209,6 +200,8 @@ static int check_choices(struct matcher *matcher, struct error *err)
 {
 	const struct filter_spec *spec = matcher->spec;
 
+	if (spec->min_wait && !spec->off_cpu)
+		return err_usage(err, "--min-wait chooses among waits; add --off-cpu");
 	for (size_t i = 0; i < spec->pids.len; i++) {
 		const char *word = spec->pids.words[i];
 		struct cursor digits = cur_of_text(word);
@@ -263,6 +256,7 @@ static int fill(struct filter *filter, struct matcher *matcher, struct error *er
 	if (check_choices(matcher, err) < 0)
 		return -1;
 	filter->off_cpu = spec->off_cpu;
+	filter->min_wait = spec->min_wait;
 	filter->chooses_parts =
 		spec->comms.len || spec->pids.len || spec->dsos.len || spec->symbols.len;
 	filter->candidates = summary_count_samples(matcher->profile, filter->off_cpu);
@@ -270,6 +264,9 @@ static int fill(struct filter *filter, struct matcher *matcher, struct error *er
 		err_set(err, 0, "the recording has no off-CPU samples");
 		return err_fix(err, "record with --off-cpu, or leave it out here");
 	}
+	choose_names(matcher, &matcher->comms, spec->comms, TABLE_TASK, comm_passes);
+	choose_names(matcher, &matcher->dsos, spec->dsos, TABLE_IMAGE, image_passes);
+	choose_names(matcher, &matcher->symbols, spec->symbols, TABLE_FRAME, symbol_passes);
 	filter->event_passes = test_rows(matcher, TABLE_EVENT, event_passes);
 	filter->task_passes = test_rows(matcher, TABLE_TASK, task_passes);
 	filter->own_frames = find_own_frames(matcher->profile, filter->off_cpu);
@@ -287,6 +284,9 @@ int filter_init(struct filter *filter, const struct profile *profile,
 
 	int status = fill(filter, &matcher, err);
 
+	name_choice_deinit(&matcher.comms);
+	name_choice_deinit(&matcher.dsos);
+	name_choice_deinit(&matcher.symbols);
 	buffer_deinit(&matcher.name);
 	return status;
 }
@@ -307,7 +307,7 @@ static bool all_pass(const bool *passes, const struct profile *profile, enum tab
 
 bool filter_passes_all(const struct filter *filter, const struct profile *profile)
 {
-	return !filter->first_time && filter->last_time == UINT64_MAX &&
+	return !filter->first_time && filter->last_time == UINT64_MAX && !filter->min_wait &&
 	       all_pass(filter->event_passes, profile, TABLE_EVENT) &&
 	       all_pass(filter->task_passes, profile, TABLE_TASK) &&
 	       all_pass(filter->stack_passes, profile, TABLE_STACK);

@@ -3,24 +3,20 @@
 #pragma once
 
 #include "base/error.h"
+#include "model/name_choice.h"
 #include "model/profile.h"
-
-/* Borrowed words. An empty list lets everything pass. */
-struct choices {
-	char *const *words;
-	size_t len;
-};
 
 /* A zeroed spec lets everything pass but waiting. */
 struct filter_spec {
 	struct choices containers; /* globs */
-	struct choices comms;
+	struct choices comms;      /* these, dsos and symbols as in name_choice.h */
 	struct choices pids;
 	struct choices dsos;        /* of a sample's own frame: base names or whole paths */
 	struct choices symbols;     /* of that frame; each word is a list, joined by commas */
 	struct choices events;      /* with or without their modifiers */
 	const char *time;           /* "A,B" in seconds from the start; either may be left out */
 	bool off_cpu;               /* the samples of waiting, in place of all others */
+	uint64_t min_wait;          /* of a sample's whole wait */
 	const string_id *readable;  /* from readable_names_add, for `symbols`; may be NULL */
 	const row_id *shown_frames; /* for each stack, a second frame that may match; may be NULL */
 };
@@ -28,6 +24,7 @@ struct filter_spec {
 struct filter {
 	uint64_t first_time;
 	uint64_t last_time;
+	uint64_t min_wait;
 	bool off_cpu;
 	bool chooses_parts;  /* of containers: commands, pids or code, even if every row passes */
 	uint64_t candidates; /* the samples that `off_cpu` alone lets pass */
@@ -62,5 +59,6 @@ static inline bool filter_passes_thread(const struct filter *filter, const struc
 
 static inline bool filter_passes(const struct filter *filter, const struct sample *sample)
 {
-	return filter_passes_thread(filter, sample) && filter->stack_passes[sample->stack];
+	return filter_passes_thread(filter, sample) && filter->stack_passes[sample->stack] &&
+	       sample->whole_wait >= filter->min_wait;
 }

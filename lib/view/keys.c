@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/number.h"
 #include "view/labels.h"
+#include "view/wait_reasons.h"
 
 static void container_cid(const struct profile *profile, row_id label, struct buffer *out)
 {
@@ -96,6 +97,12 @@ static void state_name(const struct profile *profile, row_id state, struct buffe
 	buffer_put_text(out, state < COUNT_OF(names) ? names[state] : "[unknown]");
 }
 
+static void reason_name(const struct profile *profile, row_id reason, struct buffer *out)
+{
+	(void)profile;
+	buffer_put_text(out, wait_reason_name(reason));
+}
+
 static const struct sort_key all_keys[] = {
 	{ "container", NULL, "Container", SOURCE_LABEL, false, name_container, NULL, NULL, NULL },
 	{ "cid", NULL, "Cid", SOURCE_LABEL, true, container_cid, NULL, container_identity, NULL },
@@ -117,6 +124,7 @@ static const struct sort_key all_keys[] = {
 	{ "host", NULL, "Host", SOURCE_TASK, false, task_host, NULL, NULL, NULL },
 	{ "event", NULL, "Event", SOURCE_EVENT, false, name_event, NULL, NULL, NULL },
 	{ "state", NULL, "State", SOURCE_STATE, false, state_name, NULL, NULL, NULL },
+	{ "reason", NULL, "Reason", SOURCE_REASON, false, reason_name, NULL, NULL, NULL },
 	{ "dso_from", NULL, "From Object", SOURCE_FROM, false, frame_image, NULL, NULL, NULL },
 	{ "dso_to", NULL, "To Object", SOURCE_FRAME, false, frame_image, NULL, NULL, NULL },
 	{ "sym_from", "symbol_from", "From Symbol", SOURCE_FROM, false, name_frame, NULL, NULL,

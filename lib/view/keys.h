@@ -18,6 +18,7 @@ enum key_source {
 	SOURCE_FROM, /* the frame that a branch left */
 	SOURCE_CPU,
 	SOURCE_STATE,
+	SOURCE_REASON,
 	SOURCE_COUNT,
 };
 

@@ -1,13 +1,14 @@
 /* Many rows of a profile show the same names: every address in one function, or one command in
  * many processes. Comparing names for each sample would be slow. So a row is named once, when a
  * sample first refers to it, and the first row with those names becomes the representative of
- * all that share them. A sample's group is then a key of six representatives, and costs one
+ * all that share them. A sample's group is then a key of a few representatives, and costs one
  * look-up. */
 #include "view/query.h"
 
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/number.h"
 #include "base/sort.h"
 #include "view/branches.h"
@@ -120,6 +121,7 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 	bool by_cpu = groups_by(query->keys, SOURCE_CPU);
 	bool by_source = groups_by(query->keys, SOURCE_FROM);
 	bool by_state = groups_by(query->keys, SOURCE_STATE);
+	bool by_reason = groups_by(query->keys, SOURCE_REASON);
 	bool needs_stacks = query->callers.options.wants_children || query->callers.options.tree;
 	auto_free uint32_t *hints = xcalloc(profile_count(profile, TABLE_FRAME), sizeof(*hints));
 	auto_free row_id *alike_frames = frames_first_alike(profile);
@@ -167,6 +169,7 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 					  [SOURCE_FROM] = representative(&sources, source),
 					  [SOURCE_CPU] = by_cpu ? sample->cpu : 0,
 					  [SOURCE_STATE] = by_state ? sample->state : 0,
+					  [SOURCE_REASON] = by_reason ? sample->reason : 0,
 				  } };
 
 		tally_add_hinted(groups, trace.ids, SOURCE_COUNT, amount, &hints[frame]);
@@ -206,6 +209,7 @@ static void finish_table(struct query_table *table)
 {
 	vec_each(row, &table->rows) {
 		row->percent = amount_percent(row->amount, table->total);
+		row->max_seconds = (double)row->children.longest_wait / NS_PER_S;
 		row->children_percent = amount_percent(row->children, table->total);
 	}
 	vec_sort(&table->rows, heaviest_first, NULL);

@@ -14,6 +14,7 @@ struct query_row {
 	double percent;         /* of its table */
 	struct amount children; /* with what it calls, if that was asked for; else as `amount` */
 	double children_percent;
+	double max_seconds;     /* of the longest whole wait that has a part in `children` */
 	const tail_list *tails; /* for its tree, or NULL */
 };
 

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/number.h"
 #include "view/accounts.h"
 
 struct amount {
 	uint64_t samples;
-	double weight;      /* not an integer: no recording can make it wrap around */
-	double cpu_seconds; /* 0 for an event that does not measure CPU time */
+	double weight;         /* not an integer: no recording can make it wrap around */
+	double cpu_seconds;    /* 0 for an event that does not measure CPU time */
+	uint64_t longest_wait; /* the greatest whole_wait of its samples */
 };
 
 struct tally {
@@ -26,6 +28,7 @@ static inline void amount_add(struct amount *sum, struct amount more)
 	sum->samples += more.samples;
 	sum->weight += more.weight;
 	sum->cpu_seconds += more.cpu_seconds;
+	sum->longest_wait = max_u64(sum->longest_wait, more.longest_wait);
 }
 
 /* As tally_add, but tries `*hint` first and leaves the index there. */
@@ -47,7 +50,8 @@ static inline void tally_add_hinted(struct tally *tally, const uint32_t *key, si
 static inline struct amount amount_of_sample(const struct profile *profile,
                                              const struct sample *sample)
 {
-	return (struct amount){ 1, (double)sample->weight, sample_cpu_seconds(profile, sample) };
+	return (struct amount){ 1, (double)sample->weight, sample_cpu_seconds(profile, sample),
+		                sample->whole_wait };
 }
 
 /* -1, 0 or 1: by weight, then by samples. */
