@@ -43,7 +43,7 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/musl/%.o)
 SMALL := cmd/% lib/branch/% lib/bpf/% lib/container/% lib/export/% lib/image/% lib/lang/php/% \
 	lib/lang/python/% lib/lang/ruby/% lib/probe/% lib/record/% lib/source/chains/% \
 	lib/source/uprobes/% lib/system/% lib/tui/% lib/view/notes/% lib/view/trace/% lib/isa/% \
-	lib/view/diff/% lib/view/shorten.%
+	lib/view/diff/% lib/view/flame/% lib/view/shorten.%
 $(addprefix $(BUILD)/musl/,$(SMALL)) $(addprefix $(BUILD)/arm64/,$(SMALL)): OPTIMIZE += -Os
 
 prof: $(OBJECTS)

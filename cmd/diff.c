@@ -1,10 +1,12 @@
-#include "view/diff/diff.h"
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 #include "base/decimal.h"
 #include "cmd/destination.h"
 #include "cmd/input_options.h"
 #include "cmd/options.h"
 #include "load/interpreter_frames.h"
+#include "view/diff/diff_write.h"
 #include "view/flame/flame.h"
 
 /* Pods and pids change from one run to the next, and would keep equal code apart. */
@@ -20,10 +22,14 @@ struct settings {
 	struct naming_settings naming;
 	struct side_settings sides[DIFF_SIDES];
 	const char *sort;
+	const char *by;
+	enum diff_measure measure; /* for `by` */
 	const char *output;
 	flame_writer write_graph; /* for `output` */
 	const char *fail_above;   /* as text, so that 0 differs from none */
 	double percent_limit;
+	bool wants_children;
+	bool wants_all_rows;
 	bool wants_json;
 };
 
@@ -32,6 +38,10 @@ struct settings {
 static const struct option options[] = {
 	{ 's', "sort", "KEY,...", OPTION_TEXT, FIELD(sort),
 	  "Join by these keys of prof report (default " DEFAULT_KEYS ")" },
+	{ 0, "by", "MEASURE", OPTION_TEXT, FIELD(by),
+	  "Compare time (in cores), seconds of CPU, or share (default: share when piped)" },
+	{ 0, "children", NULL, OPTION_FLAG, FIELD(wants_children),
+	  "Count what each row calls too" },
 	{ 0, "old-container", "GLOB,...", OPTION_LIST, FIELD(sides[DIFF_OLD].containers),
 	  "The old side is these containers" },
 	{ 0, "new-container", "GLOB,...", OPTION_LIST, FIELD(sides[DIFF_NEW].containers),
@@ -45,6 +55,8 @@ static const struct option options[] = {
 	  "Leave out rows that changed by less than P points" },
 	{ 'o', "output", "FILE", OPTION_TEXT, FIELD(output),
 	  "Also draw a red and blue flame graph in FILE.html or FILE.svg" },
+	{ 0, "stdio", NULL, OPTION_FLAG, FIELD(wants_all_rows),
+	  "Write to a terminal as to a pipe" },
 	{ 0, "json", NULL, OPTION_FLAG, FIELD(wants_json), "Write JSON" },
 	{ 0 },
 };
@@ -78,7 +90,7 @@ static int choose_files(const struct settings *settings, const word_list *operan
 }
 
 static int read_side(const struct settings *settings, const struct naming_settings *naming,
-                     enum diff_side side, char *path, struct input *ret, struct error *err)
+                     enum diff_which side, char *path, struct input *ret, struct error *err)
 {
 	const struct side_settings *own = &settings->sides[side];
 	struct input_settings narrowed = settings->input;
@@ -92,7 +104,7 @@ static int read_side(const struct settings *settings, const struct naming_settin
 }
 
 /* Otherwise the side's functions would all seem new, and the interpreter's own all gone. */
-static int read_again_as_native(const struct settings *settings, enum diff_side side, char *path,
+static int read_again_as_native(const struct settings *settings, enum diff_which side, char *path,
                                 struct input *input, struct error *err)
 {
 	struct naming_settings naming = settings->naming;
@@ -113,12 +125,12 @@ static int read_again_as_native(const struct settings *settings, enum diff_side 
 static int read_sides(const struct settings *settings, char *paths[DIFF_SIDES],
                       struct input inputs[DIFF_SIDES], struct error *err)
 {
-	for (enum diff_side side = DIFF_OLD; side < DIFF_SIDES; side++) {
+	for (enum diff_which side = DIFF_OLD; side < DIFF_SIDES; side++) {
 		if (read_side(settings, &settings->naming, side, paths[side], &inputs[side], err) <
 		    0)
 			return -1;
 	}
-	for (enum diff_side side = DIFF_OLD; side < DIFF_SIDES; side++) {
+	for (enum diff_which side = DIFF_OLD; side < DIFF_SIDES; side++) {
 		const struct profile *other =
 			&inputs[side == DIFF_OLD ? DIFF_NEW : DIFF_OLD].profile;
 
@@ -128,40 +140,17 @@ static int read_sides(const struct settings *settings, char *paths[DIFF_SIDES],
 			return -1;
 		input_warn_if_incomplete(&inputs[side]);
 		input_keep_one_event(&inputs[side]);
-		/* Of all doubts, only short threads bend the shares. */
-		input_warn_of_estimates(&inputs[side], ~(unsigned)DOUBT_SHORT_THREADS);
 	}
 	return 0;
 }
 
-static const struct event_row *event_of(const struct query *query)
+/* `is_for_people` is for a terminal or a graph. What scripts read does not change unasked. */
+static void compare_for(const struct settings *settings, struct diff *diff, bool is_for_people)
 {
-	return profile_event(query->profile, query->tables.items[0].event);
-}
-
-static bool measures_cpu_time(const struct event_row *event)
-{
-	return event->unit == UNIT_NANOSECONDS || event->unit == UNIT_CYCLES;
-}
-
-static int check_sides(const struct query queries[DIFF_SIDES], struct error *err)
-{
-	const struct query *old = &queries[DIFF_OLD];
-	const struct query *new = &queries[DIFF_NEW];
-
-	if (!old->tables.len || !new->tables.len)
-		return err_set(err, 0,
-		               "the %s side has no samples; check its filters with prof report",
-		               old->tables.len ? "new" : "old");
-
-	const char *old_name = profile_string(old->profile, event_of(old)->name);
-	const char *new_name = profile_string(new->profile, event_of(new)->name);
-
-	if (strcmp(old_name, new_name) == 0 ||
-	    (measures_cpu_time(event_of(old)) && measures_cpu_time(event_of(new))))
-		return 0;
-	return err_set(err, 0, "one side counts %s and the other %s; choose one event with -e",
-	               old_name, new_name);
+	if (settings->by)
+		diff_compare(diff, settings->measure);
+	else
+		diff_compare(diff, is_for_people ? diff_best_measure(diff) : DIFF_BY_SHARE);
 }
 
 static int check_growth(const struct diff *diff, double points, struct error *err)
@@ -173,25 +162,21 @@ static int check_growth(const struct diff *diff, double points, struct error *er
 		return 0;
 	diff_name_row(diff, grown, &name);
 	return err_set(err, 0, "%s grew by %.2f points, more than --fail-above allows",
-	               buffer_text(&name), grown->delta);
+	               buffer_text(&name), diff_change(&grown->part));
 }
 
-static int show(const struct settings *settings, const struct query queries[DIFF_SIDES],
-                double points, struct error *err)
+static struct diff_style style_of(const struct settings *settings)
 {
-	struct diff diff;
+	struct diff_style style = { .min_points = settings->percent_limit };
+	struct winsize window;
 
-	diff_init(&diff, queries);
-	if (settings->wants_json)
-		diff_write_json(&diff, settings->percent_limit, stdout);
-	else
-		diff_write_text(&diff, settings->percent_limit, stdout);
-	fflush(stdout);
-
-	int status = settings->fail_above ? check_growth(&diff, points, err) : 0;
-
-	diff_deinit(&diff);
-	return status;
+	if (settings->wants_json || settings->wants_all_rows ||
+	    ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) < 0)
+		return style;
+	style.is_terminal = true;
+	style.columns = window.ws_col;
+	style.lines = settings->percent_limit > 0 ? 0 : window.ws_row;
+	return style;
 }
 
 static void name_side(const struct side_settings *side, const char *path, struct buffer *out)
@@ -203,11 +188,9 @@ static void name_side(const struct side_settings *side, const char *path, struct
 		buffer_printf(out, " (%s s)", side->time);
 }
 
-static int draw(const struct settings *settings, char *paths[DIFF_SIDES],
-                const struct input inputs[DIFF_SIDES], const key_list *keys, struct error *err)
+static int draw(const struct settings *settings, char *paths[DIFF_SIDES], struct diff *diff,
+                struct error *err)
 {
-	const struct profile *profiles[] = { &inputs[DIFF_OLD].profile, &inputs[DIFF_NEW].profile };
-	const struct filter *filters[] = { &inputs[DIFF_OLD].filter, &inputs[DIFF_NEW].filter };
 	FILE *out = destination_open(settings->output, err);
 	auto_buffer struct buffer title = { 0 };
 	struct flame flame;
@@ -217,28 +200,63 @@ static int draw(const struct settings *settings, char *paths[DIFF_SIDES],
 	name_side(&settings->sides[DIFF_OLD], paths[DIFF_OLD], &title);
 	buffer_put_text(&title, " → ");
 	name_side(&settings->sides[DIFF_NEW], paths[DIFF_NEW], &title);
-	flame_init_diff(&flame, buffer_text(&title), keys, profiles, filters);
+	compare_for(settings, diff, true);
+	flame_init_diff(&flame, buffer_text(&title), diff);
 	settings->write_graph(&flame, out);
 	flame_deinit(&flame);
 	return destination_close(out, settings->output, err);
+}
+
+static int show(const struct settings *settings, char *paths[DIFF_SIDES],
+                const struct input inputs[DIFF_SIDES], struct diff *diff, struct error *err)
+{
+	struct diff_style style = style_of(settings);
+
+	if (settings->measure != DIFF_BY_SHARE && !diff_has_time(diff))
+		return err_set(err, 0, "the %s side has no CPU time; compare with --by share",
+		               diff_side_has_time(&diff->sides[DIFF_OLD]) ? "new" : "old");
+	if (settings->output && draw(settings, paths, diff, err) < 0)
+		return -1;
+	compare_for(settings, diff, style.is_terminal);
+	/* Of all doubts, only short threads bend the shares. */
+	for (enum diff_which side = DIFF_OLD; side < DIFF_SIDES; side++)
+		input_warn_of_estimates(&inputs[side],
+		                        diff->scale.is_share ? ~(unsigned)DOUBT_SHORT_THREADS : 0);
+	(settings->wants_json ? diff_write_json : diff_write_text)(diff, &style, stdout);
+	fflush(stdout);
+	return 0;
 }
 
 static int compare(const struct settings *settings, char *paths[DIFF_SIDES],
                    const struct input inputs[DIFF_SIDES], const key_list *keys, double points,
                    struct error *err)
 {
-	struct query queries[DIFF_SIDES];
-	int status = -1;
+	const struct profile *profiles[] = { &inputs[DIFF_OLD].profile, &inputs[DIFF_NEW].profile };
+	const struct filter *filters[] = { &inputs[DIFF_OLD].filter, &inputs[DIFF_NEW].filter };
+	struct diff diff;
+	int status = diff_init(&diff, profiles, filters, keys, settings->wants_children, err);
 
-	for (enum diff_side side = DIFF_OLD; side < DIFF_SIDES; side++)
-		query_init(&queries[side], &inputs[side].profile, &inputs[side].filter, keys,
-		           (struct stack_options){ 0 });
-	if (check_sides(queries, err) == 0 &&
-	    (!settings->output || draw(settings, paths, inputs, keys, err) == 0))
-		status = show(settings, queries, points, err);
-	for (enum diff_side side = DIFF_OLD; side < DIFF_SIDES; side++)
-		query_deinit(&queries[side]);
+	diff.is_of_containers = settings->input.containers.len ||
+	                        settings->sides[DIFF_OLD].containers.len ||
+	                        settings->sides[DIFF_NEW].containers.len;
+	if (status == 0)
+		status = show(settings, paths, inputs, &diff, err);
+	if (status == 0 && settings->fail_above) {
+		compare_for(settings, &diff, false);
+		status = check_growth(&diff, points, err);
+	}
+	diff_deinit(&diff);
 	return status;
+}
+
+static int choose_measure(struct settings *settings, struct error *err)
+{
+	for (enum diff_measure measure = 0; measure < DIFF_MEASURES; measure++) {
+		settings->measure = measure;
+		if (!settings->by || strcmp(settings->by, diff_measure_names[measure]) == 0)
+			return 0;
+	}
+	return err_usage(err, "--by cannot be '%s'; give time, seconds or share", settings->by);
 }
 
 static int run_diff(void *data, const word_list *operands, struct error *err)
@@ -259,7 +277,7 @@ static int run_diff(void *data, const word_list *operands, struct error *err)
 		if (!settings->write_graph)
 			return -1;
 	}
-	if (choose_files(settings, operands, paths, err) < 0)
+	if (choose_measure(settings, err) < 0 || choose_files(settings, operands, paths, err) < 0)
 		return -1;
 
 	int status = sort_keys_parse(settings->sort ? settings->sort : DEFAULT_KEYS, &keys, err);
@@ -271,7 +289,7 @@ static int run_diff(void *data, const word_list *operands, struct error *err)
 		status = read_sides(settings, paths, inputs, err);
 	if (status == 0)
 		status = compare(settings, paths, inputs, &keys, points, err);
-	for (enum diff_side side = DIFF_OLD; side < DIFF_SIDES; side++)
+	for (enum diff_which side = DIFF_OLD; side < DIFF_SIDES; side++)
 		input_deinit(&inputs[side]);
 	vec_free(&keys);
 	return status;
@@ -282,6 +300,7 @@ const struct command cmd_diff = {
 	.summary = "Compare two recordings, containers or times",
 	.usage = "[OPTION...] OLD [NEW]",
 	.examples = "prof diff before after\n"
+		    "prof diff before after --children --by share\n"
 		    "prof diff before after --fail-above 2 -o change.html\n"
 		    "prof diff out --old-container '*stable*' --new-container '*canary*'\n"
 		    "prof diff out --old-time 0,10 --new-time 50,60 --json\n",

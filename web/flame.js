@@ -15,15 +15,23 @@
  * @property {number} nodeCount
  * @property {string} nodes Packed pairs: the distance back to the parent, and a label.
  * @property {number[]} cells Fives: node, slot (or side), samples, weight and microseconds.
+ * @property {number[]} [squares] In a comparison: each cell's sum of squared weights.
+ * @property {string} [remarks]
+ * @property {{unit: string, perPoint: number, points: number[]}} [time] For a comparison by time:
+ *   the cores or seconds in a point, and each side's points.
  *
  * @typedef {object} Sum
  * @property {number} old Percent of the old side; 0 unless compared.
- * @property {number} share Percent of the selection, or of the new side.
+ * @property {number} share Percent of the selection, or of the new side. By time, that too is in
+ *   percent of the old side.
+ * @property {number} oldSquares Its part of the old side's squared weights.
+ * @property {number} squares Likewise of the new side's.
  * @property {number} samples
  * @property {number} seconds
  *
  * @typedef {Sum & {node: number, start: number, length: number, isMatch: boolean}} Stack
- * @typedef {{stack: Stack, slot: number, samples: number, weight: number, seconds: number}} Cell
+ * @typedef {{samples: number, weight: number, squares: number, seconds: number}} Amount
+ * @typedef {Amount & {stack: Stack, slot: number}} Cell
  * @typedef {Sum & {label: number, depth: number, x: number, stacks: Stack[], parent?: Box}} Box
  */
 
@@ -43,7 +51,9 @@ const graph = byId("graph");
 const strip = byId("strip");
 const { stacks, cells, frames } = load();
 const slotCount = cells.reduce((count, cell) => Math.max(count, cell.slot + 1), 1);
-const sideSamples = [0, 0];
+const sidePoints = data.time?.points ?? [100, 100];
+/** The points that a typical sample of each side stands for. */
+let grains = [0, 0];
 
 let view = wholeView();
 /** @type {boolean[]} */
@@ -62,7 +72,7 @@ function wholeView() {
 
 /** @returns {Sum} */
 function emptySum() {
-  return { old: 0, share: 0, samples: 0, seconds: 0 };
+  return { old: 0, share: 0, oldSquares: 0, squares: 0, samples: 0, seconds: 0 };
 }
 
 /** Undoes write_packed in lib/view/flame/flame_page.c. */
@@ -112,12 +122,13 @@ function load() {
     if (stackOfNode[node] < 0) {
       stackOfNode[node] = stacks.length;
       // With 0 for NaN, the engine would rebuild every stack when weigh() stores a fraction.
-      stacks.push({ old: NaN, share: NaN, samples: 0, seconds: NaN, node, start,
-        length: depths[node], isMatch: false });
+      stacks.push({ old: NaN, share: NaN, oldSquares: NaN, squares: NaN, samples: 0, seconds: NaN,
+        node, start, length: depths[node], isMatch: false });
       start += depths[node];
     }
     cells.push({ stack: stacks[stackOfNode[node]], slot: numbers[at + 1], samples: numbers[at + 2],
-      weight: numbers[at + 3], seconds: numbers[at + 4] / 1e6 });
+      weight: numbers[at + 3], squares: data.squares?.[at / 5] ?? 0,
+      seconds: numbers[at + 4] / 1e6 });
   }
   return { stacks, cells, frames: listFrames(nodes, stacks, start) };
 }
@@ -136,8 +147,11 @@ const sizeOf = (sum) => sum.old + sum.share;
 const changeOf = (sum) => sum.share - sum.old;
 /** @param {number} value */
 const percent = (value) => `${value.toFixed(1)}%`;
-/** @param {number} value */
-const signed = (value) => `${value > -0.05 ? "+" : "-"}${Math.abs(value).toFixed(1)}`;
+/** @param {number} points */
+const figureOf = (points) =>
+  (data.time ? (points * data.time.perPoint).toFixed(3) : points.toFixed(1));
+/** @param {number} points */
+const signed = (points) => `${+figureOf(points) < 0 ? "-" : "+"}${figureOf(Math.abs(points))}`;
 /** @param {number} slot */
 const timeOf = (slot) => +((data.firstSlot + slot) * data.slotSeconds).toFixed(2);
 
@@ -148,6 +162,8 @@ const timeOf = (slot) => +((data.firstSlot + slot) * data.slotSeconds).toFixed(2
 function add(sum, more) {
   sum.old += more.old;
   sum.share += more.share;
+  sum.oldSquares += more.oldSquares;
+  sum.squares += more.squares;
   sum.samples += more.samples;
   sum.seconds += more.seconds;
   return sum;
@@ -157,20 +173,29 @@ function add(sum, more) {
 function weigh() {
   const chosen = cells.filter((cell) =>
     cell.slot >= view.first && cell.slot <= view.last && isPicked(cell.stack));
-  const weights = [0, 0];
+  const totals = [0, 1].map(() => ({ samples: 0, weight: 0, squares: 0, seconds: 0 }));
   /** @param {Cell} cell */
   const sideOf = (cell) => (data.isDiff ? cell.slot : 1);
 
-  sideSamples.fill(0);
-  for (const stack of stacks) stack.old = stack.share = stack.samples = stack.seconds = 0;
+  for (const stack of stacks)
+    stack.old = stack.share = stack.oldSquares = stack.squares = stack.samples = stack.seconds = 0;
   for (const cell of chosen) {
-    weights[sideOf(cell)] += cell.weight;
-    sideSamples[sideOf(cell)] += cell.samples;
+    const total = totals[sideOf(cell)];
+    total.samples += cell.samples;
+    total.weight += cell.weight;
+    total.squares += cell.squares;
+    total.seconds += cell.seconds;
   }
+  grains = totals.map(({ samples, weight, squares }, side) =>
+    sidePoints[side] * (squares ? squares / weight ** 2 : 1 / samples));
   for (const cell of chosen) {
     const side = sideOf(cell);
-    const part = weights[side] ? cell.weight / weights[side] : cell.samples / sideSamples[side];
-    cell.stack[side ? "share" : "old"] += 100 * part;
+    const total = totals[side];
+    const part = total.weight ? cell.weight / total.weight : cell.samples / total.samples;
+    cell.stack[side ? "share" : "old"] +=
+      sidePoints[side] * (data.time && total.seconds ? cell.seconds / total.seconds : part);
+    cell.stack[side ? "squares" : "oldSquares"] +=
+      total.squares ? cell.squares / total.squares : part;
     cell.stack.samples += cell.samples;
     cell.stack.seconds += cell.seconds;
   }
@@ -203,7 +228,8 @@ function findMatches() {
  */
 function newBox(label, parent) {
   const depth = parent ? parent.depth + 1 : 0;
-  return { old: 0, share: 0, samples: 0, seconds: 0, label, depth, x: 0, stacks: [], parent };
+  return { old: 0, share: 0, oldSquares: 0, squares: 0, samples: 0, seconds: 0, label, depth, x: 0,
+    stacks: [], parent };
 }
 
 /** @param {Box} box */
@@ -252,21 +278,29 @@ function layOut(top, least) {
 }
 
 /**
- * The test of lib/view/diff/diff.c.
+ * The test of lib/view/diff/diff_noise.c.
  * @param {Sum} sum
  */
 function isNoise(sum) {
-  const [before, after] = sideSamples;
-  const pooled = (sum.old * before + sum.share * after) / (before + after);
-  const variance = pooled * (100 - pooled) * (1 / before + 1 / after);
-  return changeOf(sum) ** 2 <= data.noiseLimit ** 2 * variance + 1e-9;
+  const [before, after] = grains;
+  const pooled = (sum.old / before + sum.share / after) / (1 / before + 1 / after);
+  const shares = sum.old / sidePoints[0] + sum.share / sidePoints[1];
+  const squares = sum.oldSquares + sum.squares;
+  const own = shares > 1e-9 ? squares / shares : 1;
+  const others = 2 - shares > 1e-9 ? (2 - squares) / (2 - shares) : 1;
+  const share = pooled / 100;
+  const factor = data.time ? own : (1 - share) * ((1 - share) * own + share * others);
+  return changeOf(sum) ** 2 <= data.noiseLimit ** 2 * pooled * (before + after) * factor + 1e-9;
 }
 
 /** @param {Sum} sum */
 function describe(sum) {
   if (data.isDiff) {
-    const change = `${signed(changeOf(sum))} points${isNoise(sum) ? ", within noise" : ""}`;
-    return `${percent(sum.old)} → ${percent(sum.share)} (${change})`;
+    const noise = isNoise(sum) ? ", within noise" : "";
+    const change = signed(changeOf(sum));
+    if (data.time)
+      return `${figureOf(sum.old)} → ${figureOf(sum.share)} ${data.time.unit} (${change}${noise})`;
+    return `${percent(sum.old)} → ${percent(sum.share)} (${change} points${noise})`;
   }
   const what = data.isOffCpu ? "waiting" : "of CPU";
   const time = sum.seconds ? ` · ${+sum.seconds.toFixed(3)} s ${what}` : "";
@@ -356,14 +390,20 @@ function drawGraph() {
   moveTo(top);
 }
 
-function drawHottest() {
-  /** @param {Box} box */
-  const rank = (box) => Math.abs(changeOf(box));
-  const hottest = split(root, true)
+/** In a comparison, what grew comes first, and the largest growth is always there. */
+function chooseHottest() {
+  const ranked = split(root, true)
     .filter((box) => "ukj".includes(kindOf(box.label)) && !(data.isDiff && isNoise(box)))
-    .sort((a, b) => rank(b) - rank(a))
-    .slice(0, HOTTEST_COUNT);
-  const buttons = hottest.map((box) => {
+    .sort((a, b) => Math.abs(changeOf(b)) - Math.abs(changeOf(a)));
+  const grown = ranked.find((box) => changeOf(box) > 0);
+  return ranked
+    .sort((a, b) => +(b === grown) - +(a === grown))
+    .slice(0, HOTTEST_COUNT)
+    .sort((a, b) => Math.sign(changeOf(b)) - Math.sign(changeOf(a)));
+}
+
+function drawHottest() {
+  const buttons = chooseHottest().map((box) => {
     const name = nameOf(box.label);
     const figure = data.isDiff ? signed(changeOf(box)) : percent(box.share);
     const search = `^${name.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&")}$`;
@@ -373,7 +413,7 @@ function drawHottest() {
     button.onclick = () => change({ search: view.search === search ? "" : search });
     return button;
   });
-  const heading = data.isDiff ? "Changed most" : "Hottest";
+  const heading = data.isDiff ? `Changed most, in ${data.time?.unit ?? "points"}` : "Hottest";
   byId("hottest").replaceChildren(buttons.length ? heading : "", ...buttons);
 }
 
@@ -530,6 +570,7 @@ function fillPicker() {
 document.title = `${data.title} · prof`;
 byId("title").textContent = data.title;
 byId("subtitle").textContent = data.subtitle;
+byId("remarks").textContent = data.remarks ?? "";
 byId("begin").textContent = `${timeOf(0)} s`;
 byId("end").textContent = `${timeOf(slotCount)} s`;
 byId("time").hidden = Boolean(data.isDiff) || slotCount < 2;

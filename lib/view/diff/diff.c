@@ -1,221 +1,247 @@
 #include "view/diff/diff.h"
 
-#include <inttypes.h>
-
-#include "base/alloc.h"
-#include "base/escape.h"
-#include "base/number.h"
 #include "base/sort.h"
 
-#define MAX_COLUMN_WIDTH 40
+/* Lengths that differ by less are taken as equal. */
+#define LENGTH_TOLERANCE 1.05
+
+const char *const diff_measure_names[DIFF_MEASURES] = {
+	[DIFF_BY_SHARE] = "share",
+	[DIFF_BY_CORES] = "time",
+	[DIFF_BY_SECONDS] = "seconds",
+};
+
+static void name_function(const struct profile *profile, row_id frame, struct buffer *out)
+{
+	if (frame_is_named(profile, frame))
+		name_frame(profile, frame, out);
+	else
+		buffer_put_text(out, "[unknown]");
+}
 
 /* Code without a name has only an address, which means nothing in the other build. Nor do the
- * directories that mark a source file. */
-static void name_cell(const struct diff_row *row, const struct sort_key *key, bool with_mark,
-                      struct buffer *out)
+ * directories that mark a source file. The queries must already go by what is left, or a stack
+ * would count for a row once for each of its frames that falls into it. */
+static void copy_keys(struct diff *diff, const key_list *keys)
 {
-	const struct profile *profile = row->query->profile;
-	row_id id = row->ids[key->source];
+	diff->own_keys = xcalloc(keys->len, sizeof(*diff->own_keys));
+	for (size_t i = 0; i < keys->len; i++) {
+		struct sort_key *key = &diff->own_keys[i];
 
-	if (with_mark && key->mark && key->value == name_frame)
-		key->mark(profile, id, out);
-	if (key->value == name_frame && !frame_is_named(profile, id))
-		buffer_put_text(out, "[unknown]");
-	else
-		key->value(profile, id, out);
+		*key = *keys->items[i];
+		key->suffix = NULL;
+		if (key->value == name_frame)
+			key->value = name_function;
+		else
+			key->mark = NULL;
+		vec_push(&diff->keys, key);
+	}
+}
+
+static const struct event_row *event_of(const struct diff_side *side)
+{
+	return profile_event(side->profile, side->query.tables.items[0].event);
+}
+
+static int check_sides(const struct diff_side *old, const struct diff_side *new, struct error *err)
+{
+	if (!old->query.tables.len || !new->query.tables.len)
+		return err_set(err, 0,
+		               "the %s side has no samples; check its filters with prof report",
+		               old->query.tables.len ? "new" : "old");
+
+	const char *old_name = profile_string(old->profile, event_of(old)->name);
+	const char *new_name = profile_string(new->profile, event_of(new)->name);
+
+	if (strcmp(old_name, new_name) == 0 ||
+	    (event_is_time(event_of(old)) && event_is_time(event_of(new))))
+		return 0;
+	return err_set(err, 0, "one side counts %s and the other %s; choose one event with -e",
+	               old_name, new_name);
+}
+
+int diff_init(struct diff *diff, const struct profile *const profiles[DIFF_SIDES],
+              const struct filter *const filters[DIFF_SIDES], const key_list *keys,
+              bool wants_children, struct error *err)
+{
+	*diff = (struct diff){ 0 };
+	copy_keys(diff, keys);
+	for (int side = 0; side < DIFF_SIDES; side++)
+		diff_side_init(&diff->sides[side], profiles[side], filters[side], &diff->keys,
+		               wants_children);
+	return check_sides(&diff->sides[DIFF_OLD], &diff->sides[DIFF_NEW], err);
+}
+
+void diff_deinit(struct diff *diff)
+{
+	for (int side = 0; side < DIFF_SIDES; side++)
+		diff_side_deinit(&diff->sides[side]);
+	diff_pairs_deinit(&diff->pairs);
+	vec_free(&diff->rows);
+	vec_free(&diff->keys);
+	free(diff->own_keys);
+}
+
+bool diff_has_time(const struct diff *diff)
+{
+	return diff_side_has_time(&diff->sides[DIFF_OLD]) &&
+	       diff_side_has_time(&diff->sides[DIFF_NEW]);
+}
+
+bool diff_lengths_differ(const struct diff *diff)
+{
+	double ratio = diff->sides[DIFF_NEW].length / diff->sides[DIFF_OLD].length;
+
+	return ratio > LENGTH_TOLERANCE || ratio < 1 / LENGTH_TOLERANCE;
+}
+
+/* A command that does twice the work takes twice as long, on as many cores as before. */
+enum diff_measure diff_best_measure(const struct diff *diff)
+{
+	if (!diff_has_time(diff))
+		return DIFF_BY_SHARE;
+	if (diff->sides[DIFF_OLD].is_whole_command && diff->sides[DIFF_NEW].is_whole_command &&
+	    diff_lengths_differ(diff))
+		return DIFF_BY_SECONDS;
+	return DIFF_BY_CORES;
+}
+
+static double measure_time(const struct diff *diff, enum diff_which side, double cpu_seconds)
+{
+	return diff->measure == DIFF_BY_CORES ? diff_side_cores(&diff->sides[side], cpu_seconds)
+	                                      : cpu_seconds;
+}
+
+double diff_unit(const struct diff *diff)
+{
+	if (diff->measure == DIFF_BY_SHARE)
+		return 1;
+	return measure_time(diff, DIFF_OLD, diff->sides[DIFF_OLD].total.cpu_seconds) / 100;
+}
+
+double diff_points(const struct diff *diff, enum diff_which side, double cpu_seconds)
+{
+	return measure_time(diff, side, cpu_seconds) / diff_unit(diff);
+}
+
+const struct diff_pair *diff_name_cell(const struct diff *diff, const struct diff_row *row,
+                                       const struct sort_key *key, struct buffer *out)
+{
+	size_t start = out->len;
+
+	key->value(row->query->profile, row->ids[key->source], out);
+
+	const struct diff_pair *pair =
+		diff_pair_of(&diff->pairs, key->name, buffer_text(out) + start);
+
+	if (pair) {
+		out->len = start;
+		buffer_put_text(out, pair->names[DIFF_NEW]);
+	}
+	return pair;
+}
+
+void diff_name_row(const struct diff *diff, const struct diff_row *row, struct buffer *out)
+{
+	vec_each(key, &diff->keys) {
+		if (key != diff->keys.items)
+			buffer_put_byte(out, ' ');
+		diff_name_cell(diff, row, *key, out);
+	}
 }
 
 /* Each name is followed by its length, so that no two lists of names read the same. */
-static uint32_t join(struct string_set *joined, const key_list *keys, const struct diff_row *row)
+static struct diff_row *join(struct diff *diff, struct string_set *joined,
+                             const struct query *query, const struct query_row *found)
 {
+	struct diff_row row = { .query = query, .ids = found->ids };
 	auto_buffer struct buffer names = { 0 };
 
-	vec_each(key, keys) {
-		name_cell(row, *key, true, &names);
+	vec_each(key, &diff->keys) {
+		if ((*key)->mark)
+			(*key)->mark(query->profile, row.ids[(*key)->source], &names);
+		diff_name_cell(diff, &row, *key, &names);
 		buffer_printf(&names, " %zu ", names.len);
 	}
-	return string_set_add(joined, buffer_text(&names)) - 1;
+
+	uint32_t at = string_set_add(joined, buffer_text(&names)) - 1;
+
+	if (at == diff->rows.len)
+		vec_push(&diff->rows, row);
+	return &diff->rows.items[at];
 }
 
-static void add_side(struct diff *diff, struct string_set *joined, const struct query *query,
-                     enum diff_side side)
+static void add_side(struct diff *diff, struct string_set *joined, enum diff_which which)
 {
-	const struct query_table *table = &query->tables.items[0];
+	const struct diff_side *side = &diff->sides[which];
+	const struct query *squares = side->squares.tables.len ? &side->squares : &side->query;
+	bool is_share = diff->measure == DIFF_BY_SHARE;
 
-	diff->samples[side] = table->total.samples;
-	vec_each(found, &table->rows) {
-		struct diff_row row = { .query = query, .ids = found->ids };
-		uint32_t at = join(joined, diff->keys, &row);
+	diff->scale.samples[which] = side->effective_samples;
+	diff->scale.points[which] =
+		is_share ? 100 : diff_points(diff, which, side->total.cpu_seconds);
+	vec_each(found, &side->query.tables.items[0].rows) {
+		struct diff_row *row = join(diff, joined, &side->query, found);
 
-		if (at == diff->rows.len)
-			vec_push(&diff->rows, row);
-		diff->rows.items[at].percent[side] += found->percent;
+		row->own_percent += found->percent;
+		row->percent[which] += found->children_percent;
+		row->cpu_seconds[which] += found->children.cpu_seconds;
+		row->part.points[which] =
+			is_share ? row->percent[which]
+				 : diff_points(diff, which, row->cpu_seconds[which]);
 	}
-}
-
-/* The test for two proportions, squared on both sides. */
-bool diff_is_noise(const struct diff *diff, const struct diff_row *row)
-{
-	double old_count = (double)diff->samples[DIFF_OLD];
-	double new_count = (double)diff->samples[DIFF_NEW];
-	double pooled = (row->percent[DIFF_OLD] * old_count + row->percent[DIFF_NEW] * new_count) /
-	                (old_count + new_count);
-	double variance = pooled * (100 - pooled) * (1 / old_count + 1 / new_count);
-
-	/* Sums of shares carry rounding errors, and a row of 100% has no variance to cover them. */
-	return row->delta * row->delta <= DIFF_NOISE_LIMIT * DIFF_NOISE_LIMIT * variance + 1e-9;
-}
-
-static double size_of_change(const struct diff_row *row)
-{
-	return row->delta < 0 ? -row->delta : row->delta;
+	vec_each(found, &squares->tables.items[0].rows)
+		join(diff, joined, squares, found)->part.squares[which] += found->children_percent;
 }
 
 static int largest_first(const void *a, const void *b, void *context)
 {
-	const struct diff_row *first = a;
-	const struct diff_row *second = b;
-	int order = compare_u64((uint64_t)(size_of_change(second) * 1e6 + 0.5),
-	                        (uint64_t)(size_of_change(first) * 1e6 + 0.5));
+	const struct diff_part *first = &((const struct diff_row *)a)->part;
+	const struct diff_part *second = &((const struct diff_row *)b)->part;
+	double apart = diff_size(second) - diff_size(first);
 
 	(void)context;
-	return order ? order : (first->delta < second->delta) - (first->delta > second->delta);
+	/* Sums that should be equal differ by their rounding errors. */
+	if (__builtin_fabs(apart) > 1e-6)
+		return apart > 0 ? 1 : -1;
+	return (diff_change(second) > 0) - (diff_change(first) > 0);
 }
 
-void diff_init(struct diff *diff, const struct query queries[DIFF_SIDES])
+void diff_compare(struct diff *diff, enum diff_measure measure)
 {
 	struct string_set joined;
 
-	*diff = (struct diff){ .keys = queries[DIFF_OLD].keys };
+	if (diff->rows.len && diff->measure == measure)
+		return;
+	diff->measure = measure;
+	diff->scale.is_share = measure == DIFF_BY_SHARE;
+	diff->rows.len = 0;
+	diff_pairs_deinit(&diff->pairs);
+	if (measure != DIFF_BY_SHARE)
+		diff_pairs_find(&diff->pairs, diff->sides);
 	string_set_init(&joined);
-	add_side(diff, &joined, &queries[DIFF_OLD], DIFF_OLD);
-	add_side(diff, &joined, &queries[DIFF_NEW], DIFF_NEW);
+	add_side(diff, &joined, DIFF_OLD);
+	add_side(diff, &joined, DIFF_NEW);
 	string_set_deinit(&joined);
-	vec_each(row, &diff->rows) {
-		row->delta = row->percent[DIFF_NEW] - row->percent[DIFF_OLD];
-		row->is_noise = diff_is_noise(diff, row);
-	}
+	vec_each(row, &diff->rows)
+		row->is_noise = diff_is_noise(&diff->scale, &row->part);
 	vec_sort(&diff->rows, largest_first, NULL);
+}
+
+size_t diff_count_rows(const struct diff *diff, double min_points)
+{
+	size_t count = 0;
+
+	while (count < diff->rows.len && diff_size(&diff->rows.items[count].part) >= min_points)
+		count++;
+	return count;
 }
 
 const struct diff_row *diff_find_growth(const struct diff *diff, double points)
 {
 	vec_each(row, &diff->rows) {
-		if (row->delta > points && !row->is_noise)
+		if (diff_change(&row->part) > points && !row->is_noise)
 			return row;
 	}
 	return NULL;
-}
-
-void diff_name_row(const struct diff *diff, const struct diff_row *row, struct buffer *out)
-{
-	vec_each(key, diff->keys) {
-		if (key != diff->keys->items)
-			buffer_put_byte(out, ' ');
-		name_cell(row, *key, false, out);
-	}
-}
-
-/* Appends the escaped cell, or the heading for NULL, and returns its width. */
-static size_t put_cell(const struct diff_row *row, const struct sort_key *key, struct buffer *out)
-{
-	auto_buffer struct buffer name = { 0 };
-	size_t start = out->len;
-
-	if (row)
-		name_cell(row, key, true, &name);
-	escape_for_terminal(out, row ? buffer_text(&name) : key->heading);
-	return display_width(buffer_text(out) + start);
-}
-
-static void write_cells(const struct diff *diff, const struct diff_row *row, const size_t *widths,
-                        FILE *out)
-{
-	auto_buffer struct buffer line = { 0 };
-
-	for (size_t i = 0; i < diff->keys->len; i++) {
-		size_t width = put_cell(row, diff->keys->items[i], &line);
-
-		if (i + 1 < diff->keys->len)
-			buffer_printf(&line, "%*s", (int)(max_u64(widths[i], width) - width + 2),
-			              "");
-	}
-	fprintf(out, "%s\n", buffer_text(&line));
-}
-
-static void measure(const struct diff *diff, const struct diff_row *row, size_t *widths)
-{
-	auto_buffer struct buffer scratch = { 0 };
-
-	for (size_t i = 0; i < diff->keys->len; i++) {
-		size_t width = put_cell(row, diff->keys->items[i], &scratch);
-
-		widths[i] = max_u64(widths[i], min_u64(width, MAX_COLUMN_WIDTH));
-	}
-}
-
-static size_t count_shown(const struct diff *diff, double min_points)
-{
-	size_t count = 0;
-
-	while (count < diff->rows.len && size_of_change(&diff->rows.items[count]) >= min_points)
-		count++;
-	return count;
-}
-
-void diff_write_text(const struct diff *diff, double min_points, FILE *out)
-{
-	auto_free size_t *widths = xcalloc(diff->keys->len, sizeof(*widths));
-	const struct diff_row *end = diff->rows.items + count_shown(diff, min_points);
-
-	measure(diff, NULL, widths);
-	for (const struct diff_row *row = diff->rows.items; row < end; row++)
-		measure(diff, row, widths);
-	fprintf(out,
-	        "# %" PRIu64 " old and %" PRIu64 " new samples. ~ marks a change that sampling "
-	        "noise explains.\n#\n#     Old      New    Delta    ",
-	        diff->samples[DIFF_OLD], diff->samples[DIFF_NEW]);
-	write_cells(diff, NULL, widths, out);
-	for (const struct diff_row *row = diff->rows.items; row < end; row++) {
-		fprintf(out, "%8.2f%% %7.2f%% %+8.2f %c  ", row->percent[DIFF_OLD],
-		        row->percent[DIFF_NEW], row->delta, row->is_noise ? '~' : ' ');
-		write_cells(diff, row, widths, out);
-	}
-}
-
-static void put_json_row(const struct diff *diff, const struct diff_row *row, struct buffer *json)
-{
-	buffer_printf(json, "{\"old\": %.2f, \"new\": %.2f, \"delta\": %.2f, \"noise\": %s",
-	              row->percent[DIFF_OLD], row->percent[DIFF_NEW], row->delta,
-	              row->is_noise ? "true" : "false");
-	vec_each(key, diff->keys) {
-		auto_buffer struct buffer name = { 0 };
-
-		name_cell(row, *key, false, &name);
-		buffer_printf(json, ", \"%s\": ", (*key)->name);
-		if ((*key)->is_number)
-			buffer_put_text(json, buffer_text(&name));
-		else
-			escape_for_json(json, buffer_text(&name));
-	}
-	buffer_put_byte(json, '}');
-}
-
-void diff_write_json(const struct diff *diff, double min_points, FILE *out)
-{
-	auto_buffer struct buffer json = { 0 };
-	size_t count = count_shown(diff, min_points);
-
-	for (size_t i = 0; i < count; i++) {
-		buffer_put_text(&json, i ? ",\n  " : "\n  ");
-		put_json_row(diff, &diff->rows.items[i], &json);
-	}
-	fprintf(out,
-	        "{\"old_samples\": %" PRIu64 ", \"new_samples\": %" PRIu64 ",\n \"rows\": [%s]}\n",
-	        diff->samples[DIFF_OLD], diff->samples[DIFF_NEW], buffer_text(&json));
-}
-
-void diff_deinit(struct diff *diff)
-{
-	vec_free(&diff->rows);
 }

@@ -1,43 +1,66 @@
-/* Compares two queries with the same keys. Rows are joined on their names, because addresses
- * differ between builds, and compared as shares, because recordings differ in length and rate. */
+/* Compares two sides by the same keys. Rows are joined on their names, because addresses differ
+ * between builds. */
 #pragma once
 
-#include <stdio.h>
+#include "view/diff/diff_pairs.h"
 
-#include "view/query.h"
-
-/* In standard errors. Chance exceeds it in one row of 2,000, and a table has many rows. */
-#define DIFF_NOISE_LIMIT 3.5
-
-enum diff_side {
-	DIFF_OLD,
-	DIFF_NEW,
-	DIFF_SIDES,
+enum diff_measure {
+	DIFF_BY_SHARE,   /* which holds for any event, length and load */
+	DIFF_BY_CORES,   /* for work that goes on */
+	DIFF_BY_SECONDS, /* for work that ends */
+	DIFF_MEASURES,
 };
+
+/* As --by takes them. */
+extern const char *const diff_measure_names[DIFF_MEASURES];
 
 struct diff_row {
 	const struct query *query; /* with `ids`, it names the row */
 	const row_id *ids;
 	double percent[DIFF_SIDES];
-	double delta;
-	bool is_noise; /* sampling alone could have made this change */
+	double cpu_seconds[DIFF_SIDES];
+	double own_percent;    /* without what it calls; of both sides together */
+	struct diff_part part; /* by the measure */
+	bool is_noise;         /* sampling alone could have made this change */
 };
 
 struct diff {
-	const key_list *keys;
-	uint64_t samples[DIFF_SIDES];
+	struct diff_side sides[DIFF_SIDES];
+	key_list keys; /* of `own_keys` */
+	struct sort_key *own_keys;
+	bool is_of_containers; /* the user chose which ones; the caller sets this */
+
+	/* From the latest diff_compare. */
+	enum diff_measure measure;
+	struct diff_scale scale;
+	pair_list pairs;           /* none by share */
 	VEC(struct diff_row) rows; /* largest change first */
 };
 
-/* Borrows the queries, and takes the first table of each. Neither may be without one. */
-void diff_init(struct diff *diff, const struct query queries[DIFF_SIDES]);
-/* Looks only at the numbers of samples, and at the row's shares and delta. */
-bool diff_is_noise(const struct diff *diff, const struct diff_row *row);
+/* Borrows the profiles and filters, each of which lets one event pass. Fails if the sides cannot be
+ * compared. The diff must not move, and the caller releases it either way. */
+int diff_init(struct diff *diff, const struct profile *const profiles[DIFF_SIDES],
+              const struct filter *const filters[DIFF_SIDES], const key_list *keys,
+              bool wants_children, struct error *err);
+void diff_deinit(struct diff *diff);
+
+bool diff_has_time(const struct diff *diff);
+bool diff_lengths_differ(const struct diff *diff);
+/* The one that answers "what got slower" for these sides. */
+enum diff_measure diff_best_measure(const struct diff *diff);
+/* Makes the rows. Any measure but the share needs diff_has_time. */
+void diff_compare(struct diff *diff, enum diff_measure measure);
+
+/* The cores or seconds that one point stands for; 1 by share. */
+double diff_unit(const struct diff *diff);
+/* Only by time. */
+double diff_points(const struct diff *diff, enum diff_which side, double cpu_seconds);
+/* How many rows changed by `min_points` or more. */
+size_t diff_count_rows(const struct diff *diff, double min_points);
 /* The row that grew most, if by more than `points` and beyond noise; else NULL. */
 const struct diff_row *diff_find_growth(const struct diff *diff, double points);
-/* Appends the row's names, raw, with a space between them. */
+/* Appends the row's raw value of a key: of a pair, the new name. Returns that pair, or NULL. */
+const struct diff_pair *diff_name_cell(const struct diff *diff, const struct diff_row *row,
+                                       const struct sort_key *key, struct buffer *out);
+/* Appends all of them, with a space between them. */
 void diff_name_row(const struct diff *diff, const struct diff_row *row, struct buffer *out);
-/* Both leave out rows that changed by less than `min_points`. */
-void diff_write_text(const struct diff *diff, double min_points, FILE *out);
-void diff_write_json(const struct diff *diff, double min_points, FILE *out);
-void diff_deinit(struct diff *diff);

@@ -13,6 +13,7 @@
 #include "base/escape.h"
 #include "base/number.h"
 #include "view/cpu_time.h"
+#include "view/diff/diff_headline.h"
 #include "view/labels.h"
 #include "view/summary.h"
 #include "view/walks.h"
@@ -37,12 +38,33 @@ struct start {
 	row_id stack;
 };
 
+/* What was renamed goes by its new name on both sides. An object stands in brackets. */
+static void rename_if_paired(const pair_list *pairs, enum flame_kind kind, struct buffer *name)
+{
+	const char *key = kind == FLAME_CONTAINER ? "container" : "comm";
+	bool is_object = kind != FLAME_CONTAINER && kind != FLAME_COMMAND;
+	struct cursor bare = buffer_cursor(name);
+
+	if (is_object && !(cur_accept(&bare, "[") && cur_accept_suffix(&bare, "]")))
+		return;
+
+	auto_free char *text = cur_dup(bare);
+	const struct diff_pair *pair = diff_pair_of(pairs, is_object ? "dso" : key, text);
+
+	if (!pair)
+		return;
+	name->len = 0;
+	buffer_printf(name, is_object ? "[%s]" : "%s", pair->names[DIFF_NEW]);
+}
+
 static uint32_t add_label(struct builder *builder, enum flame_kind kind, name_fn name, row_id id)
 {
 	auto_buffer struct buffer raw = { 0 };
 	auto_buffer struct buffer label = { 0 };
 
 	name(builder->profile, id, &raw);
+	if (builder->flame->diff)
+		rename_if_paired(&builder->flame->diff->pairs, kind, &raw);
 	buffer_put_byte(&label, kind);
 	escape_for_terminal(&label, buffer_text(&raw));
 	return string_set_add(&builder->flame->labels, buffer_text(&label));
@@ -170,8 +192,15 @@ static void describe(struct buffer *out, const struct profile *profile, const st
 		buffer_put_text(out, " · incomplete recording");
 }
 
+static void add_square(struct flame *flame, uint32_t cell, double weight)
+{
+	while (flame->squares.len <= cell)
+		vec_push(&flame->squares, 0);
+	flame->squares.items[cell] += weight * weight;
+}
+
 static void add_samples(struct flame *flame, const struct profile *profile,
-                        const struct filter *filter, enum diff_side side)
+                        const struct filter *filter, enum diff_which side)
 {
 	auto_free row_id *containers = labels_resolve(profile);
 	auto_free uint32_t *tasks = xcalloc(profile_count(profile, TABLE_TASK), sizeof(*tasks));
@@ -193,10 +222,15 @@ static void add_samples(struct flame *flame, const struct profile *profile,
 
 		struct flame_cell cell = { node_of_sample(&builder, &it.sample), side };
 
-		if (!flame->is_diff)
+		if (!flame->diff)
 			cell.slot = (uint32_t)(time_since(start, &it.sample) / flame->slot_ns -
 			                       flame->first_slot);
-		tally_add(&flame->cells, &cell, amount_of_sample(profile, &it.sample));
+
+		uint32_t at =
+			tally_add(&flame->cells, &cell, amount_of_sample(profile, &it.sample));
+
+		if (flame->diff)
+			add_square(flame, at, (double)it.sample.weight);
 		event = it.sample.event;
 		samples++;
 	}
@@ -238,18 +272,25 @@ void flame_init(struct flame *flame, const struct profile *profile, const struct
 	escape_in_place(&flame->subtitle);
 }
 
-void flame_init_diff(struct flame *flame, const char *title, const key_list *keys,
-                     const struct profile *const profiles[DIFF_SIDES],
-                     const struct filter *const filters[DIFF_SIDES])
+void flame_init_diff(struct flame *flame, const char *title, const struct diff *diff)
 {
-	init_empty(flame, filters[DIFF_OLD]);
-	flame->is_diff = true;
-	flame->has_containers = sort_keys_have(keys, "container");
-	flame->has_commands = sort_keys_have(keys, "comm");
-	add_samples(flame, profiles[DIFF_OLD], filters[DIFF_OLD], DIFF_OLD);
-	buffer_put_text(&flame->title, title);
+	const struct diff_side *old = &diff->sides[DIFF_OLD];
+	const struct diff_side *new = &diff->sides[DIFF_NEW];
+
+	init_empty(flame, old->filter);
+	flame->diff = diff;
+	flame->has_containers = sort_keys_have(&diff->keys, "container");
+	flame->has_commands = sort_keys_have(&diff->keys, "comm");
+	add_samples(flame, old->profile, old->filter, DIFF_OLD);
 	buffer_put_text(&flame->subtitle, " → ");
-	add_samples(flame, profiles[DIFF_NEW], filters[DIFF_NEW], DIFF_NEW);
+	add_samples(flame, new->profile, new->filter, DIFF_NEW);
+	buffer_printf(&flame->title, "%s%s", title, diff_has_time(diff) ? ": " : "");
+	diff_put_headline(diff, &flame->title);
+	diff_put_remarks(diff, &flame->remarks);
+	if (!diff->scale.is_share &&
+	    (cpu_time_is_estimate(cpu_time_of_code(old->profile, old->filter)) ||
+	     cpu_time_is_estimate(cpu_time_of_code(new->profile, new->filter))))
+		buffer_put_text(&flame->remarks, ESTIMATE_REMARK ".\n");
 	escape_in_place(&flame->title);
 	escape_in_place(&flame->subtitle);
 }
@@ -259,6 +300,8 @@ void flame_deinit(struct flame *flame)
 	string_set_deinit(&flame->labels);
 	row_set_deinit(&flame->nodes);
 	tally_deinit(&flame->cells);
+	vec_free(&flame->squares);
+	buffer_deinit(&flame->remarks);
 	buffer_deinit(&flame->title);
 	buffer_deinit(&flame->subtitle);
 }

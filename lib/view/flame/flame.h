@@ -1,5 +1,5 @@
 /* What a flame graph shows: a tree of names, and how much was sampled at each node in each slot.
- * A slot is a stretch of time, or in a comparison an enum diff_side. */
+ * A slot is a stretch of time, or in a comparison an enum diff_which. */
 #pragma once
 
 #include "view/diff/diff.h"
@@ -29,13 +29,15 @@ struct flame {
 	struct string_set labels; /* a kind, then a name without control characters */
 	struct row_set nodes;
 	struct tally cells;
+	VEC(double) squares;     /* in a comparison: each cell's sum of squared weights */
+	const struct diff *diff; /* or NULL */
 	struct buffer title;
 	struct buffer subtitle;
+	struct buffer remarks; /* lines */
 	uint64_t slot_ns;
 	uint64_t first_slot; /* counted from the start of the recording */
 	bool has_containers;
 	bool has_commands;
-	bool is_diff;
 	bool is_off_cpu;
 };
 
@@ -43,11 +45,15 @@ typedef void (*flame_writer)(const struct flame *flame, FILE *out);
 
 void flame_init(struct flame *flame, const struct profile *profile, const struct filter *filter);
 /* Containers and commands are levels only if they are among the keys, since they would keep equal
- * stacks apart. */
-void flame_init_diff(struct flame *flame, const char *title, const key_list *keys,
-                     const struct profile *const profiles[DIFF_SIDES],
-                     const struct filter *const filters[DIFF_SIDES]);
+ * stacks apart. It borrows the diff, and goes by its measure and its pairs. */
+void flame_init_diff(struct flame *flame, const char *title, const struct diff *diff);
 void flame_deinit(struct flame *flame);
+
+/* What follows a figure in a comparison by time. */
+static inline const char *flame_unit_name(const struct diff *diff)
+{
+	return diff->measure == DIFF_BY_CORES ? "cores" : "s";
+}
 
 /* By the name's ending; "-" is the page. NULL, with a usage error, for any other name. */
 flame_writer flame_writer_for(const char *path, struct error *err);

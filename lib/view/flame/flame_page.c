@@ -68,12 +68,28 @@ static void write_cells(const struct flame *flame, FILE *out)
 	fputc(']', out);
 }
 
+static void write_comparison(const struct flame *flame, FILE *out)
+{
+	const struct diff *diff = flame->diff;
+	auto_free char *remarks = cur_dup(buffer_cursor(&flame->remarks));
+
+	write_string(",\n\"remarks\":", remarks, out);
+	if (!diff->scale.is_share)
+		fprintf(out, ",\"time\":{\"unit\":\"%s\",\"perPoint\":%.9g,\"points\":[%.9g,%.9g]}",
+		        flame_unit_name(diff), diff_unit(diff), diff->scale.points[DIFF_OLD],
+		        diff->scale.points[DIFF_NEW]);
+	fputs(",\"squares\":[", out);
+	for (size_t id = 0; id < flame->squares.len; id++)
+		fprintf(out, "%s%.9g", id ? "," : "", flame->squares.items[id]);
+	fputc(']', out);
+}
+
 static void write_data(const struct flame *flame, FILE *out)
 {
 	fprintf(out,
 	        "{\"isDiff\":%d,\"isOffCpu\":%d,\"noiseLimit\":%g,\"slotSeconds\":%g,"
 	        "\"firstSlot\":%" PRIu64,
-	        flame->is_diff, flame->is_off_cpu, DIFF_NOISE_LIMIT,
+	        flame->diff != NULL, flame->is_off_cpu, DIFF_NOISE_LIMIT,
 	        (double)flame->slot_ns / NS_PER_S, flame->first_slot);
 	write_string(",\"title\":", (const char *)flame->title.bytes, out);
 	write_string(",\"subtitle\":", (const char *)flame->subtitle.bytes, out);
@@ -83,6 +99,8 @@ static void write_data(const struct flame *flame, FILE *out)
 	fputc(']', out);
 	write_nodes(flame, out);
 	write_cells(flame, out);
+	if (flame->diff)
+		write_comparison(flame, out);
 	fputc('}', out);
 }
 

@@ -17,6 +17,7 @@
 
 struct box {
 	struct amount amounts[DIFF_SIDES]; /* with its callees; only DIFF_OLD unless compared */
+	double squares[DIFF_SIDES];
 	double x;
 	double next_x; /* where its next child goes */
 	double width;
@@ -41,26 +42,40 @@ static struct box *sum_boxes(const struct flame *flame)
 
 	for (uint32_t id = 0; id < flame->cells.amounts.len; id++) {
 		const struct flame_cell *cell = row_set_at(&flame->cells.keys, id);
+		uint32_t side = flame->diff ? cell->slot : DIFF_OLD;
 
-		amount_add(&boxes[cell->node].amounts[flame->is_diff ? cell->slot : DIFF_OLD],
-		           flame->cells.amounts.items[id]);
+		amount_add(&boxes[cell->node].amounts[side], flame->cells.amounts.items[id]);
+		if (id < flame->squares.len)
+			boxes[cell->node].squares[side] += flame->squares.items[id];
 	}
 	for (uint32_t id = (uint32_t)flame->nodes.len - 1; id; id--) {
-		for (int side = 0; side < DIFF_SIDES; side++)
-			amount_add(&boxes[parent_of(flame, id)].amounts[side],
-			           boxes[id].amounts[side]);
+		struct box *parent = &boxes[parent_of(flame, id)];
+
+		for (int side = 0; side < DIFF_SIDES; side++) {
+			amount_add(&parent->amounts[side], boxes[id].amounts[side]);
+			parent->squares[side] += boxes[id].squares[side];
+		}
 	}
 	return boxes;
 }
 
-static struct diff_row shares_of(const struct box *box, const struct box *root)
+static struct diff_part part_of(const struct flame *flame, const struct box *box,
+                                const struct box *root)
 {
-	struct diff_row row = { 0 };
+	bool is_time = flame->diff && !flame->diff->scale.is_share;
+	struct diff_part part;
 
-	for (int side = 0; side < DIFF_SIDES; side++)
-		row.percent[side] = amount_percent(box->amounts[side], root->amounts[side]);
-	row.delta = row.percent[DIFF_NEW] - row.percent[DIFF_OLD];
-	return row;
+	for (int side = 0; side < DIFF_SIDES; side++) {
+		double percent = amount_percent(box->amounts[side], root->amounts[side]);
+
+		part.points[side] =
+			is_time ? diff_points(flame->diff, side, box->amounts[side].cpu_seconds)
+				: percent;
+		part.squares[side] = root->squares[side] > 0
+		                             ? 100 * box->squares[side] / root->squares[side]
+		                             : percent;
+	}
+	return part;
 }
 
 static int by_parent_and_name(const void *a, const void *b, void *flame)
@@ -77,13 +92,15 @@ static int by_parent_and_name(const void *a, const void *b, void *flame)
 static uint32_t place_boxes(const struct flame *flame, struct box *boxes)
 {
 	VEC(uint32_t) order = { 0 };
+	const double *totals = flame->diff ? flame->diff->scale.points : (double[]){ 100, 0 };
+	double wholes = (totals[DIFF_OLD] + totals[DIFF_NEW]) / 100;
 	uint32_t deepest = 0;
 
 	for (uint32_t id = 0; id < flame->nodes.len; id++) {
-		struct diff_row row = shares_of(&boxes[id], boxes);
-		double points = row.percent[DIFF_OLD] + row.percent[DIFF_NEW];
+		struct diff_part part = part_of(flame, &boxes[id], boxes);
+		double points = part.points[DIFF_OLD] + part.points[DIFF_NEW];
 
-		boxes[id].width = points * PIXELS_PER_POINT / (flame->is_diff ? 2 : 1);
+		boxes[id].width = points * PIXELS_PER_POINT / wholes;
 		if (id && boxes[id].width >= NARROWEST_BOX)
 			vec_push(&order, id);
 	}
@@ -129,17 +146,18 @@ static void write_text(const char *text, size_t room, FILE *out)
 }
 
 /* Ends the title, and starts the rectangle with its colour. */
-static void write_change(const struct box *box, const struct box *root, FILE *out)
+static void write_change(const struct diff *diff, struct diff_part part, FILE *out)
 {
-	struct diff totals = { .samples = { root->amounts[DIFF_OLD].samples,
-		                            root->amounts[DIFF_NEW].samples } };
-	struct diff_row row = shares_of(box, root);
-	double strength = (row.delta < 0 ? -row.delta : row.delta) / POINTS_OF_FULL_COLOUR;
+	double old = part.points[DIFF_OLD] * diff_unit(diff);
+	double new = part.points[DIFF_NEW] * diff_unit(diff);
+	double strength = diff_size(&part) / POINTS_OF_FULL_COLOUR;
 
-	fprintf(out, " (%.2f%% → %.2f%%)</title><rect", row.percent[DIFF_OLD],
-	        row.percent[DIFF_NEW]);
-	if (!diff_is_noise(&totals, &row))
-		fprintf(out, " style=\"fill:hsl(%d,85%%,%.0f%%)\"", row.delta > 0 ? 4 : 214,
+	if (diff->scale.is_share)
+		fprintf(out, " (%.2f%% → %.2f%%)</title><rect", old, new);
+	else
+		fprintf(out, " (%.3f → %.3f %s)</title><rect", old, new, flame_unit_name(diff));
+	if (!diff_is_noise(&diff->scale, &part))
+		fprintf(out, " style=\"fill:hsl(%d,85%%,%.0f%%)\"", new > old ? 4 : 214,
 		        strength < 1 ? 86 - 20 * strength : 66);
 }
 
@@ -152,8 +170,8 @@ static void write_box(const struct flame *flame, const struct box *boxes, uint32
 	fprintf(out, "<g transform=\"translate(%.1f %" PRIu32 ")\"><title>", MARGIN + box->x,
 	        TOP + box->depth * ROW_HEIGHT);
 	write_text(label + 1, SIZE_MAX, out);
-	if (flame->is_diff)
-		write_change(box, boxes, out);
+	if (flame->diff)
+		write_change(flame->diff, part_of(flame, box, boxes), out);
 	else
 		fprintf(out, " (%" PRIu64 " samples, %.2f%%)</title><rect class=\"%c\"",
 		        box->amounts[DIFF_OLD].samples, box->width / PIXELS_PER_POINT, label[0]);
@@ -166,11 +184,27 @@ static void write_box(const struct flame *flame, const struct box *boxes, uint32
 	fputs("</g>\n", out);
 }
 
+/* They stand below the boxes, from `top` on. */
+static void write_remarks(const struct flame *flame, uint32_t top, FILE *out)
+{
+	for (struct cursor rest = buffer_cursor(&flame->remarks); rest.left;) {
+		auto_free char *line = cur_dup(cur_until(&rest, '\n'));
+
+		top += ROW_HEIGHT;
+		fprintf(out, "<text x=\"12\" y=\"%" PRIu32 "\" fill=\"#566\">", top);
+		write_text(line, SIZE_MAX, out);
+		fputs("</text>\n", out);
+	}
+}
+
 void flame_write_svg(const struct flame *flame, FILE *out)
 {
 	auto_free struct box *boxes = sum_boxes(flame);
-	uint32_t height = TOP + (place_boxes(flame, boxes) + 1) * ROW_HEIGHT + MARGIN;
+	uint32_t bottom = TOP + (place_boxes(flame, boxes) + 1) * ROW_HEIGHT;
+	uint32_t height = bottom + MARGIN;
 
+	for (size_t i = 0; i < flame->remarks.len; i++)
+		height += flame->remarks.bytes[i] == '\n' ? ROW_HEIGHT : 0;
 	fprintf(out,
 	        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %" PRIu32 "\" "
 	        "width=\"%d\" "
@@ -188,5 +222,6 @@ void flame_write_svg(const struct flame *flame, FILE *out)
 		if (boxes[id].width >= NARROWEST_BOX)
 			write_box(flame, boxes, id, out);
 	}
+	write_remarks(flame, bottom, out);
 	fputs("</svg>\n", out);
 }

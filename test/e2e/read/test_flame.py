@@ -8,6 +8,7 @@ import pytest
 
 from harness.browser import Browser, what_is_missing
 from harness.build import WORKLOADS
+from harness.made_up import Work, write_recording
 from harness.odd_names import ODD_NAMES, SAMPLES_EACH, assert_plain_text, write_odd_recording
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -189,6 +190,33 @@ def test_diff_is_red_and_blue_beyond_noise(show, prof, tmp_path):
             for title, box in svg_boxes(tmp_path / "out.svg") if "style" in box}
     assert hues == {"new (0.00% → 19.00%)": "4", "draw (60.00% → 41.00%)": "214",
                     "copy (20.00% → 0.00%)": "214"}
+
+
+def test_diff_goes_by_time_and_leads_with_what_grew(show, prof, tmp_path):
+    def side(name, seconds, program, work):
+        write_recording(tmp_path / name, seconds, [
+            Work(f"main;?1;{function}", samples * seconds, ms, program)
+            for function, samples, ms in work])
+
+    kept = [("checksum", 300, 1), ("parse", 100, 1)]
+    side("a", 1, "app-v1", [*kept, ("validate", 100, 1), ("cache", 400, 1), ("rare", 1, 100)])
+    side("b", 2, "app-<v2>", [*kept, ("validate", 300, 1), ("rare", 4, 100)])
+
+    page = show("diff", "a", "b")
+    assert page.text("#title") == "a → b: 1.00 -> 1.10 cores (1.10x)"
+    assert "app-v1 -> app-<v2>" in page.text("#remarks")
+    assert page.text("#hottest") == "Changed most, in cores+0.200 validate-0.400 cache"
+    assert row(page, 2) == {"[app-<v2>]": 100}
+    assert [box["figures"] for box in page.boxes(".grew")] == ["0.100 → 0.300 cores (+0.200)"]
+    assert "points" in show("diff", "a", "b", "--by", "share").boxes(".grew")[0]["figures"]
+
+    prof.run("diff", "a", "b", "-o", "out.svg")
+    boxes = dict(svg_boxes(tmp_path / "out.svg"))
+    assert {title for title, box in boxes.items() if "style" in box} == {
+        "validate (0.100 → 0.300 cores)", "cache (0.400 → 0.000 cores)"}
+    assert float(boxes["all (1.000 → 1.100 cores)"]["width"]) == 1176
+    assert "app-v1 -> app-<v2>" in "".join(
+        ElementTree.parse(tmp_path / "out.svg").getroot().itertext())
 
 
 def test_nothing_to_show_and_nowhere_to_write(show, prof):
