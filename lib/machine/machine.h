@@ -70,6 +70,8 @@ struct machine {
 	enum jit_gap (*attach_jvm)(struct machine *machine, const struct jit_target *target);
 	/* NULL if it cannot tell. */
 	struct user_place (*find_sleeper)(struct machine *machine, uint32_t tid);
+	/* Likewise. */
+	struct thread_queueing (*read_queueing)(struct machine *machine, uint32_t tid);
 	/* These two serve only a source that takes chains. All the bytes, or false; errno is then
 	 * EPERM or ENOSYS if the process may not be read at all. */
 	bool (*read_memory)(struct machine *machine, uint32_t pid, uint64_t address, void *ret,

@@ -20,8 +20,9 @@ struct bound_sample {
 	/* Of a frame in an interpreter's file, once its names are fetched. */
 	uint64_t interpreter_pc;
 	uint32_t kind;
-	struct sample row;    /* its time is still on the events' clock */
-	struct task_row task; /* these two without their references to other rows */
+	struct sample row;      /* its time is still on the events' clock */
+	uint64_t runnable_tail; /* of a blocked row's weight: it is written as a second row */
+	struct task_row task;   /* these two without their references to other rows */
 	char comm[COMM_SIZE];
 	struct address_space space;
 	struct sample_groups groups;

@@ -43,13 +43,13 @@ void pipeline_init(struct pipeline *pipeline, struct source *source, struct mach
 		             .namer = { .segment = &pipeline->segment,
 		                        .kernel = &pipeline->kernel,
 		                        .languages = &pipeline->languages } },
-		.waits.samples = &pipeline->samples,
 		.branches.samples = &pipeline->samples,
 		.accounting.samples = &pipeline->samples,
 	};
 	interpreters_init(&pipeline->samples.interpreters, machine, &pipeline->timeline.tasks,
 	                  source->info);
 	pipeline->samples.vms.machine = machine;
+	waits_init(&pipeline->waits, &pipeline->samples, source->info);
 }
 
 void pipeline_begin_segment(struct pipeline *pipeline, struct profile *profile, row_id host)
@@ -108,11 +108,7 @@ static void end_round(struct pipeline *pipeline, const struct event *event)
 	pipeline->told_until = event->time;
 	timeline_advance(&pipeline->timeline, event->time);
 	maps_checker_end_round(&pipeline->timeline.checker, pipeline->samples.is_ending);
-	/* The source's closing count of losses follows, and would put them in doubt. */
-	if (pipeline->samples.is_ending)
-		waits_flush(&pipeline->waits, event->time);
-	else
-		waits_read_sleepers(&pipeline->waits);
+	waits_end_round(&pipeline->waits, event->time);
 	if (!event->keeps_exited)
 		tasks_forget_exited(&pipeline->timeline.tasks, event->time);
 	pending_answer(&pipeline->samples.next_round);
@@ -148,6 +144,9 @@ void pipeline_take(void *context, struct event *event)
 		break;
 	case EVENT_SWITCH:
 		waits_switch(&pipeline->waits, event);
+		break;
+	case EVENT_WAKEUP:
+		waits_wake(&pipeline->waits, event);
 		break;
 	case EVENT_CGROUP:
 		add_cgroup(pipeline, event);
@@ -352,6 +351,7 @@ int pipeline_stop(struct pipeline *pipeline, struct error *err)
 
 	limits_read(&pipeline->groups);
 	await_last_answers(pipeline);
+	waits_finish(&pipeline->waits);
 	samples_finish_all(&pipeline->samples);
 	branch_queue_write(&pipeline->branches, false);
 	return status;

@@ -194,6 +194,28 @@ struct pending *samples_fetch_names(struct samples *samples, struct bound_sample
 	return awaited;
 }
 
+static void append_row(struct samples *samples, const struct sample *row)
+{
+	sample_log_append(&samples->namer.segment->profile->samples, row);
+	samples->count++;
+}
+
+/* A sleep and the wait for a CPU that follows it share their stack, which is named only once. */
+static void append_rows(struct samples *samples, struct sample row, uint64_t runnable_tail)
+{
+	struct sample tail = row;
+
+	row.weight -= runnable_tail;
+	row.is_estimate = false;
+	if (row.weight || !runnable_tail)
+		append_row(samples, &row);
+	tail.time += row.weight;
+	tail.weight = runnable_tail;
+	tail.state = STATE_RUNNABLE;
+	if (runnable_tail)
+		append_row(samples, &tail);
+}
+
 void samples_write(struct samples *samples, struct bound_sample *sample)
 {
 	struct segment *segment = samples->namer.segment;
@@ -215,8 +237,7 @@ void samples_write(struct samples *samples, struct bound_sample *sample)
 		task.cgroup = profile_add_text(profile, sample->groups.cgroup->path);
 	task.comm = profile_add_string(profile, sample->comm);
 	row.task = profile_add_task(profile, task);
-	sample_log_append(&profile->samples, &row);
-	samples->count++;
+	append_rows(samples, row, sample->runnable_tail);
 }
 
 /* Many samples can wait for a check of their maps, so they leave room as those of languages do. */

@@ -1,10 +1,12 @@
 #include "pipeline/waits.h"
 
+#include "base/number.h"
 #include "lang/interpreted/sleepers.h"
 
 struct wait {
 	struct bound_sample *sample; /* its time is where the part that is not written begins */
 	uint64_t began_at;
+	uint64_t woken_at; /* or 0 */
 	struct user_place place;
 	uint64_t outlasted_losses;   /* fewer than there were: it is in doubt */
 	bool was_looked_at;          /* for whether its sample lacks an interpreter's chain */
@@ -24,6 +26,16 @@ struct check_job {
 	uint64_t losses;
 	VEC(struct checked_wait) checked;
 };
+
+void waits_init(struct waits *waits, struct samples *samples, const struct source_info *info)
+{
+	*waits = (struct waits){ .samples = samples, .info = info, .estimates.samples = samples };
+}
+
+static bool needs_estimates(const struct waits *waits)
+{
+	return !waits->info->tells_wakeups && waits->samples->timeline->machine->read_queueing;
+}
 
 static bool is_alive(const struct waits *waits, uint32_t tid)
 {
@@ -62,8 +74,12 @@ void waits_begin(struct waits *waits, struct bound_sample *sample)
 	drop_wait(waits, tid);
 	sample->row.state = STATE_BLOCKED;
 	/* A thread's last switch has no return. */
-	if (!is_alive(waits, tid) || !samples_may_want(waits->samples, sample))
+	if (!is_alive(waits, tid) || !samples_may_want(waits->samples, sample)) {
+		wake_estimates_forget(&waits->estimates, tid);
 		return;
+	}
+	if (needs_estimates(waits))
+		wake_estimates_begin(&waits->estimates, tid, sample->row.time);
 
 	struct wait wait = { .sample = compact_copy(waits->samples, *sample),
 		             .began_at = sample->row.time,
@@ -83,7 +99,13 @@ static void submit_until(struct waits *waits, struct wait *wait, uint64_t until)
 	if (wait->chain && wait->chain->bytes.len && wait->chain->read_at <= until)
 		part.event.language_chain = buffer_cursor(&wait->chain->bytes);
 	part.row.weight = until - part.row.time;
-	samples_submit(waits->samples, &part);
+	if (wait->woken_at && part.row.state == STATE_BLOCKED)
+		part.runnable_tail =
+			min_u64(part.row.weight, until - min_u64(until, wait->woken_at));
+	if (needs_estimates(waits))
+		wake_estimates_add(&waits->estimates, &part);
+	else
+		samples_submit(waits->samples, &part);
 	wait->sample->row.time = until;
 }
 
@@ -94,12 +116,23 @@ void waits_switch(struct waits *waits, const struct event *event)
 	if (!wait)
 		return;
 	if (!event->context_switch.is_out) {
-		if (!is_in_doubt(waits, wait))
+		if (!is_in_doubt(waits, wait)) {
 			submit_until(waits, wait, event->time);
+			wake_estimates_end(&waits->estimates, event->tid, event->time);
+		}
 		drop_wait(waits, event->tid);
 	} else if (event->context_switch.is_preempted && !is_in_doubt(waits, wait)) {
 		wait->sample->row.state = STATE_RUNNABLE;
 	}
+}
+
+/* Rings are not read at one instant, so a wake-up can be told after the run that it led to. */
+void waits_wake(struct waits *waits, const struct event *event)
+{
+	struct wait *wait = map_get(&waits->by_tid, event->tid);
+
+	if (wait && waits->info->tells_wakeups && !wait->woken_at && event->time >= wait->began_at)
+		wait->woken_at = event->time;
 }
 
 /* The tables that its walk lacked at first may be there by now. */
@@ -131,7 +164,8 @@ static void read_missing_chain(struct samples *samples, struct wait *wait)
 		                                 &sample->space, sample->task.tid);
 }
 
-void waits_read_sleepers(struct waits *waits)
+/* For an interpreter's threads that fell asleep before they were followed. */
+static void read_sleepers(struct waits *waits)
 {
 	if (!waits->samples->interpreters.instances.info->chain_taker)
 		return;
@@ -185,6 +219,8 @@ static void check_finish(struct job *untyped, bool stalled)
 			continue;
 		}
 		wait->outlasted_losses = job->losses;
+		if (wait->woken_at <= job->until)
+			wait->woken_at = 0;
 		flush_wait(waits, wait, job->until);
 	}
 }
@@ -223,9 +259,25 @@ void waits_flush(struct waits *waits, uint64_t until)
 	machine_submit(machine, xmemdup(&job, sizeof(job)));
 }
 
+void waits_end_round(struct waits *waits, uint64_t told_until)
+{
+	/* The source's closing count of losses follows, and would put them in doubt. */
+	if (waits->samples->is_ending)
+		waits_flush(waits, told_until);
+	else
+		read_sleepers(waits);
+	if (waits->estimates.by_tid.len)
+		wake_estimates_end_round(&waits->estimates, told_until);
+}
+
 void waits_doubt(struct waits *waits)
 {
-	waits->losses++;
+	waits->estimates.losses = ++waits->losses;
+}
+
+void waits_finish(struct waits *waits)
+{
+	wake_estimates_finish(&waits->estimates);
 }
 
 void waits_deinit(struct waits *waits)
@@ -233,4 +285,5 @@ void waits_deinit(struct waits *waits)
 	map_each_copy(slot, &waits->by_tid)
 		drop_wait(waits, (uint32_t)slot->key);
 	map_deinit(&waits->by_tid);
+	wake_estimates_deinit(&waits->estimates);
 }

@@ -246,6 +246,11 @@ static struct user_place find_sleeper(struct machine *machine, uint32_t tid)
 	return sleeper_find(&machine->host.home, tid);
 }
 
+static struct thread_queueing read_queueing(struct machine *machine, uint32_t tid)
+{
+	return queueing_read(&machine->host.home, tid);
+}
+
 static bool read_memory(struct machine *machine, uint32_t pid, uint64_t address, void *ret,
                         size_t len)
 {
@@ -285,6 +290,7 @@ struct machine *live_machine_create(const struct host_view *host, const struct n
 		             .read_jit_file = read_jit_file,
 		             .attach_jvm = attach_jvm,
 		             .find_sleeper = find_sleeper,
+		             .read_queueing = read_queueing,
 		             .read_memory = read_memory,
 		             .inner_id = inner_id },
 		.naming = naming,

@@ -2,7 +2,7 @@
  *
  * Side-band events say how processes change: MMAP, COMM, FORK, EXIT, NAMESPACES, CGROUP, GAP and
  * the two about the kernel's code. They may come in any order, but before the samples that they
- * led to. Samples, branches and switches come in the order of time.
+ * led to. Samples, branches, switches and wake-ups come in the order of time.
  *
  * An event's pointers are valid until the sink returns. Whoever keeps one longer copies it. */
 #pragma once
@@ -17,6 +17,7 @@ enum event_type {
 	EVENT_SAMPLE,
 	EVENT_BRANCHES,
 	EVENT_SWITCH,
+	EVENT_WAKEUP, /* `tid` has joined a run queue; it may be any thread of the machine */
 	EVENT_MMAP,
 	EVENT_COMM,
 	EVENT_FORK,

@@ -78,9 +78,10 @@ struct source_info {
 	name_list notes;    /* what it had to do without */
 	bool follows_tasks; /* it sees only `processes` and their children */
 	pid_list processes;
-	uint32_t command_pid;            /* of a COMMAND that has yet to exec; or 0 */
-	bool reports_kernel_code;        /* every load and unload of a BPF program on the machine */
-	struct cpu_meter *meter;         /* or NULL; with one, events are on the machine's clock */
+	uint32_t command_pid;     /* of a COMMAND that has yet to exec; or 0 */
+	bool reports_kernel_code; /* every load and unload of a BPF program on the machine */
+	bool tells_wakeups;       /* once it has started: of every thread whose waits it samples */
+	struct cpu_meter *meter;  /* or NULL; with one, events are on the machine's clock */
 	struct chain_taker *chain_taker; /* or NULL; the same */
 	/* The longest time between two rounds: while nothing happens, while samples come, and after
 	 * a process has changed or a job has ended. */

@@ -1,5 +1,6 @@
 #include "system/sleeping.h"
 
+#include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/fd.h"
 #include "base/number.h"
@@ -21,4 +22,37 @@ struct user_place sleeper_find(const struct ns_home *home, uint32_t tid)
 	auto_buffer struct buffer text = { 0 };
 
 	return sleeper_parse(read_text_at(thread, "syscall", KIB, &text));
+}
+
+/* A kernel that keeps no such figures shows three zeros. The state follows the thread's name, which
+ * is in parentheses and may hold any byte. */
+struct thread_queueing queueing_parse(struct cursor schedstat, struct cursor stat)
+{
+	struct thread_queueing found = { 0 };
+	struct cursor after_name = stat;
+
+	cur_word(&schedstat);
+	cur_skip_blanks(&schedstat);
+	found.queued_ns = cur_number(&schedstat, 10);
+	cur_skip_blanks(&schedstat);
+	found.is_known = cur_number(&schedstat, 10) && stat.left;
+	while (stat.left) {
+		if (cur_u8(&stat) == ')')
+			after_name = stat;
+	}
+	found.is_runnable = cur_accept(&after_name, " R");
+	return found;
+}
+
+/* /proc/TID/stat sums over all threads of the process, which is slow. It has to do where /proc
+ * numbers them differently. */
+struct thread_queueing queueing_read(const struct ns_home *home, uint32_t tid)
+{
+	auto_close int process = ns_open_process(home, tid);
+	auto_buffer struct buffer schedstat = { 0 };
+	auto_buffer struct buffer stat = { 0 };
+	auto_free char *path = home->pid_depth ? xstrdup("stat") : xasprintf("task/%u/stat", tid);
+	struct cursor figures = read_text_at(process, "schedstat", KIB, &schedstat);
+
+	return queueing_parse(figures, read_text_at(process, path, 4 * KIB, &stat));
 }

@@ -1,4 +1,4 @@
-/* Where a thread that is off the CPU left its user code. */
+/* Where a thread that is off the CPU left its user code, and whether it waits for a CPU. */
 #pragma once
 
 #include "ns.h"
@@ -9,3 +9,14 @@
 struct user_place sleeper_find(const struct ns_home *home, uint32_t tid);
 /* Takes the text of /proc/TID/syscall. */
 struct user_place sleeper_parse(struct cursor line);
+
+struct thread_queueing {
+	bool is_known;
+	bool is_runnable;   /* or running */
+	uint64_t queued_ns; /* in run queues, over all its waits there that have ended */
+};
+
+/* It needs no privilege, and belongs in a job too. */
+struct thread_queueing queueing_read(const struct ns_home *home, uint32_t tid);
+/* Takes the texts of the thread's schedstat and stat. */
+struct thread_queueing queueing_parse(struct cursor schedstat, struct cursor stat);

@@ -173,7 +173,7 @@ size_t count_jobs(struct replay *replay, const char *class)
 static bool is_side_band(enum event_type type)
 {
 	return type != EVENT_SAMPLE && type != EVENT_BRANCHES && type != EVENT_SWITCH &&
-	       type != EVENT_LOST && type != EVENT_CLOCK;
+	       type != EVENT_WAKEUP && type != EVENT_LOST && type != EVENT_CLOCK;
 }
 
 struct event *tell(struct replay *replay, struct event event)

@@ -330,6 +330,13 @@ static struct user_place find_sleeper(struct machine *machine, uint32_t tid)
 	return process ? process->sleeps_at : (struct user_place){ 0 };
 }
 
+static struct thread_queueing read_queueing(struct machine *machine, uint32_t tid)
+{
+	const struct fake_process *process = find(machine, tid);
+
+	return process ? process->queueing : (struct thread_queueing){ 0 };
+}
+
 /* It takes as long as a delay of the class "attach" says. */
 static enum jit_gap attach_jvm(struct machine *machine, const struct jit_target *target)
 {
@@ -372,6 +379,7 @@ void world_init(struct world *world)
 		             .read_jit_file = read_jit_file,
 		             .attach_jvm = attach_jvm,
 		             .find_sleeper = find_sleeper,
+		             .read_queueing = read_queueing,
 		             .read_memory = read_memory,
 		             .inner_id = inner_id },
 		.now = 1000 * NS_PER_S,

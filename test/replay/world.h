@@ -36,6 +36,7 @@ struct fake_process {
 	size_t jit_dump_len;
 	bool has_jit_code;
 	struct user_place sleeps_at;
+	struct thread_queueing queueing;
 	const struct memory *memory; /* may be NULL */
 	const char *at_plugin_pc;    /* the path of what is mapped there, or NULL */
 	uint32_t box;                /* 0 on the host */

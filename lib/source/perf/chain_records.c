@@ -8,7 +8,7 @@
 
 void chain_records_hold(struct ring *ring)
 {
-	while (ring_has_chain_next(ring)) {
+	while (ring_has_next(ring, ring->chain_id)) {
 		struct cursor record = ring_peek(ring);
 		struct cursor rest = cur_from(record, 2 * WORD + sizeof(uint32_t));
 

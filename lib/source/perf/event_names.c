@@ -8,9 +8,9 @@
 #include "base/number.h"
 #include "source/perf/event_spec.h"
 #include "system/perf_abi.h"
+#include "system/tracefs.h"
 
 #define MIN_TRACEPOINT_NAME 3
-#define MAX_MOUNTS_BYTES (64 * MIB)
 #define PMUS "sys/bus/event_source/devices"
 #define MAX_FILE_BYTES (4 * KIB)
 #define MAX_NAMES 4096
@@ -231,37 +231,10 @@ static int pmu_find_event(int root, struct cursor name, struct event_spec *ret, 
 	return pmu_resolve(root, cur_of_text(owner), name, ret, err) < 0 ? -1 : 1;
 }
 
-/* The absolute path of tracefs's events/, for the caller to free; or NULL. Looking below debugfs
- * makes the kernel mount tracefs there, so that comes last. */
-static char *find_events(int root)
-{
-	auto_buffer struct buffer text = { 0 };
-	struct cursor lines = read_text_at(root, "proc/self/mounts", MAX_MOUNTS_BYTES, &text);
-	struct cursor debugfs = { 0 };
-
-	while (lines.left) {
-		struct cursor line = cur_until(&lines, '\n');
-
-		cur_word(&line);
-
-		struct cursor place = cur_word(&line);
-		struct cursor type = cur_word(&line);
-
-		if (cur_equals(type, "tracefs"))
-			return xasprintf("%.*s/events", CUR_ARGS(place));
-		if (cur_equals(type, "debugfs"))
-			debugfs = place;
-	}
-	if (!debugfs.left)
-		return NULL;
-	return xasprintf("%.*s/tracing/events", CUR_ARGS(debugfs));
-}
-
-/* Only tracefs tells a tracepoint's number, and prof never mounts it. */
 static int tracepoint_resolve(int root, struct cursor subsystem, struct cursor name,
                               struct event_spec *ret, struct error *err)
 {
-	auto_free char *events = find_events(root);
+	auto_free char *events = tracefs_find_events(root);
 	int64_t id;
 
 	if (!events) {

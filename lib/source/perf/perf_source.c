@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "source/perf/chain_records.h"
+#include "source/perf/wakeups.h"
 
 /* Rings wake us only at their watermark, so they are drained on a timer too. */
 #define BUSY_ROUND_NS (25 * NS_PER_MS)
@@ -47,7 +48,7 @@ static bool is_of_unseen_task(const struct event *event)
 {
 	return !event->pid && event->type != EVENT_CGROUP && event->type != EVENT_KERNEL_CODE &&
 	       event->type != EVENT_BPF_LOAD && event->type != EVENT_LOST &&
-	       event->type != EVENT_THROTTLE;
+	       event->type != EVENT_THROTTLE && event->type != EVENT_WAKEUP;
 }
 
 static void drain_side_ring(struct perf_source *perf, struct ring *ring, struct event_sink sink)
@@ -111,7 +112,9 @@ static void send_next_record(struct perf_source *perf, struct ring *ring, struct
 	struct registers registers;
 	struct event event;
 
-	if (!event_parse(&perf->sampler->sample_layout, record, &event, &registers))
+	if (ring_has_next(ring, ring->wakeup_id))
+		event = wakeup_parse(perf->sampler, record);
+	else if (!event_parse(&perf->sampler->sample_layout, record, &event, &registers))
 		event = (struct event){ EVENT_LOST, .lost = 1 };
 	else if (event.type == EVENT_LOST)
 		perf->reported_losses += event.lost;
@@ -176,6 +179,7 @@ static int start(struct source *source, struct error *err)
 	struct perf_source *perf = (struct perf_source *)source;
 
 	(void)err;
+	wakeups_open(perf->sampler);
 	perf_meter_start(&perf->meter);
 	sampler_start(perf->sampler);
 	perf->start_time = has_our_clock(perf) ? monotonic_ns() : 0;

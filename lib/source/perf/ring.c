@@ -74,11 +74,10 @@ bool ring_peek_sample_time(const struct ring *ring, uint64_t *ret)
 	return true;
 }
 
-bool ring_has_chain_next(const struct ring *ring)
+bool ring_has_next(const struct ring *ring, uint64_t id)
 {
-	return ring->chain_id && ring->head - ring->tail >= SAMPLE_ID_AT + WORD &&
-	       next_header(ring)->type == PERF_RECORD_SAMPLE &&
-	       word_at(ring, SAMPLE_ID_AT) == ring->chain_id;
+	return id && ring->head - ring->tail >= SAMPLE_ID_AT + WORD &&
+	       next_header(ring)->type == PERF_RECORD_SAMPLE && word_at(ring, SAMPLE_ID_AT) == id;
 }
 
 /* The length of the next record's start, up to where its copy of the stack is left unfilled. */
@@ -87,7 +86,8 @@ static size_t filled_len(const struct ring *ring, size_t len)
 	size_t stack_at = len - ring->bytes_after_stack - ring->stack_bytes;
 
 	if (!ring->stack_bytes || stack_at > len || next_header(ring)->type != PERF_RECORD_SAMPLE ||
-	    word_at(ring, stack_at - WORD) != ring->stack_bytes || ring_has_chain_next(ring))
+	    word_at(ring, stack_at - WORD) != ring->stack_bytes ||
+	    ring_has_next(ring, ring->chain_id) || ring_has_next(ring, ring->wakeup_id))
 		return len;
 	return stack_at + min_u64(word_at(ring, stack_at + ring->stack_bytes), ring->stack_bytes);
 }

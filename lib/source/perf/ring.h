@@ -17,6 +17,7 @@ struct ring {
 	size_t stack_bytes;       /* the size of a sample's copy of the stack; 0 if unknown */
 	size_t bytes_after_stack; /* they begin with the size that is in use */
 	struct buffer wrapped;    /* a record that crosses the end, in one piece */
+	uint64_t wakeup_id;       /* see wakeups.h; or 0 */
 	uint64_t chain_id;        /* these three are for chain_records.h; the id is 0 without it */
 	uint32_t chain_tid;
 	struct buffer chain;
@@ -31,8 +32,8 @@ void ring_note_head(struct ring *ring);
 struct cursor ring_peek(struct ring *ring);
 /* If the next record is one of a sampler's samples, gives its time at less cost than a peek. */
 bool ring_peek_sample_time(const struct ring *ring, uint64_t *ret);
-/* Whether the next record is of the event with chain_id. */
-bool ring_has_chain_next(const struct ring *ring);
+/* Whether the next record is a sample of the event with this id. 0 is no event's. */
+bool ring_has_next(const struct ring *ring, uint64_t id);
 /* Starts to fetch the next record, which another CPU wrote, into this one's cache. */
 void ring_prefetch(const struct ring *ring);
 /* Gives the record's space back to the kernel. */

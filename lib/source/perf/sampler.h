@@ -68,6 +68,7 @@ struct sampler {
 	bool has_attached_again;
 	int program; /* the BPF program of its sampling events; or -1 */
 	struct map id_by_thread;
+	uint64_t woken_tid_at;       /* in the record of a wake-up */
 	const char *small_rings_fix; /* if they are smaller than wanted; else NULL */
 	bool is_copy_capped;         /* the rings have no room for larger copies of stacks */
 	struct source_info info;

@@ -142,6 +142,26 @@ void quality_add_losses(const struct profile *profile, struct string_set *notes)
 	          "Branches and calls in them are not counted; prof script shows where they are.");
 }
 
+void quality_add_wait_estimates(const struct profile *profile, const struct filter *filter,
+                                struct string_set *notes)
+{
+	struct amount runnable = { 0 };
+	struct amount estimated = { 0 };
+
+	if (!filter->off_cpu)
+		return;
+	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
+		if (it.sample.state != STATE_RUNNABLE || !filter_passes(filter, &it.sample))
+			continue;
+		runnable.weight += (double)it.sample.weight;
+		estimated.weight += it.sample.is_estimate ? (double)it.sample.weight : 0;
+	}
+	if (amount_percent(estimated, runnable) >= SIZEABLE_GAP_PERCENT)
+		string_set_add(notes, "Runnable time after wake-ups is an estimate from each "
+		                      "thread's schedstat; to time each wait, record in the host's "
+		                      "pid namespace with tracefs mounted.");
+}
+
 const char *quality_explain_no_samples(const struct profile *profile, bool was_busy)
 {
 	struct rates rates = rates_of(profile);

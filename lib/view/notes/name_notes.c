@@ -150,6 +150,7 @@ void quality_add_gaps(const struct query *query, struct string_set *notes)
 			vec_push(&gaps, (struct gap){ *file, percent });
 	}
 	vec_sort(&gaps, largest_first, NULL);
+	quality_add_wait_estimates(query->profile, query->filter, notes);
 	quality_add_language_gaps(query->profile, query->filter, notes);
 	vec_each(gap, &gaps)
 		add_gap(query->profile, gap, notes);

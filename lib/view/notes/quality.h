@@ -9,6 +9,9 @@
 
 /* Adds a sentence for each note of the recorder and each kind of loss. They are not escaped. */
 void quality_add_losses(const struct profile *profile, struct string_set *notes);
+/* Adds one if a sizeable share of the runnable time that passes is an estimate. */
+void quality_add_wait_estimates(const struct profile *profile, const struct filter *filter,
+                                struct string_set *notes);
 /* For a profile that has none. `was_busy` is whether its targets used CPU time. */
 const char *quality_explain_no_samples(const struct profile *profile, bool was_busy);
 /* Adds one for each image whose unnamed code has a sizeable share of the query's samples. */
