@@ -111,6 +111,9 @@ struct elf_symbols {
 	struct buffer names;
 };
 
+/* In a word of .gnu.version: the symbol is not the default version of its name. */
+#define VERSION_HIDDEN 0x8000
+
 struct elf_symbol {
 	const char *name; /* lives as long as its elf_symbols; "" if it lies outside the strings */
 	uint64_t vaddr;

@@ -7,7 +7,6 @@
 #define MAX_VERSIONS 1024
 #define MAX_VERSION_LEN 255
 #define MAX_NAME_BYTES (512 * MIB)
-#define VERSION_HIDDEN 0x8000
 
 static void add_function(struct functions *functions, struct function function, const char *name)
 {

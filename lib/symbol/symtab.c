@@ -127,7 +127,6 @@ static size_t leading_underscores(const char *name)
 	return count;
 }
 
-/* perf's order, so that both tools call a function the same. */
 static bool is_better_alias(const struct symtab_builder *builder, const struct symtab_entry *a,
                             const struct symtab_entry *b)
 {

@@ -25,9 +25,14 @@ uint32_t symtab_checksum(const struct symtab *table);
 size_t symtab_bytes(const struct symtab *table);
 void symtab_deinit(struct symtab *table);
 
-/* Which alias wins, best first. Ties go to fewer leading underscores, then the longer name. */
+/* Which alias wins, best first. Ties go to fewer leading underscores, then the longer name. From
+ * SYMBOL_GLOBAL on this is perf's order, and the kernel's symbols have only those ranks. */
 enum symbol_rank {
+	SYMBOL_PUBLIC, /* what a program calls: exported, and without a leading underscore */
+	SYMBOL_PUBLIC_WEAK,
+	SYMBOL_VARIANT, /* a public name such as open64 */
 	SYMBOL_GLOBAL,
+	SYMBOL_OLD_VERSION, /* kept for programs that were linked long ago, as cfree is */
 	SYMBOL_LOCAL,
 	SYMBOL_WEAK,
 	SYMBOL_MARKER,

@@ -10,11 +10,38 @@
 #define LARGE_TABLE 16384
 #define SPOT_CHECKS 128
 
-static enum symbol_rank rank_of(const struct elf_symbol *symbol)
+/* By these ends C libraries name a function again: for large files, for other types of the same
+ * size, and for other systems. */
+static bool is_variant(struct cursor name)
 {
-	if (symbol->binding == STB_WEAK)
-		return SYMBOL_WEAK;
-	return symbol->binding == STB_LOCAL ? SYMBOL_LOCAL : SYMBOL_GLOBAL;
+	static const char *const ends[] = {
+		"64",  "64_r", "64v2",   "f32",    "f32x",    "f64x",       "toll",     "toull",
+		"toq", "touq", "toimax", "toumax", "ssignal", "bsd_signal", "_unlocked"
+	};
+
+	cur_accept_suffix(&name, "_l"); /* with a locale */
+	for (size_t i = 0; i < COUNT_OF(ends); i++) {
+		if (cur_ends_with(name, ends[i]))
+			return true;
+	}
+	return false;
+}
+
+/* A C library exports most public names as weak aliases of its own, such as poll of __poll. */
+static enum symbol_rank rank_of(const struct elf_symbol *symbol, struct cursor name,
+                                bool is_old_version)
+{
+	bool is_weak = symbol->binding == STB_WEAK;
+
+	if (symbol->binding == STB_LOCAL)
+		return SYMBOL_LOCAL;
+	if (is_old_version)
+		return SYMBOL_OLD_VERSION;
+	if (cur_peek(&name) == '_')
+		return is_weak ? SYMBOL_WEAK : SYMBOL_GLOBAL;
+	if (is_variant(name))
+		return SYMBOL_VARIANT;
+	return is_weak ? SYMBOL_PUBLIC_WEAK : SYMBOL_PUBLIC;
 }
 
 /* The bytes from the symbol to the end of its section; 0 unless that section is code. */
@@ -36,14 +63,13 @@ static bool is_annotation(const struct elf_symbol *symbol)
 }
 
 static void add_symbol(struct symtab_builder *builder, const struct elf *elf,
-                       const struct elf_symbol *symbol, bool is_full)
+                       const struct elf_symbol *symbol, bool is_full, bool is_hidden)
 {
 	bool is_function = symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC;
 	uint64_t left = code_left(elf, symbol);
 	struct symbol_candidate candidate = {
 		.start = symbol->vaddr,
 		.size = symbol->size,
-		.rank = rank_of(symbol),
 		.is_resolver = symbol->type == STT_GNU_IFUNC,
 		.is_label = !is_function,
 	};
@@ -65,14 +91,39 @@ static void add_symbol(struct symtab_builder *builder, const struct elf *elf,
 	    (!is_full && symtab_is_settled(builder, symbol->vaddr, symbol->size)))
 		return;
 
-	size_t unversioned_len = (size_t)(strchrnul(symbol->name, '@') - symbol->name);
+	/* A full table spells the default version as NAME@@VERSION, and others with one @. */
+	const char *version = strchrnul(symbol->name, '@');
+	struct cursor name = cur_make(symbol->name, (size_t)(version - symbol->name));
 
-	symtab_add(builder, candidate, cur_make(symbol->name, unversioned_len));
+	candidate.rank = rank_of(symbol, name, is_hidden || (*version && version[1] != '@'));
+	symtab_add(builder, candidate, name);
+}
+
+/* A word for each symbol of .dynsym, and no rows for any other table. */
+static struct elf_rows versions_of(const struct elf_symbols *symbols)
+{
+	const struct elf *elf = symbols->rows.elf;
+	const struct elf_section *section = elf_find_section(elf, ".gnu.version");
+	bool has_versions = section && section->type == SHT_GNU_versym &&
+	                    elf_find_symbols(elf, SHT_DYNSYM).off == symbols->place.off;
+
+	return elf_rows_at(elf, has_versions ? section->off : 0,
+	                   has_versions ? section->size / sizeof(uint16_t) : 0, sizeof(uint16_t));
+}
+
+static bool is_hidden_version(struct elf_rows *versions, uint64_t index)
+{
+	struct error ignored;
+	struct cursor row;
+
+	return index < versions->count && elf_rows_get(versions, index, &row, &ignored) == 0 &&
+	       cur_u16(&row) & VERSION_HIDDEN;
 }
 
 static int add_symbols(struct symtab_builder *builder, struct elf_symbols *symbols, bool is_full,
                        struct error *err)
 {
+	auto_elf_rows struct elf_rows versions = versions_of(symbols);
 	struct elf_symbol symbol;
 
 	if (!builder->wanted)
@@ -80,7 +131,8 @@ static int add_symbols(struct symtab_builder *builder, struct elf_symbols *symbo
 	for (uint64_t i = 0; i < symbols->rows.count && !builder->has_overflowed; i++) {
 		if (elf_symbols_get(symbols, i, &symbol, err) < 0)
 			return -1;
-		add_symbol(builder, symbols->rows.elf, &symbol, is_full);
+		add_symbol(builder, symbols->rows.elf, &symbol, is_full,
+		           is_hidden_version(&versions, i));
 	}
 	return 0;
 }

@@ -124,6 +124,30 @@ def test_libc(symbols):
     assert "malloc" in found.values()
 
 
+USUAL_NAMES = {
+    "free", "malloc", "calloc", "read", "write", "open", "close", "fsync", "poll", "select", "mmap",
+    "lseek", "pread", "stat", "fcntl", "fork", "send", "recv", "nanosleep", "sigaction", "signal",
+    "pthread_mutex_lock", "pthread_mutex_unlock", "pthread_spin_unlock", "pthread_getspecific",
+    "pthread_mutexattr_settype", "memcpy", "memcmp", "strchr", "strtol", "strtod", "fopen",
+    "fwrite", "puts", "printf", "snprintf", "fallocate", "readdir_r", "strtod_l", "clock_gettime"}
+
+
+@pytest.mark.parametrize("library", ["glibc", "glibc's debug file", "musl"])
+def test_aliases_go_by_the_usual_name(symbols, library):
+    path = Path(output_of("gcc", "-print-file-name=libc.so.6").strip())
+    if library == "musl":
+        path = Path(f"/lib/ld-musl-{platform.machine()}.so.1")
+    elif library != "glibc":
+        path = Path(f"/usr/lib/debug/.build-id/{build_id(path)[:2]}/{build_id(path)[2:]}.debug")
+    if not path.exists():
+        pytest.skip(f"needs {path}")
+    found = symbols(path)
+    sized = {name for (_, size), names in readelf_functions(path).items() if size for name in names}
+
+    assert len(USUAL_NAMES & sized) > 30
+    assert USUAL_NAMES & sized <= set(found.values())
+
+
 def test_stripped_file_names_only_exported_functions_of_known_size(zoo, symbols):
     found = symbols(zoo("bfd", "-s", *BARE))
     assert set(without_stubs(found).values()) == {"exported", "main"}
