@@ -43,7 +43,8 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/musl/%.o)
 SMALL := cmd/% lib/branch/% lib/bpf/% lib/container/% lib/export/% lib/image/% lib/lang/php/% \
 	lib/lang/python/% lib/lang/ruby/% lib/probe/% lib/record/% lib/source/chains/% \
 	lib/source/uprobes/% lib/system/% lib/tui/% lib/view/notes/% lib/view/trace/% lib/isa/% \
-	lib/view/diff/% lib/view/flame/% lib/view/shorten.%
+	lib/view/diff/% lib/view/flame/% lib/view/shorten.% \
+	lib/symbol/cache.% lib/symbol/debug_files.% lib/symbol/dynamic.%
 $(addprefix $(BUILD)/musl/,$(SMALL)) $(addprefix $(BUILD)/arm64/,$(SMALL)): OPTIMIZE += -Os
 
 prof: $(OBJECTS)
@@ -102,10 +103,11 @@ $(ARM64)/sysroot: | arm64-packages
 arm64-packages:
 	@scripts/packages.sh check arm64
 
-# The flame graph's page, in one piece.
+# The flame graph's page, in one piece. Its indentation and its lines of comment would take 5 KiB.
 $(FLAME_PAGE): web/flame.html web/flame.css web/flame.js
 	@mkdir -p $(@D)
-	sed -e '/^@flame.css@$$/{r web/flame.css' -e 'd}' -e '/^@flame.js@$$/{r web/flame.js' -e 'd}' $< >$@
+	sed -e '/^@flame.css@$$/{r web/flame.css' -e 'd}' -e '/^@flame.js@$$/{r web/flame.js' -e 'd}' $< \
+		| sed -E -e '\%^ *(//|/\*\*$$|/\*\*.*\*/$$)|^ +\*( |/|$$)%d' -e 's/^ +//' -e '/^$$/d' >$@
 
 $(addsuffix /lib/view/flame/flame_page.o,$(BUILD)/musl $(BUILD)/checked $(BUILD)/threads $(ARM64)): \
 	$(FLAME_PAGE)

@@ -52,7 +52,7 @@ void flame_deinit(struct flame *flame);
 /* What follows a figure in a comparison by time. */
 static inline const char *flame_unit_name(const struct diff *diff)
 {
-	return diff->measure == DIFF_BY_CORES ? "cores" : "s";
+	return diff->measure == DIFF_BY_CORES ? "cores" : "seconds";
 }
 
 /* By the name's ending; "-" is the page. NULL, with a usage error, for any other name. */
