@@ -45,6 +45,8 @@ SMALL := cmd/% lib/branch/% lib/bpf/% lib/container/% lib/export/% lib/image/% l
 	lib/source/uprobes/% lib/system/% lib/tui/% lib/view/notes/% lib/view/trace/% lib/isa/% \
 	lib/view/diff/% lib/view/flame/% lib/view/shorten.% \
 	lib/symbol/cache.% lib/symbol/debug_files.% lib/symbol/dynamic.%
+SMALL += prof.% lib/source/snapshot/% lib/view/threads/% lib/lang/hotspot/hotspot_layout.% \
+	lib/lang/jit/jit_attach.% lib/lang/chain/plan.% lib/lang/chain/interpreter_file.%
 $(addprefix $(BUILD)/musl/,$(SMALL)) $(addprefix $(BUILD)/arm64/,$(SMALL)): OPTIMIZE += -Os
 
 prof: $(OBJECTS)

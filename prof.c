@@ -105,11 +105,35 @@ static int record_by_default(char **words, struct error *err)
 	return run_command(&cmd_record, words, err);
 }
 
+static bool spells(const char *word, const struct option *option)
+{
+	struct cursor rest = cur_of_text(word);
+
+	if (cur_accept(&rest, "--"))
+		return option->name && cur_equals(cur_until(&rest, '='), option->name);
+	return option->letter && cur_accept(&rest, "-") &&
+	       cur_peek(&rest) == (uint8_t)option->letter;
+}
+
+static bool gives_way(const struct command *command, char **words)
+{
+	if (!command->gives_way_without)
+		return false;
+	for (; *words; words++) {
+		for (const struct option *option = command->gives_way_without; option->help;
+		     option++) {
+			if (spells(*words, option))
+				return false;
+		}
+	}
+	return is_program(command->name);
+}
+
 static int dispatch(char **words, struct error *err)
 {
 	const struct command *command = find_command(words[0]);
 
-	if (command)
+	if (command && !gives_way(command, words + 1))
 		return run_command(command, words + 1, err);
 	if (!words[0])
 		return print_overview();

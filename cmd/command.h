@@ -47,6 +47,9 @@ struct command {
 	const struct option_group *groups; /* ends with a row that has no options */
 	size_t settings_size;
 	bool takes_program; /* the first operand ends the options: the rest is a COMMAND */
+	/* If PATH has a program of this name and none of these options is given, that is recorded,
+	 * as it was before there was such a command. May be NULL. */
+	const struct option *gives_way_without;
 	/* `settings` starts zeroed. Returns the exit status, or -1 with err set. */
 	int (*run)(void *settings, const word_list *operands, struct error *err);
 };
@@ -57,6 +60,7 @@ extern const struct command *const commands[];
 extern const struct command cmd_record;
 extern const struct command cmd_report;
 extern const struct command cmd_top;
+extern const struct command cmd_threads;
 extern const struct command cmd_export;
 extern const struct command cmd_script;
 extern const struct command cmd_latency;

@@ -1,41 +1,20 @@
 /* What single-stepping must know of this architecture. Each thread is a stopped tracee. */
 #pragma once
 
-#include <elf.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <sys/ptrace.h>
-#include <sys/syscall.h>
-#include <sys/uio.h>
-#include <sys/user.h>
-#include <unistd.h>
 
-#include "base/fd.h"
 #include "bts.h"
+#include "system/tracing.h"
 
 #define MAX_BREAKPOINTS 4
 #define MAX_WAY_BRANCHES 4
 
-/* The bare system call, which takes numbers and tells a failed read from a word of ones. */
-static inline long trace_request(long request, uint32_t tid, uint64_t address, uint64_t data)
-{
-	return syscall(SYS_ptrace, request, (long)tid, address, data);
-}
-
 static inline bool trace_read_word(uint32_t tid, uint64_t address, uint64_t *ret)
 {
 	return trace_request(PTRACE_PEEKTEXT, tid, address, (uintptr_t)ret) == 0;
-}
-
-static inline int trace_read_registers(uint32_t tid, struct user_regs_struct *ret)
-{
-	struct iovec room = { ret, sizeof(*ret) };
-
-	if (trace_request(PTRACE_GETREGSET, tid, NT_PRSTATUS, (uintptr_t)&room) < 0)
-		return -1;
-	return room.iov_len == sizeof(*ret) ? 0 : fail_with(ENOEXEC);
 }
 
 struct step_registers {

@@ -363,6 +363,7 @@ enum walk_end {
 	WALK_UNPROVEN,     /* whole, unless a frame pointer on the way skipped a caller */
 	WALK_JVM_UNFRAMED, /* cut at a method that HotSpot compiled without a frame pointer */
 	WALK_GO_UNFRAMED,  /* lacks only the caller of a Go function that switches stacks */
+	WALK_NEEDS_STOP,   /* it was found asleep, and /proc did not tell enough */
 };
 
 /* Stands in for the missing callers of a cut stack. */

@@ -252,6 +252,17 @@ static struct pending *fetch_checked_names(struct samples *samples, struct bound
 	return first_of(samples_fetch_names(samples, sample, may_wait), check);
 }
 
+/* What is read of a VM may be proven only from its first read on. A thread that waited until after
+ * that had the same frames then. */
+static void catch_up_with_vm(const struct samples *samples, struct bound_sample *sample)
+{
+	const struct vm_process *process =
+		sample->row.state == STATE_RUNNING ? NULL : vms_get(&samples->vms, &sample->space);
+
+	if (process && process->vm.facts.quiet_since < sample->row.time + sample->row.weight)
+		sample->space.time = max_u64(sample->space.time, process->vm.facts.quiet_since);
+}
+
 /* Returns NULL once the sample is done with: written, or not wanted. */
 static struct pending *advance(struct samples *samples, struct bound_sample *sample, bool may_wait)
 {
@@ -263,6 +274,7 @@ static struct pending *advance(struct samples *samples, struct bound_sample *sam
 		return awaited;
 	if (!groups_select(groups, samples->containers, group))
 		return may_wait && groups_is_unsettled(groups, group) ? &group->naming : NULL;
+	catch_up_with_vm(samples, sample);
 	awaited = samples_walk(samples, sample, may_wait);
 	if (!awaited)
 		awaited = fetch_checked_names(samples, sample, may_wait);

@@ -138,6 +138,17 @@ uint64_t walker_signature_bits(const struct maps *maps)
 	return UINT64_MAX << LARGEST_ADDRESS_SIZE;
 }
 
+/* /proc tells neither the frame pointer nor the link register. */
+static bool may_lack_register(const frame_list *frames, size_t first, enum walk_end end)
+{
+	bool lacks_link =
+		UNWIND_NATIVE->saved[SLOT_RETURN] != NO_REGISTER && frames->len == first + 1;
+
+	return (end == WALK_NO_PROGRESS || end == WALK_NO_RULE || end == WALK_JVM_UNFRAMED ||
+	        end == WALK_OUT_OF_REACH) &&
+	       (lacks_link || !frames->items[frames->len - 1].fp);
+}
+
 static enum walk_end unwind_copy(struct walk *walk, const struct sample_event *sample)
 {
 	const struct unwind_arch *arch = UNWIND_NATIVE;
@@ -167,6 +178,10 @@ static enum walk_end unwind_copy(struct walk *walk, const struct sample_event *s
 	enum walk_end end = unwind_walk(&input, &walk->walker->frames);
 
 	walk->input = NULL;
+	if (sample->is_from_proc &&
+	    (!sample->user_stack.left ||
+	     may_lack_register(&walk->walker->frames, walk->result.trace.kernel_depth, end)))
+		return WALK_NEEDS_STOP;
 
 	bool needs_copy = end == WALK_COPY_EXHAUSTED || end == WALK_OUT_OF_REACH ||
 	                  end == WALK_NO_RULE || end == WALK_JVM_UNFRAMED;

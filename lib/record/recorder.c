@@ -14,6 +14,7 @@
 #include "base/budget.h"
 #include "base/number.h"
 #include "base/system_name.h"
+#include "record/container_check.h"
 #include "record/launch.h"
 #include "record/live_machine.h"
 #include "record/when_cpu.h"
@@ -88,7 +89,7 @@ uint64_t needed_while_recording(const struct recorder_options *options)
 		needed |= CAPABILITY_BIT(KILL);
 	if (options->branch_engine)
 		needed |= CAPABILITY_BIT(IPC_LOCK);
-	if (!options->sampling.skips_languages)
+	if (!options->sampling.skips_languages && !options->is_snapshot)
 		needed |= CAPABILITY_BIT(BPF);
 	if (options->jvm_attach)
 		needed |= TO_WRITE_AS_OTHERS | CAPABILITY_BIT(CHOWN) | CAPABILITY_BIT(KILL);
@@ -143,6 +144,9 @@ static int prepare(struct recorder *recorder, struct error *err)
 	capabilities_keep(needed_while_recording(options) | NEEDED_FOR_SET_UP);
 	if (create_trace(recorder, err) < 0)
 		return -1;
+	/* Ctrl-Z must not stop us while we hold a thread. */
+	if (options->is_snapshot)
+		signal(SIGTSTP, SIG_IGN);
 	setpriority(PRIO_PROCESS, 0, RECORDER_NICENESS);
 	/* A quarter each for events, leases and files being opened; the rest for rings and
 	 * look-ups. */
@@ -153,7 +157,7 @@ static int prepare(struct recorder *recorder, struct error *err)
 		return -1;
 	/* Only now, so that no helper inherits it. */
 	own_limits_yield_to_others(&options->limits);
-	if (!options->sampling.skips_languages && !options->branch_engine)
+	if (!options->sampling.skips_languages && !options->branch_engine && !options->is_snapshot)
 		bpf_lift_memory_limit();
 	capabilities_keep(needed_while_recording(options));
 	if (!recorder->output.path && output_init(&recorder->output, &options->to, err) < 0)
@@ -309,6 +313,18 @@ static int release_command(struct recorder *recorder, struct error *err)
 	return -1;
 }
 
+/* A container may yet start, so only a snapshot fails for the lack of one. A COMMAND is
+ * likely to start it. */
+static int check_containers(struct recorder *recorder, struct error *err)
+{
+	const struct recorder_options *options = recorder->options;
+
+	if (options->command)
+		return 0;
+	return containers_check(&recorder->pipeline->groups, &options->containers,
+	                        options->is_snapshot ? NULL : options->show_note, err);
+}
+
 static int start(struct recorder *recorder, struct error *err)
 {
 	uint64_t duration = recorder->options->duration_ns;
@@ -317,7 +333,7 @@ static int start(struct recorder *recorder, struct error *err)
 	if (descriptor_note)
 		vec_push(&recorder->sampling.sampler.info.notes, descriptor_note);
 	note_blind_spots(recorder);
-	if (pipeline_start(recorder->pipeline, err) < 0)
+	if (pipeline_start(recorder->pipeline, err) < 0 || check_containers(recorder, err) < 0)
 		return -1;
 	recorder->started_at = monotonic_ns();
 	recorder->flushed_at = recorder->started_at;
@@ -400,12 +416,15 @@ static void do_each_second(struct recorder *recorder, uint64_t now)
 	}
 }
 
-static void note_missed_hits(struct recorder *recorder)
+static void tell_closing_notes(struct recorder *recorder)
 {
 	auto_names name_list notes = { 0 };
 
 	if (sampler_has_probes(&recorder->options->sampling))
 		probe_source_add_notes(&recorder->sampling.probes, &notes);
+	sleeper_source_add_notes(&recorder->sampling.sleepers, &notes);
+	if (recorder->options->is_snapshot)
+		snapshot_source_add_notes(&recorder->sampling.snapshot, &notes);
 	vec_each(note, &notes)
 		tell(recorder, xstrdup(*note));
 }
@@ -440,7 +459,7 @@ static int record(struct recorder *recorder, struct error *err)
 		status = -1;
 	follow_detached(recorder);
 	note_shortages(recorder);
-	note_missed_hits(recorder);
+	tell_closing_notes(recorder);
 	flush(recorder, now, true);
 	return status;
 }
@@ -473,7 +492,9 @@ void recorder_run(struct recorder_options *options, struct recorder_outcome *ret
 		                     .setup = { .host = &recorder.host,
 		                                .containers = &options->containers,
 		                                .naming = &options->naming,
-		                                .jvm_attach = options->jvm_attach },
+		                                .jvm_attach = options->jvm_attach,
+		                                .is_snapshot = options->is_snapshot,
+		                                .show_note = options->show_note },
 		                     .pipeline = &recorder.sampling.pipeline };
 
 	ns_home_init(&home);

@@ -23,6 +23,7 @@ struct recorder_options {
 	const struct branch_engine *branch_engine; /* may be NULL */
 	const struct probe *traces_from;
 	bool jvm_attach;
+	bool is_snapshot;         /* one sample of each thread, without perf events */
 	bool ends_each_second;    /* writes a series of whole recordings, the first one empty */
 	uint64_t duration_ns;     /* 0: until the target ends, or a signal */
 	double awaited_cores;     /* if above 0, it starts once the target uses that many */

@@ -9,9 +9,40 @@
 int sampling_open(struct sampling *sampling, const struct sampler_options *options,
                   const struct sampling_setup *setup, struct error *err)
 {
+	if (setup->is_snapshot) {
+		/* It has no events, but keeps the options and the notes as for any recording. */
+		sampling->sampler = (struct sampler){ options, &setup->host->home, .program = -1 };
+		return snapshot_source_init(&sampling->snapshot, &sampling->sampler.info,
+		                            &sampling->pipeline.samples, options,
+		                            &setup->host->home, err);
+	}
 	if (sampler_init(&sampling->sampler, options, &setup->host->home, setup->max_fds, err) < 0)
 		return -1;
 	return sampler_attach(&sampling->sampler, err);
+}
+
+static void connect_events(struct sampling *sampling, const struct sampling_setup *setup)
+{
+	const struct sampler_options *options = sampling->sampler.options;
+	struct pipeline *pipeline = &sampling->pipeline;
+
+	perf_source_init(&sampling->perf, &sampling->sampler);
+	if (!options->skips_languages && !options->only_counts && !setup->trace)
+		bpf_taker_init(&sampling->chains, &sampling->sampler, setup->host->own_pid_inode);
+	pipeline_init(pipeline, &sampling->perf.source, setup->machine, setup->containers);
+	if (sampler_has_probes(options)) {
+		probe_source_init(&sampling->probes, &sampling->perf, &pipeline->timeline,
+		                  setup->containers);
+		pipeline->source = &sampling->probes.source;
+	} else if (setup->trace) {
+		branch_source_init(&sampling->branches, &sampling->perf, setup->trace);
+		pipeline->source = &sampling->branches.source;
+	}
+	if (options->off_cpu) {
+		sleeper_source_init(&sampling->sleepers, pipeline->source, &pipeline->samples,
+		                    options);
+		pipeline->source = &sampling->sleepers.source;
+	}
 }
 
 int sampling_connect(struct sampling *sampling, struct sampling_setup *setup, struct error *err)
@@ -25,18 +56,11 @@ int sampling_connect(struct sampling *sampling, struct sampling_setup *setup, st
 	if (!setup->machine)
 		return -1;
 	setup->machine->max_leases = options->only_counts ? 0 : min_u64(setup->max_fds, MAX_LEASES);
-	perf_source_init(&sampling->perf, &sampling->sampler);
-	if (!options->skips_languages && !options->only_counts && !setup->trace)
-		bpf_taker_init(&sampling->chains, &sampling->sampler, setup->host->own_pid_inode);
-	pipeline_init(pipeline, &sampling->perf.source, setup->machine, setup->containers);
-	if (sampler_has_probes(options)) {
-		probe_source_init(&sampling->probes, &sampling->perf, &pipeline->timeline,
-		                  setup->containers);
-		pipeline->source = &sampling->probes.source;
-	} else if (setup->trace) {
-		branch_source_init(&sampling->branches, &sampling->perf, setup->trace);
-		pipeline->source = &sampling->branches.source;
-	}
+	if (setup->is_snapshot)
+		pipeline_init(pipeline, &sampling->snapshot.source, setup->machine,
+		              setup->containers);
+	else
+		connect_events(sampling, setup);
 	vec_push(&pipeline->languages, jit_language_create(pipeline->machine, setup->jvm_attach));
 	return 0;
 }
@@ -73,6 +97,8 @@ bool sampling_targets_have_ended(struct sampling *sampling)
 {
 	const struct sampler_options *options = sampling->sampler.options;
 
+	if (sampling->pipeline.source == &sampling->snapshot.source)
+		return !sampling->snapshot.census.unfinished;
 	if (!options->pids.len && !options->tids.len)
 		return false;
 	if (!is_any_alive(sampling, &options->pids, false) &&

@@ -7,6 +7,8 @@
 #include "record/detached.h"
 #include "record/live_machine.h"
 #include "source/chains/bpf_taker.h"
+#include "source/snapshot/sleeper_source.h"
+#include "source/snapshot/snapshot_source.h"
 #include "source/uprobes/probe_source.h"
 
 /* It must not move. */
@@ -16,6 +18,8 @@ struct sampling {
 	struct bpf_taker chains;
 	struct probe_source probes; /* these two wrap `perf`, if the recording has them */
 	struct branch_source branches;
+	struct sleeper_source sleepers;  /* wraps any of those, for --off-cpu */
+	struct snapshot_source snapshot; /* in place of them all */
 	struct pipeline pipeline;
 	struct detached detached;
 	uint64_t targets_asked_at;
@@ -30,6 +34,8 @@ struct sampling_setup {
 	int signal_fd;
 	size_t max_fds; /* for events, and again for leases */
 	bool jvm_attach;
+	bool is_snapshot;
+	void (*show_note)(const char *text);
 };
 
 /* Opens the events. Threads start only with sampling_connect, so that capabilities can be dropped
@@ -37,5 +43,5 @@ struct sampling_setup {
 int sampling_open(struct sampling *sampling, const struct sampler_options *options,
                   const struct sampling_setup *setup, struct error *err);
 int sampling_connect(struct sampling *sampling, struct sampling_setup *setup, struct error *err);
-/* False unless -p or -t chose the target. */
+/* False unless -p or -t chose the target, or a snapshot is complete. */
 bool sampling_targets_have_ended(struct sampling *sampling);

@@ -1,4 +1,5 @@
 #include "record/when_cpu.h"
+#include "record/container_check.h"
 
 #define WATCH_FREQUENCY 97
 #define TICKS_PER_S 10
@@ -73,6 +74,8 @@ static int watch(struct sampling *sampling, struct sampling_setup *setup, double
 	profile_init(&scratch);
 	if (sampling_connect(sampling, setup, err) < 0 ||
 	    pipeline_start(&sampling->pipeline, err) < 0 ||
+	    containers_check(&sampling->pipeline.groups, setup->containers, setup->show_note, err) <
+	            0 ||
 	    count_until_busy(sampling, &scratch, cores, err) < 0)
 		return -1;
 	while (setup->machine->awaited_jobs) {

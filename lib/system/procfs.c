@@ -15,6 +15,7 @@
 #define STAT_STATE 3
 #define STAT_FLAGS 9
 #define STAT_START_TIME 22
+#define STAT_PROCESSOR 39
 #define PF_EXITING 0x4
 
 static int open_entry(int dir, const char *name)
@@ -335,6 +336,14 @@ static int read_stat_field(int process, int field, uint64_t *ret)
 int proc_start_ticks(int process, uint64_t *ret)
 {
 	return read_stat_field(process, STAT_START_TIME, ret);
+}
+
+uint32_t proc_last_cpu(int thread)
+{
+	uint64_t cpu = 0;
+
+	read_stat_field(thread, STAT_PROCESSOR, &cpu);
+	return (uint32_t)cpu;
 }
 
 /* From the start of its exit, long before proc_has_exited can tell, every v1 hierarchy shows a

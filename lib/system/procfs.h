@@ -69,4 +69,5 @@ struct namespaces proc_namespaces(int process);
 /* Its pid in its own pid namespace, or 0. */
 uint32_t proc_inner_pid(int process);
 uint32_t proc_inner_tid(int thread);
+uint32_t proc_last_cpu(int thread);
 bool proc_has_exited(int process);

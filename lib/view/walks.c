@@ -31,6 +31,7 @@ enum stack_kind stack_kind_of(const struct sample *sample)
 	case WALK_NO_PROGRESS:
 		return STACKS_NO_PROGRESS;
 	case WALK_NO_COPY:
+	case WALK_NEEDS_STOP:
 		return STACKS_NO_COPY;
 	case WALK_TOO_DEEP:
 		return STACKS_TOO_DEEP;

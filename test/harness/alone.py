@@ -11,7 +11,7 @@ from pathlib import PurePath
 
 from harness.build import make, output_of
 
-RECORDERS = ("record", "top", "latency")
+RECORDERS = ("record", "top", "latency", "threads")
 OWN_TARGETS = {"-p", "--pid", "-t", "--tid", "-G", "--cgroup"}
 MACHINE_TARGETS = {"-a", "--all-cpus", "-C", "--cpu", "--container"}
 ONLY_PRINTS = {"-h", "--help", "--version"}
@@ -57,6 +57,9 @@ def records_the_machine(args: Sequence[str]) -> bool:
             next(rest, None)
     if options & (OWN_TARGETS | ONLY_PRINTS):
         return False
+    # It has no default target, and with --container it reads only the containers that match.
+    if subcommand == "threads":
+        return bool(options & {"-a", "--all-cpus"}) and "--container" not in options
     # The first operand of latency is a function. Any other starts a COMMAND.
     has_command = len(operands) > (subcommand == "latency")
     return bool(options & MACHINE_TARGETS) or not (has_command or "--target-ns" in options)

@@ -176,9 +176,16 @@ const char *quality_explain_no_samples(const struct profile *profile, bool was_b
 		return "No samples: the event did not occur, or too seldom.";
 	if (was_busy)
 		return "No samples, though the target was not idle.";
+	if (summary_count_samples(profile, true))
+		return "No samples on a CPU: the target only waited. "
+		       "prof report --off-cpu -g shows where.";
+	if (rates.has_waits)
+		return "No samples on a CPU: the target was idle, or stuck. "
+		       "prof threads shows where its threads are now.";
 	if (rates.by_period)
 		return "No samples: the target was idle, or ran too briefly. "
-		       "Record for longer, or with a smaller -c.";
+		       "Record for longer, or with a smaller -c. If it hangs, prof threads shows "
+		       "where.";
 	return "No samples: the target was idle, or ran too briefly. "
-	       "Record for longer, or with a higher -F.";
+	       "Record for longer, or with a higher -F. If it hangs, prof threads shows where.";
 }

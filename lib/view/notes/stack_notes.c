@@ -20,6 +20,7 @@ enum cause {
 	CAUSE_WRONG_RULE,
 	CAUSE_NO_COPY,
 	CAUSE_NO_CHAIN,
+	CAUSE_NEEDS_STOP,
 	CAUSE_TOO_DEEP,
 	CAUSE_TOO_SLOW,
 	CAUSE_GO_UNFRAMED,
@@ -59,6 +60,9 @@ static const struct {
 	[CAUSE_NO_COPY] = { "could not be copied by the kernel, as in an exec, an exit or a page "
 	                    "fault" },
 	[CAUSE_NO_CHAIN] = { "lack their user part, which was left out or lost" },
+	[CAUSE_NEEDS_STOP] = { "are of threads that slept from before the recording, and were not "
+	                       "read in full",
+	                       "prof threads shows them whole" },
 	[CAUSE_TOO_DEEP] = { "have more frames than the recorder keeps" },
 	[CAUSE_TOO_SLOW] = { "have unwind tables that take too many steps to follow",
 	                     "--call-graph fp needs no tables" },
@@ -121,6 +125,8 @@ static enum cause cause_of(const struct sample *sample, const struct event_row *
 	case WALK_NO_COPY:
 		return event->stack_method == METHOD_FRAME_POINTERS ? CAUSE_NO_CHAIN
 		                                                    : CAUSE_NO_COPY;
+	case WALK_NEEDS_STOP:
+		return CAUSE_NEEDS_STOP;
 	case WALK_TOO_DEEP:
 		return CAUSE_TOO_DEEP;
 	case WALK_TOO_SLOW:

@@ -83,6 +83,7 @@ TEST(an_empty_recording_is_explained_by_its_event)
 	} cases[] = {
 		{ by_frequency, 0, 0, "a higher -F." },
 		{ by_period, 0, 0, "a smaller -c." },
+		{ by_frequency, 0, 0, "prof threads" },
 		{ every_hit, 0, 0, "the event did not occur" },
 		{ every_hit, RUN_HAS_PROBES, 0, "no probe was hit" },
 		{ by_frequency, 0, 5, "all were lost" },

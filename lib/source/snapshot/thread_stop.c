@@ -1,0 +1,174 @@
+/* A stop wakes a sleeping thread as a signal does. The kernel then restarts most system calls by
+ * itself. Those that signal(7) lists as "interrupted by stop signals" fail with EINTR, and one that
+ * has moved a part of its data returns that part. */
+#include "source/snapshot/thread_stop.h"
+
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/number.h"
+#include "system/tracing.h"
+#include "unwind/arch.h"
+
+/* The kernel's own error for a call that starts again, unless a signal's handler runs first. */
+#define ERESTARTNOHAND 514
+/* These have one number on every architecture, and are newer than musl's headers. */
+#define CALL_IO_URING_ENTER 426
+#define CALL_EPOLL_PWAIT2 441
+#define OWN_TRACEES (__WALL | __WNOTHREAD)
+
+static bool may_stop_halfway(uint64_t number)
+{
+	switch (number) {
+	case SYS_write:
+	case SYS_writev:
+	case SYS_pwritev2:
+	case SYS_sendto:
+	case SYS_sendmsg:
+	case SYS_sendmmsg:
+	case SYS_recvmmsg:
+	case SYS_sendfile:
+	case SYS_splice:
+	case SYS_io_getevents:
+	case CALL_IO_URING_ENTER:
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* With EINTR, each of these has done nothing yet. That is not so for close or connect. */
+static bool may_be_repeated(uint64_t number)
+{
+	switch (number) {
+#ifdef SYS_epoll_wait
+	case SYS_epoll_wait:
+#endif
+	case SYS_epoll_pwait:
+	case CALL_EPOLL_PWAIT2:
+	case SYS_rt_sigtimedwait:
+	case SYS_semop:
+	case SYS_semtimedop:
+	case SYS_accept:
+	case SYS_accept4:
+	case SYS_read:
+	case SYS_readv:
+	case SYS_recvfrom:
+	case SYS_recvmsg:
+		return true;
+	default:
+		return may_stop_halfway(number);
+	}
+}
+
+#ifdef __x86_64__
+
+#define CAN_RESTART true
+
+static void restart_call(uint32_t tid, const struct user_regs_struct *registers)
+{
+	if (registers->rax == (uint64_t)-EINTR && may_be_repeated(registers->orig_rax))
+		trace_request(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax),
+		              (uint64_t)-ERESTARTNOHAND);
+}
+
+static struct registers by_dwarf_number(const struct user_regs_struct *from)
+{
+	uint64_t words[] = { from->rax, from->rbx, from->rcx, from->rdx, from->rsi, from->rdi,
+		             from->rbp, from->rsp, from->rip, from->r8,  from->r9,  from->r10,
+		             from->r11, from->r12, from->r13, from->r14, from->r15 };
+
+	return unwind_x86_64.read_sampled(cur_make(words, sizeof(words)));
+}
+
+#else
+
+/* The result has replaced the first argument, and the kernel has forgotten the call. */
+#define CAN_RESTART false
+
+static void restart_call(uint32_t tid, const struct user_regs_struct *registers)
+{
+	(void)tid;
+	(void)registers;
+}
+
+static struct registers by_dwarf_number(const struct user_regs_struct *from)
+{
+	return unwind_arm64.read_sampled(cur_make(from, sizeof(*from)));
+}
+
+#endif
+
+/* Counted from 0. */
+static uint64_t argument_of(struct cursor arguments, unsigned index)
+{
+	while (index--)
+		cur_word(&arguments);
+
+	struct cursor word = cur_word(&arguments);
+
+	cur_accept(&word, "0x");
+	return cur_number(&word, 16);
+}
+
+bool stop_would_disturb(struct cursor call)
+{
+	uint64_t number = cur_number(&call, 10);
+
+	if (call.failed)
+		return false;
+	if ((number == SYS_recvfrom || number == SYS_recvmsg) &&
+	    (argument_of(call, number == SYS_recvfrom ? 3 : 2) & MSG_WAITALL))
+		return true;
+	return number == SYS_connect ||
+	       (CAN_RESTART ? may_stop_halfway(number) : may_be_repeated(number));
+}
+
+/* A parent hears of its child's death only after the tracer has. */
+static void pass_death_on(void)
+{
+	waitpid(-1, NULL, OWN_TRACEES);
+}
+
+/* A thread that execs takes its leader's id, so this waits for any id. It leaves the stop's status
+ * with the kernel, which then still delivers a signal in it if we die. */
+static int await_stop(siginfo_t *ret)
+{
+	while (waitid(P_ALL, 0, ret, WSTOPPED | WEXITED | WNOWAIT | OWN_TRACEES) < 0) {
+		if (errno != EINTR)
+			return fail_with(ESRCH);
+	}
+	if (ret->si_code == CLD_TRAPPED)
+		return 0;
+	pass_death_on();
+	return fail_with(ESRCH);
+}
+
+int thread_stop(uint32_t tid, struct thread_stop *ret)
+{
+	struct user_regs_struct registers;
+	siginfo_t info = { 0 };
+
+	if (trace_request(PTRACE_SEIZE, tid, 0, 0) < 0)
+		return -1;
+	trace_request(PTRACE_INTERRUPT, tid, 0, 0);
+	if (await_stop(&info) < 0)
+		return -1;
+	*ret = (struct thread_stop){ .tid = (uint32_t)info.si_pid,
+		                     .signal = info.si_status >> 8 ? 0 : info.si_status };
+	if (trace_read_registers(ret->tid, &registers) < 0)
+		return 0;
+	ret->registers = by_dwarf_number(&registers);
+	/* A stop by job control ends such a call without us too. */
+	if (ret->signal || info.si_status == (PTRACE_EVENT_STOP << 8 | SIGTRAP))
+		restart_call(ret->tid, &registers);
+	return 0;
+}
+
+void thread_resume(const struct thread_stop *stop)
+{
+	/* Only SIGKILL takes a thread out of its stop. */
+	if (trace_request(PTRACE_DETACH, stop->tid, 0, (uint64_t)stop->signal) < 0)
+		pass_death_on();
+}

@@ -1,0 +1,21 @@
+/* Stops one thread for a moment with ptrace. The thread is seized, interrupted and detached anew
+ * each time, and no signal is sent. So if prof dies at any point, the kernel lets it run on.
+ *
+ * The tracer is the calling thread, which must be a job's: the wait for the stop has no limit of
+ * its own. */
+#pragma once
+
+#include "unwind/state.h"
+
+struct thread_stop {
+	uint32_t tid;
+	int signal;                 /* that it was about to take, and gets when it goes on; or 0 */
+	struct registers registers; /* none is known for a 32-bit thread */
+};
+
+/* Sets errno on failure, and the thread is then not held. */
+int thread_stop(uint32_t tid, struct thread_stop *ret);
+void thread_resume(const struct thread_stop *stop);
+/* Whether a stop could change the result of the call that a thread sleeps in. It takes the text of
+ * /proc/TID/syscall. */
+bool stop_would_disturb(struct cursor call);

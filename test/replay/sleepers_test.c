@@ -1,0 +1,114 @@
+/* The threads that were asleep before a recording of waits began, and the race with their waking.
+ */
+#include "replay.h"
+#include "source/snapshot/sleeper_source.h"
+#include "unwind/arch.h"
+
+#define STACK_START 0x7ffd0000
+
+struct scene_with_sleepers {
+	struct replay replay;
+	struct sleeper_source sleepers;
+};
+
+/* Each thread is found asleep in `cold`, called from main. */
+static void read_sleeper(struct machine *machine, const struct thread_request *request,
+                         struct thread_reading *ret)
+{
+	const uint64_t stack[] = { 0, MAIN_PC + 1, 0, 0 };
+
+	CHECK(!request->may_stop);
+	ret->time = machine_now(machine);
+	register_set(&ret->registers, UNWIND_NATIVE->pc, COLD_PC);
+	register_set(&ret->registers, UNWIND_NATIVE->sp, STACK_START);
+	register_set(&ret->registers, UNWIND_NATIVE->saved[SLOT_FRAME_POINTER], STACK_START);
+	buffer_put(&ret->stack, stack, sizeof(stack));
+}
+
+static struct replay *begin(struct scene_with_sleepers *scene, const char *slow_job, uint64_t ns)
+{
+	static const struct sampler_options options = { .off_cpu = true };
+	struct replay *replay = &scene->replay;
+
+	replay_init(replay);
+	sleeper_source_init(&scene->sleepers, &replay->source, &replay->pipeline.samples, &options);
+	scene->sleepers.census.read = read_sleeper;
+	replay->pipeline.source = &scene->sleepers.source;
+	delay_jobs(replay, slow_job, ns, 1);
+	start(replay);
+	return replay;
+}
+
+static void switch_in(struct replay *replay)
+{
+	replay->world.now -= NS_PER_US;
+	tell(replay, (struct event){ EVENT_SWITCH, SHELL, SHELL, .context_switch.is_out = false });
+}
+
+static void end(struct scene_with_sleepers *scene, const char *folded)
+{
+	stop(&scene->replay);
+	scene->replay.report.spec.off_cpu = *folded;
+	check_stacks(&scene->replay, folded);
+	replay_deinit(&scene->replay);
+	census_deinit(&scene->sleepers.census);
+}
+
+TEST(replay_a_sleeper_counts_from_the_start_however_late_it_is_read)
+{
+	struct scene_with_sleepers scene;
+
+	pass(begin(&scene, "read thread", 1200 * MS), 2500 * MS);
+	end(&scene, "host;sh;sh_main;sh_cold 2500000\n");
+}
+
+TEST(replay_a_thread_that_woke_before_it_was_read_has_no_such_wait)
+{
+	struct scene_with_sleepers scene;
+	struct replay *replay = begin(&scene, "read thread", 10 * MS);
+
+	/* The job ends first, while the switch is still in its ring. */
+	replay->world.now += 5 * MS;
+	switch_in(replay);
+	sample_at(replay, SHELL, HOT_PC)->kind = KIND_OFF_CPU;
+	pass(replay, 500 * MS);
+	end(&scene, "host;sh;sh_main;sh_hot 500000\n");
+}
+
+TEST(replay_a_sleeper_that_wakes_while_its_tables_load_keeps_its_wait)
+{
+	struct scene_with_sleepers scene;
+	struct replay *replay = begin(&scene, "load", 400 * MS);
+
+	pass(replay, 300 * MS);
+	switch_in(replay);
+	pass(replay, 700 * MS);
+	end(&scene, "host;sh;sh_main;sh_cold 300000\n");
+}
+
+TEST(replay_after_a_loss_a_sleeper_counts_only_from_its_reading)
+{
+	for (int is_still_there = 0; is_still_there <= 1; is_still_there++) {
+		struct scene_with_sleepers scene;
+		struct replay *replay = begin(&scene, "read thread", 200 * MS);
+		struct fake_process *shell = map_get(&replay->world.processes, SHELL);
+
+		if (is_still_there)
+			shell->sleeps_at = (struct user_place){ STACK_START, COLD_PC };
+		replay->world.now -= NS_PER_US;
+		tell(replay, (struct event){ EVENT_LOST, .lost = 1 });
+		pass(replay, 1500 * MS);
+		end(&scene, is_still_there ? "host;sh;sh_main;sh_cold 1300000\n" : "");
+	}
+}
+
+TEST(replay_a_sleeper_whose_reading_stalls_is_left_out_with_a_note)
+{
+	struct scene_with_sleepers scene;
+	auto_names name_list notes = { 0 };
+
+	pass(begin(&scene, "read thread", 60 * NS_PER_S), 3000 * MS);
+	sleeper_source_add_notes(&scene.sleepers, &notes);
+	CHECK(notes.len == 1 && strstr(notes.items[0], "in time"));
+	end(&scene, "");
+}
