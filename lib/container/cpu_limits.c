@@ -1,5 +1,8 @@
-/* Containers' CPU time, limits and throttling, read from their cgroups in a job. */
+/* Containers' and services' CPU time, limits and throttling, read from their cgroups in a job. A
+ * limit holds for every cgroup below it, and the kernel counts throttling only where the limit is.
+ * So a group takes both from the tightest one at or above it, which is often its pod's. */
 #include "base/alloc.h"
+#include "base/hash.h"
 #include "container/groups.h"
 
 struct reading {
@@ -9,6 +12,7 @@ struct reading {
 	bool is_gone;
 	uint64_t read_at;
 	struct cgroup_cpu cpu;
+	size_t limit_path_len; /* as in struct group */
 };
 
 struct limits_job {
@@ -17,31 +21,77 @@ struct limits_job {
 	VEC(struct reading) readings;
 };
 
+/* Many groups share an ancestor, and `seen` has those that this job has read. */
+static const struct cgroup_cpu *read_ancestor(struct machine *machine, const char *path, size_t len,
+                                              struct map *seen)
+{
+	uint64_t key = hash_bytes(path, len);
+	struct cgroup_cpu *cpu = map_get(seen, key);
+
+	if (!cpu) {
+		auto_free char *ancestor = xstrndup(path, len);
+
+		cpu = xcalloc(1, sizeof(*cpu));
+		machine->read_cpu(machine, ancestor, cpu);
+		map_put(seen, key, cpu);
+	}
+	return cpu;
+}
+
+/* Of equal limits the innermost holds. */
+static void take_tightest(struct machine *machine, struct reading *reading, struct map *seen)
+{
+	uint64_t usage_ns = reading->cpu.usage_ns;
+
+	for (size_t len = strlen(reading->path); len-- > 1;) {
+		if (reading->path[len] != '/')
+			continue;
+
+		const struct cgroup_cpu *above = read_ancestor(machine, reading->path, len, seen);
+		uint32_t limit = reading->cpu.limit_millicores;
+
+		if (above->limit_millicores && (!limit || above->limit_millicores < limit)) {
+			reading->cpu = *above;
+			reading->limit_path_len = len;
+		}
+	}
+	reading->cpu.usage_ns = usage_ns;
+}
+
 static void limits_run(struct job *job)
 {
 	struct limits_job *limits = (struct limits_job *)job;
+	struct map seen = { 0 };
 
 	vec_each(reading, &limits->readings) {
 		reading->is_read =
 			job->machine->read_cpu(job->machine, reading->path, &reading->cpu) == 0;
 		reading->is_gone = !reading->is_read && errno == ENOENT;
 		reading->read_at = machine_now(job->machine);
+		if (reading->is_read)
+			take_tightest(job->machine, reading, &seen);
 	}
+	map_free_values(&seen);
 }
 
-static void apply_reading(struct group *group, struct cgroup_cpu cpu, uint64_t read_at)
+static void apply_reading(const struct reading *reading)
 {
+	struct group *group = reading->group;
+	struct cgroup_cpu cpu = reading->cpu;
+	bool is_other_limit = reading->limit_path_len != group->limit_path_len;
+
 	/* Counters that went back are those of a successor at the same path. */
-	if (cpu.periods < group->cpu.periods || cpu.usage_ns < group->cpu.usage_ns ||
-	    group->has_exited)
+	if ((cpu.periods < group->cpu.periods && !is_other_limit) ||
+	    cpu.usage_ns < group->cpu.usage_ns || group->has_exited)
 		return;
-	if (cpu.usage_ns)
-		cpu_account_take_reading(&group->account, read_at, cpu.usage_ns);
-	if (!group->has_cpu_reading && !group->born_at)
+	if (cpu.usage_ns && group->names.name)
+		cpu_account_take_reading(&group->account, reading->read_at, cpu.usage_ns);
+	if (is_other_limit || (!group->has_cpu_reading && !group->born_at))
 		group->cpu_written = cpu;
-	if (cpu.limit_millicores != group->cpu.limit_millicores)
+	if (is_other_limit || cpu.limit_millicores != group->cpu.limit_millicores)
 		group->label_is_written = false;
 	group->cpu = cpu;
+	group->limit_path_len = reading->limit_path_len;
 	group->has_cpu_reading = true;
 }
 
@@ -52,8 +102,8 @@ static void limits_finish(struct job *job, bool stalled)
 	limits->groups->is_reading_cpu = false;
 	vec_each(reading, &limits->readings) {
 		if (!stalled && reading->is_read)
-			apply_reading(reading->group, reading->cpu, reading->read_at);
-		if (!stalled && reading->is_gone)
+			apply_reading(reading);
+		if (!stalled && reading->is_gone && reading->group->names.name)
 			group_mark_exited(reading->group);
 		group_unref(reading->group);
 	}
@@ -68,11 +118,19 @@ static void limits_release(struct job *job)
 	vec_free(&limits->readings);
 }
 
-/* After the reading that sets its baseline, an idle container is left alone. */
+/* After the reading that sets its baseline, an idle container is left alone. A cgroup of the host
+ * is read only while it is sampled or has a limit. */
 static bool is_due(const struct groups *groups, const struct group *group)
 {
-	return group->path && group->names.name && !group->has_exited &&
-	       (group->row || group->used_in + 1 >= groups->period);
+	bool is_in_use = group->used_in + 1 >= groups->period;
+
+	if (!group->path || group->has_exited)
+		return false;
+	if (group->names.name)
+		return group->row || is_in_use;
+	return !group->owner && strcmp(group->path, "/") != 0 &&
+	       (group->cpu.limit_millicores ||
+	        (is_in_use && (group->row || !group->has_cpu_reading)));
 }
 
 void limits_read(struct groups *groups)

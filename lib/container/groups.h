@@ -16,6 +16,22 @@
 
 typedef VEC(const char *) glob_list;
 
+/* What its processes' counters add up to; see pipeline/usage.h. */
+struct group_usage {
+	uint64_t delayed_ns;  /* the total by schedstat */
+	uint64_t stalled_ns;  /* the same by its pressure file */
+	uint64_t pressure_ns; /* what that file said last */
+	uint64_t written_ns;  /* the part of the larger total that is in rows */
+	uint64_t written_at;
+	int64_t rss_change;  /* since then */
+	uint64_t rss_bytes;  /* these two only while a reading is added up */
+	uint32_t member_pid; /* of any living process */
+	bool has_schedstat;
+	bool has_pressure;
+	bool is_listed;   /* in the job that is being made */
+	bool was_sampled; /* shortly before that */
+};
+
 struct group {
 	unsigned refs; /* it is freed by groups_trim, some time after the last */
 	uint32_t serial;
@@ -39,7 +55,9 @@ struct group {
 	bool has_cpu_reading;
 	struct cgroup_cpu cpu;
 	struct cgroup_cpu cpu_written;
+	size_t limit_path_len; /* the limit is of the cgroup at so much of its path; 0: its own */
 	struct cpu_account account;
+	struct group_usage usage;
 
 	row_id row; /* in the current segment, or 0 */
 	bool label_is_written;
@@ -93,8 +111,8 @@ struct group *groups_cgroup_of(const struct groups *groups, struct membership pr
 struct group *groups_count_sample(struct groups *groups, struct membership sample, uint32_t pid,
                                   struct namespaces namespaces);
 
-/* Starts to read every living container's CPU time, limit and throttling, unless that is under way.
- */
+/* Starts to read the CPU time, limit and throttling of living containers and of the host's busy
+ * cgroups, unless that is under way. */
 void limits_read(struct groups *groups);
 /* Call it about once a second. */
 void groups_trim(struct groups *groups);

@@ -14,6 +14,7 @@
 #include "machine/job.h"
 #include "system/cgroupfs.h"
 #include "system/host.h"
+#include "system/process_usage.h"
 #include "system/procfs.h"
 #include "system/sleeping.h"
 
@@ -59,6 +60,9 @@ struct machine {
 	                               bool is_new_cgroup, struct container_names *ret);
 	/* Fails with ENOENT if the cgroup is gone. */
 	int (*read_cpu)(struct machine *machine, const char *cgroup, struct cgroup_cpu *ret);
+	/* Both are NULL if it cannot tell. See process_usage.h and cgroupfs.h. */
+	bool (*read_usage)(struct machine *machine, bool is_last, struct process_usage *usage);
+	bool (*read_pressure)(struct machine *machine, const char *cgroup, uint64_t *ret_ns);
 	void (*open)(struct machine *machine, const struct locate_request *request,
 	             struct located_file *ret);
 	void (*load)(struct machine *machine, const struct load_request *request,

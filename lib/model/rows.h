@@ -294,7 +294,6 @@ struct label_row {
 enum usage_flag {
 	USAGE_HAS_QUEUE = 1 << 0,
 	USAGE_HAS_RSS = 1 << 1,
-	USAGE_OF_CGROUP = 1 << 2, /* queued_ns has no more than one thread at a time */
 };
 
 /* What a group's counters did up to `time`. A row has what its CPU limit did since the previous
@@ -305,9 +304,9 @@ struct usage_row {
 	uint64_t throttled_periods;
 	uint64_t throttled_ns;
 	uint64_t span_ns;
-	uint64_t queued_ns; /* its threads could have run, but had no CPU */
-	uint64_t rss_before;
-	uint64_t rss_after;
+	uint64_t queued_ns;  /* its threads could have run, but had no CPU */
+	uint64_t rss_change; /* in two's complement */
+	uint64_t rss_bytes;
 	row_id container;
 	uint32_t flags; /* enum usage_flag */
 };

@@ -45,6 +45,7 @@ void pipeline_init(struct pipeline *pipeline, struct source *source, struct mach
 		                        .languages = &pipeline->languages } },
 		.branches.samples = &pipeline->samples,
 		.accounting.samples = &pipeline->samples,
+		.usage.samples = &pipeline->samples,
 	};
 	interpreters_init(&pipeline->samples.interpreters, machine, &pipeline->timeline.tasks,
 	                  source->info);
@@ -249,6 +250,7 @@ int pipeline_start(struct pipeline *pipeline, struct error *err)
 		serve(pipeline, now(pipeline) + WAITING_STEP_NS);
 	accounting_start(&pipeline->accounting, pipeline->source->info->meter);
 	limits_read(&pipeline->groups);
+	usage_read(&pipeline->usage);
 	pipeline->round_at = now(pipeline);
 	pipeline->is_busy = true;
 	return status < 0 ? -1 : 0;
@@ -298,6 +300,7 @@ void pipeline_tidy(struct pipeline *pipeline)
 	waits_flush(&pipeline->waits, pipeline->told_until);
 	branch_queue_tidy(&pipeline->branches);
 	groups_trim(&pipeline->groups);
+	usage_read(&pipeline->usage);
 	images_trim(&pipeline->files.images);
 	interpreters_tidy(&pipeline->samples.interpreters);
 	vms_tidy(&pipeline->samples.vms, &pipeline->timeline.tasks);
@@ -350,6 +353,7 @@ int pipeline_stop(struct pipeline *pipeline, struct error *err)
 	int status = pipeline->source->stop(pipeline->source, sink_of(pipeline), err);
 
 	limits_read(&pipeline->groups);
+	usage_read(&pipeline->usage);
 	await_last_answers(pipeline);
 	waits_finish(&pipeline->waits);
 	samples_finish_all(&pipeline->samples);
@@ -361,6 +365,7 @@ void pipeline_deinit(struct pipeline *pipeline)
 {
 	branch_queue_deinit(&pipeline->branches);
 	waits_deinit(&pipeline->waits);
+	usage_deinit(&pipeline->usage);
 	samples_deinit(&pipeline->samples);
 	vec_each(language, &pipeline->languages)
 		(*language)->destroy(*language);

@@ -10,6 +10,7 @@
 
 #include "pipeline/accounting.h"
 #include "pipeline/branch_queue.h"
+#include "pipeline/usage.h"
 #include "pipeline/waits.h"
 
 struct pipeline {
@@ -26,6 +27,7 @@ struct pipeline {
 	struct waits waits;
 	struct branch_queue branches;
 	struct accounting accounting;
+	struct usage usage;
 
 	struct span_row span;  /* the losses since the last pipeline_flush */
 	uint64_t lost_samples; /* those before it */

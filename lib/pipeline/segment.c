@@ -65,11 +65,17 @@ static void write_label(struct segment *segment, struct group *group, uint64_t t
 		label.runtime_id = profile_add_text(profile, group->names.id);
 		label.pod = profile_add_text(profile, group->names.pod);
 		label.image = profile_add_text(profile, group->names.image);
+		label.has_exited = group->has_exited;
+	} else if (group->owner) {
+		label.owner = segment_group_row(segment, group->owner);
+	}
+	if (!label.owner) {
+		auto_free char *above =
+			group->limit_path_len ? xstrndup(group->path, group->limit_path_len) : NULL;
+
 		label.cgroup = profile_add_text(profile, group->path);
 		label.limit_millicores = group->cpu.limit_millicores;
-		label.has_exited = group->has_exited;
-	} else {
-		label.owner = segment_group_row(segment, group->owner);
+		label.limit_cgroup = profile_add_text(profile, above);
 	}
 	profile_add_label(profile, label);
 	group->label_is_written = true;
@@ -103,7 +109,8 @@ void segment_describe_groups(struct segment *segment, struct groups *groups, uin
 	vec_each(entry, &groups->all) {
 		struct group *group = *entry;
 
-		if (group->row && !group->label_is_written && group_container(group))
+		if (group->row && !group->label_is_written &&
+		    (group_container(group) || group->cpu.limit_millicores))
 			write_label(segment, group, time);
 		if (group->row && group->cpu.periods != group->cpu_written.periods)
 			write_usage(segment, group, time);

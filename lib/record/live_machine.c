@@ -169,6 +169,18 @@ static int read_cpu(struct machine *machine, const char *cgroup, struct cgroup_c
 	                         : ENOTSUP);
 }
 
+/* The recorder grows as it starts, which says nothing about the machine. */
+static bool read_usage(struct machine *machine, bool is_last, struct process_usage *usage)
+{
+	return usage->pid != (uint32_t)getpid() &&
+	       process_usage_read(&machine->host.home, is_last, usage);
+}
+
+static bool read_pressure(struct machine *machine, const char *cgroup, uint64_t *ret_ns)
+{
+	return cgroup_read_pressure(machine->host.unified_cgroups, cgroup, ret_ns);
+}
+
 static void open_file(struct machine *machine, const struct locate_request *request,
                       struct located_file *ret)
 {
@@ -284,6 +296,8 @@ struct machine *live_machine_create(const struct host_view *host, const struct n
 		             .place = place,
 		             .name_container = name_container,
 		             .read_cpu = read_cpu,
+		             .read_usage = read_usage,
+		             .read_pressure = read_pressure,
 		             .open = open_file,
 		             .load = load,
 		             .read_kernel = read_kernel,

@@ -155,6 +155,21 @@ int cgroup_read_cpu(int hierarchy, const char *path, struct cgroup_cpu *ret)
 	return 0;
 }
 
+/* some avg10=0.00 avg60=0.00 avg300=0.00 total=MICROSECONDS */
+bool cgroup_read_pressure(int hierarchy, const char *path, uint64_t *ret_ns)
+{
+	auto_close int dir = open_cgroup(hierarchy, path);
+	auto_buffer struct buffer text = { 0 };
+	struct cursor line =
+		field_find(read_text_at(dir, "cpu.pressure", MAX_STAT_BYTES, &text), "some ");
+	struct cursor word = cur_word(&line);
+
+	while (word.left && !cur_accept(&word, "total="))
+		word = cur_word(&line);
+	*ret_ns = cur_number(&word, 10) * NS_PER_US;
+	return !word.failed;
+}
+
 bool cgroup_is_gone(int hierarchy, const char *path)
 {
 	auto_close int dir = open_cgroup(hierarchy, path);

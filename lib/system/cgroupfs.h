@@ -30,6 +30,8 @@ struct cgroup_cpu {
 int cgroup_read_cpu(int hierarchy, const char *path, struct cgroup_cpu *ret);
 /* The CPU time of a cgroup and those below it. Fails if its hierarchy does not account that. */
 int cgroup_read_usage(int hierarchy, const char *path, uint64_t *ret_ns);
+/* The time in which some of its threads waited for a CPU. It takes cgroup v2, with PSI on. */
+bool cgroup_read_pressure(int hierarchy, const char *path, uint64_t *ret_ns);
 bool cgroup_is_gone(int hierarchy, const char *path);
 /* As samples give it, or 0. */
 uint64_t cgroup_id_of(int hierarchy, const char *path);

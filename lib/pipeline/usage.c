@@ -1,0 +1,271 @@
+#include "pipeline/usage.h"
+
+#include "base/number.h"
+
+/* With less than this, a group that was not sampled leaves its figures to its next row. */
+#define NOTABLE_QUEUE_NS (50 * NS_PER_MS)
+#define NOTABLE_GROWTH_BYTES (256 * KIB)
+
+struct counted_process {
+	struct process_usage now;
+	struct group *group;
+	uint64_t rss_before;
+	uint64_t queued_before;
+	bool is_alive;
+};
+
+struct pressure {
+	struct group *group;
+	char *path;
+	uint64_t stalled_ns;
+	bool is_read;
+};
+
+struct usage_job {
+	struct job job;
+	struct usage *usage;
+	bool is_last;
+	uint64_t read_at;
+	VEC(struct counted_process) processes;
+	VEC(struct pressure) pressures;
+};
+
+static void usage_run(struct job *untyped)
+{
+	struct usage_job *job = (struct usage_job *)untyped;
+	struct machine *machine = untyped->machine;
+
+	job->read_at = machine_now(machine);
+	vec_each(pressure, &job->pressures)
+		pressure->is_read =
+			machine->read_pressure(machine, pressure->path, &pressure->stalled_ns);
+	vec_each(process, &job->processes)
+		process->is_alive = machine->read_usage(machine, job->is_last, &process->now);
+}
+
+static void count_pressure(const struct pressure *pressure)
+{
+	struct group_usage *usage = &pressure->group->usage;
+
+	if (usage->has_pressure && pressure->stalled_ns >= usage->pressure_ns)
+		usage->stalled_ns += pressure->stalled_ns - usage->pressure_ns;
+	usage->pressure_ns = pressure->stalled_ns;
+	usage->has_pressure = true;
+}
+
+static void count_process(struct counted_process *process)
+{
+	struct group_usage *usage = &process->group->usage;
+	const struct process_usage *now = &process->now;
+
+	if (!process->is_alive) {
+		usage->rss_change -= (int64_t)process->rss_before;
+		return;
+	}
+	if (now->readings == 1 && !now->is_newborn)
+		process->rss_before = now->rss_bytes;
+	usage->rss_change += (int64_t)(now->rss_bytes - process->rss_before);
+	usage->rss_bytes += now->rss_bytes;
+	usage->delayed_ns += now->queued_ns - process->queued_before;
+	usage->has_schedstat |= now->has_queue;
+	usage->member_pid = now->pid;
+	process->rss_before = now->rss_bytes;
+	process->queued_before = now->queued_ns;
+}
+
+/* Readers choose containers by their tasks, and a starved one may have no sample. */
+static void add_member(struct samples *samples, struct group *group)
+{
+	struct segment *segment = samples->namer.segment;
+	uint32_t pid = group->usage.member_pid;
+	const struct thread *thread = map_get(&samples->timeline->tasks.threads, pid);
+
+	profile_add_task(
+		segment->profile,
+		(struct task_row){
+			.container = segment_group_row(segment, group),
+			.pid = pid,
+			.tid = pid,
+			.inner_pid = thread ? thread->process->inner_pid : pid,
+			.comm = profile_add_text(segment->profile, thread ? thread->comm : NULL),
+			.cgroup = profile_add_text(segment->profile, group->path) });
+}
+
+static void write_row(struct samples *samples, struct group *group, uint64_t read_at)
+{
+	struct group_usage *usage = &group->usage;
+	uint64_t queued_ns = max_u64(usage->delayed_ns, usage->stalled_ns) - usage->written_ns;
+	bool is_notable =
+		queued_ns >= NOTABLE_QUEUE_NS || usage->rss_change >= (int64_t)NOTABLE_GROWTH_BYTES;
+
+	if (!is_notable && !usage->was_sampled)
+		return;
+	if (!group->row)
+		add_member(samples, group);
+	profile_add_usage(samples->namer.segment->profile,
+	                  (struct usage_row){ .time = read_at + samples->timeline->wall_offset,
+	                                      .span_ns = read_at - usage->written_at,
+	                                      .queued_ns = queued_ns,
+	                                      .rss_change = (uint64_t)usage->rss_change,
+	                                      .rss_bytes = usage->rss_bytes,
+	                                      .container = group->row,
+	                                      .flags = USAGE_HAS_RSS |
+	                                               (usage->has_schedstat || usage->has_pressure
+	                                                        ? USAGE_HAS_QUEUE
+	                                                        : 0) });
+	usage->written_ns += queued_ns;
+	usage->written_at = read_at;
+	usage->rss_change = 0;
+}
+
+/* A group whose processes have all ended gets no row, so its last one shows how it was doing. */
+static void write_rows(struct usage *usage, uint64_t read_at)
+{
+	vec_each(entry, &usage->samples->timeline->groups->all) {
+		struct group *group = *entry;
+
+		if (!group->usage.member_pid)
+			continue;
+		if (!group->usage.written_at)
+			group->usage.written_at = max_u64(group->born_at, usage->read_at);
+		if (usage->read_at && group->usage.written_at < read_at)
+			write_row(usage->samples, group, read_at);
+		group->usage.member_pid = 0;
+		group->usage.rss_bytes = 0;
+		if (!usage->read_at)
+			group->usage.written_at = read_at;
+	}
+	usage->read_at = read_at;
+}
+
+static void usage_finish(struct job *untyped, bool stalled)
+{
+	struct usage_job *job = (struct usage_job *)untyped;
+	struct usage *usage = job->usage;
+
+	usage->is_reading = false;
+	vec_each(pressure, &job->pressures) {
+		if (!stalled && pressure->is_read)
+			count_pressure(pressure);
+		group_unref(pressure->group);
+	}
+	vec_each(process, &job->processes) {
+		if (!stalled)
+			count_process(process);
+		if (stalled || !process->is_alive) {
+			group_unref(process->group);
+			continue;
+		}
+		map_put(&usage->by_pid, process->now.pid, xmemdup(process, sizeof(*process)));
+		process->now.threads.items = NULL;
+	}
+	if (stalled)
+		usage->started_at = 0;
+	else
+		write_rows(usage, job->read_at);
+}
+
+static void usage_release(struct job *untyped)
+{
+	struct usage_job *job = (struct usage_job *)untyped;
+
+	vec_each(process, &job->processes)
+		vec_free(&process->now.threads);
+	vec_each(pressure, &job->pressures)
+		free(pressure->path);
+	vec_free(&job->processes);
+	vec_free(&job->pressures);
+}
+
+/* Its container, or else its cgroup; NULL while neither is known. */
+static struct group *group_of(const struct process *process)
+{
+	struct group *container = group_container(process->membership.cgroup);
+
+	if (!container)
+		container = group_container(process->membership.pid_namespace);
+	return container ? container : process->membership.cgroup;
+}
+
+/* The tasks have every process of the machine, also where only a cgroup is sampled. */
+static bool is_target(const struct samples *samples, const struct process *process)
+{
+	const struct source_info *info = samples->namer.segment->info;
+	const struct group *cgroup = process->membership.cgroup;
+
+	return info->follows_tasks || group_of(process)->row ||
+	       (cgroup && info->meter && info->meter->covers(info->meter, cgroup->path));
+}
+
+static void list_process(struct usage_job *job, const struct process *process)
+{
+	struct usage *usage = job->usage;
+	struct samples *samples = usage->samples;
+	struct group *group = group_of(process);
+
+	if (!group || !process->living_threads ||
+	    !groups_select(samples->timeline->groups, samples->containers, group))
+		return;
+
+	auto_free struct counted_process *known = map_remove(&usage->by_pid, process->pid);
+	struct counted_process counted = { .now = { .pid = process->pid,
+		                                    .is_newborn = process->reset_time >
+		                                                  usage->started_at } };
+
+	if (!known && !is_target(samples, process))
+		return;
+	if (known) {
+		counted = *known;
+		group_unref(known->group);
+	}
+	counted.group = group_ref(group);
+	vec_push(&job->processes, counted);
+	if (group->path && group->names.name && !group->usage.is_listed)
+		vec_push(&job->pressures,
+		         (struct pressure){ group_ref(group), xstrdup(group->path) });
+	group->usage.is_listed = true;
+	group->usage.was_sampled =
+		group->row &&
+		(samples->is_ending || group->used_in + 1 >= samples->timeline->groups->period);
+}
+
+/* Those that are left in the map have ended. */
+static void forget_processes(struct usage *usage)
+{
+	map_each(slot, &usage->by_pid) {
+		struct counted_process *process = slot->value;
+
+		process->is_alive = false;
+		count_process(process);
+		group_unref(process->group);
+		vec_free(&process->now.threads);
+	}
+	map_free_values(&usage->by_pid);
+}
+
+void usage_read(struct usage *usage)
+{
+	static const struct job_class class = { "read usage", SLOW_JOB_NS,  true,
+		                                usage_run,    usage_finish, usage_release };
+	struct timeline *timeline = usage->samples->timeline;
+	struct usage_job job = { .job = { .class = &class, .priority = PRIORITY_NORMAL },
+		                 .usage = usage,
+		                 .is_last = usage->samples->is_ending };
+
+	if (usage->is_reading || !timeline->machine->read_usage)
+		return;
+	if (!usage->started_at)
+		usage->started_at = machine_now(timeline->machine);
+	map_each(slot, &timeline->tasks.processes)
+		list_process(&job, slot->value);
+	forget_processes(usage);
+	vec_each(process, &job.processes)
+		process->group->usage.is_listed = false;
+	usage->is_reading = true;
+	machine_submit(timeline->machine, xmemdup(&job, sizeof(job)));
+}
+
+void usage_deinit(struct usage *usage)
+{
+	forget_processes(usage);
+}

@@ -1,0 +1,22 @@
+/* Writes the usage rows that tell how long each container or service waited for a CPU, and how its
+ * resident memory changed. A job reads its processes' counters once a second.
+ *
+ * The threads' schedstat misses those that come and go between two readings, and a wait that has
+ * not ended. The pressure file of a container's cgroup has both, but counts threads that wait at
+ * the same time once. Each is a lower bound, so the larger total holds. */
+#pragma once
+
+#include "pipeline/samples.h"
+
+struct usage {
+	struct samples *samples;
+	struct map by_pid;   /* empty while the job has them */
+	uint64_t started_at; /* these two on the machine's clock; 0 before the first reading */
+	uint64_t read_at;
+	bool is_reading;
+};
+
+/* Call it at the start, about once a second, and at the end. */
+void usage_read(struct usage *usage);
+/* It must have no job. */
+void usage_deinit(struct usage *usage);

@@ -1,0 +1,106 @@
+#include "system/process_usage.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/number.h"
+#include "base/sort.h"
+#include "system/procfs.h"
+
+#define MAX_THREADS (4 * MIB)
+/* Each thread costs a file. Its counter is a total, so a later reading loses nothing. */
+#define THREADS_FOR_EACH_READING 256
+
+static bool read_second_number(int dir, const char *path, uint64_t *ret)
+{
+	auto_buffer struct buffer text = { 0 };
+	struct cursor line = read_text_at(dir, path, KIB, &text);
+
+	cur_word(&line);
+	line = cur_word(&line);
+	*ret = cur_number(&line, 10);
+	return !line.failed;
+}
+
+static int by_tid(const void *a, const void *b, void *context)
+{
+	(void)context;
+	return compare_u64(((const struct thread_delay *)a)->tid,
+	                   ((const struct thread_delay *)b)->tid);
+}
+
+/* A thread that is new since the last reading began at 0. So did one whose counter went back. */
+static uint64_t delay_since(const struct process_usage *usage, struct thread_delay now)
+{
+	size_t at = vec_count_up_to(&usage->threads, tid, now.tid);
+	struct thread_delay before = at ? usage->threads.items[at - 1] : (struct thread_delay){ 0 };
+
+	if (before.tid == now.tid && before.queued_ns <= now.queued_ns)
+		return now.queued_ns - before.queued_ns;
+	return usage->has_queue || usage->is_newborn ? now.queued_ns : 0;
+}
+
+static void read_threads(int process, struct process_usage *usage)
+{
+	auto_names name_list names = { 0 };
+	__typeof__(usage->threads) found = { 0 };
+
+	list_directory_at(process, "task", MAX_THREADS, &names);
+	vec_each(name, &names) {
+		struct cursor digits = cur_of_text(*name);
+		struct thread_delay thread = { .tid = (uint32_t)cur_number(&digits, 10) };
+		char path[40];
+
+		snprintf(path, sizeof(path), "task/%u/schedstat", thread.tid);
+		if (!read_second_number(process, path, &thread.queued_ns))
+			continue;
+		usage->queued_ns += delay_since(usage, thread);
+		vec_push(&found, thread);
+	}
+	if (!found.len)
+		return;
+	vec_sort(&found, by_tid, NULL);
+	vec_free(&usage->threads);
+	usage->threads = found;
+	usage->threads_cpu_ns = usage->cpu_ns;
+	usage->has_queue = true;
+}
+
+static bool read_cpu_clock(uint32_t pid, uint64_t *ret)
+{
+	clockid_t clock;
+	struct timespec time;
+
+	if (clock_getcpuclockid((pid_t)pid, &clock) != 0 || clock_gettime(clock, &time) < 0)
+		return false;
+	*ret = timespec_ns(time);
+	return true;
+}
+
+/* Most processes have not run since the last reading, which their CPU clock tells with no file. The
+ * kernel adds a wait to schedstat when it ends, so the counters of those have not changed. */
+bool process_usage_read(const struct ns_home *home, bool is_last, struct process_usage *usage)
+{
+	uint64_t former_ns = usage->cpu_ns;
+	bool is_first = usage->readings++ == 0;
+	size_t turns = 1 + usage->threads.len / THREADS_FOR_EACH_READING;
+
+	/* A clock that went back is that of another process with this pid. */
+	if (!read_cpu_clock(usage->pid, &usage->cpu_ns) || usage->cpu_ns < former_ns)
+		return false;
+	if (!is_first && usage->cpu_ns == (usage->has_queue ? usage->threads_cpu_ns : former_ns))
+		return true;
+
+	auto_close int process = proc_open_living(home, usage->pid);
+	uint64_t pages;
+
+	/* One that has lost its memory is exiting. A kernel thread never had any. */
+	if (!read_second_number(process, "statm", &pages) || (!pages && usage->rss_bytes))
+		return false;
+	usage->rss_bytes = pages * (uint64_t)getpagesize();
+	if (is_first || is_last || usage->readings % turns == 0)
+		read_threads(process, usage);
+	return true;
+}
