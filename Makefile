@@ -43,10 +43,8 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/musl/%.o)
 SMALL := cmd/% lib/branch/% lib/bpf/% lib/container/% lib/export/% lib/image/% lib/lang/php/% \
 	lib/lang/python/% lib/lang/ruby/% lib/probe/% lib/record/% lib/source/chains/% \
 	lib/source/uprobes/% lib/system/% lib/tui/% lib/view/notes/% lib/view/trace/% lib/isa/% \
-	lib/view/diff/% lib/view/flame/% lib/view/shorten.% \
-	lib/symbol/cache.% lib/symbol/debug_files.% lib/symbol/dynamic.%
-SMALL += prof.% lib/source/snapshot/% lib/view/threads/% lib/lang/hotspot/hotspot_layout.% \
-	lib/lang/jit/jit_attach.% lib/lang/chain/plan.% lib/lang/chain/interpreter_file.%
+	lib/view/diff/% lib/view/flame/% lib/view/shorten.% lib/view/containers/findings.% \
+	$(addprefix lib/view/report/,grid.% overview.% report_screen.% screen_rows.%)
 $(addprefix $(BUILD)/musl/,$(SMALL)) $(addprefix $(BUILD)/arm64/,$(SMALL)): OPTIMIZE += -Os
 
 prof: $(OBJECTS)
@@ -118,7 +116,7 @@ run:
 	@scripts/packages.sh install build
 	@$(MAKE) $(IN_PARALLEL) prof
 	$(AS_ROOT) ./prof -a -d 5 -o out
-	$(AS_ROOT) ./prof report out
+	$(AS_ROOT) ./prof report out --screen
 
 clean:
 	rm -rf $(BUILD) prof

@@ -21,8 +21,13 @@ struct report_settings {
 	bool refuses_children;
 	bool wants_json;
 	bool wants_all_rows;
+	bool wants_browser;
 	bool wants_screen;
 };
+
+/* The screen's size where the output has none. */
+#define USUAL_COLUMNS 100
+#define USUAL_LINES 30
 
 /* musl's own buffer makes a system call of each kilobyte. */
 static char output_room[32 * 1024];
@@ -32,7 +37,7 @@ static char output_room[32 * 1024];
 static const struct option report_options[] = {
 	{ 's', "sort", "KEY,...", OPTION_TEXT, FIELD(sort),
 	  "Group by: container cid pod image cgroup service comm pid tid dso sym srcline lang cpu "
-	  "host event state; for branches sym_from sym_to dso_from dso_to" },
+	  "host event state reason; for branches sym_from sym_to dso_from dso_to" },
 	{ 0, "children", NULL, OPTION_FLAG, FIELD(wants_children),
 	  "Add a column that includes what each row calls" },
 	{ 0, "no-children", NULL, OPTION_FLAG, FIELD(refuses_children),
@@ -45,27 +50,55 @@ static const struct option report_options[] = {
 	  "Leave out rows below P percent" },
 	{ 0, "json", NULL, OPTION_FLAG, FIELD(wants_json), "Write JSON" },
 	{ 0, "stdio", NULL, OPTION_FLAG, FIELD(wants_all_rows),
-	  "Write every row, also on a terminal" },
-	{ 0, "tui", NULL, OPTION_FLAG, FIELD(wants_screen), "Browse with the screen of prof top" },
+	  "Write every row and name in full, also on a terminal" },
+	{ 0, "screen", NULL, OPTION_FLAG, FIELD(wants_screen),
+	  "Write the one screen that a terminal gets, also into a pipe" },
+	{ 0, "tui", NULL, OPTION_FLAG, FIELD(wants_browser), "Browse with the screen of prof top" },
 	{ 0 },
 };
 
 static int finish_style(struct report_settings *settings, struct error *err)
 {
 	const char *limit = settings->percent_limit;
-	struct winsize window;
+	struct winsize window = { 0 };
 
-	if (settings->wants_screen && (settings->wants_json || settings->wants_all_rows))
+	if (settings->wants_screen &&
+	    (settings->wants_json || settings->wants_all_rows || settings->wants_browser))
+		return err_usage(err, "--screen excludes --json, --stdio and --tui; give only one");
+	if (settings->wants_browser && (settings->wants_json || settings->wants_all_rows))
 		return err_usage(err, "--tui excludes --json and --stdio; give only one");
 	if (limit && !decimal_parse(limit, &settings->style.percent_limit))
 		return err_usage(err,
 		                 "--percent-limit cannot be '%s'; give a number such as 2 or 0.5",
 		                 limit);
-	if (!limit && !settings->wants_all_rows && ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0) {
-		settings->style.window_lines = window.ws_row;
-		settings->style.window_columns = window.ws_col;
-	}
+	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && !settings->wants_all_rows)
+		settings->wants_screen = true;
+	settings->style.window_columns = window.ws_col ? window.ws_col : USUAL_COLUMNS;
+	if (!limit)
+		settings->style.window_lines = window.ws_row ? window.ws_row : USUAL_LINES;
+	settings->style.has_default_keys = !settings->sort;
+	settings->style.shows_all_notes = settings->naming.is_verbose;
 	return 0;
+}
+
+/* For the screen's hint. It is NULL where that would have to repeat a filter, or cannot read the
+ * same input again. */
+static char *command_of(const struct input_settings *input, const word_list *operands)
+{
+	struct buffer command = { 0 };
+
+	if (input->containers.len || input->comms.len || input->pids.len || input->dsos.len ||
+	    input->symbols.len || input->events.len || input->time || input->since ||
+	    input->until || input->files.len + operands->len > 1)
+		return NULL;
+
+	const word_list *files = input->files.len ? &input->files : operands;
+
+	if (files->len && (files->items[0][0] == '-' || strchr(files->items[0], ' ')))
+		return NULL;
+	buffer_printf(&command, "prof report%s%s", files->len ? " " : "",
+	              files->len ? files->items[0] : "");
+	return buffer_text(&command);
 }
 
 static struct stack_options stack_options_of(const struct report_settings *settings)
@@ -88,7 +121,7 @@ static int suit_branches(const struct report_settings *settings, key_list *keys,
 	if (stack_options_of(settings).wants_children || settings->call_graph)
 		return err_usage(err, "a branch trace has no stacks for -g or --children; use prof "
 		                      "script --calls");
-	if (settings->wants_screen)
+	if (settings->wants_browser)
 		return err_usage(err, "--tui cannot show a branch trace; leave it out");
 	if (settings->sort)
 		return 0;
@@ -127,7 +160,7 @@ static int report(const struct report_settings *settings, const word_list *opera
 		input_deinit(&input);
 		return -1;
 	}
-	if (settings->wants_screen && terminal_is_capable()) {
+	if (settings->wants_browser && terminal_is_capable()) {
 		int status = browse(settings, &input, keys, err);
 
 		input_deinit(&input);
@@ -137,6 +170,8 @@ static int report(const struct report_settings *settings, const word_list *opera
 	query_init(&query, &input.profile, &input.filter, keys, stack_options_of(settings));
 	if (settings->wants_json)
 		report_write_json(&query, &settings->style, stdout);
+	else if (settings->wants_screen)
+		report_write_screen(&query, &settings->style, stdout);
 	else
 		report_write_text(&query, &settings->style, stdout);
 	query_deinit(&query);
@@ -150,7 +185,9 @@ static int run_report(void *data, const word_list *operands, struct error *err)
 	const char *usual = settings->input.off_cpu ? SORT_KEYS_OFF_CPU : SORT_KEYS_DEFAULT;
 	key_list keys = { 0 };
 	int status = sort_keys_parse(settings->sort ? settings->sort : usual, &keys, err);
+	auto_free char *command = command_of(&settings->input, operands);
 
+	settings->style.command = command;
 	settings->naming.merges_unnamed_code = !settings->wants_json;
 	settings->naming.wants_lines = sort_keys_have(&keys, "srcline");
 	if (status == 0)

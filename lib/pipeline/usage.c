@@ -221,8 +221,8 @@ static void list_process(struct usage_job *job, const struct process *process)
 	counted.group = group_ref(group);
 	vec_push(&job->processes, counted);
 	if (group->path && group->names.name && !group->usage.is_listed)
-		vec_push(&job->pressures,
-		         (struct pressure){ group_ref(group), xstrdup(group->path) });
+		vec_push(&job->pressures, (struct pressure){ .group = group_ref(group),
+		                                             .path = xstrdup(group->path) });
 	group->usage.is_listed = true;
 	group->usage.was_sampled =
 		group->row &&

@@ -1,4 +1,5 @@
-/* Paints a screen: a status line, the containers, the functions or one's callers, and the keys. */
+/* Paints a screen: a status line, findings and containers, the functions or one's callers, and
+ * the keys. */
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,8 +10,8 @@
 #include "base/number.h"
 #include "tui/screen.h"
 #include "tui/terminal.h"
-#include "view/labels.h"
 #include "view/notes/quality.h"
+#include "view/report/overview.h"
 #include "view/summary.h"
 
 #define PLAIN ""
@@ -18,12 +19,6 @@
 #define HEADING "\033[1;4m"
 #define CHOSEN "\033[7m"
 
-#define GUTTER 2
-#define SHARE_WIDTH 10
-#define CONTAINER_FIGURES_WIDTH 42
-#define NAME_MIN_WIDTH 16
-/* Columns before the last are left out where it would get less than this. */
-#define LAST_COLUMN_MIN_WIDTH 24
 /* Below this, only the functions are shown. */
 #define BOTH_PANES_MIN_LINES 10
 
@@ -32,7 +27,7 @@ struct canvas {
 	const struct profile *profile;
 	struct terminal_size size;
 	size_t lines_drawn;
-	struct buffer text; /* being put together, not yet escaped */
+	struct buffer text; /* lines that are yet to be drawn */
 	struct buffer line;
 	struct buffer out;
 };
@@ -64,12 +59,6 @@ static void put_fitted(struct buffer *out, struct buffer *text, size_t width)
 
 	buffer_printf(out, "%s%*s", fitted, (int)(width - min_u64(width, display_width(fitted))),
 	              "");
-}
-
-static void end_cell(struct canvas *canvas, size_t width)
-{
-	put_fitted(&canvas->line, &canvas->text, width);
-	buffer_printf(&canvas->line, "%*s", GUTTER, "");
 }
 
 static void end_line(struct canvas *canvas, const char *style)
@@ -109,67 +98,50 @@ static void draw_status(struct canvas *canvas)
 	end_line(canvas, BOLD);
 }
 
-static void put_figure(struct buffer *line, bool is_known, double value, int width,
-                       const char *unit)
+/* Takes text that ends with a newline, or several such lines. */
+static void draw_lines(struct canvas *canvas, struct buffer *text, const char *style)
 {
-	if (is_known)
-		buffer_printf(line, "%*.*f%s  ", width - (int)strlen(unit), *unit ? 0 : 2, value,
-		              unit);
-	else
-		buffer_printf(line, "%*s  ", width, "-");
+	for (struct cursor rest = buffer_cursor(text); rest.left;) {
+		struct cursor line = cur_until(&rest, '\n');
+
+		buffer_put(&canvas->line, line.at, line.left);
+		end_line(canvas, style);
+	}
+	text->len = 0;
 }
 
-static void draw_container(struct canvas *canvas, const struct container_use *use, size_t width,
-                           bool is_chosen)
+/* `chosen` counts from 1. */
+static void draw_grid(struct canvas *canvas, struct grid *grid, size_t chosen)
 {
-	const struct label_row *label = profile_label(canvas->profile, use->label);
-	struct buffer *line = &canvas->line;
-	auto_buffer struct buffer cores = { 0 };
-
-	buffer_put_text(line, is_chosen ? "* " : "  ");
-	name_container(canvas->profile, use->label, &canvas->text);
-	end_cell(canvas, width);
-	container_put_cores(use, &cores);
-	buffer_printf(line, "%*s  ", (int)sizeof("Cores"), buffer_text(&cores));
-	put_figure(line, label->limit_millicores, label_limit_cores(label), sizeof("Limit"), "");
-	put_figure(line, use->periods > 0, use->periods > 0 ? container_throttled_percent(use) : 0,
-	           sizeof("Throttled"), "%");
-	put_figure(line, !canvas->screen->whole->off_cpu, amount_percent(use->kernel, use->total),
-	           sizeof("Kernel"), "%");
-	name_frame(canvas->profile, use->hottest_frame, line);
-	end_line(canvas, is_chosen ? CHOSEN : PLAIN);
-}
-
-static size_t take_text_width(struct canvas *canvas)
-{
-	auto_buffer struct buffer escaped = { 0 };
-
-	escape_for_terminal(&escaped, buffer_text(&canvas->text));
-	canvas->text.len = 0;
-	return display_width(buffer_text(&escaped));
+	grid_fit(grid, canvas->size.columns - min_u64(canvas->size.columns, strlen("* ")));
+	grid_put_heading(grid, "  ", &canvas->text);
+	draw_lines(canvas, &canvas->text, HEADING);
+	for (size_t row = 0; row < grid_rows(grid); row++) {
+		grid_put_row(grid, row, row + 1 == chosen ? "* " : "  ", &canvas->text);
+		draw_lines(canvas, &canvas->text, row + 1 == chosen ? CHOSEN : PLAIN);
+	}
 }
 
 static void draw_containers(struct canvas *canvas)
 {
 	const struct screen *screen = canvas->screen;
-	const container_list *uses = &screen->containers;
-	size_t count = min_u64(uses->len, canvas->size.lines / 3);
-	size_t first = max_u64(screen->container_at, count) - count;
-	size_t room = max_u64(canvas->size.columns, CONTAINER_FIGURES_WIDTH + NAME_MIN_WIDTH) -
-	              CONTAINER_FIGURES_WIDTH;
-	size_t width = NAME_MIN_WIDTH;
+	const container_list *uses = &screen->containers.busy;
+	auto_grid struct grid grid = { 0 };
 	bool has_estimate = false;
 
+	overview_put_findings(&canvas->text, &screen->findings, "", canvas->size.columns,
+	                      canvas->size.lines / 6);
+	draw_lines(canvas, &canvas->text, BOLD);
+
+	size_t count = min_u64(uses->len, lines_left(canvas) / 3);
+	size_t first = max_u64(screen->container_at, count) - count;
+
+	overview_add_columns(&grid);
 	for (size_t i = first; i < first + count; i++) {
 		has_estimate |= cpu_time_is_estimate(uses->items[i].time);
-		name_container(canvas->profile, uses->items[i].label, &canvas->text);
-		width = max_u64(width, min_u64(take_text_width(canvas), room));
+		overview_add_container(&grid, canvas->profile, &uses->items[i]);
 	}
-	buffer_printf(&canvas->line, "  %-*s   Cores   Limit   Throttled   Kernel  Hottest",
-	              (int)width, "Container");
-	end_line(canvas, HEADING);
-	for (size_t i = first; i < first + count; i++)
-		draw_container(canvas, &uses->items[i], width, i + 1 == screen->container_at);
+	draw_grid(canvas, &grid, screen->container_at - min_u64(screen->container_at, first));
 	if (count < uses->len)
 		buffer_printf(&canvas->line, "  and %zu more", uses->len - count);
 	if (screen->missed.seconds > 0)
@@ -184,71 +156,16 @@ static void draw_containers(struct canvas *canvas)
 	end_line(canvas, PLAIN);
 }
 
-/* A NULL row gives the heading. */
-static void put_cell(const struct canvas *canvas, const struct query_row *row, size_t column,
-                     struct buffer *out)
-{
-	const struct sort_key *key = canvas->screen->keys->items[column];
-
-	if (row)
-		sort_key_label(key, canvas->profile, row->ids[key->source], out);
-	else
-		buffer_put_text(out, key->heading);
-}
-
-/* Of the columns before the last; 0 for one that has no room. The caller frees them. */
-static size_t *fit_columns(struct canvas *canvas, size_t first, size_t end)
-{
-	const struct screen *screen = canvas->screen;
-	size_t *widths = xcalloc(screen->keys->len, sizeof(*widths));
-	size_t widest = max_u64(canvas->size.columns / 5, NAME_MIN_WIDTH);
-	size_t used = SHARE_WIDTH + LAST_COLUMN_MIN_WIDTH;
-
-	for (size_t column = 0; column + 1 < screen->keys->len; column++) {
-		size_t width = strlen(screen->keys->items[column]->heading);
-
-		for (size_t i = first; i < end; i++) {
-			put_cell(canvas, screen->rows.items[i], column, &canvas->text);
-			width = max_u64(width, min_u64(take_text_width(canvas), widest));
-		}
-		if (used + width + GUTTER > canvas->size.columns)
-			break;
-		used += width + GUTTER;
-		widths[column] = width;
-	}
-	return widths;
-}
-
-static void draw_row(struct canvas *canvas, const struct query_row *row, const size_t *widths,
-                     const char *style)
-{
-	size_t last = canvas->screen->keys->len - 1;
-
-	for (size_t column = 0; column < last && widths[column]; column++) {
-		put_cell(canvas, row, column, &canvas->text);
-		end_cell(canvas, widths[column]);
-	}
-	put_cell(canvas, row, last, &canvas->line);
-	end_line(canvas, style);
-}
-
 static void draw_functions(struct canvas *canvas)
 {
 	const struct screen *screen = canvas->screen;
 	size_t first = screen->cursor - screen->cursor % screen->page_lines;
 	size_t end = min_u64(screen->rows.len, first + screen->page_lines);
-	auto_free size_t *widths = fit_columns(canvas, first, end);
+	auto_grid struct grid grid = { 0 };
 
-	buffer_put_text(&canvas->line, screen->wants_children ? "Children  " : "Overhead  ");
-	draw_row(canvas, NULL, widths, HEADING);
-	for (size_t i = first; i < end; i++) {
-		const struct query_row *row = screen->rows.items[i];
-		bool is_chosen = i == screen->cursor;
-
-		buffer_printf(&canvas->line, "%c%6.2f%%  ", is_chosen ? '*' : ' ',
-		              row->children_percent);
-		draw_row(canvas, row, widths, is_chosen ? CHOSEN : PLAIN);
-	}
+	screen_rows_fill(&grid, &screen->query, end ? screen->rows.items + first : NULL,
+	                 end - first, false);
+	draw_grid(canvas, &grid, screen->cursor - first + 1);
 	if (!screen->rows.len) {
 		buffer_put_text(&canvas->line,
 		                screen->query.samples ? "No row matches." : "No samples.");

@@ -15,13 +15,13 @@
 #define MAX_PATTERN_BYTES 200
 
 /* A name, and after a newline what keeps namesakes apart. */
-static const char *container_identity(const struct profile *profile, row_id label,
-                                      struct buffer *ret)
+static const char *container_identity(const struct profile *profile,
+                                      const struct container_use *use, struct buffer *ret)
 {
-	const struct label_row *row = profile_label(profile, label);
+	const struct label_row *row = profile_label(profile, use->label);
 
 	ret->len = 0;
-	name_container(profile, label, ret);
+	container_put_name(profile, use, ret);
 	buffer_printf(ret, "\n%s %" PRIu32, profile_string(profile, row->runtime_id), row->cid);
 	return buffer_text(ret);
 }
@@ -40,11 +40,11 @@ static const char *row_identity(const struct screen *screen, const struct query_
 	return buffer_text(ret);
 }
 
-static bool is_chosen(struct screen *screen, row_id label)
+static bool is_chosen(struct screen *screen, const struct container_use *use)
 {
 	auto_buffer struct buffer identity = { 0 };
 
-	return strcmp(container_identity(screen->profile, label, &identity),
+	return strcmp(container_identity(screen->profile, use, &identity),
 	              buffer_text(&screen->container)) == 0;
 }
 
@@ -80,7 +80,6 @@ static void run_query(struct screen *screen, const struct filter *filter)
 	query_init(&screen->query, screen->profile, filter, screen->keys, options);
 }
 
-/* Needs the labels of an earlier query of this profile. */
 static void narrow_to_container(struct screen *screen)
 {
 	row_id count = profile_count(screen->profile, TABLE_TASK);
@@ -89,10 +88,10 @@ static void narrow_to_container(struct screen *screen)
 	screen->narrowed = *screen->whole;
 	screen->narrowed.task_passes = xmemdup(screen->whole->task_passes, count * sizeof(bool));
 	for (row_id task = 0; screen->container.len && task < count; task++) {
-		row_id group = profile_task(screen->profile, task)->container;
+		uint32_t use = screen->containers.use_of_task[task];
 
 		screen->narrowed.task_passes[task] &=
-			is_chosen(screen, screen->query.labels[group]);
+			is_chosen(screen, &screen->containers.all.items[use]);
 	}
 	run_query(screen, &screen->narrowed);
 	list_rows(screen);
@@ -103,12 +102,14 @@ void screen_show(struct screen *screen, const struct profile *profile, const str
 	screen->profile = profile;
 	screen->whole = filter;
 	run_query(screen, filter);
-	vec_free(&screen->containers);
-	screen->containers = containers_of(&screen->query);
+	containers_deinit(&screen->containers);
+	findings_deinit(&screen->findings);
+	containers_init(&screen->containers, &screen->query, true);
+	screen->findings = findings_of(&screen->containers);
 	screen->missed = cpu_time_missed(profile, filter);
 	screen->container_at = 0;
-	for (size_t i = 0; i < screen->containers.len; i++) {
-		if (is_chosen(screen, screen->containers.items[i].label))
+	for (size_t i = 0; i < screen->containers.busy.len; i++) {
+		if (is_chosen(screen, &screen->containers.busy.items[i]))
 			screen->container_at = i + 1;
 	}
 	if (screen->container.len)
@@ -120,11 +121,11 @@ void screen_show(struct screen *screen, const struct profile *profile, const str
 /* `place` is as container_at, and wraps around. */
 static void choose_container(struct screen *screen, size_t place)
 {
-	place %= screen->containers.len + 1;
+	place %= screen->containers.busy.len + 1;
 	screen->container_at = place;
 	screen->container.len = 0;
 	if (place)
-		container_identity(screen->profile, screen->containers.items[place - 1].label,
+		container_identity(screen->profile, &screen->containers.busy.items[place - 1],
 		                   &screen->container);
 	screen->function.len = 0;
 	screen->cursor = 0;
@@ -211,7 +212,7 @@ static void obey(struct screen *screen, int key)
 	} else if (key == '\t' || key == KEY_RIGHT) {
 		choose_container(screen, screen->container_at + 1);
 	} else if (key == KEY_LEFT) {
-		choose_container(screen, screen->container_at + screen->containers.len);
+		choose_container(screen, screen->container_at + screen->containers.busy.len);
 	} else if (key == '\n' || key == '\r') {
 		toggle_callers(screen);
 	} else if (key == KEY_ESCAPE) {
@@ -245,7 +246,8 @@ void screen_deinit(struct screen *screen)
 	if (screen->query.profile)
 		query_deinit(&screen->query);
 	free(screen->narrowed.task_passes);
-	vec_free(&screen->containers);
+	containers_deinit(&screen->containers);
+	findings_deinit(&screen->findings);
 	vec_free(&screen->rows);
 	buffer_deinit(&screen->container);
 	buffer_deinit(&screen->function);

@@ -2,9 +2,8 @@
  * name, so that they outlast the profile. */
 #pragma once
 
-#include "view/containers.h"
-
-typedef VEC(const struct query_row *) shown_rows;
+#include "view/containers/findings.h"
+#include "view/report/screen_rows.h"
 
 /* Set `keys`, and perhaps `wants_children` and `is_live`, in a zeroed screen. */
 struct screen {
@@ -26,10 +25,11 @@ struct screen {
 	const struct filter *whole;
 	struct filter narrowed;
 	struct query query;
-	container_list containers;
+	struct containers containers; /* of the whole; their query is not kept */
+	finding_list findings;
 	struct missed_time missed;
 	size_t container_at; /* plus one; 0 if none is chosen, or that one has no samples */
-	shown_rows rows;
+	row_list rows;
 	bool has_function; /* `function` is among the rows */
 };
 

@@ -5,7 +5,7 @@
 /* Real chains are as long as cgroups are deep. A damaged recording can hold a loop. */
 #define MAX_OWNERS 64
 
-static row_id *latest_of_groups(const struct profile *profile)
+row_id *labels_of_groups(const struct profile *profile)
 {
 	row_id *latest = xcalloc(profile_count(profile, TABLE_CONTAINER), sizeof(*latest));
 
@@ -47,7 +47,7 @@ static row_id follow_owners(const struct profile *profile, const row_id *latest,
 row_id *labels_resolve(const struct profile *profile)
 {
 	row_id count = profile_count(profile, TABLE_CONTAINER);
-	auto_free row_id *latest = latest_of_groups(profile);
+	auto_free row_id *latest = labels_of_groups(profile);
 	auto_free row_id *of_host = latest_of_hosts(profile, latest);
 	row_id *labels = xcalloc(count, sizeof(*labels));
 

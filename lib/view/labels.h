@@ -6,6 +6,8 @@
 /* For each container row: its latest label, or its owner's. Outside containers it is the latest
  * label of the host's group 0, or 0 if there is none. The caller frees the array. */
 row_id *labels_resolve(const struct profile *profile);
+/* For each container row: its own latest label, or 0. The caller frees the array. */
+row_id *labels_of_groups(const struct profile *profile);
 
 /* Of the same age, the one that was read last is the newer. */
 static inline bool label_is_newer(const struct profile *profile, row_id label, row_id other)

@@ -33,6 +33,7 @@ class Report:
         self.notes: list[str] = parsed["notes"]
         self.rows: list[dict[str, Any]] = parsed["rows"]
         self.containers: list[dict[str, Any]] = parsed.get("containers", [])
+        self.findings: list[dict[str, Any]] = parsed.get("findings", [])
 
     def container(self, name: str) -> dict[str, Any]:
         """The summary of the one container that has this name."""

@@ -1,7 +1,7 @@
 #include "view/diff/diff_side.h"
 
 #include "base/number.h"
-#include "view/containers.h"
+#include "view/containers/containers.h"
 #include "view/diff/diff_noise.h"
 #include "view/summary.h"
 
@@ -50,11 +50,13 @@ static void weigh_samples(struct diff_side *side)
 
 static void sum_containers(struct diff_side *side)
 {
-	auto_vec container_list containers = containers_of(&side->query);
+	struct containers containers;
 
-	side->containers = containers.len;
-	vec_each(use, &containers)
+	containers_init(&containers, &side->query, false);
+	side->containers = containers.busy.len;
+	vec_each(use, &containers.busy)
 		cpu_time_add(&side->time, use->time);
+	containers_deinit(&containers);
 	/* An account can be too coarse to show a moment that was sampled. */
 	if (side->time.seconds <= 0)
 		side->time.seconds = side->total.cpu_seconds;

@@ -52,10 +52,17 @@ static void add_reasons(const char *subject, unsigned doubts, struct string_set 
 	}
 }
 
-struct cpu_figures cpu_figures_of(const struct query *query)
+void cpu_figures_init(struct cpu_figures *figures, const struct query *query, bool by_service)
 {
-	return (struct cpu_figures){ cpu_time_of_runs(query->profile, query->filter),
-		                     containers_of(query) };
+	figures->busy = cpu_time_of_runs(query->profile, query->filter);
+	containers_init(&figures->containers, query, by_service);
+	figures->findings = findings_of(&figures->containers);
+}
+
+void cpu_figures_deinit(struct cpu_figures *figures)
+{
+	containers_deinit(&figures->containers);
+	findings_deinit(&figures->findings);
 }
 
 void cpu_notes_add(const struct query *query, const struct cpu_figures *figures,
@@ -64,7 +71,7 @@ void cpu_notes_add(const struct query *query, const struct cpu_figures *figures,
 	unsigned doubts = doubts_of(figures->busy);
 
 	add_short_threads(query->profile, query->filter, notes);
-	vec_each(use, &figures->containers)
+	vec_each(use, &figures->containers.busy)
 		doubts |= doubts_of(use->time);
 	add_reasons("A figure of cores with " ESTIMATE_MARK " is", doubts, notes);
 }

@@ -1,16 +1,17 @@
 /* Why CPU time is missing from the samples or only an estimate, and what to do about it. */
 #pragma once
 
-#include "view/containers.h"
+#include "view/containers/findings.h"
 
 /* The figures of CPU time in a report. */
 struct cpu_figures {
 	struct cpu_time busy;
-	container_list containers;
+	struct containers containers;
+	finding_list findings;
 };
 
-/* The caller frees `containers`. */
-struct cpu_figures cpu_figures_of(const struct query *query);
+void cpu_figures_init(struct cpu_figures *figures, const struct query *query, bool by_service);
+void cpu_figures_deinit(struct cpu_figures *figures);
 
 /* Adds a sentence on short threads, and one for each reason why a figure of the report has the mark
  * of an estimate. */

@@ -1,21 +1,24 @@
-/* A query as text for people, or as JSON. Write errors are left in the stream. */
+/* A query as a screen for people, as text for pipes, or as JSON. Write errors are left in the
+ * stream. */
 #pragma once
 
 #include <stdio.h>
 
-#include "view/containers.h"
+#include "view/query.h"
 
 struct report_style {
 	bool shows_samples;
 	double percent_limit; /* rows below it are left out */
-	/* The window that the text must fit in, by leaving out rows. 0 lines: there is none. */
-	unsigned window_lines;
+
+	/* These are for a screen. */
 	unsigned window_columns;
+	unsigned window_lines; /* 0: it may scroll */
+	bool has_default_keys;
+	bool shows_all_notes;
+	const char *command; /* what the user typed, for a hint to add to; or NULL */
 };
 
+/* Scripts read it, so it folds and shortens nothing. */
 void report_write_text(const struct query *query, const struct report_style *style, FILE *out);
+void report_write_screen(const struct query *query, const struct report_style *style, FILE *out);
 void report_write_json(const struct query *query, const struct report_style *style, FILE *out);
-/* The parts of the text report: the containers, and one table with its headings. */
-void report_write_containers(const struct query *query, const container_list *uses, FILE *out);
-void report_write_table(const struct query *query, const struct query_table *table,
-                        const struct report_style *style, FILE *out);

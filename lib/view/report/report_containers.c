@@ -1,5 +1,6 @@
-/* The containers of the text report, as comment lines above its table. */
-#include "view/report/report.h"
+/* The containers of the text report, as comment lines above its table. Scripts read these columns:
+ * add to their end, and change none. */
+#include "view/report/report_parts.h"
 
 #include "base/escape.h"
 #include "base/number.h"
@@ -14,6 +15,7 @@
 #define LIMIT_WIDTH 7
 #define THROTTLED_WIDTH 11
 #define KERNEL_WIDTH 8
+#define QUEUE_WIDTH 7
 
 static void put_escaped(struct buffer *out, const struct profile *profile, name_fn name, row_id id)
 {
@@ -47,14 +49,6 @@ static void write_figure(bool is_known, double value, int decimals, int width, F
 		fprintf(out, "%*s", width, "-");
 }
 
-/* As many decimals as the limit needs, and at least one: 2.0, 0.25, 0.125. */
-static int limit_decimals(uint32_t millicores)
-{
-	if (millicores % 100 == 0)
-		return 1;
-	return millicores % 10 == 0 ? 2 : 3;
-}
-
 static void write_time(const struct container_use *use, bool off_cpu, FILE *out)
 {
 	if (off_cpu) {
@@ -68,23 +62,61 @@ static void write_time(const struct container_use *use, bool off_cpu, FILE *out)
 	}
 }
 
+static void put_hottest(struct buffer *out, const struct profile *profile,
+                        const struct container_use *use)
+{
+	put_escaped(out, profile, name_frame, use->hottest_frame);
+	buffer_printf(out, " %.0f%%", amount_percent(use->hottest, use->total));
+}
+
 static void write_figures(const struct profile *profile, const struct container_use *use,
                           bool off_cpu, FILE *out)
 {
-	const struct label_row *label = profile_label(profile, use->label);
-	uint32_t limit = label->limit_millicores;
-	auto_buffer struct buffer hottest = { 0 };
+	auto_buffer struct buffer limit = { 0 };
 
-	write_figure(limit != 0, label_limit_cores(label), limit_decimals(limit), LIMIT_WIDTH, out);
-	if (use->periods > 0)
+	container_put_limit(profile, use, &limit);
+	fprintf(out, " %*s", LIMIT_WIDTH - 1, buffer_text(&limit));
+	if (use->usage.periods > 0)
 		fprintf(out, "%*.0f%%", THROTTLED_WIDTH - 1, container_throttled_percent(use));
 	else
 		fprintf(out, "%*s", THROTTLED_WIDTH, "-");
-	put_escaped(&hottest, profile, name_frame, use->hottest_frame);
 	if (!off_cpu)
 		fprintf(out, "%*.0f%%", KERNEL_WIDTH - 1, amount_percent(use->kernel, use->total));
-	fprintf(out, "  %s %.0f%%\n", buffer_text(&hottest),
-	        amount_percent(use->hottest, use->total));
+}
+
+static void write_answers(const struct profile *profile, const struct container_use *use,
+                          size_t hottest_width, FILE *out)
+{
+	auto_buffer struct buffer hottest = { 0 };
+	auto_buffer struct buffer where = { 0 };
+	auto_buffer struct buffer escaped = { 0 };
+
+	put_hottest(&hottest, profile, use);
+
+	size_t used = min_u64(display_width(buffer_text(&hottest)), hottest_width);
+
+	fprintf(out, "  %s%*s  %-6s", buffer_text(&hottest), (int)(hottest_width - used), "",
+	        use->language);
+	if (use->usage.has_queue)
+		fprintf(out, "%*.0f%%", QUEUE_WIDTH - 1, container_queue_percent(use));
+	else
+		fprintf(out, "%*s", QUEUE_WIDTH, "-");
+	container_put_where(profile, use, &where, &where);
+	escape_for_terminal(&escaped, buffer_text(&where));
+	fprintf(out, "  %s\n", buffer_text(&escaped));
+}
+
+static size_t hottest_width(const struct profile *profile, const container_list *uses, size_t shown)
+{
+	auto_buffer struct buffer text = { 0 };
+	size_t width = display_width("Hottest");
+
+	for (size_t i = 0; i < shown; i++) {
+		text.len = 0;
+		put_hottest(&text, profile, &uses->items[i]);
+		width = max_u64(width, display_width(buffer_text(&text)));
+	}
+	return min_u64(width, NAME_MAX_WIDTH);
 }
 
 static size_t title_width(const struct profile *profile, const container_list *uses, size_t shown)
@@ -124,17 +156,19 @@ void report_write_containers(const struct query *query, const container_list *us
 	bool off_cpu = query->filter->off_cpu;
 	size_t shown = min_u64(uses->len, MAX_CONTAINERS_SHOWN);
 	size_t width = title_width(query->profile, uses, shown);
+	size_t hottest = hottest_width(query->profile, uses, shown);
 	auto_buffer struct buffer title = { 0 };
 
 	if (shown)
-		fprintf(out, "#\n# %-*s  %s  Limit  Throttled%s  Hottest\n", (int)width,
-		        "Container", off_cpu ? " Blocked s  Runnable s" : "Cores",
-		        off_cpu ? "" : "  Kernel");
+		fprintf(out, "#\n# %-*s  %s  Limit  Throttled%s  %-*s  Lang    Queue  Where\n",
+		        (int)width, "Container", off_cpu ? " Blocked s  Runnable s" : "Cores",
+		        off_cpu ? "" : "  Kernel", (int)hottest, "Hottest");
 	for (size_t i = 0; i < shown; i++) {
 		put_title(&title, query->profile, uses->items[i].label);
 		write_title(&title, width, out);
 		write_time(&uses->items[i], off_cpu, out);
 		write_figures(query->profile, &uses->items[i], off_cpu, out);
+		write_answers(query->profile, &uses->items[i], hottest, out);
 	}
 	if (shown < uses->len)
 		write_rest(uses, shown, width, off_cpu, out);

@@ -104,11 +104,39 @@ static void put_string(struct buffer *json, const char *field, const char *text)
 	escape_for_json(json, text);
 }
 
+static void put_answers(struct buffer *json, const struct profile *profile,
+                        const struct container_use *use)
+{
+	const struct container_usage *usage = &use->usage;
+	const char *source = container_limit_source(profile, use);
+
+	put_string(json, "lang", use->language);
+	buffer_put_text(json, ", \"where\": ");
+	if (frame_is_named(profile, use->where_frame))
+		put_name(json, profile, name_frame, use->where_frame);
+	else
+		buffer_put_text(json, "null");
+	put_figure(json, "where_percent", frame_is_named(profile, use->where_frame),
+	           amount_percent(use->where, use->total));
+	if (source)
+		put_string(json, "limit_source", source);
+	else
+		buffer_put_text(json, ", \"limit_source\": null");
+	put_figure(json, "throttled_seconds", usage->periods > 0, usage->throttled_seconds);
+	put_figure(json, "queue", usage->has_queue,
+	           usage->has_queue ? container_queue_percent(use) : 0);
+	if (usage->seconds > 0)
+		buffer_printf(json, ", \"rss_growth\": %.0f", usage->rss_change / usage->seconds);
+	else
+		buffer_put_text(json, ", \"rss_growth\": null");
+}
+
 static void put_container(struct buffer *json, const struct profile *profile,
                           const struct container_use *use, bool off_cpu)
 {
 	const struct label_row *label = profile_label(profile, use->label);
-	bool has_periods = use->periods > 0;
+	const struct label_row *limit = profile_label(profile, use->usage.limit_label);
+	bool has_periods = use->usage.periods > 0;
 
 	buffer_put_text(json, "{\"container\": ");
 	put_name(json, profile, name_container, use->label);
@@ -121,13 +149,15 @@ static void put_container(struct buffer *json, const struct profile *profile,
 	if (off_cpu)
 		buffer_printf(json, ", \"blocked_seconds\": %.6f, \"runnable_seconds\": %.6f",
 		              use->blocked_seconds, use->runnable_seconds);
-	put_figure(json, "limit", label->limit_millicores != 0, label_limit_cores(label));
+	put_figure(json, "limit", limit->limit_millicores != 0, label_limit_cores(limit));
 	put_figure(json, "throttled", has_periods,
 	           has_periods ? container_throttled_percent(use) : 0);
 	put_figure(json, "kernel", !off_cpu, amount_percent(use->kernel, use->total));
 	buffer_put_text(json, ", \"hottest\": ");
 	put_name(json, profile, name_frame, use->hottest_frame);
-	buffer_printf(json, ", \"exited\": %s}", label->has_exited ? "true" : "false");
+	buffer_printf(json, ", \"exited\": %s", label->has_exited ? "true" : "false");
+	put_answers(json, profile, use);
+	buffer_put_byte(json, '}');
 }
 
 static void put_containers(struct buffer *json, const struct query *query,
@@ -137,6 +167,23 @@ static void put_containers(struct buffer *json, const struct query *query,
 	for (size_t i = 0; i < uses->len; i++) {
 		buffer_put_text(json, i ? ",\n  " : "\n  ");
 		put_container(json, query->profile, &uses->items[i], query->filter->off_cpu);
+	}
+	buffer_put_byte(json, ']');
+}
+
+static void put_findings(struct buffer *json, const struct profile *profile,
+                         const finding_list *findings)
+{
+	buffer_put_byte(json, '[');
+	vec_each(finding, findings) {
+		buffer_put_text(json, finding == findings->items ? "\n  " : ",\n  ");
+		buffer_put_text(json, "{\"container\": ");
+		put_name(json, profile, name_container, finding->label);
+		if (finding->unit_cgroup)
+			put_string(json, "service", finding->name);
+		put_string(json, "kind", finding_kind_name(finding->kind));
+		put_string(json, "text", finding->text);
+		buffer_put_byte(json, '}');
 	}
 	buffer_put_byte(json, ']');
 }
@@ -165,7 +212,8 @@ static void put_row(struct buffer *json, const struct query *query, const struct
 		buffer_printf(json, ", \"children\": %.2f, \"children_samples\": %" PRIu64,
 		              row->children_percent, row->children.samples);
 	if (query->filter->off_cpu)
-		buffer_printf(json, ", \"seconds\": %.6f", amount_seconds(row->amount));
+		buffer_printf(json, ", \"seconds\": %.6f, \"max_seconds\": %.6f",
+		              amount_seconds(row->amount), row->max_seconds);
 	vec_each(key, query->keys) {
 		put_field(json, query->profile, *key, row);
 		if ((*key)->source == SOURCE_EVENT)
@@ -199,8 +247,9 @@ static void write_rows(const struct query *query, const struct report_style *sty
 void report_write_json(const struct query *query, const struct report_style *style, FILE *out)
 {
 	auto_buffer struct buffer json = { 0 };
-	struct cpu_figures figures = cpu_figures_of(query);
+	struct cpu_figures figures;
 
+	cpu_figures_init(&figures, query, false);
 	buffer_put_text(&json, "{\"recording\": ");
 	put_recording(&json, query->profile, query->filter, figures.busy);
 	buffer_put_text(&json, ",\n \"notes\": ");
@@ -208,8 +257,10 @@ void report_write_json(const struct query *query, const struct report_style *sty
 	buffer_put_text(&json, ",\n \"stacks\": ");
 	put_stacks(&json, query);
 	buffer_put_text(&json, ",\n \"containers\": ");
-	put_containers(&json, query, &figures.containers);
-	vec_free(&figures.containers);
+	put_containers(&json, query, &figures.containers.busy);
+	buffer_put_text(&json, ",\n \"findings\": ");
+	put_findings(&json, query->profile, &figures.findings);
+	cpu_figures_deinit(&figures);
 	fprintf(out, "%s,\n \"rows\": [", buffer_text(&json));
 	write_rows(query, style, out);
 	if (query->calls) {

@@ -1,5 +1,5 @@
 /* Names are never cut. One that is wider than its column pushes the rest of its own row aside. */
-#include "view/report/report.h"
+#include "view/report/report_parts.h"
 
 #include <inttypes.h>
 
@@ -99,23 +99,11 @@ static void put_cells(struct printer *printer, const struct query_row *row)
 	}
 }
 
-static bool is_of_branches(const struct query *query)
-{
-	return query->calls || query->counts_calls;
-}
-
-static const char *count_heading(const struct query *query)
-{
-	if (query->counts_calls)
-		return "Calls";
-	return query->calls ? "Branches" : "Samples";
-}
-
 static void put_headings(struct printer *printer)
 {
 	struct buffer *line = &printer->line;
 
-	if (is_of_branches(printer->query))
+	if (report_counts_branches(printer->query))
 		buffer_printf(line, "%-*s", OVERHEAD_WIDTH, "#    Share");
 	else
 		buffer_printf(line, "%*s", OVERHEAD_WIDTH,
@@ -123,7 +111,7 @@ static void put_headings(struct printer *printer)
 	if (printer->shows_children)
 		buffer_printf(line, "%*s", SELF_WIDTH, "Self");
 	if (printer->shows_samples)
-		buffer_printf(line, "%*s", SAMPLES_WIDTH, count_heading(printer->query));
+		buffer_printf(line, "%*s", SAMPLES_WIDTH, report_count_heading(printer->query));
 }
 
 static void put_figures(struct printer *printer, const struct query_row *row)
@@ -157,7 +145,7 @@ void report_write_table(const struct query *query, const struct query_table *tab
 	struct printer printer = {
 		.query = query,
 		.table = table,
-		.shows_samples = style->shows_samples || is_of_branches(query),
+		.shows_samples = style->shows_samples || report_counts_branches(query),
 		.shows_children = query->callers.options.wants_children,
 		.widths = widths,
 	};

@@ -253,7 +253,8 @@ TEST(view_off_cpu_shows_waits_alone)
 	                 "    25.00%  container-1  server   runnable  app            [.] w\n#\n");
 	check_report_has(&scene, "state", "# Container     Blocked s  Runnable s  Limit");
 	check_report_has(&scene, "state", "# container-1       0.030       0.010      -");
-	check_json_has(&scene, "state", "\"seconds\": 0.030000, \"state\": \"blocked\"}");
+	check_json_has(&scene, "state",
+	               "\"seconds\": 0.030000, \"max_seconds\": 0.000000, \"state\": \"blocked\"}");
 	check_json_has(&scene, "state",
 	               "\"blocked_seconds\": 0.030000, \"runnable_seconds\": 0.010000");
 	CHECK_TEXT(listed(&scene, folded_write), "container-1;server;m;w 40000\n");

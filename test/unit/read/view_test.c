@@ -19,9 +19,12 @@ TEST(view_default_report)
 	           "cores busy\n"
 	           "# 5 samples, 0 lost\n"
 	           "#\n"
-	           "# Container    Cores  Limit  Throttled  Kernel  Hottest\n"
-	           "# container-1   1.80      -          -      0%  hash 67%\n"
-	           "# host          0.20      -          -    100%  ext4_readdir 100%\n"
+	           "# Container    Cores  Limit  Throttled  Kernel  Hottest            Lang    "
+	           "Queue  Where\n"
+	           "# container-1   1.80      -          -      0%  hash 67%           native      "
+	           "-  hash 67%\n"
+	           "# host          0.20      -          -    100%  ext4_readdir 100%  native      "
+	           "-  start 100% (libc.so.6)\n"
 	           "#\n"
 	           "# Overhead  Container    Command  Shared Object      Symbol\n"
 	           "    60.00%  container-1  server   server             [.] hash\n"
@@ -33,6 +36,10 @@ TEST(view_default_report)
 	           "# libfoo.so (40.0%) is stripped; build-id ff: "
 	           "prof report FILE --debug-dir DIR\n");
 }
+
+#define NO_COUNTERS                                                                                \
+	"\"limit_source\": null, \"throttled_seconds\": null, \"queue\": null, \"rss_growth\": "   \
+	"null"
 
 TEST(view_json_report)
 {
@@ -61,11 +68,14 @@ TEST(view_json_report)
 		"  {\"container\": \"container-1\", \"cid\": 7, \"pod\": \"\", \"image\": \"\", "
 		"\"id\": \"\", \"samples\": 4, \"cores\": 1.800, \"cores_estimated\": true, "
 		"\"limit\": null, \"throttled\": "
-		"null, \"kernel\": 0.000, \"hottest\": \"hash\", \"exited\": false},\n"
+		"null, \"kernel\": 0.000, \"hottest\": \"hash\", \"exited\": false, \"lang\": "
+		"\"native\", \"where\": \"hash\", \"where_percent\": 66.667, " NO_COUNTERS "},\n"
 		"  {\"container\": \"host\", \"cid\": 5, \"pod\": \"\", \"image\": \"\", \"id\": "
 		"\"\", \"samples\": 1, \"cores\": 0.200, \"cores_estimated\": true, "
 		"\"limit\": null, \"throttled\": null, "
-		"\"kernel\": 100.000, \"hottest\": \"ext4_readdir\", \"exited\": false}],\n"
+		"\"kernel\": 100.000, \"hottest\": \"ext4_readdir\", \"exited\": false, \"lang\": "
+		"\"native\", \"where\": \"start\", \"where_percent\": 100.000, " NO_COUNTERS "}],\n"
+		" \"findings\": [],\n"
 		" \"rows\": [\n"
 		"  {\"percent\": 40.00, \"samples\": 1, \"tid\": 101, \"cpu\": 0, "
 		"\"host\": \"node-7\", \"sym\": \"hash\"}]}\n");
@@ -328,12 +338,12 @@ TEST(view_shows_limit_and_throttling)
 	add_usage(&scene, 1, 10, 10);
 	add_usage(&scene, 4, 30, 20);
 	check_report_has(&scene, "sym",
-	                 "# a\\x1b (exited)   1.80   0.25        75%      0%  hash 67%\n");
+	                 "# a\\x1b (exited)   1.80   0.25        75%      0%  hash 67%  ");
 	CHECK(strstr(reported(&scene, "sym", report_write_json),
 	             "\"limit\": 0.250, \"throttled\": 75.000"));
 	CHECK(strstr(scene.text, "\"exited\": true"));
 	scene.spec.time = ",2";
-	check_report_has(&scene, "sym", "(exited)   3.00   0.25       100%      0%  hash 100%\n");
+	check_report_has(&scene, "sym", "(exited)   3.00   0.25       100%      0%  hash 100%  ");
 }
 
 static void add_crowd(struct scene *scene)
@@ -353,32 +363,7 @@ TEST(view_sums_containers_past_a_dozen)
 	scene_init(&scene);
 	add_crowd(&scene);
 	check_report_has(&scene, "sym",
-	                 "# job-11        0.10      -          -      0%  hash 100%\n# 28 more     "
+	                 "# job-11        0.10      -          -      0%  hash 100%          "
+	                 "native      -  hash 100%\n# 28 more     "
 	                 "  2.80  (");
-}
-
-static size_t count_lines(const char *text)
-{
-	size_t lines = 0;
-
-	for (; *text; text++)
-		lines += *text == '\n';
-	return lines;
-}
-
-TEST(view_fits_the_window)
-{
-	auto_scene struct scene scene;
-
-	scene_init(&scene);
-	add_crowd(&scene);
-	scene.style = (struct report_style){ .window_lines = 30, .window_columns = 100 };
-	check_report_has(&scene, "container", "# 6 of 40 rows; to see all, add --stdio");
-	CHECK_EQ(count_lines(scene.text), 29);
-	scene.style.window_columns = 70; /* the first line and the last one wrap */
-	check_report_has(&scene, "container", "# 4 of 40 rows");
-	scene.style.window_lines = 2;
-	check_report_has(&scene, "container", "# 1 of 40 rows");
-	scene.style.window_lines = 100;
-	CHECK(!strstr(reported(&scene, "container", report_write_text), "--stdio"));
 }

@@ -1,0 +1,171 @@
+#include "view/report/overview.h"
+
+#include "base/escape.h"
+#include "base/number.h"
+#include "view/report/comment.h"
+#include "view/shorten.h"
+
+/* Fewer samples than this name a function by chance. */
+#define HANDFUL 10
+#define MIN_NAME_WIDTH 16
+
+static size_t escaped_width(const char *text)
+{
+	auto_buffer struct buffer escaped = { 0 };
+
+	escape_for_terminal(&escaped, text);
+	return display_width(buffer_text(&escaped));
+}
+
+/* Returns the width that it took. */
+static size_t put_within(struct buffer *out, const char *text, size_t width)
+{
+	auto_buffer struct buffer escaped = { 0 };
+	size_t start = out->len;
+
+	escape_for_terminal(&escaped, text);
+	shorten_middle(out, buffer_text(&escaped), width);
+	return display_width(buffer_text(out) + start);
+}
+
+void overview_put_findings(struct buffer *out, const finding_list *findings, const char *prefix,
+                           size_t width, size_t lines)
+{
+	size_t shown = findings->len <= lines ? findings->len : max_u64(lines, 1) - 1;
+	size_t room = width - min_u64(width, strlen(prefix) + strlen("! ") + strlen("  "));
+	size_t name_width = 0;
+	size_t text_width = 0;
+
+	for (size_t i = 0; i < shown; i++) {
+		name_width = max_u64(name_width, escaped_width(findings->items[i].name));
+		text_width = max_u64(text_width, escaped_width(findings->items[i].text));
+	}
+	name_width = min_u64(name_width, max_u64(room - min_u64(room, text_width),
+	                                         min_u64(MIN_NAME_WIDTH, room / 2)));
+	for (size_t i = 0; i < shown; i++) {
+		buffer_printf(out, "%s! ", prefix);
+
+		size_t used = put_within(out, findings->items[i].name, name_width);
+
+		buffer_printf(out, "%*s  ", (int)(name_width - used), "");
+		put_within(out, findings->items[i].text, room - name_width);
+		buffer_put_byte(out, '\n');
+	}
+	if (shown < findings->len)
+		buffer_printf(out, "%s! %zu more findings; report -v has all\n", prefix,
+		              findings->len - shown);
+}
+
+void overview_add_columns(struct grid *grid)
+{
+	grid_add_column(grid, "Container", GRID_TEXT);
+	grid_add_column(grid, "Lang", GRID_WORD);
+	grid_add_column(grid, "Cores", GRID_FIGURE);
+	grid_add_column(grid, "Limit", GRID_FIGURE);
+	grid_add_column(grid, "Throttled", GRID_FIGURE);
+	grid_add_column(grid, "Queue", GRID_FIGURE);
+	grid_add_column(grid, "Where the time goes", GRID_FUNCTION);
+}
+
+void overview_add_container(struct grid *grid, const struct profile *profile,
+                            const struct container_use *use)
+{
+	container_put_name(profile, use, &grid->text);
+	if (profile_label(profile, use->label)->has_exited)
+		buffer_put_text(&grid->tail, " (exited)");
+	grid_end_cell(grid);
+	grid_printf(grid, "%s", use->language);
+	container_put_cores(use, &grid->text);
+	grid_end_cell(grid);
+	container_put_limit(profile, use, &grid->text);
+	grid_end_cell(grid);
+	if (use->usage.periods > 0)
+		grid_printf(grid, "%.0f%%", container_throttled_percent(use));
+	else
+		grid_printf(grid, "-");
+	if (use->usage.has_queue)
+		grid_printf(grid, "%.0f%%", container_queue_percent(use));
+	else
+		grid_printf(grid, "-");
+	container_put_where(profile, use, &grid->text, &grid->tail);
+	grid_end_cell(grid);
+}
+
+static bool has_finding(const finding_list *findings, const struct container_use *use)
+{
+	vec_each(finding, findings) {
+		if (finding->label == use->label && finding->unit_cgroup == use->unit_cgroup)
+			return true;
+	}
+	return false;
+}
+
+/* The busiest has a row in any case, and then those with findings go first. The caller frees the
+ * flags. */
+static bool *choose_shown(const container_list *uses, const finding_list *findings, size_t lines)
+{
+	bool *is_shown = xcalloc(uses->len, sizeof(*is_shown));
+	size_t wanted = 1;
+
+	for (size_t i = 1; i < uses->len; i++)
+		wanted += uses->items[i].total.samples >= HANDFUL ||
+		          has_finding(findings, &uses->items[i]);
+
+	size_t left = wanted == uses->len && wanted <= lines ? wanted : min_u64(wanted, lines - 1);
+
+	for (int pass = 0; pass < 2; pass++) {
+		for (size_t i = 0; i < uses->len && left; i++) {
+			const struct container_use *use = &uses->items[i];
+			bool is_due = pass ? use->total.samples >= HANDFUL
+			                   : !i || has_finding(findings, use);
+
+			left -= is_due && !is_shown[i];
+			is_shown[i] |= is_due;
+		}
+	}
+	return is_shown;
+}
+
+static void put_folded(struct buffer *out, size_t count, const struct container_use *sum,
+                       size_t width)
+{
+	auto_buffer struct buffer text = { 0 };
+
+	buffer_printf(&text, "%zu more", count);
+	if (sum->cores > 0) {
+		buffer_put_text(&text, ", ");
+		container_put_cores(sum, &text);
+		buffer_put_text(&text, count > 1 ? " cores together" : " cores");
+	}
+	comment_put_sentence(out, buffer_text(&text), width);
+}
+
+void overview_put_containers(struct buffer *out, const struct containers *containers,
+                             const finding_list *findings, size_t width, size_t lines)
+{
+	const container_list *uses = &containers->busy;
+	auto_grid struct grid grid = { 0 };
+	struct container_use rest = { 0 };
+
+	if (!uses->len)
+		return;
+
+	auto_free bool *is_shown = choose_shown(uses, findings, max_u64(lines, 2));
+
+	overview_add_columns(&grid);
+	for (size_t i = 0; i < uses->len; i++) {
+		if (is_shown[i]) {
+			overview_add_container(&grid, containers->query->profile, &uses->items[i]);
+		} else if (uses->items[i].cores > 0) {
+			rest.cores += uses->items[i].cores;
+			cpu_time_add(&rest.time, uses->items[i].time);
+		}
+	}
+	grid_fit(&grid, width - strlen("# "));
+	buffer_put_text(out, "#\n");
+	grid_put_heading(&grid, "# ", out);
+	for (size_t row = 0; row < grid_rows(&grid); row++)
+		grid_put_row(&grid, row, "# ", out);
+	if (grid_rows(&grid) < uses->len)
+		put_folded(out, uses->len - grid_rows(&grid), &rest, width);
+}
