@@ -156,6 +156,16 @@ TEST(replay_starved_container_is_told_who_ran_on_its_cpu)
 	check_findings(&replay, "");
 }
 
+TEST(replay_starved_container_blames_no_neighbour_that_hardly_ran)
+{
+	auto_replay struct replay replay;
+
+	loads[CACHE] = loads[HOG] = (struct load){ 2, 8, .cpu = 0 };
+	record(&replay, 1);
+	check_findings(&replay, "cache  waited 0.8 s for a CPU; record with -a to see who ran\n"
+	                        "hog    waited 0.8 s for a CPU; record with -a to see who ran\n");
+}
+
 TEST(replay_container_that_never_gets_a_cpu_is_found_by_its_pressure)
 {
 	auto_replay struct replay replay;

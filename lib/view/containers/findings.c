@@ -16,6 +16,9 @@
 #define OWN_SHARE_OF_CPUS 0.6
 /* Where the recording shows no neighbour, a smaller ratio may be threads taking turns. */
 #define UNEXPLAINED_QUEUED_FOR_EACH_RAN 3
+/* One that explains less than half of the wait is named if it ran so many times as long. */
+#define TELLING_NEIGHBOUR 3
+#define MIN_RAN_SECONDS 0.02
 #define MIN_SECONDS 0.5
 #define BYTES_PER_MB 1e6
 
@@ -175,7 +178,6 @@ static bool sees_all_cpus(const struct profile *profile)
 static void put_neighbour(const struct finder *finder, struct runner_key runner,
                           struct buffer *text)
 {
-	buffer_put_text(text, "; ");
 	if (runner.comm)
 		buffer_printf(text, "%s on the ", profile_string(finder->profile, runner.comm));
 	container_put_name(finder->profile, &finder->containers->all.items[runner.use], text);
@@ -207,10 +209,13 @@ static void find_starving(struct finder *finder, uint32_t at)
 	    waited < UNEXPLAINED_QUEUED_FOR_EACH_RAN * ran)
 		return;
 	buffer_printf(&text, "waited %.1f s for a CPU", waited);
-	if (is_explained)
+	if (is_explained ||
+	    found.most_seconds > TELLING_NEIGHBOUR * (found.own_seconds + MIN_RAN_SECONDS)) {
+		buffer_put_text(&text, is_explained ? "; " : "; of those recorded, ");
 		put_neighbour(finder, found.most, &text);
-	else if (!sees_all_cpus(finder->profile))
+	} else if (!sees_all_cpus(finder->profile)) {
 		buffer_put_text(&text, "; record with -a to see who ran");
+	}
 	add_finding(finder, use, FINDING_STARVED, waited, &text);
 }
 

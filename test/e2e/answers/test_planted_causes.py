@@ -54,8 +54,8 @@ def test_redis_starved_by_a_neighbour(prof, pods, spin_image, screen):
     hog.gated("/spin", UNTIL_REMOVED_MS).release()
     record(prof, pods, "--off-cpu")
 
-    found = re.search(r"^# ! cache/redis-0/db +waited (\S+) s for a CPU; batch/hog-x1/job ran most",
-                      screen(), re.M)
+    found = re.search(r"^# ! cache/redis-0/db +waited (\S+) s for a CPU; (of those recorded, )?"
+                      "batch/hog-x1/job ran most", screen(), re.M)
     assert found and 1 < float(found[1]) < 8
     assert ("cache/redis-0/db", "starved") in findings(prof.report())
     assert re.search(r"^ +~?\d\.\d+ s +cpu .* cache/redis-0/db", screen("--off-cpu"), re.M)
