@@ -40,9 +40,11 @@ MULTIARCH := $(shell $(HOST_CC) -print-multiarch 2>/dev/null)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/musl/%.o)
 
 # The binary must stay under 1 MiB. What runs for each sample is built for speed, the rest for size.
-SMALL := cmd/% $(patsubst %,lib/%/%,branch bpf container export image isa probe record system tui) \
-	$(patsubst %,lib/%/%,lang/php lang/python lang/ruby source/chains source/uprobes) \
-	$(patsubst %,lib/view/%/%,diff flame notes trace) \
+SMALL := prof.o cmd/% \
+	$(patsubst %,lib/%/%,branch bpf container export image isa probe record system tui) \
+	$(patsubst %,lib/%/%,lang/php lang/python lang/ruby source/chains source/snapshot \
+		source/uprobes) \
+	$(patsubst %,lib/view/%/%,diff flame notes threads trace) \
 	$(patsubst %,lib/view/report/%.o,comment grid overview report_containers report_json \
 		report_parts report_screen report_text screen_rows wait_table) \
 	$(patsubst %,lib/source/perf/%.o,attach build_id_leak core_types event_names perf_meter \
@@ -50,6 +52,7 @@ SMALL := cmd/% $(patsubst %,lib/%/%,branch bpf container export image isa probe 
 	$(patsubst %,lib/%.o,view/shorten view/containers/findings view/containers/container_usage \
 		kernel/bpf_programs kernel/cache_kernel kernel/running_kernel kernel/vmlinux \
 		lang/hotspot/hotspot_layout lang/jit/jit_attach lang/jit/jit_process lang/go/go_file \
+		lang/chain/interpreter_file lang/chain/plan \
 		load/input load/input_files load/late_kernel load/window pipeline/usage \
 		source/perfdata/perf_data_meta symbol/cache symbol/debug_files symbol/plt)
 $(addprefix $(BUILD)/musl/,$(SMALL)) $(addprefix $(BUILD)/arm64/,$(SMALL)): OPTIMIZE += -Os

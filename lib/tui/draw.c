@@ -206,7 +206,8 @@ static void draw_callers(struct canvas *canvas)
 	if (screen->has_function) {
 		const struct query_row *row = screen->rows.items[screen->cursor];
 
-		tree_write(&screen->query.callers.forest, row->tails, row->children, tree);
+		tree_write(&screen->query.callers.forest, row->tails, row->children,
+		           canvas->size.columns, tree);
 	} else {
 		fputs("No samples.", tree);
 	}

@@ -7,7 +7,9 @@
 #include "base/buffer.h"
 #include "base/number.h"
 #include "base/sort.h"
+#include "view/shorten.h"
 
+#define MIN_NAME_WIDTH 24
 #define MARGIN "            "
 /* As wide as "--12.34%--". */
 #define BRANCH_INDENT "          "
@@ -34,6 +36,7 @@ struct painter {
 	VEC(struct chain_cursor) cursors;
 	struct buffer margin;
 	struct buffer text;
+	size_t width;
 	FILE *out;
 };
 
@@ -169,6 +172,18 @@ static void flush_text(struct painter *painter)
 	painter->text.len = 0;
 }
 
+static void put_name(struct painter *painter, const char *name)
+{
+	if (!painter->width) {
+		buffer_put_text(&painter->text, name);
+		return;
+	}
+
+	size_t used = strlen(strrchr(buffer_text(&painter->text), '\n') + 1);
+
+	shorten_name(&painter->text, name, max_u64(painter->width, used + MIN_NAME_WIDTH) - used);
+}
+
 /* Writes the steps that all the cursors share, the first on the current line, and skips them. */
 static void write_trunk(struct painter *painter, struct chain_cursor *cursors, size_t count)
 {
@@ -177,8 +192,7 @@ static void write_trunk(struct painter *painter, struct chain_cursor *cursors, s
 	for (size_t i = 0; i < shared; i++) {
 		if (i)
 			start_line(painter);
-		buffer_put_text(&painter->text,
-		                painter->forest->names.strings.items[cursors->step[i]]);
+		put_name(painter, painter->forest->names.strings.items[cursors->step[i]]);
 		flush_text(painter);
 	}
 	fputc('\n', painter->out);
@@ -250,7 +264,8 @@ static struct chain_cursor *gather_cursors(const struct forest *forest, const ta
 	return cursors;
 }
 
-void tree_write(const struct forest *forest, const tail_list *tails, struct amount total, FILE *out)
+void tree_write(const struct forest *forest, const tail_list *tails, struct amount total,
+                size_t width, FILE *out)
 {
 	struct painter *painter = forest->painter;
 	struct chain_cursor *cursors = gather_cursors(forest, tails);
@@ -262,6 +277,7 @@ void tree_write(const struct forest *forest, const tail_list *tails, struct amou
 	}
 	painter->forest = forest;
 	painter->total = total;
+	painter->width = width;
 	painter->out = out;
 	if (write_branches(painter, cursors, tails->len, cursors + tails->len))
 		fputc('\n', out);

@@ -53,6 +53,7 @@ void forest_init(struct forest *forest);
 void forest_deinit(struct forest *forest);
 /* Adds a tail of the newest chain. */
 void forest_add_tail(struct forest *forest, tail_list *list, size_t skipped);
-/* Draws the tree of the tails and an empty line, or nothing if every branch is too small. */
+/* Draws the tree of the tails and an empty line, or nothing if every branch is too small. Names
+ * are shortened to `width`, unless that is 0 or a deep branch leaves too little of it. */
 void tree_write(const struct forest *forest, const tail_list *tails, struct amount total,
-                FILE *out);
+                size_t width, FILE *out);

@@ -71,18 +71,31 @@ static bool is_runtime_name(const char *name)
 	       is_listed(text, MATCH_WHOLE, WAITING_NAMES) || is_in_go_package(name);
 }
 
+/* Also for a language's native extensions. Built-in code has a label for a path, such as "<frozen
+ * os>" or "node:fs". */
+static enum code_owner owner_of_script(struct cursor path)
+{
+	if (is_listed(path, MATCH_PART, LIBRARY_FOLDERS))
+		return OWNER_LIBRARY;
+	if (is_listed(path, MATCH_PART, RUNTIME_FOLDERS) ||
+	    is_listed(path, MATCH_START, "<frozen <internal: node:"))
+		return OWNER_RUNTIME;
+	return OWNER_USER;
+}
+
 static enum code_owner owner_of_file(const struct image_row *image, const char *path,
                                      const char *name)
 {
 	struct cursor text = cur_of_text(path);
 	bool is_shared = strstr(base_name(path), ".so");
 
+	if (is_shared && owner_of_script(text) != OWNER_USER)
+		return owner_of_script(text);
 	if (is_listed(cur_of_text(base_name(path)), MATCH_START, RUNTIME_OBJECTS) ||
 	    is_runtime_name(name))
 		return OWNER_RUNTIME;
 	if (image->language || is_listed(cur_of_text(name), MATCH_START, LIBRARY_PREFIXES) ||
-	    (is_shared && (is_listed(text, MATCH_START, SYSTEM_FOLDERS) ||
-	                   is_listed(text, MATCH_PART, LIBRARY_FOLDERS))))
+	    (is_shared && is_listed(text, MATCH_START, SYSTEM_FOLDERS)))
 		return OWNER_LIBRARY;
 	return OWNER_USER;
 }
@@ -94,17 +107,6 @@ static enum code_owner owner_of_java(struct cursor name)
 	if (is_listed(name, MATCH_START, JAVA_LIBRARIES))
 		return OWNER_LIBRARY;
 	return cur_ends_with(name, ".main") ? OWNER_USER_MAIN : OWNER_USER;
-}
-
-/* Built-in code has a label for a path, such as "<frozen os>" or "node:fs". */
-static enum code_owner owner_of_script(struct cursor path)
-{
-	if (is_listed(path, MATCH_PART, LIBRARY_FOLDERS))
-		return OWNER_LIBRARY;
-	if (is_listed(path, MATCH_PART, RUNTIME_FOLDERS) ||
-	    is_listed(path, MATCH_START, "<frozen <internal: node:"))
-		return OWNER_RUNTIME;
-	return OWNER_USER;
 }
 
 static enum code_owner owner_of_image(const struct profile *profile, row_id id, const char *name)

@@ -139,7 +139,8 @@ static void write_table(struct layout *layout, const struct query *query,
 		write_text(layout, out);
 		if (query->callers.options.tree &&
 		    rows.items[i]->children_percent >= TREE_MIN_PERCENT)
-			tree_write(&query->callers.forest, rows.items[i]->tails, table->total, out);
+			tree_write(&query->callers.forest, rows.items[i]->tails, table->total,
+			           layout->width, out);
 	}
 	layout->rows_shown += rows.len;
 	layout->rows_total += table->rows.len;

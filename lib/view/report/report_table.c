@@ -135,7 +135,8 @@ static void write_line(struct printer *printer, const struct query_row *row, FIL
 	fwrite(printer->line.bytes, 1, printer->line.len, out);
 	if (row && printer->query->callers.options.tree &&
 	    row->children_percent >= TREE_MIN_PERCENT)
-		tree_write(&printer->query->callers.forest, row->tails, printer->table->total, out);
+		tree_write(&printer->query->callers.forest, row->tails, printer->table->total, 0,
+		           out);
 }
 
 void report_write_table(const struct query *query, const struct query_table *table,

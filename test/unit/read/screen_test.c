@@ -149,6 +149,23 @@ TEST(screen_with_children_leaves_out_callers_that_hand_all_on)
 	check_report_has(&scene, "sym", "[.] __libc_start_main\n");
 }
 
+TEST(screen_shortens_the_names_in_a_tree_and_text_does_not)
+{
+	static const char name[] =
+		"shop::Till<std::vector<std::basic_string<char>>, std::less<void>>::scan";
+	auto_scene struct scene scene;
+
+	scene_init(&scene);
+
+	row_id app = add_image(&scene, "/app/b", "bb", (struct image_row){ .kind = IMAGE_FILE });
+
+	add_samples(&scene, scene.server, add_call(&scene, scene.hot_stack, app, 0, name), 100);
+	scene.stacks.tree = TREE_CALLEE;
+	scene.style = (struct report_style){ .window_columns = 60, .window_lines = 30 };
+	check_shows(&scene, "sym", "---shop::Till<…>::scan\n");
+	check_report_has(&scene, "sym", name);
+}
+
 static void add_wait(struct scene *scene, uint32_t tid, row_id stack, struct sample wait)
 {
 	wait.time = START;

@@ -14,6 +14,7 @@ static const struct {
 	{ "libc", "/lib/x86_64-linux-gnu/libc.so.6", { .kind = IMAGE_FILE } },
 	{ "libz", "/usr/lib/libz.so.1", { .kind = IMAGE_FILE } },
 	{ "libjvm", "/opt/jdk/libjvm.so", { .kind = IMAGE_FILE, .language = LANGUAGE_JAVA } },
+	{ "ext", "/opt/lib/python3.11/lib-dynload/_json.so", { .kind = IMAGE_FILE } },
 	{ "kernel", "[kernel.kallsyms]", { .kind = IMAGE_KERNEL } },
 	{ "java", "Any.java", { .kind = IMAGE_SOURCE, .language = LANGUAGE_JAVA } },
 	{ "py", "/srv/shop.py", { .kind = IMAGE_SOURCE, .language = LANGUAGE_PYTHON } },
@@ -78,7 +79,7 @@ TEST(where_is_the_users_function_before_a_librarys)
 		"app runtime.main;app main.main;app main.sum;app net/http.Get;app runtime.mallocgc",
 		"main.sum");
 	check_where("app main;app run;app sort.part.0", "sort.part.0");
-	check_where("py <module>;flask dispatch;py price;stdlib dumps", "price");
+	check_where("py <module>;flask dispatch;py price;stdlib dumps;ext encode", "price");
 	check_where("express handle;js render;express send", "render");
 	check_where("java java.lang.Thread.run;java shop.Till.scan;java java.util.HashMap.get",
 	            "shop.Till.scan");
