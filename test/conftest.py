@@ -12,7 +12,7 @@ import pytest
 
 from harness import alone
 from harness.build import WORKLOADS, Workloads, make, need, output_of
-from harness.cgroup import Cgroup, perf_hierarchy
+from harness.cgroup import ROOT as CGROUPS, Cgroup, directories_of, perf_hierarchy
 from harness.container import Container
 from harness.containerd import Containerd
 from harness.process import Processes, unique_name
@@ -128,3 +128,22 @@ def cgroup(cleanup: ExitStack) -> Cgroup:
     if root is None:
         pytest.skip("no cgroup hierarchy with perf_event is mounted")
     return Cgroup(root, unique_name(), cleanup)
+
+
+@pytest.fixture
+def throttled_service(cgroup: Cgroup, processes: Processes, workload: Workloads) -> Cgroup:
+    """A busy billing.service below `cgroup`, as systemd makes one with CPUQuota=5%."""
+    unit = cgroup.child("billing.service")
+    if (CGROUPS / "cpu/cpu.cfs_quota_us").exists():
+        (CGROUPS / "cpu" / unit.name).mkdir(parents=True, exist_ok=True)
+        (CGROUPS / "cpu" / unit.name / "cpu.cfs_quota_us").write_text("5000")
+    elif (CGROUPS / cgroup.name / "cpu.max").exists():
+        (CGROUPS / cgroup.name / "cgroup.subtree_control").write_text("+cpu")
+        (CGROUPS / unit.name / "cpu.max").write_text("5000")
+    else:
+        pytest.skip("needs the cpu controller")
+    running = processes.gated(workload("spin"), 600_000)
+    for directory in directories_of(unit.name):
+        (directory / "cgroup.procs").write_text(str(running.pid))
+    running.release()
+    return unit

@@ -34,6 +34,7 @@ static const char *const host_paths[] = {
 	"proc/7/task/8/status",
 	"proc/stat",
 	"v2/cpu.max",
+	"v2/cpu.pressure",
 	"v2/cpu.stat",
 	"v1/cpu.cfs_quota_us",
 	"v1/cpu.cfs_period_us",
@@ -108,6 +109,7 @@ static void read_cgroups(struct cursor input)
 	cgroup_read_cpu(scratch_root(), "/v1", &cpu);
 	cgroup_read_cpu(scratch_root(), "/v2", &cpu);
 	cgroup_read_usage(scratch_root(), "/v1", &cpu.usage_ns);
+	cgroup_read_pressure(scratch_root(), "/v2", &cpu.usage_ns);
 	cpus_unused_ticks(input, NULL, &cpu.usage_ns);
 	cgroup_path_hints(path);
 	runtime_parse_cgroup(path, &names);

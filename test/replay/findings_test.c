@@ -156,14 +156,15 @@ TEST(replay_starved_container_is_told_who_ran_on_its_cpu)
 	check_findings(&replay, "");
 }
 
-TEST(replay_starved_container_blames_no_neighbour_that_hardly_ran)
+TEST(replay_starved_container_is_not_told_that_a_neighbour_ran_more_than_strangers)
 {
 	auto_replay struct replay replay;
 
-	loads[CACHE] = loads[HOG] = (struct load){ 2, 8, .cpu = 0 };
+	loads[CACHE] = (struct load){ 1, 4, .cpu = 0 };
+	loads[HOG] = (struct load){ 4, 6, .cpu = 0 };
 	record(&replay, 1);
-	check_findings(&replay, "cache  waited 0.8 s for a CPU; record with -a to see who ran\n"
-	                        "hog    waited 0.8 s for a CPU; record with -a to see who ran\n");
+	check_findings(&replay, "hog    waited 0.6 s for a CPU; record with -a to see who ran\n"
+	                        "cache  waited 0.4 s for a CPU; of those recorded, hog ran most\n");
 }
 
 TEST(replay_container_that_never_gets_a_cpu_is_found_by_its_pressure)

@@ -124,11 +124,29 @@ static string_id counted_event(const struct query *query)
 	return profile_event(query->profile, event)->name;
 }
 
+/* Most stacks are of one container, and then need no look-up by their key. */
+struct first_use {
+	struct stack_key key;
+	struct amount amount;
+};
+
+static void count_stack(struct tally *stacks, struct first_use *first, struct stack_key key,
+                        struct amount amount)
+{
+	if (!first->amount.samples)
+		first->key = key;
+	if (first->key.use == key.use && first->key.is_idle == key.is_idle)
+		amount_add(&first->amount, amount);
+	else
+		tally_add(stacks, &key, amount);
+}
+
 static void count_samples(struct containers *containers, const struct cpu_timer *timer,
                           struct tally *stacks)
 {
 	const struct profile *profile = containers->query->profile;
-	auto_free uint32_t *hints = xcalloc(profile_count(profile, TABLE_STACK), sizeof(*hints));
+	row_id count = profile_count(profile, TABLE_STACK);
+	auto_free struct first_use *firsts = xcalloc(count, sizeof(*firsts));
 
 	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
 		const struct sample *sample = &it.sample;
@@ -137,17 +155,22 @@ static void count_samples(struct containers *containers, const struct cpu_timer 
 		    profile_event(profile, sample->event)->name != containers->event)
 			continue;
 
-		uint32_t key[] = { containers->use_of_task[sample->task], sample->stack,
-			           sample->is_idle };
-		struct container_use *use = &containers->all.items[key[0]];
+		struct stack_key key = { containers->use_of_task[sample->task], sample->stack,
+			                 sample->is_idle };
+		struct container_use *use = &containers->all.items[key.use];
 		struct amount amount = amount_of_sample(profile, sample);
 
+		__builtin_prefetch(&firsts[key.stack]);
 		cpu_timer_add_sample(timer, sample, &use->time);
 		if (sample->state == STATE_BLOCKED)
 			use->blocked_seconds += amount_seconds(amount);
 		if (sample->state == STATE_RUNNABLE)
 			use->runnable_seconds += amount_seconds(amount);
-		tally_add_hinted(stacks, key, COUNT_OF(key), amount, &hints[sample->stack]);
+		count_stack(stacks, &firsts[key.stack], key, amount);
+	}
+	for (row_id stack = 0; stack < count; stack++) {
+		if (firsts[stack].amount.samples)
+			tally_add(stacks, &firsts[stack].key, firsts[stack].amount);
 	}
 }
 

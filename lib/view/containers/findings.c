@@ -16,7 +16,7 @@
 #define OWN_SHARE_OF_CPUS 0.6
 /* Where the recording shows no neighbour, a smaller ratio may be threads taking turns. */
 #define UNEXPLAINED_QUEUED_FOR_EACH_RAN 3
-/* One that explains less than half of the wait is named if it ran so many times as long. */
+/* Where an unseen one may have run more, a neighbour is named if it ran so many times as long. */
 #define TELLING_NEIGHBOUR 3
 #define MIN_RAN_SECONDS 0.02
 #define MIN_SECONDS 0.5
@@ -175,13 +175,46 @@ static bool sees_all_cpus(const struct profile *profile)
 	return false;
 }
 
-static void put_neighbour(const struct finder *finder, struct runner_key runner,
-                          struct buffer *text)
+static void put_runner(const struct finder *finder, struct runner_key runner, struct buffer *text)
 {
 	if (runner.comm)
 		buffer_printf(text, "%s on the ", profile_string(finder->profile, runner.comm));
 	container_put_name(finder->profile, &finder->containers->all.items[runner.use], text);
 	buffer_put_text(text, " ran most");
+}
+
+/* A recording of a part of the machine leaves time on those CPUs to whoever was not recorded. */
+static void put_neighbour(const struct finder *finder, const struct neighbours *found,
+                          struct buffer *text)
+{
+	uint64_t cpus = found->cpus ? found->cpus : summary_of(finder->profile).cpus;
+	double unseen = (double)cpus * finder->containers->seconds - found->own_seconds -
+	                found->others_seconds;
+	bool sees_all = sees_all_cpus(finder->profile);
+
+	if (found->most_seconds > MIN_RAN_SECONDS && (sees_all || found->most_seconds > unseen)) {
+		buffer_put_text(text, "; ");
+		put_runner(finder, found->most, text);
+	} else if (found->most_seconds >
+	           TELLING_NEIGHBOUR * (found->own_seconds + MIN_RAN_SECONDS)) {
+		buffer_put_text(text, "; of those recorded, ");
+		put_runner(finder, found->most, text);
+	} else if (!sees_all) {
+		buffer_put_text(text, "; record with -a to see who ran");
+	}
+}
+
+static bool waits_for_itself(const struct finder *finder, uint32_t at,
+                             const struct neighbours *found, double queued_cores)
+{
+	double cores = found->own_seconds / finder->containers->seconds;
+	double other_cores = found->others_seconds / finder->containers->seconds;
+	bool is_explained = other_cores >= (queued_cores < 1 ? queued_cores : 1) / 2;
+
+	if (found->cpus && cores > OWN_SHARE_OF_CPUS * (double)found->cpus)
+		return true;
+	return !is_explained && finder->only_tid[at] == UINT32_MAX &&
+	       queued_cores < UNEXPLAINED_QUEUED_FOR_EACH_RAN * cores;
 }
 
 static void find_starving(struct finder *finder, uint32_t at)
@@ -196,26 +229,14 @@ static void find_starving(struct finder *finder, uint32_t at)
 		return;
 
 	struct neighbours found = neighbours_of(finder, at);
-	/* Both as if over the counters' time, which can be less than the samples'. */
-	double scale = seconds / finder->containers->seconds;
-	double ran = found.own_seconds * scale;
-	bool is_explained =
-		found.others_seconds * scale >= (waited < seconds ? waited : seconds) / 2;
+	/* The counters can cover less time than the samples, so the two are compared in cores. */
+	double cores = found.own_seconds / finder->containers->seconds;
 
-	if (waited < QUEUED_FOR_EACH_RAN * ran ||
-	    (found.cpus && ran > OWN_SHARE_OF_CPUS * seconds * (double)found.cpus))
-		return;
-	if (!is_explained && finder->only_tid[at] == UINT32_MAX &&
-	    waited < UNEXPLAINED_QUEUED_FOR_EACH_RAN * ran)
+	if (waited / seconds < QUEUED_FOR_EACH_RAN * cores ||
+	    waits_for_itself(finder, at, &found, waited / seconds))
 		return;
 	buffer_printf(&text, "waited %.1f s for a CPU", waited);
-	if (is_explained ||
-	    found.most_seconds > TELLING_NEIGHBOUR * (found.own_seconds + MIN_RAN_SECONDS)) {
-		buffer_put_text(&text, is_explained ? "; " : "; of those recorded, ");
-		put_neighbour(finder, found.most, &text);
-	} else if (!sees_all_cpus(finder->profile)) {
-		buffer_put_text(&text, "; record with -a to see who ran");
-	}
+	put_neighbour(finder, &found, &text);
 	add_finding(finder, use, FINDING_STARVED, waited, &text);
 }
 

@@ -266,3 +266,10 @@ def test_refusals(prof):
     assert "report --tui" in prof.error("top", "prof.data", status=2)
     assert "only one" in prof.error("report", "--tui", "--json", status=2)
     assert "2147483647" in prof.error("top", "-p", 2147483647)
+
+
+def test_findings_and_services_are_on_the_live_screen(prof, terminal, cgroup, throttled_service):
+    terminal.run(prof.path, "top", "-G", cgroup.name)
+    terminal.see(r"(?s)^! billing\.service +throttled.*^  billing\.service +native .*\d+% +hot \d")
+    terminal.press("Tab")
+    terminal.see(r"(?s)^billing\.service .*^\* billing\.service.*\] hot")

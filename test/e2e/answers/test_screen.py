@@ -1,0 +1,74 @@
+"""Which output a report gives where, and the counters of processes outside containers."""
+
+import os
+import re
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from harness.build import ROOT, output_of
+from harness.terminal import on_terminal
+
+UNTIL_ENDED_MS = 600_000
+ON_ONE_CPU = ("taskset", "-c", min(os.sched_getaffinity(0)))
+HEADING = "Where the time goes"
+
+
+def test_a_terminal_gets_the_screen_and_a_pipe_only_if_it_asks(prof, workload, tmp_path):
+    prof.run("--", workload("spin"), 100)
+    piped = prof.run("report").stdout
+    screen = on_terminal([prof.path, "report"], cwd=tmp_path)
+
+    assert HEADING in screen and HEADING not in piped
+    assert prof.run("report", "--screen").stdout == screen
+    assert on_terminal([prof.path, "report", "--stdio"], cwd=tmp_path) == piped
+    assert "only one" in prof.error("report", "--screen", "--json", status=2)
+    hint = re.search(r"^# Next: prof (.*)", screen, re.M)[1]
+    assert re.search(r"hot\n.*middle\n", prof.run(*hint.split()).stdout)
+
+
+def test_make_run_shows_the_screen():
+    recipe = output_of("make", "-n", "-C", ROOT, "run", "MAKE=true")
+    assert "./prof report out --screen\n" in recipe
+
+
+def queued_seconds(pid):
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[1]) / 1e9
+
+
+def test_queue_of_a_process_agrees_with_schedstat(prof, processes, workload):
+    """It runs only between the two readings, and is stopped at both."""
+    *others, ours = (processes.start(*ON_ONE_CPU, workload("spin"), UNTIL_ENDED_MS)
+                     for _ in range(4))
+    ours.wait_for(lambda: queued_seconds(ours.pid) > 0.1, "it has waited before the recording")
+    ours.send(signal.SIGSTOP)
+    ours.wait_until_stopped()
+    recorder = prof.start("-p", ours.pid)
+    prof.wait_until_written(recorder, lambda report: report.recording["seconds"] >= 1)
+    before = queued_seconds(ours.pid)
+    ours.send(signal.SIGCONT)
+    time.sleep(1.5)
+    ours.send(signal.SIGSTOP)
+    ours.wait_until_stopped()
+    waited = queued_seconds(ours.pid) - before
+    recorder.stop()
+
+    report = prof.report()
+    [summary] = report.containers
+    assert summary["queue"] / 100 * report.recording["seconds"] == pytest.approx(waited, rel=0.1)
+
+
+def test_a_throttled_service(prof, cgroup, throttled_service):
+    prof.run("-G", cgroup.name, "-d", 2)
+
+    screen = prof.run("report", "--screen").stdout
+    assert re.search(r"^# ! billing\.service +throttled .* by its limit of 0\.05 cores$", screen,
+                     re.M)
+    assert re.search(r"^# billing\.service +native +\S+ +0\.05 .* hot \d+%$", screen, re.M)
+    report = prof.report(sort="container,service")
+    assert {(row["container"], row["service"]) for row in report.rows} == {
+        ("host", "billing.service")}
+    assert [(found["container"], found["service"], found["kind"]) for found in report.findings
+            ] == [("host", "billing.service", "throttled")]
