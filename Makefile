@@ -216,6 +216,7 @@ bench:
 	$(BENCH) test/bench/interpreters.py
 	$(BENCH) test/bench/vms.py
 	$(BENCH) test/bench/growth.py
+	$(BENCH) test/bench/off_cpu.py
 	$(BENCH) test/bench/under_load.py
 
 test-guest:
