@@ -228,6 +228,43 @@ struct bound_sample *sample_copy(const struct bound_sample *sample)
 	return copy;
 }
 
+static bool are_same_bytes(struct cursor first, struct cursor second)
+{
+	return first.left == second.left &&
+	       (!first.left || memcmp(first.at, second.at, first.left) == 0);
+}
+
+static bool is_same_trace(const struct trace *first, const struct trace *second)
+{
+	if (!first->depth || first->depth != second->depth ||
+	    first->kernel_depth != second->kernel_depth || first->end != second->end)
+		return false;
+	for (size_t i = 0; i < first->depth; i++) {
+		const struct walk_frame *one = &first->frames[i];
+		const struct walk_frame *other = &second->frames[i];
+
+		if (one->pc != other->pc || one->sp != other->sp || one->fp != other->fp ||
+		    one->function != other->function || one->bytecode != other->bytecode ||
+		    one->position != other->position || one->is_return != other->is_return)
+			return false;
+	}
+	return true;
+}
+
+bool sample_is_alike(const struct bound_sample *first, const struct bound_sample *second)
+{
+	return is_same_trace(&first->trace, &second->trace) &&
+	       are_same_bytes(first->event.language_chain, second->event.language_chain) &&
+	       first->space.maps == second->space.maps &&
+	       first->space.reset_time == second->space.reset_time &&
+	       first->groups.cgroup == second->groups.cgroup &&
+	       first->groups.counted == second->groups.counted &&
+	       first->task.inner_pid == second->task.inner_pid && first->exec == second->exec &&
+	       first->ticket.check == second->ticket.check &&
+	       first->ticket.reading == second->ticket.reading &&
+	       strcmp(first->comm, second->comm) == 0;
+}
+
 void sample_free(struct bound_sample *sample)
 {
 	if (!sample)

@@ -38,5 +38,7 @@ struct pending *sample_follow_exec(struct groups *groups, struct bound_sample *s
 /* The same for the check of its maps, once it has its trace. */
 struct pending *sample_follow_check(struct bound_sample *sample);
 struct bound_sample *sample_copy(const struct bound_sample *sample);
+/* Whether two walked samples of one thread and kind differ only in their rows and their times. */
+bool sample_is_alike(const struct bound_sample *first, const struct bound_sample *second);
 /* For a copy. Takes NULL. */
 void sample_free(struct bound_sample *sample);

@@ -8,13 +8,21 @@
 #define WATCHED_SLEEP_NS NS_PER_S
 /* With half of this held, the next look does not wait for its time. */
 #define MAX_HELD_BYTES (8 * MIB)
+/* How far back a sleep looks for one that is alike. */
+#define SHARING_PARTS 8
 /* A thread's last share, before it has one. */
 #define NO_SHARE (-1.0)
 
+/* Most sleeps of a thread are alike, and those share one sample. Parts are written in their order,
+ * so it belongs to the latest of them. */
 struct held_part {
 	struct bound_sample *sample; /* NULL if it was known to be runnable, and is written */
+	uint64_t time;
 	uint64_t weight;
 	uint64_t ended_at; /* of its whole wait; 0 while that goes on */
+	uint64_t space_time;
+	uint32_t cpu;
+	bool owns_sample;
 };
 
 struct look {
@@ -40,42 +48,50 @@ struct look_job {
 	VEC(struct look) looks;
 };
 
-static size_t bytes_of(const struct held_part *part)
+static void write_part(struct wake_estimates *estimates, struct bound_sample *part, uint64_t tail)
 {
-	return sizeof(*part) + (part->sample ? part->sample->bytes : 0);
+	part->runnable_tail = tail;
+	part->row.is_estimate = tail > 0;
+	samples_submit(estimates->samples, part);
 }
 
-static void write_part(struct wake_estimates *estimates, struct bound_sample part, uint64_t tail)
+static void release_sample(struct wake_estimates *estimates, struct held_part *part)
 {
-	part.runnable_tail = tail;
-	part.row.is_estimate = tail > 0;
-	samples_submit(estimates->samples, &part);
+	if (part->sample && part->owns_sample) {
+		estimates->held_bytes -= part->sample->bytes;
+		sample_free(part->sample);
+	}
+	part->sample = NULL;
 }
 
-/* Keeps only its weight. */
-static void write_held(struct wake_estimates *estimates, struct held_part *part, uint64_t tail)
+static void write_held(struct wake_estimates *estimates, const struct held_part *part,
+                       uint64_t tail)
 {
 	if (!part->sample)
 		return;
-	write_part(estimates, *part->sample, tail);
-	estimates->held_bytes -= part->sample->bytes;
-	sample_free(part->sample);
-	part->sample = NULL;
+
+	struct bound_sample sample = *part->sample;
+
+	sample.row.time = part->time;
+	sample.row.weight = part->weight;
+	sample.row.cpu = part->cpu;
+	sample.space.wall_time += part->space_time - sample.space.time;
+	sample.space.time = part->space_time;
+	write_part(estimates, &sample, tail);
 }
 
 static void drop_held(struct wake_estimates *estimates, struct watched_thread *thread, size_t count)
 {
-	for (size_t i = 0; i < count; i++) {
-		estimates->held_bytes -= bytes_of(&thread->held.items[i]);
-		sample_free(thread->held.items[i].sample);
-	}
+	for (size_t i = 0; i < count; i++)
+		release_sample(estimates, &thread->held.items[i]);
+	estimates->held_bytes -= count * sizeof(struct held_part);
 	if (count)
 		vec_splice(&thread->held, 0, count, 0);
 }
 
 static uint64_t tail_from(const struct held_part *part, uint64_t woken_at)
 {
-	uint64_t end = part->sample ? part->sample->row.time + part->weight : 0;
+	uint64_t end = part->time + part->weight;
 
 	return min_u64(part->weight, end - min_u64(end, woken_at));
 }
@@ -212,21 +228,44 @@ void wake_estimates_begin(struct wake_estimates *estimates, uint32_t tid, uint64
 	thread->runnable_from = 0;
 }
 
+static struct bound_sample *take_or_copy(struct wake_estimates *estimates,
+                                         struct watched_thread *thread,
+                                         const struct bound_sample *sample)
+{
+	for (size_t back = 1; back <= min_u64(thread->held.len, SHARING_PARTS); back++) {
+		struct held_part *part = &thread->held.items[thread->held.len - back];
+
+		if (part->sample && part->owns_sample && sample_is_alike(part->sample, sample)) {
+			part->owns_sample = false;
+			return part->sample;
+		}
+	}
+
+	struct bound_sample *copy = sample_copy(sample);
+
+	estimates->held_bytes += copy->bytes;
+	return copy;
+}
+
 void wake_estimates_add(struct wake_estimates *estimates, struct bound_sample *part)
 {
 	struct watched_thread *thread = map_get(&estimates->by_tid, part->task.tid);
-	struct held_part held = { .weight = part->row.weight };
+	struct held_part held = { .time = part->row.time,
+		                  .weight = part->row.weight,
+		                  .space_time = part->space.time,
+		                  .cpu = part->row.cpu,
+		                  .owns_sample = true };
 
 	if (!thread || part->row.state == STATE_RUNNABLE)
-		write_part(estimates, *part, 0);
+		write_part(estimates, part, 0);
 	else if (thread->runnable_from && thread->runnable_from <= part->row.time)
-		write_part(estimates, *part, held.weight);
+		write_part(estimates, part, held.weight);
 	else
-		held.sample = sample_copy(part);
+		held.sample = take_or_copy(estimates, thread, part);
 	if (!thread)
 		return;
 	vec_push(&thread->held, held);
-	estimates->held_bytes += bytes_of(&held);
+	estimates->held_bytes += sizeof(held);
 }
 
 void wake_estimates_end(struct wake_estimates *estimates, uint32_t tid, uint64_t time)

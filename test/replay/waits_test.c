@@ -285,6 +285,26 @@ TEST(replay_the_last_sleeps_of_a_thread_are_divided_as_those_before)
 	}
 }
 
+TEST(replay_sleeps_that_are_held_back_keep_their_own_stacks_and_names)
+{
+	auto_replay struct replay replay;
+
+	start_waits(&replay, false);
+	sample(&replay, SHELL, 1);
+	wait_for(&replay, 300, 0, true);
+	for (int turn = 0; turn < 6; turn++) {
+		if (turn == 4)
+			tell(&replay,
+			     (struct event){ EVENT_COMM, SHELL, SHELL, .comm.name = "new" });
+		fall_asleep(&replay, SHELL, turn % 2 ? COLD_PC : HOT_PC);
+		pass(&replay, (uint64_t)(turn + 1) * MS);
+		switch_in(&replay);
+	}
+	stop(&replay);
+	check_waits(&replay, "host;sh;sh_main;sh_hot 304000\nhost;sh;sh_main;sh_cold 6000\n"
+	                     "host;new;sh_main;sh_hot 5000\nhost;new;sh_main;sh_cold 6000\n");
+}
+
 TEST(queueing_is_the_second_figure_and_the_state_follows_the_name)
 {
 	struct cursor figures = cur_of_text("431878 70863 12\n");
