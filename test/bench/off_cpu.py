@@ -28,6 +28,19 @@ WAYS = {
 }
 
 
+def recorder_seconds_per_switch(prof: int, target: int) -> float:
+    """Over one second, once the first samples have made it read the kernel's names."""
+    def read() -> tuple[float, int]:
+        return (cpu_so_far(recorder_of(prof)),
+                int(Path(f"/proc/{target}/schedstat").read_text().split()[2]))
+
+    time.sleep(0.8)
+    before = read()
+    time.sleep(1)
+    after = read()
+    return (after[0] - before[0]) / (after[1] - before[1])
+
+
 def measure(ticker: Path, output: Path, way: str, figures: Figures) -> None:
     target = subprocess.Popen([ticker, "2000", "100", "20000"], env=GATE, text=True,
                               stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
@@ -41,13 +54,13 @@ def measure(ticker: Path, output: Path, way: str, figures: Figures) -> None:
              "-p", str(target.pid)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         wait_until(output.exists, "prof samples")
         time.sleep(0.5)
-    before = cpu_so_far(recorder_of(recorder.pid)) if recorder else 0
     print(file=target.stdin, flush=True)
+    if recorder:
+        figures.add("the recorder's CPU for each switch, microseconds", way,
+                    1e6 * recorder_seconds_per_switch(recorder.pid, target.pid))
     turns, seconds = map(float, target.stderr.readline().split())
     figures.add("the target's CPU for each turn, microseconds", way, 1e6 * seconds / turns)
     if recorder:
-        used = cpu_so_far(recorder_of(recorder.pid)) - before
-        figures.add("the recorder's CPU for each turn, microseconds", way, 1e6 * used / turns)
         recorder.send_signal(signal.SIGINT)
         assert recorder.wait() == 0
     target.communicate()

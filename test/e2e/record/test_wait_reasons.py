@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness.build import output_of
+from harness.cgroup import directories_of
 from harness.interpreters import SOURCES
 from harness.process import wait_until
 from harness.prof import DEFAULT_FILE
@@ -64,18 +65,28 @@ def test_a_starved_thread_is_runnable_for_as_long_as_schedstat_says(
     assert any("estimate from each thread's schedstat" in note for note in notes) != has_tracefs
 
 
+def throttled_seconds(cgroup):
+    words = " ".join(stat.read_text() for directory in directories_of(cgroup)
+                     for stat in directory.glob("cpu.stat")).split()
+    figures = dict(zip(words[::2], map(int, words[1::2])))
+    return figures.get("throttled_time", 0) / 1e9 or figures.get("throttled_usec", 0) / 1e6
+
+
 def test_a_quota_is_throttled_for_as_long_as_its_cgroup_says(prof, container, workload):
-    tenth_of_a_core = {"resources": {"cpu": {"quota": 10000, "period": 100000}}}
-    box = container({"/waits": workload("waits", "-static")}, linux=tenth_of_a_core)
-    running = box.gated("/waits", 0, 200)
+    # The kernel counts for each CPU, so a thread that moves could be counted twice.
+    limits = {"quota": 10000, "period": 100000, "cpus": str(max(os.sched_getaffinity(0)))}
+    box = container({"/waits": workload("waits", "-static")}, linux={"resources": {"cpu": limits}})
+    running = box.gated("/waits", 0, 300)
     recorder = prof.start("--off-cpu", "-G", box.cgroup)
+    before = throttled_seconds(box.cgroup)
     running.work()
+    throttled = throttled_seconds(box.cgroup) - before
     recorder.stop()
     running.finish()
 
     reasons = seconds_by(prof, "reason", comm=box.comm, state="runnable")
-    assert reasons["throttled"] > 0.5
-    assert reasons["throttled"] > reasons["cpu"]
+    assert throttled > 0.5, "the limit did not bite"
+    assert reasons["throttled"] == pytest.approx(throttled, rel=0.2)
 
 
 def follow(prof, target):
