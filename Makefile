@@ -53,6 +53,7 @@ SMALL := prof.o cmd/% \
 		kernel/bpf_programs kernel/cache_kernel kernel/running_kernel kernel/vmlinux \
 		lang/hotspot/hotspot_layout lang/jit/jit_attach lang/jit/jit_process lang/go/go_file \
 		lang/chain/interpreter_file lang/chain/plan \
+		load/explain_waits load/wait_frames pipeline/wake_estimates source/perf/wakeups \
 		load/input load/input_files load/late_kernel load/window pipeline/usage \
 		source/perfdata/perf_data_meta symbol/cache symbol/debug_files symbol/plt)
 $(addprefix $(BUILD)/musl/,$(SMALL)) $(addprefix $(BUILD)/arm64/,$(SMALL)): OPTIMIZE += -Os
