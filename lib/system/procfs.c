@@ -338,11 +338,16 @@ int proc_start_ticks(int process, uint64_t *ret)
 	return read_stat_field(process, STAT_START_TIME, ret);
 }
 
+/* The file `stat` outside task/ adds up all threads of the process, each time that it is read. */
 uint32_t proc_last_cpu(int thread)
 {
+	auto_buffer struct buffer status = { 0 };
+	auto_free char *path =
+		xasprintf("task/%u", number_in(ns_status_field(thread, "Pid:", &status)));
+	auto_close int task = open_entry(thread, path);
 	uint64_t cpu = 0;
 
-	read_stat_field(thread, STAT_PROCESSOR, &cpu);
+	read_stat_field(task, STAT_PROCESSOR, &cpu);
 	return (uint32_t)cpu;
 }
 
