@@ -107,7 +107,7 @@ static enum thread_gap read_stopped(struct reader *reader)
 
 	if (reading->tracer_pid)
 		return THREAD_GAP_TRACED;
-	if (stop_would_disturb(buffer_cursor(&reader->call)))
+	if (stop_would_disturb(reader->thread, buffer_cursor(&reader->call)))
 		return THREAD_GAP_DISTURBING;
 	if (thread_stop(reader->request->tid, &stop) < 0)
 		return errno == ESRCH ? THREAD_GAP_GONE : THREAD_GAP_NO_PTRACE;

@@ -112,7 +112,15 @@ static uint64_t argument_of(struct cursor arguments, unsigned index)
 	return cur_number(&word, 16);
 }
 
-bool stop_would_disturb(struct cursor call)
+static bool is_socket(int thread, uint64_t fd)
+{
+	auto_free char *path = xasprintf("fd/%d", (int)fd);
+	auto_free char *target = read_link_at(thread, path);
+
+	return strstr(target, "socket:") == target;
+}
+
+bool stop_would_disturb(int thread, struct cursor call)
 {
 	uint64_t number = cur_number(&call, 10);
 
@@ -121,6 +129,9 @@ bool stop_would_disturb(struct cursor call)
 	if ((number == SYS_recvfrom || number == SYS_recvmsg) &&
 	    (argument_of(call, number == SYS_recvfrom ? 3 : 2) & MSG_WAITALL))
 		return true;
+	/* A read fails only on a socket that has a timeout. */
+	if (!CAN_RESTART && (number == SYS_read || number == SYS_readv))
+		return is_socket(thread, argument_of(call, 0));
 	return number == SYS_connect ||
 	       (CAN_RESTART ? may_stop_halfway(number) : may_be_repeated(number));
 }

@@ -16,6 +16,6 @@ struct thread_stop {
 /* Sets errno on failure, and the thread is then not held. */
 int thread_stop(uint32_t tid, struct thread_stop *ret);
 void thread_resume(const struct thread_stop *stop);
-/* Whether a stop could change the result of the call that a thread sleeps in. It takes the text of
- * /proc/TID/syscall. */
-bool stop_would_disturb(struct cursor call);
+/* Whether a stop could change the result of the call that a thread sleeps in. It takes the thread's
+ * directory in /proc, and the text of its file `syscall`. */
+bool stop_would_disturb(int thread, struct cursor call);
