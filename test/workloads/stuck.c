@@ -3,7 +3,7 @@
  *
  *   stuck deadlock   two threads take two locks in opposite orders, beside three idle ones
  *   stuck deep       a thread sleeps under 300 KiB of frames
- *   stuck spin       a thread computes, and counts the signals that another sends it
+ *   stuck spin       a thread computes, and another counts the signals that it sends itself
  *   stuck calls      threads sleep in calls that a stop would end, under a frame of unknown size
  *   stuck vfork      a thread sleeps uninterruptibly */
 #include <alloca.h>
@@ -94,13 +94,11 @@ NAMED static void *compute(void *unused)
 
 NAMED static void *send_signals(void *unused)
 {
-	pthread_t target = start(compute);
+	long tid = syscall(SYS_gettid);
 
-	while (!is_over) {
-		sent += pthread_kill(target, SIGRTMIN) == 0;
-		while (received < sent && !is_over)
-			continue;
-	}
+	start(compute);
+	while (!is_over)
+		sent += syscall(SYS_tkill, tid, SIGRTMIN) == 0;
 	return unused;
 }
 
@@ -176,8 +174,6 @@ int main(int argc, char **argv)
 	wait_at_gate();
 	is_over = 1;
 	pthread_join(sender, NULL);
-	for (int i = 0; i < 1000 && received < sent; i++)
-		usleep(1000);
 	printf("{\"sent\": %ld, \"received\": %ld}\n", sent, received);
 	return 0;
 }

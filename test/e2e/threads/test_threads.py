@@ -148,7 +148,8 @@ def test_a_deadlock_has_its_languages_frames(prof, processes, compile_with, comm
 
 
 def test_javas_frames_and_lines_are_those_of_jstack(prof, processes, java_classes):
-    bank = start_stuck(processes, "java", "-cp", java_classes, "Bank")
+    bank = start_stuck(processes, "java", "-Xcomp", "-XX:CompileCommand=quiet",
+                       "-XX:CompileCommand=compileonly,Bank::*", "-cp", java_classes, "Bank")
 
     blocks = prof.run("threads", "-p", bank.pid).stdout.split("\n\n")
     prof.run("record", "--off-cpu", "-p", bank.pid, "-d", 3)
@@ -164,7 +165,7 @@ def test_javas_frames_and_lines_are_those_of_jstack(prof, processes, java_classe
     # These two look at their monitors now and then, and may do so before the JVM is first read.
     assert_waits_throughout(prof, "Bank.transfer;Bank.take_both", "Bank.audit;Bank.take_both",
                             slack=0.4)
-    assert_waits_throughout(prof, "Bank.main;java.io.BufferedInputStream.read")
+    assert_waits_throughout(prof, "JavaCalls::call_helper;Bank.main;java.io.BufferedInputStream.read")
 
 
 def test_a_running_interpreter_is_stopped_and_prof_says_so(prof, processes):
