@@ -69,7 +69,6 @@ static void bind_thread(struct timeline *timeline, const struct event *event,
 {
 	const struct thread *thread = tasks_thread(&timeline->tasks, event->pid, event->tid);
 	struct process *process = thread->process;
-	uint64_t time = event->sample.seen_at ? event->sample.seen_at : event->time;
 
 	look_at(timeline, process, event);
 	if (process->is_in_exec && shows_new_registers(process, event))
@@ -86,8 +85,8 @@ static void bind_thread(struct timeline *timeline, const struct event *event,
 		.container = groups_budget_key(timeline->groups,
 		                               (struct membership){ sample->groups.counted, NULL }),
 		.mnt_inode = process->namespaces.mnt,
-		.time = time,
-		.wall_time = time + timeline->wall_offset,
+		.time = event->time,
+		.wall_time = event->time + timeline->wall_offset,
 		.reset_time = process->reset_time,
 		.maps = process->maps,
 		.is_denied = process->is_denied,

@@ -106,7 +106,7 @@ static void take_sample(struct pipeline *pipeline, const struct event *event)
 
 static void end_round(struct pipeline *pipeline, const struct event *event)
 {
-	pipeline->told_until = event->time;
+	pipeline->told_until = pipeline->samples.told_until = event->time;
 	timeline_advance(&pipeline->timeline, event->time);
 	maps_checker_end_round(&pipeline->timeline.checker, pipeline->samples.is_ending);
 	waits_end_round(&pipeline->waits, event->time);

@@ -69,24 +69,47 @@ static void drop_stack_beyond(struct bound_sample *sample, const struct trace *t
 		                        KEPT_PAST_OUTERMOST);
 }
 
-struct pending *samples_walk(struct samples *samples, struct bound_sample *sample, bool may_wait)
+static struct pending *walk(struct samples *samples, struct bound_sample *sample, bool may_wait)
 {
 	samples->walker.may_wait = may_wait;
 	while (!sample->trace.depth) {
-		struct walk_result walk =
+		struct walk_result result =
 			walker_walk(&samples->walker, &sample->event, &sample->space);
-		struct pending *awaited = fetch_needs(samples, &sample->space,
-		                                      (struct vm_needs){ walk.vm, walk.missing });
+		struct pending *awaited = fetch_needs(
+			samples, &sample->space, (struct vm_needs){ result.vm, result.missing });
 
 		if (awaited && may_wait) {
-			drop_stack_beyond(sample, &walk.trace);
+			drop_stack_beyond(sample, &result.trace);
 			return awaited;
 		}
 		/* A machine that answers at once has the tables by now. */
-		if (!walk.missing || !file_image(walk.missing))
-			sample->trace = walk.trace;
+		if (!result.missing || !file_image(result.missing))
+			sample->trace = result.trace;
 	}
 	return NULL;
+}
+
+/* What is read of a VM may be proven only from its first read on. A thread that waited until after
+ * that had the same frames then. Returns false if it is not known to have waited so long. */
+static bool catch_up_with_vm(const struct samples *samples, struct bound_sample *sample,
+                             uint64_t waited_until)
+{
+	const struct vm_process *process =
+		sample->row.state == STATE_RUNNING ? NULL : vms_get(&samples->vms, &sample->space);
+
+	if (!process || process->proven_from <= sample->space.time)
+		return true;
+	if (process->proven_from > waited_until)
+		return false;
+	sample->space.time = process->proven_from;
+	return true;
+}
+
+struct pending *samples_walk(struct samples *samples, struct bound_sample *sample, bool may_wait)
+{
+	if (!catch_up_with_vm(samples, sample, samples->told_until) && may_wait)
+		return &samples->next_round;
+	return walk(samples, sample, may_wait);
 }
 
 /* A language has no names to give while its job runs. So a sample that cannot wait starts none, and
@@ -252,17 +275,6 @@ static struct pending *fetch_checked_names(struct samples *samples, struct bound
 	return first_of(samples_fetch_names(samples, sample, may_wait), check);
 }
 
-/* What is read of a VM may be proven only from its first read on. A thread that waited until after
- * that had the same frames then. */
-static void catch_up_with_vm(const struct samples *samples, struct bound_sample *sample)
-{
-	const struct vm_process *process =
-		sample->row.state == STATE_RUNNING ? NULL : vms_get(&samples->vms, &sample->space);
-
-	if (process && process->vm.facts.quiet_since < sample->row.time + sample->row.weight)
-		sample->space.time = max_u64(sample->space.time, process->vm.facts.quiet_since);
-}
-
 /* Returns NULL once the sample is done with: written, or not wanted. */
 static struct pending *advance(struct samples *samples, struct bound_sample *sample, bool may_wait)
 {
@@ -274,8 +286,8 @@ static struct pending *advance(struct samples *samples, struct bound_sample *sam
 		return awaited;
 	if (!groups_select(groups, samples->containers, group))
 		return may_wait && groups_is_unsettled(groups, group) ? &group->naming : NULL;
-	catch_up_with_vm(samples, sample);
-	awaited = samples_walk(samples, sample, may_wait);
+	catch_up_with_vm(samples, sample, sample->row.time + sample->row.weight);
+	awaited = walk(samples, sample, may_wait);
 	if (!awaited)
 		awaited = fetch_checked_names(samples, sample, may_wait);
 	if (awaited && may_wait)

@@ -19,6 +19,7 @@ struct samples {
 	struct interpreters interpreters;
 	struct vms vms;
 	struct source_stack source; /* of the last sample */
+	uint64_t told_until;        /* the time of the last EVENT_ROUND */
 	bool is_ending;
 	uint64_t count; /* finished */
 
@@ -31,7 +32,8 @@ struct samples {
 /* False if --container rules it out for good. */
 bool samples_may_want(const struct samples *samples, const struct bound_sample *sample);
 /* These two return what to wait for. With `may_wait` the first gives the sample no trace then;
- * otherwise the sample borrows one until the next walk. */
+ * otherwise the sample borrows one until the next walk. If it is of a wait, that must still go on.
+ */
 struct pending *samples_walk(struct samples *samples, struct bound_sample *sample, bool may_wait);
 struct pending *samples_fetch_names(struct samples *samples, struct bound_sample *sample,
                                     bool may_wait);

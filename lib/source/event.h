@@ -51,7 +51,6 @@ struct sample_event {
 	bool is_from_proc;  /* it was found asleep, and lacks most registers */
 	bool is_user_chain_withheld; /* it was excluded, or is deferred */
 	uint64_t chain_cookie;       /* names the later record that has a deferred chain; or 0 */
-	uint64_t seen_at; /* if not 0, a later time at which it still had the same stack */
 	/* 64-bit words, innermost first: the pc, then return addresses found by frame pointers. */
 	struct cursor kernel_chain;
 	struct cursor user_chain;

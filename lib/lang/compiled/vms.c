@@ -160,6 +160,8 @@ static void take_answers(struct read_job *job)
 	process->vm.build = job->build;
 	process->vm.is_open = true;
 	facts_learn(&process->vm.facts, &job->questions, &job->reading, may_grow);
+	if (!job->is_open)
+		process->proven_from = process->vm.facts.quiet_since;
 	count_bytes(job->vms, process);
 }
 

@@ -12,6 +12,7 @@ struct vm_process {
 	uint32_t pid;
 	uint32_t container;
 	uint64_t reset_time;
+	uint64_t proven_from;  /* nothing of an earlier time can be named; 0 until it is open */
 	uint64_t readable_pc;  /* any in the VM's own file */
 	enum language_gap gap; /* why it is not open, or lacks facts */
 	struct pending reading;

@@ -274,6 +274,8 @@ static bool mend_frames(struct census *census, struct subject *subject,
 
 	if (instance && !instance->root)
 		return true;
+	if (!census->may_stop)
+		return false;
 	if (instance) {
 		subject->request.interpreter = instance->interpreter;
 		subject->request.start = instance_chain_start(instance);
@@ -301,9 +303,12 @@ bool census_try(struct census *census, struct subject *subject)
 	struct event event = census_event(census, subject);
 
 	sample_bind(samples->timeline, &event, &sample);
+	/* Its owner dismisses a sleeper that wakes. */
+	if (!census->may_stop)
+		sample.row.state = STATE_BLOCKED;
 	if (samples_walk(samples, &sample, true) || samples_fetch_names(samples, &sample, true))
 		return false;
-	if (census->may_stop && mend_frames(census, subject, &sample))
+	if (mend_frames(census, subject, &sample))
 		return false;
 	return !mend_walk(census, subject, &sample);
 }

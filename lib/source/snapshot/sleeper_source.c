@@ -5,15 +5,13 @@
 
 #include "base/number.h"
 
-/* `asleep_at` is the last time at which the thread is known to have been asleep. */
-static void send_wait(struct sleeper_source *sleepers, struct subject *subject, uint64_t asleep_at)
+static void send_wait(struct sleeper_source *sleepers, struct subject *subject)
 {
 	struct event event = census_event(&sleepers->census, subject);
 	enum thread_gap gap = subject->reading.gap;
 
 	sleepers->was_denied |= gap == THREAD_GAP_DENIED;
 	sleepers->unread += gap == THREAD_GAP_DENIED || gap == THREAD_GAP_STALLED;
-	event.sample.seen_at = asleep_at;
 	/* Its switches may be among what was lost. */
 	if (!sleepers->had_loss)
 		event.time = sleepers->started_at;
@@ -31,7 +29,7 @@ static void see_running(struct sleeper_source *sleepers, const struct event *eve
 		return;
 	if (event->type != EVENT_SAMPLE && subject->reading.registers.known &&
 	    !sleepers->had_loss && subject->reading.time < event->time)
-		send_wait(sleepers, subject, subject->reading.time);
+		send_wait(sleepers, subject);
 	else
 		census_dismiss(&sleepers->census, subject);
 }
@@ -45,7 +43,7 @@ static void end_round(struct sleeper_source *sleepers, uint64_t time)
 	{
 		if (subject->reading.time < time &&
 		    (census_try(census, subject) || census->samples->is_ending))
-			send_wait(sleepers, subject, time);
+			send_wait(sleepers, subject);
 	}
 	/* The loss may have come after a reading, so those waits are in doubt as the others are. */
 	if (sleepers->had_loss && census->unfinished < unfinished)

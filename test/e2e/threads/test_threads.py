@@ -19,7 +19,6 @@ from harness.unread import without_reading
 pytestmark = pytest.mark.root
 
 STUCK = WORKLOADS / "stuck"
-SECONDS = 0.5
 ALONE = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
 
 
@@ -79,6 +78,19 @@ def seconds_in(prof, chain):
                if calls(frames, chain)) / 1e6
 
 
+def record_until(prof, chain, *target, seconds=0):
+    """Records waits until the chain has been written, however long its files take to load."""
+    recorder = prof.start("--off-cpu", *target)
+    time.sleep(seconds)
+
+    def is_written():
+        time.sleep(0.1)
+        return chain in prof.run("export", "--format", "folded", "--off-cpu", status=None).stdout
+
+    recorder.wait_for(is_written, f"{chain} is in the recording")
+    recorder.stop()
+
+
 def assert_waits_throughout(prof, *chains, slack=0.1):
     length = prof.report("--off-cpu").recording["seconds"]
     for chain in chains:
@@ -91,7 +103,7 @@ def test_a_deadlock_in_c_is_read_whole_without_waking_a_thread(prof, processes, 
     before = switches(bank.pid)
 
     result = prof.run("threads", "-p", bank.pid, "--json")
-    prof.run("record", "--off-cpu", "-p", bank.pid, "-d", SECONDS)
+    record_until(prof, "audit", "-p", bank.pid)
 
     threads = json.loads(result.stdout)["threads"]
     assert [thread["tid"] for thread in threads] == sorted(
@@ -121,7 +133,7 @@ def test_t_takes_only_that_thread(prof, processes, stuck):
     bank = start_stuck(processes, stuck, "deadlock")
     tid = thread_in(threads_of(prof, "-p", bank.pid), "audit")["tid"]
 
-    prof.run("record", "--off-cpu", "-t", tid, "-d", SECONDS)
+    record_until(prof, "audit", "-t", tid)
 
     assert [thread["tid"] for thread in threads_of(prof, "-t", tid)] == [tid]
     assert set(prof.report("--off-cpu").counts("tid")) == {tid}
@@ -141,7 +153,7 @@ def test_a_deadlock_has_its_languages_frames(prof, processes, compile_with, comm
     bank = start_stuck(processes, *argv)
 
     threads = threads_of(prof, "-p", bank.pid)
-    prof.run("record", "--off-cpu", "-p", bank.pid, "-d", 1.5 if program == "node" else SECONDS)
+    record_until(prof, chains[0], "-p", bank.pid)
 
     assert len({thread_in(threads, chain)["tid"] for chain in chains}) == len(chains)
     assert_waits_throughout(prof, *chains)
@@ -152,7 +164,7 @@ def test_javas_frames_and_lines_are_those_of_jstack(prof, processes, java_classe
                        "-XX:CompileCommand=compileonly,Bank::*", "-cp", java_classes, "Bank")
 
     blocks = prof.run("threads", "-p", bank.pid).stdout.split("\n\n")
-    prof.run("record", "--off-cpu", "-p", bank.pid, "-d", 3)
+    record_until(prof, "Bank.main", "-p", bank.pid, seconds=2.5)
     dump = output_of("jstack", bank.pid)
 
     assert "Found one Java-level deadlock" in dump
@@ -164,8 +176,8 @@ def test_javas_frames_and_lines_are_those_of_jstack(prof, processes, java_classe
         assert re.findall(r"^    ([\w.]+) \((\w+\.java:\d+)\)", ours, re.M) == lines
     # These two look at their monitors now and then, and may do so before the JVM is first read.
     assert_waits_throughout(prof, "Bank.transfer;Bank.take_both", "Bank.audit;Bank.take_both",
-                            slack=0.4)
-    assert_waits_throughout(prof, "JavaCalls::call_helper;Bank.main;java.io.BufferedInputStream.read")
+                            slack=0.5)
+    assert_waits_throughout(prof, "Bank.main;java.io.BufferedInputStream.read")
 
 
 def test_a_running_interpreter_is_stopped_and_prof_says_so(prof, processes):
@@ -187,7 +199,7 @@ def test_a_container_is_read_by_name_or_cgroup_and_nothing_else(prof, processes,
     settle(box.pid())
 
     by_name = threads_of(prof, "--container", box.name)
-    prof.run("record", "--off-cpu", "-G", box.cgroup, "-d", SECONDS)
+    record_until(prof, "audit", "-G", box.cgroup)
     refusal = prof.error("threads", "--container", box.name[:-1] + "x")
 
     assert len(by_name) == 6 and thread_in(by_name, "audit;take_both")["container"] == box.name
@@ -200,7 +212,7 @@ def test_a_container_is_read_by_name_or_cgroup_and_nothing_else(prof, processes,
 @pytest.mark.parametrize("target", ["-a", "--container=*"])
 def test_the_whole_machine_in_a_pid_namespace(prof, processes, stuck, target):
     script = f"""mkfifo gate; exec 3<>gate; sleep 60 | {stuck} deadlock >&3 & read ready <&3
-        sleep 0.2; "$0" threads {target} --json && "$0" --off-cpu {target} -d {SECONDS}"""
+        sleep 0.2; "$0" threads {target} --json && "$0" --off-cpu {target} -d 1"""
 
     result = processes.run(*ALONE, "sh", "-c", script, prof.path)
 
@@ -236,7 +248,7 @@ def test_a_recording_says_at_once_that_no_container_matches(prof, container, cgr
 def test_a_sleeper_has_its_kernel_stack_and_no_languages_reads_no_memory(prof, processes, stuck):
     bank = start_stuck(processes, stuck, "deadlock")
 
-    prof.run("record", "--off-cpu", "--no-languages", "-p", bank.pid, "-d", SECONDS)
+    record_until(prof, "futex", "--no-languages", "-p", bank.pid)
 
     stacks = [frames[2:] for frames in prof.folded("--off-cpu")]
     assert all(frames[0] == "[cut]" and frames[2].endswith("_[k]") for frames in stacks)
