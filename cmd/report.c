@@ -112,6 +112,7 @@ static struct stack_options stack_options_of(const struct report_settings *setti
 
 	bool callers_lead = *order ? strcmp(order, "caller") == 0 : options.wants_children;
 
+	options.names_objects = settings->wants_screen;
 	options.tree = callers_lead ? TREE_CALLER : TREE_CALLEE;
 	return options;
 }

@@ -42,25 +42,29 @@ unsigned spelling_distance(const char *a, const char *b)
 }
 
 /* A name that holds the wanted one, as with a namespace left out, counts as barely near. */
-void spelling_offer(struct spelling *spelling, const char *name)
+void spelling_offer_as(struct spelling *spelling, const char *word, const char *name)
 {
 	size_t wanted_len = strlen(spelling->wanted);
-	size_t len = strlen(name);
+	size_t len = strlen(word);
 	unsigned limit = (unsigned)min_u64(1 + wanted_len / 4, 4);
 	bool is_close_in_length = len <= wanted_len + limit && wanted_len <= len + limit;
 	unsigned distance =
-		is_close_in_length ? spelling_distance(spelling->wanted, name) : UINT_MAX;
+		is_close_in_length ? spelling_distance(spelling->wanted, word) : UINT_MAX;
 	unsigned at = 0;
 
+	if (strlen(name) > SPELLING_MAX_LEN)
+		return;
 	if (distance > limit) {
-		if (len > SPELLING_MAX_LEN || !strstr(name, spelling->wanted))
+		if (!strstr(word, spelling->wanted))
 			return;
 		distance = (unsigned)(len - wanted_len);
 	}
-	for (; at < spelling->count && spelling->nearest[at].distance <= distance; at++) {
-		if (strcmp(spelling->nearest[at].name, name) == 0)
+	for (unsigned i = 0; i < spelling->count; i++) {
+		if (strcmp(spelling->nearest[i].name, name) == 0)
 			return;
 	}
+	while (at < spelling->count && spelling->nearest[at].distance <= distance)
+		at++;
 	if (at == SPELLING_NEAREST)
 		return;
 	if (spelling->count < SPELLING_NEAREST)
@@ -69,6 +73,11 @@ void spelling_offer(struct spelling *spelling, const char *name)
 		spelling->nearest[i] = spelling->nearest[i - 1];
 	spelling->nearest[at].distance = distance;
 	cur_copy_text(cur_of_text(name), spelling->nearest[at].name, SPELLING_MAX_LEN + 1);
+}
+
+void spelling_offer(struct spelling *spelling, const char *name)
+{
+	spelling_offer_as(spelling, name, name);
 }
 
 int spelling_suggest(const struct spelling *spelling, const char *otherwise, struct error *err)

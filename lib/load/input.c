@@ -28,6 +28,7 @@
 #include "store/reader.h"
 #include "view/accounts.h"
 #include "view/branches.h"
+#include "view/labels.h"
 #include "view/notes/file_notes.h"
 
 static int read_all(const word_list *files, const word_list *operands,
@@ -124,6 +125,31 @@ static void note_missing_files(struct input *input, bool wants_lines)
 	string_set_deinit(&notes);
 }
 
+static void note_if_unmatched(struct profile *profile, const char *glob)
+{
+	auto_free row_id *labels = labels_resolve(profile);
+	auto_free char *word = container_glob_word(glob);
+	struct spelling spelling = { .wanted = word };
+	struct error note;
+
+	for (row_id task = 1; task < profile_count(profile, TABLE_TASK); task++) {
+		struct container_traits traits =
+			label_traits(profile, labels[profile_task(profile, task)->container]);
+
+		if (container_matches(glob, &traits))
+			return;
+	}
+	for (row_id group = 1; group < profile_count(profile, TABLE_CONTAINER); group++) {
+		struct container_traits traits = label_traits(profile, labels[group]);
+
+		if (!container_matches(glob, &traits))
+			container_offer(&spelling, &traits);
+	}
+	err_set(&note, 0, "no sampled container matches '%s'", glob);
+	spelling_suggest(&spelling, "--sort container lists them", &note);
+	profile_add_note_text(profile, 0, note.text);
+}
+
 static int make_filter(struct input *input, const struct input_settings *settings, bool demangles,
                        struct error *err)
 {
@@ -179,6 +205,8 @@ static int run_passes(struct input *input, const struct input_settings *settings
 	input->first_late_note = profile_count(profile, TABLE_NOTE);
 	if (overlap_note.len)
 		profile_add_note_text(profile, 0, buffer_text(&overlap_note));
+	vec_each(glob, &settings->containers)
+		note_if_unmatched(profile, *glob);
 	if (!naming || naming->keeps_recorded_names) {
 		explain_waits(profile);
 		return make_filter(input, settings, false, err);

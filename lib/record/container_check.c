@@ -1,33 +1,24 @@
 #include "record/container_check.h"
 
-#include "base/number.h"
-#include "base/spelling.h"
-
-static void offer_names(struct spelling *spelling, const struct container_names *names)
-{
-	const char *words[] = { names->name, names->name ? base_name(names->name) : NULL,
-		                names->pod, names->image };
-
-	for (size_t i = 0; i < COUNT_OF(words); i++) {
-		if (words[i])
-			spelling_offer(spelling, words[i]);
-	}
-}
+#include "model/selection.h"
 
 static int check_glob(const struct groups *groups, const char *glob, bool goes_on,
                       struct error *err)
 {
-	const char *unstarred = glob + strspn(glob, "*");
-	auto_free char *word = xstrndup(unstarred, strcspn(unstarred, "*?["));
+	auto_free char *word = container_glob_word(glob);
 	struct spelling spelling = { .wanted = word };
 	glob_list globs = { &glob, 1, 1 };
 
 	if (groups_select(groups, &globs, NULL))
 		return 0;
 	vec_each(group, &groups->all) {
+		const struct container_names *names = &(*group)->names;
+
 		if (groups_select(groups, &globs, *group))
 			return 0;
-		offer_names(&spelling, &(*group)->names);
+		container_offer(&spelling, &(struct container_traits){ .name = names->name,
+		                                                       .pod = names->pod,
+		                                                       .image = names->image });
 	}
 	err_set(err, 0, "no container matches '%s'%s", glob,
 	        goes_on ? " yet, so prof waits for one" : "");

@@ -73,7 +73,7 @@ static void list_rows(struct screen *screen)
 static void run_query(struct screen *screen, const struct filter *filter)
 {
 	struct stack_options options = { screen->wants_children,
-		                         screen->shows_callers ? TREE_CALLEE : TREE_NONE };
+		                         screen->shows_callers ? TREE_CALLEE : TREE_NONE, true };
 
 	if (screen->query.profile)
 		query_deinit(&screen->query);

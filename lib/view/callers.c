@@ -74,6 +74,12 @@ static uint32_t step_of(struct walker *walker, row_id frame)
 		walker->name.len = 0;
 		name_frame(walker->profile, frame, &walker->raw_name);
 		name_inlining(walker->profile, frame, &walker->raw_name);
+		if (walker->callers->options.names_objects &&
+		    !frame_is_named(walker->profile, frame)) {
+			buffer_put_text(&walker->raw_name, " in ");
+			name_image(walker->profile, profile_frame(walker->profile, frame)->image,
+			           &walker->raw_name);
+		}
 		escape_for_terminal(&walker->name, buffer_text(&walker->raw_name));
 		walker->name_of_frame[frame] =
 			string_set_add(&walker->callers->forest.names, buffer_text(&walker->name));

@@ -8,6 +8,7 @@
 struct stack_options {
 	bool wants_children;
 	enum tree_order tree;
+	bool names_objects; /* of the addresses in a tree */
 };
 
 /* The key under which samples of one group and one stack are tallied. */

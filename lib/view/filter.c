@@ -38,16 +38,7 @@ static const char *name_of(struct matcher *matcher, name_fn name, row_id id)
 static bool container_passes(struct matcher *matcher, row_id container)
 {
 	struct choices globs = matcher->spec->containers;
-	const struct profile *profile = matcher->profile;
-	row_id label = matcher->labels[container];
-	const struct label_row *row = profile_label(profile, label);
-	struct container_traits traits = {
-		.name = name_of(matcher, name_container, label),
-		.pod = profile_string(profile, row->pod),
-		.image = profile_string(profile, row->image),
-		.runtime_id = profile_string(profile, row->runtime_id),
-		.cid = label_cid(profile, label),
-	};
+	struct container_traits traits = label_traits(matcher->profile, matcher->labels[container]);
 
 	for (size_t i = 0; i < globs.len; i++) {
 		if (container_matches(globs.words[i], &traits))

@@ -58,3 +58,16 @@ row_id *labels_resolve(const struct profile *profile)
 	}
 	return labels;
 }
+
+struct container_traits label_traits(const struct profile *profile, row_id label)
+{
+	const struct label_row *row = profile_label(profile, label);
+
+	return (struct container_traits){
+		.name = row->name ? profile_string(profile, row->name) : "host",
+		.pod = profile_string(profile, row->pod),
+		.image = profile_string(profile, row->image),
+		.runtime_id = profile_string(profile, row->runtime_id),
+		.cid = label_cid(profile, label),
+	};
+}

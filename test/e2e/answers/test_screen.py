@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness.build import ROOT, output_of
+from harness.container import kubernetes
 from harness.terminal import on_terminal
 
 UNTIL_ENDED_MS = 600_000
@@ -61,14 +62,26 @@ def test_queue_of_a_process_agrees_with_schedstat(prof, processes, workload):
 
 
 def test_a_throttled_service(prof, cgroup, throttled_service):
-    prof.run("-G", cgroup.name, "-d", 2)
+    prof.run("-G", cgroup.name, "-d", 2, "--off-cpu")
 
     screen = prof.run("report", "--screen").stdout
     assert re.search(r"^# ! billing\.service +throttled .* by its limit of 0\.05 cores$", screen,
                      re.M)
     assert re.search(r"^# billing\.service +native +\S+ +0\.05 .* hot \d+%$", screen, re.M)
+    assert re.search(r"^# +\d\.\d+ s +throttled .* hot ← middle", screen, re.M)
     report = prof.report(sort="container,service")
     assert {(row["container"], row["service"]) for row in report.rows} == {
         ("host", "billing.service")}
     assert [(found["container"], found["service"], found["kind"]) for found in report.findings
             ] == [("host", "billing.service", "throttled")]
+
+
+@pytest.mark.parametrize("typed", ["crat", "cart", "*cart-7d9g*", "shop/crat-7d9f/app"])
+def test_a_container_that_matches_nothing_is_told_the_nearest(prof, container, spin_image, typed):
+    box = container(spin_image)
+    box.config["annotations"] = kubernetes("shop", "cart-7d9f", "app", "example")
+    prof.follow(box.gated("/spin", 50), "-G", box.cgroup)
+
+    assert "did you mean shop/cart-7d9f/app?" in prof.run("report", "--container", typed).stdout
+    assert "did you mean" in prof.run("export", "--container", typed).stderr
+    assert "did you mean" not in prof.run("report", "--container", "cart-*").stdout

@@ -164,6 +164,8 @@ TEST(screen_shortens_the_names_in_a_tree_and_text_does_not)
 	scene.style = (struct report_style){ .window_columns = 60, .window_lines = 30 };
 	check_shows(&scene, "sym", "---shop::Till<…>::scan\n");
 	check_report_has(&scene, "sym", name);
+	scene.stacks.names_objects = true;
+	check_shows(&scene, "sym", "---0x1300 in libfoo.so\n");
 }
 
 static void add_wait(struct scene *scene, uint32_t tid, row_id stack, struct sample wait)

@@ -124,7 +124,7 @@ TEST(view_caller_tree_with_children)
 	auto_scene struct scene scene;
 
 	calls_init(&scene);
-	scene.stacks = (struct stack_options){ true, TREE_CALLER };
+	scene.stacks = (struct stack_options){ .wants_children = true, .tree = TREE_CALLER };
 	check_report_has(&scene, "sym",
 	                 "[.] b\n"
 	                 "            |\n"
@@ -146,7 +146,7 @@ TEST(view_trees_take_empty_and_endless_stacks)
 	memset(calls, 'r', sizeof(calls) - 1);
 	add_walk(&scene, calls, 3, WALK_COMPLETE);
 	add_walk(&scene, "", 1, WALK_NOT_TRIED);
-	scene.stacks = (struct stack_options){ true, TREE_CALLER };
+	scene.stacks = (struct stack_options){ .wants_children = true, .tree = TREE_CALLER };
 	check_report_has(&scene, "sym", "75.00%  [.] r\n            |\n            ---[cut]\n");
 	check_report_has(&scene, "sym", "25.00%  [.] 0x0\n#\n");
 }
