@@ -157,6 +157,20 @@ static row_id add_guest_frame(struct profile *profile, uint64_t pc)
 	return profile_add_frame(profile, (struct frame_row){ .off = pc, .image = image });
 }
 
+row_id namer_add_run_queue(struct namer *namer)
+{
+	struct profile *profile = namer->segment->profile;
+	row_id image = profile_add_image(profile,
+	                                 describe_image(profile, IMAGE_UNKNOWN, "[unknown]", NULL));
+	struct function_row function = { .image = image,
+		                         .name = profile_add_string(profile, "[run queue]") };
+	struct frame_row frame = { .image = image,
+		                   .function = profile_add_function(profile, function) };
+
+	return profile_add_stack(profile,
+	                         (struct stack_row){ 0, profile_add_frame(profile, frame) });
+}
+
 /* Whether the frame's row will never change. Tables or a source line may be yet to come. */
 static bool is_final(const struct namer *namer, const struct image *image, row_id frame)
 {

@@ -43,5 +43,7 @@ struct namer {
 void namer_prefetch(const struct namer *namer, const struct image *image, uint64_t off);
 row_id namer_add_stack(struct namer *namer, const struct trace *trace,
                        const struct source_stack *source, const struct address_space *space);
+/* The stack of a thread that was found waiting for a CPU, of which nothing tells where. */
+row_id namer_add_run_queue(struct namer *namer);
 /* For a new segment, and at the end. */
 void namer_forget(struct namer *namer);

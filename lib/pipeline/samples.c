@@ -251,7 +251,11 @@ void samples_write(struct samples *samples, struct bound_sample *sample)
 	interpreters_add_frames(&samples->interpreters, &interpreted, source);
 	row.time += samples->timeline->wall_offset;
 	row.event = segment_event_row(segment, sample->kind);
-	row.stack = namer_add_stack(&samples->namer, &sample->trace, source, &sample->space);
+	if (row.state == STATE_RUNNABLE && !sample->event.pc)
+		row.stack = namer_add_run_queue(&samples->namer);
+	else
+		row.stack =
+			namer_add_stack(&samples->namer, &sample->trace, source, &sample->space);
 	row.language_gap = source->gap;
 	row.walk_end = sample->trace.end;
 	row.arguments = profile_add_text(profile, sample->event.arguments);

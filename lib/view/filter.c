@@ -252,7 +252,13 @@ static int fill(struct filter *filter, struct matcher *matcher, struct error *er
 		spec->comms.len || spec->pids.len || spec->dsos.len || spec->symbols.len;
 	filter->candidates = summary_count_samples(matcher->profile, filter->off_cpu);
 	if (filter->off_cpu && !filter->candidates) {
+		auto_buffer struct buffer events = { 0 };
+
 		err_set(err, 0, "the recording has no off-CPU samples");
+		if (summary_list_events(matcher->profile, true, name_event, &events))
+			return err_fix(err,
+			               "no thread left a CPU, or could be read; prof report says "
+			               "why, and prof threads shows the stacks now");
 		return err_fix(err, "record with --off-cpu, or leave it out here");
 	}
 	choose_names(matcher, &matcher->comms, spec->comms, TABLE_TASK, comm_passes);

@@ -3,6 +3,7 @@
 #include "replay.h"
 #include "source/snapshot/sleeper_source.h"
 #include "unwind/arch.h"
+#include "view/summary.h"
 
 #define STACK_START 0x7ffd0000
 
@@ -25,18 +26,31 @@ static void read_sleeper(struct machine *machine, const struct thread_request *r
 	buffer_put(&ret->stack, stack, sizeof(stack));
 }
 
-static struct replay *begin(struct scene_with_sleepers *scene, const char *slow_job, uint64_t ns)
+static void read_runnable(struct machine *machine, const struct thread_request *request,
+                          struct thread_reading *ret)
+{
+	(void)request;
+	*ret = (struct thread_reading){ .state = 'R', .time = machine_now(machine) };
+}
+
+static struct replay *begin_with(struct scene_with_sleepers *scene, __typeof__(read_sleeper) read,
+                                 const char *slow_job, uint64_t ns)
 {
 	static const struct sampler_options options = { .off_cpu = true };
 	struct replay *replay = &scene->replay;
 
 	replay_init(replay);
 	sleeper_source_init(&scene->sleepers, &replay->source, &replay->pipeline.samples, &options);
-	scene->sleepers.census.read = read_sleeper;
+	scene->sleepers.census.read = read;
 	replay->pipeline.source = &scene->sleepers.source;
 	delay_jobs(replay, slow_job, ns, 1);
 	start(replay);
 	return replay;
+}
+
+static struct replay *begin(struct scene_with_sleepers *scene, const char *slow_job, uint64_t ns)
+{
+	return begin_with(scene, read_sleeper, slow_job, ns);
 }
 
 static void switch_in(struct replay *replay)
@@ -84,6 +98,46 @@ TEST(replay_a_sleeper_that_wakes_while_its_tables_load_keeps_its_wait)
 	switch_in(replay);
 	pass(replay, 700 * MS);
 	end(&scene, "host;sh;sh_main;sh_cold 300000\n");
+}
+
+static void end_runnable(struct scene_with_sleepers *scene, const char *seconds)
+{
+	struct replay *replay = &scene->replay;
+
+	stop(replay);
+	replay->report.spec.off_cpu = seconds;
+	if (!seconds)
+		CHECK_EQ(summary_count_samples(&replay->report.profile, true), 0);
+	else if (!strstr(reported(&replay->report, "state,sym", report_write_json), seconds) ||
+	         !strstr(replay->report.text, "\"runnable\", \"sym\": \"[run queue]\""))
+		CHECK_TEXT(replay->report.text, seconds);
+	replay_deinit(replay);
+	census_deinit(&scene->sleepers.census);
+}
+
+TEST(replay_a_thread_that_was_runnable_at_the_start_waits_unless_it_had_a_cpu)
+{
+	enum {
+		RUNS_LATER,
+		NEVER_RUNS,
+		RAN,
+		CASES
+	};
+
+	for (int which = 0; which < CASES; which++) {
+		static const char *const seconds[CASES] = { "\"runnable_seconds\": 1.49",
+			                                    "\"runnable_seconds\": 1.99" };
+		struct scene_with_sleepers scene;
+		struct replay *replay = begin_with(&scene, read_runnable, "read thread", 5 * MS);
+
+		pass(replay, 1500 * MS);
+		if (which == RUNS_LATER)
+			switch_in(replay);
+		if (which == RAN)
+			sample_at(replay, SHELL, HOT_PC);
+		pass(replay, 500 * MS);
+		end_runnable(&scene, seconds[which]);
+	}
 }
 
 TEST(replay_after_a_loss_a_sleeper_counts_only_from_its_reading)

@@ -10,6 +10,7 @@ struct sleeper_source {
 	struct source source;
 	struct source *inner;
 	struct census census;
+	struct map runnable; /* by tid: the sample that would begin its wait */
 	struct event_sink sink;
 	uint64_t started_at;
 	size_t unread;

@@ -132,6 +132,7 @@ static bool try_to_read(struct reader *reader)
 		return true;
 	}
 	reading->gap = THREAD_GAP_NONE;
+	reading->time = machine_now(reader->machine);
 	if (strcmp(buffer_text(&reader->call), "running\n") == 0)
 		reading->state = 'R';
 	else if (!place.pc) /* The kernel runs it for the process, as it does io_uring's workers. */
