@@ -251,7 +251,7 @@ void samples_write(struct samples *samples, struct bound_sample *sample)
 	interpreters_add_frames(&samples->interpreters, &interpreted, source);
 	row.time += samples->timeline->wall_offset;
 	row.event = segment_event_row(segment, sample->kind);
-	if (row.state == STATE_RUNNABLE && !sample->event.pc)
+	if (row.state == STATE_RUNNABLE && !(sample->trace.depth && sample->trace.frames[0].pc))
 		row.stack = namer_add_run_queue(&samples->namer);
 	else
 		row.stack =

@@ -140,6 +140,20 @@ TEST(replay_a_thread_that_was_runnable_at_the_start_waits_unless_it_had_a_cpu)
 	}
 }
 
+TEST(replay_a_thread_that_is_preempted_after_the_start_keeps_its_stack)
+{
+	struct scene_with_sleepers scene;
+	struct replay *replay = begin_with(&scene, read_runnable, "read thread", 5 * MS);
+
+	pass(replay, 500 * MS);
+	replay->world.now -= NS_PER_US;
+	sample_at(replay, SHELL, HOT_PC)->kind = KIND_OFF_CPU;
+	tell(replay,
+	     (struct event){ EVENT_SWITCH, SHELL, SHELL, .context_switch = { true, true } });
+	pass(replay, 500 * MS - NS_PER_US);
+	end(&scene, "host;sh;sh_main;sh_hot 500000\n");
+}
+
 TEST(replay_after_a_loss_a_sleeper_counts_only_from_its_reading)
 {
 	for (int is_still_there = 0; is_still_there <= 1; is_still_there++) {

@@ -12,6 +12,7 @@ struct candidates {
 	row_id runtime;       /* the first below all other code; the innermost if there is none */
 	row_id user_mode;     /* the innermost frame outside the kernel */
 	uint8_t language;
+	bool is_in_language;
 	bool own_is_main;
 	bool follows_unnamed; /* the user's last frame has no name */
 	bool follows_other;   /* there is a frame that is not the runtime's */
@@ -62,6 +63,14 @@ static row_id choose(const struct candidates *found)
 	return found->own ? found->own : found->user_mode;
 }
 
+/* How an interpreter started up says nothing, unless the user's program embeds it. */
+static void enter_language(struct candidates *so_far)
+{
+	if (!so_far->own || so_far->own_is_main)
+		*so_far = (struct candidates){ 0 };
+	so_far->is_in_language = true;
+}
+
 /* A library that is linked into a stripped program has unnamed functions there too. */
 static bool is_inside_library(const struct profile *profile, const struct candidates *so_far,
                               row_id frame)
@@ -99,6 +108,8 @@ struct where *where_of_stacks(const struct profile *profile)
 		if (!*owner)
 			*owner = cached_owner(profile, stack->frame, of_function);
 		found[id] = found[stack->parent];
+		if (frame_is_interpreted(profile, stack->frame) && !found[id].is_in_language)
+			enter_language(&found[id]);
 		if (language)
 			found[id].language = (uint8_t)language;
 		if (*owner != OWNER_KERNEL) {

@@ -228,31 +228,41 @@ static void put_first_lines(struct buffer *out, struct cursor text, size_t width
 	}
 }
 
+/* As many as fit whole, and else the start of the first. */
+static void put_causes(struct buffer *out, const struct string_set *notes, size_t width,
+                       size_t lines)
+{
+	auto_buffer struct buffer causes = { 0 };
+	auto_buffer struct buffer wrapped = { 0 };
+
+	for (size_t i = 1; i < notes->strings.len; i++) {
+		put_cause(&causes, notes->strings.items[i]);
+		wrapped.len = 0;
+		comment_put_sentence(&wrapped, buffer_text(&causes), width);
+		if (i > 1 && !fits(buffer_cursor(&wrapped), width, lines))
+			return;
+		out->len = 0;
+		put_first_lines(out, buffer_cursor(&wrapped), width, lines);
+	}
+}
+
 /* In full if they fit, and else only their causes. Returns how many there are in that case. */
 static size_t put_notes(const struct layout *layout, size_t lines, struct buffer *out)
 {
-	size_t width = layout->width - strlen("...");
-	auto_buffer struct buffer causes = { 0 };
-	auto_buffer struct buffer wrapped = { 0 };
 	struct string_set notes;
+	size_t count = 0;
 
 	/* What is missing from all figures comes before what is missing from some names. */
 	string_set_init(&notes);
 	quality_add_losses(layout->query->profile, &notes);
 	report_add_notes(layout->query, &layout->figures, &notes);
-
-	size_t count = notes.strings.len - 1;
-
-	for (size_t i = 1; i <= count; i++) {
-		comment_put_sentence(out, notes.strings.items[i], layout->width);
-		put_cause(&causes, notes.strings.items[i]);
+	vec_each(note, &notes.strings)
+		comment_put_sentence(out, *note, layout->width);
+	if (!layout->style->shows_all_notes && !fits(buffer_cursor(out), layout->width, lines)) {
+		put_causes(out, &notes, layout->width - strlen(" ."), lines);
+		count = notes.strings.len - 1;
 	}
 	string_set_deinit(&notes);
-	if (layout->style->shows_all_notes || fits(buffer_cursor(out), layout->width, lines))
-		return 0;
-	out->len = 0;
-	comment_put_sentence(&wrapped, buffer_text(&causes), width);
-	put_first_lines(out, buffer_cursor(&wrapped), width, lines);
 	return count;
 }
 

@@ -8,11 +8,12 @@
 #include "view/summary.h"
 #include "view/wait_reasons.h"
 
-/* Beside CPU time, a wait has a row from this share of the recording's length. */
+/* Beside CPU time, a wait has a row from this share of the recording's length; else from the next.
+ */
 #define NOTABLE_SHARE 0.05
+#define LEAST_SHARE 0.001
 /* Every thread waits this little for a CPU. If nothing is longer, the idle waits are the story. */
 #define TRIVIAL_SHARE 0.01
-#define LEAST_SHOWN_SECONDS 0.0005
 #define MAX_CALLERS 12
 
 /* A thread loses its CPU wherever it happens to be, so those waits are not told apart by place. */
@@ -233,8 +234,8 @@ struct wait_table_size wait_table_put(struct buffer *out, const struct container
 		return (struct wait_table_size){ 0 };
 	sum_waits(&sums);
 
-	size_t total = count_held_up(&sums, style.is_main ? LEAST_SHOWN_SECONDS
-	                                                  : NOTABLE_SHARE * containers->seconds);
+	size_t total = count_held_up(&sums, (style.is_main ? LEAST_SHARE : NOTABLE_SHARE) *
+	                                            containers->seconds);
 	bool lists_idle =
 		style.is_main && !count_held_up(&sums, TRIVIAL_SHARE * containers->seconds);
 	bool folds_idle = sums.idle_threads && !lists_idle;
