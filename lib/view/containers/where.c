@@ -91,6 +91,27 @@ static enum code_owner cached_owner(const struct profile *profile, row_id frame,
 	return owners[function];
 }
 
+static void add_stack(const struct profile *profile, struct candidates *so_far, row_id id,
+                      enum code_owner owner)
+{
+	row_id frame = profile_stack(profile, id)->frame;
+	uint32_t language = profile_image(profile, profile_frame(profile, frame)->image)->language;
+	bool is_interpreted = frame_is_interpreted(profile, frame);
+
+	if (is_interpreted && !so_far->is_in_language)
+		enter_language(so_far);
+	if (language)
+		so_far->language = (uint8_t)language;
+	if (owner == OWNER_KERNEL)
+		return;
+	so_far->user_mode = id;
+	/* Any function of a language says more than the C library below it. */
+	if (owner == OWNER_RUNTIME && so_far->is_in_language && !is_interpreted)
+		return;
+	if (!is_inside_library(profile, so_far, frame))
+		add_frame(so_far, frame_is_named(profile, frame) ? id : 0, owner);
+}
+
 struct where *where_of_stacks(const struct profile *profile)
 {
 	row_id count = profile_count(profile, TABLE_STACK);
@@ -101,23 +122,12 @@ struct where *where_of_stacks(const struct profile *profile)
 
 	for (row_id id = 1; id < count; id++) {
 		const struct stack_row *stack = profile_stack(profile, id);
-		row_id image = profile_frame(profile, stack->frame)->image;
-		uint32_t language = profile_image(profile, image)->language;
 		uint8_t *owner = &of_frame[stack->frame];
 
 		if (!*owner)
 			*owner = cached_owner(profile, stack->frame, of_function);
 		found[id] = found[stack->parent];
-		if (frame_is_interpreted(profile, stack->frame) && !found[id].is_in_language)
-			enter_language(&found[id]);
-		if (language)
-			found[id].language = (uint8_t)language;
-		if (*owner != OWNER_KERNEL) {
-			if (!is_inside_library(profile, &found[id], stack->frame))
-				add_frame(&found[id],
-				          frame_is_named(profile, stack->frame) ? id : 0, *owner);
-			found[id].user_mode = id;
-		}
+		add_stack(profile, &found[id], id, *owner);
 		wheres[id] = (struct where){ found[id].user_mode ? choose(&found[id]) : id,
 			                     found[id].language };
 	}

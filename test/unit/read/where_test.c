@@ -105,7 +105,8 @@ TEST(where_is_main_only_if_nothing_says_more)
 	check_where("libc start_thread;libjvm run;libjvm evacuate", "evacuate (libjvm.so)");
 	check_where("app runtime.gcBgMarkWorker;app runtime.scanobject",
 	            "runtime.scanobject (app)");
-	check_where("app main;libjvm call;libjvm;stdlib bootstrap;stdlib get", "get (json.py)");
+	check_where("app main;libjvm call;libjvm;stdlib bootstrap;stdlib get;libc sem_wait",
+	            "get (json.py)");
 	check_where("kernel kthread;kernel kswapd", "kswapd (kernel)");
 }
 
