@@ -89,21 +89,17 @@ def has_line(text, *parts):
     return any(all(part in line for part in parts) for line in text.splitlines())
 
 
-def test_a_hot_pod(follow, start_cart, tmp_path):
-    cart = start_cart()
-    _, everything, callers, _ = follow("A hot pod")
-
-    assert has_line(everything, cart.pod_name, "lookup_tax")
-    assert re.search(r"lookup_tax\n.*price_basket\n.*checkout\n", callers)
-    assert "<html" in (tmp_path / "cart.html").read_text()
-
-
-def test_a_throttled_pod(follow, start_cart):
+def test_the_pod_is_slow(follow, start_cart, tmp_path):
     cart = start_cart(linux=TENTH_OF_A_CORE)
-    _, running, waiting = follow("A throttled pod")
+    _, everything = follow("The pod is slow")
+    callers, _ = follow("The pod is slow", block=1)
+    _, waiting = follow("The pod is slow", block=2)
 
-    assert re.search(rf"# {cart.pod_name} .* 0\.1 +[1-9]\d*%", running), running
-    assert has_line(waiting, "%", "runnable", "[.]")
+    assert re.search(rf"# ! {cart.pod_name} +throttled .* 0\.1 cores", everything), everything
+    assert has_line(everything, cart.pod_name, "lookup_tax")
+    assert re.search(r"\n +checkout\n", callers), callers
+    assert "<html" in (tmp_path / "cart.html").read_text()
+    assert re.search(rf" s +throttled .* {cart.pod_name}", waiting), waiting
     assert has_line(waiting, "%", "blocked", "nanosleep")
 
 
