@@ -11,10 +11,16 @@
 	"libc.so libc-2 libc.musl libm.so libm-2 libpthread librt libdl ld-linux ld-musl ld-2 "    \
 	"libstdc++ libc++ libgcc_s libjemalloc libtcmalloc libmimalloc"
 /* For what is linked into a program itself. */
-#define RUNTIME_PREFIXES "std:: core:: alloc:: hashbrown:: <std:: <core:: <alloc:: <hashbrown::"
+#define RUNTIME_PREFIXES                                                                           \
+	"std:: core:: alloc:: hashbrown:: <std:: <core:: <alloc:: <hashbrown:: pthread_ sem_ "     \
+	"futex_"
 #define RUNTIME_NAMES                                                                              \
-	"malloc calloc realloc free memcpy memmove memset memcmp strlen strcmp start_thread "      \
-	"clone clone3 libc_start_main_stage2 memeqbody cmpbody aeshashbody indexbytebody"
+	"malloc calloc realloc free memcpy memmove memset memcmp memchr strlen strcmp strchr "     \
+	"qsort printf snprintf fprintf fwrite fread read write pread pwrite readv writev open "    \
+	"close fsync fdatasync mmap munmap poll select epoll_wait epoll_pwait accept accept4 "     \
+	"connect recv send recvfrom sendto sleep usleep nanosleep clock_nanosleep clock_gettime "  \
+	"pause syscall start_thread clone clone3 libc_start_main_stage2 memeqbody cmpbody "        \
+	"aeshashbody indexbytebody"
 /* PostgreSQL waits through these, whatever it waits for. */
 #define WAITING_NAMES "WaitEventSetWait WaitLatch WaitLatchOrSocket LockAcquire LockAcquireExtended"
 #define LIBRARY_PREFIXES "lua sqlite3 SSL_ EVP_ ZSTD_ LZ4_ pcre je_ boost:: absl:: tokio:: serde"

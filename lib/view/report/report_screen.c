@@ -18,6 +18,8 @@
 #define TABLE_TOP_LINES 2
 #define MIN_CONTAINER_LINES 3
 #define WAIT_LINES 4
+/* With fewer, the rows of CPU time say little, and the waits take most of their lines. */
+#define FEW_SAMPLES 50
 #define MIN_WIDTH 20
 /* For the parts above the rows, where the window does not limit them. */
 #define SCROLLING_LINES 40
@@ -89,7 +91,12 @@ static void put_overview(struct layout *layout)
 		overview_put_containers(
 			&layout->text, containers, &layout->figures.findings, layout->width,
 			lines_left(layout, TABLE_TOP_LINES + layout->rows_wanted, 2));
-	if (lines_left(layout, 2 * TABLE_TOP_LINES + 1, 0) >= WAIT_LINES)
+
+	size_t room = lines_left(layout, 2 * TABLE_TOP_LINES + 1, 0);
+
+	if (layout->query->samples < FEW_SAMPLES)
+		waits.lines = max_u64(room * 3 / 4, WAIT_LINES);
+	if (room >= WAIT_LINES)
 		layout->has_wait_rows = wait_table_put(&layout->text, containers, waits).shown;
 }
 

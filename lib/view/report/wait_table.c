@@ -14,13 +14,14 @@
 #define LEAST_SHARE 0.001
 /* Every thread waits this little for a CPU. If nothing is longer, the idle waits are the story. */
 #define TRIVIAL_SHARE 0.01
+#define STUCK_SHARE 0.8
 #define MAX_CALLERS 12
 
-/* A thread loses its CPU wherever it happens to be, so those waits are not told apart by place. */
 struct wait_key {
 	uint32_t use;
-	uint16_t reason;
-	uint16_t is_idle;
+	uint32_t reason;
+	uint32_t is_idle;
+	row_id stuck_stack;
 	uint64_t where;
 };
 
@@ -69,15 +70,28 @@ static bool is_new_thread(struct wait_sums *sums, uint32_t row, const struct sam
 	return row_set_add(&sums->threads, &part) == known;
 }
 
+/* A thread loses its CPU wherever it happens to be, so those waits are not told apart by place. One
+ * that is stuck has a row for its whole stack, since the sides of a deadlock differ only in their
+ * callers. */
+static struct wait_key key_of(const struct wait_sums *sums, const struct sample *sample,
+                              row_id stack)
+{
+	struct wait_key key = { .use = sums->containers->use_of_task[sample->task],
+		                .reason = sample->reason,
+		                .is_idle = sample->is_idle };
+
+	if (sample->state != STATE_BLOCKED)
+		return key;
+	if ((double)sample->whole_wait >= STUCK_SHARE * sums->containers->seconds * NS_PER_S)
+		key.stuck_stack = stack;
+	key.where = where_identity(sums->profile, profile_stack(sums->profile, stack)->frame);
+	return key;
+}
+
 static void add_wait(struct wait_sums *sums, const struct sample *sample)
 {
 	row_id stack = sums->containers->wheres[sample->stack].stack;
-	row_id frame = profile_stack(sums->profile, stack)->frame;
-	struct wait_key key = { sums->containers->use_of_task[sample->task],
-		                (uint16_t)sample->reason, (uint16_t)sample->is_idle,
-		                sample->state == STATE_BLOCKED
-		                        ? where_identity(sums->profile, frame)
-		                        : 0 };
+	struct wait_key key = key_of(sums, sample, stack);
 	uint32_t index = row_set_add(&sums->keys, &key);
 	struct amount amount = amount_of_sample(sums->profile, sample);
 	uint32_t part = tally_add(&sums->stacks, &(struct row_part){ index, stack }, amount);
@@ -183,7 +197,7 @@ static bool has_several_containers(const struct containers *containers)
 static void put_rows(struct buffer *out, const struct wait_sums *sums, size_t count,
                      struct wait_table_style style)
 {
-	bool names_containers = has_several_containers(sums->containers) ||
+	bool names_containers = has_several_containers(sums->containers) || style.is_main ||
 	                        sums->containers->query->filter->off_cpu;
 	auto_grid struct grid grid = { 0 };
 

@@ -176,6 +176,20 @@ def test_fsync(prof, pods, cleanup, screen):
     assert longest > 0 and "save_order" in place
 
 
+def test_deadlock_from_before_the_recording(prof, pods, workload, screen):
+    bank = pods.create("shop/bank-0/app", {"/stuck": workload("stuck", "-static")})
+    running = bank.gated("/stuck", "deadlock")
+    tasks = Path(f"/proc/{bank.pid()}/task")
+    running.wait_for(lambda: all(") S " in path.read_text(errors="replace")
+                                 for path in tasks.glob("*/stat")), "all threads sleep")
+    record(prof, pods, "--off-cpu")
+
+    for text in screen(), screen("--off-cpu"):
+        assert re.search(r" s +lock +[12]\.\d+ s +1 .*take_both ← transfer$", text, re.M)
+        assert re.search(r" s +lock +[12]\.\d+ s +1 .*take_both ← audit$", text, re.M)
+        assert "record with" not in text
+
+
 def test_memory_that_grows(prof, pods, workload, screen):
     leaky = pods.create("shop/leaky-2/app", {"/leak": workload("leak", "-static")})
     leaky.gated("/leak", 80).release()

@@ -78,6 +78,7 @@ TEST(where_is_the_users_function_before_a_librarys)
 	check_where(
 		"app runtime.main;app main.main;app main.sum;app net/http.Get;app runtime.mallocgc",
 		"main.sum");
+	check_where("app main;app post;app pthread_mutex_lock;app __lll_lock_wait", "post");
 	check_where("app main;app run;app sort.part.0", "sort.part.0");
 	check_where("py <module>;flask dispatch;py price;stdlib dumps;ext encode", "price");
 	check_where("express handle;js render;express send", "render");
