@@ -23,9 +23,10 @@ struct group_usage {
 	uint64_t pressure_ns; /* what that file said last */
 	uint64_t written_ns;  /* the part of the larger total that is in rows */
 	uint64_t written_at;
-	int64_t rss_change;  /* since then */
-	uint64_t rss_bytes;  /* these two only while a reading is added up */
-	uint32_t member_pid; /* of any living process */
+	int64_t rss_change;       /* since then */
+	uint64_t rss_bytes;       /* these three only while a reading is added up */
+	uint32_t member_pid;      /* of any living process */
+	bool has_stalled_process; /* likewise */
 	bool has_schedstat;
 	bool has_pressure;
 	bool is_listed;   /* in the job that is being made */

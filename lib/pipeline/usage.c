@@ -10,7 +10,9 @@ struct counted_process {
 	struct process_usage now;
 	struct group *group;
 	uint64_t rss_before;
+	uint64_t inherited_bytes; /* that a fork shares with its parent */
 	uint64_t queued_before;
+	bool is_fork;
 	bool is_alive;
 };
 
@@ -62,14 +64,22 @@ static void count_process(struct counted_process *process)
 		usage->rss_change -= (int64_t)process->rss_before;
 		return;
 	}
+	if (now->readings == 1 && process->is_fork)
+		process->inherited_bytes = now->rss_bytes;
+	if (!process->is_fork)
+		process->inherited_bytes = 0;
+
+	uint64_t own_bytes = now->rss_bytes - min_u64(now->rss_bytes, process->inherited_bytes);
+
 	if (now->readings == 1 && !now->is_newborn)
-		process->rss_before = now->rss_bytes;
-	usage->rss_change += (int64_t)(now->rss_bytes - process->rss_before);
-	usage->rss_bytes += now->rss_bytes;
+		process->rss_before = own_bytes;
+	usage->rss_change += (int64_t)(own_bytes - process->rss_before);
+	usage->rss_bytes += own_bytes;
 	usage->delayed_ns += now->queued_ns - process->queued_before;
 	usage->has_schedstat |= now->has_queue;
+	usage->has_stalled_process |= now->was_stalled;
 	usage->member_pid = now->pid;
-	process->rss_before = now->rss_bytes;
+	process->rss_before = own_bytes;
 	process->queued_before = now->queued_ns;
 }
 
@@ -126,6 +136,9 @@ static void write_rows(struct usage *usage, uint64_t read_at)
 
 		if (!group->usage.member_pid)
 			continue;
+		if (group->usage.has_stalled_process && !group->usage.has_pressure)
+			group->usage.stalled_ns += read_at - usage->read_at;
+		group->usage.has_stalled_process = false;
 		if (!group->usage.written_at)
 			group->usage.written_at = max_u64(group->born_at, usage->read_at);
 		if (usage->read_at && group->usage.written_at < read_at)
@@ -197,6 +210,17 @@ static bool is_target(const struct samples *samples, const struct process *proce
 	       (cgroup && info->meter && info->meter->covers(info->meter, cgroup->path));
 }
 
+/* A cgroup of the host may hold much else beside a process that is followed. */
+static bool has_own_pressure(const struct samples *samples, const struct group *group)
+{
+	const struct cpu_meter *meter = samples->namer.segment->info->meter;
+
+	if (!group->path || group->names.name)
+		return group->path;
+	return cur_ends_with(cur_of_text(group->path), ".service") && meter &&
+	       meter->covers(meter, group->path);
+}
+
 static void list_process(struct usage_job *job, const struct process *process)
 {
 	struct usage *usage = job->usage;
@@ -219,8 +243,10 @@ static void list_process(struct usage_job *job, const struct process *process)
 		group_unref(known->group);
 	}
 	counted.group = group_ref(group);
+	counted.now.watches_state = samples->namer.segment->info->follows_tasks;
+	counted.is_fork = counted.now.is_newborn && !process->execs;
 	vec_push(&job->processes, counted);
-	if (group->path && group->names.name && !group->usage.is_listed)
+	if (has_own_pressure(samples, group) && !group->usage.is_listed)
 		vec_push(&job->pressures, (struct pressure){ .group = group_ref(group),
 		                                             .path = xstrdup(group->path) });
 	group->usage.is_listed = true;

@@ -2,8 +2,9 @@
  * resident memory changed. A job reads its processes' counters once a second.
  *
  * The threads' schedstat misses those that come and go between two readings, and a wait that has
- * not ended. The pressure file of a container's cgroup has both, but counts threads that wait at
- * the same time once. Each is a lower bound, so the larger total holds. */
+ * not ended. The pressure file of a container or a service has both, but counts threads that wait
+ * at the same time once. Each is a lower bound, so the larger total holds. Where there is no such
+ * file, a process that is followed by its pid shows such a wait by its state. */
 #pragma once
 
 #include "pipeline/samples.h"

@@ -1,13 +1,14 @@
 #include "system/process_usage.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/fields.h"
 #include "base/number.h"
 #include "base/sort.h"
 #include "system/procfs.h"
+#include "system/sleeping.h"
 
 #define MAX_THREADS (4 * MIB)
 /* Each thread costs a file. Its counter is a total, so a later reading loses nothing. */
@@ -79,27 +80,53 @@ static bool read_cpu_clock(uint32_t pid, uint64_t *ret)
 	return true;
 }
 
+/* Pages of files are only cache, which the kernel takes back. A process that has lost its memory is
+ * exiting, but a kernel thread never had any. */
+static bool read_rss(int process, struct process_usage *usage)
+{
+	auto_buffer struct buffer text = { 0 };
+	struct cursor status = read_text_at(process, "status", PROC_MAX_STATUS_BYTES, &text);
+	uint64_t all = field_number(status, "VmRSS:");
+
+	if (!status.left || (!all && usage->rss_bytes))
+		return false;
+	usage->rss_bytes = (all - min_u64(all, field_number(status, "RssFile:"))) * KIB;
+	return true;
+}
+
+static bool has_runnable_thread(const struct ns_home *home, uint32_t pid)
+{
+	auto_vec pid_list tids = { 0 };
+
+	proc_list_threads(home, pid, &tids);
+	for (size_t i = 0; i < min_u64(tids.len, THREADS_FOR_EACH_READING); i++) {
+		if (queueing_read(home, tids.items[i]).is_runnable)
+			return true;
+	}
+	return false;
+}
+
 /* Most processes have not run since the last reading, which their CPU clock tells with no file. The
  * kernel adds a wait to schedstat when it ends, so the counters of those have not changed. */
 bool process_usage_read(const struct ns_home *home, bool is_last, struct process_usage *usage)
 {
 	uint64_t former_ns = usage->cpu_ns;
+	bool was_runnable = usage->is_runnable;
 	bool is_first = usage->readings++ == 0;
 	size_t turns = 1 + usage->threads.len / THREADS_FOR_EACH_READING;
 
+	usage->is_runnable = usage->watches_state && has_runnable_thread(home, usage->pid);
 	/* A clock that went back is that of another process with this pid. */
 	if (!read_cpu_clock(usage->pid, &usage->cpu_ns) || usage->cpu_ns < former_ns)
 		return false;
+	usage->was_stalled = was_runnable && usage->is_runnable && usage->cpu_ns == former_ns;
 	if (!is_first && usage->cpu_ns == (usage->has_queue ? usage->threads_cpu_ns : former_ns))
 		return true;
 
 	auto_close int process = proc_open_living(home, usage->pid);
-	uint64_t pages;
 
-	/* One that has lost its memory is exiting. A kernel thread never had any. */
-	if (!read_second_number(process, "statm", &pages) || (!pages && usage->rss_bytes))
+	if (!read_rss(process, usage))
 		return false;
-	usage->rss_bytes = pages * (uint64_t)getpagesize();
 	if (is_first || is_last || usage->readings % turns == 0)
 		read_threads(process, usage);
 	return true;

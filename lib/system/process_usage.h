@@ -10,14 +10,17 @@ struct thread_delay {
 	uint64_t queued_ns;
 };
 
-/* Set `pid` and `is_newborn` in a zeroed one, and read it again and again. */
+/* Set the first three in a zeroed one, and read it again and again. */
 struct process_usage {
 	uint32_t pid;
-	bool is_newborn; /* all its waiting counts, and not only that after the first reading */
-	bool has_queue;  /* the kernel keeps schedstat */
+	bool is_newborn;    /* all its waiting counts, and not only that after the first reading */
+	bool watches_state; /* it costs files also while the process does not run */
+	bool is_runnable;
+	bool was_stalled; /* it could have run since the last reading, and never did */
+	bool has_queue;   /* the kernel keeps schedstat */
 	uint32_t readings;
 	uint64_t cpu_ns;
-	uint64_t rss_bytes;
+	uint64_t rss_bytes;      /* without the pages of files */
 	uint64_t queued_ns;      /* a total, which keeps what was read of threads that have ended */
 	uint64_t threads_cpu_ns; /* `cpu_ns` as of the last reading of the threads */
 	VEC(struct thread_delay) threads; /* by tid */

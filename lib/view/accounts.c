@@ -206,3 +206,12 @@ uint64_t sample_cpu_ns(const struct profile *profile, const struct sample *sampl
 
 	return ns < (double)INT64_MAX ? (uint64_t)ns : INT64_MAX;
 }
+
+bool accounts_cover_all_cpus(const struct profile *profile)
+{
+	vec_each(account, &profile->accounts.rows) {
+		if (account->scope == ACCOUNT_CPUS && !account->is_partial)
+			return true;
+	}
+	return false;
+}

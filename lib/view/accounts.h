@@ -38,3 +38,6 @@ static inline bool event_is_time(const struct event_row *event)
 double sample_cpu_seconds(const struct profile *profile, const struct sample *sample);
 /* The same, rounded to nanoseconds. */
 uint64_t sample_cpu_ns(const struct profile *profile, const struct sample *sample);
+
+/* Whether everything that ran was recorded, and not only some tasks or containers. */
+bool accounts_cover_all_cpus(const struct profile *profile);

@@ -175,6 +175,7 @@ TEST(replay_container_that_never_gets_a_cpu_is_found_by_its_pressure)
 	stalled_ms = 10;
 	record(&replay, 3);
 	check_findings(&replay, "cache  waited 3.0 s for a CPU; sh on the host ran most\n");
+	check_json(&replay, "\"samples\": 0, \"cores\": null");
 }
 
 TEST(replay_pressure_and_schedstat_do_not_add_up)
@@ -271,6 +272,48 @@ TEST(replay_one_jump_of_memory_is_no_finding)
 	check_findings(&replay, "");
 }
 
+TEST(replay_one_jump_after_seconds_without_a_sample_is_no_finding)
+{
+	auto_replay struct replay replay;
+
+	loads[HOG].ran_ms = 1;
+	start_two(&replay);
+	work(&replay, 450);
+	counters[CACHE].rss_bytes += 300 * MB;
+	work(&replay, 50);
+	stop(&replay);
+	check_findings(&replay, "");
+}
+
+TEST(replay_forks_that_share_their_parents_memory_are_no_growth)
+{
+	auto_replay struct replay replay;
+
+	loads[CACHE].ran_ms = 1;
+	start_two(&replay);
+	for (uint32_t pid = HOG + 1; pid < PIDS; pid++) {
+		counters[pid].rss_bytes = counters[CACHE].rss_bytes;
+		do_fork(&replay, CACHE, pid);
+		work(&replay, 100);
+	}
+	stop(&replay);
+	check_findings(&replay, "");
+}
+
+TEST(replay_a_time_filter_takes_its_part_of_the_counters)
+{
+	auto_replay struct replay replay;
+
+	of_pod.limit_millicores = 200;
+	throttled_ms = 8;
+	loads[CACHE] = (struct load){ 2, 8, .cpu = 0 };
+	record(&replay, 3);
+	replay.report.spec.time = "1.25,1.75";
+	check_findings(
+		&replay,
+		"cache  throttled in 100% of periods (0.4 s) by its pod's limit of 0.2 cores\n");
+}
+
 TEST(replay_growth_for_less_than_two_seconds_is_no_finding)
 {
 	auto_replay struct replay replay;
@@ -307,6 +350,7 @@ TEST(replay_workers_that_grow_and_end_in_turn_are_no_growth)
 
 		counters[pid].rss_bytes = 20 * MB;
 		do_fork(&replay, CACHE, pid);
+		do_exec(&replay, pid, "/bin/worker");
 		work(&replay, 50);
 		if (second)
 			do_exit(&replay, HOG + 2 - second % 2);

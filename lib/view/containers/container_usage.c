@@ -14,6 +14,8 @@
 #define STEADY_MIN_SECONDS 1.9
 /* The last reading follows the one before it at any distance, and a short span proves nothing. */
 #define TELLING_SPAN_NS (NS_PER_S / 2)
+/* A longer row has a second in which too little happened to be written. */
+#define QUIET_SPAN_NS (3 * NS_PER_S / 2)
 /* Readings lag behind a recording's first and last moments by up to this much together. */
 #define UNREAD_SECONDS 1.6
 
@@ -23,23 +25,34 @@ struct group_sum {
 	bool has_slow_span;
 };
 
-static void add_row(struct group_sum *sum, const struct usage_row *row)
+/* The part of a row that lies in the filter's time. Those of a limit come once a second. */
+static double share_of(const struct usage_row *row, const struct filter *filter)
+{
+	uint64_t span = row->span_ns ? row->span_ns : NS_PER_S;
+	uint64_t begin = max_u64(row->time - min_u64(row->time, span), filter->first_time);
+	uint64_t end = min_u64(row->time, filter->last_time);
+
+	return end > begin ? (double)(end - begin) / (double)min_u64(span, row->time) : 0;
+}
+
+static void add_row(struct group_sum *sum, const struct usage_row *row, double share)
 {
 	struct container_usage *usage = &sum->usage;
-	double seconds = (double)row->span_ns / NS_PER_S;
-	double change = (double)(int64_t)row->rss_change;
+	double seconds = share * (double)row->span_ns / NS_PER_S;
+	double change = share * (double)(int64_t)row->rss_change;
 
-	usage->periods += (double)row->periods;
-	usage->throttled_periods += (double)min_u64(row->throttled_periods, row->periods);
-	usage->throttled_seconds += (double)row->throttled_ns / NS_PER_S;
+	usage->periods += share * (double)row->periods;
+	usage->throttled_periods += share * (double)min_u64(row->throttled_periods, row->periods);
+	usage->throttled_seconds += share * (double)row->throttled_ns / NS_PER_S;
 	if (!row->span_ns)
 		return;
 	usage->seconds += seconds;
-	usage->queued_seconds += (double)row->queued_ns / NS_PER_S;
+	usage->queued_seconds += share * (double)row->queued_ns / NS_PER_S;
 	usage->has_queue |= (row->flags & USAGE_HAS_QUEUE) != 0;
 	usage->rss_change += change;
 	sum->has_slow_span |=
-		row->span_ns >= TELLING_SPAN_NS && change <= STEADY_BYTES_PER_S * seconds;
+		row->span_ns > QUIET_SPAN_NS ||
+		(row->span_ns >= TELLING_SPAN_NS && change <= STEADY_BYTES_PER_S * seconds);
 	if (row->time >= sum->last_time) {
 		sum->last_time = row->time;
 		usage->rss_bytes = (double)row->rss_bytes;
@@ -135,8 +148,8 @@ void containers_add_usage(struct containers *containers)
 	for (row_id id = 1; id < profile_count(profile, TABLE_USAGE); id++) {
 		const struct usage_row *row = profile_usage(profile, id);
 
-		if (row->time >= filter->first_time && row->time <= filter->last_time)
-			add_row(&sums[row->container], row);
+		if (share_of(row, filter) > 0)
+			add_row(&sums[row->container], row, share_of(row, filter));
 	}
 	for (row_id group = 1; group < groups; group++) {
 		struct container_use *use = &containers->all.items[containers->use_of_group[group]];

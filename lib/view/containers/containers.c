@@ -304,6 +304,8 @@ static const char *leading_language(const struct container_use *use, const struc
 {
 	uint32_t best = LANGUAGE_NATIVE + 1;
 
+	if (!use->total.samples)
+		return "-";
 	for (uint32_t language = best; language < LANGUAGE_COUNT; language++) {
 		if (amount_compare(amounts[language], amounts[best]) > 0)
 			best = language;
@@ -335,6 +337,14 @@ static void doubt_last_moments(const struct profile *profile, struct container_u
 {
 	if (use->total.cpu_seconds == 0 && profile_label(profile, use->label)->has_exited)
 		cpu_time_add(&use->time, (struct cpu_time){ 0, READING_SECONDS, DOUBT_NOT_TIME });
+}
+
+/* One that gets no CPU has no sample. */
+static bool is_in_trouble(const struct query *query, const struct container_use *use)
+{
+	return use->is_chosen && !query->filter->chooses_parts &&
+	       (use->usage.grows_steadily ||
+	        (use->usage.has_queue && container_queue_percent(use) >= NOTABLE_QUEUE_PERCENT));
 }
 
 static int busiest_first(const void *a, const void *b, void *context)
@@ -381,7 +391,7 @@ void containers_init(struct containers *containers, const struct query *query, b
 		doubt_last_moments(query->profile, use);
 		if (containers->seconds > 0 && cpu_time_is_known(use->time))
 			use->cores = use->time.seconds / containers->seconds;
-		if (use->total.samples)
+		if (use->total.samples || is_in_trouble(query, use))
 			vec_push(&containers->busy, *use);
 	}
 	vec_sort(&containers->busy, busiest_first, NULL);
@@ -421,6 +431,10 @@ void container_put_where(const struct profile *profile, const struct container_u
 {
 	bool has_line = frame_is_interpreted(profile, use->where_frame);
 
+	if (!use->total.samples) {
+		buffer_put_byte(name, '-');
+		return;
+	}
 	where_put_name(profile, use->where_frame, name);
 	if (has_line)
 		where_put_origin(profile, use->where_frame, rest);

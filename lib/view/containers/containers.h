@@ -6,6 +6,9 @@
 #include "view/cpu_time.h"
 #include "view/query.h"
 
+/* Waiting for a CPU matters from this share of the time. */
+#define NOTABLE_QUEUE_PERCENT 25
+
 /* From the usage rows. These are of a whole container, whichever of its samples pass. */
 struct container_usage {
 	row_id limit_label; /* the label that has its limit, or 0 */
@@ -45,7 +48,7 @@ struct containers {
 	double seconds;        /* of the recording, within the filter's time */
 	string_id event;       /* the one that is counted */
 	container_list all;    /* in no order, and also those without samples */
-	container_list busy;   /* those with samples, busiest first */
+	container_list busy;   /* those with samples or in trouble, busiest first */
 	uint32_t *use_of_task; /* these two hold indexes into `all` */
 	uint32_t *use_of_group;
 	struct where *wheres; /* for each stack */

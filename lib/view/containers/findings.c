@@ -8,9 +8,7 @@
 /* Throttling matters from this share of the periods, if it also takes this share of the time. */
 #define THROTTLED_PERCENT 10
 #define THROTTLED_SHARE 0.05
-/* So does a wait for a CPU from this share of the time, if it is not small beside the time that the
- * container ran. */
-#define QUEUED_SHARE 0.25
+/* A wait for a CPU must not be small beside the time that the container ran. */
 #define QUEUED_FOR_EACH_RAN 0.75
 /* A container that has more than this of its CPUs only waits for its own threads. */
 #define OWN_SHARE_OF_CPUS 0.6
@@ -69,8 +67,9 @@ static bool find_throttling(struct finder *finder, const struct container_use *u
 	    container_throttled_percent(use) < THROTTLED_PERCENT ||
 	    seconds < THROTTLED_SHARE * finder->containers->seconds)
 		return false;
-	buffer_printf(&text, "throttled in %.0f%% of periods (%.1f s) by %s limit of ",
+	buffer_printf(&text, "throttled in %.0f%% of periods (%.1f s%s) by %s limit of ",
 	              container_throttled_percent(use), seconds,
+	              seconds > finder->containers->seconds ? " on all CPUs" : "",
 	              *source == '/'               ? "the"
 	              : strcmp(source, "pod") == 0 ? "its pod's"
 	                                           : "its");
@@ -166,15 +165,6 @@ static bool measures_time(const struct profile *profile)
 	return false;
 }
 
-static bool sees_all_cpus(const struct profile *profile)
-{
-	vec_each(account, &profile->accounts.rows) {
-		if (account->scope == ACCOUNT_CPUS && !account->is_partial)
-			return true;
-	}
-	return false;
-}
-
 static void put_runner(const struct finder *finder, struct runner_key runner, struct buffer *text)
 {
 	if (runner.comm)
@@ -190,7 +180,7 @@ static void put_neighbour(const struct finder *finder, const struct neighbours *
 	uint64_t cpus = found->cpus ? found->cpus : summary_of(finder->profile).cpus;
 	double unseen = (double)cpus * finder->containers->seconds - found->own_seconds -
 	                found->others_seconds;
-	bool sees_all = sees_all_cpus(finder->profile);
+	bool sees_all = accounts_cover_all_cpus(finder->profile);
 
 	if (found->most_seconds > MIN_RAN_SECONDS && (sees_all || found->most_seconds > unseen)) {
 		buffer_put_text(text, "; ");
@@ -224,7 +214,7 @@ static void find_starving(struct finder *finder, uint32_t at)
 	double waited = use->usage.queued_seconds - use->usage.throttled_seconds;
 	auto_buffer struct buffer text = { 0 };
 
-	if (seconds < MIN_SECONDS || waited < QUEUED_SHARE * seconds ||
+	if (seconds < MIN_SECONDS || 100 * waited < NOTABLE_QUEUE_PERCENT * seconds ||
 	    !measures_time(finder->profile))
 		return;
 

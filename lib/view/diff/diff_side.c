@@ -53,9 +53,10 @@ static void sum_containers(struct diff_side *side)
 	struct containers containers;
 
 	containers_init(&containers, &side->query, false);
-	side->containers = containers.busy.len;
-	vec_each(use, &containers.busy)
+	vec_each(use, &containers.busy) {
+		side->containers += use->total.samples > 0;
 		cpu_time_add(&side->time, use->time);
+	}
 	containers_deinit(&containers);
 	/* An account can be too coarse to show a moment that was sampled. */
 	if (side->time.seconds <= 0)

@@ -28,27 +28,41 @@ static size_t put_within(struct buffer *out, const char *text, size_t width)
 	return display_width(buffer_text(out) + start);
 }
 
+/* Of the names' column; 0 where that would cut a text, which then gets a line of its own. */
+static size_t fit_names(const finding_list *findings, size_t count, size_t room)
+{
+	size_t names = 0;
+	size_t texts = strlen("  ");
+
+	for (size_t i = 0; i < count; i++) {
+		names = max_u64(names, escaped_width(findings->items[i].name));
+		texts = max_u64(texts, strlen("  ") + escaped_width(findings->items[i].text));
+	}
+	return texts + min_u64(names, MIN_NAME_WIDTH) > room ? 0 : min_u64(names, room - texts);
+}
+
 void overview_put_findings(struct buffer *out, const finding_list *findings, const char *prefix,
                            size_t width, size_t lines)
 {
-	size_t shown = findings->len <= lines ? findings->len : max_u64(lines, 1) - 1;
-	size_t room = width - min_u64(width, strlen(prefix) + strlen("! ") + strlen("  "));
-	size_t name_width = 0;
-	size_t text_width = 0;
+	size_t room = width - min_u64(width, strlen(prefix) + strlen("! "));
+	size_t name_width = fit_names(findings, min_u64(findings->len, lines), room);
+	size_t each = name_width || lines < 2 ? 1 : 2;
+	size_t shown =
+		findings->len <= lines / each ? findings->len : (max_u64(lines, 1) - 1) / each;
 
 	for (size_t i = 0; i < shown; i++) {
-		name_width = max_u64(name_width, escaped_width(findings->items[i].name));
-		text_width = max_u64(text_width, escaped_width(findings->items[i].text));
-	}
-	name_width = min_u64(name_width, max_u64(room - min_u64(room, text_width),
-	                                         min_u64(MIN_NAME_WIDTH, room / 2)));
-	for (size_t i = 0; i < shown; i++) {
+		size_t column = each == 2 ? room : name_width ? name_width : room / 4;
+
 		buffer_printf(out, "%s! ", prefix);
 
-		size_t used = put_within(out, findings->items[i].name, name_width);
+		size_t used = put_within(out, findings->items[i].name, column);
 
-		buffer_printf(out, "%*s  ", (int)(name_width - used), "");
-		put_within(out, findings->items[i].text, room - name_width);
+		if (each == 2)
+			buffer_printf(out, "\n%s  ", prefix);
+		else
+			buffer_printf(out, "%*s", (int)(column - used + strlen("  ")), "");
+		put_within(out, findings->items[i].text,
+		           each == 2 ? room : room - min_u64(room, column + strlen("  ")));
 		buffer_put_byte(out, '\n');
 	}
 	if (shown < findings->len)

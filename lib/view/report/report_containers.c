@@ -65,7 +65,10 @@ static void write_time(const struct container_use *use, bool off_cpu, FILE *out)
 static void put_hottest(struct buffer *out, const struct profile *profile,
                         const struct container_use *use)
 {
-	put_escaped(out, profile, name_frame, use->hottest_frame);
+	if (use->total.samples)
+		put_escaped(out, profile, name_frame, use->hottest_frame);
+	else
+		buffer_put_byte(out, '-');
 	buffer_printf(out, " %.0f%%", amount_percent(use->hottest, use->total));
 }
 

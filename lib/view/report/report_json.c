@@ -154,7 +154,10 @@ static void put_container(struct buffer *json, const struct profile *profile,
 	           has_periods ? container_throttled_percent(use) : 0);
 	put_figure(json, "kernel", !off_cpu, amount_percent(use->kernel, use->total));
 	buffer_put_text(json, ", \"hottest\": ");
-	put_name(json, profile, name_frame, use->hottest_frame);
+	if (use->total.samples)
+		put_name(json, profile, name_frame, use->hottest_frame);
+	else
+		escape_for_json(json, "-");
 	buffer_printf(json, ", \"exited\": %s", label->has_exited ? "true" : "false");
 	put_answers(json, profile, use);
 	buffer_put_byte(json, '}');

@@ -69,6 +69,7 @@ void report_put_header(struct buffer *out, const struct query *query, struct cpu
 	struct buffer *piece = &comment.piece;
 	struct summary summary = summary_of(query->profile);
 	bool has_cores = cpu_time_is_known(busy) && summary.seconds > 0;
+	bool is_of_machine = is_brief && has_cores && accounts_cover_all_cpus(query->profile);
 
 	put_hosts(piece, query->profile);
 	comment_end_piece(&comment);
@@ -79,13 +80,13 @@ void report_put_header(struct buffer *out, const struct query *query, struct cpu
 	if (!is_brief || !has_cores || query->tables.len != 1 ||
 	    query->tables.items[0].total.cpu_seconds == 0)
 		put_events(&comment, query);
-	if (!is_brief || !has_cores)
+	if (!is_of_machine)
 		put_counted(piece, summary.cpus, "CPU");
 	comment_end_piece(&comment);
 	if (has_cores) {
 		buffer_printf(piece, "%s%.1f ", cpu_time_mark(busy),
 		              busy.seconds / summary.seconds);
-		if (is_brief)
+		if (is_of_machine)
 			buffer_printf(piece, "of %" PRIu64 " ", summary.cpus);
 		buffer_put_text(piece, "cores busy");
 	}
@@ -94,8 +95,8 @@ void report_put_header(struct buffer *out, const struct query *query, struct cpu
 	comment_end(&comment);
 }
 
-void report_put_selection(struct buffer *out, const struct query *query, struct cpu_time busy,
-                          size_t width)
+void report_put_selection(struct buffer *out, const struct query *query,
+                          const struct cpu_figures *figures, size_t width)
 {
 	auto_buffer struct buffer text = { 0 };
 
@@ -103,8 +104,10 @@ void report_put_selection(struct buffer *out, const struct query *query, struct 
 		buffer_put_text(&text,
 		                "No branches: the target was idle, or never reached --from.");
 	} else if (!query->filter->candidates) {
-		buffer_put_text(&text, quality_explain_no_samples(query->profile,
-		                                                  busy.seconds > IDLE_SECONDS));
+		buffer_put_text(&text,
+		                quality_explain_no_samples(query->profile,
+		                                           figures->busy.seconds > IDLE_SECONDS ||
+		                                                   figures->findings.len));
 	} else if (!query->samples) {
 		buffer_put_text(&text, "No sample passes the filters.");
 	} else if (query->samples < query->filter->candidates) {

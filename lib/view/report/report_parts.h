@@ -9,8 +9,8 @@
 void report_put_header(struct buffer *out, const struct query *query, struct cpu_time busy,
                        size_t width, bool is_brief);
 /* What the filters left, or why there are no samples; often nothing. */
-void report_put_selection(struct buffer *out, const struct query *query, struct cpu_time busy,
-                          size_t width);
+void report_put_selection(struct buffer *out, const struct query *query,
+                          const struct cpu_figures *figures, size_t width);
 /* Nothing, unless there are several events. */
 void report_put_table_title(struct buffer *out, const struct query *query,
                             const struct query_table *table, size_t width);

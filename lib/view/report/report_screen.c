@@ -17,6 +17,7 @@
 /* The empty line above a table, and its heading. */
 #define TABLE_TOP_LINES 2
 #define MIN_CONTAINER_LINES 3
+#define MIN_FINDING_LINES 3
 #define WAIT_LINES 4
 /* With fewer, the rows of CPU time say little, and the waits take most of their lines. */
 #define FEW_SAMPLES 50
@@ -74,7 +75,8 @@ static void put_findings(struct layout *layout)
 	if (!layout->figures.findings.len)
 		return;
 
-	size_t lines = layout->style->shows_all_notes ? SIZE_MAX : lines_left(layout, kept, 2);
+	size_t lines = layout->style->shows_all_notes ? SIZE_MAX
+	                                              : lines_left(layout, kept, MIN_FINDING_LINES);
 
 	buffer_put_text(&layout->text, "#\n");
 	overview_put_findings(&layout->text, &layout->figures.findings, "# ", layout->width, lines);
@@ -173,10 +175,14 @@ static void put_worst_container(const struct layout *layout, struct buffer *out)
 
 	if (uses->len < 2)
 		return;
-	name_container(layout->query->profile,
-	               figures->findings.len ? figures->findings.items[0].label
-	                                     : uses->items[0].label,
-	               &name);
+
+	row_id label =
+		figures->findings.len ? figures->findings.items[0].label : uses->items[0].label;
+
+	/* No filter chooses one service. */
+	if (!profile_label(layout->query->profile, label)->name)
+		return;
+	name_container(layout->query->profile, label, &name);
 	if (strspn(buffer_text(&name), SHELL_SAFE) == name.len && name.bytes[0] != '-')
 		buffer_printf(out, " --container %s", buffer_text(&name));
 }
@@ -339,7 +345,7 @@ void report_write_screen(const struct query *query, const struct report_style *s
 
 	layout_init(&layout, query, style);
 	report_put_header(&layout.text, query, layout.figures.busy, layout.width, true);
-	report_put_selection(&layout.text, query, layout.figures.busy, layout.width);
+	report_put_selection(&layout.text, query, &layout.figures, layout.width);
 	put_findings(&layout);
 	if (is_of_waits(&layout)) {
 		put_waits(&layout);

@@ -20,7 +20,7 @@ static void write_top(const struct query *query, const struct cpu_figures *figur
 	auto_buffer struct buffer text = { 0 };
 
 	report_put_header(&text, query, figures->busy, PAGE_WIDTH, false);
-	report_put_selection(&text, query, figures->busy, PAGE_WIDTH);
+	report_put_selection(&text, query, figures, PAGE_WIDTH);
 	if (figures->findings.len)
 		buffer_put_text(&text, "#\n");
 	overview_put_findings(&text, &figures->findings, "# ", SIZE_MAX, SIZE_MAX);

@@ -85,3 +85,29 @@ def test_a_container_that_matches_nothing_is_told_the_nearest(prof, container, s
     assert "did you mean shop/cart-7d9f/app?" in prof.run("report", "--container", typed).stdout
     assert "did you mean" in prof.run("export", "--container", typed).stderr
     assert "did you mean" not in prof.run("report", "--container", "cart-*").stdout
+
+
+def test_a_process_that_never_gets_a_cpu_is_not_called_idle(prof, processes, workload):
+    """Beside four others, a thread of the idle class runs for a moment every few seconds."""
+    for _ in range(4):
+        processes.start(*ON_ONE_CPU, workload("spin"), UNTIL_ENDED_MS)
+    ours = processes.gated(*ON_ONE_CPU, workload("spin"), UNTIL_ENDED_MS)
+    os.sched_setscheduler(ours.pid, os.SCHED_IDLE, os.sched_param(0))
+    ours.release()
+    prof.run("-p", ours.pid, "-d", 3)
+
+    screen = prof.run("report", "--screen").stdout
+    assert re.search(r"^# ! \S+ +waited \S+ s for a CPU", screen, re.M) and "idle" not in screen
+
+
+def test_reading_a_mapped_file_is_no_growth(prof, processes, tmp_path):
+    (tmp_path / "data").write_bytes(bytes(40 << 20))
+    reader = processes.gated("/usr/bin/python3", "-c", """import mmap, time
+pages = mmap.mmap((file := open("data")).fileno(), 0, prot=mmap.PROT_READ)
+print("ready", flush=True)
+for at in range(0, len(pages), 1 << 16):
+    pages[at], time.sleep(0.01)
+time.sleep(600)""")
+    prof.run("-p", reader.pid, "-d", 2)
+
+    assert "memory_growth" not in [found["kind"] for found in prof.report().findings]

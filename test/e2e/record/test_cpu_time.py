@@ -93,7 +93,9 @@ def test_short_threads_are_counted_and_a_cgroup_samples_them(prof, processes, cg
                                         cpu_notes(report)[0]).groups())
     assert used - missed == pytest.approx(report.recording["samples"] / 199, abs=0.15 * used)
     assert "The samples miss" in prof.run("flame").stderr
-    assert "The samples miss" in prof.run("diff", "cgroup.data", "prof.data", status=None).stderr
+    # Every thread may have ended before its first sample, and diff then has nothing to compare.
+    assert ("The samples miss" if report.recording["samples"] else "no samples") in prof.run(
+        "diff", "cgroup.data", "prof.data", status=None).stderr
     if mode == "threads":
         assert_agrees(report, output)
     else:

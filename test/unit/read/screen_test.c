@@ -55,7 +55,8 @@ TEST(screen_of_a_small_recording)
 	scene_init(&scene);
 	CHECK_TEXT(
 		shown(&scene, SORT_KEYS_DEFAULT),
-		"# node-7  2026-12-25 03:02:11 UTC  5.0 s  2.0 of 8 cores busy  5 samples, 0 lost\n"
+		"# node-7  2026-12-25 03:02:11 UTC  5.0 s  8 CPUs  2.0 cores busy  5 samples, 0 "
+	        "lost\n"
 		"#\n"
 		"# Container    Lang    Cores  Limit  Throttled  Queue  Where the time goes\n"
 		"# container-1  native   1.80      -          -      -  hash 67%\n"
@@ -70,6 +71,22 @@ TEST(screen_of_a_small_recording)
 		"# 60% named.\n"
 		"# Next: prof report out --container container-1 -g\n");
 	check_shows(&scene, "sym", "[.] 0x1300 in libfoo.so under start\n");
+}
+
+TEST(screen_of_80_columns_keeps_a_finding_whole)
+{
+	auto_scene struct scene scene;
+
+	scene_init(&scene);
+	add_label(&scene, 1, "shop/cart-7d9f8b-x2x4z/app",
+	          (struct label_row){ .time = 1, .limit_millicores = 125 });
+	profile_add_usage(&scene.profile, (struct usage_row){ START, 50, 50, 9 * NS_PER_S,
+	                                                      .container = group(&scene, 1) });
+	scene.style = (struct report_style){ .window_columns = 80, .window_lines = 24 };
+	check_shows(&scene, "sym",
+	            "# ! shop/cart-7d9f8b-x2x4z/app\n"
+	            "#   throttled in 100% of periods (9.0 s on all CPUs) by its limit of 0.125 "
+	            "cores\n");
 }
 
 TEST(screen_names_the_caller_of_most_of_an_address_in_its_own_container)
