@@ -29,8 +29,8 @@ struct group_usage {
 	bool has_stalled_process; /* likewise */
 	bool has_schedstat;
 	bool has_pressure;
-	bool is_listed;   /* in the job that is being made */
-	bool was_sampled; /* shortly before that */
+	uint32_t listed_in; /* the last turn in which it had a process */
+	bool was_sampled;   /* shortly before that */
 };
 
 struct group {

@@ -6,12 +6,17 @@
 #define NOTABLE_QUEUE_NS (50 * NS_PER_MS)
 #define NOTABLE_GROWTH_BYTES (256 * KIB)
 
+/* A process that has not run for so many readings is then read only in one turn of as many. */
+#define IDLE_READINGS 10
+
 struct counted_process {
 	struct process_usage now;
 	struct group *group;
 	uint64_t rss_before;
 	uint64_t inherited_bytes; /* that a fork shares with its parent */
 	uint64_t queued_before;
+	uint32_t listed_in;     /* the last turn in which it was alive */
+	uint32_t idle_readings; /* in a row */
 	bool is_fork;
 	bool is_alive;
 };
@@ -41,8 +46,13 @@ static void usage_run(struct job *untyped)
 	vec_each(pressure, &job->pressures)
 		pressure->is_read =
 			machine->read_pressure(machine, pressure->path, &pressure->stalled_ns);
-	vec_each(process, &job->processes)
+	vec_each(process, &job->processes) {
+		uint64_t former_ns = process->now.cpu_ns;
+
 		process->is_alive = machine->read_usage(machine, job->is_last, &process->now);
+		process->idle_readings =
+			process->now.cpu_ns == former_ns ? process->idle_readings + 1 : 0;
+	}
 }
 
 static void count_pressure(const struct pressure *pressure)
@@ -134,7 +144,7 @@ static void write_rows(struct usage *usage, uint64_t read_at)
 	vec_each(entry, &usage->samples->timeline->groups->all) {
 		struct group *group = *entry;
 
-		if (!group->usage.member_pid)
+		if (group->usage.listed_in != usage->turn || !group->usage.member_pid)
 			continue;
 		if (group->usage.has_stalled_process && !group->usage.has_pressure)
 			group->usage.stalled_ns += read_at - usage->read_at;
@@ -143,8 +153,6 @@ static void write_rows(struct usage *usage, uint64_t read_at)
 			group->usage.written_at = max_u64(group->born_at, usage->read_at);
 		if (usage->read_at && group->usage.written_at < read_at)
 			write_row(usage->samples, group, read_at);
-		group->usage.member_pid = 0;
-		group->usage.rss_bytes = 0;
 		if (!usage->read_at)
 			group->usage.written_at = read_at;
 	}
@@ -221,52 +229,85 @@ static bool has_own_pressure(const struct samples *samples, const struct group *
 	       meter->covers(meter, group->path);
 }
 
+/* The kernel's threads, which have no memory, are no one's trouble. */
+static bool is_due(const struct usage *usage, const struct counted_process *process)
+{
+	const struct group *group = process->group;
+	bool is_host = group->path && strcmp(group->path, "/") == 0;
+
+	if (!process->now.rss_bytes)
+		return false;
+	return process->idle_readings < IDLE_READINGS || process->now.watches_state ||
+	       usage->samples->is_ending || (group->usage.was_sampled && !is_host) ||
+	       (usage->turn + process->now.pid) % IDLE_READINGS == 0;
+}
+
+static void list_group(struct usage_job *job, struct group *group)
+{
+	const struct samples *samples = job->usage->samples;
+
+	if (group->usage.listed_in == job->usage->turn)
+		return;
+	group->usage.listed_in = job->usage->turn;
+	group->usage.member_pid = 0;
+	group->usage.rss_bytes = 0;
+	group->usage.was_sampled =
+		group->row &&
+		(samples->is_ending || group->used_in + 1 >= samples->timeline->groups->period);
+	if (has_own_pressure(samples, group))
+		vec_push(&job->pressures, (struct pressure){ .group = group_ref(group),
+		                                             .path = xstrdup(group->path) });
+}
+
+static struct counted_process first_count(const struct usage *usage, const struct process *process)
+{
+	return (struct counted_process){
+		.now = { .pid = process->pid,
+		         .is_newborn = process->reset_time > usage->started_at,
+		         .watches_state = usage->samples->namer.segment->info->follows_tasks },
+	};
+}
+
+/* It goes into the job, or else counts with what it had at its last reading. */
 static void list_process(struct usage_job *job, const struct process *process)
 {
 	struct usage *usage = job->usage;
 	struct samples *samples = usage->samples;
 	struct group *group = group_of(process);
+	struct counted_process *known = map_get(&usage->by_pid, process->pid);
+	struct counted_process fresh = first_count(usage, process);
+	struct counted_process *counted = known ? known : &fresh;
 
-	if (!group || !process->living_threads ||
+	if (!group || !process->living_threads || (!known && !is_target(samples, process)) ||
 	    !groups_select(samples->timeline->groups, samples->containers, group))
 		return;
-
-	auto_free struct counted_process *known = map_remove(&usage->by_pid, process->pid);
-	struct counted_process counted = { .now = { .pid = process->pid,
-		                                    .is_newborn = process->reset_time >
-		                                                  usage->started_at } };
-
-	if (!known && !is_target(samples, process))
+	list_group(job, group);
+	group_unref(counted->group);
+	counted->group = group_ref(group);
+	counted->listed_in = usage->turn;
+	counted->is_fork = counted->now.is_newborn && !process->execs;
+	if (known && !is_due(usage, known)) {
+		known->now.was_stalled = false;
+		count_process(known);
 		return;
-	if (known) {
-		counted = *known;
-		group_unref(known->group);
 	}
-	counted.group = group_ref(group);
-	counted.now.watches_state = samples->namer.segment->info->follows_tasks;
-	counted.is_fork = counted.now.is_newborn && !process->execs;
-	vec_push(&job->processes, counted);
-	if (has_own_pressure(samples, group) && !group->usage.is_listed)
-		vec_push(&job->pressures, (struct pressure){ .group = group_ref(group),
-		                                             .path = xstrdup(group->path) });
-	group->usage.is_listed = true;
-	group->usage.was_sampled =
-		group->row &&
-		(samples->is_ending || group->used_in + 1 >= samples->timeline->groups->period);
+	vec_push(&job->processes, *counted);
+	free(map_remove(&usage->by_pid, process->pid));
 }
 
-/* Those that are left in the map have ended. */
-static void forget_processes(struct usage *usage)
+static void forget_ended(struct usage *usage)
 {
-	map_each(slot, &usage->by_pid) {
+	map_each_copy(slot, &usage->by_pid) {
 		struct counted_process *process = slot->value;
 
+		if (process->listed_in == usage->turn)
+			continue;
 		process->is_alive = false;
 		count_process(process);
 		group_unref(process->group);
 		vec_free(&process->now.threads);
+		free(map_remove(&usage->by_pid, slot->key));
 	}
-	map_free_values(&usage->by_pid);
 }
 
 void usage_read(struct usage *usage)
@@ -282,16 +323,17 @@ void usage_read(struct usage *usage)
 		return;
 	if (!usage->started_at)
 		usage->started_at = machine_now(timeline->machine);
+	usage->turn++;
 	map_each(slot, &timeline->tasks.processes)
 		list_process(&job, slot->value);
-	forget_processes(usage);
-	vec_each(process, &job.processes)
-		process->group->usage.is_listed = false;
+	forget_ended(usage);
 	usage->is_reading = true;
 	machine_submit(timeline->machine, xmemdup(&job, sizeof(job)));
 }
 
 void usage_deinit(struct usage *usage)
 {
-	forget_processes(usage);
+	usage->turn++;
+	forget_ended(usage);
+	map_deinit(&usage->by_pid);
 }

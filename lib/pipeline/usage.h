@@ -11,9 +11,10 @@
 
 struct usage {
 	struct samples *samples;
-	struct map by_pid;   /* empty while the job has them */
+	struct map by_pid;   /* without those that the job has */
 	uint64_t started_at; /* these two on the machine's clock; 0 before the first reading */
 	uint64_t read_at;
+	uint32_t turn; /* counts the readings */
 	bool is_reading;
 };
 

@@ -19,6 +19,7 @@ struct load {
 
 static struct load loads[PIDS];
 static struct process_usage counters[PIDS];
+static unsigned reads[PIDS];
 static uint64_t stalled_ms; /* in each step, by the pressure file of CACHE's container */
 static uint64_t stalled_ns;
 static struct cgroup_cpu of_pod;
@@ -35,7 +36,9 @@ static bool read_usage(struct machine *machine, bool is_last, struct process_usa
 		first_queued_ns[usage->pid] = usage->is_newborn ? 0 : counted->queued_ns;
 	usage->queued_ns = counted->queued_ns - first_queued_ns[usage->pid];
 	usage->rss_bytes = counted->rss_bytes;
+	usage->cpu_ns = counted->cpu_ns;
 	usage->has_queue = true;
+	reads[usage->pid]++;
 	return map_get(&((struct world *)machine)->processes, usage->pid);
 }
 
@@ -84,6 +87,7 @@ static void start_two(struct replay *replay)
 	run_in(replay, make_container(replay, "hog"), HOG, "/bin/hog");
 	counters[CACHE] =
 		(struct process_usage){ .queued_ns = 99 * NS_PER_S, .rss_bytes = 50 * MB };
+	counters[HOG].rss_bytes = counters[SHELL].rss_bytes = MB;
 	stalled_ns = 77 * NS_PER_S;
 	of_pod.periods = of_pod.throttled_periods = 1000;
 	start(replay);
@@ -101,6 +105,7 @@ static void work(struct replay *replay, unsigned steps)
 				event->sample.period = MS;
 				event->cpu = loads[pid].cpu;
 			}
+			counters[pid].cpu_ns += loads[pid].ran_ms * MS + loads[pid].growth_bytes;
 			counters[pid].queued_ns += loads[pid].queued_ms * MS;
 			counters[pid].rss_bytes += loads[pid].growth_bytes;
 		}
@@ -358,6 +363,20 @@ TEST(replay_workers_that_grow_and_end_in_turn_are_no_growth)
 	}
 	stop(&replay);
 	check_findings(&replay, "");
+}
+
+TEST(replay_idle_process_is_read_seldom_and_again_each_second_once_it_grows)
+{
+	auto_replay struct replay replay;
+
+	start_two(&replay);
+	work(&replay, 60 * STEPS_PER_S);
+	CHECK(reads[CACHE] < 20);
+	loads[CACHE].growth_bytes = MB / 10;
+	work(&replay, 20 * STEPS_PER_S);
+	stop(&replay);
+	replay.report.spec.time = "72,";
+	check_findings(&replay, "cache  memory grows by 10.0 MB/s, and has reached 250 MB\n");
 }
 
 TEST(replay_stalled_reading_gives_no_figure)

@@ -16,6 +16,7 @@
 #define TELLING_NAME_PERCENT 10
 /* An interpreter with a smaller share is only a helper of a native program. */
 #define LANGUAGE_PERCENT 25
+#define BATCH_SAMPLES 32
 #define LANGUAGE_COUNT (LANGUAGE_JS + 1)
 
 struct identity {
@@ -124,21 +125,43 @@ static string_id counted_event(const struct query *query)
 	return profile_event(query->profile, event)->name;
 }
 
-/* Most stacks are of one container, and then need no look-up by their key. */
-struct first_use {
+struct stack_sum {
 	struct stack_key key;
 	struct amount amount;
 };
 
-static void count_stack(struct tally *stacks, struct first_use *first, struct stack_key key,
-                        struct amount amount)
+/* Most stacks are of one container, and then need no look-up by their key. Samples are added in
+ * batches, so that the sums of their stacks are fetched from memory side by side. */
+struct stack_counter {
+	struct tally *others;
+	struct stack_sum *firsts; /* for each stack */
+	struct stack_sum batch[BATCH_SAMPLES];
+	size_t batched;
+};
+
+static void add_batch(struct stack_counter *counter)
 {
-	if (!first->amount.samples)
-		first->key = key;
-	if (first->key.use == key.use && first->key.is_idle == key.is_idle)
-		amount_add(&first->amount, amount);
-	else
-		tally_add(stacks, &key, amount);
+	for (size_t i = 0; i < counter->batched; i++) {
+		const struct stack_sum *next = &counter->batch[i];
+		struct stack_sum *first = &counter->firsts[next->key.stack];
+
+		if (!first->amount.samples)
+			first->key = next->key;
+		if (first->key.use == next->key.use && first->key.is_idle == next->key.is_idle)
+			amount_add(&first->amount, next->amount);
+		else
+			tally_add(counter->others, &next->key, next->amount);
+	}
+	counter->batched = 0;
+}
+
+static void count_stack(struct stack_counter *counter, struct stack_key key, struct amount amount)
+{
+	__builtin_prefetch(&counter->firsts[key.stack].key);
+	__builtin_prefetch(&counter->firsts[key.stack].amount.longest_wait);
+	counter->batch[counter->batched++] = (struct stack_sum){ key, amount };
+	if (counter->batched == BATCH_SAMPLES)
+		add_batch(counter);
 }
 
 static void count_samples(struct containers *containers, const struct cpu_timer *timer,
@@ -146,7 +169,8 @@ static void count_samples(struct containers *containers, const struct cpu_timer 
 {
 	const struct profile *profile = containers->query->profile;
 	row_id count = profile_count(profile, TABLE_STACK);
-	auto_free struct first_use *firsts = xcalloc(count, sizeof(*firsts));
+	auto_free struct stack_sum *firsts = xcalloc(count, sizeof(*firsts));
+	struct stack_counter counter = { .others = stacks, .firsts = firsts };
 
 	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
 		const struct sample *sample = &it.sample;
@@ -160,14 +184,14 @@ static void count_samples(struct containers *containers, const struct cpu_timer 
 		struct container_use *use = &containers->all.items[key.use];
 		struct amount amount = amount_of_sample(profile, sample);
 
-		__builtin_prefetch(&firsts[key.stack]);
 		cpu_timer_add_sample(timer, sample, &use->time);
 		if (sample->state == STATE_BLOCKED)
 			use->blocked_seconds += amount_seconds(amount);
 		if (sample->state == STATE_RUNNABLE)
 			use->runnable_seconds += amount_seconds(amount);
-		count_stack(stacks, &firsts[key.stack], key, amount);
+		count_stack(&counter, key, amount);
 	}
+	add_batch(&counter);
 	for (row_id stack = 0; stack < count; stack++) {
 		if (firsts[stack].amount.samples)
 			tally_add(stacks, &firsts[stack].key, firsts[stack].amount);
