@@ -56,7 +56,7 @@ TEST(screen_of_a_small_recording)
 	CHECK_TEXT(
 		shown(&scene, SORT_KEYS_DEFAULT),
 		"# node-7  2026-12-25 03:02:11 UTC  5.0 s  8 CPUs  2.0 cores busy  5 samples, 0 "
-	        "lost\n"
+		"lost\n"
 		"#\n"
 		"# Container    Lang    Cores  Limit  Throttled  Queue  Where the time goes\n"
 		"# container-1  native   1.80      -          -      -  hash 67%\n"
