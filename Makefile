@@ -22,7 +22,7 @@ IN_PARALLEL = --no-print-directory --output-sync $(if $(filter -j%,$(MAKEFLAGS))
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 
 .DELETE_ON_ERROR:
-.PHONY: bench arm64-packages test-together test-alone test-guest test-threads
+.PHONY: bench arm64-packages test-beside-lint test-together test-alone test-guest test-threads
 .PHONY: test-all test-matrix lint-ruby lint-php
 .PHONY: build-packages run check test lint lint-checks lint-includes lint-python lint-shell lint-js clean
 
@@ -177,11 +177,20 @@ test:
 	@scripts/conda-tool.sh python-3.14 python python=3.14
 	@scripts/conda-tool.sh py-spy py-spy py-spy
 	@scripts/conda-tool.sh rbspy rbspy rbspy
-	@$(MAKE) lint
 	@$(MAKE) -s $(IN_PARALLEL) prof $(BUILD)/unit $(TOOLS)
-	@$(MAKE) -s --keep-going -j1 test-together test-alone
+	@$(MAKE) -s --keep-going -j1 test-beside-lint test-alone
 
-# With --keep-going the second of these runs even if the first fails.
+# Tests often wait, and lint takes only the time that they leave. Where the kernel shares CPUs out
+# by session, that takes a session with a low priority. Lint has a directory of its own, since tests
+# run make, which must not read a file of dependencies that is half written.
+test-beside-lint:
+	@rm -f $(BUILD)/lint-failed
+	@setsid -w sh -c 'echo 19 >/proc/self/autogroup; exec nice -n 19 "$$@"' sh \
+		$(MAKE) -s BUILD=$(BUILD)/beside lint >$(BUILD)/lint.log 2>&1 & lint=$$!; \
+	$(MAKE) -s test-together; status=$$?; \
+	wait $$lint || { cat $(BUILD)/lint.log; touch $(BUILD)/lint-failed; status=1; }; \
+	exit $$status
+
 test-together:
 	$(PYTHON) -m pytest test -n 2 --dist loadfile \
 		-m 'not alone and not matrix and (guest_ci or not guest)' --junitxml=$(BUILD)/results.xml
