@@ -183,6 +183,19 @@ TEST(replay_container_that_never_gets_a_cpu_is_found_by_its_pressure)
 	check_json(&replay, "\"samples\": 0, \"cores\": null");
 }
 
+TEST(replay_container_without_samples_of_a_counted_event_has_no_row)
+{
+	auto_replay struct replay replay;
+
+	loads[HOG].ran_ms = 1;
+	stalled_ms = 10;
+	record(&replay, 1);
+	check_json(&replay, "\"container\": \"cache\", \"cid\"");
+	((struct event_row *)row_set_at(&replay.report.profile.tables[TABLE_EVENT], 1))->unit =
+		UNIT_COUNT;
+	CHECK(!strstr(reported(&replay.report, "sym", report_write_json), "cache"));
+}
+
 TEST(replay_pressure_and_schedstat_do_not_add_up)
 {
 	auto_replay struct replay replay;

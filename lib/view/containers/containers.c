@@ -363,10 +363,20 @@ static void doubt_last_moments(const struct profile *profile, struct container_u
 		cpu_time_add(&use->time, (struct cpu_time){ 0, READING_SECONDS, DOUBT_NOT_TIME });
 }
 
-/* One that gets no CPU has no sample. */
+static bool samples_time(const struct query *query)
+{
+	for (row_id id = 1; id < profile_count(query->profile, TABLE_EVENT); id++) {
+		if (query->filter->event_passes[id] &&
+		    event_is_time(profile_event(query->profile, id)))
+			return true;
+	}
+	return false;
+}
+
+/* One that gets no CPU has no sample of time. To lack those of another event means nothing. */
 static bool is_in_trouble(const struct query *query, const struct container_use *use)
 {
-	return use->is_chosen && !query->filter->chooses_parts &&
+	return use->is_chosen && samples_time(query) && !query->filter->chooses_parts &&
 	       (use->usage.grows_steadily ||
 	        (use->usage.has_queue && container_queue_percent(use) >= NOTABLE_QUEUE_PERCENT));
 }
