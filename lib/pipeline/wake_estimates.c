@@ -19,7 +19,8 @@ struct held_part {
 	struct bound_sample *sample; /* NULL if it was known to be runnable, and is written */
 	uint64_t time;
 	uint64_t weight;
-	uint64_t ended_at; /* of its whole wait; 0 while that goes on */
+	uint64_t ended_at;     /* of its whole wait; 0 while that goes on */
+	uint64_t asleep_until; /* at least, by the looks before it was added */
 	uint64_t space_time;
 	uint32_t cpu;
 	bool owns_sample;
@@ -111,7 +112,7 @@ static uint64_t tail_by_share(const struct watched_thread *thread, uint64_t weig
 static uint64_t guess_tail(const struct watched_thread *thread, const struct held_part *part)
 {
 	if (part->ended_at)
-		return tail_by_share(thread, part->weight);
+		return tail_by_share(thread, tail_from(part, part->asleep_until));
 	if (!thread->runnable_from)
 		return 0;
 
@@ -264,6 +265,7 @@ void wake_estimates_add(struct wake_estimates *estimates, struct bound_sample *p
 		held.sample = take_or_copy(estimates, thread, part);
 	if (!thread)
 		return;
+	held.asleep_until = thread->asleep_until;
 	vec_push(&thread->held, held);
 	estimates->held_bytes += sizeof(held);
 }

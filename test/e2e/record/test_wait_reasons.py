@@ -164,7 +164,7 @@ def test_a_row_lock_of_postgresql_is_a_lock_and_an_idle_session_is_not(prof, pro
     server.wait_for(lambda: processes.run(*psql, "-c", sessions.format("Lock")).stdout, "it waits")
     waiting, idle = (int(processes.run(*psql, "-c", sessions.format(kind)).stdout.split()[0])
                      for kind in ("Lock", "Client"))
-    processes.run("sleep", 1)
+    processes.run("sleep", 2)
     holder.finish()
     waiter.finish()
     recorder.stop()
