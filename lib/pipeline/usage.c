@@ -287,7 +287,6 @@ static void list_process(struct usage_job *job, const struct process *process)
 	counted->listed_in = usage->turn;
 	counted->is_fork = counted->now.is_newborn && !process->execs;
 	if (known && !is_due(usage, known)) {
-		known->now.was_stalled = false;
 		count_process(known);
 		return;
 	}

@@ -12,6 +12,15 @@ static void put_or_unknown(struct buffer *out, const char *name)
 	buffer_put_text(out, *name ? name : "[unknown]");
 }
 
+void name_escaped(struct buffer *out, escape_fn escape, name_fn name, const struct profile *profile,
+                  row_id id)
+{
+	auto_buffer struct buffer raw = { 0 };
+
+	name(profile, id, &raw);
+	escape(out, buffer_text(&raw));
+}
+
 void name_date(uint64_t time, struct buffer *out)
 {
 	time_t seconds = (time_t)(time / NS_PER_S);

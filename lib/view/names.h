@@ -13,6 +13,12 @@
 
 typedef void (*name_fn)(const struct profile *profile, row_id id, struct buffer *out);
 
+typedef void (*escape_fn)(struct buffer *out, const char *text);
+
+/* Appends what `name` gives, through one of the functions of base/escape.h. */
+void name_escaped(struct buffer *out, escape_fn escape, name_fn name, const struct profile *profile,
+                  row_id id);
+
 /* "2026-12-25 03:02:30 UTC", or nothing for 0. */
 void name_date(uint64_t time, struct buffer *out);
 /* Takes a label from labels_resolve. */

@@ -147,9 +147,10 @@ void containers_add_usage(struct containers *containers)
 	choose_limits(containers, latest);
 	for (row_id id = 1; id < profile_count(profile, TABLE_USAGE); id++) {
 		const struct usage_row *row = profile_usage(profile, id);
+		double share = share_of(row, filter);
 
-		if (share_of(row, filter) > 0)
-			add_row(&sums[row->container], row, share_of(row, filter));
+		if (share > 0)
+			add_row(&sums[row->container], row, share);
 	}
 	for (row_id group = 1; group < groups; group++) {
 		struct container_use *use = &containers->all.items[containers->use_of_group[group]];

@@ -17,17 +17,9 @@
 #define KERNEL_WIDTH 8
 #define QUEUE_WIDTH 7
 
-static void put_escaped(struct buffer *out, const struct profile *profile, name_fn name, row_id id)
-{
-	auto_buffer struct buffer raw = { 0 };
-
-	name(profile, id, &raw);
-	escape_for_terminal(out, buffer_text(&raw));
-}
-
 static void put_title(struct buffer *out, const struct profile *profile, row_id label)
 {
-	put_escaped(out, profile, name_container, label);
+	name_escaped(out, escape_for_terminal, name_container, profile, label);
 	if (profile_label(profile, label)->has_exited)
 		buffer_put_text(out, " (exited)");
 }
@@ -66,7 +58,7 @@ static void put_hottest(struct buffer *out, const struct profile *profile,
                         const struct container_use *use)
 {
 	if (use->total.samples)
-		put_escaped(out, profile, name_frame, use->hottest_frame);
+		name_escaped(out, escape_for_terminal, name_frame, profile, use->hottest_frame);
 	else
 		buffer_put_byte(out, '-');
 	buffer_printf(out, " %.0f%%", amount_percent(use->hottest, use->total));

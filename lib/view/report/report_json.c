@@ -90,14 +90,6 @@ static void put_stacks(struct buffer *json, const struct query *query)
 	buffer_put_byte(json, '}');
 }
 
-static void put_name(struct buffer *json, const struct profile *profile, name_fn name, row_id id)
-{
-	auto_buffer struct buffer text = { 0 };
-
-	name(profile, id, &text);
-	escape_for_json(json, buffer_text(&text));
-}
-
 static void put_string(struct buffer *json, const char *field, const char *text)
 {
 	buffer_printf(json, ", \"%s\": ", field);
@@ -113,7 +105,7 @@ static void put_answers(struct buffer *json, const struct profile *profile,
 	put_string(json, "lang", use->language);
 	buffer_put_text(json, ", \"where\": ");
 	if (frame_is_named(profile, use->where_frame))
-		put_name(json, profile, name_frame, use->where_frame);
+		name_escaped(json, escape_for_json, name_frame, profile, use->where_frame);
 	else
 		buffer_put_text(json, "null");
 	put_figure(json, "where_percent", frame_is_named(profile, use->where_frame),
@@ -139,7 +131,7 @@ static void put_container(struct buffer *json, const struct profile *profile,
 	bool has_periods = use->usage.periods > 0;
 
 	buffer_put_text(json, "{\"container\": ");
-	put_name(json, profile, name_container, use->label);
+	name_escaped(json, escape_for_json, name_container, profile, use->label);
 	buffer_printf(json, ", \"cid\": %" PRIu32, label_cid(profile, use->label));
 	put_string(json, "pod", profile_string(profile, label->pod));
 	put_string(json, "image", profile_string(profile, label->image));
@@ -155,7 +147,7 @@ static void put_container(struct buffer *json, const struct profile *profile,
 	put_figure(json, "kernel", !off_cpu, amount_percent(use->kernel, use->total));
 	buffer_put_text(json, ", \"hottest\": ");
 	if (use->total.samples)
-		put_name(json, profile, name_frame, use->hottest_frame);
+		name_escaped(json, escape_for_json, name_frame, profile, use->hottest_frame);
 	else
 		escape_for_json(json, "-");
 	buffer_printf(json, ", \"exited\": %s", label->has_exited ? "true" : "false");
@@ -181,7 +173,7 @@ static void put_findings(struct buffer *json, const struct profile *profile,
 	vec_each(finding, findings) {
 		buffer_put_text(json, finding == findings->items ? "\n  " : ",\n  ");
 		buffer_put_text(json, "{\"container\": ");
-		put_name(json, profile, name_container, finding->label);
+		name_escaped(json, escape_for_json, name_container, profile, finding->label);
 		if (finding->unit_cgroup)
 			put_string(json, "service", finding->name);
 		put_string(json, "kind", finding_kind_name(finding->kind));

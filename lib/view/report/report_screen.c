@@ -200,10 +200,10 @@ static void put_next(const struct layout *layout, struct buffer *out)
 	buffer_printf(&line, "# Next: %s", command);
 	if (layout->has_wait_rows || query->filter->off_cpu)
 		buffer_put_text(&line, " --off-cpu");
-	if (!layout->has_wait_rows || is_of_waits(layout))
+	if (!layout->has_wait_rows || is_of_waits(layout)) {
 		put_worst_container(layout, &line);
-	if (!layout->has_wait_rows || is_of_waits(layout))
 		buffer_put_text(&line, " -g");
+	}
 	if (line.len <= layout->width)
 		buffer_printf(out, "%s\n", buffer_text(&line));
 }

@@ -201,7 +201,8 @@ static void count_traces(struct caller_search *search)
 	}
 }
 
-static void put_caller(struct caller_search *search, uint32_t at, struct buffer *out)
+/* Returns whether one caller has most of it. */
+static bool put_caller(struct caller_search *search, uint32_t at, struct grid *grid)
 {
 	struct tally *callers = &search->callers;
 
@@ -224,10 +225,14 @@ static void put_caller(struct caller_search *search, uint32_t at, struct buffer 
 			amount_percent(callers->amounts.items[i], callers->amounts.items[total]) /
 			100;
 
-		if (share > MAIN_CALLER)
-			buffer_printf(out, "%s under %s", share < ONLY_CALLER ? " mostly" : "",
-			              profile_string(search->query->profile, name));
+		if (share > MAIN_CALLER) {
+			buffer_put_text(&grid->mark,
+			                share < ONLY_CALLER ? " mostly under " : " under ");
+			buffer_put_text(&grid->text, profile_string(search->query->profile, name));
+			return true;
+		}
 	}
+	return false;
 }
 
 /* The address is the cell's mark, so that it stays whole, and the caller is shortened as a name. */
@@ -243,21 +248,11 @@ static void add_address(struct grid *grid, struct caller_search *search, uint32_
 		           &grid->mark);
 	}
 	/* A tree shows the callers itself. */
-	if (!report_counts_branches(query) && !query->callers.options.tree)
-		put_caller(search, at, &grid->text);
-	if (!grid->text.len) {
+	if (report_counts_branches(query) || query->callers.options.tree ||
+	    !put_caller(search, at, grid)) {
 		buffer_put(&grid->text, grid->mark.bytes, grid->mark.len);
 		grid->mark.len = 0;
-		return;
 	}
-
-	size_t words =
-		(size_t)(strstr(buffer_text(&grid->text), "under ") - buffer_text(&grid->text)) +
-		strlen("under ");
-
-	buffer_put(&grid->mark, grid->text.bytes, words);
-	grid->text.len -= words;
-	memmove(grid->text.bytes, grid->text.bytes + words, grid->text.len);
 }
 
 static bool is_function_key(const struct sort_key *key)

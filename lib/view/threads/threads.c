@@ -29,17 +29,6 @@ struct listing {
 	struct string_set notes;
 };
 
-typedef void (*escape_fn)(struct buffer *out, const char *text);
-
-static void put_name(struct buffer *out, escape_fn escape, name_fn name,
-                     const struct profile *profile, row_id id)
-{
-	auto_buffer struct buffer raw = { 0 };
-
-	name(profile, id, &raw);
-	escape(out, buffer_text(&raw));
-}
-
 /* The recorder's sample of a thread that it could not read has an address of 0 and no walk. */
 static row_id stack_of(const struct thread *thread)
 {
@@ -49,13 +38,13 @@ static row_id stack_of(const struct thread *thread)
 static void put_text_frame(struct buffer *out, const struct profile *profile, row_id frame)
 {
 	buffer_put_text(out, "    ");
-	put_name(out, escape_for_terminal, name_frame, profile, frame);
+	name_escaped(out, escape_for_terminal, name_frame, profile, frame);
 	buffer_put_text(out, " (");
 	if (profile_line(profile, profile_frame(profile, frame)->line)->line)
-		put_name(out, escape_for_terminal, name_source_line, profile, frame);
+		name_escaped(out, escape_for_terminal, name_source_line, profile, frame);
 	else
-		put_name(out, escape_for_terminal, name_image, profile,
-		         profile_frame(profile, frame)->image);
+		name_escaped(out, escape_for_terminal, name_image, profile,
+		             profile_frame(profile, frame)->image);
 	buffer_put_text(out, ")\n");
 }
 
@@ -66,7 +55,7 @@ static uint32_t add_block(struct listing *listing, const struct thread *thread)
 	auto_buffer struct buffer text = { 0 };
 
 	buffer_printf(&text, "%s in ", profile_string(profile, thread->sample.arguments));
-	put_name(&text, escape_for_terminal, name_container, profile, thread->label);
+	name_escaped(&text, escape_for_terminal, name_container, profile, thread->label);
 	buffer_put_byte(&text, '\n');
 	for (row_id id = stack_of(thread); id; id = profile_stack(profile, id)->parent)
 		put_text_frame(&text, profile, profile_stack(profile, id)->frame);
@@ -108,8 +97,8 @@ static void put_block(struct buffer *out, const struct listing *listing,
 	buffer_printf(out, "%zu thread%s %.*s:", count, count == 1 ? "" : "s", CUR_ARGS(title));
 	for (size_t i = 0; i < min_u64(count, MAX_LISTED_THREADS); i++) {
 		buffer_put_text(out, i ? ", " : " ");
-		put_name(out, escape_for_terminal, name_comm, listing->profile,
-		         threads[i].sample.task);
+		name_escaped(out, escape_for_terminal, name_comm, listing->profile,
+		             threads[i].sample.task);
 		buffer_printf(out, " %" PRIu32 "/%" PRIu32, threads[i].task.pid,
 		              threads[i].task.tid);
 	}
@@ -151,7 +140,7 @@ static void put_json_frames(struct buffer *out, const struct profile *profile,
 	if (stack_is_cut(&thread->sample))
 		buffer_put_text(out, "\"" CUT_FRAME_NAME "\", ");
 	while (frames.len) {
-		put_name(out, escape_for_json, name_frame, profile, frames.items[--frames.len]);
+		name_escaped(out, escape_for_json, name_frame, profile, frames.items[--frames.len]);
 		buffer_put_text(out, frames.len ? ", " : "");
 	}
 }
@@ -165,9 +154,9 @@ static void put_json(struct buffer *out, const struct listing *listing)
 		buffer_printf(out, "%s\n  {\"pid\": %" PRIu32 ", \"tid\": %" PRIu32 ", \"comm\": ",
 		              thread == listing->threads.items ? "" : ",", thread->task.pid,
 		              thread->task.tid);
-		put_name(out, escape_for_json, name_comm, profile, thread->sample.task);
+		name_escaped(out, escape_for_json, name_comm, profile, thread->sample.task);
 		buffer_put_text(out, ", \"container\": ");
-		put_name(out, escape_for_json, name_container, profile, thread->label);
+		name_escaped(out, escape_for_json, name_container, profile, thread->label);
 		buffer_printf(out, ", \"state\": \"%s\", \"frames\": [",
 		              profile_string(profile, thread->sample.arguments));
 		put_json_frames(out, profile, thread);
