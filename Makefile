@@ -2,8 +2,10 @@
 # make run    installs what is missing, builds, records the machine for 5 s and prints the report
 # make check  runs the unit and replay tests; it needs no root or network, and installs nothing
 # make test   installs what is missing, then runs lint and every test
-# make test-all  the same, then every version of each language, and test-guest
+# make test-all  the same, then every version of each language, and the three below
 # make test-guest  runs all the tests that boot a kernel, of which `make test` runs two boots
+# make test-engines  runs prof in and beside Docker, Podman, LXC, systemd-nspawn and gVisor
+# make test-cluster  runs the manifests and the unit in guests with a kubelet and with systemd
 # make test-threads  records under ThreadSanitizer
 # make ARCH=arm64  cross-builds build/arm64/prof; it downloads arm64's libraries and installs nothing
 # make install, uninstall, dist and test-fresh  are in make/dist.mk
@@ -23,7 +25,7 @@ AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 
 .DELETE_ON_ERROR:
 .PHONY: bench arm64-packages test-beside-lint test-together test-alone test-guest test-threads
-.PHONY: test-all test-matrix lint-ruby lint-php
+.PHONY: test-all test-matrix test-engines test-cluster lint-ruby lint-php
 .PHONY: build-packages run check test lint lint-checks lint-includes lint-python lint-shell lint-js clean
 
 SOURCES := $(wildcard *.c cmd/*.c lib/*/*.c lib/*/*/*.c)
@@ -191,12 +193,14 @@ test-beside-lint:
 	wait $$lint || { cat $(BUILD)/lint.log; touch $(BUILD)/lint-failed; status=1; }; \
 	exit $$status
 
+IN_CI := not matrix and not engine and not cluster
+
 test-together:
 	$(PYTHON) -m pytest test -n 2 --dist loadfile \
-		-m 'not alone and not matrix and (guest_ci or not guest)' --junitxml=$(BUILD)/results.xml
+		-m 'not alone and $(IN_CI) and (guest_ci or not guest)' --junitxml=$(BUILD)/results.xml
 
 test-alone:
-	$(PYTHON) -m pytest test/e2e -m alone --junitxml=$(BUILD)/results-alone.xml
+	$(PYTHON) -m pytest test/e2e -m 'alone and $(IN_CI)' --junitxml=$(BUILD)/results-alone.xml
 
 # The last of Python and of Ruby are newer than prof knows.
 MATRIX := $(addprefix python-3.,8 9 10 11 12 13 14 15) $(addprefix ruby-,3.1 3.2 3.3 3.4 4.0) \
@@ -213,7 +217,15 @@ test-matrix:
 	$(PYTHON) -m pytest test/e2e/languages -m matrix
 
 test-all:
-	@$(MAKE) -j1 test test-matrix test-guest
+	@$(MAKE) -j1 test test-matrix test-guest test-engines test-cluster
+
+test-engines:
+	@scripts/packages.sh install build test engines
+	$(PYTHON) -m pytest test/engines
+
+test-cluster:
+	@scripts/packages.sh install build test
+	$(PYTHON) -m pytest test/cluster
 
 # `make bench PROF=FILE` measures another build. sudo would drop the variable.
 BENCH = $(AS_ROOT) env PROF="$(PROF)"

@@ -129,6 +129,8 @@ static int run_record(void *untyped, const word_list *operands, struct error *er
 	if (status == 0)
 		status = parse_sampling(settings, &recording->sampling, err);
 	if (status == 0)
+		status = plan_choose_sampler(&plan, settings->target.sampler, err);
+	if (status == 0)
 		status = plan_add_events(&plan, &settings->events, err);
 	if (status == 0)
 		status = plan_record(&plan, err);
@@ -149,6 +151,7 @@ const struct command cmd_record = {
 		    "ssh node ./prof -a -d 5 -o - | prof report -\n",
 	.groups = (const struct option_group[]){ { target_options, FIELD(target) },
 	                                         { options, 0 },
+	                                         { sampler_options, FIELD(target) },
 	                                         { language_options, FIELD(target) },
 	                                         { probe_target_options, FIELD(target) },
 	                                         { debug_options, FIELD(target.debug) },

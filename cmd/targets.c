@@ -34,6 +34,12 @@ const struct option language_options[] = {
 	{ 0 },
 };
 
+const struct option sampler_options[] = {
+	{ 0, "sampler", "NAME", OPTION_TEXT, FIELD(sampler),
+	  "perf, ptrace, or auto (the default): ptrace where perf events are refused" },
+	{ 0 },
+};
+
 const struct option probe_target_options[] = {
 	{ 0, "target-ns", "PID", OPTION_COUNT, FIELD(target_pid),
 	  "Find probed files in PID's container, which is also the default target" },
@@ -135,6 +141,19 @@ int plan_init(struct plan *plan, const struct target_settings *settings, const w
 	if (parse_targets(plan, settings, err) < 0)
 		return -1;
 	return debug_settings_resolve(&settings->debug, &recording->naming.places, err);
+}
+
+int plan_choose_sampler(struct plan *plan, const char *name, struct error *err)
+{
+	enum sampler_choice *choice = &plan->recording.sampling.choice;
+
+	if (!name || strcmp(name, "auto") == 0)
+		*choice = SAMPLER_AUTO;
+	else if (strcmp(name, "ptrace") == 0)
+		*choice = SAMPLER_PTRACE;
+	else if (strcmp(name, "perf") != 0)
+		return err_usage(err, "unknown --sampler '%s'; use auto, perf or ptrace", name);
+	return 0;
 }
 
 static bool is_repeated(const probe_list *probes, const struct probe *probe)

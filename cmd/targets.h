@@ -16,12 +16,15 @@ struct target_settings {
 	uint64_t target_pid;
 	bool is_forced;
 	bool skips_languages;
+	const char *sampler;
 	struct debug_settings debug;
 };
 
 extern const struct option target_options[];
 /* --no-languages. */
 extern const struct option language_options[];
+/* --sampler. */
+extern const struct option sampler_options[];
 /* --target-ns and --force. They fill the same struct. */
 extern const struct option probe_target_options[];
 
@@ -38,6 +41,8 @@ struct plan {
 /* `command` may be empty. Release the plan with plan_deinit even on failure. */
 int plan_init(struct plan *plan, const struct target_settings *settings, const word_list *command,
               struct error *err);
+/* For the commands that take sampler_options. Other plans use perf events. */
+int plan_choose_sampler(struct plan *plan, const char *name, struct error *err);
 /* Appends the events that -e names, probes among them. Call it once. */
 int plan_add_events(struct plan *plan, const word_list *names, struct error *err);
 /* Makes events of plan->probes. Call it once, and not beside plan_add_events. */

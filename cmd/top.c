@@ -185,6 +185,8 @@ static int run_top(void *data, const word_list *operands, struct error *err)
 		status = sort_keys_parse(settings->sort ? settings->sort : SORT_KEYS_DEFAULT,
 		                         &top.keys, err);
 	if (status == 0)
+		status = plan_choose_sampler(&plan, settings->target.sampler, err);
+	if (status == 0)
 		status = feed_init(&top.feed, &plan.recording, err);
 	/* feed_init starts the recorder as a child, which must not inherit these handlers. */
 	terminal_catch_signals();
@@ -204,6 +206,7 @@ const struct command cmd_top = {
 		    "prof top -p 4711 --stdio -d 10\n",
 	.groups = (const struct option_group[]){ { target_options, FIELD(target) },
 	                                         { top_options, 0 },
+	                                         { sampler_options, FIELD(target) },
 	                                         { language_options, FIELD(target) },
 	                                         { debug_options, FIELD(target.debug) },
 	                                         { 0 } },

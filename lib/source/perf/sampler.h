@@ -20,9 +20,16 @@ enum call_graph {
 	CALL_GRAPH_NONE,
 };
 
+enum sampler_choice {
+	SAMPLER_PERF,
+	SAMPLER_PTRACE,
+	SAMPLER_AUTO, /* perf events, or ptrace if they are refused */
+};
+
 typedef VEC(const char *) cgroup_list;
 
 struct sampler_options {
+	enum sampler_choice choice;
 	VEC(struct event_spec) events; /* empty: the default */
 	uint64_t frequency;            /* 0 with no period: the default */
 	uint64_t period;
