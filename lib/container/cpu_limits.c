@@ -13,6 +13,7 @@ struct reading {
 	uint64_t read_at;
 	struct cgroup_cpu cpu;
 	size_t limit_path_len; /* as in struct group */
+	bool limit_is_below;   /* likewise */
 };
 
 struct limits_job {
@@ -38,19 +39,40 @@ static const struct cgroup_cpu *read_ancestor(struct machine *machine, const cha
 	return cpu;
 }
 
+static bool is_tighter(const struct cgroup_cpu *cpu, const struct cgroup_cpu *other)
+{
+	return cpu->limit_millicores &&
+	       (!other->limit_millicores || cpu->limit_millicores < other->limit_millicores);
+}
+
+/* Under systemd, crun puts a container's processes and its exact quota into SCOPE/container. The
+ * scope itself gets a rounded quota, and counts little of the throttling. */
+static void take_limit_below(struct machine *machine, struct reading *reading)
+{
+	auto_free char *path = xasprintf("%s/container", reading->path);
+	struct cgroup_cpu below;
+
+	if (!cur_ends_with(cur_of_text(reading->path), ".scope") ||
+	    machine->read_cpu(machine, path, &below) < 0)
+		return;
+	reading->limit_is_below = below.limit_millicores && !is_tighter(&reading->cpu, &below);
+	if (reading->limit_is_below)
+		reading->cpu = below;
+}
+
 /* Of equal limits the innermost holds. */
 static void take_tightest(struct machine *machine, struct reading *reading, struct map *seen)
 {
 	uint64_t usage_ns = reading->cpu.usage_ns;
 
+	take_limit_below(machine, reading);
 	for (size_t len = strlen(reading->path); len-- > 1;) {
 		if (reading->path[len] != '/')
 			continue;
 
 		const struct cgroup_cpu *above = read_ancestor(machine, reading->path, len, seen);
-		uint32_t limit = reading->cpu.limit_millicores;
 
-		if (above->limit_millicores && (!limit || above->limit_millicores < limit)) {
+		if (is_tighter(above, &reading->cpu)) {
 			reading->cpu = *above;
 			reading->limit_path_len = len;
 		}
@@ -78,7 +100,8 @@ static void apply_reading(const struct reading *reading)
 {
 	struct group *group = reading->group;
 	struct cgroup_cpu cpu = reading->cpu;
-	bool is_other_limit = reading->limit_path_len != group->limit_path_len;
+	bool is_other_limit = reading->limit_path_len != group->limit_path_len ||
+	                      reading->limit_is_below != group->limit_is_below;
 
 	/* Counters that went back are those of a successor at the same path. */
 	if ((cpu.periods < group->cpu.periods && !is_other_limit) ||
@@ -92,6 +115,7 @@ static void apply_reading(const struct reading *reading)
 		group->label_is_written = false;
 	group->cpu = cpu;
 	group->limit_path_len = reading->limit_path_len;
+	group->limit_is_below = reading->limit_is_below;
 	group->has_cpu_reading = true;
 }
 

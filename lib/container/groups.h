@@ -57,6 +57,7 @@ struct group {
 	struct cgroup_cpu cpu;
 	struct cgroup_cpu cpu_written;
 	size_t limit_path_len; /* the limit is of the cgroup at so much of its path; 0: its own */
+	bool limit_is_below;   /* its own is that of the cgroup "container" below it */
 	struct cpu_account account;
 	struct group_usage usage;
 

@@ -57,6 +57,10 @@ static int read_cpu(struct machine *machine, const char *cgroup, struct cgroup_c
 		*ret = of_pod;
 	if (strcmp(cgroup, "/boxes/pod1/cache") == 0)
 		*ret = of_cache;
+	if (strcmp(cgroup, "/boxes/db.scope") == 0)
+		*ret = (struct cgroup_cpu){ .limit_millicores = 130, .periods = of_pod.periods };
+	if (strcmp(cgroup, "/boxes/db.scope/container") == 0)
+		*ret = of_pod;
 	return 0;
 }
 
@@ -249,6 +253,22 @@ TEST(replay_own_limit_holds_where_it_is_as_tight)
 	loads[CACHE].ran_ms = 2;
 	record(&replay, 1);
 	check_findings(&replay, "");
+	check_json(&replay, "\"limit_source\": \"container\"");
+}
+
+TEST(replay_exact_limit_below_a_scope_holds_over_the_scopes_rounded_one)
+{
+	auto_replay struct replay replay;
+
+	of_pod.limit_millicores = 125;
+	throttled_ms = 8;
+	loads[HOG + 1].ran_ms = 1;
+	start_two(&replay);
+	run_in(&replay, make_container(&replay, "db.scope"), HOG + 1, "/bin/db");
+	work(&replay, 200);
+	stop(&replay);
+	replay.report.spec.containers = (struct choices)ONE("db.scope");
+	check_json(&replay, "\"limit\": 0.125, \"throttled\": 100.000");
 	check_json(&replay, "\"limit_source\": \"container\"");
 }
 
