@@ -83,17 +83,21 @@ static bool match_lxc(const struct walk *walk, struct cursor *ret)
 static bool match_machine(const struct walk *walk, struct cursor *ret)
 {
 	struct cursor below = walk->rest;
+	struct cursor child = cur_until(&below, '/');
 	struct cursor unused;
 
-	if (cur_equals(cur_until(&below, '/'), "supervisor"))
+	if (cur_equals(child, "supervisor"))
 		return false;
 	if (match(walk->name, "systemd-nspawn@", ".service", ret))
 		return true;
 	/* systemd's machine.slice holds containers, but libvirt registers its virtual machines
 	 * there in the same way. */
-	return cur_equals(walk->parent, "machine.slice") &&
-	       !match(walk->name, "machine-qemu\\x2d", "", &unused) &&
-	       match(walk->name, "machine-", ".scope", ret);
+	if (!cur_equals(walk->parent, "machine.slice") ||
+	    match(walk->name, "machine-qemu\\x2d", "", &unused))
+		return false;
+	/* A scope that nspawn makes by itself has no prefix, and is known by its child. */
+	return match(walk->name, "machine-", ".scope", ret) ||
+	       (cur_equals(child, "payload") && match(walk->name, "", ".scope", ret));
 }
 
 /* systemd writes \xNN for a byte that a unit's name cannot hold. */
@@ -121,13 +125,13 @@ static void take_component(const struct walk *walk, struct container_names *name
 	if (match_lxc(walk, &id)) {
 		names_start(names, walk->so_far, id);
 		names->is_final = true;
+	} else if (match_long_id(walk->name, &id) || match(walk->name, "runc-", ".scope", &id) ||
+	           match(walk->name, "crun-", ".scope", &id)) {
+		names_start(names, walk->so_far, id);
 	} else if (match_machine(walk, &id)) {
 		unescape_unit(id, &machine);
 		names_start(names, walk->so_far, buffer_cursor(&machine));
 		names->is_final = true;
-	} else if (match_long_id(walk->name, &id) || match(walk->name, "runc-", ".scope", &id) ||
-	           match(walk->name, "crun-", ".scope", &id)) {
-		names_start(names, walk->so_far, id);
 	}
 }
 

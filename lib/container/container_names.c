@@ -109,4 +109,6 @@ void names_take_bundle(struct container_names *names, struct cursor config)
 
 	take_containerd(names, notes);
 	take_crio(names, notes);
+	if (!names->pod)
+		names_set_json(&names->name, json_member(notes, "nerdctl/name"));
 }

@@ -4,6 +4,7 @@
 #include "base/number.h"
 #include "codec/json.h"
 #include "container/cgroup_path.h"
+#include "container/engines.h"
 #include "system/procfs.h"
 
 /* What runc's state.json and crun's status have in common. The cursors are JSON values. */
@@ -33,16 +34,21 @@ static struct cursor claimed(const struct runtime_query *query, struct cursor js
 	                           path && !strncmp(path, mount, skip) ? path + skip : "");
 }
 
-static void adopt(struct container_names *names, struct cursor cgroup, const char *id,
-                  struct cursor config)
+static void take_bundle(const struct runtime_query *query, const char *bundle, struct cursor config,
+                        struct container_names *names)
+{
+	names_take_bundle(names, config);
+	engines_describe_from_bundle(query, bundle, config, names);
+}
+
+static void adopt(struct container_names *names, struct cursor cgroup, const char *id)
 {
 	names_start(names, cgroup, cur_of_text(id));
-	names_take_bundle(names, config);
 	names->is_final = true;
 }
 
-static bool try_config(const struct runtime_query *query, const char *bundle, const char *id,
-                       struct container_names *names)
+bool oci_try_config(const struct runtime_query *query, const char *bundle, const char *id,
+                    struct container_names *names)
 {
 	auto_buffer struct buffer file = { 0 };
 	struct cursor config = json_parse(host_read(query, &file, "%s/config.json", bundle));
@@ -51,7 +57,8 @@ static bool try_config(const struct runtime_query *query, const char *bundle, co
 
 	if (!improves(cgroup, names))
 		return false;
-	adopt(names, cgroup, id, config);
+	adopt(names, cgroup, id);
+	take_bundle(query, bundle, config, names);
 	return true;
 }
 
@@ -60,7 +67,7 @@ bool oci_try_bundle(const struct runtime_query *query, const char *directory, co
 {
 	auto_free char *bundle = xasprintf("%s/%s", directory, id);
 
-	return try_config(query, bundle, id, names);
+	return oci_try_config(query, bundle, id, names);
 }
 
 bool oci_try_creation(const struct runtime_query *query, const char *root, const char *id,
@@ -72,7 +79,7 @@ bool oci_try_creation(const struct runtime_query *query, const char *root, const
 	host_list(query, directory, &files);
 	vec_each(file, &files) {
 		if (strcmp(*file, "exec.fifo") == 0)
-			return try_config(query, bundle, id, names);
+			return oci_try_config(query, bundle, id, names);
 	}
 	return false;
 }
@@ -165,11 +172,11 @@ static bool try_state(const struct runtime_query *query, const char *root, const
 		return false;
 
 	auto_free char *bundle = bundle_of(&state);
-	struct cursor config = { 0 };
 
+	adopt(names, state.cgroup, id);
 	if (bundle)
-		config = json_parse(host_read(query, &file, "%s/config.json", bundle));
-	adopt(names, state.cgroup, id, config);
+		take_bundle(query, bundle,
+		            json_parse(host_read(query, &file, "%s/config.json", bundle)), names);
 	return true;
 }
 

@@ -6,6 +6,9 @@
 #include "container/container_names.h"
 #include "container/host_files.h"
 
+/* A bundle that is known to be of that id. */
+bool oci_try_config(const struct runtime_query *query, const char *bundle, const char *id,
+                    struct container_names *names);
 /* The bundle DIRECTORY/ID, as containerd lays them out. */
 bool oci_try_bundle(const struct runtime_query *query, const char *directory, const char *id,
                     struct container_names *names);

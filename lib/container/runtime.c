@@ -34,6 +34,7 @@ static bool try_shim(const struct runtime_query *query, int process, struct cont
 struct command_line {
 	const char *root;
 	const char *bundle;
+	const char *id;   /* conmon's -c */
 	const char *last; /* of the other words; `run` and `create` end with the id */
 };
 
@@ -63,7 +64,8 @@ static struct command_line parse_command_line(struct cursor arguments, const cha
 
 		if (!take_option(word, "root", &arguments, &line.root) &&
 		    !take_option(word, "bundle", &arguments, &line.bundle) &&
-		    !take_option(word, "b", &arguments, &line.bundle))
+		    !take_option(word, "b", &arguments, &line.bundle) &&
+		    !take_option(word, "c", &arguments, &line.id))
 			line.last = word;
 	}
 	return line;
@@ -90,6 +92,15 @@ static bool try_runtime(const struct runtime_query *query, int process, struct c
 	       oci_search_states(query, root, names);
 }
 
+/* Podman and CRI-O start each container through a conmon, which stays as its parent. */
+static bool try_conmon(const struct runtime_query *query, struct cursor arguments,
+                       struct container_names *names)
+{
+	struct command_line line = parse_command_line(arguments, NULL);
+
+	return line.id && oci_try_config(query, line.bundle, line.id, names);
+}
+
 static bool try_process(const struct runtime_query *query, int process,
                         struct container_names *names)
 {
@@ -99,6 +110,8 @@ static bool try_process(const struct runtime_query *query, int process,
 
 	if (cur_accept(&program, "containerd-shim"))
 		return try_shim(query, process, names);
+	if (cur_accept(&program, "conmon"))
+		return try_conmon(query, arguments, names);
 	if (cur_accept(&program, "runc"))
 		return try_runtime(query, process, arguments, "/run/runc", names);
 	if (cur_accept(&program, "crun"))

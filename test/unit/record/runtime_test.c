@@ -150,6 +150,8 @@ TEST(runtime_paths_that_prove_a_container)
 	check_path("/lxc.payload.db", "/system.slice/cron.service", "db");
 	check_path("/lxc/db", "/init.scope", "db");
 	check_path("/machine.slice/machine-my\\x2dbox.scope", "/payload", "my-box");
+	check_path("/machine.slice/my-box.scope", "/payload/system.slice/cron.service", "my-box");
+	check_path("/machine.slice/libpod-" ID ".scope", "/payload", SHORT);
 	check_path("/machine.slice/systemd-nspawn@box.service", "/payload", "box");
 }
 
@@ -166,6 +168,9 @@ TEST(runtime_paths_that_prove_nothing)
 		POD "/crio-conmon-" ID,
 		"/lxc.monitor.db",
 		"/machine.slice/systemd-nspawn@box.service/supervisor",
+		"/machine.slice/box.scope",
+		"/machine.slice/box.scope/supervisor",
+		"/system.slice/box.scope/payload",
 		"/machine.slice/machine-qemu\\x2d1\\x2dvm.scope",
 	};
 	auto_host struct host host = host_make();
@@ -235,6 +240,60 @@ TEST(runtime_docker)
 	CHECK_TEXT(name_of(&host, "/docker/" ID "/inner"), "cache");
 	CHECK_TEXT(host.found.image, "redis:7");
 	CHECK_TEXT(name_of(&host, POD "/" ID), "a/b/c");
+}
+
+TEST(runtime_rootless_docker)
+{
+	auto_host struct host host = host_make();
+
+	put(&host, "/etc/passwd", "u:x:1000:5::/home/u:/bin/sh\n");
+	put(&host, "/home/u/.local/share/docker/containers/" ID "/config.v2.json",
+	    "{'Name':'/own'}");
+	CHECK_TEXT(name_of(&host, USER_SLICE "/docker-" ID ".scope"), "own");
+	CHECK_TEXT(name_of(&host, "/system.slice/docker-" ID ".scope"), SHORT);
+}
+
+/* As with userns-remap, in a container that shares another's network. */
+TEST(runtime_docker_with_its_files_elsewhere)
+{
+	auto_host struct host host = host_make();
+
+	put_process(&host, TARGET, PARENT, "app|", "/");
+	put_process(&host, PARENT, 1, "containerd-shim-runc-v2|", "/state/" ID);
+	put(&host, "/state/" ID "/config.json",
+	    "{'linux':{'cgroupsPath':'/docker/" ID "'},'mounts':[{},{'source':'/etc/hostname'},"
+	    "{'source':'/var/lib/docker/7.7/containers/" OTHER_ID "/hostname'}]}");
+	put(&host, "/var/lib/docker/7.7/containers/" OTHER_ID "/config.v2.json", "{'Name':'/net'}");
+	CHECK_TEXT(name_of(&host, "/docker/" ID), SHORT);
+	put(&host, "/var/lib/docker/7.7/containers/" ID "/config.v2.json",
+	    "{'Name':'/cache','Config':{'Image':'redis:7'}}");
+	CHECK_TEXT(name_of(&host, "/docker/" ID), "cache");
+	CHECK_TEXT(host.found.image, "redis:7");
+}
+
+TEST(runtime_nerdctl)
+{
+	auto_host struct host host = host_make();
+	const char *bundle = "/run/containerd" TASKS "/default/" ID "/config.json";
+
+	put(&host, bundle,
+	    "{'linux':{'cgroupsPath':'/default/" ID "'},'annotations':{'nerdctl/name':'cache'}}");
+	CHECK_TEXT(name_of(&host, "/default/" ID), "cache");
+	CHECK_TEXT(host.found.id, ID);
+}
+
+TEST(runtime_podman_with_its_files_elsewhere)
+{
+	auto_host struct host host = host_make();
+
+	put_process(&host, TARGET, PARENT, "app|", "/");
+	put_process(&host, PARENT, 1,
+	            "/usr/bin/conmon|-c|" ID "|-b|/data/zfs-containers/" ID "/userdata|-n|x|", "/");
+	put(&host, "/data/zfs-containers/" ID "/userdata/config.json",
+	    "{'linux':{'cgroupsPath':'machine.slice:libpod:" ID "'}}");
+	put(&host, "/data/zfs-containers/containers.json", "[{'id':'" ID "','names':['cache']}]");
+	CHECK_TEXT(name_of(&host, "/machine.slice/libpod-" ID ".scope/container"), "cache");
+	CHECK_TEXT(name_of(&host, "/machine.slice/libpod-" OTHER_ID ".scope"), "ffffffffffff");
 }
 
 TEST(runtime_podman)
