@@ -26,6 +26,15 @@ static bool is_filtered(void)
 	return fd < 0 && errno != EINVAL;
 }
 
+static uint64_t read_bounding_set(void)
+{
+	uint64_t set = 0;
+
+	for (unsigned long capability = 0; capability <= CAP_LAST_CAP; capability++)
+		set |= (uint64_t)(prctl(PR_CAPBSET_READ, capability) > 0) << capability;
+	return set;
+}
+
 struct privileges privileges_read(void)
 {
 	int64_t paranoid = 0;
@@ -41,6 +50,7 @@ struct privileges privileges_read(void)
 		.has_seccomp = prctl(PR_GET_SECCOMP) > 0,
 		.in_user_namespace = knows_user && user.st_ino != INITIAL_USER_NAMESPACE,
 		.is_filtered = is_filtered(),
+		.granted = read_bounding_set(),
 	};
 }
 
@@ -54,14 +64,24 @@ bool privileges_has_on_host(const struct privileges *privileges, int capability)
 	return !privileges->in_user_namespace && privileges_has(privileges, capability);
 }
 
-static int blame_seccomp(struct error *err)
+/* Default profiles allow the call with one of two capabilities, and engines and their versions
+ * disagree on which. So the advice names the lesser one that has not been tried. */
+static int blame_seccomp(const struct privileges *privileges, struct error *err)
 {
+	bool has_perfmon = privileges->granted & CAPABILITY_BIT(PERFMON);
+	bool has_admin = privileges->granted & CAPABILITY_BIT(SYS_ADMIN);
+
 	err_set(err, 0, "a seccomp filter refuses perf_event_open");
-	return err_fix(
-		err,
-		"the default profiles allow it with CAP_PERFMON, older ones with CAP_SYS_ADMIN "
-		"(" GRANT("PERFMON") "); or lift the filter (--security-opt seccomp=unconfined, or "
-				     "seccompProfile: {type: Unconfined})");
+	if (!has_perfmon)
+		err_fix(err,
+		        "newer default profiles allow it with CAP_PERFMON (" GRANT("PERFMON") ")");
+	if (!has_admin)
+		err_fix(err, "older default profiles allow it with CAP_SYS_ADMIN (%s)",
+		        has_perfmon ? GRANT("SYS_ADMIN") : "--cap-add SYS_ADMIN");
+	return err_fix(err,
+	               "%slift the filter (--security-opt seccomp=unconfined, or seccompProfile: "
+	               "{type: Unconfined})",
+	               has_perfmon && has_admin ? "" : "or ");
 }
 
 static int blame_kernel(int errnum, struct error *err)
@@ -69,6 +89,25 @@ static int blame_kernel(int errnum, struct error *err)
 	err_set(err, errnum, "this kernel or sandbox has no perf events");
 	return err_fix(err, "use a kernel with CONFIG_PERF_EVENTS, or run prof outside the sandbox "
 	                    "(under gVisor, drop the pod's runtimeClassName)");
+}
+
+static uint64_t capabilities_that_sample(const struct privileges *privileges)
+{
+	return CAPABILITY_BIT(SYS_ADMIN) |
+	       (privileges->paranoid < PARANOID_ADMIN_ONLY ? CAPABILITY_BIT(PERFMON) : 0);
+}
+
+static const char *way_to_capability(const struct privileges *privileges)
+{
+	if (privileges->in_user_namespace)
+		return "a capability inside a user namespace does not count, so leave it "
+		       "(--userns=host, or hostUsers: true)";
+	if (privileges->granted & capabilities_that_sample(privileges))
+		return "run as root: use sudo, docker run --user 0, or securityContext: "
+		       "{runAsUser: 0}";
+	if (privileges->paranoid >= PARANOID_ADMIN_ONLY)
+		return "use sudo, " GRANT("SYS_ADMIN");
+	return "use sudo, " GRANT("PERFMON") " (--cap-add SYS_ADMIN where PERFMON is unknown)";
 }
 
 static int blame_paranoid(const struct privileges *privileges, enum need need, struct error *err)
@@ -87,11 +126,7 @@ static int blame_paranoid(const struct privileges *privileges, enum need need, s
 	else
 		err_set(err, 0, "%s needs %s at this kernel.perf_event_paranoid", wanted[need],
 		        capability);
-	if (privileges->in_user_namespace)
-		err_fix(err, "a capability inside a user namespace does not count, so leave it "
-		             "(--userns=host, or hostUsers: true)");
-	else
-		err_fix(err, "use sudo, %s", admin_only ? GRANT("SYS_ADMIN") : GRANT("PERFMON"));
+	err_fix(err, "%s", way_to_capability(privileges));
 	return err_fix(err, "or on the host: sysctl kernel.perf_event_paranoid=%d", need);
 }
 
@@ -99,11 +134,8 @@ static bool paranoid_allows(const struct privileges *privileges, enum need need)
 {
 	if (privileges->knows_paranoid && privileges->paranoid <= (int)need)
 		return true;
-	if (privileges->in_user_namespace)
-		return false;
-	return privileges_has(privileges, CAP_SYS_ADMIN) ||
-	       (privileges_has(privileges, CAP_PERFMON) &&
-	        privileges->paranoid < PARANOID_ADMIN_ONLY);
+	return !privileges->in_user_namespace &&
+	       (privileges->capabilities & capabilities_that_sample(privileges));
 }
 
 int refusal_describe(const struct privileges *privileges, int errnum, enum need need,
@@ -113,7 +145,7 @@ int refusal_describe(const struct privileges *privileges, int errnum, enum need 
 	bool may_have_perf = errnum != ENOSYS || privileges->knows_paranoid;
 
 	if (privileges->is_filtered && privileges->has_seccomp && may_have_perf)
-		return blame_seccomp(err);
+		return blame_seccomp(privileges, err);
 	if (is_shortage(errnum)) {
 		err_set(err, errnum, "cannot open a perf event");
 		return err_fix_shortage(err);

@@ -29,6 +29,9 @@ struct privileges {
 	bool in_user_namespace; /* where capabilities count for nothing with perf */
 	/* A call that any kernel answers with EINVAL got another answer: it never arrived. */
 	bool is_filtered;
+	/* The bounding set: what a container was given, of which a user other than root may have
+	 * nothing. Engines choose their seccomp rules by it. */
+	uint64_t granted;
 };
 
 /* EAGAIN is from the fork of a holder. */

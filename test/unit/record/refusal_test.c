@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/number.h"
 #include "check.h"
 #include "record/surroundings.h"
 #include "source/perf/perf_open.h"
@@ -72,6 +73,34 @@ TEST(refusal_seccomp)
 	filtered.is_filtered = true;
 	check_refusal(filtered, EPERM, NEED_OWN_TASKS, "seccomp filter", "seccomp=unconfined");
 	check_refusal(filtered, ENOSYS, NEED_OWN_TASKS, "seccomp filter", "type: Unconfined");
+}
+
+TEST(refusal_seccomp_advises_only_what_was_not_granted)
+{
+	static const uint64_t sets[] = { 0, HOLDS(PERFMON), HOLDS(SYS_ADMIN),
+		                         HOLDS(PERFMON) | HOLDS(SYS_ADMIN) };
+
+	for (size_t i = 0; i < COUNT_OF(sets); i++) {
+		struct privileges filtered = { .has_seccomp = true,
+			                       .is_filtered = true,
+			                       .granted = sets[i] };
+		struct error err = { 0 };
+
+		refusal_describe(&filtered, EPERM, NEED_OWN_TASKS, &err);
+		CHECK_EQ(!strstr(err.text, "PERFMON"), !!(sets[i] & HOLDS(PERFMON)));
+		CHECK_EQ(!strstr(err.text, "SYS_ADMIN"), !!(sets[i] & HOLDS(SYS_ADMIN)));
+		check_has(err.text, "seccomp=unconfined");
+	}
+}
+
+TEST(refusal_of_a_capability_that_only_root_gets)
+{
+	struct privileges user = at_level(2, 0);
+
+	user.granted = HOLDS(PERFMON);
+	check_refusal(user, EACCES, NEED_ALL_TASKS, "needs CAP_PERFMON", "--user 0");
+	user.paranoid = 3;
+	check_refusal(user, EACCES, NEED_ALL_TASKS, "needs CAP_SYS_ADMIN", "--cap-add SYS_ADMIN");
 }
 
 TEST(refusal_no_perf_events)
