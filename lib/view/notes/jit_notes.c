@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/number.h"
+#include "view/notes/sandbox.h"
 
 struct jit_cause {
 	uint32_t runtime;
@@ -120,8 +121,9 @@ void quality_add_jit_gaps(const struct profile *profile, const struct filter *fi
 		if (!filter_passes(filter, &it.sample))
 			continue;
 		all.samples++;
-		/* Another note says why a VM's own facts did not name it. */
-		if (image_lacks_jit_names(image) && !(image->language && it.sample.language_gap))
+		/* Other notes tell of a sandbox, and why a VM's own facts did not name it. */
+		if (image_lacks_jit_names(image) && !image_is_sandbox(profile, image) &&
+		    !(image->language && it.sample.language_gap))
 			tally_add(&gaps, &(struct jit_cause){ image->jit_runtime, image->jit_gap },
 			          (struct amount){ .samples = 1 });
 	}

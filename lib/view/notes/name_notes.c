@@ -3,6 +3,7 @@
 
 #include "base/number.h"
 #include "base/sort.h"
+#include "view/notes/sandbox.h"
 #include "view/summary.h"
 
 /* Its image is no row of the profile: it stands for all the rows of one file. */
@@ -96,7 +97,9 @@ static void add_gap(const struct profile *profile, const struct gap *gap, struct
 
 	name_path(profile_string(profile, gap->image.path), &note);
 	buffer_printf(&note, " (%.1f%%) ", gap->percent);
-	if (!file_notes_explain_gap(profile, &gap->image, &note))
+	if (image_is_sandbox(profile, &gap->image))
+		buffer_put_text(&note, SANDBOX_NOTE);
+	else if (!file_notes_explain_gap(profile, &gap->image, &note))
 		buffer_put_text(&note, cause_of(profile, &gap->image));
 	string_set_add(notes, buffer_text(&note));
 }
@@ -119,7 +122,7 @@ static void tally_unnamed(const struct query *query, struct tally *files)
 			                  .kind = image->kind,
 			                  .gap = image->gap };
 
-		if (!image_lacks_jit_names(image))
+		if (!image_lacks_jit_names(image) || image_is_sandbox(profile, image))
 			tally_add(files, &file,
 			          (struct amount){ .samples = query->frame_samples[frame] });
 	}

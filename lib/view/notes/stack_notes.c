@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "view/names.h"
 #include "view/notes/quality.h"
+#include "view/notes/sandbox.h"
 
 enum cause {
 	CAUSE_NONE,
@@ -14,6 +15,7 @@ enum cause {
 	CAUSE_OUT_OF_REACH,
 	CAUSE_FILE_WITHOUT_RULES,
 	CAUSE_GENERATED_CODE,
+	CAUSE_SANDBOX,
 	CAUSE_JVM_UNFRAMED,
 	CAUSE_UNREAD_FILE,
 	CAUSE_UNKNOWN_MAPPING,
@@ -52,6 +54,7 @@ static const struct {
 	                               "it is assembly, add .cfi directives",
 	                               true },
 	[CAUSE_GENERATED_CODE] = { "end in generated code that keeps no frame pointer" },
+	[CAUSE_SANDBOX] = { "end in code that gVisor hides" },
 	[CAUSE_JVM_UNFRAMED] = { "end in Java code that keeps no frame pointer",
 	                         "start java with -XX:+PreserveFramePointer" },
 	[CAUSE_UNREAD_FILE] = { "end in a file that could not be read", NULL, true },
@@ -106,9 +109,13 @@ static bool is_compiled_file(const struct image_row *image)
 }
 
 /* `image` holds the outermost frame that the walk reached. */
-static enum cause cause_of(const struct sample *sample, const struct event_row *event,
+static enum cause cause_of(const struct profile *profile, const struct sample *sample,
                            const struct image_row *image)
 {
+	const struct event_row *event = profile_event(profile, sample->event);
+
+	if (sample->walk_end != WALK_NOT_TRIED && image_is_sandbox(profile, image))
+		return CAUSE_SANDBOX;
 	switch (sample->walk_end) {
 	case WALK_COPY_EXHAUSTED:
 		return cause_of_exhausted_copy(event);
@@ -198,7 +205,7 @@ static void tally_endings(const struct query *query, struct tally *endings)
 			continue;
 
 		const struct image_row *image = profile_image(profile, images[sample->stack]);
-		enum cause cause = cause_of(sample, profile_event(profile, sample->event), image);
+		enum cause cause = cause_of(profile, sample, image);
 		struct ending ending = { cause, causes[cause].names_file ? image->path : 0 };
 
 		tally_add(endings, &ending, (struct amount){ .samples = 1 });

@@ -48,3 +48,33 @@ TEST(no_note_about_a_file_advises_what_was_in_force)
 		}
 	}
 }
+
+/* gVisor's file looks like ELF or not, by whatever lies in its first page. */
+TEST(a_sandbox_gets_one_note_on_names_and_no_advice_on_stacks)
+{
+	static const struct image_row looks[] = {
+		{ .kind = IMAGE_FILE },
+		{ .kind = IMAGE_FILE, .gap = GAP_MALFORMED, .jit_gap = JIT_GAP_NO_MAP },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(looks); i++) {
+		auto_scene struct scene scene = { 0 };
+
+		profile_init(&scene.profile);
+		scene.host = profile_add_host(&scene.profile, (struct host_row){ 0 });
+		use_event(&scene, "cpu-clock", UNIT_NANOSECONDS);
+
+		row_id image = add_image(&scene, "/memfd:runsc-memory", "", looks[i]);
+
+		sample_log_append(&scene.profile.samples,
+		                  &(struct sample){ .time = START,
+		                                    .weight = 1,
+		                                    .event = scene.event,
+		                                    .task = add_task(&scene, 0, 100, "exe"),
+		                                    .stack = add_call(&scene, 0, image, 0x10, NULL),
+		                                    .walk_end = WALK_NO_RULE });
+		CHECK(strstr(notes_of(&scene), "runsc-memory (100.0%) is a gVisor sandbox"));
+		CHECK(!strstr(scene.text, "JIT"));
+		check_report_has(&scene, "sym", "100.0% of stacks end in code that gVisor hides.");
+	}
+}
