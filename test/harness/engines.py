@@ -27,6 +27,11 @@ KEYS_FOR_DOCKER = 1_000_000
 Image = Mapping[str, Path]
 
 
+def remove_cgroup(name: str) -> None:
+    for directory in directories_of(name):
+        directory.rmdir()
+
+
 class Engine:
     """What all have in common. Containers' cgroups are below `cgroup`, so -G follows them."""
 
@@ -159,7 +164,7 @@ class Lxc(Engine):
             f"lxc.apparmor.profile = unchanged\n{quota} = {round(cores * 100_000)}\n" +
             "".join(f"lxc.environment = {key}={value}\n" for key, value in GATE.items()))
         if not directories_of(LXC_PIVOT):
-            self._cleanup.callback(lambda: [path.rmdir() for path in directories_of(LXC_PIVOT)])
+            self._cleanup.callback(remove_cgroup, LXC_PIVOT)
         which = ["--lxcpath", self._directory, "--name", name]
         self._cleanup.callback(self._processes.run, *self._on_host("lxc-stop", "--kill", *which),
                                status=None)
