@@ -44,8 +44,8 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/musl/%.o)
 # The binary must stay under 1 MiB. What runs for each sample is built for speed, the rest for size.
 SMALL := prof.o cmd/% \
 	$(patsubst %,lib/%/%,branch bpf container export image isa probe record system tui) \
-	$(patsubst %,lib/%/%,lang/php lang/python lang/ruby source/chains source/snapshot \
-		source/uprobes) \
+	$(patsubst %,lib/%/%,lang/php lang/python lang/ruby source/chains source/ptrace \
+		source/snapshot source/uprobes) \
 	$(patsubst %,lib/view/%/%,diff flame notes threads trace) \
 	$(patsubst %,lib/view/report/%.o,comment grid overview report_containers report_json \
 		report_parts report_screen report_text screen_rows wait_table) \
@@ -59,6 +59,8 @@ SMALL := prof.o cmd/% \
 		load/input load/input_files load/late_kernel load/window pipeline/usage \
 		source/perfdata/perf_data_meta symbol/cache symbol/debug_files symbol/plt)
 $(addprefix $(BUILD)/musl/,$(SMALL)) $(addprefix $(BUILD)/arm64/,$(SMALL)): OPTIMIZE += -Os
+# Loops stay aligned. The padding before functions and other jumps' targets would take 20 KiB.
+$(BUILD)/musl/%.o: OPTIMIZE += -falign-functions=1 -falign-jumps=1
 
 prof: $(OBJECTS)
 	$(MUSL_CC) -static -no-pie -Wl,--gc-sections,--build-id -o $@ $^ /usr/lib/$(MULTIARCH)/libz.a

@@ -129,9 +129,9 @@ static int run_record(void *untyped, const word_list *operands, struct error *er
 	if (status == 0)
 		status = parse_sampling(settings, &recording->sampling, err);
 	if (status == 0)
-		status = plan_choose_sampler(&plan, settings->target.sampler, err);
-	if (status == 0)
 		status = plan_add_events(&plan, &settings->events, err);
+	if (status == 0)
+		status = plan_choose_sampler(&plan, settings->target.sampler, err);
 	if (status == 0)
 		status = plan_record(&plan, err);
 	plan_deinit(&plan);

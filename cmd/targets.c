@@ -8,6 +8,7 @@
 #include "base/escape.h"
 #include "source/perf/event_names.h"
 #include "source/perf/uprobe.h"
+#include "source/ptrace/ptrace_options.h"
 #include "system/cgroupfs.h"
 
 #define FIELD(name) offsetof(struct target_settings, name)
@@ -153,7 +154,7 @@ int plan_choose_sampler(struct plan *plan, const char *name, struct error *err)
 		*choice = SAMPLER_PTRACE;
 	else if (strcmp(name, "perf") != 0)
 		return err_usage(err, "unknown --sampler '%s'; use auto, perf or ptrace", name);
-	return 0;
+	return *choice == SAMPLER_PTRACE ? ptrace_options_check(&plan->recording.sampling, err) : 0;
 }
 
 static bool is_repeated(const probe_list *probes, const struct probe *probe)

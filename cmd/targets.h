@@ -41,7 +41,8 @@ struct plan {
 /* `command` may be empty. Release the plan with plan_deinit even on failure. */
 int plan_init(struct plan *plan, const struct target_settings *settings, const word_list *command,
               struct error *err);
-/* For the commands that take sampler_options. Other plans use perf events. */
+/* For the commands that take sampler_options. Call it once the other options are
+ * in. Other plans use perf events. */
 int plan_choose_sampler(struct plan *plan, const char *name, struct error *err);
 /* Appends the events that -e names, probes among them. Call it once. */
 int plan_add_events(struct plan *plan, const word_list *names, struct error *err);

@@ -14,6 +14,11 @@ static inline uint64_t timespec_ns(struct timespec time)
 	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
 }
 
+static inline struct timespec timespec_of(uint64_t ns)
+{
+	return (struct timespec){ (time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S) };
+}
+
 /* In user mode and in the kernel. */
 static inline uint64_t rusage_cpu_ns(const struct rusage *usage)
 {

@@ -8,6 +8,7 @@
 #include "base/escape.h"
 #include "view/labels.h"
 #include "view/names.h"
+#include "view/summary.h"
 #include "view/tally.h"
 #include "view/walks.h"
 
@@ -116,11 +117,11 @@ static void push_labels(struct folder *folder, uint32_t id)
 }
 
 /* The highest rate at which CPU time was sampled, if samples differ in the time that they stand
- * for: there are several rates, or the periods of cycles. Else 0. */
+ * for: there are several rates, the periods of cycles, or ptrace's weights. Else 0. */
 static double common_rate(const struct profile *profile, const struct filter *filter)
 {
 	double highest = 0;
-	bool differs = false;
+	bool differs = summary_traits(profile).of_any & RUN_USES_PTRACE;
 
 	for (row_id id = 1; id < profile_count(profile, TABLE_EVENT); id++) {
 		const struct event_row *event = profile_event(profile, id);

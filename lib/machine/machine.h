@@ -76,8 +76,7 @@ struct machine {
 	struct user_place (*find_sleeper)(struct machine *machine, uint32_t tid);
 	/* Likewise. */
 	struct thread_queueing (*read_queueing)(struct machine *machine, uint32_t tid);
-	/* These two serve only a source that takes chains. All the bytes, or false; errno is then
-	 * EPERM or ENOSYS if the process may not be read at all. */
+	/* These two serve only a source that takes chains. For the first, see other_memory.h. */
 	bool (*read_memory)(struct machine *machine, uint32_t pid, uint64_t address, void *ret,
 	                    size_t len);
 	/* A thread's id in its own pid namespace, or 0. */

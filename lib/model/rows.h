@@ -26,6 +26,7 @@ enum run_trait {
 	RUN_HAS_ONE_PROCESS = 1 << 5, /* -p or -t chose it */
 	RUN_HAS_PROBES = 1 << 6,
 	RUN_HAS_SEVERAL_TARGETS = 1 << 7, /* processes, threads or cgroups */
+	RUN_USES_PTRACE = 1 << 8,         /* and no perf events */
 };
 
 /* One run of the recorder on one machine. */

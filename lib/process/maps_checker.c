@@ -64,7 +64,7 @@ static bool owes_at_most(struct maps_checker *checker, const struct maps_check *
 struct check_ticket maps_checker_count(struct maps_checker *checker, struct process *process,
                                        uint32_t container, uint64_t user_pc)
 {
-	if (!checker->machine->read_maps || !process->maps)
+	if (checker->is_needless || !checker->machine->read_maps || !process->maps)
 		return (struct check_ticket){ 0 };
 
 	struct maps_check *check = check_of(checker, process);

@@ -9,10 +9,11 @@
 
 typedef VEC(struct maps_check *) check_list;
 
-/* Set the first two in a zeroed one. */
+/* Set the first three in a zeroed one. */
 struct maps_checker {
 	struct machine *machine;
 	struct tasks *tasks;
+	bool is_needless; /* the source sees to it */
 	check_list due;
 	VEC(struct finding *) findings; /* differences that events may yet explain */
 	bool has_all_events;

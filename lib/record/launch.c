@@ -63,11 +63,15 @@ int launch_prepare(struct launch *launch, char *const argv[], bool keep_stdout_c
 	return 0;
 }
 
+/* While another of our threads holds it with ptrace, any wait tells of that stop, and would take
+ * the news from that thread. */
 static bool reap(struct launch *launch, int options)
 {
+	siginfo_t info = { 0 };
 	int status;
 
-	if (waitpid(launch->pid, &status, options) <= 0)
+	if (waitid(P_PID, (id_t)launch->pid, &info, WEXITED | WNOWAIT | options) < 0 ||
+	    !info.si_pid || info.si_code == CLD_TRAPPED || waitpid(launch->pid, &status, 0) <= 0)
 		return false;
 	launch->pid = 0;
 	launch->status =

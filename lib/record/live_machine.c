@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/signalfd.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -13,6 +12,7 @@
 #include "kernel/running_kernel.h"
 #include "lang/jit/jit_attach.h"
 #include "machine/pool.h"
+#include "system/other_memory.h"
 
 /* Three may read tables at once, one more may scan, and the last is kept for urgent jobs. */
 #define WORKER_THREADS 5
@@ -266,11 +266,7 @@ static struct thread_queueing read_queueing(struct machine *machine, uint32_t ti
 static bool read_memory(struct machine *machine, uint32_t pid, uint64_t address, void *ret,
                         size_t len)
 {
-	struct iovec ours = { ret, len };
-	struct iovec theirs = { (void *)address, len };
-
-	(void)machine;
-	return process_vm_readv((pid_t)pid, &ours, 1, &theirs, 1, 0) == (ssize_t)len;
+	return other_memory_read(&machine->host.home, pid, address, ret, len);
 }
 
 static uint32_t inner_id(struct machine *machine, uint32_t tid)

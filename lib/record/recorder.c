@@ -193,6 +193,8 @@ static uint64_t traits_of(const struct recorder *recorder)
 		traits |= RUN_HAS_SEVERAL_TARGETS;
 	if (sampler_has_probes(&options->sampling))
 		traits |= RUN_HAS_PROBES;
+	if (sampling_uses_ptrace(&recorder->sampling))
+		traits |= RUN_USES_PTRACE;
 	return traits;
 }
 
@@ -295,6 +297,21 @@ static void note_blind_spots(struct recorder *recorder)
 		                 "whole machine use docker run --pid=host, or hostPID: true"));
 }
 
+static void warn_of_stops(const struct recorder *recorder)
+{
+	const struct recorder_options *options = recorder->options;
+	auto_free char *note =
+		xasprintf("%ssampling with ptrace: each running thread is stopped for a moment, "
+	                  "which can cut "
+	                  "a write short or make a system call fail with EINTR",
+	                  options->sampling.choice == SAMPLER_AUTO
+	                          ? "perf events are refused (prof check says why), so "
+	                          : "");
+
+	if (sampling_uses_ptrace(&recorder->sampling))
+		options->show_note(note);
+}
+
 /* Both on stderr and in the recording. It takes the note, which may be NULL. */
 static void tell(struct recorder *recorder, char *note)
 {
@@ -342,6 +359,7 @@ static int start(struct recorder *recorder, struct error *err)
 	begin_file(recorder, recorder->started_at);
 	if (output_drain(&recorder->output, err) < 0)
 		return -1;
+	warn_of_stops(recorder);
 	vec_each(note, &recorder->sampling.sampler.info.notes)
 		recorder->options->show_note(*note);
 	if (release_command(recorder, err) < 0)
@@ -387,6 +405,7 @@ static void note_shortages(struct recorder *recorder)
 		tell(recorder, xasprintf("samples were lost, and the rings were small: %s", fix));
 	}
 	tell(recorder, own_limits_news(&recorder->options->limits));
+	tell(recorder, ptrace_source_news(&recorder->sampling.ptrace));
 }
 
 static void follow_detached(struct recorder *recorder)

@@ -2,22 +2,68 @@
 
 #include "base/number.h"
 #include "lang/jit/jit.h"
+#include "source/ptrace/ptrace_options.h"
 
 #define MAX_LEASES 512
 #define ASKING_INTERVAL_NS (500 * NS_PER_MS)
 
+/* It has no events, but keeps the options and the notes as for any recording. */
+static void init_without_events(struct sampler *sampler, const struct sampler_options *options,
+                                const struct sampling_setup *setup)
+{
+	sampler_deinit(sampler);
+	*sampler = (struct sampler){ options, &setup->host->home, .max_held_fds = setup->max_fds,
+		                     .program = -1 };
+}
+
+static int open_ptrace(struct sampling *sampling, const struct sampler_options *options,
+                       const struct sampling_setup *setup, struct error *err)
+{
+	init_without_events(&sampling->sampler, options, setup);
+	cpus_online(setup->host->home.root, &sampling->sampler.cpus);
+	return ptrace_source_init(&sampling->ptrace, &sampling->sampler,
+	                          &sampling->pipeline.samples, err);
+}
+
+/* Threads are not stopped unasked for days on end, nor all over a machine. */
+static bool needs_consent(const struct sampler_options *options, const struct sampling_setup *setup)
+{
+	uint32_t pid_inode = setup->host->own_pid_inode;
+
+	return options->is_always_on || options->only_counts ||
+	       (options->whole_machine && !options->cgroups.len && !setup->containers->len &&
+	        (!pid_inode || pid_inode == INITIAL_PID_NAMESPACE));
+}
+
+/* `err` comes with the refusal of perf events. */
+static int turn_to_ptrace(struct sampling *sampling, const struct sampler_options *options,
+                          const struct sampling_setup *setup, struct error *err)
+{
+	struct error second;
+
+	if (!sampling->sampler.is_refused || options->choice != SAMPLER_AUTO ||
+	    ptrace_options_check(options, &second) < 0)
+		return -1;
+	if (needs_consent(options, setup))
+		return err_fix(err, "or add --sampler ptrace, which stops running threads briefly");
+	if (open_ptrace(sampling, options, setup, &second) == 0)
+		return 0;
+	return err_fix(err, "ptrace cannot stand in: %s", second.text);
+}
+
 int sampling_open(struct sampling *sampling, const struct sampler_options *options,
                   const struct sampling_setup *setup, struct error *err)
 {
+	if (options->choice == SAMPLER_PTRACE)
+		return open_ptrace(sampling, options, setup, err);
 	if (setup->is_snapshot) {
-		/* It has no events, but keeps the options and the notes as for any recording. */
-		sampling->sampler = (struct sampler){ options, &setup->host->home, .program = -1 };
+		init_without_events(&sampling->sampler, options, setup);
 		return snapshot_source_init(&sampling->snapshot, &sampling->sampler.info,
 		                            &sampling->pipeline.samples, options,
 		                            &setup->host->home, err);
 	}
 	if (sampler_init(&sampling->sampler, options, &setup->host->home, setup->max_fds, err) < 0)
-		return -1;
+		return turn_to_ptrace(sampling, options, setup, err);
 	return sampler_attach(&sampling->sampler, err);
 }
 
@@ -56,9 +102,11 @@ int sampling_connect(struct sampling *sampling, struct sampling_setup *setup, st
 	if (!setup->machine)
 		return -1;
 	setup->machine->max_leases = options->only_counts ? 0 : min_u64(setup->max_fds, MAX_LEASES);
-	if (setup->is_snapshot)
-		pipeline_init(pipeline, &sampling->snapshot.source, setup->machine,
-		              setup->containers);
+	if (setup->is_snapshot || sampling_uses_ptrace(sampling))
+		pipeline_init(pipeline,
+		              setup->is_snapshot ? &sampling->snapshot.source
+		                                 : &sampling->ptrace.source,
+		              setup->machine, setup->containers);
 	else
 		connect_events(sampling, setup);
 	vec_push(&pipeline->languages, jit_language_create(pipeline->machine, setup->jvm_attach));

@@ -7,6 +7,7 @@
 #include "record/detached.h"
 #include "record/live_machine.h"
 #include "source/chains/bpf_taker.h"
+#include "source/ptrace/ptrace_source.h"
 #include "source/snapshot/sleeper_source.h"
 #include "source/snapshot/snapshot_source.h"
 #include "source/uprobes/probe_source.h"
@@ -19,7 +20,8 @@ struct sampling {
 	struct probe_source probes; /* these two wrap `perf`, if the recording has them */
 	struct branch_source branches;
 	struct sleeper_source sleepers;  /* wraps any of those, for --off-cpu */
-	struct snapshot_source snapshot; /* in place of them all */
+	struct snapshot_source snapshot; /* each of these two in place of them all */
+	struct ptrace_source ptrace;
 	struct pipeline pipeline;
 	struct detached detached;
 	uint64_t targets_asked_at;
@@ -37,6 +39,11 @@ struct sampling_setup {
 	bool is_snapshot;
 	void (*show_note)(const char *text);
 };
+
+static inline bool sampling_uses_ptrace(const struct sampling *sampling)
+{
+	return sampling->ptrace.options;
+}
 
 /* Opens the events. Threads start only with sampling_connect, so that capabilities can be dropped
  * in between. */

@@ -16,15 +16,19 @@ static void start_over(struct pipeline *pipeline, struct profile *scratch)
 
 /* Samples miss threads that are shorter than a period, so the kernel's accounting goes first. That
  * cannot choose by --container, and of whole CPUs the samples tell more exactly. */
-static double seconds_used(struct pipeline *pipeline, double rate)
+static double seconds_used(const struct sampling *sampling)
 {
+	const struct pipeline *pipeline = &sampling->pipeline;
 	struct cpu_meter *meter = pipeline->source->info->meter;
 	struct cpu_reading reading;
 
+	if (sampling_uses_ptrace(sampling))
+		return (double)sampling->ptrace.sums.seen_ns / NS_PER_S;
 	if (meter && meter->scope == ACCOUNT_TARGET && !pipeline->samples.containers->len &&
 	    meter->read(meter, &reading))
 		return (double)reading.cpu_ns / NS_PER_S;
-	return (double)pipeline->samples.count / rate;
+	return (double)pipeline->samples.count /
+	       (double)sampling->sampler.events.items[0].attr.sample_freq;
 }
 
 /* The window is the last second, and moves by ticks. */
@@ -32,7 +36,6 @@ static int count_until_busy(struct sampling *sampling, struct profile *scratch, 
                             struct error *err)
 {
 	struct pipeline *pipeline = &sampling->pipeline;
-	double rate = (double)sampling->sampler.events.items[0].attr.sample_freq;
 	double used[TICKS_PER_S] = { 0 };
 	uint64_t times[TICKS_PER_S] = { 0 };
 
@@ -50,7 +53,7 @@ static int count_until_busy(struct sampling *sampling, struct profile *scratch, 
 				"try a lower --when-cpu",
 				pipeline->signal ? "stopped" : "it ended", cores);
 
-		double total = seconds_used(pipeline, rate);
+		double total = seconds_used(sampling);
 		double seconds =
 			times[tick] ? (double)(pipeline->round_at - times[tick]) / NS_PER_S : 1;
 
@@ -78,6 +81,7 @@ static int watch(struct sampling *sampling, struct sampling_setup *setup, double
 	            0 ||
 	    count_until_busy(sampling, &scratch, cores, err) < 0)
 		return -1;
+	sampling->ptrace.has_stopped = true;
 	while (setup->machine->awaited_jobs) {
 		poll(NULL, 0, 1);
 		setup->machine->collect(setup->machine);
@@ -92,6 +96,7 @@ int sampling_await_load(const struct sampler_options *target, struct sampling_se
 {
 	struct event_spec clock = { 0 };
 	struct sampler_options slow = {
+		.choice = target->choice,
 		.events = { &clock, 1, 1 },
 		.frequency = WATCH_FREQUENCY,
 		.call_graph = CALL_GRAPH_NONE,
@@ -110,6 +115,7 @@ int sampling_await_load(const struct sampler_options *target, struct sampling_se
 	              watch(&sampling, setup, cores, err) < 0;
 
 	perf_source_deinit(&sampling.perf);
+	ptrace_source_deinit(&sampling.ptrace);
 	sampler_deinit(&sampling.sampler);
 	return failed ? -1 : 0;
 }

@@ -4,6 +4,8 @@
  *   source/perf/perf_source.c          this machine's perf events
  *   source/uprobes/probe_source.c      the same, with probes
  *   branch/branch_source.c             the same, with a branch trace
+ *   source/ptrace/ptrace_source.c      threads that are stopped at each tick
+ *   source/snapshot/snapshot_source.c  each thread once, for `prof threads`
  *   source/perfdata/perf_data_source.c a perf.data file, which one `drain` reads whole
  *   test/replay/                       a script
  */
@@ -80,6 +82,7 @@ struct source_info {
 	pid_list processes;
 	uint32_t command_pid;     /* of a COMMAND that has yet to exec; or 0 */
 	bool reports_kernel_code; /* every load and unload of a BPF program on the machine */
+	bool checks_maps;         /* it compares what it has told with /proc by itself */
 	bool tells_wakeups;       /* once it has started: of every thread whose waits it samples */
 	struct cpu_meter *meter;  /* or NULL; with one, events are on the machine's clock */
 	struct chain_taker *chain_taker; /* or NULL; the same */

@@ -14,17 +14,6 @@
 /* Each thread costs a file. Its counter is a total, so a later reading loses nothing. */
 #define THREADS_FOR_EACH_READING 256
 
-static bool read_second_number(int dir, const char *path, uint64_t *ret)
-{
-	auto_buffer struct buffer text = { 0 };
-	struct cursor line = read_text_at(dir, path, KIB, &text);
-
-	cur_word(&line);
-	line = cur_word(&line);
-	*ret = cur_number(&line, 10);
-	return !line.failed;
-}
-
 static int by_tid(const void *a, const void *b, void *context)
 {
 	(void)context;
@@ -46,6 +35,7 @@ static uint64_t delay_since(const struct process_usage *usage, struct thread_del
 static void read_threads(int process, struct process_usage *usage)
 {
 	auto_names name_list names = { 0 };
+	auto_buffer struct buffer text = { 0 };
 	__typeof__(usage->threads) found = { 0 };
 
 	list_directory_at(process, "task", MAX_THREADS, &names);
@@ -55,8 +45,12 @@ static void read_threads(int process, struct process_usage *usage)
 		char path[40];
 
 		snprintf(path, sizeof(path), "task/%u/schedstat", thread.tid);
-		if (!read_second_number(process, path, &thread.queued_ns))
+
+		struct schedstat figures = schedstat_parse(read_text_at(process, path, KIB, &text));
+
+		if (!figures.is_known)
 			continue;
+		thread.queued_ns = figures.queued_ns;
 		usage->queued_ns += delay_since(usage, thread);
 		vec_push(&found, thread);
 	}

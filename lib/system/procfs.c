@@ -11,11 +11,6 @@
 #include "base/number.h"
 
 #define MAX_PIDS (4 * MIB)
-/* Fields of /proc/PID/stat, numbered as in proc(5). */
-#define STAT_STATE 3
-#define STAT_FLAGS 9
-#define STAT_START_TIME 22
-#define STAT_PROCESSOR 39
 #define PF_EXITING 0x4
 
 static int open_entry(int dir, const char *name)
@@ -316,21 +311,43 @@ int proc_open_parent(const struct ns_home *home, int process)
 	return open_entry(home->proc, name);
 }
 
-static int read_stat_field(int process, int field, uint64_t *ret)
+/* The name is in parentheses, and may hold any byte. */
+struct cursor proc_stat_field(struct cursor stat, enum stat_field field)
+{
+	size_t name_len = 0;
+
+	cur_until(&stat, '(');
+	for (struct cursor rest = stat; rest.left;) {
+		if (cur_u8(&rest) == ')')
+			name_len = stat.left - rest.left - 1;
+	}
+
+	struct cursor found = cur_slice(&stat, name_len);
+
+	cur_accept(&stat, ")");
+	for (unsigned i = STAT_NAME; i < field; i++)
+		found = cur_word(&stat);
+	return found;
+}
+
+uint64_t proc_stat_number(struct cursor stat, enum stat_field field)
+{
+	struct cursor digits = proc_stat_field(stat, field);
+
+	return cur_number(&digits, 10);
+}
+
+static int read_stat_field(int process, enum stat_field field, uint64_t *ret)
 {
 	auto_buffer struct buffer text = { 0 };
 
 	if (read_file_at(process, "stat", PROC_MAX_STATUS_BYTES, &text) < 0)
 		return -1;
 
-	const char *name_end = strrchr(buffer_text(&text), ')');
-	struct cursor fields = cur_of_text(name_end ? name_end + 1 : "");
+	struct cursor digits = proc_stat_field(buffer_cursor(&text), field);
 
-	for (int i = STAT_STATE; i < field; i++)
-		cur_word(&fields);
-	cur_skip_blanks(&fields);
-	*ret = cur_number(&fields, 10);
-	return fields.failed ? -1 : 0;
+	*ret = cur_number(&digits, 10);
+	return digits.failed ? -1 : 0;
 }
 
 int proc_start_ticks(int process, uint64_t *ret)
@@ -375,14 +392,20 @@ struct namespaces proc_namespaces(int process)
 	};
 }
 
+uint32_t proc_innermost_id(struct cursor ids)
+{
+	uint32_t id = 0;
+
+	while (ids.left)
+		id = number_in(cur_word(&ids));
+	return id;
+}
+
 static uint32_t innermost_id(int process, const char *key)
 {
 	auto_buffer struct buffer status = { 0 };
-	uint32_t pid = 0;
 
-	for (struct cursor pids = ns_status_field(process, key, &status); pids.left;)
-		pid = number_in(cur_word(&pids));
-	return pid;
+	return proc_innermost_id(ns_status_field(process, key, &status));
 }
 
 uint32_t proc_inner_pid(int process)

@@ -56,6 +56,24 @@ void proc_snapshot_deinit(struct proc_snapshot *snapshot);
 /* The process's directory; if its first thread has exited, which empties that, a living one's. */
 int proc_open_living(const struct ns_home *home, uint32_t pid);
 
+/* Of a task's file `stat`, numbered as in proc(5). */
+enum stat_field {
+	STAT_NAME = 2,
+	STAT_STATE = 3,
+	STAT_PARENT = 4,
+	STAT_FLAGS = 9,
+	STAT_USER_TICKS = 14, /* each of these two is followed by that of the kernel */
+	STAT_CHILDREN_TICKS = 16,
+	STAT_START_TIME = 22,
+	STAT_PROCESSOR = 39,
+};
+
+/* These two take that file's text. */
+struct cursor proc_stat_field(struct cursor stat, enum stat_field field);
+uint64_t proc_stat_number(struct cursor stat, enum stat_field field);
+/* Takes a field of a task's status, such as that of "NSpid:". 0 if it is empty. */
+uint32_t proc_innermost_id(struct cursor ids);
+
 /* More than any real process has. */
 #define MAX_ANCESTORS 256
 

@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "base/fd.h"
 #include "base/number.h"
+#include "system/procfs.h"
 
 /* The line is "running", or it ends with the stack pointer and the pc. */
 struct user_place sleeper_parse(struct cursor line)
@@ -24,24 +25,25 @@ struct user_place sleeper_find(const struct ns_home *home, uint32_t tid)
 	return sleeper_parse(read_text_at(thread, "syscall", KIB, &text));
 }
 
-/* A kernel that keeps no such figures shows three zeros. The state follows the thread's name, which
- * is in parentheses and may hold any byte. */
+struct schedstat schedstat_parse(struct cursor text)
+{
+	struct schedstat found = { .cpu_ns = cur_number(&text, 10) };
+
+	cur_skip_blanks(&text);
+	found.queued_ns = cur_number(&text, 10);
+	cur_skip_blanks(&text);
+	found.arrivals = cur_number(&text, 10);
+	found.is_known = !text.failed;
+	return found;
+}
+
 struct thread_queueing queueing_parse(struct cursor schedstat, struct cursor stat)
 {
-	struct thread_queueing found = { 0 };
-	struct cursor after_name = stat;
+	struct schedstat figures = schedstat_parse(schedstat);
 
-	cur_word(&schedstat);
-	cur_skip_blanks(&schedstat);
-	found.queued_ns = cur_number(&schedstat, 10);
-	cur_skip_blanks(&schedstat);
-	found.is_known = cur_number(&schedstat, 10) && stat.left;
-	while (stat.left) {
-		if (cur_u8(&stat) == ')')
-			after_name = stat;
-	}
-	found.is_runnable = cur_accept(&after_name, " R");
-	return found;
+	return (struct thread_queueing){ figures.arrivals && stat.left,
+		                         cur_equals(proc_stat_field(stat, STAT_STATE), "R"),
+		                         figures.queued_ns };
 }
 
 /* /proc/TID/stat sums over all threads of the process, which is slow. It has to do where /proc

@@ -10,10 +10,20 @@ struct user_place sleeper_find(const struct ns_home *home, uint32_t tid);
 /* Takes the text of /proc/TID/syscall. */
 struct user_place sleeper_parse(struct cursor line);
 
+/* A thread's file of that name. */
+struct schedstat {
+	uint64_t cpu_ns;    /* of one that runs: up to the scheduler's last tick */
+	uint64_t queued_ns; /* in run queues, over all its waits there that have ended */
+	uint64_t arrivals;  /* on a CPU; a kernel that keeps no such figures shows three zeros */
+	bool is_known;      /* the text had its three numbers */
+};
+
+struct schedstat schedstat_parse(struct cursor text);
+
 struct thread_queueing {
 	bool is_known;
 	bool is_runnable;   /* or running */
-	uint64_t queued_ns; /* in run queues, over all its waits there that have ended */
+	uint64_t queued_ns; /* as in its schedstat */
 };
 
 /* It needs no privilege, and belongs in a job too. */

@@ -85,7 +85,10 @@ static void doubt_losses(struct cpu_timer *timer)
 	for (row_id host = 0; host < hosts; host++) {
 		if (losses[host].lost > TOLERANCE * losses[host].samples ||
 		    losses[host].throttled_seconds > TOLERANCE * losses[host].seconds)
-			timer->runs[host].doubts |= DOUBT_LOSSES;
+			timer->runs[host].doubts |=
+				profile_host(profile, host)->traits & RUN_USES_PTRACE
+					? DOUBT_BRIEF_RUNS
+					: DOUBT_LOSSES;
 	}
 }
 

@@ -23,6 +23,7 @@ enum doubt {
 	DOUBT_NOT_TIME = 1 << 5,      /* the event does not go with time at all */
 	DOUBT_DETACHED = 1 << 6,      /* the kernel stopped following a process */
 	DOUBT_CUT = 1 << 7,           /* the recording has the time, but lost its samples */
+	DOUBT_BRIEF_RUNS = 1 << 8,    /* threads ran too briefly for ptrace to stop them */
 };
 
 struct cpu_time {

@@ -28,6 +28,13 @@ static inline bool event_is_off_cpu(const struct profile *profile, row_id event)
 
 struct summary summary_of(const struct profile *profile);
 struct traits summary_traits(const struct profile *profile);
+
+/* ptrace counts time in the kernel for the user code that entered it. */
+static inline bool summary_tells_kernel_time(const struct profile *profile)
+{
+	return !(summary_traits(profile).of_any & RUN_USES_PTRACE);
+}
+
 /* The seconds between two times during which at least one recorder ran. */
 double summary_seconds_between(const struct profile *profile, uint64_t first, uint64_t last);
 /* Where the first span begins, since a rotated file holds only a part of its run. Without spans,

@@ -2,9 +2,9 @@
 
 Such a prof may be started by a shell, a runtime or a terminal, where no option can be added. But
 one that can neither make a BPF map nor call process_vm_readv reads no process, as with
---no-languages. Nor may it seize a thread without options, as `prof threads` does and the stepper
-does not. A seccomp filter belongs to a thread and its children, so one thread has it, and starts
-those commands."""
+--no-languages. Nor may it seize a thread without options, as `prof threads` and the ptrace
+sampler do and the stepper does not. A seccomp filter belongs to a thread and its children, so one
+thread has it, and starts those commands."""
 
 import ctypes
 import functools
@@ -24,7 +24,8 @@ BPF_MAP_CREATE, PTRACE_SEIZE = 0, 0x4206
 PR_SET_SECCOMP, SECCOMP_MODE_FILTER = 22, 2
 LOAD_WORD, JUMP_IF_EQUAL, RETURN = 0x20, 0x15, 0x06
 NUMBER_AT, FIRST_ARGUMENT_AT, FOURTH_ARGUMENT_AT = 0, 16, 40
-ALLOW, FAIL_WITH_EPERM = 0x7fff0000, 0x00050001
+# After EPERM from process_vm_readv, prof would read /proc/PID/mem.
+ALLOW, FAIL_WITH_EACCES = 0x7fff0000, 0x0005000d
 
 
 def refuse_reading() -> None:
@@ -35,7 +36,7 @@ def refuse_reading() -> None:
              (JUMP_IF_EQUAL, 3, 0, SYS_PROCESS_VM_READV[platform.machine()]),
              (JUMP_IF_EQUAL, 0, 3, SYS_BPF[platform.machine()]),
              (LOAD_WORD, 0, 0, FIRST_ARGUMENT_AT), (JUMP_IF_EQUAL, 0, 1, BPF_MAP_CREATE),
-             (RETURN, 0, 0, FAIL_WITH_EPERM), (RETURN, 0, 0, ALLOW)]
+             (RETURN, 0, 0, FAIL_WITH_EACCES), (RETURN, 0, 0, ALLOW)]
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
     program = struct.pack("HP", len(steps), ctypes.addressof(code))
     assert ctypes.CDLL(None).prctl(PR_SET_SECCOMP, ctypes.c_ulong(SECCOMP_MODE_FILTER),

@@ -20,10 +20,10 @@ static void read_sleeper(struct machine *machine, const struct thread_request *r
 
 	CHECK(!request->may_stop);
 	ret->time = machine_now(machine);
-	register_set(&ret->registers, UNWIND_NATIVE->pc, COLD_PC);
-	register_set(&ret->registers, UNWIND_NATIVE->sp, STACK_START);
-	register_set(&ret->registers, UNWIND_NATIVE->saved[SLOT_FRAME_POINTER], STACK_START);
-	buffer_put(&ret->stack, stack, sizeof(stack));
+	register_set(&ret->copy.registers, UNWIND_NATIVE->pc, COLD_PC);
+	register_set(&ret->copy.registers, UNWIND_NATIVE->sp, STACK_START);
+	register_set(&ret->copy.registers, UNWIND_NATIVE->saved[SLOT_FRAME_POINTER], STACK_START);
+	buffer_put(&ret->copy.stack, stack, sizeof(stack));
 }
 
 static void read_runnable(struct machine *machine, const struct thread_request *request,

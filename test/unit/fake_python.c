@@ -131,7 +131,7 @@ void fake_python_return(struct fake_python *python)
 void fake_python_read(const struct fake_python *python, uint64_t instance, struct buffer *out)
 {
 	struct chain_start start = { instance, RUNTIME, CODE_TYPE, FAKE_PYTHON_TID,
-		                     FAKE_PYTHON_TID };
+		                     .tid = FAKE_PYTHON_TID };
 	auto_plan struct chain_plan plan = { 0 };
 
 	python_kind.plan(&python->build, &plan);

@@ -1,6 +1,15 @@
 #include "lang/chain/chain_reader.h"
 
 #include "lang/chain/plan.h"
+#include "unwind/arch.h"
+
+/* By their DWARF numbers. */
+#ifdef __x86_64__
+#define FRAME_REGISTER 14
+#else
+#define FRAME_REGISTER 27
+#endif
+#define POSITION_REGISTER (FRAME_REGISTER + 1)
 
 enum outcome {
 	DONE,
@@ -181,12 +190,23 @@ static void finish(struct reader *reader, enum chain_end end)
 	buffer_deinit(&reader->storage);
 }
 
+static void give_registers(const uint64_t *registers, uint64_t *variables)
+{
+	variables[VAR_FRAME_REGISTER] = registers[FRAME_REGISTER];
+	variables[VAR_POSITION_REGISTER] = registers[POSITION_REGISTER];
+	variables[VAR_USER_PC] = registers[UNWIND_NATIVE->pc];
+	variables[VAR_USER_SP] = registers[UNWIND_NATIVE->sp];
+	variables[VAR_USER_FP] = registers[UNWIND_NATIVE->saved[SLOT_FRAME_POINTER]];
+}
+
 void chain_read(const struct chain_plan *plan, const struct memory *memory,
                 const struct chain_start *start, struct buffer *out)
 {
 	size_t begin_len = out->len;
 	struct reader reader = begin(plan, memory, start, out);
 
+	if (start->registers)
+		give_registers(start->registers->values, reader.variables);
 	find_thread(&reader);
 	finish(&reader, walk_frames(&reader, begin_len));
 }

@@ -4,6 +4,7 @@
 
 #include "lang/chain/chain.h"
 #include "lang/chain/target_memory.h"
+#include "unwind/state.h"
 
 /* What a plan is given. */
 struct chain_start {
@@ -12,6 +13,7 @@ struct chain_start {
 	uint64_t known_object;
 	uint32_t pid;
 	uint32_t tid;
+	const struct registers *registers; /* may be NULL */
 };
 
 /* Appends the thread's chain to `out`. */

@@ -132,8 +132,7 @@ static void read_run(struct job *untyped)
 	/* If it can be read now, then no read before failed only because it had ended. */
 	errno = 0;
 	if (!memory.memory.read(&memory.memory, job->readable_pc, &byte, 1))
-		job->gap = errno == EPERM || errno == ENOSYS ? LANGUAGE_GAP_NO_MEMORY
-		                                             : LANGUAGE_GAP_CHANGED;
+		job->gap = is_denial(errno) ? LANGUAGE_GAP_NO_MEMORY : LANGUAGE_GAP_CHANGED;
 	job->reading.time.until = machine_now(untyped->machine);
 }
 

@@ -70,6 +70,13 @@ struct chain_start instance_chain_start(const struct instance *instance)
 		                                     instance->interpreter.known_object_vaddr };
 }
 
+const struct instance *instances_of_process(const struct instances *instances, uint32_t pid)
+{
+	const struct followed *followed = map_get(&instances->followed, pid);
+
+	return followed ? followed->instance : NULL;
+}
+
 static void unfollow(struct instances *instances, uint32_t pid)
 {
 	struct followed *followed = map_remove(&instances->followed, pid);

@@ -56,6 +56,8 @@ enum language_gap instances_follow(struct instances *instances, struct instance 
                                    uint64_t kernel_ids);
 /* A child has its parent's interpreter, and must not wait for the next round. */
 void instances_see_fork(struct instances *instances, uint32_t pid, uint32_t parent_pid);
+/* NULL unless the process is followed. */
+const struct instance *instances_of_process(const struct instances *instances, uint32_t pid);
 /* Without the process's and the thread's id. */
 struct chain_start instance_chain_start(const struct instance *instance);
 /* Once a second. */

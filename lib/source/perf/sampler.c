@@ -321,8 +321,10 @@ int sampler_init(struct sampler *sampler, const struct sampler_options *options,
 	cpus_online(home->root, &sampler->cpus);
 	if (check_cpus(sampler, err) < 0)
 		return -1;
-	if (features_probe(sampler->cpus.items[0].number, &sampler->features) < 0)
+	if (features_probe(sampler->cpus.items[0].number, &sampler->features) < 0) {
+		sampler->is_refused = !is_shortage(errno);
 		return refusal_explain(errno, NEED_OWN_TASKS, err);
+	}
 	if (choose_events(sampler, err) < 0)
 		return -1;
 	if (options->off_cpu && add_off_cpu_event(sampler, err) < 0)

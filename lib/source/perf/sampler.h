@@ -76,6 +76,7 @@ struct sampler {
 	int program; /* the BPF program of its sampling events; or -1 */
 	struct map id_by_thread;
 	uint64_t woken_tid_at;       /* in the record of a wake-up */
+	bool is_refused;             /* sampler_init got no event at all */
 	const char *small_rings_fix; /* if they are smaller than wanted; else NULL */
 	bool is_copy_capped;         /* the rings have no room for larger copies of stacks */
 	struct source_info info;

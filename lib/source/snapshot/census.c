@@ -157,7 +157,7 @@ struct event census_event(struct census *census, const struct subject *subject)
 	struct event event = { EVENT_SAMPLE, subject->request.pid, subject->request.tid,
 		               reading->cpu, reading->time,        .kind = census->kind };
 
-	if (!reading->registers.known)
+	if (!reading->copy.registers.known)
 		return event;
 	census->kernel_chain.len = 0;
 	if (kernel->is_read)
@@ -165,18 +165,18 @@ struct event census_event(struct census *census, const struct subject *subject)
 		                     buffer_cursor(&reading->kernel_stack), &census->kernel_chain);
 
 	struct cursor kernel_chain = buffer_cursor(&census->kernel_chain);
-	struct user_place place = { reading->registers.values[UNWIND_NATIVE->sp],
-		                    reading->registers.values[UNWIND_NATIVE->pc] };
+	struct user_place place = { reading->copy.registers.values[UNWIND_NATIVE->sp],
+		                    reading->copy.registers.values[UNWIND_NATIVE->pc] };
 
 	event.sample = (struct sample_event){
 		.in_kernel = kernel_chain.left,
 		.has_stack = census->options->call_graph != CALL_GRAPH_NONE,
-		.is_copy_short = reading->stack.len < subject->request.stack_bytes,
+		.is_copy_short = reading->copy.stack.len < subject->request.stack_bytes,
 		.is_from_proc = !reading->stopped_ns,
-		.registers = &reading->registers,
-		.user_stack = buffer_cursor(&reading->stack),
+		.registers = &reading->copy.registers,
+		.user_stack = buffer_cursor(&reading->copy.stack),
 		.user_place = place,
-		.language_chain = buffer_cursor(&reading->chain),
+		.language_chain = buffer_cursor(&reading->copy.chain),
 	};
 	if (event.sample.has_stack)
 		event.sample.kernel_chain = kernel_chain;
@@ -202,8 +202,8 @@ static void frame_finish(struct job *untyped, bool stalled)
 	subject->has_found_frame_pointer = !stalled && job->frame_pointer;
 	/* None of the functions further in has saved it, so none has changed it. */
 	if (subject->has_found_frame_pointer)
-		register_set(&subject->reading.registers, UNWIND_NATIVE->saved[SLOT_FRAME_POINTER],
-		             job->frame_pointer);
+		register_set(&subject->reading.copy.registers,
+		             UNWIND_NATIVE->saved[SLOT_FRAME_POINTER], job->frame_pointer);
 }
 
 static bool seek_frame_pointer(struct census *census, struct subject *subject,
@@ -214,7 +214,7 @@ static bool seek_frame_pointer(struct census *census, struct subject *subject,
 	struct frame_job job = { job_for(census, subject, &class), census, subject,
 		                 .tid = subject->request.tid };
 
-	if (subject->sought_frame_pointer || !subject->reading.stack.len ||
+	if (subject->sought_frame_pointer || !subject->reading.copy.stack.len ||
 	    !unwalked_frame_of(&sample->trace, sample->space.maps, &job.frame))
 		return false;
 	subject->sought_frame_pointer = true;
@@ -239,7 +239,7 @@ static bool mend_walk(struct census *census, struct subject *subject,
 	if (subject->has_found_frame_pointer && !is_whole(end) &&
 	    (end != WALK_COPY_EXHAUSTED || request->stack_bytes == DEEP_STACK_BYTES)) {
 		subject->has_found_frame_pointer = false;
-		subject->reading.registers.known &=
+		subject->reading.copy.registers.known &=
 			~(UINT64_C(1) << UNWIND_NATIVE->saved[SLOT_FRAME_POINTER]);
 		return true;
 	}
@@ -294,7 +294,7 @@ bool census_try(struct census *census, struct subject *subject)
 	const struct thread_reading *reading = &subject->reading;
 	struct bound_sample sample;
 
-	if (!reading->registers.known)
+	if (!reading->copy.registers.known)
 		return true;
 	if (reading->kernel_stack.len && !samples->kernel->is_read &&
 	    kernel_fetch(samples->kernel, 0, reading->time))

@@ -68,7 +68,7 @@ static void see_running(struct sleeper_source *sleepers, const struct event *eve
 	if (!subject || subject->state == SUBJECT_DONE || event->time < sleepers->started_at)
 		return;
 	if (event->type != EVENT_SAMPLE &&
-	    (subject->reading.registers.known || subject->reading.state == 'R') &&
+	    (subject->reading.copy.registers.known || subject->reading.state == 'R') &&
 	    !sleepers->had_loss && subject->reading.time < event->time) {
 		send_wait(sleepers, subject);
 		return;

@@ -14,7 +14,6 @@ struct shortfall {
 /* It must not move. */
 struct snapshot_source {
 	struct source source;
-	struct chain_taker taker;
 	struct census census;
 	struct shortfall shortfalls[THREAD_GAP_COUNT];
 	struct shortfall traced; /* whether or not that left a gap */

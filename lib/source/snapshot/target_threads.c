@@ -65,18 +65,66 @@ static bool is_named(const struct tasks *tasks, const struct sampler_options *op
 	       (!options->pids.len && !options->tids.len);
 }
 
-static bool is_wanted(const struct samples *samples, const struct sampler_options *options,
-                      const struct process *process)
+static bool is_in_containers(const struct samples *samples, const struct process *process)
 {
 	struct groups *groups = samples->timeline->groups;
 
+	return groups_select(groups, samples->containers,
+	                     groups_count_sample(groups, process->membership, process->pid,
+	                                         process->namespaces));
+}
+
+static bool is_at_or_below(const struct group *cgroup, const char *name)
+{
+	struct cursor path = cur_of_text(cgroup ? cgroup->path : "");
+	struct cursor wanted = cur_of_text(name + strspn(name, "/"));
+
+	cur_accept(&path, "/");
+	while (wanted.left) {
+		auto_free char *part = cur_dup(cur_until(&wanted, '/'));
+
+		if (!cur_equals(cur_until(&path, '/'), part))
+			return false;
+	}
+	return true;
+}
+
+bool target_is_selected(const struct samples *samples, const struct sampler_options *options,
+                        const struct process *process)
+{
+	bool is_in_cgroups = !options->cgroups.len;
+
+	vec_each(name, &options->cgroups)
+		is_in_cgroups |= is_at_or_below(process->membership.cgroup, *name);
+	return is_in_cgroups && is_in_containers(samples, process);
+}
+
+static bool is_wanted(const struct samples *samples, const struct sampler_options *options,
+                      const struct process *process)
+{
 	if (process->pid == (uint32_t)getpid() || process->pid == (uint32_t)getppid() ||
 	    process->pid == options->command_pid)
 		return false;
 	return (process->is_denied || maps_first_ending_after(process->maps, 0)) &&
-	       groups_select(groups, samples->containers,
-	                     groups_count_sample(groups, process->membership, process->pid,
-	                                         process->namespaces));
+	       is_in_containers(samples, process);
+}
+
+static int add_cgroups(const struct sampler_options *options, struct map *tids, struct error *err)
+{
+	vec_each(name, &options->cgroups) {
+		if (add_cgroup_tree(*name, tids, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int target_cgroups_check(const struct sampler_options *options, struct error *err)
+{
+	struct map tids = { 0 };
+	int status = add_cgroups(options, &tids, err);
+
+	map_deinit(&tids);
+	return status;
 }
 
 int target_threads_list(const struct samples *samples, const struct sampler_options *options,
@@ -84,12 +132,8 @@ int target_threads_list(const struct samples *samples, const struct sampler_opti
 {
 	const struct tasks *tasks = &samples->timeline->tasks;
 	struct map in_cgroups = { 0 };
-	int status = 0;
+	int status = add_cgroups(options, &in_cgroups, err);
 
-	vec_each(name, &options->cgroups) {
-		if (status == 0)
-			status = add_cgroup_tree(*name, &in_cgroups, err);
-	}
 	map_each(slot, &tasks->threads) {
 		const struct thread *thread = slot->value;
 

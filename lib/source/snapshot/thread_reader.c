@@ -3,12 +3,10 @@
 #include "base/fields.h"
 #include "base/number.h"
 #include "lang/chain/plan.h"
-#include "lang/interpreted/process_memory.h"
 #include "source/snapshot/thread_stop.h"
 #include "unwind/arch.h"
 
 #define MAX_TRIES 4
-#define SMALLEST_PAGE (4 * KIB)
 #define MAX_KERNEL_STACK_BYTES (16 * KIB)
 
 struct reader {
@@ -43,34 +41,14 @@ static int read_place(struct reader *reader, struct user_place *ret)
 	return status;
 }
 
-/* Nothing tells where a stack ends, so the copy goes on until a page cannot be read. */
-static void copy_stack(struct reader *reader, uint64_t sp)
-{
-	struct buffer *stack = &reader->reading->stack;
-
-	for (stack->len = 0; stack->len < reader->request->stack_bytes;) {
-		uint64_t address = sp + stack->len;
-		size_t len = min_u64(SMALLEST_PAGE - address % SMALLEST_PAGE,
-		                     reader->request->stack_bytes - stack->len);
-
-		if (!reader->machine->read_memory(reader->machine, reader->request->tid, address,
-		                                  buffer_room(stack, len), len))
-			return;
-		stack->len += len;
-	}
-}
-
 static void copy_memory(struct reader *reader)
 {
-	struct thread_reading *reading = reader->reading;
-	struct process_memory memory = process_memory_of(reader->machine, reader->request->tid);
+	struct copy_request request = { reader->request->tid, reader->request->stack_bytes,
+		                        .plan = reader->start.tid ? &reader->plan : NULL,
+		                        .start = reader->start };
 
-	copy_stack(reader, reading->registers.values[UNWIND_NATIVE->sp]);
-	reading->chain.len = 0;
-	/* Without the right to read the process, an empty chain would look like a true one. */
-	if (reader->start.tid && reading->stack.len)
-		chain_read(&reader->plan, &memory.memory, &reader->start, &reading->chain);
-	reading->time = machine_now(reader->machine);
+	thread_copy_fill(reader->machine, &request, &reader->reading->copy);
+	reader->reading->time = machine_now(reader->machine);
 }
 
 /* The whole stack takes CAP_SYS_ADMIN. */
@@ -88,13 +66,13 @@ static bool read_asleep(struct reader *reader, struct user_place place, uint64_t
 {
 	struct thread_reading *reading = reader->reading;
 
-	register_set(&reading->registers, UNWIND_NATIVE->sp, place.sp);
-	register_set(&reading->registers, UNWIND_NATIVE->pc, place.pc);
+	register_set(&reading->copy.registers, UNWIND_NATIVE->sp, place.sp);
+	register_set(&reading->copy.registers, UNWIND_NATIVE->pc, place.pc);
 	copy_memory(reader);
 	read_kernel_stack(reader);
 	if (read_place(reader, &place) == 0 && place.pc && read_status(reader) == switches)
 		return true;
-	reading->registers.known = 0;
+	reading->copy.registers.known = 0;
 	reading->kernel_stack.len = 0;
 	return false;
 }
@@ -109,9 +87,9 @@ static enum thread_gap read_stopped(struct reader *reader)
 		return THREAD_GAP_TRACED;
 	if (stop_would_disturb(reader->thread, buffer_cursor(&reader->call)))
 		return THREAD_GAP_DISTURBING;
-	if (thread_stop(reader->request->tid, &stop) < 0)
+	if (thread_stop(reader->request->tid, 0, &stop) < 0)
 		return errno == ESRCH ? THREAD_GAP_GONE : THREAD_GAP_NO_PTRACE;
-	reading->registers = stop.registers;
+	reading->copy.registers = stop.registers;
 	copy_memory(reader);
 	thread_resume(&stop);
 	reading->stopped_ns = machine_now(reader->machine) - began_at;
@@ -169,8 +147,7 @@ void thread_read(struct machine *machine, const struct thread_request *request,
 
 void thread_reading_deinit(struct thread_reading *reading)
 {
-	buffer_deinit(&reading->stack);
-	buffer_deinit(&reading->chain);
+	thread_copy_deinit(&reading->copy);
 	buffer_deinit(&reading->kernel_stack);
 	*reading = (struct thread_reading){ 0 };
 }

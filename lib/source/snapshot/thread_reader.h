@@ -5,10 +5,8 @@
  * a stop. For a job. */
 #pragma once
 
-#include "lang/chain/chain_reader.h"
 #include "lang/chain/interpreter.h"
-#include "machine/machine.h"
-#include "unwind/state.h"
+#include "source/snapshot/thread_copy.h"
 
 struct thread_request {
 	uint32_t pid;
@@ -42,9 +40,7 @@ struct thread_reading {
 	enum thread_gap gap;
 	uint64_t time;              /* it was as given here at this moment */
 	uint64_t stopped_ns;        /* 0 if it was not stopped */
-	struct registers registers; /* none is known if it could not be read */
-	struct buffer stack;
-	struct buffer chain;
+	struct thread_copy copy;    /* no register is known if it could not be read */
 	struct buffer kernel_stack; /* the text of /proc/TID/stack, or else of wchan */
 };
 

@@ -17,6 +17,7 @@
 #define CALL_IO_URING_ENTER 426
 #define CALL_EPOLL_PWAIT2 441
 #define OWN_TRACEES (__WALL | __WNOTHREAD)
+#define REAPING_POLL_US 1000
 
 static bool may_stop_halfway(uint64_t number)
 {
@@ -136,15 +137,24 @@ bool stop_would_disturb(int thread, struct cursor call)
 	       (CAN_RESTART ? may_stop_halfway(number) : may_be_repeated(number));
 }
 
-/* A parent hears of its child's death only after the tracer has. */
-static void pass_death_on(void)
+/* A parent hears of its child's death only after the tracer has. But if the two are threads of one
+ * process, whichever asks first takes the status. */
+static void pass_death_on(uint32_t own_child)
 {
-	waitpid(-1, NULL, OWN_TRACEES);
+	siginfo_t info;
+
+	while (waitid(P_ALL, 0, &info, WEXITED | WNOWAIT | OWN_TRACEES) == 0) {
+		if ((uint32_t)info.si_pid != own_child) {
+			waitpid(info.si_pid, NULL, OWN_TRACEES);
+			return;
+		}
+		usleep(REAPING_POLL_US);
+	}
 }
 
 /* A thread that execs takes its leader's id, so this waits for any id. It leaves the stop's status
  * with the kernel, which then still delivers a signal in it if we die. */
-static int await_stop(siginfo_t *ret)
+static int await_stop(uint32_t own_child, siginfo_t *ret)
 {
 	while (waitid(P_ALL, 0, ret, WSTOPPED | WEXITED | WNOWAIT | OWN_TRACEES) < 0) {
 		if (errno != EINTR)
@@ -152,11 +162,11 @@ static int await_stop(siginfo_t *ret)
 	}
 	if (ret->si_code == CLD_TRAPPED)
 		return 0;
-	pass_death_on();
+	pass_death_on(own_child);
 	return fail_with(ESRCH);
 }
 
-int thread_stop(uint32_t tid, struct thread_stop *ret)
+int thread_stop(uint32_t tid, uint32_t own_child, struct thread_stop *ret)
 {
 	struct user_regs_struct registers;
 	siginfo_t info = { 0 };
@@ -164,9 +174,10 @@ int thread_stop(uint32_t tid, struct thread_stop *ret)
 	if (trace_request(PTRACE_SEIZE, tid, 0, 0) < 0)
 		return -1;
 	trace_request(PTRACE_INTERRUPT, tid, 0, 0);
-	if (await_stop(&info) < 0)
+	if (await_stop(own_child, &info) < 0)
 		return -1;
 	*ret = (struct thread_stop){ .tid = (uint32_t)info.si_pid,
+		                     .own_child = own_child,
 		                     .signal = info.si_status >> 8 ? 0 : info.si_status };
 	if (trace_read_registers(ret->tid, &registers) < 0)
 		return 0;
@@ -181,5 +192,5 @@ void thread_resume(const struct thread_stop *stop)
 {
 	/* Only SIGKILL takes a thread out of its stop. */
 	if (trace_request(PTRACE_DETACH, stop->tid, 0, (uint64_t)stop->signal) < 0)
-		pass_death_on();
+		pass_death_on(stop->own_child);
 }

@@ -9,12 +9,14 @@
 
 struct thread_stop {
 	uint32_t tid;
+	uint32_t own_child;
 	int signal;                 /* that it was about to take, and gets when it goes on; or 0 */
 	struct registers registers; /* none is known for a 32-bit thread */
 };
 
-/* Sets errno on failure, and the thread is then not held. */
-int thread_stop(uint32_t tid, struct thread_stop *ret);
+/* Sets errno on failure, and the thread is then not held. `own_child` is a process whose end the
+ * main thread waits for, or 0. */
+int thread_stop(uint32_t tid, uint32_t own_child, struct thread_stop *ret);
 void thread_resume(const struct thread_stop *stop);
 /* Whether a stop could change the result of the call that a thread sleeps in. It takes the thread's
  * directory in /proc, and the text of its file `syscall`. */

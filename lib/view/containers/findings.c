@@ -190,7 +190,9 @@ static void put_neighbour(const struct finder *finder, const struct neighbours *
 		buffer_put_text(text, "; of those recorded, ");
 		put_runner(finder, found->most, text);
 	} else if (!sees_all) {
-		buffer_put_text(text, "; record with -a to see who ran");
+		buffer_put_text(text, summary_traits(finder->profile).of_all & RUN_USES_PTRACE
+		                              ? "; -a with perf events shows who ran"
+		                              : "; record with -a to see who ran");
 	}
 }
 

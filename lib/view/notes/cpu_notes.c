@@ -7,6 +7,7 @@ static const struct {
 	const char *reason;
 } reasons[] = {
 	{ DOUBT_LOSSES, "samples were lost or throttled: record at a lower rate" },
+	{ DOUBT_BRIEF_RUNS, "it lacks the time of the lost samples: record with perf events" },
 	{ DOUBT_SHORT_THREADS, "the samples miss short threads: record with -G or -a" },
 	{ DOUBT_EXITS, "it lacks what short threads take to exit: record with -G or -a" },
 	{ DOUBT_DETACHED, "the kernel stopped following a process: record with -G or -a" },

@@ -27,8 +27,10 @@ static const char *const known_builds[] = {
 static const char *const causes[] = {
 	[LANGUAGE_GAP_DENIED] =
 		"its functions need bpf(), which was refused; record with CAP_SYS_ADMIN, or with "
-		"CAP_BPF and CAP_PERFMON, and before Linux 5.11 with CAP_SYS_RESOURCE too",
-	[LANGUAGE_GAP_KERNEL] = "its functions need Linux 5.7 or later, with BPF for perf events",
+		"CAP_BPF and CAP_PERFMON (before Linux 5.11, CAP_SYS_RESOURCE too), or with "
+		"--sampler ptrace",
+	[LANGUAGE_GAP_KERNEL] = "its functions need Linux 5.7 or later, with BPF for perf events, "
+				"or --sampler ptrace",
 	[LANGUAGE_GAP_EVENT] = "probes and tracepoints cannot take its functions",
 	[LANGUAGE_GAP_EARLY] = "they came in the first moments of a process or of the recording",
 	[LANGUAGE_GAP_UNREADABLE] =
@@ -42,7 +44,7 @@ static const char *const causes[] = {
 	[LANGUAGE_GAP_CHANGED] = "its code could have been replaced before prof read it, as while "
 				 "classes are unloaded or a process ends",
 	[LANGUAGE_GAP_YOUNG] = "its collector moves new functions, which can only be named with "
-			       "bpf(); see prof check",
+			       "bpf() or --sampler ptrace; see prof check",
 };
 
 /* A recording may be of a later prof, which knows more of both. */

@@ -91,6 +91,12 @@ static void explain_lost_samples(const struct profile *profile, struct buffer *n
 	struct rates rates = rates_of(profile);
 	const char *fewer = rates.has_waits && !rates.is_fast ? NULL : way_to_lower_rate(rates);
 
+	if (summary_traits(profile).of_all & RUN_USES_PTRACE) {
+		buffer_put_text(
+			note, "Threads or processes ran too briefly for ptrace to stop them, so "
+			      "their code is undercounted; prof check says what perf events need.");
+		return;
+	}
 	if (!fewer && !is_of_one_process(profile))
 		fewer = "-p for one process";
 	buffer_put_text(note, "The recorder fell behind");
@@ -124,6 +130,11 @@ void quality_add_losses(const struct profile *profile, struct string_set *notes)
 
 	explain_lost_samples(profile, &of_losses);
 	explain_throttling(profile, &of_throttling);
+	if (!summary_tells_kernel_time(profile))
+		string_set_add(
+			notes,
+			"Sampled with ptrace, so there are no kernel frames: a system call counts "
+			"for the function that made it, with the few microseconds before it.");
 	for (row_id note = 1; note < profile_count(profile, TABLE_NOTE); note++)
 		string_set_add(notes, profile_string(profile, profile_note(profile, note)->text));
 	add_count(notes, "Lost samples", summary.lost_samples, buffer_text(&of_losses));

@@ -5,6 +5,7 @@
 #include "base/escape.h"
 #include "base/number.h"
 #include "view/labels.h"
+#include "view/summary.h"
 
 #define MAX_CONTAINERS_SHOWN 12
 /* A wider name pushes the rest of its own line aside. */
@@ -75,7 +76,9 @@ static void write_figures(const struct profile *profile, const struct container_
 		fprintf(out, "%*.0f%%", THROTTLED_WIDTH - 1, container_throttled_percent(use));
 	else
 		fprintf(out, "%*s", THROTTLED_WIDTH, "-");
-	if (!off_cpu)
+	if (!off_cpu && !summary_tells_kernel_time(profile))
+		fprintf(out, "%*s", KERNEL_WIDTH, "-");
+	else if (!off_cpu)
 		fprintf(out, "%*.0f%%", KERNEL_WIDTH - 1, amount_percent(use->kernel, use->total));
 }
 

@@ -34,6 +34,13 @@ static void put_cores(struct buffer *json, struct cpu_time time, double cores)
 	              cpu_time_is_estimate(time) ? "true" : "false");
 }
 
+static const char *sampler_name(struct traits traits)
+{
+	if (traits.of_all & RUN_USES_PTRACE)
+		return "ptrace";
+	return traits.of_any & RUN_USES_PTRACE ? "perf, ptrace" : "perf";
+}
+
 static void put_recording(struct buffer *json, const struct profile *profile,
                           const struct filter *filter, struct cpu_time busy)
 {
@@ -56,6 +63,7 @@ static void put_recording(struct buffer *json, const struct profile *profile,
 	if (profile_is_branches(profile))
 		buffer_printf(json, ", \"dropped_branches\": %" PRIu64 ", \"gaps\": %" PRIu64,
 		              summary.dropped_branches, summary.branch_gaps);
+	buffer_printf(json, ", \"sampler\": \"%s\"", sampler_name(summary_traits(profile)));
 	if (summary.skipped_samples)
 		buffer_printf(json, ", \"skipped_at_most\": %" PRIu64, summary.skipped_samples);
 	buffer_printf(json, ", \"samples\": %" PRIu64 ", \"lost\": %" PRIu64 ", \"complete\": %s}",
@@ -144,7 +152,8 @@ static void put_container(struct buffer *json, const struct profile *profile,
 	put_figure(json, "limit", limit->limit_millicores != 0, label_limit_cores(limit));
 	put_figure(json, "throttled", has_periods,
 	           has_periods ? container_throttled_percent(use) : 0);
-	put_figure(json, "kernel", !off_cpu, amount_percent(use->kernel, use->total));
+	put_figure(json, "kernel", !off_cpu && summary_tells_kernel_time(profile),
+	           amount_percent(use->kernel, use->total));
 	buffer_put_text(json, ", \"hottest\": ");
 	if (use->total.samples)
 		name_escaped(json, escape_for_json, name_frame, profile, use->hottest_frame);

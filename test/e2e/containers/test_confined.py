@@ -118,7 +118,7 @@ def test_seccomp_refuses_a_call_that_prof_can_do_without(prof, container, image,
 
 def test_seccomp_refusal_names_what_lifts_it(container, image):
     box = container(image, linux={"seccomp": refusing("perf_event_open")})
-    line = error_line(box.run("/prof", "/spin", 1, status=1))
+    line = error_line(box.run("/prof", "--sampler", "perf", "/spin", 1, status=1))
     assert "seccomp" in line and "perf_event_paranoid" not in line
     assert "PERFMON" in line or "unconfined" in line.lower()
 

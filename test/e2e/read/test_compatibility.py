@@ -8,7 +8,7 @@ def test_version_1_opens_whole(prof):
     report = prof.report(path, sort="container,cid,comm,dso,sym")
     assert report.recording == {"host": "example", "event": "cpu-clock:u", "frequency": 997,
                                 "seconds": 0.254, "samples": 197, "lost": 0, "complete": True,
-                                "cores": 0.777, "cores_estimated": False}
+                                "cores": 0.777, "cores_estimated": False, "sampler": "perf"}
     assert report.rows == [{"percent": 100, "samples": 197, "container": "example",
                             "cid": 4026532175, "comm": "spin", "dso": "spin", "sym": "hot"}]
     assert prof.folded(path) == {

@@ -67,4 +67,4 @@ def test_too_little_privilege(prof, container):
 
 def test_seccomp_refuses_perf_event_open(prof, container):
     box = container({"/prof": prof.path}, linux={"seccomp": refusing("perf_event_open")})
-    assert "seccomp" in error_line(box.run("/prof", "/prof", "--help", status=1))
+    assert "seccomp" in error_line(box.run("/prof", "--sampler", "perf", "/prof", status=1))

@@ -54,6 +54,7 @@ TEST(view_json_report)
 		"{\"recording\": {\"host\": \"node-7\", \"event\": \"cpu-clock\", "
 		"\"frequency\": 997, "
 		"\"seconds\": 5.000, \"cores\": 2.000, \"cores_estimated\": true, "
+		"\"sampler\": \"perf\", "
 		"\"samples\": 5, \"lost\": 0, \"complete\": false},\n"
 		" \"notes\": [\"\\\"out\\\" ends early\", "
 		"\"libfoo.so (40.0%) is stripped; build-id ff: "

@@ -1,0 +1,76 @@
+#include "source/ptrace/activity.h"
+
+#include "base/clock.h"
+#include "base/fields.h"
+#include "base/number.h"
+
+#define CLOCKS_DIFFER_NS (100 * NS_PER_US)
+/* From the timer's interrupt until both the main thread and a worker have woken. */
+#define PROMPT_NS (300 * NS_PER_US)
+#define PERIODS_UNTIL_OVERDUE 3
+
+struct switches switches_parse(struct cursor status)
+{
+	return (struct switches){ field_number(status, "voluntary_ctxt_switches:"),
+		                  field_number(status, "nonvoluntary_ctxt_switches:") };
+}
+
+static bool is_runnable(struct cursor status)
+{
+	struct cursor state = field_find(status, "State:");
+
+	cur_skip_blanks(&state);
+	return cur_peek(&state) == 'R';
+}
+
+enum position activity_look(struct activity *activity, struct cursor status, struct schedstat now)
+{
+	struct switches switches = switches_parse(status);
+	bool has_slept = switches.sleeps != activity->switches.sleeps;
+	bool was_preempted = switches.preemptions != activity->switches.preemptions;
+	bool has_run = now.cpu_ns != activity->seen.cpu_ns;
+	int64_t surplus = (int64_t)(now.arrivals - switches.sleeps - switches.preemptions);
+
+	activity->seen = now;
+	activity->switches = switches;
+	if (!is_runnable(status) || surplus < activity->miscount)
+		activity->miscount = surplus;
+	if (!is_runnable(status))
+		return POSITION_AWAY;
+	/* A kernel that counts no arrivals leaves only the state to go by. */
+	if (!now.arrivals)
+		return now.is_known ? POSITION_AWAY : POSITION_ON_CPU;
+	if (surplus > activity->miscount || (has_run && !has_slept && !was_preempted))
+		return POSITION_ON_CPU;
+	return was_preempted ? POSITION_PREEMPTED : POSITION_AWAY;
+}
+
+/* Our timer finds a thread anywhere. But if the scheduler lets us wait, the thread goes on up to
+ * some place where the scheduler is asked, which certain system calls are. Such a sample is only
+ * better than none. */
+bool activity_ran_at_tick(const struct activity *activity, uint64_t left_at, uint64_t due_at,
+                          uint64_t period_ns)
+{
+	if (left_at + CLOCKS_DIFFER_NS < due_at)
+		return false;
+	return left_at <= due_at + PROMPT_NS ||
+	       activity->seen.cpu_ns >= activity->weighed_ns + PERIODS_UNTIL_OVERDUE * period_ns;
+}
+
+bool activity_stop(struct activity *activity, enum position position, struct schedstat stopped)
+{
+	/* A thread needs a CPU to come to its stop. With more arrivals, it has slept meanwhile. */
+	uint64_t arrivals = stopped.arrivals - activity->seen.arrivals;
+
+	activity->seen = stopped;
+	activity->switches.sleeps++;
+	return arrivals == (position == POSITION_PREEMPTED);
+}
+
+uint64_t activity_take_cpu_time(struct activity *activity)
+{
+	uint64_t former_ns = min_u64(activity->weighed_ns, activity->seen.cpu_ns);
+
+	activity->weighed_ns = activity->seen.cpu_ns;
+	return activity->weighed_ns - former_ns;
+}

@@ -1,0 +1,301 @@
+#include "source/ptrace/thread_sample.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/fields.h"
+#include "source/snapshot/thread_stop.h"
+#include "unwind/arch.h"
+
+#define PF_FORKNOEXEC 0x40
+/* A new process that is going to exec has mostly done so by then. */
+#define EXEC_EXPECTED_NS (2 * NS_PER_MS)
+/* Each refusal may put a line into the kernel's log. */
+#define REFUSAL_LASTS_NS NS_PER_S
+
+struct attempt {
+	struct machine *machine;
+	struct look *look;
+	struct watched_thread *thread;
+	enum position position;
+	uint64_t began_at;
+	uint64_t stopped_at;
+	struct buffer status; /* these two as last read */
+	struct buffer stat;
+	struct thread_copy copy;
+};
+
+/* Through task/, since /proc/TID/stat adds up all threads of the process. */
+static int open_file(const struct machine *machine, const struct look *look, uint32_t tid,
+                     const char *name)
+{
+	char path[48];
+
+	snprintf(path, sizeof(path), "%u/task/%u/%s", look->watch.pid, tid, name);
+	return openat(machine->host.home.proc, path, O_RDONLY | O_CLOEXEC);
+}
+
+static struct cursor read_file(const struct attempt *attempt, const char *name, struct buffer *ret)
+{
+	auto_close int fd = open_file(attempt->machine, attempt->look, attempt->thread->tid, name);
+
+	read_to_end(fd, PROC_MAX_STATUS_BYTES, ret);
+	return buffer_cursor(ret);
+}
+
+bool thread_read_counters(struct machine *machine, const struct look *look,
+                          struct watched_thread *thread, struct schedstat *ret)
+{
+	const struct tick *tick = &look->tick;
+	char bytes[KIB];
+
+	if (thread->fd < 0)
+		thread->fd = open_file(machine, look, thread->tid,
+		                       tick->has_schedstat ? "schedstat" : "stat");
+	*ret = thread->activity.seen;
+	if (thread->fd < 0)
+		return errno != ENOENT && errno != ESRCH && !is_denial(errno);
+
+	ssize_t len = pread(thread->fd, bytes, sizeof(bytes), 0);
+
+	if (!tick->has_spare_fds)
+		close_fd(&thread->fd);
+	if (len <= 0)
+		return false;
+
+	struct cursor text = cur_make(bytes, (size_t)len);
+
+	if (tick->has_schedstat)
+		*ret = schedstat_parse(text);
+	else
+		ret->cpu_ns = stat_cpu_ns(text);
+	return true;
+}
+
+/* Takes the text of a thread's `sched`, which has it in milliseconds with six decimals. */
+static uint64_t last_ran_at(struct cursor sched)
+{
+	struct cursor line = field_find(sched, "se.exec_start");
+
+	cur_until(&line, ':');
+	cur_skip_blanks(&line);
+
+	uint64_t whole = cur_number(&line, 10);
+
+	cur_accept(&line, ".");
+	return whole * NS_PER_MS + cur_number(&line, 10);
+}
+
+/* For a thread that waits for our own CPU. That has a clock of its own, whose present time shows in
+ * our own file, once we have asked for our CPU time. Not every kernel has these files. */
+static bool ran_at_tick(const struct attempt *attempt)
+{
+	const struct tick *tick = &attempt->look->tick;
+	auto_buffer struct buffer text = { 0 };
+	uint64_t theirs = last_ran_at(read_file(attempt, "sched", &text));
+
+	clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	uint64_t now = machine_now(attempt->machine);
+	uint64_t ours =
+		last_ran_at(read_text_at(attempt->machine->host.home.proc, "thread-self/sched",
+	                                 PROC_MAX_STATUS_BYTES, &text));
+
+	return !ours ||
+	       activity_ran_at_tick(&attempt->thread->activity, now - min_u64(now, ours - theirs),
+	                            tick->due_at, tick->period_ns);
+}
+
+/* A setuid program that starts while it is traced runs without its privileges, so a process that
+ * may be about to exec is left alone. */
+static bool is_worth_a_stop(struct attempt *attempt)
+{
+	const struct watched_thread *thread = attempt->thread;
+	bool is_young = thread->tid == attempt->look->watch.pid &&
+	                thread->activity.seen.cpu_ns < EXEC_EXPECTED_NS;
+
+	/* A thread of the kernel's, or one that is ending, has no memory. */
+	if (attempt->position == POSITION_AWAY ||
+	    !field_number(buffer_cursor(&attempt->status), "VmSize:"))
+		return false;
+	if (attempt->position == POSITION_ON_CPU && !is_young)
+		return true;
+
+	struct cursor stat = read_file(attempt, "stat", &attempt->stat);
+
+	if (is_young && (proc_stat_number(stat, STAT_FLAGS) & PF_FORKNOEXEC))
+		return false;
+	return attempt->position == POSITION_ON_CPU ||
+	       ((int)proc_stat_number(stat, STAT_PROCESSOR) == sched_getcpu() &&
+	        ran_at_tick(attempt));
+}
+
+/* The kernel also refuses a thread that has just ended. */
+static void take_refusal(struct attempt *attempt)
+{
+	struct cursor status = read_file(attempt, "status", &attempt->status);
+
+	if (!field_number(status, "VmSize:"))
+		return;
+	attempt->look->watch.refused_until = attempt->began_at + REFUSAL_LASTS_NS;
+	attempt->look->watch.tracer_pid = (uint32_t)field_number(status, "TracerPid:");
+}
+
+static bool is_where_it_was(const struct attempt *attempt)
+{
+	struct schedstat now;
+
+	return thread_read_counters(attempt->machine, attempt->look, attempt->thread, &now) &&
+	       activity_stop(&attempt->thread->activity, attempt->position, now);
+}
+
+static uint32_t inner_id(const struct attempt *attempt, const char *key, uint32_t own)
+{
+	uint32_t id = proc_innermost_id(field_find(buffer_cursor(&attempt->status), key));
+
+	return id ? id : own;
+}
+
+static struct copy_request make_request(const struct attempt *attempt)
+{
+	struct look *look = attempt->look;
+	struct watch *watch = &look->watch;
+	struct copy_request request = { attempt->thread->tid, look->tick.stack_bytes,
+		                        .wants_callers = true, .start = look->start };
+
+	if (!look->interpreter.kind)
+		return request;
+	if (watch->plan_instance != look->start.instance) {
+		chain_plan_deinit(&watch->plan);
+		look->interpreter.kind->plan(&look->interpreter, &watch->plan);
+		watch->plan_instance = look->start.instance;
+	}
+	request.plan = &watch->plan;
+	request.start.pid = inner_id(attempt, "NStgid:", watch->pid);
+	request.start.tid = inner_id(attempt, "NSpid:", request.tid);
+	return request;
+}
+
+static struct event *add_comm(const struct attempt *attempt, uint32_t tid, const char *name)
+{
+	struct owned_event *owned =
+		look_add_event(attempt->look, EVENT_COMM, tid, attempt->stopped_at);
+
+	owned->event.comm.name = owned->text = xstrdup(name);
+	return &owned->event;
+}
+
+/* The pipeline hears of a thread only when it has a sample. */
+static void tell_thread(const struct attempt *attempt, const char *name)
+{
+	struct watched_thread *thread = attempt->thread;
+	struct look *look = attempt->look;
+
+	if (!thread->comm[0]) {
+		struct event *fork =
+			&look_add_event(look, EVENT_FORK, thread->tid, attempt->stopped_at)->event;
+
+		fork->parent.pid = fork->parent.tid = look->watch.pid;
+	}
+	if (name[0] && strcmp(name, thread->comm) != 0) {
+		add_comm(attempt, thread->tid, name);
+		memcpy(thread->comm, name, COMM_SIZE);
+	}
+}
+
+static void tell_exec(const struct attempt *attempt, const char *name)
+{
+	struct watch *watch = &attempt->look->watch;
+
+	add_comm(attempt, watch->pid, name)->comm.is_exec = true;
+	vec_each(thread, &watch->threads)
+		thread->comm[0] = '\0';
+}
+
+/* Adds the events that the sample needs before it. Returns whether code has gone since the last
+ * time. */
+static bool tell_changes(struct attempt *attempt)
+{
+	struct look *look = attempt->look;
+	struct cursor status = read_file(attempt, "status", &attempt->status);
+	struct cursor stat = read_file(attempt, "stat", &attempt->stat);
+	auto_vec mmap_list added = { 0 };
+	enum code_change change =
+		code_watch_update(&look->watch.code, attempt->machine, status,
+	                          attempt->copy.registers.values[UNWIND_NATIVE->pc], &added);
+	char name[COMM_SIZE];
+
+	cur_copy_text(proc_stat_field(stat, STAT_NAME), name, sizeof(name));
+	if (change == CODE_OF_NEW_PROGRAM)
+		tell_exec(attempt, name);
+	tell_thread(attempt, name);
+	vec_each(mapping, &added) {
+		struct owned_event *owned =
+			look_add_event(look, EVENT_MMAP, attempt->thread->tid, attempt->stopped_at);
+
+		owned->event.mmap = **mapping;
+		owned->event.mmap.path = owned->text = xstrdup((*mapping)->path);
+	}
+	return change != CODE_KEPT;
+}
+
+/* Maps that are read after a stop hold for it only if they have lost nothing. Reading them takes
+ * longer than all the rest, so the thread waits for that only while they keep changing. */
+static bool stop_and_copy(struct attempt *attempt)
+{
+	struct copy_request request = make_request(attempt);
+	bool is_settled = attempt->look->watch.code.is_settled;
+	struct thread_stop stop;
+
+	if (thread_stop(request.tid, attempt->look->tick.command_pid, &stop) < 0) {
+		if (errno != ESRCH)
+			take_refusal(attempt);
+		return false;
+	}
+	attempt->stopped_at = machine_now(attempt->machine);
+	attempt->copy.registers = stop.registers;
+
+	bool is_taken = stop.tid == request.tid && is_where_it_was(attempt);
+
+	if (is_taken && stop.registers.known)
+		thread_copy_fill(attempt->machine, &request, &attempt->copy);
+	if (is_taken && !is_settled)
+		tell_changes(attempt);
+	thread_resume(&stop);
+	return is_taken && !(is_settled && tell_changes(attempt));
+}
+
+static void add_sample(struct attempt *attempt)
+{
+	struct look *look = attempt->look;
+	struct owned_event *owned =
+		look_add_event(look, EVENT_SAMPLE, attempt->thread->tid, attempt->stopped_at);
+
+	owned->event.cpu =
+		(uint32_t)proc_stat_number(buffer_cursor(&attempt->stat), STAT_PROCESSOR);
+	owned->event.sample.period = activity_take_cpu_time(&attempt->thread->activity);
+	owned->is_first_sample = !attempt->thread->has_sample;
+	attempt->thread->has_sample = true;
+	owned->copy = attempt->copy;
+	attempt->copy = (struct thread_copy){ 0 };
+}
+
+void thread_sample(struct machine *machine, struct look *look, struct watched_thread *thread)
+{
+	struct attempt attempt = { machine, look, thread, .began_at = machine_now(machine) };
+	struct cursor status = read_file(&attempt, "status", &attempt.status);
+	struct schedstat now;
+
+	if (status.left && thread_read_counters(machine, look, thread, &now))
+		attempt.position = activity_look(&thread->activity, status, now);
+	if (attempt.began_at >= look->watch.refused_until && is_worth_a_stop(&attempt) &&
+	    stop_and_copy(&attempt))
+		add_sample(&attempt);
+	if (attempt.began_at < look->watch.refused_until)
+		look->refused_ns += activity_take_cpu_time(&thread->activity);
+	buffer_deinit(&attempt.status);
+	buffer_deinit(&attempt.stat);
+	thread_copy_deinit(&attempt.copy);
+}

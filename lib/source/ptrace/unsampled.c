@@ -1,0 +1,71 @@
+#include "source/ptrace/unsampled.h"
+
+#include "base/clock.h"
+#include "base/number.h"
+#include "system/procfs.h"
+
+/* The unit of the times in `stat`, on every architecture that prof runs on. */
+#define NS_PER_STAT_TICK (10 * NS_PER_MS)
+/* More cores than this, for the children that ended between two readings, mean that one of them was
+ * old. Its time was then sampled, or is from before the recording. */
+#define MAX_CORES_OF_CHILDREN 4
+/* Less than these two is chance, or still waits for its thread's next sample. */
+#define MIN_LOST_PERIODS 10
+#define MIN_LOST_PERCENT 15
+
+static uint64_t sum_of_two(struct cursor stat, enum stat_field first)
+{
+	return (proc_stat_number(stat, first) + proc_stat_number(stat, first + 1)) *
+	       NS_PER_STAT_TICK;
+}
+
+uint64_t stat_cpu_ns(struct cursor stat)
+{
+	return sum_of_two(stat, STAT_USER_TICKS);
+}
+
+uint64_t family_time_update(struct family_time *time, struct cursor stat, uint64_t now,
+                            bool is_baseline)
+{
+	uint64_t own_ns = max_u64(stat_cpu_ns(stat), time->own_ns);
+	uint64_t children_ns = max_u64(sum_of_two(stat, STAT_CHILDREN_TICKS), time->children_ns);
+	uint64_t added = own_ns - time->own_ns;
+
+	if (children_ns - time->children_ns <= (now - time->read_at) * MAX_CORES_OF_CHILDREN)
+		added += children_ns - time->children_ns;
+	if (is_baseline)
+		added = 0;
+	*time = (struct family_time){ own_ns, children_ns, time->counted_ns + added, now,
+		                      (uint32_t)proc_stat_number(stat, STAT_PARENT) };
+	return added;
+}
+
+static uint64_t all_used_ns(const struct unsampled *sums)
+{
+	return max_u64(sums->seen_ns, sums->family_ns > 0 ? (uint64_t)sums->family_ns : 0);
+}
+
+static uint64_t missing_ns(const struct unsampled *sums)
+{
+	return all_used_ns(sums) - min_u64(all_used_ns(sums), sums->weighed_ns + sums->refused_ns);
+}
+
+uint64_t unsampled_weigh(struct unsampled *sums, uint64_t used_ns, uint64_t wanted_ns)
+{
+	uint64_t weight = max_u64(used_ns, min_u64(wanted_ns, missing_ns(sums)));
+
+	sums->weighed_ns += weight;
+	return weight;
+}
+
+uint64_t unsampled_take_losses(struct unsampled *sums, uint64_t period_ns)
+{
+	uint64_t count = missing_ns(sums) / period_ns;
+	uint64_t lost_ns = sums->lost_ns + count * period_ns;
+
+	if (count < MIN_LOST_PERIODS || lost_ns * 100 < all_used_ns(sums) * MIN_LOST_PERCENT)
+		return 0;
+	sums->weighed_ns += count * period_ns;
+	sums->lost_ns = lost_ns;
+	return count;
+}

@@ -1,0 +1,41 @@
+/* The CPU time that the sampler had no chance to sample.
+ *
+ * A thread or a process can come and go between two ticks, or sleep again before it is stopped. The
+ * kernel adds such a thread's time to its process's, and such a process's to that of its parent's
+ * children. So these totals tell how much time is missing.
+ *
+ * The brief threads that do get a sample are a fair choice of all, since the chance grows with the
+ * time used. So a thread's first sample is filled up to a whole period from the missing time. What
+ * is then still missing counts as lost samples. Pure. */
+#pragma once
+
+#include "base/cursor.h"
+
+/* The sums of a recording. */
+struct unsampled {
+	uint64_t seen_ns;    /* by the threads' own counters */
+	int64_t family_ns;   /* by the processes' totals, which lag */
+	uint64_t weighed_ns; /* by samples, lost ones too */
+	uint64_t lost_ns;
+	uint64_t refused_ns; /* of threads that we may not stop */
+};
+
+/* What was last read of one process. A zeroed one is that of a process at its birth. */
+struct family_time {
+	uint64_t own_ns;
+	uint64_t children_ns; /* of those that it has waited for */
+	uint64_t counted_ns;  /* what of both is in the recording's sum */
+	uint64_t read_at;
+	uint32_t parent_pid;
+};
+
+/* The CPU time in the text of a task's `stat`. */
+uint64_t stat_cpu_ns(struct cursor stat);
+/* Takes the text of the process's `stat`, and returns what that adds to the sum. */
+uint64_t family_time_update(struct family_time *time, struct cursor stat, uint64_t now,
+                            bool is_baseline);
+/* The weight of a sample that stands for `used_ns` of its thread, and is to weigh `wanted_ns` if
+ * other time that lacks a sample allows it. */
+uint64_t unsampled_weigh(struct unsampled *sums, uint64_t used_ns, uint64_t wanted_ns);
+/* How many more samples are to count as lost. */
+uint64_t unsampled_take_losses(struct unsampled *sums, uint64_t period_ns);

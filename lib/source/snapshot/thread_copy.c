@@ -1,0 +1,104 @@
+/* Each read is a system call, for which the thread waits. Its frames lie close together, so memory
+ * is read by the page, and the last few pages are kept. */
+#include "source/snapshot/thread_copy.h"
+
+#include "base/hash.h"
+#include "unwind/arch.h"
+
+#define SMALLEST_PAGE (4 * KIB)
+#define KEPT_PAGES 32
+/* As many as the kernel follows for a perf event. */
+#define MAX_CALLERS 127
+
+struct page {
+	uint64_t address; /* 0 if it holds nothing */
+	uint8_t bytes[SMALLEST_PAGE];
+};
+
+struct paged_memory {
+	struct memory memory;
+	struct machine *machine;
+	uint32_t tid;
+	struct page *pages;
+};
+
+static const struct page *find_page(const struct paged_memory *paged, uint64_t address)
+{
+	struct page *page = &paged->pages[hash_mix(0, address) % KEPT_PAGES];
+
+	if (page->address != address) {
+		bool is_read = paged->machine->read_memory(paged->machine, paged->tid, address,
+		                                           page->bytes, SMALLEST_PAGE);
+
+		page->address = is_read ? address : 0;
+	}
+	return page->address ? page : NULL;
+}
+
+/* Returns how many bytes there were before the first page that cannot be read. */
+static size_t read_some(const struct paged_memory *paged, uint64_t address, uint8_t *ret,
+                        size_t len)
+{
+	size_t done = 0;
+
+	while (done < len) {
+		size_t offset = (address + done) % SMALLEST_PAGE;
+		size_t part = min_u64(SMALLEST_PAGE - offset, len - done);
+		const struct page *page = find_page(paged, address + done - offset);
+
+		if (!page)
+			break;
+		memcpy(ret + done, page->bytes + offset, part);
+		done += part;
+	}
+	return done;
+}
+
+static bool read_all(const struct memory *memory, uint64_t address, void *ret, size_t len)
+{
+	return read_some((const struct paged_memory *)memory, address, ret, len) == len;
+}
+
+/* Whether the register holds a frame pointer at all is for the walk to judge. */
+static void follow_frame_pointers(const struct memory *memory, struct thread_copy *copy)
+{
+	uint64_t record[2] = { copy->registers.values[UNWIND_NATIVE->saved[SLOT_FRAME_POINTER]],
+		               copy->registers.values[UNWIND_NATIVE->pc] };
+
+	do
+		buffer_put_uint(&copy->callers, record[1], sizeof(uint64_t));
+	while (copy->callers.len < MAX_CALLERS * sizeof(uint64_t) &&
+	       record[0] % sizeof(uint64_t) == 0 &&
+	       read_all(memory, record[0], record, sizeof(record)));
+}
+
+void thread_copy_fill(struct machine *machine, const struct copy_request *request,
+                      struct thread_copy *copy)
+{
+	struct page pages[KEPT_PAGES];
+	struct paged_memory paged = { { read_all }, machine, request->tid, pages };
+	struct chain_start start = request->start;
+
+	for (size_t i = 0; i < KEPT_PAGES; i++)
+		pages[i].address = 0;
+	copy->stack.len = copy->callers.len = copy->chain.len = 0;
+	/* Nothing tells where a stack ends, so the copy goes on until a page cannot be read. */
+	copy->stack.len =
+		read_some(&paged, copy->registers.values[UNWIND_NATIVE->sp],
+	                  buffer_room(&copy->stack, request->stack_bytes), request->stack_bytes);
+	/* Without the right to read the process, an empty chain would look like a true one. */
+	if (!copy->stack.len)
+		return;
+	if (request->wants_callers)
+		follow_frame_pointers(&paged.memory, copy);
+	start.registers = &copy->registers;
+	if (request->plan)
+		chain_read(request->plan, &paged.memory, &start, &copy->chain);
+}
+
+void thread_copy_deinit(struct thread_copy *copy)
+{
+	buffer_deinit(&copy->stack);
+	buffer_deinit(&copy->callers);
+	buffer_deinit(&copy->chain);
+}

@@ -1,0 +1,10 @@
+/* Reads the memory of another process. That takes the right to trace it, and it can wait for the
+ * process's locks and files, so it belongs in a job. */
+#pragma once
+
+#include "ns.h"
+
+/* All the bytes, or false. errno is then EACCES or EPERM if the process may not be read at all. Any
+ * thread's id will do for `pid`. */
+bool other_memory_read(const struct ns_home *home, uint32_t pid, uint64_t address, void *ret,
+                       size_t len);
