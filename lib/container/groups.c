@@ -180,9 +180,15 @@ static void give_names(struct group *group, struct container_names *names)
 	*names = (struct container_names){ 0 };
 }
 
+static bool is_below(const char *path, const char *top)
+{
+	struct cursor rest = cur_of_text(path);
+
+	return cur_accept(&rest, top) && cur_accept(&rest, "/");
+}
+
 static void claim_cgroup(struct groups *groups, struct group *member, struct container_names *names)
 {
-	size_t len = strlen(names->cgroup);
 	struct group *root = strcmp(member->path, names->cgroup) == 0
 	                             ? member
 	                             : cgroup_for(groups, 0, names->cgroup);
@@ -194,8 +200,7 @@ static void claim_cgroup(struct groups *groups, struct group *member, struct con
 	vec_each(entry, &groups->all) {
 		struct group *below = *entry;
 
-		if (below->path && !below->has_exited &&
-		    strncmp(below->path, root->path, len) == 0 && below->path[len] == '/')
+		if (below->path && !below->has_exited && is_below(below->path, root->path))
 			find_owner(groups, below);
 	}
 }
@@ -321,9 +326,27 @@ static void look_up_if_due(struct groups *groups, struct membership member,
 	look_up(groups, member, placement);
 }
 
+/* The kernel tells of a new cgroup by its path from the true root. A nested host's /proc and cgroup
+ * mounts start at its own cgroup, and nothing there says where that is. The first new cgroup that
+ * the mount has under the same id shows it. That is no job, since a group needs its path at once,
+ * and the cgroup file system waits for no server. */
+static const char *path_on_host(struct groups *groups, uint64_t id, const char *path)
+{
+	const struct host_view *host = &groups->machine->host;
+
+	if (host->is_nested && !groups->host_cgroup) {
+		const char *below = cgroup_path_below_mount(host->perf_cgroups, path, id);
+
+		groups->host_cgroup = below ? xstrndup(path, (size_t)(below - path)) : NULL;
+	}
+	if (groups->host_cgroup && is_below(path, groups->host_cgroup))
+		return path + strlen(groups->host_cgroup);
+	return path;
+}
+
 struct group *groups_add_cgroup(struct groups *groups, uint64_t id, const char *path)
 {
-	struct group *cgroup = cgroup_for(groups, id, path);
+	struct group *cgroup = cgroup_for(groups, id, path_on_host(groups, id, path));
 	struct placement placement = { .cgroup = cgroup->path,
 		                       .namespaces.mnt = groups->machine->host.mnt_inode };
 
@@ -448,4 +471,5 @@ void groups_deinit(struct groups *groups)
 	map_deinit(&groups->by_path);
 	map_deinit(&groups->by_id);
 	map_deinit(&groups->by_pid_namespace);
+	free(groups->host_cgroup);
 }

@@ -71,6 +71,7 @@ struct groups {
 	struct map by_path; /* the latest of each path, by its hash */
 	struct map by_id;
 	struct map by_pid_namespace;
+	char *host_cgroup; /* of a nested host, from the true root; NULL until it is known */
 	uint32_t serials;
 	uint64_t period;
 	size_t look_ups; /* under way */

@@ -185,6 +185,15 @@ uint64_t cgroup_id_of(int hierarchy, const char *path)
 	return dir >= 0 && fstat(dir, &st) == 0 ? st.st_ino : 0;
 }
 
+const char *cgroup_path_below_mount(int hierarchy, const char *path, uint64_t id)
+{
+	for (; path && *path; path = strchr(path + 1, '/')) {
+		if (cgroup_id_of(hierarchy, path) == id)
+			return path;
+	}
+	return NULL;
+}
+
 char *cgroup_path_of_process(const struct ns_home *home, uint32_t pid, const char *controller)
 {
 	auto_close int process = proc_open_living(home, pid);

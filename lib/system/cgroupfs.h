@@ -35,3 +35,6 @@ bool cgroup_read_pressure(int hierarchy, const char *path, uint64_t *ret_ns);
 bool cgroup_is_gone(int hierarchy, const char *path);
 /* As samples give it, or 0. */
 uint64_t cgroup_id_of(int hierarchy, const char *path);
+/* For a path that starts above the mount: the end of it that leads from there to the cgroup with
+ * this id. NULL if that cgroup is elsewhere, or gone. */
+const char *cgroup_path_below_mount(int hierarchy, const char *path, uint64_t id);

@@ -51,6 +51,7 @@ void host_view_init(struct host_view *host, const struct ns_home *home)
 {
 	auto_close int self = ns_open_process(home, (uint32_t)getpid());
 	auto_close int outermost = open_outermost_process(home);
+	uint32_t cgroup_inode = ns_inode(outermost, "cgroup");
 	struct ns_root root;
 
 	ns_process_root(outermost, &root);
@@ -61,8 +62,9 @@ void host_view_init(struct host_view *host, const struct ns_home *home)
 		.mnt_inode = ns_inode(outermost, "mnt"),
 		.own_pid_inode = ns_inode(self, "pid"),
 		.cid = host_cid(self),
+		.is_nested = cgroup_inode && cgroup_inode != INITIAL_CGROUP_NAMESPACE,
 	};
-	if (ns_inode(outermost, "cgroup") != ns_inode(self, "cgroup"))
+	if (cgroup_inode != ns_inode(self, "cgroup"))
 		host->cgroup_namespace = openat(outermost, "ns/cgroup", O_RDONLY | O_CLOEXEC);
 	host->perf_cgroups = open_hierarchy(host, outermost, "perf_event");
 	host->cpu_cgroups = open_hierarchy(host, outermost, "cpu");

@@ -13,7 +13,8 @@ struct host_view {
 	int unified_cgroups; /* version 2 */
 	uint32_t mnt_inode;
 	uint32_t own_pid_inode;
-	uint32_t cid; /* of tasks outside containers */
+	uint32_t cid;   /* of tasks outside containers */
+	bool is_nested; /* it has a cgroup namespace of its own, as a node of kind has */
 };
 
 /* Its descriptors stay open for as long as the process lives. */
