@@ -21,14 +21,16 @@ spec:
       containers:
         - name: prof
           image: prof:0.1.0
-          args: [record, -a, --rotate, 1m, --keep, "1440", -o, /var/lib/prof]
+          args: [record, --sampler, perf, -a, --rotate, 1m, --keep, "1440", -o, /var/lib/prof]
           env:
             # Recordings carry the node's name, not this pod's.
             - name: PROF_HOST
               valueFrom:
                 fieldRef: {fieldPath: spec.nodeName}
           resources:
-            requests: {cpu: 20m, memory: 128Mi}
+            # More CPU than the recorder uses. On a busy node the request decides how soon it runs,
+            # and with 20m it loses samples there.
+            requests: {cpu: 100m, memory: 128Mi}
             # No limit on CPU: a throttled recorder loses samples.
             limits: {memory: 1Gi}
           securityContext:
@@ -42,6 +44,8 @@ spec:
                 # and to load the BPF program for Python, Ruby and PHP. PERFMON allows only the
                 # first, and not on Debian's or Ubuntu's kernels.
                 - SYS_ADMIN
+                # The seccomp profile of CRI-O 1.31 to 1.35 allows perf events only with this one.
+                - PERFMON
                 # To read other processes' mappings and root directories in /proc, and the lines of
                 # their Python and Ruby functions.
                 - SYS_PTRACE
@@ -49,6 +53,9 @@ spec:
                 - DAC_READ_SEARCH
                 # To read the kernel's addresses in /proc/kallsyms.
                 - SYSLOG
+                # To lock the buffers of samples in memory, after root's other profilers and agents
+                # have used up the allowance that they all share.
+                - IPC_LOCK
             seccompProfile: {type: RuntimeDefault}
             # The default profiles of AppArmor and SELinux close other processes' /proc entries.
             appArmorProfile: {type: Unconfined}

@@ -5,5 +5,7 @@ IMAGE := $(DIST)/prof-image.tar
 
 image: $(IMAGE)
 
-$(IMAGE): scripts/write_image.py VERSION $(BINARIES)
-	$(PYTHON) $< $@ prof:$(file <VERSION) $(BINARIES)
+# The name is the long form of prof:VERSION. containerd imports a name as it stands, and looks for
+# the long form when a pod asks for the short one.
+$(IMAGE): scripts/write_image.py make/image.mk VERSION $(BINARIES)
+	$(PYTHON) $< $@ docker.io/library/prof:$(file <VERSION) $(BINARIES)

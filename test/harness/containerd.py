@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 import tarfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,11 @@ address = "{directory}/socket"
 # What a runtime grants until it is told to drop them.
 DEFAULT_CAPABILITIES = ("CHOWN DAC_OVERRIDE FSETID FOWNER MKNOD NET_RAW SETGID SETUID SETFCAP "
                         "SETPCAP NET_BIND_SERVICE SYS_CHROOT KILL AUDIT_WRITE").split()
+
+
+def image_of_pod(spec: Mapping[str, Any]) -> str:
+    """The long form of the name, which is what containerd looks for when a kubelet asks."""
+    return f"docker.io/library/{spec['containers'][0]['image']}"
 
 
 def options_for_pod(spec: Mapping[str, Any], node_root: Path) -> list[str]:
@@ -63,7 +68,8 @@ def archive(directory: Path, target: Path) -> None:
             tar.add(path, path.name)
 
 
-def write_image(name: str, files: Mapping[str, Path], directory: Path) -> Path:
+def write_image(name: str, files: Mapping[str, Path], directory: Path,
+                entrypoint: Sequence[str] = ()) -> Path:
     """An image of one layer, in the format of `docker save`."""
     parts = directory / "parts"
     parts.mkdir(parents=True)
@@ -71,7 +77,7 @@ def write_image(name: str, files: Mapping[str, Path], directory: Path) -> Path:
     archive(directory / "layer", parts / "layer.tar")
     digest = hashlib.sha256((parts / "layer.tar").read_bytes()).hexdigest()
     architecture = output_of("dpkg", "--print-architecture").strip()
-    config = {"os": "linux", "architecture": architecture, "config": {},
+    config = {"os": "linux", "architecture": architecture, "config": {"Entrypoint": entrypoint},
               "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}"]}}
     manifest = [{"Config": "config.json", "RepoTags": [name], "Layers": ["layer.tar"]}]
     (parts / "config.json").write_text(json.dumps(config))

@@ -3,13 +3,15 @@
 import json
 import secrets
 import socket
+from base64 import b64encode
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from harness.go import CACHE
-from harness.process import Processes, Result
+from harness.process import Process, Processes, Result
 
 TOOLS = CACHE / "kubernetes" / "bin"
 LOOPBACK = "127.0.0.1"
@@ -26,7 +28,7 @@ def free_ports(count: int) -> list[int]:
 class Cluster:
     """Has no scheduler, controller or kubelet: objects are checked and stored, and that is all."""
 
-    def __init__(self, processes: Processes) -> None:
+    def __init__(self, processes: Processes, *server_options: str) -> None:
         if not (TOOLS / "kube-apiserver").exists():
             pytest.skip("needs conda-forge's Kubernetes, which `make test` installs if it finds "
                         "micromamba")
@@ -38,30 +40,35 @@ class Cluster:
         processes.run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj",
                       "/CN=test", "-addext", f"subjectAltName=IP:{LOOPBACK}", "-keyout", self.key,
                       "-out", self.certificate)
-        port, etcd_port, peer_port = free_ports(3)
-        self._write_credentials(port)
-        self._start(port, f"http://{LOOPBACK}:{etcd_port}", f"http://{LOOPBACK}:{peer_port}")
+        self.port, etcd_port, peer_port = free_ports(3)
+        self._token = secrets.token_hex(16)
+        (self.directory / "tokens").write_text(f"{self._token},test,test,system:masters\n")
+        self.kubeconfig.write_text(self.kubeconfig_for(LOOPBACK))
+        self._start(f"http://{LOOPBACK}:{etcd_port}", f"http://{LOOPBACK}:{peer_port}",
+                    server_options)
 
-    def _write_credentials(self, port: int) -> None:
-        token = secrets.token_hex(16)
-        (self.directory / "tokens").write_text(f"{token},test,test,system:masters\n")
-        server = {"server": f"https://{LOOPBACK}:{port}",
-                  "certificate-authority": str(self.certificate)}
-        self.kubeconfig.write_text(json.dumps({
+    def kubeconfig_for(self, address: str, **user: str) -> str:
+        """For a client that reaches the server at this address."""
+        server = {"server": f"https://{address}:{self.port}", "tls-server-name": LOOPBACK,
+                  "certificate-authority-data": b64encode(self.certificate.read_bytes()).decode()}
+        return json.dumps({
             "apiVersion": "v1", "kind": "Config", "current-context": "test",
             "clusters": [{"name": "test", "cluster": server}],
-            "users": [{"name": "test", "user": {"token": token}}],
-            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}]}))
+            "users": [{"name": "test", "user": {"token": self._token, **user}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}]})
 
-    def _start(self, port: int, etcd: str, peer: str) -> None:
-        # Their logs would fill a pipe that nobody reads.
-        logged = ("sh", "-c", 'exec "$@" 2>>servers.log', "sh")
-        self._processes.start(
-            *logged, TOOLS / "etcd", "--unsafe-no-fsync", f"--listen-client-urls={etcd}",
+    def start_server(self, name: str, *options: str) -> Process:
+        # Its log would fill a pipe that nobody reads.
+        return self._processes.start("sh", "-c", f'exec "$@" 2>>{name}.log', "sh", TOOLS / name,
+                                     *options)
+
+    def _start(self, etcd: str, peer: str, options: Sequence[str]) -> None:
+        self.start_server(
+            "etcd", "--unsafe-no-fsync", f"--listen-client-urls={etcd}",
             f"--advertise-client-urls={etcd}", f"--listen-peer-urls={peer}",
             f"--initial-advertise-peer-urls={peer}", f"--initial-cluster=default={peer}")
-        server = self._processes.start(
-            *logged, TOOLS / "kube-apiserver", f"--etcd-servers={etcd}", f"--secure-port={port}",
+        server = self.start_server(
+            "kube-apiserver", f"--etcd-servers={etcd}", f"--secure-port={self.port}",
             f"--bind-address={LOOPBACK}", f"--advertise-address={LOOPBACK}",
             "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24",
             f"--tls-cert-file={self.certificate}", f"--tls-private-key-file={self.key}",
@@ -69,9 +76,7 @@ class Cluster:
             "--service-account-issuer=test", f"--service-account-key-file={self.key}",
             f"--service-account-signing-key-file={self.key}",
             "--disable-admission-plugins=ServiceAccount",
-            "--kubelet-preferred-address-types=InternalIP",
-            # The node then gets kubectl's WebSocket as it is, not translated to SPDY.
-            "--feature-gates=TranslateStreamCloseWebsocketRequests=false")
+            "--kubelet-preferred-address-types=InternalIP", *options)
         server.wait_for(lambda: self.kubectl("get", "--raw=/readyz", status=None).stdout == "ok",
                         "kube-apiserver is ready")
 

@@ -1,5 +1,6 @@
 """The container image, run by containerd as the DaemonSet describes, and the systemd unit."""
 
+import errno
 import hashlib
 import io
 import json
@@ -14,8 +15,8 @@ import pytest
 import yaml
 
 from harness.build import ROOT, make, output_of
-from harness.container import NOBODY, kubernetes
-from harness.containerd import options_for_pod
+from harness.container import NOBODY, kubernetes, refusing
+from harness.containerd import image_of_pod, options_for_pod
 from harness.process import unique_name
 from harness.prof import BY_CONTAINER, perf_event_paranoid
 
@@ -46,7 +47,7 @@ def record_as(containerd, processes, tmp_path, prof):
         (container,) = spec["containers"]
         node = tmp_path / unique_name()
         recorder = processes.start(*containerd.run_command(
-            *options_for_pod(spec, node), container["image"], unique_name(), "/prof",
+            *options_for_pod(spec, node), image_of_pod(spec), unique_name(), "/prof",
             *container["args"]))
         recorder.wait_for(lambda: list(node.glob("var/lib/prof/node-7-*")), "prof samples")
         action()
@@ -78,7 +79,7 @@ def test_image_depends_only_on_the_binaries_bytes(tmp_path):
     copies = [shutil.copyfile(ROOT / f"build/dist/prof-linux-{arch}",
                               tmp_path / f"prof-linux-{arch}") for arch in ("amd64", "arm64")]
     output_of("/usr/bin/python3", ROOT / "scripts/write_image.py", tmp_path / "again.tar",
-              daemonset_pod()["containers"][0]["image"], *copies)
+              image_of_pod(daemonset_pod()), *copies)
     assert (tmp_path / "again.tar").read_bytes() == expected
 
 
@@ -108,10 +109,8 @@ def test_each_capability_is_needed(record_as, container, spin_image, dropped, lo
     spec = daemonset_pod()
     if dropped:
         capabilities_of(spec).remove(dropped)
-    if dropped == "SYS_ADMIN":
-        if perf_event_paranoid() > 2:
-            pytest.skip("PERFMON samples nothing while perf_event_paranoid is above 2")
-        capabilities_of(spec).append("PERFMON")
+    if dropped == "SYS_ADMIN" and perf_event_paranoid() > 2:
+        pytest.skip("PERFMON samples nothing while perf_event_paranoid is above 2")
     box = container(spin_image, user=NOBODY)
     os.chown(box.root / "spin", NOBODY, NOBODY)
     (box.root / "spin").chmod(0o700)
@@ -124,6 +123,37 @@ def test_each_capability_is_needed(record_as, container, spin_image, dropped, lo
     assert {what for what, does in works.items() if not does} == lost, report.notes
 
 
+def profile_of_cri_o(capabilities):
+    """What CRI-O 1.31 to 1.35 does about perf events. SYS_ADMIN does not count there."""
+    profile = refusing("perf_event_open")
+    profile["syscalls"][0]["errnoRet"] = errno.ENOSYS
+    return None if "PERFMON" in capabilities else profile
+
+
+@pytest.mark.parametrize("dropped, status", [(None, 0), ("PERFMON", 1)])
+def test_perfmon_opens_cri_os_seccomp_profile(prof, container, spin_image, dropped, status):
+    granted = [name for name in capabilities_of(daemonset_pod()) if name != dropped]
+    pod = container({"/prof": prof.path, **spin_image}, capabilities=granted,
+                    linux={"seccomp": profile_of_cri_o(granted)})
+
+    said = pod.run("/prof", "--sampler", "perf", "/spin", 1, status=status).stderr
+
+    assert ("seccomp" in said) == bool(dropped)
+
+
+@pytest.mark.skipif(perf_event_paranoid() < 0, reason="locked memory is not limited here")
+@pytest.mark.parametrize("dropped", [None, "IPC_LOCK"])
+def test_ipc_lock_gives_whole_rings_without_an_allowance(prof, container, spin_image, dropped):
+    granted = [name for name in capabilities_of(daemonset_pod()) if name != dropped]
+    pod = container({"/prof": prof.path, **spin_image}, capabilities=granted,
+                    process={"rlimits": [{"type": "RLIMIT_MEMLOCK", "soft": 0, "hard": 0}]})
+
+    # At this rate the rings need more than the allowance, whatever others have left of it.
+    said = pod.run("/prof", "-F", 997, "/spin", 1, status=None if dropped else 0).stderr
+
+    assert ("locked memory" in said) == bool(dropped), said
+
+
 def test_the_daemonsets_privileges_bring_python_functions_and_lines(containerd, processes, prof,
                                                                     tmp_path):
     containerd.import_archive(make(IMAGE))
@@ -132,7 +162,7 @@ def test_the_daemonsets_privileges_bring_python_functions_and_lines(containerd, 
                            "def price():\n while True: pass\nprint('ready', flush=True)\nprice()")
     recording = tmp_path / "node/var/lib/prof/out"
     recorder = processes.start(*containerd.run_command(
-        *options_for_pod(spec, tmp_path / "node"), spec["containers"][0]["image"], unique_name(),
+        *options_for_pod(spec, tmp_path / "node"), image_of_pod(spec), unique_name(),
         "/prof", "-p", till.pid, "-o", "/var/lib/prof/out"))
 
     recorder.wait_for(lambda: recording.exists() and prof.report(
@@ -143,14 +173,14 @@ def test_the_daemonsets_privileges_bring_python_functions_and_lines(containerd, 
 def test_unit_has_the_daemonsets_command_and_capabilities():
     settings = dict(re.findall(r"^(\w+)=(.*)", UNIT.read_text(), re.MULTILINE))
     spec = daemonset_pod()
-    assert settings["ExecStart"].split() == ["prof", *spec["containers"][0]["args"]]
+    assert settings["ExecStart"].split() == ["/usr/bin/env", "prof", *spec["containers"][0]["args"]]
     assert settings["CapabilityBoundingSet"].split() == [
         f"CAP_{name}" for name in capabilities_of(spec)]
 
 
-def test_systemd_accepts_the_unit(processes, tmp_path):
-    if not shutil.which("systemd-analyze"):
-        pytest.skip("needs systemd-analyze")
-    unit = tmp_path / UNIT.name
-    unit.write_text(UNIT.read_text().replace("ExecStart=prof", f"ExecStart={make('prof')}"))
-    assert UNIT.name not in processes.run("systemd-analyze", "verify", "--man=no", unit).stderr
+def test_unit_starts_an_absolute_path_as_systemd_before_239_demands():
+    assert re.findall(r"^Exec\w+=(.)", UNIT.read_text(), re.MULTILINE) == ["/"]
+
+
+def test_systemd_accepts_the_unit(processes):
+    assert UNIT.name not in processes.run("systemd-analyze", "verify", "--man=no", UNIT).stderr

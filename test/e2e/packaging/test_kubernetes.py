@@ -11,7 +11,7 @@ import yaml
 
 from harness.build import RECORDINGS, ROOT, make
 from harness.container import kubernetes
-from harness.containerd import options_for_pod
+from harness.containerd import image_of_pod, options_for_pod
 from harness.kubernetes import Cluster
 from harness.node import Nodes
 from harness.process import TIMEOUT, Processes, unique_name, wait_until
@@ -25,7 +25,9 @@ RECORDING = (RECORDINGS / "version1.prof").read_bytes()
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     with contextlib.ExitStack() as cleanup:
-        started = Cluster(Processes(tmp_path_factory.mktemp("cluster"), cleanup))
+        # The stand-in then gets kubectl's WebSocket as it is, not translated to SPDY.
+        started = Cluster(Processes(tmp_path_factory.mktemp("cluster"), cleanup),
+                          "--feature-gates=TranslateStreamCloseWebsocketRequests=false")
         started.kubectl("apply", "-f", DEPLOY / "namespace.yaml")
         started.create("Namespace", "shop", metadata={
             "name": "shop", "labels": {"pod-security.kubernetes.io/enforce": "baseline"}})
@@ -80,7 +82,8 @@ def test_every_node_comes_home_intact(plugin, nodes, tmp_path):
         assert (path.read_bytes(), path.stat().st_mode & 0o777) == (RECORDING, 0o600)
     assert sorted(spec["nodeName"] for spec, _ in calls) == NODES
     for spec, command in calls:
-        assert command == "/prof record -a -d 120 -o - -F 199".split()
+        assert command == "/prof record --sampler perf -a -d 120 -o - -F 199".split()
+        assert spec["containers"][0]["resources"] == {"requests": {"cpu": "500m"}}
         assert (spec["containers"][0]["securityContext"]
                 == daemonset_pod()["containers"][0]["securityContext"])
 
@@ -90,7 +93,7 @@ def test_pod_is_recorded_by_the_real_image(plugin, cluster, nodes, containerd, c
                                            spin_image, prof, processes, tmp_path):
     def ctr(spec, *command):
         return containerd.run_command(*options_for_pod(spec, tmp_path),
-                                      spec["containers"][0]["image"], unique_name(), *command)
+                                      image_of_pod(spec), unique_name(), *command)
 
     def execute(spec, command):
         idle = processes.start(*ctr(spec, "/prof", *spec["containers"][0]["args"]))
