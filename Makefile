@@ -226,7 +226,8 @@ test-engines:
 	$(PYTHON) -m pytest test/engines
 
 test-cluster:
-	@scripts/packages.sh install build test
+	@scripts/packages.sh install build test cluster
+	@scripts/conda-tool.sh kubernetes kubelet kubernetes-server kubernetes-node kubernetes-client etcd
 	$(PYTHON) -m pytest test/cluster
 
 # `make bench PROF=FILE` measures another build. sudo would drop the variable.

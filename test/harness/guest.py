@@ -25,6 +25,9 @@ CACHE = Path(os.environ.setdefault("PROF_TEST_CACHE", str(USER_CACHE / "prof-tes
 INIT = ROOT / "test" / "guest" / "init.sh"
 BOOTED, BEGIN, END = "--- booted ---", "--- results ---", "--- end ---"
 NO_SUCH_PACKAGE = 3
+# A kernel patches its own code as it boots, and an emulated CPU now and then runs a stale
+# breakpoint of that. Nothing of prof's has run by then.
+STALE_BREAKPOINT = "int3"
 # Only a hang reaches this.
 TIMEOUT = 300
 
@@ -89,15 +92,17 @@ def cpio_entry(name: str, mode: int, data: bytes = b"") -> bytes:
     return header + bytes(-len(header) % 4) + data + bytes(-len(data) % 4)
 
 
+def bytes_of(content: Path | str | bytes) -> bytes:
+    if isinstance(content, Path):
+        return content.read_bytes()
+    return content.encode() if isinstance(content, str) else content
+
+
 def initramfs(files: Files) -> bytes:
     parents = {str(parent) for name in files for parent in PurePosixPath(name).parents}
     entries = [cpio_entry(name, stat.S_IFDIR | 0o755) for name in sorted(parents)]
-    for name, content in files.items():
-        if isinstance(content, Path):
-            content = content.read_bytes()
-        elif isinstance(content, str):
-            content = content.encode()
-        entries.append(cpio_entry(name, stat.S_IFREG | 0o755, content))
+    entries += [cpio_entry(name, stat.S_IFREG | 0o755, bytes_of(content))
+                for name, content in files.items()]
     return b"".join(entries) + cpio_entry("TRAILER!!!", 0)
 
 
@@ -143,9 +148,7 @@ class Guest:
             "/bin/prof": self._prof, **(files or {})}))
         options = ["-m", str(memory_mb), "-smp", str(cpus), *qemu]
         console = self._boot(archive, append, options)
-        # A kernel patches its own code as it boots, and an emulated CPU now and then runs a stale
-        # breakpoint of that. Nothing of prof's has run by then.
-        if BOOTED not in console and "int3" in console:
+        if BOOTED not in console and STALE_BREAKPOINT in console:
             console = self._boot(archive, append, options)
         assert END in console, console[-4000:]
         archive.unlink()
@@ -157,15 +160,19 @@ class Guest:
         assert status == 0, f"the script ended with status {status}:\n{output}"
         return Outcome(output, directory / "out")
 
+    def command(self, console: Path, append: str, options: Sequence[str],
+                timeout: int = TIMEOUT) -> list[str]:
+        """Boots this kernel, with no device but the console and those in `options`."""
+        return ["timeout", "--foreground", "--kill-after=5", str(timeout), *self.machine.qemu,
+                "-accel", "tcg", *options, "-nodefaults", "-nic", "none", "-display", "none",
+                "-monitor", "none", "-serial", f"file:{console}", "-no-reboot",
+                "-kernel", str(self._image),
+                "-append", f"console={self.machine.console} quiet panic=-1 {append}"]
+
     def _boot(self, archive: Path, append: str, options: list[str]) -> str:
         log = archive.with_name("console")
-        done = subprocess.run(
-            ["timeout", "--foreground", "--kill-after=5", str(TIMEOUT), *self.machine.qemu,
-             "-accel", "tcg", *options, "-nodefaults",
-             "-nic", "none", "-display", "none", "-monitor", "none", "-serial", f"file:{log}",
-             "-no-reboot", "-kernel", str(self._image), "-initrd", str(archive),
-             "-append", f"console={self.machine.console} quiet panic=-1 {append}"],
-            stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        done = subprocess.run(self.command(log, append, [*options, "-initrd", str(archive)]),
+                              stdin=subprocess.DEVNULL, capture_output=True, text=True)
         console = log.read_text(errors="replace") if log.exists() else ""
         return f"{console}\nQEMU: status {done.returncode}\n{done.stderr}"
 
