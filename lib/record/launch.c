@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/fd.h"
+#include "system/tracing.h"
 
 #define STATUS_NOT_EXECUTABLE 126
 #define STATUS_NOT_FOUND 127
@@ -71,7 +72,7 @@ static bool reap(struct launch *launch, int options)
 	int status;
 
 	if (waitid(P_PID, (id_t)launch->pid, &info, WEXITED | WNOWAIT | options) < 0 ||
-	    !info.si_pid || info.si_code == CLD_TRAPPED || waitpid(launch->pid, &status, 0) <= 0)
+	    !info.si_pid || trace_is_stop(&info) || waitpid(launch->pid, &status, 0) <= 0)
 		return false;
 	launch->pid = 0;
 	launch->status =

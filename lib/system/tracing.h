@@ -1,7 +1,8 @@
-/* The requests of ptrace that the stepper and the snapshot share. */
+/* The requests of ptrace that the stepper, the sampler and the snapshot share. */
 #pragma once
 
 #include <elf.h>
+#include <signal.h>
 #include <stdint.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -15,6 +16,14 @@
 static inline long trace_request(long request, uint32_t tid, uint64_t address, uint64_t data)
 {
 	return syscall(SYS_ptrace, request, (long)tid, address, data);
+}
+
+/* Whether waitid has told of a tracee's stop, and not of its end. gVisor calls that a death by a
+ * signal that does not exist. */
+static inline bool trace_is_stop(const siginfo_t *info)
+{
+	return info->si_code == CLD_TRAPPED ||
+	       (info->si_code == CLD_KILLED && info->si_status >= NSIG);
 }
 
 /* Fails with ENOEXEC for a 32-bit thread. */

@@ -160,7 +160,7 @@ static int await_stop(uint32_t own_child, siginfo_t *ret)
 		if (errno != EINTR)
 			return fail_with(ESRCH);
 	}
-	if (ret->si_code == CLD_TRAPPED)
+	if (trace_is_stop(ret))
 		return 0;
 	pass_death_on(own_child);
 	return fail_with(ESRCH);
@@ -170,20 +170,24 @@ int thread_stop(uint32_t tid, uint32_t own_child, struct thread_stop *ret)
 {
 	struct user_regs_struct registers;
 	siginfo_t info = { 0 };
+	siginfo_t cause = { 0 };
 
 	if (trace_request(PTRACE_SEIZE, tid, 0, 0) < 0)
 		return -1;
 	trace_request(PTRACE_INTERRUPT, tid, 0, 0);
 	if (await_stop(own_child, &info) < 0)
 		return -1;
+	trace_request(PTRACE_GETSIGINFO, (uint32_t)info.si_pid, 0, (uintptr_t)&cause);
 	*ret = (struct thread_stop){ .tid = (uint32_t)info.si_pid,
 		                     .own_child = own_child,
-		                     .signal = info.si_status >> 8 ? 0 : info.si_status };
+		                     .signal = cause.si_code >> 8 == PTRACE_EVENT_STOP
+		                                       ? 0
+		                                       : cause.si_signo };
 	if (trace_read_registers(ret->tid, &registers) < 0)
 		return 0;
 	ret->registers = by_dwarf_number(&registers);
 	/* A stop by job control ends such a call without us too. */
-	if (ret->signal || info.si_status == (PTRACE_EVENT_STOP << 8 | SIGTRAP))
+	if (ret->signal || cause.si_signo == SIGTRAP)
 		restart_call(ret->tid, &registers);
 	return 0;
 }
