@@ -314,7 +314,7 @@ void tasks_apply_placement(struct tasks *tasks, const struct placement *placemen
 	membership_set(&process->membership, membership);
 	process->inner_pid = placement->inner_pid;
 	process->placed_time = time ? time : 1;
-	if (placement->namespaces.mnt)
+	if (placement->namespaces.mnt || placement->namespaces.pid)
 		process->namespaces = placement->namespaces;
 }
 

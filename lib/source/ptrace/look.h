@@ -62,7 +62,7 @@ struct look {
 
 	/* The answer. A watch that is left without threads is of a process that has ended. */
 	VEC(struct owned_event *) events; /* in order */
-	uint64_t family_ns;               /* see unsampled.h */
+	struct family_gain gain;
 	uint64_t used_ns;
 	uint64_t refused_ns; /* of that, by threads that could not be stopped */
 };

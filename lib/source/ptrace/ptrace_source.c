@@ -24,11 +24,13 @@
 
 struct target {
 	uint32_t pid;
-	struct watch watch; /* empty while a look has it */
+	uint32_t parent_pid; /* 0 until it is old enough for its own totals to be read */
+	struct watch watch;  /* empty while a look has it */
 	bool is_being_looked_at;
 	bool is_selected; /* by -G and --container */
 	bool needs_baseline;
-	bool passes_on; /* its later children are targets too */
+	bool has_lost_old_child; /* since its children's time last grew */
+	bool passes_on;          /* its later children are targets too */
 };
 
 struct look_job {
@@ -106,13 +108,12 @@ static void remove_target(struct ptrace_source *ptrace, struct target *target)
 	free(target);
 }
 
-/* Its CPU time comes again with its parent's. */
 static void end_target(struct ptrace_source *ptrace, struct target *target)
 {
-	const struct family_time *time = &target->watch.family;
+	struct target *parent = map_get(&ptrace->targets, target->parent_pid);
 
-	if (target->is_selected && map_get(&ptrace->targets, time->parent_pid))
-		ptrace->sums.family_ns -= (int64_t)time->counted_ns;
+	if (parent)
+		parent->has_lost_old_child = true;
 	if (target->passes_on)
 		event_send(ptrace->sink, &(struct event){ EVENT_EXIT, target->pid, target->pid,
 		                                          .time = now(ptrace) });
@@ -158,6 +159,28 @@ static void take_events(struct ptrace_source *ptrace, struct look *look)
 	}
 }
 
+static bool has_old_child(const struct ptrace_source *ptrace, const struct target *parent)
+{
+	map_each(slot, &ptrace->targets) {
+		if (((const struct target *)slot->value)->parent_pid == parent->pid)
+			return true;
+	}
+	return parent->has_lost_old_child;
+}
+
+/* An old child's time has been counted as its own, and must not count again with its parent's. */
+static void add_cpu_time(struct ptrace_source *ptrace, struct target *target,
+                         const struct look *look)
+{
+	ptrace->sums.seen_ns += look->used_ns;
+	ptrace->sums.family_ns += look->gain.own_ns;
+	if (!look->gain.children_ns)
+		return;
+	if (!has_old_child(ptrace, target))
+		ptrace->sums.family_ns += look->gain.children_ns;
+	target->has_lost_old_child = false;
+}
+
 static void look_job_run(struct job *job)
 {
 	look_run(job->machine, &((struct look_job *)job)->look);
@@ -177,10 +200,9 @@ static void look_job_finish(struct job *untyped, bool stalled)
 		begin_watch(ptrace, target, false);
 		return;
 	}
-	if (target->is_selected) {
-		ptrace->sums.seen_ns += job->look.used_ns;
-		ptrace->sums.family_ns += (int64_t)job->look.family_ns;
-	}
+	if (target->is_selected && !job->look.is_baseline)
+		add_cpu_time(ptrace, target, &job->look);
+	target->parent_pid = job->look.watch.family.parent_pid;
 	take_events(ptrace, &job->look);
 	target->watch = job->look.watch;
 	job->look.watch = (struct watch){ 0 };

@@ -7,7 +7,7 @@
 /* The unit of the times in `stat`, on every architecture that prof runs on. */
 #define NS_PER_STAT_TICK (10 * NS_PER_MS)
 /* More cores than this, for the children that ended between two readings, mean that one of them was
- * old. Its time was then sampled, or is from before the recording. */
+ * old, and its time from before the recording. */
 #define MAX_CORES_OF_CHILDREN 4
 /* Less than these two is chance, or still waits for its thread's next sample. */
 #define MIN_LOST_PERIODS 10
@@ -24,25 +24,26 @@ uint64_t stat_cpu_ns(struct cursor stat)
 	return sum_of_two(stat, STAT_USER_TICKS);
 }
 
-uint64_t family_time_update(struct family_time *time, struct cursor stat, uint64_t now,
-                            bool is_baseline)
+struct family_gain family_time_update(struct family_time *time, struct cursor stat, uint64_t now)
 {
-	uint64_t own_ns = max_u64(stat_cpu_ns(stat), time->own_ns);
-	uint64_t children_ns = max_u64(sum_of_two(stat, STAT_CHILDREN_TICKS), time->children_ns);
-	uint64_t added = own_ns - time->own_ns;
+	struct family_time former = *time;
 
-	if (children_ns - time->children_ns <= (now - time->read_at) * MAX_CORES_OF_CHILDREN)
-		added += children_ns - time->children_ns;
-	if (is_baseline)
-		added = 0;
-	*time = (struct family_time){ own_ns, children_ns, time->counted_ns + added, now,
-		                      (uint32_t)proc_stat_number(stat, STAT_PARENT) };
-	return added;
+	*time = (struct family_time){ max_u64(stat_cpu_ns(stat), former.own_ns),
+		                      max_u64(sum_of_two(stat, STAT_CHILDREN_TICKS),
+		                              former.children_ns),
+		                      now, (uint32_t)proc_stat_number(stat, STAT_PARENT) };
+
+	struct family_gain gain = { time->own_ns - former.own_ns,
+		                    time->children_ns - former.children_ns };
+
+	if (gain.children_ns > (now - former.read_at) * MAX_CORES_OF_CHILDREN)
+		gain.children_ns = 0;
+	return gain;
 }
 
 static uint64_t all_used_ns(const struct unsampled *sums)
 {
-	return max_u64(sums->seen_ns, sums->family_ns > 0 ? (uint64_t)sums->family_ns : 0);
+	return max_u64(sums->seen_ns, sums->family_ns);
 }
 
 static uint64_t missing_ns(const struct unsampled *sums)

@@ -14,7 +14,7 @@
 /* The sums of a recording. */
 struct unsampled {
 	uint64_t seen_ns;    /* by the threads' own counters */
-	int64_t family_ns;   /* by the processes' totals, which lag */
+	uint64_t family_ns;  /* by the processes' totals, which lag */
 	uint64_t weighed_ns; /* by samples, lost ones too */
 	uint64_t lost_ns;
 	uint64_t refused_ns; /* of threads that we may not stop */
@@ -24,16 +24,20 @@ struct unsampled {
 struct family_time {
 	uint64_t own_ns;
 	uint64_t children_ns; /* of those that it has waited for */
-	uint64_t counted_ns;  /* what of both is in the recording's sum */
 	uint64_t read_at;
 	uint32_t parent_pid;
 };
 
+/* What those two have gained from one reading to the next. */
+struct family_gain {
+	uint64_t own_ns;
+	uint64_t children_ns;
+};
+
 /* The CPU time in the text of a task's `stat`. */
 uint64_t stat_cpu_ns(struct cursor stat);
-/* Takes the text of the process's `stat`, and returns what that adds to the sum. */
-uint64_t family_time_update(struct family_time *time, struct cursor stat, uint64_t now,
-                            bool is_baseline);
+/* Takes the text of the process's `stat`. */
+struct family_gain family_time_update(struct family_time *time, struct cursor stat, uint64_t now);
 /* The weight of a sample that stands for `used_ns` of its thread, and is to weigh `wanted_ns` if
  * other time that lacks a sample allows it. */
 uint64_t unsampled_weigh(struct unsampled *sums, uint64_t used_ns, uint64_t wanted_ns);

@@ -99,8 +99,8 @@ static void read_family_time(struct machine *machine, struct look *look)
 	auto_buffer struct buffer text = { 0 };
 
 	if (read_file_at(machine->host.home.proc, path, 4 * KIB, &text) == 0)
-		look->family_ns = family_time_update(&watch->family, buffer_cursor(&text),
-		                                     machine_now(machine), look->is_baseline);
+		look->gain = family_time_update(&watch->family, buffer_cursor(&text),
+		                                machine_now(machine));
 }
 
 void look_run(struct machine *machine, struct look *look)

@@ -1,6 +1,7 @@
 #include "source/snapshot/snapshot_source.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "source/snapshot/outside_info.h"
 
@@ -164,5 +165,11 @@ int snapshot_source_init(struct snapshot_source *snapshot, struct source_info *i
 	};
 	vec_push(&info->kinds, (struct sample_kind){ xstrdup("threads"), row, true });
 	info->idle_round_ns = info->busy_round_ns = info->news_round_ns = ROUND_NS;
+	if (home->proc >= 0 && faccessat(home->proc, "self/syscall", F_OK, 0) < 0 &&
+	    errno == ENOENT)
+		return err_set(
+			err, 0,
+			"this sandbox does not tell where threads sleep, as gVisor does not; "
+			"for those that run, use prof -- COMMAND");
 	return outside_info_init(info, options, home, err);
 }
