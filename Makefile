@@ -242,6 +242,7 @@ bench:
 	$(BENCH) test/bench/vms.py
 	$(BENCH) test/bench/growth.py
 	$(BENCH) test/bench/off_cpu.py
+	$(BENCH) test/bench/ptrace.py
 	$(BENCH) test/bench/under_load.py
 
 test-guest:

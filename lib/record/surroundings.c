@@ -12,6 +12,7 @@
 #include "source/chains/bpf_taker.h"
 #include "source/perf/event_fds.h"
 #include "source/perf/perf_open.h"
+#include "source/ptrace/trace_rights.h"
 #include "system/cpus.h"
 
 /* A side-band ring and a sample ring at the default rate. */
@@ -63,6 +64,7 @@ void surroundings_probe(struct surroundings *ret)
 	ret->can_sample = features_probe(cpu, &ret->features) == 0;
 	if (!ret->can_sample)
 		refusal_explain(errno, NEED_OWN_TASKS, &ret->refusal);
+	trace_rights_check_own_user(&home, &ret->ptrace_refusal);
 	ret->has_pmu = probe_pmu();
 	ret->has_bts = bts_choose(&bts, &ret->bts_refusal) == 0;
 	ret->has_proc = home.proc >= 0;
@@ -198,6 +200,9 @@ void surroundings_write(const struct surroundings *found, FILE *out)
 	/* Without any event, nothing is known of them. */
 	if (found->can_sample)
 		write_features(found, out);
+	else
+		write_verdict("sampling by ptrace", !*found->ptrace_refusal.text,
+		              found->ptrace_refusal.text, out);
 	write_access(found, out);
 	if (found->privileges.in_user_namespace)
 		write_verdict(

@@ -11,7 +11,8 @@ struct surroundings {
 	struct privileges privileges;
 	struct error refusal; /* why no event opens, unless can_sample */
 	bool can_sample;
-	unsigned features; /* enum feature */
+	struct error ptrace_refusal; /* empty if ptrace could stand in */
+	unsigned features;           /* enum feature */
 	bool has_pmu;
 	bool has_bts;
 	struct error bts_refusal;

@@ -2,14 +2,6 @@
  * does between requests. Prints its turns and their CPU time in seconds to stderr. */
 #include "workload.h"
 
-static uint64_t wall_time(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000 * MILLISECOND + now.tv_nsec;
-}
-
 /* A fixed amount, so that what a profiler adds shows as CPU time. */
 NAMED void work(long spins)
 {

@@ -37,6 +37,14 @@ static inline uint64_t thread_time(void)
 	return now.tv_sec * 1000 * MILLISECOND + now.tv_nsec;
 }
 
+static inline uint64_t wall_time(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000 * MILLISECOND + now.tv_nsec;
+}
+
 /* Always inlined, so that the time is the caller's. A virtual CPU that stands still takes no
  * samples, but its thread's clock may run on. So a step that took very long counts only in part. */
 __attribute__((always_inline)) static inline void burn(uint64_t duration)

@@ -20,6 +20,19 @@ enum yama_scope {
 	YAMA_NOBODY,
 };
 
+static int64_t read_scope(const struct ns_home *home)
+{
+	int64_t scope = YAMA_OFF;
+
+	read_number_at(home->proc, "sys/kernel/yama/ptrace_scope", &scope);
+	return scope;
+}
+
+static bool has_capability(void)
+{
+	return capabilities_effective() & CAPABILITY_BIT(SYS_PTRACE);
+}
+
 /* Looking at a process takes the same user, and Yama has no say in that. */
 static bool may_look_at(const struct ns_home *home, uint32_t pid)
 {
@@ -32,10 +45,8 @@ static bool may_look_at(const struct ns_home *home, uint32_t pid)
 int trace_rights_explain(const struct ns_home *home, uint32_t pid, uint32_t tracer_pid,
                          struct error *err)
 {
-	bool has_capability = capabilities_effective() & CAPABILITY_BIT(SYS_PTRACE);
-	int64_t scope = YAMA_OFF;
+	int64_t scope = read_scope(home);
 
-	read_number_at(home->proc, "sys/kernel/yama/ptrace_scope", &scope);
 	if (tracer_pid)
 		return err_set(err, 0,
 		               "a debugger (process %" PRIu32 ") holds process %" PRIu32
@@ -45,7 +56,7 @@ int trace_rights_explain(const struct ns_home *home, uint32_t pid, uint32_t trac
 		return err_set(err, 0,
 		               "kernel.yama.ptrace_scope is 3, which forbids ptrace until the next "
 		               "boot; record with --sampler perf, which says what it needs");
-	if (has_capability || (scope == YAMA_OFF && may_look_at(home, pid)))
+	if (has_capability() || (scope == YAMA_OFF && may_look_at(home, pid)))
 		return err_set(err, 0,
 		               "a security module or a user namespace keeps prof from tracing "
 		               "process %" PRIu32 "; see the audit log, or run prof on the host",
@@ -76,9 +87,9 @@ int trace_rights_check(const struct ns_home *home, const pid_list *pids, struct 
 	auto_buffer struct buffer text = { 0 };
 	int status = 0;
 
-	if (home->pid_depth)
+	if (home->proc < 0 || home->pid_depth)
 		return err_set(err, 0,
-		               "/proc is of another pid namespace, and ptrace needs this one's; "
+		               "ptrace needs the /proc of this pid namespace; "
 		               "mount -t proc proc /proc");
 	/* We are not our own tracee, which is all that the kernel has against this. */
 	if (trace_request(PTRACE_CONT, (uint32_t)getpid(), 0, 0) < 0 && errno != ESRCH)
@@ -99,4 +110,15 @@ int trace_rights_check(const struct ns_home *home, const pid_list *pids, struct 
 			status = trace_rights_explain(home, *pid, tracer_pid, err);
 	}
 	return status;
+}
+
+int trace_rights_check_own_user(const struct ns_home *home, struct error *err)
+{
+	int64_t scope = read_scope(home);
+
+	if (trace_rights_check(home, &(pid_list){ 0 }, err) < 0)
+		return -1;
+	if (scope == YAMA_OFF || (scope < YAMA_NOBODY && has_capability()))
+		return 0;
+	return trace_rights_explain(home, (uint32_t)getpid(), 0, err);
 }
