@@ -88,6 +88,15 @@ struct cursor read_text_at(int dir, const char *path, size_t max_len, struct buf
 	return buffer_cursor(storage);
 }
 
+struct cursor reread_text(int fd, char *storage, size_t size)
+{
+	errno = 0;
+
+	ssize_t len = pread(fd, storage, size, 0);
+
+	return cur_make(storage, len > 0 ? (size_t)len : 0);
+}
+
 char *read_link_at(int dir, const char *path)
 {
 	char target[PATH_MAX];

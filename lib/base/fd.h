@@ -53,6 +53,9 @@ int read_to_end(int fd, size_t max_len, struct buffer *ret);
 int read_file_at(int dir, const char *path, size_t max_len, struct buffer *ret);
 /* The same for a file whose lack is no error: its content, which lives in `storage`, or nothing. */
 struct cursor read_text_at(int dir, const char *path, size_t max_len, struct buffer *storage);
+/* The start of one of the kernel's files, as it is now, from a descriptor that is kept open. If
+ * that is empty, errno is 0 or tells why. */
+struct cursor reread_text(int fd, char *storage, size_t size);
 /* The target of a symbolic link, or "". The caller frees it. */
 char *read_link_at(int dir, const char *path);
 /* What follows a path's last slash, or all of it. */

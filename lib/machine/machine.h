@@ -77,8 +77,8 @@ struct machine {
 	/* Likewise. */
 	struct thread_queueing (*read_queueing)(struct machine *machine, uint32_t tid);
 	/* These two serve only a source that takes chains. For the first, see other_memory.h. */
-	bool (*read_memory)(struct machine *machine, uint32_t pid, uint64_t address, void *ret,
-	                    size_t len);
+	size_t (*read_memory)(struct machine *machine, uint32_t pid, uint64_t address, void *ret,
+	                      size_t len);
 	/* A thread's id in its own pid namespace, or 0. */
 	uint32_t (*inner_id)(struct machine *machine, uint32_t tid);
 };

@@ -263,8 +263,8 @@ static struct thread_queueing read_queueing(struct machine *machine, uint32_t ti
 	return queueing_read(&machine->host.home, tid);
 }
 
-static bool read_memory(struct machine *machine, uint32_t pid, uint64_t address, void *ret,
-                        size_t len)
+static size_t read_memory(struct machine *machine, uint32_t pid, uint64_t address, void *ret,
+                          size_t len)
 {
 	return other_memory_read(&machine->host.home, pid, address, ret, len);
 }

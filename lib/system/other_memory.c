@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
@@ -30,29 +31,22 @@ static int open_memory(const struct ns_home *home, uint32_t pid)
 	auto_close int process = ns_open_process(home, pid);
 
 	if (process < 0)
-		return -1;
+		return home->proc < 0 ? fail_with(EPERM) : -1;
 	file = (struct memory_file){ pid, openat(process, "mem", O_RDONLY | O_CLOEXEC), now };
 	return file.fd;
 }
 
-bool other_memory_read(const struct ns_home *home, uint32_t pid, uint64_t address, void *ret,
-                       size_t len)
+size_t other_memory_read(const struct ns_home *home, uint32_t pid, uint64_t address, void *ret,
+                         size_t len)
 {
 	struct iovec ours = { ret, len };
 	struct iovec theirs = { (void *)address, len };
+	ssize_t got = process_vm_readv((pid_t)pid, &ours, 1, &theirs, 1, 0);
 
-	errno = 0;
-	if (process_vm_readv((pid_t)pid, &ours, 1, &theirs, 1, 0) == (ssize_t)len)
-		return true;
+	if (got < 0 && (errno == EPERM || errno == ENOSYS)) {
+		int fd = open_memory(home, pid);
 
-	int refusal = errno;
-
-	if (refusal != EPERM && refusal != ENOSYS)
-		return false;
-
-	int fd = open_memory(home, pid);
-
-	if (fd < 0 && home->proc < 0)
-		errno = EPERM;
-	return fd >= 0 && pread_all(fd, ret, len, address) == 0;
+		got = fd < 0 ? -1 : pread(fd, ret, len, (off_t)address);
+	}
+	return got > 0 ? (size_t)got : 0;
 }

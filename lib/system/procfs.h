@@ -62,6 +62,7 @@ enum stat_field {
 	STAT_STATE = 3,
 	STAT_PARENT = 4,
 	STAT_FLAGS = 9,
+	STAT_MINOR_FAULTS = 10,
 	STAT_USER_TICKS = 14, /* each of these two is followed by that of the kernel */
 	STAT_CHILDREN_TICKS = 16,
 	STAT_START_TIME = 22,

@@ -343,13 +343,15 @@ static enum jit_gap attach_jvm(struct machine *machine, const struct jit_target 
 	return find(machine, target->pid) ? JIT_GAP_NONE : JIT_GAP_JVM_NOT_READY;
 }
 
-static bool read_memory(struct machine *machine, uint32_t pid, uint64_t address, void *ret,
-                        size_t len)
+static size_t read_memory(struct machine *machine, uint32_t pid, uint64_t address, void *ret,
+                          size_t len)
 {
 	const struct fake_process *process = find(machine, pid);
 
 	return process && process->memory &&
-	       process->memory->read(process->memory, address, ret, len);
+	                       process->memory->read(process->memory, address, ret, len)
+	               ? len
+	               : 0;
 }
 
 static uint32_t inner_id(struct machine *machine, uint32_t tid)

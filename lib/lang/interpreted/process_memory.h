@@ -15,7 +15,8 @@ static inline bool process_memory_read(const struct memory *memory, uint64_t add
 {
 	const struct process_memory *process = (const struct process_memory *)memory;
 
-	return process->machine->read_memory(process->machine, process->pid, address, ret, len);
+	return process->machine->read_memory(process->machine, process->pid, address, ret, len) ==
+	       len;
 }
 
 /* Any thread's id will do for `pid`. */

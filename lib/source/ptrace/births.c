@@ -6,13 +6,13 @@
 #include "base/number.h"
 
 #define MAX_ASKED_IDS 128
+#define LOADAVG_BYTES 128
 #define LOADAVG_FIELDS_BEFORE_ID 4
 
-/* 0 under gVisor. */
-static uint32_t read_last_id(const struct ns_home *home)
+uint32_t births_read_last_id(int loadavg)
 {
-	auto_buffer struct buffer text = { 0 };
-	struct cursor line = read_text_at(home->proc, "loadavg", KIB, &text);
+	char bytes[LOADAVG_BYTES];
+	struct cursor line = reread_text(loadavg, bytes, sizeof(bytes));
 
 	for (int i = 0; i < LOADAVG_FIELDS_BEFORE_ID; i++)
 		cur_word(&line);
@@ -57,12 +57,13 @@ static void list_all(struct births *births, const struct ns_home *home)
 	map_deinit(&former);
 }
 
-void births_search(struct births *births, const struct ns_home *home, bool is_thorough)
+void births_search(struct births *births, const struct ns_home *home, uint32_t last_id,
+                   bool is_thorough)
 {
 	uint32_t former = births->last_id;
 
 	births->found.len = 0;
-	births->last_id = read_last_id(home);
+	births->last_id = last_id;
 	if (is_thorough || !former || births->last_id - former > MAX_ASKED_IDS) {
 		list_all(births, home);
 		return;

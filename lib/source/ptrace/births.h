@@ -17,6 +17,9 @@ struct births {
 
 /* For a zeroed one: the processes that there are now are not new. */
 void births_begin(struct births *births, const struct ns_home *home);
+/* Takes a descriptor of /proc/loadavg. It gives 0 under gVisor. */
+uint32_t births_read_last_id(int loadavg);
 /* For a job. `is_thorough`: also find those that were only half born at an earlier search. */
-void births_search(struct births *births, const struct ns_home *home, bool is_thorough);
+void births_search(struct births *births, const struct ns_home *home, uint32_t last_id,
+                   bool is_thorough);
 void births_deinit(struct births *births);

@@ -5,6 +5,7 @@
 
 /* A reading takes about 10 ns for each byte of text. */
 #define REST_NS_PER_BYTE 1000
+#define REST_WITHOUT_FAULTS_NS (100 * NS_PER_MS)
 
 static const struct mmap_event *find(const struct proc_snapshot *maps, uint64_t pc)
 {
@@ -54,13 +55,15 @@ static enum code_change compare(const struct code_watch *watch, const struct pro
 }
 
 enum code_change code_watch_update(struct code_watch *watch, struct machine *machine,
-                                   struct cursor status, uint64_t pc, mmap_list *ret_new)
+                                   struct code_signs signs, mmap_list *ret_new)
 {
-	uint64_t code_kib = field_number(status, "VmExe:") + field_number(status, "VmLib:");
+	uint64_t code_kib =
+		field_number(signs.status, "VmExe:") + field_number(signs.status, "VmLib:");
 	struct proc_snapshot now = { .pid = watch->known.pid };
 
-	if (watch->is_settled && code_kib == watch->code_kib && find(&watch->known, pc) &&
-	    machine_now(machine) < watch->rests_until)
+	if (watch->is_settled && code_kib == watch->code_kib && find(&watch->known, signs.pc) &&
+	    machine_now(machine) <
+	            watch->rests_until + (signs.has_faulted ? 0 : REST_WITHOUT_FAULTS_NS))
 		return CODE_KEPT;
 
 	size_t text_len = machine->read_maps(machine, false, &now);

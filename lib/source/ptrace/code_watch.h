@@ -2,7 +2,8 @@
  *
  * Its maps are read again after a sample: at once if there is a sign of a change, and otherwise as
  * often as 1% of a core allows. So it can be late only for code that takes the place of other code
- * of the same size, and only in a process with many mappings. */
+ * of the same size: in a process with many mappings, or if another thread has run that code first.
+ */
 #pragma once
 
 #include "machine/machine.h"
@@ -24,8 +25,14 @@ enum code_change {
 
 typedef VEC(const struct mmap_event *) mmap_list;
 
-/* `status` is the text of a thread's, and `pc` is where it was. The new mappings are borrowed until
- * the next call. */
+/* What is known of a thread that has a sample. */
+struct code_signs {
+	struct cursor status; /* the text of that file */
+	uint64_t pc;
+	bool has_faulted; /* since its last one, as it must to run code that is newly mapped */
+};
+
+/* The new mappings are borrowed until the next call. */
 enum code_change code_watch_update(struct code_watch *watch, struct machine *machine,
-                                   struct cursor status, uint64_t pc, mmap_list *ret_new);
+                                   struct code_signs signs, mmap_list *ret_new);
 void code_watch_deinit(struct code_watch *watch);

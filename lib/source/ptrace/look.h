@@ -6,14 +6,16 @@
 #include "lang/chain/plan.h"
 #include "source/ptrace/activity.h"
 #include "source/ptrace/code_watch.h"
+#include "source/ptrace/thread_files.h"
 #include "source/ptrace/unsampled.h"
 #include "source/snapshot/thread_copy.h"
 
 struct watched_thread {
 	uint32_t tid;
-	int fd; /* of the file with its CPU time; -1 if there is none to spare */
+	struct thread_files files;
 	struct activity activity;
 	bool has_sample;
+	uint64_t faults;      /* up to its last sample */
 	uint64_t rests_from;  /* a tick */
 	char comm[COMM_SIZE]; /* as the pipeline knows it; empty if that may not know the thread */
 };
@@ -28,6 +30,7 @@ struct watch {
 	uint32_t tracer_pid; /* of a debugger that was the reason for that; else 0 */
 	struct code_watch code;
 	struct family_time family;
+	struct thread_copy scratch; /* so that no thread waits for our page faults */
 	struct chain_plan plan;
 	uint64_t plan_instance;
 };

@@ -3,6 +3,7 @@
  * process whose job is still out misses the tick, and its next sample weighs more. */
 #include "source/ptrace/ptrace_source.h"
 
+#include <fcntl.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -44,6 +45,7 @@ struct search_job {
 	struct job job;
 	struct ptrace_source *ptrace;
 	struct births births;
+	uint32_t last_id;
 	bool is_thorough;
 };
 
@@ -269,7 +271,7 @@ static void search_run(struct job *untyped)
 {
 	struct search_job *job = (struct search_job *)untyped;
 
-	births_search(&job->births, &untyped->machine->host.home, job->is_thorough);
+	births_search(&job->births, &untyped->machine->host.home, job->last_id, job->is_thorough);
 }
 
 static void search_finish(struct job *untyped, bool stalled)
@@ -297,10 +299,14 @@ static void start_search(struct ptrace_source *ptrace, bool is_thorough)
 {
 	static const struct job_class class = { "find births", QUICK_JOB_NS,  true,
 		                                search_run,    search_finish, search_release };
-	struct search_job job = {
-		{ .class = &class, .subject = SUBJECT_KERNEL }, ptrace, ptrace->births, is_thorough
-	};
+	struct search_job job = { { .class = &class, .subject = SUBJECT_KERNEL },
+		                  ptrace,
+		                  ptrace->births,
+		                  births_read_last_id(ptrace->loadavg),
+		                  is_thorough };
 
+	if (!is_thorough && job.last_id && job.last_id == job.births.last_id)
+		return;
 	ptrace->births = (struct births){ 0 };
 	ptrace->is_searching = true;
 	machine_submit(timeline_of(ptrace)->machine, xmemdup(&job, sizeof(job)));
@@ -322,8 +328,9 @@ static void begin_tick(struct ptrace_source *ptrace, uint64_t periods)
 	}
 	tick->number++;
 	tick->stride = 1 + resting / RESTING_THREADS_FOR_EACH_TICK;
-	tick->has_spare_fds =
-		max_u64(threads, timeline_of(ptrace)->tasks.living_threads) < ptrace->max_fds;
+	tick->has_spare_fds = max_u64(threads, timeline_of(ptrace)->tasks.living_threads) +
+	                              (threads - resting) * (THREAD_FILE_COUNT - 1) <
+	                      ptrace->max_fds;
 }
 
 static void tell_losses(struct ptrace_source *ptrace)
@@ -493,6 +500,7 @@ int ptrace_source_init(struct ptrace_source *ptrace, struct sampler *sampler,
 		options,
 		sampler->home,
 		.max_fds = sampler->max_held_fds,
+		.loadavg = openat(sampler->home->proc, "loadavg", O_RDONLY | O_CLOEXEC),
 		.timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC),
 		/* Without a copy of the stack, one word still shows that memory can be read. */
 		.tick = { .period_ns = NS_PER_S / kind.row.frequency,
@@ -542,6 +550,8 @@ void ptrace_source_deinit(struct ptrace_source *ptrace)
 	map_deinit(&ptrace->targets);
 	births_deinit(&ptrace->births);
 	order_deinit(&ptrace->taken);
-	if (ptrace->options)
-		close_fd(&ptrace->timer);
+	if (!ptrace->options)
+		return;
+	close_fd(&ptrace->timer);
+	close_fd(&ptrace->loadavg);
 }

@@ -18,6 +18,7 @@ struct ptrace_source {
 	struct event_sink sink;
 	size_t max_fds;
 	int timer;
+	int loadavg;
 	struct tick tick;
 	bool follows_gap;   /* that tick came long after the one before */
 	struct map targets; /* by pid */

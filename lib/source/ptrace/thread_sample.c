@@ -1,11 +1,10 @@
 #include "source/ptrace/thread_sample.h"
 
-#include <fcntl.h>
 #include <sched.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/fields.h"
+#include "source/perf/refusal.h"
 #include "source/snapshot/thread_stop.h"
 #include "unwind/arch.h"
 
@@ -22,52 +21,32 @@ struct attempt {
 	enum position position;
 	uint64_t began_at;
 	uint64_t stopped_at;
-	struct buffer status; /* these two as last read */
-	struct buffer stat;
-	struct thread_copy copy;
+	struct cursor status; /* from before the stop */
+	struct cursor stat;   /* from after it */
+	struct thread_text *status_storage;
+	struct thread_text *storage; /* for any other file */
 };
 
-/* Through task/, since /proc/TID/stat adds up all threads of the process. */
-static int open_file(const struct machine *machine, const struct look *look, uint32_t tid,
-                     const char *name)
+static struct cursor read_file(const struct attempt *attempt, enum thread_file file)
 {
-	char path[48];
-
-	snprintf(path, sizeof(path), "%u/task/%u/%s", look->watch.pid, tid, name);
-	return openat(machine->host.home.proc, path, O_RDONLY | O_CLOEXEC);
-}
-
-static struct cursor read_file(const struct attempt *attempt, const char *name, struct buffer *ret)
-{
-	auto_close int fd = open_file(attempt->machine, attempt->look, attempt->thread->tid, name);
-
-	read_to_end(fd, PROC_MAX_STATUS_BYTES, ret);
-	return buffer_cursor(ret);
+	return thread_files_read(&attempt->thread->files, &attempt->machine->host.home, file,
+	                         file == THREAD_STATUS ? attempt->status_storage
+	                                               : attempt->storage);
 }
 
 bool thread_read_counters(struct machine *machine, const struct look *look,
                           struct watched_thread *thread, struct schedstat *ret)
 {
-	const struct tick *tick = &look->tick;
-	char bytes[KIB];
+	bool has_schedstat = look->tick.has_schedstat;
+	struct thread_text storage;
+	struct cursor text =
+		thread_files_read(&thread->files, &machine->host.home,
+	                          has_schedstat ? THREAD_SCHEDSTAT : THREAD_STAT, &storage);
 
-	if (thread->fd < 0)
-		thread->fd = open_file(machine, look, thread->tid,
-		                       tick->has_schedstat ? "schedstat" : "stat");
 	*ret = thread->activity.seen;
-	if (thread->fd < 0)
-		return errno != ENOENT && errno != ESRCH && !is_denial(errno);
-
-	ssize_t len = pread(thread->fd, bytes, sizeof(bytes), 0);
-
-	if (!tick->has_spare_fds)
-		close_fd(&thread->fd);
-	if (len <= 0)
-		return false;
-
-	struct cursor text = cur_make(bytes, (size_t)len);
-
-	if (tick->has_schedstat)
+	if (!text.left)
+		return is_shortage(errno);
+	if (has_schedstat)
 		*ret = schedstat_parse(text);
 	else
 		ret->cpu_ns = stat_cpu_ns(text);
@@ -93,16 +72,16 @@ static uint64_t last_ran_at(struct cursor sched)
 static bool ran_at_tick(const struct attempt *attempt)
 {
 	const struct tick *tick = &attempt->look->tick;
-	auto_buffer struct buffer text = { 0 };
-	uint64_t theirs = last_ran_at(read_file(attempt, "sched", &text));
+	uint64_t theirs = last_ran_at(read_file(attempt, THREAD_SCHED));
+	struct thread_files own = thread_files_of((uint32_t)getpid(), (uint32_t)gettid());
 
 	clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	uint64_t now = machine_now(attempt->machine);
-	uint64_t ours =
-		last_ran_at(read_text_at(attempt->machine->host.home.proc, "thread-self/sched",
-	                                 PROC_MAX_STATUS_BYTES, &text));
+	uint64_t ours = last_ran_at(thread_files_read(&own, &attempt->machine->host.home,
+	                                              THREAD_SCHED, attempt->storage));
 
+	thread_files_close(&own, THREAD_SCHED);
 	return !ours ||
 	       activity_ran_at_tick(&attempt->thread->activity, now - min_u64(now, ours - theirs),
 	                            tick->due_at, tick->period_ns);
@@ -117,13 +96,12 @@ static bool is_worth_a_stop(struct attempt *attempt)
 	                thread->activity.seen.cpu_ns < EXEC_EXPECTED_NS;
 
 	/* A thread of the kernel's, or one that is ending, has no memory. */
-	if (attempt->position == POSITION_AWAY ||
-	    !field_number(buffer_cursor(&attempt->status), "VmSize:"))
+	if (attempt->position == POSITION_AWAY || !field_number(attempt->status, "VmSize:"))
 		return false;
 	if (attempt->position == POSITION_ON_CPU && !is_young)
 		return true;
 
-	struct cursor stat = read_file(attempt, "stat", &attempt->stat);
+	struct cursor stat = read_file(attempt, THREAD_STAT);
 
 	if (is_young && (proc_stat_number(stat, STAT_FLAGS) & PF_FORKNOEXEC))
 		return false;
@@ -135,7 +113,7 @@ static bool is_worth_a_stop(struct attempt *attempt)
 /* The kernel also refuses a thread that has just ended. */
 static void take_refusal(struct attempt *attempt)
 {
-	struct cursor status = read_file(attempt, "status", &attempt->status);
+	struct cursor status = read_file(attempt, THREAD_STATUS);
 
 	if (!field_number(status, "VmSize:"))
 		return;
@@ -153,7 +131,7 @@ static bool is_where_it_was(const struct attempt *attempt)
 
 static uint32_t inner_id(const struct attempt *attempt, const char *key, uint32_t own)
 {
-	uint32_t id = proc_innermost_id(field_find(buffer_cursor(&attempt->status), key));
+	uint32_t id = proc_innermost_id(field_find(attempt->status, key));
 
 	return id ? id : own;
 }
@@ -219,14 +197,17 @@ static void tell_exec(const struct attempt *attempt, const char *name)
 static bool tell_changes(struct attempt *attempt)
 {
 	struct look *look = attempt->look;
-	struct cursor status = read_file(attempt, "status", &attempt->status);
-	struct cursor stat = read_file(attempt, "stat", &attempt->stat);
+	struct cursor stat = attempt->stat = read_file(attempt, THREAD_STAT);
+	uint64_t faults = proc_stat_number(stat, STAT_MINOR_FAULTS);
+	struct code_signs signs = { attempt->status,
+		                    look->watch.scratch.registers.values[UNWIND_NATIVE->pc],
+		                    faults != attempt->thread->faults };
 	auto_vec mmap_list added = { 0 };
 	enum code_change change =
-		code_watch_update(&look->watch.code, attempt->machine, status,
-	                          attempt->copy.registers.values[UNWIND_NATIVE->pc], &added);
+		code_watch_update(&look->watch.code, attempt->machine, signs, &added);
 	char name[COMM_SIZE];
 
+	attempt->thread->faults = faults;
 	cur_copy_text(proc_stat_field(stat, STAT_NAME), name, sizeof(name));
 	if (change == CODE_OF_NEW_PROGRAM)
 		tell_exec(attempt, name);
@@ -247,6 +228,7 @@ static bool stop_and_copy(struct attempt *attempt)
 {
 	struct copy_request request = make_request(attempt);
 	bool is_settled = attempt->look->watch.code.is_settled;
+	struct thread_copy *copy = &attempt->look->watch.scratch;
 	struct thread_stop stop;
 
 	if (thread_stop(request.tid, attempt->look->tick.command_pid, &stop) < 0) {
@@ -255,12 +237,13 @@ static bool stop_and_copy(struct attempt *attempt)
 		return false;
 	}
 	attempt->stopped_at = machine_now(attempt->machine);
-	attempt->copy.registers = stop.registers;
+	copy->registers = stop.registers;
+	copy->stack.len = copy->callers.len = copy->chain.len = 0;
 
 	bool is_taken = stop.tid == request.tid && is_where_it_was(attempt);
 
 	if (is_taken && stop.registers.known)
-		thread_copy_fill(attempt->machine, &request, &attempt->copy);
+		thread_copy_fill(attempt->machine, &request, copy);
 	if (is_taken && !is_settled)
 		tell_changes(attempt);
 	thread_resume(&stop);
@@ -273,29 +256,30 @@ static void add_sample(struct attempt *attempt)
 	struct owned_event *owned =
 		look_add_event(look, EVENT_SAMPLE, attempt->thread->tid, attempt->stopped_at);
 
-	owned->event.cpu =
-		(uint32_t)proc_stat_number(buffer_cursor(&attempt->stat), STAT_PROCESSOR);
+	owned->event.cpu = (uint32_t)proc_stat_number(attempt->stat, STAT_PROCESSOR);
 	owned->event.sample.period = activity_take_cpu_time(&attempt->thread->activity);
 	owned->is_first_sample = !attempt->thread->has_sample;
 	attempt->thread->has_sample = true;
-	owned->copy = attempt->copy;
-	attempt->copy = (struct thread_copy){ 0 };
+	owned->copy = thread_copy_clone(&look->watch.scratch);
 }
 
 void thread_sample(struct machine *machine, struct look *look, struct watched_thread *thread)
 {
-	struct attempt attempt = { machine, look, thread, .began_at = machine_now(machine) };
-	struct cursor status = read_file(&attempt, "status", &attempt.status);
+	struct thread_text storage[2];
+	struct attempt attempt = { machine,
+		                   look,
+		                   thread,
+		                   .began_at = machine_now(machine),
+		                   .status_storage = &storage[0],
+		                   .storage = &storage[1] };
 	struct schedstat now;
 
-	if (status.left && thread_read_counters(machine, look, thread, &now))
-		attempt.position = activity_look(&thread->activity, status, now);
+	attempt.status = read_file(&attempt, THREAD_STATUS);
+	if (attempt.status.left && thread_read_counters(machine, look, thread, &now))
+		attempt.position = activity_look(&thread->activity, attempt.status, now);
 	if (attempt.began_at >= look->watch.refused_until && is_worth_a_stop(&attempt) &&
 	    stop_and_copy(&attempt))
 		add_sample(&attempt);
 	if (attempt.began_at < look->watch.refused_until)
 		look->refused_ns += activity_take_cpu_time(&thread->activity);
-	buffer_deinit(&attempt.status);
-	buffer_deinit(&attempt.stat);
-	thread_copy_deinit(&attempt.copy);
 }

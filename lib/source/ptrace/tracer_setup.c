@@ -7,7 +7,8 @@
 
 #include "base/clock.h"
 
-#define SHORTEST_SLICE_NS (100 * NS_PER_US)
+/* Less than the default slice on any machine, and enough for a look. */
+#define SLICE_NS (600 * NS_PER_US)
 #define KEEP_POLICY 0x08
 
 /* The kernel's struct sched_attr, which musl lacks. */
@@ -37,8 +38,7 @@ static sigset_t terminal_stops(void)
 static void ask_for_short_slices(void)
 {
 	struct scheduling wanted = { sizeof(wanted), .flags = KEEP_POLICY,
-		                     .nice = getpriority(PRIO_PROCESS, 0),
-		                     .slice_ns = SHORTEST_SLICE_NS };
+		                     .nice = getpriority(PRIO_PROCESS, 0), .slice_ns = SLICE_NS };
 
 	syscall(SYS_sched_setattr, 0, &wanted, 0);
 }

@@ -4,6 +4,7 @@
 #include "source/ptrace/watch.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -21,7 +22,8 @@ void watch_add_thread(struct watch *watch, uint32_t tid)
 	if (at && watch->threads.items[at - 1].tid == tid)
 		return;
 	vec_splice(&watch->threads, at, 0, 1);
-	watch->threads.items[at] = (struct watched_thread){ tid, -1, .rests_from = UINT64_MAX };
+	watch->threads.items[at] = (struct watched_thread){ tid, thread_files_of(watch->pid, tid),
+		                                            .rests_from = UINT64_MAX };
 	watch->busy_threads++;
 }
 
@@ -40,7 +42,8 @@ bool watch_is_due(const struct watch *watch, const struct tick *tick)
 void watch_deinit(struct watch *watch)
 {
 	vec_each(thread, &watch->threads)
-		close_fd(&thread->fd);
+		thread_files_close(&thread->files, THREAD_SCHEDSTAT);
+	thread_copy_deinit(&watch->scratch);
 	vec_free(&watch->threads);
 	code_watch_deinit(&watch->code);
 	chain_plan_deinit(&watch->plan);
@@ -49,10 +52,11 @@ void watch_deinit(struct watch *watch)
 /* Linux counts a process's threads in the links of their directory. */
 static void find_threads(const struct ns_home *home, struct watch *watch)
 {
-	auto_free char *path = xasprintf("%u/task", watch->pid);
 	auto_vec pid_list tids = { 0 };
 	struct stat st;
+	char path[24];
 
+	snprintf(path, sizeof(path), "%u/task", watch->pid);
 	if (watch->has_chosen_threads || fstatat(home->proc, path, &st, 0) < 0 ||
 	    (watch->threads.len && st.st_nlink == watch->threads.len + OWN_LINKS))
 		return;
@@ -103,6 +107,22 @@ static void read_family_time(struct machine *machine, struct look *look)
 		                                machine_now(machine));
 }
 
+/* Returns false if the thread has ended. */
+static bool give_turn(struct machine *machine, struct look *look, struct watched_thread *thread)
+{
+	bool is_alive = look_at(machine, look, thread);
+	bool is_busy = is_alive && look->tick.number + 1 < thread->rests_from;
+
+	if (!is_alive || !look->tick.has_spare_fds)
+		thread_files_close(&thread->files, THREAD_SCHEDSTAT);
+	else if (!is_busy)
+		thread_files_close(&thread->files, THREAD_STAT);
+	if (!is_alive)
+		look_add_event(look, EVENT_EXIT, thread->tid, machine_now(machine));
+	look->watch.busy_threads += is_busy;
+	return is_alive;
+}
+
 void look_run(struct machine *machine, struct look *look)
 {
 	struct watch *watch = &look->watch;
@@ -116,16 +136,12 @@ void look_run(struct machine *machine, struct look *look)
 		bool is_due = i == turn || tick->number < thread->rests_from || look->is_baseline;
 
 		turn += i == turn ? tick->stride : 0;
-		if (is_due && !look_at(machine, look, thread)) {
-			close_fd(&thread->fd);
-			look_add_event(look, EVENT_EXIT, thread->tid, machine_now(machine));
-			continue;
-		}
-		watch->busy_threads += tick->number + 1 < thread->rests_from;
-		if (kept++ != i)
+		if ((!is_due || give_turn(machine, look, thread)) && kept++ != i)
 			watch->threads.items[kept - 1] = *thread;
 	}
 	watch->threads.len = kept;
+	if (!watch->busy_threads)
+		thread_copy_deinit(&watch->scratch);
 	if (look->is_baseline ||
 	    (look->used_ns && tick->due_at > watch->family.read_at + FAMILY_TIME_LAG_NS))
 		read_family_time(machine, look);

@@ -43,7 +43,7 @@ uint64_t frame_pointer_find(struct machine *machine, uint32_t tid,
 		                         .usual.words = DEPTH_UNKNOWN };
 	auto_vec frame_runs runs = { 0 };
 
-	if (!machine->read_memory(machine, tid, frame->start_pc, code, frame->len))
+	if (machine->read_memory(machine, tid, frame->start_pc, code, frame->len) != frame->len)
 		return 0;
 	sweep_code(&request, &runs, NULL);
 

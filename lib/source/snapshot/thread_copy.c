@@ -20,6 +20,7 @@ struct paged_memory {
 	struct machine *machine;
 	uint32_t tid;
 	struct page *pages;
+	struct stack_copy stack;
 };
 
 static const struct page *find_page(const struct paged_memory *paged, uint64_t address)
@@ -27,36 +28,33 @@ static const struct page *find_page(const struct paged_memory *paged, uint64_t a
 	struct page *page = &paged->pages[hash_mix(0, address) % KEPT_PAGES];
 
 	if (page->address != address) {
-		bool is_read = paged->machine->read_memory(paged->machine, paged->tid, address,
-		                                           page->bytes, SMALLEST_PAGE);
+		size_t len = paged->machine->read_memory(paged->machine, paged->tid, address,
+		                                         page->bytes, SMALLEST_PAGE);
 
-		page->address = is_read ? address : 0;
+		page->address = len == SMALLEST_PAGE ? address : 0;
 	}
 	return page->address ? page : NULL;
 }
 
-/* Returns how many bytes there were before the first page that cannot be read. */
-static size_t read_some(const struct paged_memory *paged, uint64_t address, uint8_t *ret,
-                        size_t len)
+static bool read_all(const struct memory *memory, uint64_t address, void *ret, size_t len)
 {
-	size_t done = 0;
+	const struct paged_memory *paged = (const struct paged_memory *)memory;
+	struct cursor stack = cur_from(paged->stack.bytes, address - paged->stack.start);
+	const uint8_t *in_stack = cur_take(&stack, len);
 
-	while (done < len) {
+	if (!stack.failed && len)
+		return memcpy(ret, in_stack, len);
+	for (size_t done = 0; done < len;) {
 		size_t offset = (address + done) % SMALLEST_PAGE;
 		size_t part = min_u64(SMALLEST_PAGE - offset, len - done);
 		const struct page *page = find_page(paged, address + done - offset);
 
 		if (!page)
-			break;
-		memcpy(ret + done, page->bytes + offset, part);
+			return false;
+		memcpy((uint8_t *)ret + done, page->bytes + offset, part);
 		done += part;
 	}
-	return done;
-}
-
-static bool read_all(const struct memory *memory, uint64_t address, void *ret, size_t len)
-{
-	return read_some((const struct paged_memory *)memory, address, ret, len) == len;
+	return true;
 }
 
 /* Whether the register holds a frame pointer at all is for the walk to judge. */
@@ -76,24 +74,42 @@ void thread_copy_fill(struct machine *machine, const struct copy_request *reques
                       struct thread_copy *copy)
 {
 	struct page pages[KEPT_PAGES];
-	struct paged_memory paged = { { read_all }, machine, request->tid, pages };
+	uint64_t sp = copy->registers.values[UNWIND_NATIVE->sp];
 	struct chain_start start = request->start;
 
 	for (size_t i = 0; i < KEPT_PAGES; i++)
 		pages[i].address = 0;
 	copy->stack.len = copy->callers.len = copy->chain.len = 0;
 	/* Nothing tells where a stack ends, so the copy goes on until a page cannot be read. */
-	copy->stack.len =
-		read_some(&paged, copy->registers.values[UNWIND_NATIVE->sp],
-	                  buffer_room(&copy->stack, request->stack_bytes), request->stack_bytes);
+	if (request->stack_bytes)
+		copy->stack.len = machine->read_memory(
+			machine, request->tid, sp, buffer_room(&copy->stack, request->stack_bytes),
+			request->stack_bytes);
 	/* Without the right to read the process, an empty chain would look like a true one. */
 	if (!copy->stack.len)
 		return;
+
+	struct paged_memory paged = {
+		{ read_all }, machine, request->tid, pages, { sp, buffer_cursor(&copy->stack) }
+	};
+
 	if (request->wants_callers)
 		follow_frame_pointers(&paged.memory, copy);
 	start.registers = &copy->registers;
 	if (request->plan)
 		chain_read(request->plan, &paged.memory, &start, &copy->chain);
+}
+
+static struct buffer clone_bytes(const struct buffer *buffer)
+{
+	return (struct buffer){ buffer->len ? xmemdup(buffer->bytes, buffer->len) : NULL,
+		                buffer->len, buffer->len };
+}
+
+struct thread_copy thread_copy_clone(const struct thread_copy *copy)
+{
+	return (struct thread_copy){ copy->registers, clone_bytes(&copy->stack),
+		                     clone_bytes(&copy->callers), clone_bytes(&copy->chain) };
 }
 
 void thread_copy_deinit(struct thread_copy *copy)

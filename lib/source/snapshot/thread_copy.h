@@ -24,4 +24,5 @@ struct thread_copy {
 /* It goes by the copy's registers, and replaces the rest. */
 void thread_copy_fill(struct machine *machine, const struct copy_request *request,
                       struct thread_copy *copy);
+struct thread_copy thread_copy_clone(const struct thread_copy *copy);
 void thread_copy_deinit(struct thread_copy *copy);

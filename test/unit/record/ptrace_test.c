@@ -136,8 +136,8 @@ static unsigned update(struct code_watch *watch, const char *maps, const char *s
 
 	maps_text = maps;
 
-	enum code_change change =
-		code_watch_update(watch, &machine, cur_of_text(status), pc, &added);
+	enum code_change change = code_watch_update(
+		watch, &machine, (struct code_signs){ cur_of_text(status), pc, true }, &added);
 
 	return change * 10 + (unsigned)added.len;
 }
