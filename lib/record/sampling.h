@@ -42,7 +42,7 @@ struct sampling_setup {
 
 static inline bool sampling_uses_ptrace(const struct sampling *sampling)
 {
-	return sampling->ptrace.options;
+	return sampling->ptrace.table.options;
 }
 
 /* Opens the events. Threads start only with sampling_connect, so that capabilities can be dropped

@@ -23,7 +23,7 @@ static double seconds_used(const struct sampling *sampling)
 	struct cpu_reading reading;
 
 	if (sampling_uses_ptrace(sampling))
-		return (double)sampling->ptrace.sums.seen_ns / NS_PER_S;
+		return (double)sampling->ptrace.table.sums.seen_ns / NS_PER_S;
 	if (meter && meter->scope == ACCOUNT_TARGET && !pipeline->samples.containers->len &&
 	    meter->read(meter, &reading))
 		return (double)reading.cpu_ns / NS_PER_S;
@@ -81,7 +81,7 @@ static int watch(struct sampling *sampling, struct sampling_setup *setup, double
 	            0 ||
 	    count_until_busy(sampling, &scratch, cores, err) < 0)
 		return -1;
-	sampling->ptrace.has_stopped = true;
+	sampling->ptrace.table.has_stopped = true;
 	while (setup->machine->awaited_jobs) {
 		poll(NULL, 0, 1);
 		setup->machine->collect(setup->machine);

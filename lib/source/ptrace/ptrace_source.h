@@ -3,35 +3,17 @@
  * from /proc. */
 #pragma once
 
-#include "base/order.h"
-#include "pipeline/samples.h"
-#include "source/perf/sampler.h"
-#include "source/ptrace/births.h"
-#include "source/ptrace/watch.h"
+#include "source/ptrace/target_table.h"
 
 /* It must not move. */
 struct ptrace_source {
 	struct source source;
-	struct samples *samples;
-	const struct sampler_options *options;
-	const struct ns_home *home;
-	struct event_sink sink;
-	size_t max_fds;
+	struct target_table table;
 	int timer;
 	int loadavg;
-	struct tick tick;
-	bool follows_gap;   /* that tick came long after the one before */
-	struct map targets; /* by pid */
 	struct births births;
 	bool is_searching; /* a job has `births` */
 	uint64_t second_began_at;
-	size_t looks;       /* under way */
-	struct order taken; /* samples, until the next round */
-	bool has_stopped;
-
-	struct unsampled sums;
-	uint32_t refused_pid; /* these two of the last process that was refused */
-	uint32_t tracer_pid;
 	bool has_told_of_refusal;
 };
 
