@@ -56,6 +56,15 @@ def test_by_pid(prof, engine, spin_files):
     check_work(prof, name)
 
 
+@pytest.mark.alone
+def test_record_by_the_name_of_a_container_that_starts_later(prof, engine, spin_files):
+    image, name = engine.add_image(spin_files), unique_name()
+    recorder = prof.start("--no-languages", "--container", name)
+    engine.gated(name, f"--cpus={LIMIT}", image, "/spin", WORK_MS).work()
+    recorder.stop()
+    check_work(prof, name)
+
+
 def test_lxc(prof, make_engine, spin_files):
     name = unique_name()
     spin = make_engine(Lxc).gated(name, spin_files, LIMIT, "/spin", WORK_MS)

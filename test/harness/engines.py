@@ -52,6 +52,9 @@ class Engine:
                                        *(unpacked(X86_64, name) for name in self.packages))
 
     def _try_remove_cgroups(self) -> bool:
+        # Docker leaves a sandbox of gVisor running if its command could not be started.
+        with contextlib.suppress(FileNotFoundError):
+            self._own_cgroup.kill_members()
         below = [Path(directory) for top in directories_of(self.cgroup.name)
                  for directory, _, _ in os.walk(top, topdown=False) if directory != str(top)]
         for directory in below:
