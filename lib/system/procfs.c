@@ -205,6 +205,15 @@ static void add_neighbour(struct proc_snapshot *snapshot, struct cursor line)
 		free((char *)neighbour.mapping.path);
 }
 
+/* gVisor leaves it without a name. It lies right after its data. */
+static void name_vdso(struct mmap_event *map, struct cursor line_before)
+{
+	if (strcmp(map->path, "//anon") != 0 || !cur_ends_with(line_before, " [vvar]"))
+		return;
+	free((char *)map->path);
+	map->path = xstrdup("[vdso]");
+}
+
 void proc_snapshot_add_maps(struct proc_snapshot *snapshot, struct cursor text)
 {
 	struct cursor before = { 0 };
@@ -215,6 +224,7 @@ void proc_snapshot_add_maps(struct proc_snapshot *snapshot, struct cursor text)
 		struct cursor after = text;
 
 		if (is_executable(line) && parse_map(line, &map)) {
+			name_vdso(&map, before);
 			vec_push(&snapshot->maps, map);
 			if (strcmp(map.path, "//anon") == 0 ||
 			    strstr(map.path, "/anon_hugepage") == map.path) {

@@ -46,25 +46,30 @@ enum position activity_look(struct activity *activity, struct cursor status, str
 }
 
 /* Our timer finds a thread anywhere. But if the scheduler lets us wait, the thread goes on up to
- * some place where the scheduler is asked, which certain system calls are. Such a sample is only
- * better than none. */
-bool activity_ran_at_tick(const struct activity *activity, uint64_t left_at, uint64_t due_at,
-                          uint64_t period_ns)
+ * the next place where the scheduler is asked: its own timer, or certain system calls. A sample of
+ * the first is better than none, and one of the second would make those calls hot. */
+enum position activity_judge_preemption(const struct activity *activity, uint64_t left_at,
+                                        uint64_t due_at, uint64_t period_ns)
 {
 	if (left_at + CLOCKS_DIFFER_NS < due_at)
-		return false;
-	return left_at <= due_at + PROMPT_NS ||
-	       activity->seen.cpu_ns >= activity->weighed_ns + PERIODS_UNTIL_OVERDUE * period_ns;
+		return POSITION_AWAY;
+	if (left_at <= due_at + PROMPT_NS)
+		return POSITION_PREEMPTED;
+	return activity->seen.cpu_ns >= activity->weighed_ns + PERIODS_UNTIL_OVERDUE * period_ns
+	               ? POSITION_PREEMPTED_LATE
+	               : POSITION_AWAY;
 }
 
-bool activity_stop(struct activity *activity, enum position position, struct schedstat stopped)
+bool activity_stop(struct activity *activity, enum position position, struct schedstat stopped,
+                   bool is_in_call)
 {
 	/* A thread needs a CPU to come to its stop. With more arrivals, it has slept meanwhile. */
 	uint64_t arrivals = stopped.arrivals - activity->seen.arrivals;
 
 	activity->seen = stopped;
 	activity->switches.sleeps++;
-	return arrivals == (position == POSITION_PREEMPTED);
+	return arrivals == (position != POSITION_ON_CPU) &&
+	       !(position == POSITION_PREEMPTED_LATE && is_in_call);
 }
 
 uint64_t activity_take_cpu_time(struct activity *activity)

@@ -27,17 +27,18 @@ enum position {
 	POSITION_AWAY, /* asleep, or waiting for a CPU since a wake-up */
 	POSITION_ON_CPU,
 	POSITION_PREEMPTED, /* it waits for a CPU, perhaps only because we have taken its own */
+	POSITION_PREEMPTED_LATE, /* the same, but it ran on for a while after the tick */
 };
 
 struct switches switches_parse(struct cursor status);
 /* Takes a look: the text of its status, and the schedstat that was read after that. */
 enum position activity_look(struct activity *activity, struct cursor status, struct schedstat now);
-/* Whether a thread that left its CPU at one time is a fair sample of a tick that was due at the
+/* For a thread of POSITION_PREEMPTED that left its CPU at one time, and a tick that was due at the
  * other. */
-bool activity_ran_at_tick(const struct activity *activity, uint64_t left_at, uint64_t due_at,
-                          uint64_t period_ns);
-/* Takes what was read during a stop. Returns whether the thread is still where that look found it.
- */
-bool activity_stop(struct activity *activity, enum position position, struct schedstat stopped);
+enum position activity_judge_preemption(const struct activity *activity, uint64_t left_at,
+                                        uint64_t due_at, uint64_t period_ns);
+/* Takes what was read during a stop. Returns whether that gives a fair sample. */
+bool activity_stop(struct activity *activity, enum position position, struct schedstat stopped,
+                   bool is_in_call);
 /* What it has used since the last call, up to the last look. */
 uint64_t activity_take_cpu_time(struct activity *activity);

@@ -69,7 +69,7 @@ static uint64_t last_ran_at(struct cursor sched)
 
 /* For a thread that waits for our own CPU. That has a clock of its own, whose present time shows in
  * our own file, once we have asked for our CPU time. Not every kernel has these files. */
-static bool ran_at_tick(const struct attempt *attempt)
+static enum position judge_preemption(const struct attempt *attempt)
 {
 	const struct tick *tick = &attempt->look->tick;
 	uint64_t theirs = last_ran_at(read_file(attempt, THREAD_SCHED));
@@ -82,9 +82,11 @@ static bool ran_at_tick(const struct attempt *attempt)
 	                                              THREAD_SCHED, attempt->storage));
 
 	thread_files_close(&own, THREAD_SCHED);
-	return !ours ||
-	       activity_ran_at_tick(&attempt->thread->activity, now - min_u64(now, ours - theirs),
-	                            tick->due_at, tick->period_ns);
+	if (!ours)
+		return POSITION_PREEMPTED;
+	return activity_judge_preemption(&attempt->thread->activity,
+	                                 now - min_u64(now, ours - theirs), tick->due_at,
+	                                 tick->period_ns);
 }
 
 /* A setuid program that starts while it is traced runs without its privileges, so a process that
@@ -105,9 +107,11 @@ static bool is_worth_a_stop(struct attempt *attempt)
 
 	if (is_young && (proc_stat_number(stat, STAT_FLAGS) & PF_FORKNOEXEC))
 		return false;
-	return attempt->position == POSITION_ON_CPU ||
-	       ((int)proc_stat_number(stat, STAT_PROCESSOR) == sched_getcpu() &&
-	        ran_at_tick(attempt));
+	if (attempt->position == POSITION_PREEMPTED)
+		attempt->position = (int)proc_stat_number(stat, STAT_PROCESSOR) == sched_getcpu()
+		                            ? judge_preemption(attempt)
+		                            : POSITION_AWAY;
+	return attempt->position != POSITION_AWAY;
 }
 
 /* The kernel also refuses a thread that has just ended. */
@@ -121,12 +125,12 @@ static void take_refusal(struct attempt *attempt)
 	attempt->look->watch.tracer_pid = (uint32_t)field_number(status, "TracerPid:");
 }
 
-static bool is_where_it_was(const struct attempt *attempt)
+static bool is_fair(const struct attempt *attempt, const struct thread_stop *stop)
 {
 	struct schedstat now;
 
 	return thread_read_counters(attempt->machine, attempt->look, attempt->thread, &now) &&
-	       activity_stop(&attempt->thread->activity, attempt->position, now);
+	       activity_stop(&attempt->thread->activity, attempt->position, now, stop->is_in_call);
 }
 
 static uint32_t inner_id(const struct attempt *attempt, const char *key, uint32_t own)
@@ -240,7 +244,7 @@ static bool stop_and_copy(struct attempt *attempt)
 	copy->registers = stop.registers;
 	copy->stack.len = copy->callers.len = copy->chain.len = 0;
 
-	bool is_taken = stop.tid == request.tid && is_where_it_was(attempt);
+	bool is_taken = stop.tid == request.tid && is_fair(attempt, &stop);
 
 	if (is_taken && stop.registers.known)
 		thread_copy_fill(attempt->machine, &request, copy);

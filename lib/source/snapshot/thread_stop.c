@@ -66,6 +66,7 @@ static bool may_be_repeated(uint64_t number)
 #ifdef __x86_64__
 
 #define CAN_RESTART true
+#define IS_IN_CALL(registers) ((int64_t)(registers).orig_rax >= 0)
 
 static void restart_call(uint32_t tid, const struct user_regs_struct *registers)
 {
@@ -87,6 +88,7 @@ static struct registers by_dwarf_number(const struct user_regs_struct *from)
 
 /* The result has replaced the first argument, and the kernel has forgotten the call. */
 #define CAN_RESTART false
+#define IS_IN_CALL(registers) false
 
 static void restart_call(uint32_t tid, const struct user_regs_struct *registers)
 {
@@ -186,6 +188,7 @@ int thread_stop(uint32_t tid, uint32_t own_child, struct thread_stop *ret)
 	if (trace_read_registers(ret->tid, &registers) < 0)
 		return 0;
 	ret->registers = by_dwarf_number(&registers);
+	ret->is_in_call = IS_IN_CALL(registers);
 	/* A stop by job control ends such a call without us too. */
 	if (ret->signal || cause.si_signo == SIGTRAP)
 		restart_call(ret->tid, &registers);

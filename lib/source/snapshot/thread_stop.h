@@ -11,6 +11,7 @@ struct thread_stop {
 	uint32_t tid;
 	uint32_t own_child;
 	int signal;                 /* that it was about to take, and gets when it goes on; or 0 */
+	bool is_in_call;            /* at the end of a system call; arm64 does not tell */
 	struct registers registers; /* none is known for a 32-bit thread */
 };
 

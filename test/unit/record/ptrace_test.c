@@ -50,26 +50,33 @@ TEST(a_thread_that_slept_before_its_stop_gives_no_sample_and_keeps_its_time)
 	struct activity activity = { 0 };
 
 	look(&activity, 'R', 0, 0, counters(3, 1));
-	CHECK(!activity_stop(&activity, POSITION_ON_CPU, counters(4, 2)));
+	CHECK(!activity_stop(&activity, POSITION_ON_CPU, counters(4, 2), true));
 	CHECK_EQ(look(&activity, 'R', 2, 1, counters(7, 3)), POSITION_PREEMPTED);
-	CHECK(activity_stop(&activity, POSITION_PREEMPTED, counters(8, 4)));
+	CHECK(activity_stop(&activity, POSITION_PREEMPTED, counters(8, 4), true));
 	CHECK_EQ(activity_take_cpu_time(&activity), 8 * NS_PER_MS);
 	look(&activity, 'R', 3, 1, counters(9, 5));
-	CHECK(activity_stop(&activity, POSITION_ON_CPU, counters(10, 5)));
+	CHECK(activity_stop(&activity, POSITION_ON_CPU, counters(10, 5), true));
 	CHECK_EQ(activity_take_cpu_time(&activity), 2 * NS_PER_MS);
 }
 
-TEST(only_a_preemption_at_the_tick_is_fair_until_a_sample_is_overdue)
+static enum position judge(const struct activity *activity, int64_t after_tick_us)
+{
+	return activity_judge_preemption(activity, NS_PER_S + (uint64_t)after_tick_us * NS_PER_US,
+	                                 NS_PER_S, PERIOD);
+}
+
+TEST(a_late_preemption_counts_only_if_a_sample_is_overdue_and_outside_calls)
 {
 	struct activity activity = { .seen = counters(10, 1) };
-	uint64_t due = NS_PER_S;
 
-	CHECK(activity_ran_at_tick(&activity, due + 50 * NS_PER_US, due, PERIOD));
-	CHECK(!activity_ran_at_tick(&activity, due - NS_PER_MS, due, PERIOD));
-	CHECK(!activity_ran_at_tick(&activity, due + NS_PER_MS, due, PERIOD));
+	CHECK_EQ(judge(&activity, 50), POSITION_PREEMPTED);
+	CHECK_EQ(judge(&activity, -1000), POSITION_AWAY);
+	CHECK_EQ(judge(&activity, 1000), POSITION_AWAY);
 	activity.seen = counters(30, 1);
-	CHECK(activity_ran_at_tick(&activity, due + NS_PER_MS, due, PERIOD));
-	CHECK(!activity_ran_at_tick(&activity, due - NS_PER_MS, due, PERIOD));
+	CHECK_EQ(judge(&activity, -1000), POSITION_AWAY);
+	CHECK_EQ(judge(&activity, 1000), POSITION_PREEMPTED_LATE);
+	CHECK(!activity_stop(&activity, POSITION_PREEMPTED_LATE, counters(30, 2), true));
+	CHECK(activity_stop(&activity, POSITION_PREEMPTED_LATE, counters(31, 3), false));
 }
 
 TEST(first_samples_are_filled_up_only_from_time_that_was_used)
@@ -169,5 +176,15 @@ TEST(an_exec_shows_in_the_vdso_or_in_the_program)
 	CHECK_EQ(update(&watch, PROGRAM VDSO, "", 0x1000), CODE_OF_NEW_PROGRAM * 10 + 2);
 	CHECK_EQ(update(&watch, "1000-2000 r-xp 0 8:1 14 /next\n" VDSO, "", 0x1000),
 	         CODE_OF_NEW_PROGRAM * 10 + 2);
+	code_watch_deinit(&watch);
+}
+
+TEST(gvisors_vdso_is_known_by_its_place)
+{
+	struct code_watch watch = { .vdso_pc = 0x9000 };
+
+	CHECK_EQ(update(&watch, PROGRAM "8000-9000 r--p 0 0:0 0 [vvar]\n9000-a000 r-xp 0 0:0 0 \n",
+	                "", 0x1000),
+	         CODE_KEPT * 10 + 2);
 	code_watch_deinit(&watch);
 }
