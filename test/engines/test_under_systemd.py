@@ -39,20 +39,22 @@ FILES = {
     "/etc/systemd/system/user@.service.d/no-pam.conf":
         "[Service]\nPAMName=\nEnvironment=XDG_RUNTIME_DIR=/run/user/%i\n"}
 AS_USER = "setpriv --reuid=1000 --regid=1000 --clear-groups env XDG_RUNTIME_DIR=/run/user/1000"
-IN_USER_UNIT = f"{AS_USER} systemd-run --user --quiet --property=KillMode=process"
+IN_USER_UNIT = f"{AS_USER} systemd-run --user --quiet"
 LOG_IN = (f"chown -R user /home/user; systemctl start user@1000; {AS_USER} "
           "systemctl --user start dbus.socket")
+# It must not see AppArmor, which it would try to use without the right to.
+ROOTLESS_DOCKERD = (
+    f"{IN_USER_UNIT} --property=Type=notify --property=NotifyAccess=all "
+    "--property=Delegate=yes rootlesskit --copy-up=/etc --copy-up=/run --propagation=rslave sh -c "
+    "'rm -f /run/docker /run/containerd; mount -t tmpfs tmpfs /sys/kernel/security; exec dockerd'")
 # For each engine, what prepares it and its command.
 ENGINES = {
     "podman": ("true", "podman"),
     "docker": ("systemctl start docker", "docker"),
-    "rootless podman": (LOG_IN, f"{IN_USER_UNIT} --wait podman"),
-    # This dockerd would try to use AppArmor, which takes root.
-    "rootless docker": (
-        f"{LOG_IN}; {IN_USER_UNIT} --property=Type=notify --property=NotifyAccess=all "
-        "--property=Delegate=yes rootlesskit --copy-up=/etc --copy-up=/run --propagation=rslave "
-        "sh -c 'rm -f /run/docker /run/containerd; mount -t tmpfs tmpfs /sys/kernel/security; "
-        "exec dockerd'", "docker -H unix:///run/user/1000/docker.sock")}
+    "rootless podman": (LOG_IN, f"{IN_USER_UNIT} --property=KillMode=process --wait podman"),
+    # dockerd gives its containerd 15 s, which a first start under emulation can miss.
+    "rootless docker": (f"{LOG_IN}; until {ROOTLESS_DOCKERD}; do sleep 1; done",
+                        "docker -H unix:///run/user/1000/docker.sock")}
 
 
 def files_of(package):
