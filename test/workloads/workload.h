@@ -14,7 +14,9 @@
 
 #define MILLISECOND 1000000ULL
 #define LONGEST_COUNTED_STEP (20 * MILLISECOND)
+#ifndef SPINS_BETWEEN_CLOCK_READS
 #define SPINS_BETWEEN_CLOCK_READS 400000
+#endif
 
 static inline void require(int succeeded, const char *what)
 {
