@@ -135,7 +135,7 @@ static void write_features(const struct surroundings *found, FILE *out)
 	write_verdict("Python, Ruby, PHP", !found->language_gap,
 	              found->language_gap == LANGUAGE_GAP_DENIED
 	                      ? "their functions get no names, since bpf() is refused; use "
-	                        "sudo, " GRANT("BPF") ", beside PERFMON"
+	                        "sudo, " GRANT("BPF") ", beside PERFMON, or --sampler ptrace"
 	                      : "their functions get no names; use Linux 5.7 or later with "
 	                        "CONFIG_BPF_EVENTS",
 	              out);
