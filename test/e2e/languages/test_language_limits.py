@@ -110,6 +110,9 @@ def test_without_the_privilege_a_note_names_it_and_with_it_there_are_frames(prof
     assert not refused.samples(lang="python")
     assert "CAP_SYS_ADMIN, or with CAP_BPF and CAP_PERFMON" in language_notes(refused)[0]
     assert re.search(r"^no  Python, Ruby, PHP .*--cap-add BPF", verdict, re.M)
+    assert "--sampler ptrace" in language_notes(refused)[0]
+    processes.run(*with_capabilities(), prof.path, "record", "--sampler", "ptrace", *till)
+    assert prof.report(sort="lang,sym").hottest(lang="python") == "spin"
     for enough in (["perfmon", "bpf"], ["sys_admin"]):
         processes.run(*with_capabilities(*enough), prof.path, "record", *till)
         verdict = processes.run(*with_capabilities(*enough), prof.path, "check", status=None).stdout

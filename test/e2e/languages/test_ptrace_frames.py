@@ -11,7 +11,7 @@ pytestmark = pytest.mark.root
 PTRACE = ("--sampler", "ptrace", "-F", 997)
 
 
-@pytest.mark.parametrize("name", ["python", "ruby", "php"])
+@pytest.mark.parametrize("name", ["python", "php", pytest.param("ruby", marks=pytest.mark.matrix)])
 def test_interpreters(prof, processes, name):
     till = Interpreter(name).start_till(processes)
     recorder = prof.start(*PTRACE, "-p", till.pid)
@@ -28,7 +28,7 @@ def test_interpreters(prof, processes, name):
     assert share_with_frames(proven) >= 0.95
 
 
-@pytest.mark.parametrize("name", ["java", "node"])
+@pytest.mark.parametrize("name", ["node", pytest.param("java", marks=pytest.mark.matrix)])
 def test_vms(prof, processes, name):
     vm = Vm(name)
     till = processes.gated(*vm.till(processes.directory))

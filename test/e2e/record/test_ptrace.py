@@ -120,12 +120,11 @@ def test_signals_arrive_and_a_killed_prof_leaves_all_running(prof, processes, wo
     assert signals["sent"] == signals["received"] > 0
 
 
-@pytest.mark.parametrize("ending, status", [("os._exit(7)", 7), ("os.kill(os.getpid(), 9)", 137)])
-def test_a_command_that_ends_while_it_is_held_keeps_its_status(prof, ending, status):
-    """Giving its memory back takes so long that a stop falls into its exit."""
-    script = f"import os; pages = b'x' * 100_000_000; {ending}"
-    for _ in range(3):
-        prof.run("record", *FAST, sys.executable, "-S", "-c", script, status=status)
+def test_a_command_that_is_killed_while_it_is_held_keeps_its_status(prof, workload):
+    """At this rate it is held for a good part of the time."""
+    script = f"(sleep 0.02; kill -9 $$) & exec {workload('spin', '-static')} 60000"
+    for _ in range(20):
+        prof.run("record", *PTRACE, "-F", 2000, "sh", "-c", script, status=128 + signal.SIGKILL)
 
 
 def test_job_control_passes(prof, processes, workload):
