@@ -302,8 +302,8 @@ static void warn_of_stops(const struct recorder *recorder)
 	const struct recorder_options *options = recorder->options;
 	auto_free char *note =
 		xasprintf("%ssampling with ptrace: each running thread is stopped for a moment, "
-	                  "which can cut "
-	                  "a write short or make a system call fail with EINTR",
+	                  "which can cut a read or write short, end a call with EINTR, or keep a "
+	                  "setuid program from its privileges",
 	                  options->sampling.choice == SAMPLER_AUTO
 	                          ? "perf events are refused (prof check says why), so "
 	                          : "");

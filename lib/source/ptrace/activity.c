@@ -8,6 +8,7 @@
 /* From the timer's interrupt until both the main thread and a worker have woken. */
 #define PROMPT_NS (300 * NS_PER_US)
 #define PERIODS_UNTIL_OVERDUE 3
+#define BRIEF_CALL_NS (200 * NS_PER_US)
 
 struct switches switches_parse(struct cursor status)
 {
@@ -32,6 +33,7 @@ enum position activity_look(struct activity *activity, struct cursor status, str
 	int64_t surplus = (int64_t)(now.arrivals - switches.sleeps - switches.preemptions);
 
 	activity->seen = now;
+	activity->looked_ns = now.cpu_ns;
 	activity->switches = switches;
 	if (!is_runnable(status) || surplus < activity->miscount)
 		activity->miscount = surplus;
@@ -60,22 +62,29 @@ enum position activity_judge_preemption(const struct activity *activity, uint64_
 	               : POSITION_AWAY;
 }
 
-bool activity_stop(struct activity *activity, enum position position, struct schedstat stopped,
-                   bool is_in_call)
+bool activity_has_moved(const struct activity *activity, enum position position,
+                        struct schedstat stopped)
 {
-	/* A thread needs a CPU to come to its stop. With more arrivals, it has slept meanwhile. */
-	uint64_t arrivals = stopped.arrivals - activity->seen.arrivals;
-
-	activity->seen = stopped;
-	activity->switches.sleeps++;
-	return arrivals == (position != POSITION_ON_CPU) &&
-	       !(position == POSITION_PREEMPTED_LATE && is_in_call);
+	return stopped.arrivals - activity->seen.arrivals > (position != POSITION_ON_CPU);
 }
 
-uint64_t activity_take_cpu_time(struct activity *activity)
+/* A thread stops only at the end of its system call. One that took long is no chance place. */
+bool activity_stop(struct activity *activity, enum position position, struct stop_facts facts)
 {
-	uint64_t former_ns = min_u64(activity->weighed_ns, activity->seen.cpu_ns);
+	bool was_brief = facts.counters.cpu_ns < activity->seen.cpu_ns + BRIEF_CALL_NS;
+
+	activity->seen = facts.counters;
+	activity->switches.sleeps++;
+	return !facts.has_slept &&
+	       !(position == POSITION_PREEMPTED_LATE && facts.is_in_call && was_brief);
+}
+
+uint64_t activity_take_cpu_time(struct activity *activity, uint64_t limit_ns)
+{
+	uint64_t earliest_ns = activity->looked_ns - min_u64(activity->looked_ns, limit_ns);
+	uint64_t from_ns =
+		min_u64(max_u64(activity->weighed_ns, earliest_ns), activity->seen.cpu_ns);
 
 	activity->weighed_ns = activity->seen.cpu_ns;
-	return activity->weighed_ns - former_ns;
+	return activity->weighed_ns - from_ns;
 }

@@ -20,6 +20,7 @@ struct activity {
 	struct schedstat seen; /* these two at the last look */
 	struct switches switches;
 	int64_t miscount;    /* arrivals less departures while it is off the CPU; normally 0 */
+	uint64_t looked_ns;  /* its CPU time at the last look, which a stop leaves alone */
 	uint64_t weighed_ns; /* the CPU time up to which samples stand for it */
 };
 
@@ -30,6 +31,12 @@ enum position {
 	POSITION_PREEMPTED_LATE, /* the same, but it ran on for a while after the tick */
 };
 
+struct stop_facts {
+	struct schedstat counters;
+	bool has_slept; /* since the look */
+	bool is_in_call;
+};
+
 struct switches switches_parse(struct cursor status);
 /* Takes a look: the text of its status, and the schedstat that was read after that. */
 enum position activity_look(struct activity *activity, struct cursor status, struct schedstat now);
@@ -37,8 +44,11 @@ enum position activity_look(struct activity *activity, struct cursor status, str
  * other. */
 enum position activity_judge_preemption(const struct activity *activity, uint64_t left_at,
                                         uint64_t due_at, uint64_t period_ns);
+/* Whether it was on a CPU more often than it needs to come to its stop. It has then slept or been
+ * preempted since the look, which only its status can tell apart. */
+bool activity_has_moved(const struct activity *activity, enum position position,
+                        struct schedstat stopped);
 /* Takes what was read during a stop. Returns whether that gives a fair sample. */
-bool activity_stop(struct activity *activity, enum position position, struct schedstat stopped,
-                   bool is_in_call);
-/* What it has used since the last call, up to the last look. */
-uint64_t activity_take_cpu_time(struct activity *activity);
+bool activity_stop(struct activity *activity, enum position position, struct stop_facts facts);
+/* What it has used since the last call. Of the time before the last look, at most `limit_ns`. */
+uint64_t activity_take_cpu_time(struct activity *activity, uint64_t limit_ns);

@@ -46,8 +46,11 @@ static void list_all(struct births *births, const struct ns_home *home)
 	struct map former = births->listed;
 	auto_vec pid_list pids = { 0 };
 
-	births->listed = (struct map){ 0 };
 	proc_list_processes(home, &pids);
+	/* We are there ourselves, so the listing has failed. */
+	if (!pids.len)
+		return;
+	births->listed = (struct map){ 0 };
 	vec_each(pid, &pids) {
 		if (map_get(&former, *pid))
 			map_put(&births->listed, *pid, births);

@@ -7,6 +7,7 @@
 #include "source/ptrace/activity.h"
 #include "source/ptrace/code_watch.h"
 #include "source/ptrace/thread_files.h"
+#include "source/ptrace/trace_rights.h"
 #include "source/ptrace/unsampled.h"
 #include "source/snapshot/thread_copy.h"
 
@@ -15,8 +16,10 @@ struct watched_thread {
 	struct thread_files files;
 	struct activity activity;
 	bool has_sample;
-	uint64_t faults;      /* up to its last sample */
-	uint64_t rests_from;  /* a tick */
+	uint64_t looked_at;
+	uint64_t spared_until_ns; /* a CPU time, before which it is not stopped */
+	uint64_t faults;          /* up to its last sample */
+	uint64_t rests_from;      /* a tick */
 	char comm[COMM_SIZE]; /* as the pipeline knows it; empty if that may not know the thread */
 };
 
@@ -26,8 +29,9 @@ struct watch {
 	VEC(struct watched_thread) threads; /* by tid */
 	bool has_chosen_threads;            /* by -t: no others are looked for */
 	size_t busy_threads;                /* the rest have not run for a while, and rest */
+	unsigned refusals;                  /* in a row */
 	uint64_t refused_until;
-	uint32_t tracer_pid; /* of a debugger that was the reason for that; else 0 */
+	struct trace_refusal refusal;
 	struct code_watch code;
 	struct family_time family;
 	struct thread_copy scratch; /* so that no thread waits for our page faults */
@@ -45,6 +49,7 @@ struct tick {
 	uint32_t command_pid;
 	bool has_schedstat;
 	bool has_spare_fds;
+	bool keeps_setuid; /* a setuid program that we trace still gets its privileges */
 };
 
 /* An event with what it points to. */
@@ -59,11 +64,13 @@ struct look {
 	struct watch watch;
 	struct tick tick;
 	bool may_stop;
+	bool is_left_alone;             /* its other threads have just ended */
 	bool is_baseline;               /* what its threads have used so far does not count */
 	struct interpreter interpreter; /* to read chains of, if it has a kind */
 	struct chain_start start;
 
-	/* The answer. A watch that is left without threads is of a process that has ended. */
+	/* The answer. */
+	bool has_ended;
 	VEC(struct owned_event *) events; /* in order */
 	struct family_gain gain;
 	uint64_t used_ns;

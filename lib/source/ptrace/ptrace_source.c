@@ -9,6 +9,7 @@
 #include "source/ptrace/tracer_setup.h"
 #include "source/snapshot/outside_info.h"
 #include "source/snapshot/target_threads.h"
+#include "system/capabilities.h"
 #include "unwind/arch.h"
 
 #define BUSY_ROUND_NS (25 * NS_PER_MS)
@@ -111,7 +112,7 @@ static void send_sample(const struct ptrace_source *ptrace, struct owned_event *
 	sample->has_stack = call_graph != CALL_GRAPH_NONE;
 	sample->user_chain = buffer_cursor(&copy->callers);
 	sample->language_chain = buffer_cursor(&copy->chain);
-	if (call_graph == CALL_GRAPH_UNWIND && copy->registers.known) {
+	if (call_graph == CALL_GRAPH_UNWIND) {
 		sample->registers = &copy->registers;
 		sample->user_stack = buffer_cursor(&copy->stack);
 		sample->is_copy_short = copy->stack.len < ptrace->table.tick.stack_bytes;
@@ -231,7 +232,9 @@ int ptrace_source_init(struct ptrace_source *ptrace, struct sampler *sampler,
 	struct tick tick = { .period_ns = NS_PER_S / kind.row.frequency,
 		             .stack_bytes = max_u64(kind.row.stack_bytes, sizeof(uint64_t)),
 		             .command_pid = options->command_pid,
-		             .has_schedstat = has_schedstat(sampler->home) };
+		             .has_schedstat = has_schedstat(sampler->home),
+		             .keeps_setuid = !geteuid() || (capabilities_effective() &
+		                                            CAPABILITY_BIT(SYS_PTRACE)) };
 
 	*ptrace = (struct ptrace_source){
 		{ info, start, add_fds, drain, stop },
@@ -261,8 +264,7 @@ char *ptrace_source_news(struct ptrace_source *ptrace)
 	if (ptrace->has_told_of_refusal || ptrace->table.sums.refused_ns < MIN_NOTED_REFUSAL_NS)
 		return NULL;
 	ptrace->has_told_of_refusal = true;
-	trace_rights_explain(ptrace->table.home, ptrace->table.refused_pid,
-	                     ptrace->table.tracer_pid, &why);
+	trace_refusal_explain(ptrace->table.home, ptrace->table.refusal, &why);
 	return xasprintf("not every busy process could be sampled: %s", why.text);
 }
 

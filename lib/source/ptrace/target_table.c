@@ -12,8 +12,8 @@
 
 struct target {
 	uint32_t pid;
-	uint32_t parent_pid; /* 0 until it is old enough for its own totals to be read */
-	struct watch watch;  /* empty while a look has it */
+	struct family_time family; /* as in its watch; a young process has no parent there */
+	struct watch watch;        /* empty while a look has it */
 	bool is_being_looked_at;
 	bool is_selected; /* by -G and --container */
 	bool needs_baseline;
@@ -60,7 +60,7 @@ static void begin_watch(const struct target_table *table, struct target *target,
 
 	*watch = (struct watch){ target->pid, .has_chosen_threads = !target->passes_on,
 		                 .code = { .known.pid = target->pid, .vdso_pc = UINT64_MAX },
-		                 .family.read_at = now(table) };
+		                 .family = target->family };
 	target->needs_baseline = !is_new;
 	if (process && !is_new)
 		watch->code.vdso_pc = known_vdso(process);
@@ -75,7 +75,8 @@ static struct target *add_target(struct target_table *table, uint32_t pid, bool 
 {
 	struct target *target = xmalloc(sizeof(*target));
 
-	*target = (struct target){ pid, .is_selected = !has_filter(table), .passes_on = passes_on };
+	*target = (struct target){ pid, .is_selected = !has_filter(table), .passes_on = passes_on,
+		                   .family = { .read_at = now(table), .is_unknown = !is_new } };
 	begin_watch(table, target, is_new);
 	map_put(&table->by_pid, pid, target);
 	return target;
@@ -90,7 +91,7 @@ static void remove_target(struct target_table *table, struct target *target)
 
 static void end_target(struct target_table *table, struct target *target)
 {
-	struct target *parent = map_get(&table->by_pid, target->parent_pid);
+	struct target *parent = map_get(&table->by_pid, target->family.parent_pid);
 
 	if (parent)
 		parent->has_lost_old_child = true;
@@ -133,16 +134,14 @@ static void take_events(struct target_table *table, struct look *look)
 	}
 	look->events.len = 0;
 	table->sums.refused_ns += look->refused_ns;
-	if (look->refused_ns) {
-		table->refused_pid = look->watch.pid;
-		table->tracer_pid = look->watch.tracer_pid;
-	}
+	if (look->refused_ns)
+		table->refusal = look->watch.refusal;
 }
 
 static bool has_old_child(const struct target_table *table, const struct target *parent)
 {
 	map_each(slot, &table->by_pid) {
-		if (((const struct target *)slot->value)->parent_pid == parent->pid)
+		if (((const struct target *)slot->value)->family.parent_pid == parent->pid)
 			return true;
 	}
 	return parent->has_lost_old_child;
@@ -179,13 +178,14 @@ static void look_job_finish(struct job *untyped, bool stalled)
 		begin_watch(table, target, false);
 		return;
 	}
-	if (target->is_selected && !job->look.is_baseline)
+	if (target->is_selected)
 		add_cpu_time(table, target, &job->look);
-	target->parent_pid = job->look.watch.family.parent_pid;
+	target->family = job->look.watch.family;
+	target->needs_baseline |= job->look.is_baseline && !job->look.watch.threads.len;
 	take_events(table, &job->look);
 	target->watch = job->look.watch;
 	job->look.watch = (struct watch){ 0 };
-	if (!target->watch.threads.len)
+	if (job->look.has_ended)
 		end_target(table, target);
 }
 

@@ -22,8 +22,7 @@ struct target_table {
 	size_t looks;       /* under way */
 	struct order taken; /* samples, as struct owned_event; the owner takes them out */
 	struct unsampled sums;
-	uint32_t refused_pid; /* these two of the last process that was refused */
-	uint32_t tracer_pid;
+	struct trace_refusal refusal; /* the last one that cost CPU time */
 };
 
 /* For a process that is there at the start. */

@@ -8,11 +8,17 @@
 #include "source/snapshot/thread_stop.h"
 #include "unwind/arch.h"
 
-#define PF_FORKNOEXEC 0x40
-/* A new process that is going to exec has mostly done so by then. */
-#define EXEC_EXPECTED_NS (2 * NS_PER_MS)
+/* A new process has mostly come to its last exec by then, also through `env` and the like. */
+#define EXEC_EXPECTED_NS (4 * NS_PER_MS)
 /* Each refusal may put a line into the kernel's log. */
 #define REFUSAL_LASTS_NS NS_PER_S
+/* Another profiler holds a thread only for a moment. */
+#define MAX_REFUSALS 3
+/* A sample stands for at most this much of the time before it, beyond its thread's rest. */
+#define MAX_WEIGHT_NS (100 * NS_PER_MS)
+#define MAX_WEIGHT_PERIODS 10
+/* The slowest that the kernel makes random bytes. */
+#define NS_PER_REPEATED_BYTE 100
 
 struct attempt {
 	struct machine *machine;
@@ -89,48 +95,80 @@ static enum position judge_preemption(const struct attempt *attempt)
 	                                 tick->period_ns);
 }
 
-/* A setuid program that starts while it is traced runs without its privileges, so a process that
- * may be about to exec is left alone. */
-static bool is_worth_a_stop(struct attempt *attempt)
+/* A setuid program that starts while it is traced runs without its privileges. */
+static bool may_lose_privileges(const struct attempt *attempt)
 {
-	const struct watched_thread *thread = attempt->thread;
-	bool is_young = thread->tid == attempt->look->watch.pid &&
-	                thread->activity.seen.cpu_ns < EXEC_EXPECTED_NS;
-
-	/* A thread of the kernel's, or one that is ending, has no memory. */
-	if (attempt->position == POSITION_AWAY || !field_number(attempt->status, "VmSize:"))
-		return false;
-	if (attempt->position == POSITION_ON_CPU && !is_young)
-		return true;
-
-	struct cursor stat = read_file(attempt, THREAD_STAT);
-
-	if (is_young && (proc_stat_number(stat, STAT_FLAGS) & PF_FORKNOEXEC))
-		return false;
-	if (attempt->position == POSITION_PREEMPTED)
-		attempt->position = (int)proc_stat_number(stat, STAT_PROCESSOR) == sched_getcpu()
-		                            ? judge_preemption(attempt)
-		                            : POSITION_AWAY;
-	return attempt->position != POSITION_AWAY;
+	return !attempt->look->tick.keeps_setuid &&
+	       attempt->thread->tid == attempt->look->watch.pid &&
+	       attempt->thread->activity.seen.cpu_ns < EXEC_EXPECTED_NS &&
+	       !field_number(attempt->status, "NoNewPrivs:");
 }
 
-/* The kernel also refuses a thread that has just ended. */
-static void take_refusal(struct attempt *attempt)
-{
-	struct cursor status = read_file(attempt, THREAD_STATUS);
-
-	if (!field_number(status, "VmSize:"))
-		return;
-	attempt->look->watch.refused_until = attempt->began_at + REFUSAL_LASTS_NS;
-	attempt->look->watch.tracer_pid = (uint32_t)field_number(status, "TracerPid:");
-}
-
-static bool is_fair(const struct attempt *attempt, const struct thread_stop *stop)
+/* Each reading takes a while, in which we may lose the CPU and the thread may run on. */
+static bool is_just_preempted(struct attempt *attempt)
 {
 	struct schedstat now;
 
-	return thread_read_counters(attempt->machine, attempt->look, attempt->thread, &now) &&
-	       activity_stop(&attempt->thread->activity, attempt->position, now, stop->is_in_call);
+	if ((int)proc_stat_number(read_file(attempt, THREAD_STAT), STAT_PROCESSOR) !=
+	    sched_getcpu())
+		return false;
+	attempt->position = judge_preemption(attempt);
+	return attempt->position != POSITION_AWAY &&
+	       thread_read_counters(attempt->machine, attempt->look, attempt->thread, &now) &&
+	       now.arrivals == attempt->thread->activity.seen.arrivals;
+}
+
+/* A thread of the kernel's, or one that is ending, has no memory. */
+static bool is_worth_a_stop(struct attempt *attempt)
+{
+	const struct watched_thread *thread = attempt->thread;
+
+	if (attempt->position == POSITION_AWAY || !field_number(attempt->status, "VmSize:") ||
+	    thread->activity.seen.cpu_ns < thread->spared_until_ns || may_lose_privileges(attempt))
+		return false;
+	return attempt->position == POSITION_ON_CPU || is_just_preempted(attempt);
+}
+
+/* The kernel also refuses a thread that has just ended. */
+static void take_refusal(struct attempt *attempt, bool is_32_bit)
+{
+	struct watch *watch = &attempt->look->watch;
+	struct cursor status = read_file(attempt, THREAD_STATUS);
+
+	if (!field_number(status, "VmSize:") || (!is_32_bit && ++watch->refusals < MAX_REFUSALS))
+		return;
+	watch->refused_until = is_32_bit ? UINT64_MAX : attempt->began_at + REFUSAL_LASTS_NS;
+	watch->refusal = trace_refusal_of(&attempt->machine->host.home, watch->pid,
+	                                  (uint32_t)field_number(status, "TracerPid:"));
+	watch->refusal.is_32_bit = is_32_bit;
+}
+
+static bool is_fair(struct attempt *attempt, const struct thread_stop *stop)
+{
+	struct activity *activity = &attempt->thread->activity;
+	struct stop_facts facts = { .is_in_call = stop->is_in_call };
+
+	if (!thread_read_counters(attempt->machine, attempt->look, attempt->thread,
+	                          &facts.counters))
+		return false;
+	if (activity_has_moved(activity, attempt->position, facts.counters)) {
+		attempt->status = read_file(attempt, THREAD_STATUS);
+		facts.has_slept =
+			switches_parse(attempt->status).sleeps > activity->switches.sleeps + 1;
+	}
+	return activity_stop(activity, attempt->position, facts);
+}
+
+/* The next stop must not come before that read is done, or it would never be. */
+static void repeat_cut_read(const struct attempt *attempt, const struct thread_stop *stop)
+{
+	struct watched_thread *thread = attempt->thread;
+	auto_close int dir =
+		stop->cut_read.len ? ns_open_process(&attempt->machine->host.home, stop->tid) : -1;
+
+	if (thread_repeat_read(stop, dir))
+		thread->spared_until_ns =
+			thread->activity.seen.cpu_ns + stop->cut_read.len * NS_PER_REPEATED_BYTE;
 }
 
 static uint32_t inner_id(const struct attempt *attempt, const char *key, uint32_t own)
@@ -237,31 +275,37 @@ static bool stop_and_copy(struct attempt *attempt)
 
 	if (thread_stop(request.tid, attempt->look->tick.command_pid, &stop) < 0) {
 		if (errno != ESRCH)
-			take_refusal(attempt);
+			take_refusal(attempt, false);
 		return false;
 	}
+	attempt->look->watch.refusals = 0;
 	attempt->stopped_at = machine_now(attempt->machine);
 	copy->registers = stop.registers;
-	copy->stack.len = copy->callers.len = copy->chain.len = 0;
 
-	bool is_taken = stop.tid == request.tid && is_fair(attempt, &stop);
+	bool is_taken = stop.tid == request.tid && stop.registers.known && is_fair(attempt, &stop);
 
-	if (is_taken && stop.registers.known)
+	repeat_cut_read(attempt, &stop);
+	if (is_taken)
 		thread_copy_fill(attempt->machine, &request, copy);
 	if (is_taken && !is_settled)
 		tell_changes(attempt);
 	thread_resume(&stop);
+	if (stop.is_32_bit)
+		take_refusal(attempt, true);
 	return is_taken && !(is_settled && tell_changes(attempt));
 }
 
 static void add_sample(struct attempt *attempt)
 {
 	struct look *look = attempt->look;
+	uint64_t period_ns = look->tick.period_ns;
 	struct owned_event *owned =
 		look_add_event(look, EVENT_SAMPLE, attempt->thread->tid, attempt->stopped_at);
 
 	owned->event.cpu = (uint32_t)proc_stat_number(attempt->stat, STAT_PROCESSOR);
-	owned->event.sample.period = activity_take_cpu_time(&attempt->thread->activity);
+	owned->event.sample.period = activity_take_cpu_time(
+		&attempt->thread->activity, max_u64(MAX_WEIGHT_NS, MAX_WEIGHT_PERIODS * period_ns) +
+						    look->tick.stride * period_ns);
 	owned->is_first_sample = !attempt->thread->has_sample;
 	attempt->thread->has_sample = true;
 	owned->copy = thread_copy_clone(&look->watch.scratch);
@@ -285,5 +329,5 @@ void thread_sample(struct machine *machine, struct look *look, struct watched_th
 	    stop_and_copy(&attempt))
 		add_sample(&attempt);
 	if (attempt.began_at < look->watch.refused_until)
-		look->refused_ns += activity_take_cpu_time(&thread->activity);
+		look->refused_ns += activity_take_cpu_time(&thread->activity, UINT64_MAX);
 }

@@ -42,26 +42,36 @@ static bool may_look_at(const struct ns_home *home, uint32_t pid)
 	return maps >= 0 || !is_denial(errno);
 }
 
-int trace_rights_explain(const struct ns_home *home, uint32_t pid, uint32_t tracer_pid,
-                         struct error *err)
+struct trace_refusal trace_refusal_of(const struct ns_home *home, uint32_t pid, uint32_t tracer_pid)
+{
+	return (struct trace_refusal){ pid, tracer_pid, .is_foreign = !may_look_at(home, pid) };
+}
+
+int trace_refusal_explain(const struct ns_home *home, struct trace_refusal refusal,
+                          struct error *err)
 {
 	int64_t scope = read_scope(home);
+	uint32_t pid = refusal.pid;
 
-	if (tracer_pid)
+	if (refusal.is_32_bit)
+		return err_set(err, 0,
+		               "process %" PRIu32 " is a 32-bit program, which needs perf events",
+		               pid);
+	if (refusal.tracer_pid)
 		return err_set(err, 0,
 		               "a debugger (process %" PRIu32 ") holds process %" PRIu32
 		               ", and ptrace allows only one; end or detach it",
-		               tracer_pid, pid);
+		               refusal.tracer_pid, pid);
 	if (scope >= YAMA_NOBODY)
 		return err_set(err, 0,
 		               "kernel.yama.ptrace_scope is 3, which forbids ptrace until the next "
 		               "boot; record with --sampler perf, which says what it needs");
-	if (has_capability() || (scope == YAMA_OFF && may_look_at(home, pid)))
+	if (has_capability() || (scope == YAMA_OFF && !refusal.is_foreign))
 		return err_set(err, 0,
 		               "a security module or a user namespace keeps prof from tracing "
 		               "process %" PRIu32 "; see the audit log, or run prof on the host",
 		               pid);
-	if (!may_look_at(home, pid))
+	if (refusal.is_foreign)
 		return err_set(err, 0,
 		               "process %" PRIu32 " is another user's, has more privileges, or has "
 		               "changed its user; " WITH_CAPABILITY,
@@ -107,7 +117,8 @@ int trace_rights_check(const struct ns_home *home, const pid_list *pids, struct 
 		if (!tracer_pid && may_trace(process))
 			return 0;
 		if (status == 0)
-			status = trace_rights_explain(home, *pid, tracer_pid, err);
+			status = trace_refusal_explain(
+				home, trace_refusal_of(home, *pid, tracer_pid), err);
 	}
 	return status;
 }
@@ -120,5 +131,5 @@ int trace_rights_check_own_user(const struct ns_home *home, struct error *err)
 		return -1;
 	if (scope == YAMA_OFF || (scope < YAMA_NOBODY && has_capability()))
 		return 0;
-	return trace_rights_explain(home, (uint32_t)getpid(), 0, err);
+	return trace_refusal_explain(home, (struct trace_refusal){ 0 }, err);
 }

@@ -28,17 +28,18 @@ struct family_gain family_time_update(struct family_time *time, struct cursor st
 {
 	struct family_time former = *time;
 
-	*time = (struct family_time){ max_u64(stat_cpu_ns(stat), former.own_ns),
-		                      max_u64(sum_of_two(stat, STAT_CHILDREN_TICKS),
-		                              former.children_ns),
-		                      now, (uint32_t)proc_stat_number(stat, STAT_PARENT) };
+	*time = (struct family_time){
+		max_u64(stat_cpu_ns(stat), former.own_ns),
+		max_u64(sum_of_two(stat, STAT_CHILDREN_TICKS), former.children_ns), now,
+		.parent_pid = (uint32_t)proc_stat_number(stat, STAT_PARENT)
+	};
 
 	struct family_gain gain = { time->own_ns - former.own_ns,
 		                    time->children_ns - former.children_ns };
 
 	if (gain.children_ns > (now - former.read_at) * MAX_CORES_OF_CHILDREN)
 		gain.children_ns = 0;
-	return gain;
+	return former.is_unknown ? (struct family_gain){ 0 } : gain;
 }
 
 static uint64_t all_used_ns(const struct unsampled *sums)
@@ -48,12 +49,13 @@ static uint64_t all_used_ns(const struct unsampled *sums)
 
 static uint64_t missing_ns(const struct unsampled *sums)
 {
-	return all_used_ns(sums) - min_u64(all_used_ns(sums), sums->weighed_ns + sums->refused_ns);
+	return all_used_ns(sums) - min_u64(all_used_ns(sums), sums->weighed_ns);
 }
 
 uint64_t unsampled_weigh(struct unsampled *sums, uint64_t used_ns, uint64_t wanted_ns)
 {
-	uint64_t weight = max_u64(used_ns, min_u64(wanted_ns, missing_ns(sums)));
+	uint64_t spare_ns = missing_ns(sums) - min_u64(missing_ns(sums), sums->refused_ns);
+	uint64_t weight = max_u64(used_ns, min_u64(wanted_ns, spare_ns));
 
 	sums->weighed_ns += weight;
 	return weight;

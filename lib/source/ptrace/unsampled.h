@@ -17,7 +17,7 @@ struct unsampled {
 	uint64_t family_ns;  /* by the processes' totals, which lag */
 	uint64_t weighed_ns; /* by samples, lost ones too */
 	uint64_t lost_ns;
-	uint64_t refused_ns; /* of threads that we may not stop */
+	uint64_t refused_ns; /* of threads that we may not stop; it fills up no sample */
 };
 
 /* What was last read of one process. A zeroed one is that of a process at its birth. */
@@ -26,6 +26,7 @@ struct family_time {
 	uint64_t children_ns; /* of those that it has waited for */
 	uint64_t read_at;
 	uint32_t parent_pid;
+	bool is_unknown; /* it is older than the recording, and has yet to be read */
 };
 
 /* What those two have gained from one reading to the next. */

@@ -14,6 +14,10 @@
 #define FAMILY_TIME_LAG_NS (100 * NS_PER_MS)
 /* A directory's link count includes "." and its own name. */
 #define OWN_LINKS 2
+/* The tick has counted the descriptors without so many new threads. */
+#define FEW_THREADS 16
+/* The counter of a thread that runs is behind by a tick of the scheduler. */
+#define COUNTER_LAG_NS (20 * NS_PER_MS)
 
 void watch_add_thread(struct watch *watch, uint32_t tid)
 {
@@ -50,8 +54,9 @@ void watch_deinit(struct watch *watch)
 }
 
 /* Linux counts a process's threads in the links of their directory. */
-static void find_threads(const struct ns_home *home, struct watch *watch)
+static void find_threads(const struct ns_home *home, struct look *look)
 {
+	struct watch *watch = &look->watch;
 	auto_vec pid_list tids = { 0 };
 	struct stat st;
 	char path[24];
@@ -61,8 +66,23 @@ static void find_threads(const struct ns_home *home, struct watch *watch)
 	    (watch->threads.len && st.st_nlink == watch->threads.len + OWN_LINKS))
 		return;
 	proc_list_threads(home, watch->pid, &tids);
+	look->is_left_alone = tids.len == 1 && watch->threads.len > 1;
+	if (tids.len > watch->threads.len + FEW_THREADS)
+		look->tick.has_spare_fds = false;
 	vec_each(tid, &tids)
 		watch_add_thread(watch, *tid);
+}
+
+/* A thread that execs ends all others, takes over the id of the first, and keeps its own counters.
+ */
+static bool is_other_thread(const struct look *look, const struct watched_thread *thread,
+                            uint64_t cpu_ns, uint64_t now)
+{
+	uint64_t former_ns = thread->activity.seen.cpu_ns;
+
+	return cpu_ns < former_ns ||
+	       (look->is_left_alone &&
+	        cpu_ns - former_ns > now - thread->looked_at + COUNTER_LAG_NS);
 }
 
 /* Returns false if the thread has ended. */
@@ -75,8 +95,11 @@ static bool look_at(struct machine *machine, struct look *look, struct watched_t
 
 	if (!thread_read_counters(machine, look, thread, &now))
 		return false;
-	/* A thread that execs takes over the id of the first one, and keeps its own counters. */
-	if (look->is_baseline || now.cpu_ns < former.cpu_ns) {
+
+	bool is_other = is_other_thread(look, thread, now.cpu_ns, machine_now(machine));
+
+	thread->looked_at = machine_now(machine);
+	if (look->is_baseline || is_other) {
 		*activity = (struct activity){ now, .weighed_ns = now.cpu_ns };
 		thread->rests_from = tick->number + 2;
 		return true;
@@ -90,7 +113,7 @@ static bool look_at(struct machine *machine, struct look *look, struct watched_t
 		thread_sample(machine, look, thread);
 	} else {
 		activity->seen = now;
-		activity_take_cpu_time(activity);
+		activity_take_cpu_time(activity, 0);
 	}
 	look->used_ns += activity->seen.cpu_ns - min_u64(former.cpu_ns, activity->seen.cpu_ns);
 	return true;
@@ -102,7 +125,8 @@ static void read_family_time(struct machine *machine, struct look *look)
 	auto_free char *path = xasprintf("%u/stat", watch->pid);
 	auto_buffer struct buffer text = { 0 };
 
-	if (read_file_at(machine->host.home.proc, path, 4 * KIB, &text) == 0)
+	if (!watch->has_chosen_threads &&
+	    read_file_at(machine->host.home.proc, path, 4 * KIB, &text) == 0)
 		look->gain = family_time_update(&watch->family, buffer_cursor(&text),
 		                                machine_now(machine));
 }
@@ -129,17 +153,19 @@ void look_run(struct machine *machine, struct look *look)
 	const struct tick *tick = &look->tick;
 	size_t kept = 0;
 
-	find_threads(&machine->host.home, watch);
+	find_threads(&machine->host.home, look);
 	watch->busy_threads = 0;
 	for (size_t i = 0, turn = first_turn(watch, tick); i < watch->threads.len; i++) {
 		struct watched_thread *thread = &watch->threads.items[i];
-		bool is_due = i == turn || tick->number < thread->rests_from || look->is_baseline;
+		bool is_due = i == turn || tick->number < thread->rests_from || look->is_baseline ||
+		              look->is_left_alone;
 
 		turn += i == turn ? tick->stride : 0;
 		if ((!is_due || give_turn(machine, look, thread)) && kept++ != i)
 			watch->threads.items[kept - 1] = *thread;
 	}
 	watch->threads.len = kept;
+	look->has_ended = !kept && (watch->has_chosen_threads || pid_is_unused(watch->pid));
 	if (!watch->busy_threads)
 		thread_copy_deinit(&watch->scratch);
 	if (look->is_baseline ||

@@ -91,6 +91,7 @@ static enum thread_gap read_stopped(struct reader *reader)
 		return errno == ESRCH ? THREAD_GAP_GONE : THREAD_GAP_NO_PTRACE;
 	reading->copy.registers = stop.registers;
 	copy_memory(reader);
+	thread_repeat_read(&stop, reader->thread);
 	thread_resume(&stop);
 	reading->stopped_ns = machine_now(reader->machine) - began_at;
 	return THREAD_GAP_NONE;

@@ -7,12 +7,15 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "base/fields.h"
 #include "base/number.h"
 #include "system/tracing.h"
 #include "unwind/arch.h"
 
 /* The kernel's own error for a call that starts again, unless a signal's handler runs first. */
 #define ERESTARTNOHAND 514
+/* The same for one that starts again in any case. */
+#define ERESTARTNOINTR 513
 /* These have one number on every architecture, and are newer than musl's headers. */
 #define CALL_IO_URING_ENTER 426
 #define CALL_EPOLL_PWAIT2 441
@@ -66,13 +69,26 @@ static bool may_be_repeated(uint64_t number)
 #ifdef __x86_64__
 
 #define CAN_RESTART true
-#define IS_IN_CALL(registers) ((int64_t)(registers).orig_rax >= 0)
 
-static void restart_call(uint32_t tid, const struct user_regs_struct *registers)
+static void set_result(uint32_t tid, int64_t result)
 {
-	if (registers->rax == (uint64_t)-EINTR && may_be_repeated(registers->orig_rax))
-		trace_request(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax),
-		              (uint64_t)-ERESTARTNOHAND);
+	trace_request(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), (uint64_t)result);
+}
+
+static void see_to_call(struct thread_stop *stop, const struct user_regs_struct *registers)
+{
+	int64_t result = (int64_t)registers->rax;
+	struct cut_read asked = { 0 };
+
+	stop->is_in_call = (int64_t)registers->orig_rax >= 0;
+	if (result == -EINTR && may_be_repeated(registers->orig_rax))
+		set_result(stop->tid, -ERESTARTNOHAND);
+	if (registers->orig_rax == SYS_read)
+		asked = (struct cut_read){ registers->rdx, (int)registers->rdi };
+	if (registers->orig_rax == SYS_getrandom)
+		asked = (struct cut_read){ registers->rsi, -1 };
+	if (result > 0 && (uint64_t)result < asked.len)
+		stop->cut_read = asked;
 }
 
 static struct registers by_dwarf_number(const struct user_regs_struct *from)
@@ -88,11 +104,16 @@ static struct registers by_dwarf_number(const struct user_regs_struct *from)
 
 /* The result has replaced the first argument, and the kernel has forgotten the call. */
 #define CAN_RESTART false
-#define IS_IN_CALL(registers) false
 
-static void restart_call(uint32_t tid, const struct user_regs_struct *registers)
+static void set_result(uint32_t tid, int64_t result)
 {
 	(void)tid;
+	(void)result;
+}
+
+static void see_to_call(struct thread_stop *stop, const struct user_regs_struct *registers)
+{
+	(void)stop;
 	(void)registers;
 }
 
@@ -115,10 +136,16 @@ static uint64_t argument_of(struct cursor arguments, unsigned index)
 	return cur_number(&word, 16);
 }
 
-static bool is_socket(int thread, uint64_t fd)
+static char *target_of(int thread, uint64_t fd)
 {
 	auto_free char *path = xasprintf("fd/%d", (int)fd);
-	auto_free char *target = read_link_at(thread, path);
+
+	return read_link_at(thread, path);
+}
+
+static bool is_socket(int thread, uint64_t fd)
+{
+	auto_free char *target = target_of(thread, fd);
 
 	return strstr(target, "socket:") == target;
 }
@@ -185,14 +212,30 @@ int thread_stop(uint32_t tid, uint32_t own_child, struct thread_stop *ret)
 		                     .signal = cause.si_code >> 8 == PTRACE_EVENT_STOP
 		                                       ? 0
 		                                       : cause.si_signo };
-	if (trace_read_registers(ret->tid, &registers) < 0)
+	if (trace_read_registers(ret->tid, &registers) < 0) {
+		ret->is_32_bit = errno == ENOEXEC;
 		return 0;
+	}
 	ret->registers = by_dwarf_number(&registers);
-	ret->is_in_call = IS_IN_CALL(registers);
 	/* A stop by job control ends such a call without us too. */
 	if (ret->signal || cause.si_signo == SIGTRAP)
-		restart_call(ret->tid, &registers);
+		see_to_call(ret, &registers);
 	return 0;
+}
+
+static bool makes_bytes_up(int thread, int fd)
+{
+	auto_free char *target = fd < 0 ? NULL : target_of(thread, (uint64_t)fd);
+
+	return !target || field_list_has(cur_of_text("/dev/zero,/dev/random,/dev/urandom"), target);
+}
+
+bool thread_repeat_read(const struct thread_stop *stop, int thread)
+{
+	if (!stop->cut_read.len || !makes_bytes_up(thread, stop->cut_read.fd))
+		return false;
+	set_result(stop->tid, -ERESTARTNOINTR);
+	return true;
 }
 
 void thread_resume(const struct thread_stop *stop)

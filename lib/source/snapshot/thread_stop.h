@@ -7,17 +7,28 @@
 
 #include "unwind/state.h"
 
+/* A read or a getrandom that has returned less than was asked for, perhaps for the stop. */
+struct cut_read {
+	uint64_t len; /* as asked for; 0 if there is none */
+	int fd;       /* -1 for getrandom */
+};
+
 struct thread_stop {
 	uint32_t tid;
 	uint32_t own_child;
-	int signal;                 /* that it was about to take, and gets when it goes on; or 0 */
-	bool is_in_call;            /* at the end of a system call; arm64 does not tell */
+	int signal;      /* that it was about to take, and gets when it goes on; or 0 */
+	bool is_in_call; /* at the end of a system call; arm64 does not tell */
+	bool is_32_bit;
+	struct cut_read cut_read;
 	struct registers registers; /* none is known for a 32-bit thread */
 };
 
 /* Sets errno on failure, and the thread is then not held. `own_child` is a process whose end the
  * main thread waits for, or 0. */
 int thread_stop(uint32_t tid, uint32_t own_child, struct thread_stop *ret);
+/* Has that read begin anew, if it is of zeros or of random bytes, since programs such as dd count
+ * on getting all of those. It takes the thread's directory in /proc, and returns whether it did. */
+bool thread_repeat_read(const struct thread_stop *stop, int thread);
 void thread_resume(const struct thread_stop *stop);
 /* Whether a stop could change the result of the call that a thread sleeps in. It takes the thread's
  * directory in /proc, and the text of its file `syscall`. */

@@ -89,17 +89,18 @@ static bool is_of_one_process(const struct profile *profile)
 static void explain_lost_samples(const struct profile *profile, struct buffer *note)
 {
 	struct rates rates = rates_of(profile);
+	struct traits traits = summary_traits(profile);
 	const char *fewer = rates.has_waits && !rates.is_fast ? NULL : way_to_lower_rate(rates);
 
-	if (summary_traits(profile).of_all & RUN_USES_PTRACE) {
-		buffer_put_text(
-			note, "Threads or processes ran too briefly for ptrace to stop them, so "
-			      "their code is undercounted; prof check says what perf events need.");
+	if (traits.of_any & RUN_USES_PTRACE)
+		buffer_put_text(note, "ptrace could not stop threads in time, mostly because they "
+		                      "ran too briefly, so their code is undercounted; prof check "
+		                      "says what perf events need.");
+	if (traits.of_all & RUN_USES_PTRACE)
 		return;
-	}
 	if (!fewer && !is_of_one_process(profile))
 		fewer = "-p for one process";
-	buffer_put_text(note, "The recorder fell behind");
+	buffer_printf(note, "%sThe recorder fell behind", note->len ? " " : "");
 	if (rates.has_waits)
 		buffer_put_text(note, ", so time off the CPU is undercounted");
 	put_ways(fewer, way_to_smaller_samples(rates), note);

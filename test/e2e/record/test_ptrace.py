@@ -14,7 +14,7 @@ import pytest
 from harness.chains import CHAINS, assert_chains, whole
 from harness.container import NOBODY, bind, refusing
 from harness.process import wait_until
-from harness.prof import error_line, recorder_of
+from harness.prof import error_line, recorder_of, resume, suspend, wait_for_flush
 
 pytestmark = pytest.mark.root
 
@@ -96,14 +96,48 @@ def test_forks_execs_and_libraries_at_one_address_are_followed(prof, workload):
     assert seconds["spin"] < 0.15 and seconds["reload"] < 0.25
 
 
-def test_time_that_no_stop_can_catch_counts_as_lost(prof, workload):
-    said = prof.run("record", *PTRACE, workload("bursts"), "forks", 1200).stderr
+def test_a_thread_that_execs_does_not_bring_its_past_along(prof, workload):
+    script = """if 1:
+        import os, sys, threading, time
+        def run():
+            while time.thread_time() < 0.5: sum(range(10000))
+            os.execv(sys.argv[1], sys.argv[1:])
+        threading.Thread(target=run).start()"""
+
+    report = prof.record(*FAST, sys.executable, "-S", "-c", script, workload("spin"), 100)
+
+    assert seconds_by("comm", report)["spin"] < 0.15
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 can restart a call")
+def test_dd_gets_whole_blocks_of_random_bytes(prof):
+    said = prof.run("record", *FAST, "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=50")
+
+    assert "50+0 records in" in said.stderr and prof.report().samples()
+
+
+def test_the_time_of_a_pause_counts_as_lost(prof, processes, workload):
+    busy = processes.gated(workload("spin"), 800)
+    recorder = prof.start(*PTRACE, "-p", busy.pid)
+    wait_for_flush(processes.directory / "prof.data")
+
+    suspend(recorder)
+    busy.work()
+    resume(recorder)
+    prof.wait_until_written(recorder, lambda report: report.recording["lost"])
+
+    report = prof.report()
+    assert report.recording["lost"] == pytest.approx(0.8 * 97, rel=0.25)
+    assert any("could not stop threads in time" in note for note in report.notes)
+
+
+def test_the_time_of_brief_processes_is_in_samples_or_counts_as_lost(prof, workload):
+    said = prof.run("record", *PTRACE, workload("bursts"), "forks", 2000).stderr
 
     used = float(re.search(r"^used (\S+)", said, re.M)[1])
-    report = prof.report()
-    assert report.recording["cores_estimated"]
-    assert 0.3 * used < report.recording["lost"] / 97 < 1.2 * used
-    assert any("too briefly for ptrace" in note for note in report.notes)
+    recording = prof.report().recording
+    told = (recording["cores"] or 0) * recording["seconds"] + recording["lost"] / 97
+    assert 0.5 * used < told < 1.1 * used + 0.02
 
 
 def test_signals_arrive_and_a_killed_prof_leaves_all_running(prof, processes, workload):
@@ -176,6 +210,18 @@ def test_another_users_process_is_refused_with_the_way_through(prof, processes, 
     assert re.search("has more privileges.*CAP_SYS_PTRACE", error_line(result))
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the workload is for i386")
+def test_a_32_bit_program_is_left_alone(prof, processes, workload):
+    program = workload("spin32", "-m32", "-static", "-nostdlib", "-fno-pie")
+    busy = processes.start("sh", "-c", f"read _; while :; do {program}; done")
+    recorder = prof.start(*PTRACE, "-p", busy.pid)
+    busy.release()
+
+    prof.wait_until_written(recorder, lambda report: "32-bit program" in "".join(report.notes))
+
+    assert not prof.report().samples(comm="spin32")
+
+
 def test_only_the_chosen_thread_is_stopped(prof, processes, workload):
     busy = processes.gated(workload("stuck", "-static"), "spin")
     chosen = max(int(task.name) for task in Path(f"/proc/{busy.pid}/task").iterdir())
@@ -184,6 +230,8 @@ def test_only_the_chosen_thread_is_stopped(prof, processes, workload):
     await_samples(prof, recorder)
 
     assert set(prof.report().counts("tid")) == {chosen}
+    asleep = prof.record(*PTRACE, "-t", busy.pid, "-d", 0.3).recording
+    assert asleep["samples"] == asleep["lost"] == 0
 
 
 @pytest.mark.parametrize("by", ["-G", "--container"])

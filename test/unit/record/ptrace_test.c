@@ -45,18 +45,32 @@ TEST(a_kernel_that_miscounts_arrivals_hides_no_running_thread)
 	CHECK_EQ(look(&activity, 'R', 0, 0, (struct schedstat){ 0 }), POSITION_ON_CPU);
 }
 
+static bool stop(struct activity *activity, enum position position, struct schedstat now,
+                 bool is_in_call)
+{
+	return activity_stop(activity, position,
+	                     (struct stop_facts){ now, activity_has_moved(activity, position, now),
+	                                          is_in_call });
+}
+
 TEST(a_thread_that_slept_before_its_stop_gives_no_sample_and_keeps_its_time)
 {
 	struct activity activity = { 0 };
 
 	look(&activity, 'R', 0, 0, counters(3, 1));
-	CHECK(!activity_stop(&activity, POSITION_ON_CPU, counters(4, 2), true));
+	CHECK(!stop(&activity, POSITION_ON_CPU, counters(4, 2), true));
 	CHECK_EQ(look(&activity, 'R', 2, 1, counters(7, 3)), POSITION_PREEMPTED);
-	CHECK(activity_stop(&activity, POSITION_PREEMPTED, counters(8, 4), true));
-	CHECK_EQ(activity_take_cpu_time(&activity), 8 * NS_PER_MS);
-	look(&activity, 'R', 3, 1, counters(9, 5));
-	CHECK(activity_stop(&activity, POSITION_ON_CPU, counters(10, 5), true));
-	CHECK_EQ(activity_take_cpu_time(&activity), 2 * NS_PER_MS);
+	CHECK(stop(&activity, POSITION_PREEMPTED, counters(8, 4), true));
+	CHECK_EQ(activity_take_cpu_time(&activity, PERIOD), 8 * NS_PER_MS);
+}
+
+TEST(a_sample_weighs_all_of_a_long_call_but_only_some_of_the_time_before_it)
+{
+	struct activity activity = { 0 };
+
+	look(&activity, 'R', 0, 0, counters(500, 1));
+	CHECK(stop(&activity, POSITION_ON_CPU, counters(800, 1), true));
+	CHECK_EQ(activity_take_cpu_time(&activity, PERIOD), 310 * NS_PER_MS);
 }
 
 static enum position judge(const struct activity *activity, int64_t after_tick_us)
@@ -75,8 +89,9 @@ TEST(a_late_preemption_counts_only_if_a_sample_is_overdue_and_outside_calls)
 	activity.seen = counters(30, 1);
 	CHECK_EQ(judge(&activity, -1000), POSITION_AWAY);
 	CHECK_EQ(judge(&activity, 1000), POSITION_PREEMPTED_LATE);
-	CHECK(!activity_stop(&activity, POSITION_PREEMPTED_LATE, counters(30, 2), true));
-	CHECK(activity_stop(&activity, POSITION_PREEMPTED_LATE, counters(31, 3), false));
+	CHECK(!stop(&activity, POSITION_PREEMPTED_LATE, counters(30, 2), true));
+	CHECK(stop(&activity, POSITION_PREEMPTED_LATE, counters(30, 3), false));
+	CHECK(stop(&activity, POSITION_PREEMPTED_LATE, counters(40, 4), true));
 }
 
 TEST(first_samples_are_filled_up_only_from_time_that_was_used)
@@ -87,6 +102,8 @@ TEST(first_samples_are_filled_up_only_from_time_that_was_used)
 	CHECK_EQ(unsampled_weigh(&sums, 2 * NS_PER_MS, PERIOD), 4 * NS_PER_MS);
 	sums.seen_ns = 100 * NS_PER_MS;
 	CHECK_EQ(unsampled_weigh(&sums, NS_PER_MS, 0), NS_PER_MS);
+	sums.refused_ns = sums.seen_ns;
+	CHECK_EQ(unsampled_weigh(&sums, NS_PER_MS, PERIOD), NS_PER_MS);
 }
 
 TEST(missing_time_counts_as_lost_once_and_only_if_it_is_much)
@@ -95,8 +112,7 @@ TEST(missing_time_counts_as_lost_once_and_only_if_it_is_much)
 
 	CHECK_EQ(unsampled_take_losses(&sums, PERIOD), 0);
 	sums.family_ns = 12 * NS_PER_S;
-	sums.refused_ns = NS_PER_S;
-	CHECK_EQ(unsampled_take_losses(&sums, PERIOD), 200);
+	CHECK_EQ(unsampled_take_losses(&sums, PERIOD), 300);
 	CHECK_EQ(unsampled_take_losses(&sums, PERIOD), 0);
 }
 
