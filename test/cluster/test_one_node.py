@@ -10,7 +10,7 @@ import pytest
 from harness.build import ROOT, make
 from harness.containerd import write_image
 from harness.guest import X86_64, files_of_program
-from harness.kubelet import NODE, OneNodeCluster
+from harness.kubelet import NODE, PAUSE_IMAGE, OneNodeCluster
 from harness.process import Processes
 from harness.system import PATIENCE, eventually
 
@@ -31,6 +31,7 @@ SLOWLY = "-- -F 97"
 OF_PLUGIN = ("pods", "-n", "prof", "-l", "app.kubernetes.io/name=kubectl-prof")
 AGENT = ("$(kubectl get pods -n prof -l app.kubernetes.io/name=prof "
          f"--field-selector spec.nodeName={NODE} -o name)")
+YAMA = "/proc/sys/kernel/yama/ptrace_scope"
 SORT = "container,comm,sym,srcline"
 
 
@@ -235,3 +236,84 @@ class TestDaemonSet:
         for path in recordings()[:-1]:
             (tmp_path / "closed").write_bytes(cluster.node.output(f"cat {path}"))
             assert prof.report("closed").recording["complete"]
+
+
+class TestDebug:
+    """Debian's kernel refuses perf events to all but a privileged container."""
+
+    CONFINED = {**AS_NONROOT, "seccompProfile": {"type": "RuntimeDefault"}}
+
+    @pytest.fixture
+    def start_till(self, cluster, cleanup):
+        """A debug container has only its pod's share of the CPU, which a sleeper makes large."""
+        sleeper = {"name": "sleeper", "image": PAUSE_IMAGE, "resources": {"requests": {"cpu": 1}}}
+
+        def start(of_pod=None, of_container=None):
+            cleanup.callback(cluster.shell, "kubectl delete pod -n shop till")
+            cluster.start_pod("shop", "till", securityContext=of_pod, containers=[
+                {"name": "app", "image": SHOP_IMAGE, "command": TILL,
+                 "securityContext": of_container}, sleeper])
+
+        return start
+
+    @pytest.fixture
+    def debug(self, cluster):
+        """Adds a container that waits, and gives the command that records in it."""
+        def add(name, options):
+            state = f'.status.ephemeralContainerStatuses[?(@.name=="{name}")].state.running'
+            cluster.shell(f"""
+                kubectl debug till -n shop --target app --image prof:{VERSION} {options} \\
+                    -c {name} -i --attach=false -- /prof report -
+                kubectl wait pod/till -n shop --for='jsonpath={{{state}}}' --timeout {PATIENCE}s""")
+            return f"kubectl exec till -n shop -c {name} -- /prof -a -F 49 -o -"
+
+        return add
+
+    @pytest.fixture
+    def complaint_with(self, cluster, debug):
+        return lambda name, options: cluster.shell(f"{debug(name, options)} -d 10 >/dev/null",
+                                                   status=None).stderr
+
+    @pytest.fixture
+    def sampler_with(self, cluster, debug, prof, tmp_path):
+        """Records until there are Python's frames, and gives the sampler that took them."""
+        def record(name, options):
+            stream = tmp_path / name
+            stream.touch()
+            recorder = cluster.start_shell(f"exec {debug(name, options)} >{stream}")
+
+            def has_python():
+                assert recorder.is_running(), recorder.finish(None).stderr
+                return stream.stat().st_size and prof.report(stream).samples(sym="price")
+
+            eventually(has_python, "the recording has Python's frames")
+            recorder.kill()
+            return prof.report(stream).recording["sampler"]
+
+        return record
+
+    def test_pod_with_default_settings(self, start_till, sampler_with):
+        start_till()
+
+        assert sampler_with("plain", "") == "ptrace"
+        assert sampler_with("admin", "--profile=sysadmin") == "perf"
+
+    def test_container_of_another_user(self, start_till, complaint_with, sampler_with):
+        start_till(of_container=self.CONFINED)
+
+        assert "--profile=general" in complaint_with("plain", "")
+        assert sampler_with("general", "--profile=general") == "ptrace"
+
+    def test_pod_without_root(self, cluster, cleanup, start_till, complaint_with, sampler_with,
+                              tmp_path):
+        start_till(of_pod=self.CONFINED)
+        assert sampler_with("restricted", "--profile=restricted") == "ptrace"
+
+        cleanup.callback(cluster.node.run, f"echo 0 >{YAMA}")
+        cluster.node.run(f"echo 1 >{YAMA}")
+        as_root = tmp_path / "root.json"
+        as_root.write_text('{"securityContext": {"runAsUser": 0}}')
+
+        # Kubernetes gives the profile's capability only to root.
+        assert "ptrace_scope is 1" in complaint_with("general", "--profile=general")
+        assert sampler_with("root", f"--profile=general --custom {as_root}") == "ptrace"
