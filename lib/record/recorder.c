@@ -291,7 +291,7 @@ static void note_blind_spots(struct recorder *recorder)
 	uint32_t pid_inode = recorder->host.own_pid_inode;
 
 	if (recorder->options->sampling.whole_machine && pid_inode &&
-	    pid_inode != INITIAL_PID_NAMESPACE)
+	    pid_inode != INITIAL_PID_NAMESPACE && !sampling_uses_ptrace(&recorder->sampling))
 		vec_push(&recorder->sampling.sampler.info.notes,
 		         xstrdup("processes outside this pid namespace were left out: to see the "
 		                 "whole machine use docker run --pid=host, or hostPID: true"));

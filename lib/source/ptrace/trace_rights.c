@@ -9,7 +9,8 @@
 #include "system/tracing.h"
 
 #define WITH_CAPABILITY                                                                            \
-	"run prof with CAP_SYS_PTRACE (sudo, docker exec --privileged -u 0, or kubectl debug "     \
+	"run prof as root with CAP_SYS_PTRACE (sudo, docker exec --privileged -u 0, or kubectl "   \
+	"debug "                                                                                   \
 	"--profile=general)"
 
 /* The values of kernel.yama.ptrace_scope. */
