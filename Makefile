@@ -58,7 +58,8 @@ SMALL := prof.o cmd/% \
 		load/explain_waits load/wait_frames pipeline/wake_estimates source/perf/wakeups \
 		load/input load/input_files load/late_kernel load/window pipeline/usage \
 		source/perfdata/perf_data_meta symbol/cache symbol/debug_files symbol/plt)
-$(addprefix $(BUILD)/musl/,$(SMALL)) $(addprefix $(BUILD)/arm64/,$(SMALL)): OPTIMIZE += -Os
+$(addprefix $(BUILD)/musl/,$(SMALL)): OPTIMIZE += -Os
+$(addprefix $(BUILD)/arm64/,$(SMALL)): OPTIMIZE += -Oz
 # Loops stay aligned. The padding before functions and other jumps' targets would take 20 KiB.
 $(BUILD)/musl/%.o: OPTIMIZE += -falign-functions=1 -falign-jumps=1
 

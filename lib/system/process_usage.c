@@ -90,11 +90,17 @@ static bool read_rss(int process, struct process_usage *usage)
 
 static bool has_runnable_thread(const struct ns_home *home, uint32_t pid)
 {
-	auto_vec pid_list tids = { 0 };
+	auto_close int process = ns_open_process(home, pid);
+	auto_names name_list names = { 0 };
+	auto_buffer struct buffer text = { 0 };
 
-	proc_list_threads(home, pid, &tids);
-	for (size_t i = 0; i < min_u64(tids.len, THREADS_FOR_EACH_READING); i++) {
-		if (queueing_read(home, tids.items[i]).is_runnable)
+	list_directory_at(process, "task", MAX_THREADS, &names);
+	for (size_t i = 0; i < min_u64(names.len, THREADS_FOR_EACH_READING); i++) {
+		auto_free char *path = xasprintf("task/%s/stat", names.items[i]);
+
+		if (cur_equals(proc_stat_field(read_text_at(process, path, 4 * KIB, &text),
+		                               STAT_STATE),
+		               "R"))
 			return true;
 	}
 	return false;

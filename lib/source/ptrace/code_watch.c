@@ -5,7 +5,7 @@
 
 /* A reading takes about 10 ns for each byte of text. */
 #define REST_NS_PER_BYTE 1000
-#define REST_WITHOUT_FAULTS_NS (100 * NS_PER_MS)
+#define RESTS_WITHOUT_FAULTS 10
 
 static const struct mmap_event *find(const struct proc_snapshot *maps, uint64_t pc)
 {
@@ -62,8 +62,8 @@ enum code_change code_watch_update(struct code_watch *watch, struct machine *mac
 	struct proc_snapshot now = { .pid = watch->known.pid };
 
 	if (watch->is_settled && code_kib == watch->code_kib && find(&watch->known, signs.pc) &&
-	    machine_now(machine) <
-	            watch->rests_until + (signs.has_faulted ? 0 : REST_WITHOUT_FAULTS_NS))
+	    machine_now(machine) - watch->read_at <
+	            watch->rest_ns * (signs.has_faulted ? 1 : RESTS_WITHOUT_FAULTS))
 		return CODE_KEPT;
 
 	size_t text_len = machine->read_maps(machine, false, &now);
@@ -79,8 +79,11 @@ enum code_change code_watch_update(struct code_watch *watch, struct machine *mac
 			vec_push(ret_new, mapping);
 	}
 	code_watch_deinit(watch);
-	*watch = (struct code_watch){ now, vdso_of(&now), code_kib,
-		                      machine_now(machine) + text_len * REST_NS_PER_BYTE,
+	*watch = (struct code_watch){ now,
+		                      vdso_of(&now),
+		                      code_kib,
+		                      machine_now(machine),
+		                      text_len * REST_NS_PER_BYTE,
 		                      change == CODE_KEPT };
 	return change;
 }

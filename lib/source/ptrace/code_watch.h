@@ -13,7 +13,8 @@ struct code_watch {
 	struct proc_snapshot known; /* with the process's pid */
 	uint64_t vdso_pc; /* it moves with an exec; UINT64_MAX if we have yet to see its program */
 	uint64_t code_kib;
-	uint64_t rests_until;
+	uint64_t read_at;
+	uint64_t rest_ns;
 	bool is_settled; /* the last reading took no code away */
 };
 

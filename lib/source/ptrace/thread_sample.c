@@ -273,7 +273,9 @@ static bool stop_and_copy(struct attempt *attempt)
 	struct thread_copy *copy = &attempt->look->watch.scratch;
 	struct thread_stop stop;
 
-	if (thread_stop(request.tid, attempt->look->tick.command_pid, &stop) < 0) {
+	if (thread_stop((struct stop_request){ request.tid, attempt->look->tick.command_pid,
+	                                       attempt->position == POSITION_ON_CPU },
+	                &stop) < 0) {
 		if (errno != ESRCH)
 			take_refusal(attempt, false);
 		return false;

@@ -11,6 +11,7 @@
 #include "source/ptrace/thread_sample.h"
 
 #define BUSY_FOR_NS (2 * NS_PER_S)
+/* And a millisecond more for each thread, since the kernel adds them all up. */
 #define FAMILY_TIME_LAG_NS (100 * NS_PER_MS)
 /* A directory's link count includes "." and its own name. */
 #define OWN_LINKS 2
@@ -169,7 +170,8 @@ void look_run(struct machine *machine, struct look *look)
 	if (!watch->busy_threads)
 		thread_copy_deinit(&watch->scratch);
 	if (look->is_baseline ||
-	    (look->used_ns && tick->due_at > watch->family.read_at + FAMILY_TIME_LAG_NS))
+	    (look->used_ns &&
+	     tick->due_at > watch->family.read_at + FAMILY_TIME_LAG_NS + kept * NS_PER_MS))
 		read_family_time(machine, look);
 }
 

@@ -2,7 +2,6 @@
  * is read by the page, and the last few pages are kept. */
 #include "source/snapshot/thread_copy.h"
 
-#include "base/hash.h"
 #include "unwind/arch.h"
 
 #define SMALLEST_PAGE (4 * KIB)
@@ -10,30 +9,36 @@
 /* As many as the kernel follows for a perf event. */
 #define MAX_CALLERS 127
 
-struct page {
-	uint64_t address; /* 0 if it holds nothing */
-	uint8_t bytes[SMALLEST_PAGE];
+struct kept_pages {
+	uint64_t addresses[KEPT_PAGES];
+	size_t read; /* so far; a new page takes the place of the oldest */
+	uint8_t bytes[KEPT_PAGES][SMALLEST_PAGE];
 };
 
 struct paged_memory {
 	struct memory memory;
 	struct machine *machine;
 	uint32_t tid;
-	struct page *pages;
+	struct kept_pages *pages;
 	struct stack_copy stack;
 };
 
-static const struct page *find_page(const struct paged_memory *paged, uint64_t address)
+/* NULL if it cannot be read. */
+static const uint8_t *find_page(const struct paged_memory *paged, uint64_t address)
 {
-	struct page *page = &paged->pages[hash_mix(0, address) % KEPT_PAGES];
+	struct kept_pages *pages = paged->pages;
+	size_t at = pages->read % KEPT_PAGES;
 
-	if (page->address != address) {
-		size_t len = paged->machine->read_memory(paged->machine, paged->tid, address,
-		                                         page->bytes, SMALLEST_PAGE);
-
-		page->address = len == SMALLEST_PAGE ? address : 0;
+	for (size_t i = 0; i < min_u64(pages->read, KEPT_PAGES); i++) {
+		if (pages->addresses[i] == address)
+			return pages->bytes[i];
 	}
-	return page->address ? page : NULL;
+	if (paged->machine->read_memory(paged->machine, paged->tid, address, pages->bytes[at],
+	                                SMALLEST_PAGE) != SMALLEST_PAGE)
+		return NULL;
+	pages->addresses[at] = address;
+	pages->read++;
+	return pages->bytes[at];
 }
 
 static bool read_all(const struct memory *memory, uint64_t address, void *ret, size_t len)
@@ -47,11 +52,11 @@ static bool read_all(const struct memory *memory, uint64_t address, void *ret, s
 	for (size_t done = 0; done < len;) {
 		size_t offset = (address + done) % SMALLEST_PAGE;
 		size_t part = min_u64(SMALLEST_PAGE - offset, len - done);
-		const struct page *page = find_page(paged, address + done - offset);
+		const uint8_t *page = find_page(paged, address + done - offset);
 
 		if (!page)
 			return false;
-		memcpy((uint8_t *)ret + done, page->bytes + offset, part);
+		memcpy((uint8_t *)ret + done, page + offset, part);
 		done += part;
 	}
 	return true;
@@ -73,12 +78,11 @@ static void follow_frame_pointers(const struct memory *memory, struct thread_cop
 void thread_copy_fill(struct machine *machine, const struct copy_request *request,
                       struct thread_copy *copy)
 {
-	struct page pages[KEPT_PAGES];
+	struct kept_pages pages;
 	uint64_t sp = copy->registers.values[UNWIND_NATIVE->sp];
 	struct chain_start start = request->start;
 
-	for (size_t i = 0; i < KEPT_PAGES; i++)
-		pages[i].address = 0;
+	pages.read = 0;
 	copy->stack.len = copy->callers.len = copy->chain.len = 0;
 	/* Nothing tells where a stack ends, so the copy goes on until a page cannot be read. */
 	if (request->stack_bytes)
@@ -90,7 +94,7 @@ void thread_copy_fill(struct machine *machine, const struct copy_request *reques
 		return;
 
 	struct paged_memory paged = {
-		{ read_all }, machine, request->tid, pages, { sp, buffer_cursor(&copy->stack) }
+		{ read_all }, machine, request->tid, &pages, { sp, buffer_cursor(&copy->stack) }
 	};
 
 	if (request->wants_callers)

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/fields.h"
 #include "base/number.h"
 #include "system/tracing.h"
@@ -21,6 +22,7 @@
 #define CALL_EPOLL_PWAIT2 441
 #define OWN_TRACEES (__WALL | __WNOTHREAD)
 #define REAPING_POLL_US 1000
+#define STOP_POLL_NS (100 * NS_PER_US)
 
 static bool may_stop_halfway(uint64_t number)
 {
@@ -195,20 +197,33 @@ static int await_stop(uint32_t own_child, siginfo_t *ret)
 	return fail_with(ESRCH);
 }
 
-int thread_stop(uint32_t tid, uint32_t own_child, struct thread_stop *ret)
+/* If we slept, the thread would also have to wait for our CPU to wake up. */
+static void poll_for_stop(void)
+{
+	uint64_t deadline = monotonic_ns() + STOP_POLL_NS;
+	siginfo_t info = { 0 };
+
+	while (waitid(P_ALL, 0, &info, WSTOPPED | WEXITED | WNOWAIT | WNOHANG | OWN_TRACEES) == 0 &&
+	       !info.si_pid && monotonic_ns() < deadline)
+		continue;
+}
+
+int thread_stop(struct stop_request request, struct thread_stop *ret)
 {
 	struct user_regs_struct registers;
 	siginfo_t info = { 0 };
 	siginfo_t cause = { 0 };
 
-	if (trace_request(PTRACE_SEIZE, tid, 0, 0) < 0)
+	if (trace_request(PTRACE_SEIZE, request.tid, 0, 0) < 0)
 		return -1;
-	trace_request(PTRACE_INTERRUPT, tid, 0, 0);
-	if (await_stop(own_child, &info) < 0)
+	trace_request(PTRACE_INTERRUPT, request.tid, 0, 0);
+	if (request.is_on_other_cpu)
+		poll_for_stop();
+	if (await_stop(request.own_child, &info) < 0)
 		return -1;
 	trace_request(PTRACE_GETSIGINFO, (uint32_t)info.si_pid, 0, (uintptr_t)&cause);
 	*ret = (struct thread_stop){ .tid = (uint32_t)info.si_pid,
-		                     .own_child = own_child,
+		                     .own_child = request.own_child,
 		                     .signal = cause.si_code >> 8 == PTRACE_EVENT_STOP
 		                                       ? 0
 		                                       : cause.si_signo };

@@ -13,6 +13,12 @@ struct cut_read {
 	int fd;       /* -1 for getrandom */
 };
 
+struct stop_request {
+	uint32_t tid;
+	uint32_t own_child;   /* a process whose end the main thread waits for; or 0 */
+	bool is_on_other_cpu; /* and so will stop in a moment */
+};
+
 struct thread_stop {
 	uint32_t tid;
 	uint32_t own_child;
@@ -23,9 +29,8 @@ struct thread_stop {
 	struct registers registers; /* none is known for a 32-bit thread */
 };
 
-/* Sets errno on failure, and the thread is then not held. `own_child` is a process whose end the
- * main thread waits for, or 0. */
-int thread_stop(uint32_t tid, uint32_t own_child, struct thread_stop *ret);
+/* Sets errno on failure, and the thread is then not held. */
+int thread_stop(struct stop_request request, struct thread_stop *ret);
 /* Has that read begin anew, if it is of zeros or of random bytes, since programs such as dd count
  * on getting all of those. It takes the thread's directory in /proc, and returns whether it did. */
 bool thread_repeat_read(const struct thread_stop *stop, int thread);
