@@ -273,7 +273,8 @@ static bool stop_and_copy(struct attempt *attempt)
 	struct thread_copy *copy = &attempt->look->watch.scratch;
 	struct thread_stop stop;
 
-	if (thread_stop((struct stop_request){ request.tid, attempt->look->tick.command_pid,
+	if (thread_stop((struct stop_request){ attempt->look->watch.pid, request.tid,
+	                                       attempt->look->tick.command_pid,
 	                                       attempt->position == POSITION_ON_CPU },
 	                &stop) < 0) {
 		if (errno != ESRCH)

@@ -87,7 +87,8 @@ static enum thread_gap read_stopped(struct reader *reader)
 		return THREAD_GAP_TRACED;
 	if (stop_would_disturb(reader->thread, buffer_cursor(&reader->call)))
 		return THREAD_GAP_DISTURBING;
-	if (thread_stop((struct stop_request){ .tid = reader->request->tid }, &stop) < 0)
+	if (thread_stop((struct stop_request){ reader->request->pid, .tid = reader->request->tid },
+	                &stop) < 0)
 		return errno == ESRCH ? THREAD_GAP_GONE : THREAD_GAP_NO_PTRACE;
 	reading->copy.registers = stop.registers;
 	copy_memory(reader);

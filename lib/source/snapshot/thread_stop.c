@@ -216,7 +216,9 @@ int thread_stop(struct stop_request request, struct thread_stop *ret)
 
 	if (trace_request(PTRACE_SEIZE, request.tid, 0, 0) < 0)
 		return -1;
-	trace_request(PTRACE_INTERRUPT, request.tid, 0, 0);
+	/* Seizing waits for an exec to end, and the thread has then taken its leader's id. */
+	if (trace_request(PTRACE_INTERRUPT, request.tid, 0, 0) < 0)
+		trace_request(PTRACE_INTERRUPT, request.pid, 0, 0);
 	if (request.is_on_other_cpu)
 		poll_for_stop();
 	if (await_stop(request.own_child, &info) < 0)

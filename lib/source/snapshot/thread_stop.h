@@ -14,6 +14,7 @@ struct cut_read {
 };
 
 struct stop_request {
+	uint32_t pid;
 	uint32_t tid;
 	uint32_t own_child;   /* a process whose end the main thread waits for; or 0 */
 	bool is_on_other_cpu; /* and so will stop in a moment */
