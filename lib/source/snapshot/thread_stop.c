@@ -191,10 +191,15 @@ static int await_stop(uint32_t own_child, siginfo_t *ret)
 		if (errno != EINTR)
 			return fail_with(ESRCH);
 	}
-	if (trace_is_stop(ret))
-		return 0;
-	pass_death_on(own_child);
-	return fail_with(ESRCH);
+	if (!trace_is_stop(ret)) {
+		pass_death_on(own_child);
+		return fail_with(ESRCH);
+	}
+	/* The kernel takes no request under the new id until the tracer has been told of it. */
+	if (ret->si_status == (PTRACE_EVENT_EXEC << 8 | SIGTRAP))
+		waitid(P_PID, (id_t)ret->si_pid, &(siginfo_t){ 0 },
+		       WSTOPPED | WNOHANG | OWN_TRACEES);
+	return 0;
 }
 
 /* If we slept, the thread would also have to wait for our CPU to wake up. */
@@ -208,13 +213,21 @@ static void poll_for_stop(void)
 		continue;
 }
 
+/* As opposed to a signal that the thread was about to take. */
+static bool is_event(const siginfo_t *cause)
+{
+	return cause->si_code >> 8 == PTRACE_EVENT_STOP || cause->si_code >> 8 == PTRACE_EVENT_EXEC;
+}
+
 int thread_stop(struct stop_request request, struct thread_stop *ret)
 {
 	struct user_regs_struct registers;
 	siginfo_t info = { 0 };
 	siginfo_t cause = { 0 };
 
-	if (trace_request(PTRACE_SEIZE, request.tid, 0, 0) < 0)
+	/* An exec by a thread other than the first can lose the interrupt, but not a stop of its
+	 * own. */
+	if (trace_request(PTRACE_SEIZE, request.tid, 0, PTRACE_O_TRACEEXEC) < 0)
 		return -1;
 	/* Seizing waits for an exec to end, and the thread has then taken its leader's id. */
 	if (trace_request(PTRACE_INTERRUPT, request.tid, 0, 0) < 0)
@@ -226,9 +239,7 @@ int thread_stop(struct stop_request request, struct thread_stop *ret)
 	trace_request(PTRACE_GETSIGINFO, (uint32_t)info.si_pid, 0, (uintptr_t)&cause);
 	*ret = (struct thread_stop){ .tid = (uint32_t)info.si_pid,
 		                     .own_child = request.own_child,
-		                     .signal = cause.si_code >> 8 == PTRACE_EVENT_STOP
-		                                       ? 0
-		                                       : cause.si_signo };
+		                     .signal = is_event(&cause) ? 0 : cause.si_signo };
 	if (trace_read_registers(ret->tid, &registers) < 0) {
 		ret->is_32_bit = errno == ENOEXEC;
 		return 0;

@@ -96,7 +96,6 @@ def test_forks_execs_and_libraries_at_one_address_are_followed(prof, workload):
     assert seconds["spin"] < 0.15 and seconds["reload"] < 0.25
 
 
-@pytest.mark.skip(reason="a known fault: a stop during such an exec can end the samples")
 def test_a_thread_that_execs_does_not_bring_its_past_along(prof, workload):
     script = """if 1:
         import os, sys, threading, time
@@ -108,6 +107,28 @@ def test_a_thread_that_execs_does_not_bring_its_past_along(prof, workload):
     report = prof.record(*FAST, sys.executable, "-S", "-c", script, workload("spin"), 100)
 
     assert seconds_by("comm", report)["spin"] < 0.15
+
+
+def test_a_thread_that_execs_as_it_is_stopped_does_not_stay_traced(prof):
+    check = """if 1:
+        import time
+        while "TracerPid:\\t0" not in open("/proc/self/status").read():
+            assert time.process_time() < 1
+        print("free")"""
+    script = """if 1:
+        import os, sys, threading, time
+        def run():
+            while time.thread_time() < 0.005: sum(range(1000))
+            os.execv(sys.executable, [sys.executable, "-S", "-c", sys.argv[1]])
+        for _ in range(50):
+            if not os.fork():
+                threading.Thread(target=run).start()
+                threading.Event().wait()
+            os.wait()"""
+
+    result = prof.run("record", *FAST, sys.executable, "-S", "-c", script, check)
+
+    assert result.stdout.split() == ["free"] * 50
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 can restart a call")
