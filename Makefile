@@ -2,7 +2,8 @@
 # make run    installs what is missing, builds, records the machine for 5 s and prints the report
 # make check  runs the unit and replay tests; it needs no root or network, and installs nothing
 # make test   installs what is missing, then runs lint and every test
-# make test-all  the same, then every version of each language, and the three below
+# make test-all  the same, then every version of each language, and the four below
+# make test-slow  runs the tests that take too long for `make test`
 # make test-guest  runs all the tests that boot a kernel, of which `make test` runs two boots
 # make test-engines  runs prof in and beside Docker, Podman, LXC, systemd-nspawn and gVisor
 # make test-cluster  runs the manifests and the unit in guests with a kubelet and with systemd
@@ -25,7 +26,7 @@ AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 
 .DELETE_ON_ERROR:
 .PHONY: bench arm64-packages test-beside-lint test-together test-alone test-guest test-threads
-.PHONY: test-all test-matrix test-engines test-cluster lint-ruby lint-php
+.PHONY: test-all test-matrix test-slow test-engines test-cluster lint-ruby lint-php
 .PHONY: build-packages run check test lint lint-checks lint-includes lint-python lint-shell lint-js clean
 
 SOURCES := $(wildcard *.c cmd/*.c lib/*/*.c lib/*/*/*.c)
@@ -196,7 +197,7 @@ test-beside-lint:
 	wait $$lint || { cat $(BUILD)/lint.log; touch $(BUILD)/lint-failed; status=1; }; \
 	exit $$status
 
-IN_CI := not matrix and not engine and not cluster
+IN_CI := not slow and not matrix and not engine and not cluster
 
 test-together:
 	$(PYTHON) -m pytest test -n 2 --dist loadfile \
@@ -220,7 +221,11 @@ test-matrix:
 	$(PYTHON) -m pytest test/e2e/languages -m matrix
 
 test-all:
-	@$(MAKE) -j1 test test-matrix test-guest test-engines test-cluster
+	@$(MAKE) -j1 test test-matrix test-slow test-guest test-engines test-cluster
+
+test-slow:
+	@scripts/packages.sh install build test
+	$(PYTHON) -m pytest test/e2e -m 'slow and not matrix'
 
 test-engines:
 	@scripts/packages.sh install build test engines

@@ -3,8 +3,6 @@
 #include "base/alloc.h"
 #include "unwind/state.h"
 
-/* How often /proc is asked about a busy process whose samples do not tell its cgroup. */
-#define PLACE_AGAIN_NS (250 * NS_PER_MS)
 /* Without copies of the stack, a program that is never caught in user mode may leave no sign that
  * its exec is over. These count from the mapping of the vDSO, and where there is none from the
  * exec. */

@@ -7,10 +7,9 @@
 #include "process/maps_diff.h"
 
 #define SAMPLES_BETWEEN_CHECKS 1000
-/* A reading takes about 10 ns for each byte of text, and is followed by a rest of a hundred times
- * that. First samples may run up a debt of rest, since programs load their files in bursts. */
+/* Each reading is followed by a rest. First samples may run up a debt of rest, since programs load
+ * their files in bursts. */
 #define REST_NS (250 * NS_PER_MS)
-#define REST_NS_PER_BYTE 1000
 #define MAX_DEBT_NS (2 * NS_PER_S)
 /* The round under way may miss an event. The next one drains it, and on a kernel without our clock
  * only the third reaches its time. */
@@ -183,7 +182,7 @@ static void take_reading(struct maps_checker *checker, const struct check_job *r
 	struct maps_diff *diff = &finding->diff;
 
 	check->paid_at = max_u64(check->paid_at, machine_now(checker->machine)) + REST_NS +
-	                 read->text_len * REST_NS_PER_BYTE;
+	                 read->text_len * MAPS_REST_NS_PER_BYTE;
 	maps_diff_init(diff, finding->known, &read->snapshot);
 	if (diff->may_be_moved_text && !read->compares_text) {
 		maps_diff_deinit(diff);

@@ -9,6 +9,9 @@
 #include "process/maps_check.h"
 #include "system/procfs.h"
 
+/* How often /proc is asked about a busy process whose samples do not tell its cgroup. */
+#define PLACE_AGAIN_NS (250 * NS_PER_MS)
+
 struct process {
 	unsigned refs; /* its threads, its children, and the table */
 	uint32_t pid;

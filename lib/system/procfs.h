@@ -48,6 +48,9 @@ struct proc_snapshot {
 /* Reading a process's maps waits for its locks, so this belongs in a job. */
 int proc_snapshot_read(const struct ns_home *home, uint32_t pid, struct proc_snapshot *ret);
 void proc_snapshot_add_maps(struct proc_snapshot *snapshot, struct cursor text);
+/* Reading maps takes about 10 ns for each byte of their text, and the reader then rests a hundred
+ * times as long. */
+#define MAPS_REST_NS_PER_BYTE 1000
 /* Only the maps of the snapshot's pid. Returns the length of their text, which is their cost. */
 size_t proc_snapshot_read_maps(const struct ns_home *home, struct proc_snapshot *snapshot);
 /* What /proc says of the mapping of ours that starts there, but for its path. */

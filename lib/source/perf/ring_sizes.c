@@ -18,7 +18,6 @@
 #define RING_MUST_HOLD_MS 20
 #define RING_MUST_HOLD_SAMPLES 8
 #define SAMPLE_BYTES_WITHOUT_STACK 1024
-#define DEFAULT_STACK_BYTES (32 * KIB)
 /* A high rate alone does not shrink the copy below this. */
 #define USEFUL_STACK_BYTES (8 * KIB)
 /* Without stacks, a copy serves only the arguments that markers keep near its top. */

@@ -14,6 +14,8 @@
 #include "system/cpus.h"
 #include "system/procfs.h"
 
+#define DEFAULT_STACK_BYTES (32 * KIB)
+
 enum call_graph {
 	CALL_GRAPH_UNWIND, /* from registers and a copy of the stack */
 	CALL_GRAPH_FP,

@@ -3,8 +3,6 @@
 #include "base/fields.h"
 #include "image/files.h"
 
-/* A reading takes about 10 ns for each byte of text. */
-#define REST_NS_PER_BYTE 1000
 #define RESTS_WITHOUT_FAULTS 10
 
 static const struct mmap_event *find(const struct proc_snapshot *maps, uint64_t pc)
@@ -83,7 +81,7 @@ enum code_change code_watch_update(struct code_watch *watch, struct machine *mac
 		                      vdso_of(&now),
 		                      code_kib,
 		                      machine_now(machine),
-		                      text_len * REST_NS_PER_BYTE,
+		                      text_len * MAPS_REST_NS_PER_BYTE,
 		                      change == CODE_KEPT };
 	return change;
 }

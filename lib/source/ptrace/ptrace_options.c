@@ -4,7 +4,6 @@
 
 #define DEFAULT_FREQUENCY 97
 #define MAX_FREQUENCY 2000
-#define DEFAULT_STACK_BYTES (32 * KIB)
 
 int ptrace_options_check(const struct sampler_options *options, struct error *err)
 {

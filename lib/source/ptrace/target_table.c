@@ -6,7 +6,6 @@
 #include "source/snapshot/target_threads.h"
 
 #define RESTING_THREADS_FOR_EACH_TICK 12
-#define PLACE_AGAIN_NS (250 * NS_PER_MS)
 /* After a longer gap between two ticks, no sample can stand for the time in it. */
 #define LONGEST_GAP_NS (500 * NS_PER_MS)
 

@@ -123,6 +123,7 @@ def callees_of_handler(stacks):
 @pytest.mark.parametrize("language,peer,options", [
     ("python", "py-spy", ["--format", "raw", "--output"]),
     ("ruby", "rbspy", ["--format", "collapsed", "--silent", "--raw-file", "raw", "--file"])])
+@pytest.mark.slow
 def test_a_peer_agrees_on_the_top_functions(prof, serve, processes, tmp_path, language, peer,
                                             options):
     program = need(str(CACHE / peer / "bin" / peer))

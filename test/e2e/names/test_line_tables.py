@@ -106,7 +106,8 @@ def test_libc(compare):
 
 
 @pytest.mark.parametrize("command", [
-    *(f"{compiler} -gdwarf-{version}" for compiler in ("gcc", "clang") for version in (2, 3, 4, 5)),
+    *(pytest.param(f"{compiler} -gdwarf-{version}", marks=[pytest.mark.slow] * (version < 4))
+      for compiler in ("gcc", "clang") for version in (2, 3, 4, 5)),
     "gcc -gdwarf-4 -gdwarf64",
     "clang -gdwarf-5 -gdwarf64 -ffunction-sections",
     "gcc -g -flto",  # origins lie in other units

@@ -89,6 +89,7 @@ def test_every_node_comes_home_intact(plugin, nodes, tmp_path):
 
 
 @pytest.mark.alone
+@pytest.mark.slow
 def test_pod_is_recorded_by_the_real_image(plugin, cluster, nodes, containerd, container,
                                            spin_image, prof, processes, tmp_path):
     def ctr(spec, *command):

@@ -165,6 +165,7 @@ def test_merge_converts_perf_data(prof, processes, workload):
     assert prof.report("out").hottest() == "hot"
 
 
+@pytest.mark.slow
 def test_a_thousand_recordings_give_exact_totals(prof, tmp_path):
     functions = ["f"] * 7000 + ["g"] * 3000
     samples = Node(functions).samples()

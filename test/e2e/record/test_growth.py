@@ -23,6 +23,7 @@ def test_recorder_that_cannot_keep_up_with_256_cpus_counts_what_it_drops(
     assert totals["ring_bytes"] <= CPUS * 384 * 1024
 
 
+@pytest.mark.slow
 def test_replicas_share_one_copy_of_their_tables(processes, container, cgroup, workload):
     prof = Prof(make("build/seams/table_loads"), processes)
     program = workload("spin")

@@ -103,6 +103,7 @@ def glibc():
     return Path(output_of("gcc", "-print-file-name=libc.so.6").strip())
 
 
+@pytest.mark.slow
 def test_lengths_match_objdump(tool, glibc):
     # objdump shows fwait and the instruction after it as one.
     instructions = [each for each in disassemble(glibc) if not re.match(r"fst[cse]", each.text)]
@@ -111,6 +112,7 @@ def test_lengths_match_objdump(tool, glibc):
     assert [each for each, answer in zip(instructions, done) if each.length != answer[0]] == []
 
 
+@pytest.mark.slow
 def test_rules_match_those_of_glibc(tool, glibc):
     answered, wrong = compare(tool, glibc, has_symbols=False, stride=5)
     assert answered > 0.9

@@ -159,6 +159,7 @@ def test_a_deadlock_has_its_languages_frames(prof, processes, compile_with, comm
     assert_waits_throughout(prof, *chains)
 
 
+@pytest.mark.slow
 def test_javas_frames_and_lines_are_those_of_jstack(prof, processes, java_classes):
     bank = start_stuck(processes, "java", "-Xcomp", "-XX:CompileCommand=quiet",
                        "-XX:CompileCommand=compileonly,Bank::*", "-cp", java_classes, "Bank")

@@ -104,6 +104,7 @@ def test_markers_move_with_a_prelinked_base(prof, calls, tmp_path):
     assert listed_markers(prof, calls) == expected
 
 
+@pytest.mark.slow
 def test_every_site_of_a_marker_is_kept(prof, tmp_path):
     program = need(LIBJVM)
     markers = readelf_markers(program)

@@ -172,6 +172,7 @@ def test_32_bit_code_is_offered_only_what_works(prof, tmp_path):
     assert "cannot be timed" in prof.error("latency", "--force", "-x", small, "leaf", "true")
 
 
+@pytest.mark.slow
 def test_sites_agree_with_objdump():
     library = Path(output_of("gcc", "-print-file-name=libstdc++.so.6").strip()).resolve()
 

@@ -72,6 +72,7 @@ def callgrind_counts(text):
 
 
 @pytest.mark.skipif(not shutil.which("valgrind"), reason="needs valgrind")
+@pytest.mark.slow
 def test_call_counts_equal_callgrinds(prof, processes, workload, tmp_path):
     program = workload("stepped")
     processes.run("valgrind", "--tool=callgrind", "--compress-strings=no",
