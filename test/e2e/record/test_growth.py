@@ -1,5 +1,7 @@
 """Large machines and large targets. test/bench/growth.py has the speeds."""
 
+import pytest
+
 from harness.build import make
 from harness.container import libraries_of
 from harness.many_cpus import CPUS, record_many_cpus
