@@ -14,6 +14,10 @@
 #include "kernel/kallsyms.h"
 #include "lang/jit/jit_file.h"
 #include "probe/kept.h"
+#include "source/ptrace/activity.h"
+#include "source/ptrace/births.h"
+#include "source/ptrace/unsampled.h"
+#include "source/snapshot/thread_stop.h"
 #include "system/cgroupfs.h"
 #include "system/cpus.h"
 #include "system/procfs.h"
@@ -116,6 +120,22 @@ static void read_cgroups(struct cursor input)
 	container_names_deinit(&names);
 }
 
+/* What the ptrace sampler and the snapshots read of a thread. */
+static void read_thread(struct cursor input, int fd)
+{
+	struct activity activity = { 0 };
+	struct family_time family = { 0 };
+	struct schedstat counters = schedstat_parse(input);
+
+	activity_look(&activity, input, counters);
+	REQUIRE(activity_take_cpu_time(&activity, UINT64_MAX) == counters.cpu_ns);
+	family_time_update(&family, input, 0);
+	births_read_last_id(fd);
+	sleeper_parse(input);
+	queueing_parse(input, input);
+	stop_would_disturb(-1, input);
+}
+
 void fuzz_proc(struct cursor input)
 {
 	auto_probes probe_list probes = { 0 };
@@ -133,6 +153,7 @@ void fuzz_proc(struct cursor input)
 	if (starts_with_address(input))
 		read_kallsyms(fd);
 	read_process(input.left % 4 == 0);
+	read_thread(input, fd);
 	read_cgroups(input);
 	cpu_set_parse(input, &set);
 	cpus_online(scratch_root(), &cpus);

@@ -37,6 +37,9 @@ Gid:\t0\t0\t0\t0
 NStgid:\t7\t1
 NSpid:\t7\t1
 SigCgt:\t0000000000000004
+State:\tR (running)
+voluntary_ctxt_switches:\t3
+nonvoluntary_ctxt_switches:\t2
 00400000-00401000 r--p 00000000 08:01 12 /bin/app
 00401000-00402000 r-xp 00000000 00:00 0
 00402000-00403000 r-xp 00002000 08:01 12 /bin/app (deleted)
@@ -54,7 +57,9 @@ cpu0 1 2 3
 
 def host_files(_: Path) -> Iterator[bytes]:
     texts = [KALLSYMS, KALLSYMS.replace("ffffffff81000", "0" * 13), PROCESS, CPU, "0-3,6\n",
-             "3:cpu,cpuacct:/a\n0::/b\n", *(f"0::{path}\n" for path in CGROUPS)]
+             "3:cpu,cpuacct:/a\n0::/b\n", *(f"0::{path}\n" for path in CGROUPS),
+             "81000 4000 6\n", "0.10 0.20 0.30 1/80 7\n",
+             "45 0x3 0x10 0x20 0x100 0x0 0x0 0x7ffc0000 0x401000\n"]
     yield from (text.encode() for text in texts)
     yield b"prof probes 1\nsdt_a:b\0/a\0\3\1\7\0" + bytes(16) + b"8@%rax\0"
 

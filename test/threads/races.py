@@ -67,6 +67,19 @@ def test_interpreters(watched, prof, processes, language):
     assert prof.report(sort="lang").samples(lang=language) > 20
 
 
+def test_the_ptrace_sampler(watched, prof, processes, workload):
+    till = Interpreter("python").start_till(processes)
+    recorder = watched.start("--sampler", "ptrace", "-p", till.pid, "-F", 499)
+    wait_for_frames(prof, till, "python")
+    till.work("in_threads 0.4").work("in_children 0.4")
+    recorder.stop()
+    assert prof.report(sort="lang").samples(lang="python") > 20
+
+    watched.run("record", "--sampler", "ptrace", "-F", 499, workload("storm"), 100,
+                workload("spin"), 30)
+    assert prof.report().samples(sym="hot") > 0
+
+
 @pytest.mark.alone
 def test_rotation(watched, prof, processes, workload, tmp_path):
     watched.run("record", "--rotate", 1, "--keep", 2, "-o", "rotation",

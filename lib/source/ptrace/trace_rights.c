@@ -10,8 +10,7 @@
 
 #define WITH_CAPABILITY                                                                            \
 	"run prof as root with CAP_SYS_PTRACE (sudo, docker exec --privileged -u 0, or kubectl "   \
-	"debug "                                                                                   \
-	"--profile=general)"
+	"debug --profile=general)"
 
 /* The values of kernel.yama.ptrace_scope. */
 enum yama_scope {
