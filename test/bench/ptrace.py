@@ -16,7 +16,7 @@ from harness.build import Workloads  # noqa: E402
 from harness.process import GATE, wait_until  # noqa: E402
 from harness.prof import recorder_of  # noqa: E402
 
-RUNS = 5
+RUNS = 11
 SECONDS = 3
 # The machine's speed varies by more than is to be measured. So each target counts the time that
 # passes between two of its looks at the clock, where that is much longer than usual.
