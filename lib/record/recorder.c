@@ -288,18 +288,15 @@ static void begin_file(struct recorder *recorder, uint64_t now)
 
 static void note_blind_spots(struct recorder *recorder)
 {
-	uint32_t pid_inode = recorder->host.own_pid_inode;
-
-	if (recorder->options->sampling.whole_machine && pid_inode &&
-	    pid_inode != INITIAL_PID_NAMESPACE && !sampling_uses_ptrace(&recorder->sampling))
+	if (recorder->options->sampling.whole_machine && host_hides_processes(&recorder->host) &&
+	    !sampling_uses_ptrace(&recorder->sampling))
 		vec_push(&recorder->sampling.sampler.info.notes,
 		         xstrdup("processes outside this pid namespace were left out: to see the "
 		                 "whole machine use docker run --pid=host, or hostPID: true"));
 }
 
-static void warn_of_stops(const struct recorder *recorder)
+static void warn_of_stops(const struct recorder_options *options)
 {
-	const struct recorder_options *options = recorder->options;
 	auto_free char *note =
 		xasprintf("%ssampling with ptrace: each running thread is stopped for a moment, "
 	                  "which can cut a read or write short, end a call with EINTR, or keep a "
@@ -308,8 +305,7 @@ static void warn_of_stops(const struct recorder *recorder)
 	                          ? "perf events are refused (prof check says why), so "
 	                          : "");
 
-	if (sampling_uses_ptrace(&recorder->sampling))
-		options->show_note(note);
+	options->show_note(note);
 }
 
 /* Both on stderr and in the recording. It takes the note, which may be NULL. */
@@ -359,7 +355,8 @@ static int start(struct recorder *recorder, struct error *err)
 	begin_file(recorder, recorder->started_at);
 	if (output_drain(&recorder->output, err) < 0)
 		return -1;
-	warn_of_stops(recorder);
+	if (sampling_uses_ptrace(&recorder->sampling))
+		warn_of_stops(recorder->options);
 	vec_each(note, &recorder->sampling.sampler.info.notes)
 		recorder->options->show_note(*note);
 	if (release_command(recorder, err) < 0)

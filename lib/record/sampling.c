@@ -28,11 +28,9 @@ static int open_ptrace(struct sampling *sampling, const struct sampler_options *
 /* Threads are not stopped unasked for days on end, nor all over a machine. */
 static bool needs_consent(const struct sampler_options *options, const struct sampling_setup *setup)
 {
-	uint32_t pid_inode = setup->host->own_pid_inode;
-
 	return options->is_always_on || options->only_counts ||
 	       (options->whole_machine && !options->cgroups.len && !setup->containers->len &&
-	        (!pid_inode || pid_inode == INITIAL_PID_NAMESPACE));
+	        !host_hides_processes(setup->host));
 }
 
 /* `err` comes with the refusal of perf events. */

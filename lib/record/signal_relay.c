@@ -70,8 +70,7 @@ int signal_relay_last(void)
 
 void signal_relay_await_child(uint64_t timeout_ns)
 {
-	struct timespec timeout = { .tv_sec = (time_t)(timeout_ns / NS_PER_S),
-		                    .tv_nsec = (long)(timeout_ns % NS_PER_S) };
+	struct timespec timeout = timespec_of(timeout_ns);
 	sigset_t child;
 
 	sigemptyset(&child);

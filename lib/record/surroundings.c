@@ -62,9 +62,10 @@ void surroundings_probe(struct surroundings *ret)
 	int cpu = cpus.len ? cpus.items[0].number : 0;
 
 	ret->can_sample = features_probe(cpu, &ret->features) == 0;
-	if (!ret->can_sample)
+	if (!ret->can_sample) {
 		refusal_explain(errno, NEED_OWN_TASKS, &ret->refusal);
-	trace_rights_check_own_user(&home, &ret->ptrace_refusal);
+		trace_rights_check_own_user(&home, &ret->ptrace_refusal);
+	}
 	ret->has_pmu = probe_pmu();
 	ret->has_bts = bts_choose(&bts, &ret->bts_refusal) == 0;
 	ret->has_proc = home.proc >= 0;

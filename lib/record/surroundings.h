@@ -11,7 +11,7 @@ struct surroundings {
 	struct privileges privileges;
 	struct error refusal; /* why no event opens, unless can_sample */
 	bool can_sample;
-	struct error ptrace_refusal; /* empty if ptrace could stand in */
+	struct error ptrace_refusal; /* why ptrace cannot then stand in; or empty */
 	unsigned features;           /* enum feature */
 	bool has_pmu;
 	bool has_bts;

@@ -17,5 +17,10 @@ struct host_view {
 	bool is_nested; /* it has a cgroup namespace of its own, as a node of kind has */
 };
 
+static inline bool host_hides_processes(const struct host_view *host)
+{
+	return host->own_pid_inode && host->own_pid_inode != INITIAL_PID_NAMESPACE;
+}
+
 /* Its descriptors stay open for as long as the process lives. */
 void host_view_init(struct host_view *host, const struct ns_home *home);

@@ -98,9 +98,7 @@ static bool has_runnable_thread(const struct ns_home *home, uint32_t pid)
 	for (size_t i = 0; i < min_u64(names.len, THREADS_FOR_EACH_READING); i++) {
 		auto_free char *path = xasprintf("task/%s/stat", names.items[i]);
 
-		if (cur_equals(proc_stat_field(read_text_at(process, path, 4 * KIB, &text),
-		                               STAT_STATE),
-		               "R"))
+		if (proc_stat_is_runnable(read_text_at(process, path, 4 * KIB, &text)))
 			return true;
 	}
 	return false;

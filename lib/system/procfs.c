@@ -104,17 +104,29 @@ bool pid_is_unused(uint32_t id)
 	return kill((pid_t)id, 0) < 0 && errno == ESRCH;
 }
 
+bool pid_is_prof(uint32_t pid)
+{
+	return pid == (uint32_t)getpid() || pid == (uint32_t)getppid();
+}
+
+char proc_status_state(struct cursor status)
+{
+	struct cursor state = field_find(status, "State:");
+
+	return (char)cur_peek(&state);
+}
+
 bool proc_has_ended(const struct ns_home *home, uint32_t id, bool is_thread)
 {
 	auto_close int task = ns_open_process(home, id);
-	auto_buffer struct buffer status = { 0 };
-	struct cursor state = ns_status_field(task, "State:", &status);
+	auto_buffer struct buffer text = { 0 };
+	struct cursor status = read_text_at(task, "status", PROC_MAX_STATUS_BYTES, &text);
 
-	if (!status.len)
+	if (!status.left)
 		return pid_is_unused(id);
 	/* A first thread that has exited stays a zombie while the others run. */
-	return cur_peek(&state) == 'Z' &&
-	       (is_thread || field_number(buffer_cursor(&status), "Threads:") == 1);
+	return proc_status_state(status) == 'Z' &&
+	       (is_thread || field_number(status, "Threads:") == 1);
 }
 
 static bool lacks_link(int task, const char *name)
@@ -345,6 +357,16 @@ uint64_t proc_stat_number(struct cursor stat, enum stat_field field)
 	struct cursor digits = proc_stat_field(stat, field);
 
 	return cur_number(&digits, 10);
+}
+
+bool proc_stat_is_runnable(struct cursor stat)
+{
+	return cur_equals(proc_stat_field(stat, STAT_STATE), "R");
+}
+
+uint64_t proc_stat_cpu_ns(struct cursor stat, enum stat_field field)
+{
+	return (proc_stat_number(stat, field) + proc_stat_number(stat, field + 1)) * PROC_TICK_NS;
 }
 
 static int read_stat_field(int process, enum stat_field field, uint64_t *ret)

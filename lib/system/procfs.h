@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "base/vec.h"
 #include "ns.h"
 #include "source/source.h"
@@ -20,6 +21,8 @@ char *proc_program_path(uint32_t pid);
 uint32_t proc_process_of(const struct ns_home *home, uint32_t tid);
 /* Whether no task has this id, not even a zombie. It needs no /proc. */
 bool pid_is_unused(uint32_t id);
+/* Whether it is the recorder's, or that of the process which supervises it. */
+bool pid_is_prof(uint32_t pid);
 /* Whether a thread, or all threads of a process, are known to have ended, reaped or not. */
 bool proc_has_ended(const struct ns_home *home, uint32_t id, bool is_thread);
 
@@ -72,9 +75,17 @@ enum stat_field {
 	STAT_PROCESSOR = 39,
 };
 
-/* These two take that file's text. */
+/* The unit of the times in that file and in /proc/stat, on every architecture that prof runs on. */
+#define PROC_TICK_NS (10 * NS_PER_MS)
+
+/* These four take that file's text. */
 struct cursor proc_stat_field(struct cursor stat, enum stat_field field);
 uint64_t proc_stat_number(struct cursor stat, enum stat_field field);
+bool proc_stat_is_runnable(struct cursor stat);
+/* The time in user mode, which that field has, and in the kernel. */
+uint64_t proc_stat_cpu_ns(struct cursor stat, enum stat_field field);
+/* Takes the text of a task's status, and gives the letter of its state. 0 if it has none. */
+char proc_status_state(struct cursor status);
 /* Takes a field of a task's status, such as that of "NSpid:". 0 if it is empty. */
 uint32_t proc_innermost_id(struct cursor ids);
 

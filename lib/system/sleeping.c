@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/fd.h"
+#include "base/fields.h"
 #include "base/number.h"
 #include "system/procfs.h"
 
@@ -37,12 +38,17 @@ struct schedstat schedstat_parse(struct cursor text)
 	return found;
 }
 
+struct switches switches_parse(struct cursor status)
+{
+	return (struct switches){ field_number(status, "voluntary_ctxt_switches:"),
+		                  field_number(status, "nonvoluntary_ctxt_switches:") };
+}
+
 struct thread_queueing queueing_parse(struct cursor schedstat, struct cursor stat)
 {
 	struct schedstat figures = schedstat_parse(schedstat);
 
-	return (struct thread_queueing){ figures.arrivals && stat.left,
-		                         cur_equals(proc_stat_field(stat, STAT_STATE), "R"),
+	return (struct thread_queueing){ figures.arrivals && stat.left, proc_stat_is_runnable(stat),
 		                         figures.queued_ns };
 }
 

@@ -20,6 +20,14 @@ struct schedstat {
 
 struct schedstat schedstat_parse(struct cursor text);
 
+/* How often a thread has left a CPU. */
+struct switches {
+	uint64_t sleeps; /* a stop is one too */
+	uint64_t preemptions;
+};
+
+struct switches switches_parse(struct cursor status);
+
 struct thread_queueing {
 	bool is_known;
 	bool is_runnable;   /* or running */

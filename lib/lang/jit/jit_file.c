@@ -13,8 +13,6 @@
 
 #define MAX_PIECE_BYTES (512 * KIB)
 #define TAIL_BYTES 256
-/* Both a process's start and a file's times are counted in ticks. */
-#define TICK_NS (10 * NS_PER_MS)
 
 /* On the wall clock. */
 static int read_start_time(int process, uint64_t *ret)
@@ -23,7 +21,7 @@ static int read_start_time(int process, uint64_t *ret)
 
 	if (proc_start_ticks(process, &ticks) < 0)
 		return -1;
-	*ret = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) + ticks * TICK_NS;
+	*ret = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) + ticks * PROC_TICK_NS;
 	return 0;
 }
 
@@ -43,7 +41,7 @@ int jit_owner_init(struct jit_owner *owner, const struct jit_target *target)
 	if (read_start_time(owner->process, &owner->started_ns) < 0 ||
 	    read_file_at(owner->process, "status", PROC_MAX_STATUS_BYTES, &text) < 0)
 		return -1;
-	if (owner->started_ns > target->alive_ns + TICK_NS)
+	if (owner->started_ns > target->alive_ns + PROC_TICK_NS)
 		return fail_with(ESRCH);
 
 	struct cursor status = buffer_cursor(&text);
@@ -90,7 +88,8 @@ static enum jit_gap open_own_file(const struct jit_target *target, const char *d
 
 	if (fd < 0 || fstat(fd, &st) < 0)
 		return gap_of_errno(JIT_GAP_NO_MAP, JIT_GAP_NOT_A_FILE);
-	if (timespec_ns(st.st_mtim) + TICK_NS < owner.started_ns)
+	/* Both a process's start and a file's times are counted in ticks. */
+	if (timespec_ns(st.st_mtim) + PROC_TICK_NS < owner.started_ns)
 		return JIT_GAP_STALE;
 	if (st.st_uid != owner.uid)
 		return JIT_GAP_OTHER_OWNER;

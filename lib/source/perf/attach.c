@@ -312,9 +312,7 @@ static int attach_permitted_processes(struct sampler *sampler, struct error *err
 	sampler->may_double = true;
 	proc_list_processes(sampler->home, &pids);
 	vec_each(pid, &pids) {
-		bool is_prof = *pid == (uint32_t)getpid() || *pid == (uint32_t)getppid();
-
-		if (!is_prof && attach_process(sampler, *pid, true) < 0 && errno != ESRCH)
+		if (!pid_is_prof(*pid) && attach_process(sampler, *pid, true) < 0 && errno != ESRCH)
 			refused++;
 	}
 	refusal_explain(EACCES, NEED_ALL_TASKS, err);

@@ -22,16 +22,10 @@
 
 #define MAX_STAT_BYTES (16 * MIB)
 #define ROOT_CGROUP_INODE 1
-#define FIELDS_FROM_STATE_TO_CUTIME 13
 /* Of the sampler's descriptors, counters may take so small a part again. */
 #define DESCRIPTOR_SHARE 4
 /* /proc rounds down both the user and the system time of the children that were waited for. */
 #define CHILDREN_ROUNDING_TICKS 2
-
-static uint64_t ticks_to_ns(uint64_t ticks)
-{
-	return ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
-}
 
 static struct cursor read_task_file(const struct perf_meter *meter, uint32_t id, const char *name,
                                     struct buffer *text)
@@ -49,23 +43,11 @@ static bool follows_command(const struct perf_meter *meter)
 	       !options->whole_machine && !options->cgroups.len;
 }
 
-/* PID (COMM) STATE ... CUTIME CSTIME, where the name may hold anything. */
 static uint64_t waited_children_ns(const struct perf_meter *meter, uint32_t pid)
 {
 	auto_buffer struct buffer text = { 0 };
 
-	read_task_file(meter, pid, "stat", &text);
-
-	const char *name_end = strrchr(buffer_text(&text), ')');
-	struct cursor fields = cur_of_text(name_end ? name_end + 1 : "");
-	uint64_t ticks = 0;
-
-	for (int field = 0; field < FIELDS_FROM_STATE_TO_CUTIME + 2; field++) {
-		struct cursor word = cur_word(&fields);
-
-		ticks += field >= FIELDS_FROM_STATE_TO_CUTIME ? cur_number(&word, 10) : 0;
-	}
-	return ticks_to_ns(ticks);
+	return proc_stat_cpu_ns(read_task_file(meter, pid, "stat", &text), STAT_CHILDREN_TICKS);
 }
 
 static bool read_process_clock(uint32_t pid, uint64_t *ret)
@@ -147,7 +129,7 @@ static bool read_cpu_clocks(const struct perf_meter *meter, uint64_t *ret)
 
 	vec_each(cpu, &sampler->cpus)
 		sampled += sampler_uses_cpu(sampler, cpu->number);
-	*ret = online * monotonic_ns() - ticks_to_ns(unused);
+	*ret = online * monotonic_ns() - unused * PROC_TICK_NS;
 	return online == sampled;
 }
 
@@ -191,7 +173,7 @@ static void read_cpu_time(struct perf_meter *meter)
 		*total = max_u64(*total, clocks);
 	else
 		*total = max_u64(*total + counted, min_u64(clocks, *total + counted + counted / 2));
-	if (clocks + ticks_to_ns(CHILDREN_ROUNDING_TICKS) < *total)
+	if (clocks + CHILDREN_ROUNDING_TICKS * PROC_TICK_NS < *total)
 		meter->reading.unseen_exits += meter->exits;
 }
 

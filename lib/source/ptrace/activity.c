@@ -1,8 +1,8 @@
 #include "source/ptrace/activity.h"
 
 #include "base/clock.h"
-#include "base/fields.h"
 #include "base/number.h"
+#include "system/procfs.h"
 
 #define CLOCKS_DIFFER_NS (100 * NS_PER_US)
 /* From the timer's interrupt until both the main thread and a worker have woken. */
@@ -10,23 +10,10 @@
 #define PERIODS_UNTIL_OVERDUE 3
 #define BRIEF_CALL_NS (200 * NS_PER_US)
 
-struct switches switches_parse(struct cursor status)
-{
-	return (struct switches){ field_number(status, "voluntary_ctxt_switches:"),
-		                  field_number(status, "nonvoluntary_ctxt_switches:") };
-}
-
-static bool is_runnable(struct cursor status)
-{
-	struct cursor state = field_find(status, "State:");
-
-	cur_skip_blanks(&state);
-	return cur_peek(&state) == 'R';
-}
-
 enum position activity_look(struct activity *activity, struct cursor status, struct schedstat now)
 {
 	struct switches switches = switches_parse(status);
+	bool is_runnable = proc_status_state(status) == 'R';
 	bool has_slept = switches.sleeps != activity->switches.sleeps;
 	bool was_preempted = switches.preemptions != activity->switches.preemptions;
 	bool has_run = now.cpu_ns != activity->seen.cpu_ns;
@@ -35,9 +22,9 @@ enum position activity_look(struct activity *activity, struct cursor status, str
 	activity->seen = now;
 	activity->looked_ns = now.cpu_ns;
 	activity->switches = switches;
-	if (!is_runnable(status) || surplus < activity->miscount)
+	if (!is_runnable || surplus < activity->miscount)
 		activity->miscount = surplus;
-	if (!is_runnable(status))
+	if (!is_runnable)
 		return POSITION_AWAY;
 	/* A kernel that counts no arrivals leaves only the state to go by. */
 	if (!now.arrivals)

@@ -9,12 +9,6 @@
 
 #include "system/sleeping.h"
 
-/* From its status. */
-struct switches {
-	uint64_t sleeps; /* a stop is one too */
-	uint64_t preemptions;
-};
-
 /* A zeroed one is that of a thread at its birth. */
 struct activity {
 	struct schedstat seen; /* these two at the last look */
@@ -37,7 +31,6 @@ struct stop_facts {
 	bool is_in_call;
 };
 
-struct switches switches_parse(struct cursor status);
 /* Takes a look: the text of its status, and the schedstat that was read after that. */
 enum position activity_look(struct activity *activity, struct cursor status, struct schedstat now);
 /* For a thread of POSITION_PREEMPTED that left its CPU at one time, and a tick that was due at the

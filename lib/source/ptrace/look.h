@@ -47,6 +47,7 @@ struct tick {
 	uint64_t stride; /* a thread that rests is looked at once in this many ticks */
 	size_t stack_bytes;
 	uint32_t command_pid;
+	bool wants_callers;
 	bool has_schedstat;
 	bool has_spare_fds;
 	bool keeps_setuid; /* a setuid program that we trace still gets its privileges */

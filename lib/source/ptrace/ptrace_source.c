@@ -157,7 +157,7 @@ static pid_list list_targets(const struct ptrace_source *ptrace)
 	if (!info->follows_tasks)
 		proc_list_processes(ptrace->table.home, &everyone);
 	vec_each(pid, info->follows_tasks ? &info->processes : &everyone) {
-		if (*pid != (uint32_t)getpid() && *pid != (uint32_t)getppid())
+		if (!pid_is_prof(*pid))
 			vec_push(&others, *pid);
 	}
 	return others;
@@ -232,6 +232,7 @@ int ptrace_source_init(struct ptrace_source *ptrace, struct sampler *sampler,
 	struct tick tick = { .period_ns = NS_PER_S / kind.row.frequency,
 		             .stack_bytes = max_u64(kind.row.stack_bytes, sizeof(uint64_t)),
 		             .command_pid = options->command_pid,
+		             .wants_callers = options->call_graph != CALL_GRAPH_NONE,
 		             .has_schedstat = has_schedstat(sampler->home),
 		             .keeps_setuid = !geteuid() || (capabilities_effective() &
 		                                            CAPABILITY_BIT(SYS_PTRACE)) };

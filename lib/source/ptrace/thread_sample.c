@@ -55,7 +55,7 @@ bool thread_read_counters(struct machine *machine, const struct look *look,
 	if (has_schedstat)
 		*ret = schedstat_parse(text);
 	else
-		ret->cpu_ns = stat_cpu_ns(text);
+		ret->cpu_ns = proc_stat_cpu_ns(text, STAT_USER_TICKS);
 	return true;
 }
 
@@ -183,7 +183,7 @@ static struct copy_request make_request(const struct attempt *attempt)
 	struct look *look = attempt->look;
 	struct watch *watch = &look->watch;
 	struct copy_request request = { attempt->thread->tid, look->tick.stack_bytes,
-		                        .wants_callers = true, .start = look->start };
+		                        look->tick.wants_callers, .start = look->start };
 
 	if (!look->interpreter.kind)
 		return request;

@@ -4,8 +4,6 @@
 #include "base/number.h"
 #include "system/procfs.h"
 
-/* The unit of the times in `stat`, on every architecture that prof runs on. */
-#define NS_PER_STAT_TICK (10 * NS_PER_MS)
 /* More cores than this, for the children that ended between two readings, mean that one of them was
  * old, and its time from before the recording. */
 #define MAX_CORES_OF_CHILDREN 4
@@ -13,24 +11,13 @@
 #define MIN_LOST_PERIODS 10
 #define MIN_LOST_PERCENT 15
 
-static uint64_t sum_of_two(struct cursor stat, enum stat_field first)
-{
-	return (proc_stat_number(stat, first) + proc_stat_number(stat, first + 1)) *
-	       NS_PER_STAT_TICK;
-}
-
-uint64_t stat_cpu_ns(struct cursor stat)
-{
-	return sum_of_two(stat, STAT_USER_TICKS);
-}
-
 struct family_gain family_time_update(struct family_time *time, struct cursor stat, uint64_t now)
 {
 	struct family_time former = *time;
 
 	*time = (struct family_time){
-		max_u64(stat_cpu_ns(stat), former.own_ns),
-		max_u64(sum_of_two(stat, STAT_CHILDREN_TICKS), former.children_ns), now,
+		max_u64(proc_stat_cpu_ns(stat, STAT_USER_TICKS), former.own_ns),
+		max_u64(proc_stat_cpu_ns(stat, STAT_CHILDREN_TICKS), former.children_ns), now,
 		.parent_pid = (uint32_t)proc_stat_number(stat, STAT_PARENT)
 	};
 

@@ -35,8 +35,6 @@ struct family_gain {
 	uint64_t children_ns;
 };
 
-/* The CPU time in the text of a task's `stat`. */
-uint64_t stat_cpu_ns(struct cursor stat);
 /* Takes the text of the process's `stat`. */
 struct family_gain family_time_update(struct family_time *time, struct cursor stat, uint64_t now);
 /* The weight of a sample that stands for `used_ns` of its thread, and is to weigh `wanted_ns` if

@@ -102,8 +102,7 @@ bool target_is_selected(const struct samples *samples, const struct sampler_opti
 static bool is_wanted(const struct samples *samples, const struct sampler_options *options,
                       const struct process *process)
 {
-	if (process->pid == (uint32_t)getpid() || process->pid == (uint32_t)getppid() ||
-	    process->pid == options->command_pid)
+	if (pid_is_prof(process->pid) || process->pid == options->command_pid)
 		return false;
 	return (process->is_denied || maps_first_ending_after(process->maps, 0)) &&
 	       is_in_containers(samples, process);

@@ -24,13 +24,11 @@ static uint64_t read_status(struct reader *reader)
 {
 	auto_buffer struct buffer text = { 0 };
 	struct cursor status = read_text_at(reader->thread, "status", PROC_MAX_STATUS_BYTES, &text);
-	struct cursor state = field_find(status, "State:");
+	struct switches switches = switches_parse(status);
 
-	cur_skip_blanks(&state);
-	reader->reading->state = (char)cur_peek(&state);
+	reader->reading->state = proc_status_state(status);
 	reader->reading->tracer_pid = (uint32_t)field_number(status, "TracerPid:");
-	return field_number(status, "voluntary_ctxt_switches:") +
-	       field_number(status, "nonvoluntary_ctxt_switches:");
+	return switches.sleeps + switches.preemptions;
 }
 
 static int read_place(struct reader *reader, struct user_place *ret)
