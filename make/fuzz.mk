@@ -13,12 +13,12 @@ REPLAY_OBJECTS := $(patsubst %.c,$(BUILD)/checked/%.o,$(wildcard test/fuzz/*.c))
 FUZZ_LINK := -Wl,--wrap=debug_files_search,--wrap=debug_files_try -lz -lm
 
 PARSERS := bts.c elf_mini.c \
-	$(wildcard $(patsubst %,lib/%/*.c,codec demangle dwarf elf isa lang/go source/perfdata unwind)) \
+	$(wildcard $(patsubst %,lib/%/*.c,codec demangle dwarf elf foreign isa lang/go source/perfdata unwind)) \
 	$(wildcard $(patsubst %,lib/lang/%/*.c,chain hotspot php python ruby v8 vm)) \
 	$(addprefix lib/base/,cursor.c fields.c) lib/branch/bts_thread.c \
 	$(addprefix lib/container/,cgroup_path.c oci.c) lib/kernel/kallsyms.c lib/lang/jit/jit_table.c \
 	lib/probe/arguments.c $(addprefix lib/source/perf/,perf_record.c ring.c) \
-	$(addprefix lib/store/,chunk.c decoder.c folded_text.c reader.c stream.c) \
+	$(addprefix lib/store/,chunk.c decoder.c reader.c stream.c) \
 	$(addprefix lib/symbol/,dynamic.c plt.c symtab_elf.c) $(addprefix lib/system/,cgroupfs.c procfs.c)
 COUNTED_OBJECTS := $(PARSERS:%.c=$(FUZZ)/counted/%.o)
 
@@ -28,8 +28,6 @@ $(FUZZ)/objects/%.o: %.c
 
 # ASan takes long to set up a large block, and short rounds are cut more often.
 $(FUZZ)/objects/lib/source/perfdata/perf_data.o: LANGUAGE += -DROUND_BYTES=262144
-# A few bytes of folded text could otherwise stand for seconds of work.
-$(FUZZ)/objects/lib/store/folded_text.o: LANGUAGE += -DMAX_SAMPLES=20000
 $(FUZZ)/objects/lib/view/flame/flame_page.o: $(FLAME_PAGE)
 
 $(FUZZ)/fuzzer: $(FUZZ_OBJECTS)

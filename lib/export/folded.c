@@ -140,16 +140,36 @@ static double common_rate(const struct profile *profile, const struct filter *fi
 	return differs ? highest : 0;
 }
 
-/* Sizes, microseconds of waiting, or else samples: those that `rate` would have taken, unless it is
- * 0. */
-static double count_of(const struct profile *profile, const struct filter *filter, double rate,
-                       struct amount amount)
+static bool samples_weigh_alike(const struct tally *lines)
 {
-	if (rate > 0)
-		return amount.cpu_seconds * rate;
-	if (profile_weighs_sizes(profile))
-		return amount.weight;
-	return filter->off_cpu ? amount.weight / NS_PER_US : (double)amount.samples;
+	const struct amount *last = &lines->amounts.items[lines->amounts.len - 1];
+
+	vec_each(line, &lines->amounts) {
+		if (line->weight * (double)last->samples != last->weight * (double)line->samples)
+			return false;
+	}
+	return true;
+}
+
+/* The weight that a count of one stands for, or 0 if it stands for a sample. Another tool's profile
+ * may state no rate, and then only its weights say what its samples are worth. */
+static double weight_of_one(const struct profile *profile, const struct filter *filter,
+                            const struct tally *lines)
+{
+	if (filter->off_cpu)
+		return NS_PER_US;
+	for (row_id id = 1; id < profile_count(profile, TABLE_EVENT); id++) {
+		const struct event_row *event = profile_event(profile, id);
+
+		if (!filter->event_passes[id])
+			continue;
+		if (event->has_fractions)
+			return MILLIONTHS;
+		if (event_weighs_sizes(event) ||
+		    (!event->period && !event->frequency && !samples_weigh_alike(lines)))
+			return 1;
+	}
+	return 0;
 }
 
 /* Many lines stand for less than one sample, and must not all round the same way. */
@@ -162,7 +182,8 @@ static double round_with_carry(double count, double *carried)
 	return whole;
 }
 
-static void write_line(struct folder *folder, const struct line *line, double count, FILE *out)
+static void write_line(struct folder *folder, const struct line *line, double count, int decimals,
+                       FILE *out)
 {
 	push_labels(folder, line->stack);
 	if (line->is_cut)
@@ -174,7 +195,7 @@ static void write_line(struct folder *folder, const struct line *line, double co
 		fputs(folder->labels.strings.items[label], out);
 		fputc(folder->pending.len ? ';' : ' ', out);
 	}
-	fprintf(out, "%.0f\n", count);
+	fprintf(out, "%.*f\n", decimals, count);
 }
 
 void folded_write(const struct profile *profile, const struct filter *filter, FILE *out)
@@ -188,13 +209,18 @@ void folded_write(const struct profile *profile, const struct filter *filter, FI
 	row_set_init(&folder.paths, sizeof(struct path));
 	tally_init(&lines, sizeof(struct line));
 	tally_lines(&folder, filter, &lines);
+
+	double unit = weight_of_one(profile, filter, &lines);
+
 	for (uint32_t i = 1; i < lines.amounts.len; i++) {
-		double count = count_of(profile, filter, rate, lines.amounts.items[i]);
+		struct amount amount = lines.amounts.items[i];
+		double count = unit > 0 ? amount.weight / unit : (double)amount.samples;
 
 		if (rate > 0)
-			count = round_with_carry(count, &carried);
+			count = round_with_carry(amount.cpu_seconds * rate, &carried);
 		if (rate == 0 || count > 0)
-			write_line(&folder, row_set_at(&lines.keys, i), count, out);
+			write_line(&folder, row_set_at(&lines.keys, i), count,
+			           unit == MILLIONTHS ? 6 : 0, out);
 	}
 	tally_deinit(&lines);
 	string_set_deinit(&folder.labels);

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/number.h"
+#include "codec/pprof_fields.h"
 #include "demangle/demangle.h"
 #include "view/labels.h"
 #include "view/names.h"
@@ -16,36 +17,6 @@
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define GZIP_MEMORY_LEVEL 8
 #define GZIP_MEMBER_SIZE (1U << 28)
-#define WIRE_TYPE_BITS 3
-#define WIRE_BYTES 2
-
-/* Field numbers. The messages made by put_numbers have theirs from 1 on. */
-enum {
-	SAMPLE_TYPE = 1,
-	SAMPLE,
-	MAPPING,
-	LOCATION,
-	FUNCTION,
-	STRING_TABLE
-};
-enum {
-	TIME_NANOS = 9,
-	DURATION_NANOS,
-	PERIOD_TYPE,
-	PERIOD,
-	COMMENT
-};
-enum {
-	SAMPLE_LOCATION = 1,
-	SAMPLE_VALUE,
-	SAMPLE_LABEL
-};
-enum {
-	LOCATION_ID = 1,
-	LOCATION_MAPPING,
-	LOCATION_ADDRESS,
-	LOCATION_LINE
-};
 
 #define NUMBERS(...) (const uint64_t[]){ __VA_ARGS__ }, COUNT_OF(((uint64_t[]){ __VA_ARGS__ }))
 
@@ -78,6 +49,7 @@ static void put_bytes(struct buffer *out, unsigned field, const void *bytes, siz
 	buffer_put(out, bytes, len);
 }
 
+/* A message whose fields are numbered from 1 on. */
 static void put_numbers(struct buffer *out, unsigned field, const uint64_t *numbers, size_t count)
 {
 	auto_buffer struct buffer inner = { 0 };
@@ -130,7 +102,7 @@ static void put_location(struct writer *writer, row_id id)
 	auto_buffer struct buffer location = { 0 };
 
 	*end = max_u64(*end, min_u64(frame->off, UINT64_MAX - 1) + 1);
-	put_number(&location, LOCATION_ID, id + 1);
+	put_number(&location, MESSAGE_ID, id + 1);
 	put_number(&location, LOCATION_MAPPING, frame->image + 1);
 	put_number(&location, LOCATION_ADDRESS,
 	           frame->off + profile_image(profile, frame->image)->bias);
@@ -151,7 +123,7 @@ static void put_cut_location(struct writer *writer)
 {
 	auto_buffer struct buffer location = { 0 };
 
-	put_number(&location, LOCATION_ID, cut_location(writer));
+	put_number(&location, MESSAGE_ID, cut_location(writer));
 	put_line(writer, &location, add_text(writer, CUT_FRAME_NAME), &(struct line_row){ 0 });
 	put_bytes(&writer->message, LOCATION, location.bytes, location.len);
 }
@@ -210,6 +182,10 @@ static void put_types(struct writer *writer, row_id id)
 	                                                : add_name(writer, name_event, id);
 	uint32_t unit = event_weighs_time(event) ? add_text(writer, "nanoseconds") : count;
 
+	if (event->unit_name)
+		unit = add_string(writer, event->unit_name);
+	if (event->has_fractions)
+		unit = add_text(writer, "millionths");
 	if (event->unit == UNIT_BYTES) {
 		type = add_text(writer, "inuse_space");
 		unit = add_text(writer, "bytes");

@@ -1,8 +1,8 @@
 /* Loading is a series of passes over one profile, and this is the only place that orders them:
  *
  *   1. Read every file. Equal rows become one row, and samples that two files hold count once.
- *   2. Drop what lies outside --since and --until, and put different clocks on one scale.
- *      Keep or drop the samples of --memory, and apply --weight.
+ *   2. Drop what lies outside --since and --until, and put different clocks and counts on one
+ * scale. Keep or drop the samples of --memory, and apply --weight.
  *   3. Seek the names and lines that the recorder lacked, and tell source files of one name
  *      apart. This edits frames and images in place.
  *   4. Give waits their reasons, from all those names. Then give inlined calls frames of their
@@ -35,6 +35,7 @@
 #include "view/containers/where.h"
 #include "view/labels.h"
 #include "view/notes/file_notes.h"
+#include "view/summary.h"
 
 static int read_all(const word_list *files, const word_list *operands,
                     const struct reading *reading, struct error *err)
@@ -66,6 +67,11 @@ static int read_chosen_time(const struct input_settings *settings, const word_li
 		overlap_remove(&overlap, overlap_note);
 	overlap_deinit(&overlap);
 	debug_places_deinit(&reading.places);
+	if (result == 0 && (settings->time || window_is_narrowed(reading.window)) &&
+	    summary_traits(profile).of_any & RUN_HAS_ONLY_SUMS)
+		return err_set(err, 0,
+		               "pprof has no time for each sample; leave out --time, "
+		               "--since and --until");
 	if (result == 0 && window_is_narrowed(reading.window) &&
 	    !rewrite_keep_time(profile, reading.window.begin, reading.window.end - 1))
 		return window_refuse_empty(reading.window, err);
@@ -251,6 +257,8 @@ static int run_passes(struct input *input, const struct input_settings *settings
 		                 "--off-cpu, --memory and --weight each set what is shown; give "
 		                 "only one");
 	if (read_chosen_time(settings, operands, naming, profile, &overlap_note, err) < 0)
+		return -1;
+	if (rewrite_as_fractions(profile, err) < 0)
 		return -1;
 	if (!settings->keeps_events && !settings->events.len)
 		rewrite_as_cpu_time(profile);

@@ -6,9 +6,9 @@
 
 #include "base/alloc.h"
 #include "base/fd.h"
+#include "foreign/foreign.h"
 #include "load/import.h"
 #include "store/chunk.h"
-#include "store/folded_text.h"
 #include "store/reader.h"
 
 #define MAX_DIRECTORY_NAMES 1000000
@@ -24,8 +24,11 @@ static int read_format(struct stream *stream, const char *name, const struct rea
 {
 	if (perf_data_starts(stream))
 		return import_perf_data(stream, name, &reading->places, reading->profile, err);
-	if (folded_text_starts(stream_peek(stream, FOLDED_TEXT_PEEK_BYTES)))
-		return folded_text_read(stream, name, reading->profile, err);
+
+	foreign_reader read_foreign = foreign_reader_for(stream);
+
+	if (read_foreign)
+		return read_foreign(stream, name, reading->profile, err);
 	return store_read_stream(stream, name,
 	                         (struct recording_hook){ end_part, reading->overlap },
 	                         reading->profile, err);
@@ -174,7 +177,7 @@ bool input_file_is_recording(const char *path)
 
 	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
 	struct stream stream = { .fd = fd };
-	bool is_recording = starts_recording(&stream);
+	bool is_recording = starts_recording(&stream) || foreign_has_addresses(&stream);
 
 	stream_deinit(&stream);
 	return is_recording;

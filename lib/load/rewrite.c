@@ -282,6 +282,52 @@ void rewrite_as_cpu_time(struct profile *profile)
 	}
 }
 
+static bool is_whole_beside_fractions(const struct profile *profile, row_id id)
+{
+	const struct event_row *event = profile_event(profile, id);
+
+	for (row_id other = 1; other < profile_count(profile, TABLE_EVENT); other++) {
+		if (profile_event(profile, other)->has_fractions &&
+		    profile_event(profile, other)->name == event->name)
+			return !event->has_fractions;
+	}
+	return false;
+}
+
+struct scaling {
+	row_id event;
+	bool overflows;
+};
+
+static bool weigh_in_millionths(void *context, struct sample *sample)
+{
+	struct scaling *scaling = context;
+
+	if (sample->event == scaling->event)
+		scaling->overflows |=
+			__builtin_mul_overflow(sample->weight, MILLIONTHS, &sample->weight);
+	return true;
+}
+
+int rewrite_as_fractions(struct profile *profile, struct error *err)
+{
+	for (row_id id = 1; id < profile_count(profile, TABLE_EVENT); id++) {
+		struct event_row *event = row_set_at(&profile->tables[TABLE_EVENT], id);
+		struct scaling scaling = { .event = id };
+
+		if (!is_whole_beside_fractions(profile, id))
+			continue;
+		rewrite_samples(profile, weigh_in_millionths, &scaling);
+		event->has_fractions = true;
+		if (scaling.overflows)
+			return err_set(
+				err, 0,
+				"one input has counts with fractions, and another has counts "
+				"above 10^13; read them one at a time");
+	}
+	return 0;
+}
+
 string_id *readable_names_add(struct profile *profile)
 {
 	string_id *readable = xcalloc(profile->strings.strings.len, sizeof(*readable));

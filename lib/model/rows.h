@@ -28,6 +28,7 @@ enum run_trait {
 	RUN_HAS_SEVERAL_TARGETS = 1 << 7, /* processes, threads or cgroups */
 	RUN_USES_PTRACE = 1 << 8,         /* and no perf events */
 	RUN_FOLLOWS_MEMORY = 1 << 9,
+	RUN_HAS_ONLY_SUMS = 1 << 10, /* pprof: its samples all bear the time of its start */
 };
 
 /* One run of the recorder on one machine. */
@@ -50,7 +51,7 @@ enum weight_unit {
 	UNIT_WAITING,     /* nanoseconds off the CPU */
 	UNIT_BRANCH, /* one taken branch; its stack is the target, with the source as its parent */
 	UNIT_BYTES,  /* that page faults made resident; page rows say which still are */
-	UNIT_VALUE,  /* the loader weighed a probe's hits by one of their values */
+	UNIT_VALUE,  /* one of the values of a probe's hit, or of a sample in pprof */
 };
 
 /* --memory samples one fault in this many. A prime falls in step with few loops. */
@@ -68,8 +69,12 @@ struct event_row {
 	uint32_t stack_method; /* enum stack_method */
 	uint32_t stack_bytes;  /* the size of the copy, if there is one */
 	uint32_t kernel_only;
-	uint32_t was_cycles; /* the loader turned its weights from cycles into nanoseconds */
+	uint32_t was_cycles;    /* the loader turned its weights from cycles into nanoseconds */
+	string_id unit_name;    /* pprof's word for the unit of a UNIT_VALUE */
+	uint32_t has_fractions; /* its weights are in millionths */
 };
+
+#define MILLIONTHS 1000000
 
 static inline bool event_counted_cycles(const struct event_row *event)
 {
@@ -158,6 +163,7 @@ enum image_gap {
 	GAP_UNPROVEN,    /* imported, and no file here has a build-id that the recording gives */
 	GAP_OVER_BUDGET, /* its container's other tables left no room for its own */
 	GAP_DISPUTED,    /* different programs have its build-id, and nothing says which one ran */
+	GAP_GIVEN,       /* another profiler named its code, and told nothing to find its file by */
 };
 
 /* The best that the files of an image offer for source lines, least first. */
@@ -238,6 +244,13 @@ struct image_row {
 	uint32_t language; /* enum language_id, of a source file or of an interpreter's own file */
 	string_id release; /* of an interpreter: "Python 3.11.2" */
 };
+
+/* The start of a function row that stands for inlined code, which has no bounds of its own. */
+#define INLINED_START_OFF UINT64_MAX
+/* Likewise, of one that stands for all generated code without a name. */
+#define GENERATED_START_OFF (UINT64_MAX - 1)
+/* Likewise, of one that another profiler named without its bounds. */
+#define UNKNOWN_START_OFF (UINT64_MAX - 2)
 
 /* Without a name, it only groups the addresses of one function. */
 struct function_row {
@@ -497,10 +510,16 @@ struct sample {
 	row_id values;
 	uint64_t page;        /* of a fault: an id that no other run has */
 	uint64_t is_estimate; /* a runnable wait whose wake-up was not seen, but worked out */
+	uint64_t count;       /* of the samples that an input had summed into it; 0 is one */
 	/* These are not stored. The loader gives them to each wait: see load/explain_waits.h. */
 	uint64_t whole_wait; /* the weight of all its parts, which have one state */
 	uint32_t reason;     /* enum wait_reason */
 	uint32_t is_idle;    /* it waits for work or for time to pass, and nothing holds it up */
 };
+
+static inline uint64_t sample_count(const struct sample *sample)
+{
+	return sample->count ? sample->count : 1;
+}
 
 #pragma GCC diagnostic pop

@@ -27,7 +27,8 @@
 	DO(17, reason)                                                                             \
 	DO(18, is_idle)                                                                            \
 	DO(19, values)                                                                             \
-	DO(20, page)
+	DO(20, page)                                                                               \
+	DO(21, count)
 
 #define NOTE_CHANGE(bit, field) changed |= (uint64_t)(sample->field != log->last.field) << (bit);
 #define PUT_CHANGE(bit, field) at = put_change(at, log->last.field, sample->field);
@@ -65,6 +66,7 @@ void sample_log_append(struct sample_log *log, const struct sample *sample)
 	log->encoded.len = (size_t)(at - log->encoded.bytes);
 	log->last = *sample;
 	log->len++;
+	log->count += sample_count(sample);
 	log->times.first = log->times.last ? min_u64(log->times.first, sample->time) : sample->time;
 	log->times.last = max_u64(log->times.last, sample->time);
 }

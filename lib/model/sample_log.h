@@ -16,6 +16,7 @@ struct sample_log {
 	struct buffer encoded;
 	struct sample last;
 	uint64_t len;
+	uint64_t count;          /* of the samples that those entries stand for */
 	struct time_range times; /* of the samples that were appended since it was last zeroed */
 };
 

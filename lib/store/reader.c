@@ -215,7 +215,7 @@ static int check_input(const struct reader *reader, struct error *err)
 		return err_fix(err, "check that the recorder started, or record again");
 	}
 	err_set(err, 0, "%s is not a prof recording", reader->name);
-	return err_fix(err, "name a file that prof record wrote");
+	return err_fix(err, "name one, or perf.data, pprof, perf script text or folded stacks");
 }
 
 static void note_gap(const struct reader *reader, const char *what)

@@ -42,7 +42,9 @@ const struct table_schema schema[SCHEMA_SAMPLES + 1] = {
 		COLUMN(6, event_row, stack_method, CODING_PLAIN, TARGET_NONE),
 		COLUMN(7, event_row, stack_bytes, CODING_PLAIN, TARGET_NONE),
 		COLUMN(8, event_row, kernel_only, CODING_PLAIN, TARGET_NONE),
-		COLUMN(9, event_row, was_cycles, CODING_PLAIN, TARGET_NONE)),
+		COLUMN(9, event_row, was_cycles, CODING_PLAIN, TARGET_NONE),
+		COLUMN(10, event_row, unit_name, CODING_PLAIN, TARGET_STRING),
+		COLUMN(11, event_row, has_fractions, CODING_PLAIN, TARGET_NONE)),
 	[TABLE_SPAN] = TABLE(3, span_row,
 		COLUMN(1, span_row, begin_time, CODING_DELTA, TARGET_NONE),
 		COLUMN(2, span_row, end_time, CODING_DELTA, TARGET_NONE),
@@ -174,6 +176,7 @@ const struct table_schema schema[SCHEMA_SAMPLES + 1] = {
 		COLUMN(15, sample, language_gap, CODING_PLAIN, TARGET_NONE),
 		COLUMN(16, sample, is_estimate, CODING_PLAIN, TARGET_NONE),
 		COLUMN(17, sample, page, CODING_DELTA, TARGET_NONE),
-		COLUMN(18, sample, values, CODING_DELTA, TABLE_VALUES)),
+		COLUMN(18, sample, values, CODING_DELTA, TABLE_VALUES),
+		COLUMN(19, sample, count, CODING_PLAIN, TARGET_NONE)),
 };
 /* clang-format on */

@@ -8,6 +8,9 @@
 #define STEP_BYTES (64 * KIB)
 #define GZIP_MAGIC "\x1f\x8b"
 #define GZIP_WINDOW_BITS (16 + MAX_WBITS)
+/* One byte, repeated, gives a ratio of 1,000. Text with equal stacks but times stays below 300. */
+#define MAX_GZIP_RATIO 400
+#define MIN_BOMB_BYTES (32 * MIB)
 
 static struct cursor queue_content(const struct byte_queue *queue)
 {
@@ -80,6 +83,7 @@ static enum stream_state inflate_more(struct stream *stream)
 	int result = inflate(inflater, Z_NO_FLUSH);
 
 	stream->raw.start += input.left - inflater->avail_in;
+	stream->zipped_bytes += input.left - inflater->avail_in;
 	stream->window.buffer.len += STEP_BYTES - inflater->avail_out;
 	if (result == Z_STREAM_END)
 		return STREAM_UNDECIDED;
@@ -105,6 +109,25 @@ void stream_skip(struct stream *stream, size_t len)
 {
 	stream->window.start += len;
 	stream->offset += len;
+}
+
+int stream_refuse_bomb(const struct stream *stream, const char *name, struct error *err)
+{
+	uint64_t unzipped = stream->offset + queue_content(&stream->window).left;
+
+	if (!stream->zipped_bytes || unzipped <= MIN_BOMB_BYTES ||
+	    unzipped / MAX_GZIP_RATIO <= stream->zipped_bytes)
+		return 0;
+	err_set(err, 0, "%s unzips to more than %d times its size", name, MAX_GZIP_RATIO);
+	return err_fix(err, "if it really is a profile, gunzip it first");
+}
+
+int stream_check_end(const struct stream *stream, const char *name, struct error *err)
+{
+	if (!stream->errnum && !stream->has_bad_gzip)
+		return 0;
+	err_set(err, stream->errnum, "cannot read %s to its end", name);
+	return err_fix(err, "copy it again");
 }
 
 void stream_deinit(struct stream *stream)

@@ -5,10 +5,6 @@
 #include "base/buffer.h"
 #include "model/profile.h"
 
-/* The start of a function row that stands for inlined code, which has no bounds of its own. */
-#define INLINED_START_OFF UINT64_MAX
-/* Likewise, of one that stands for all generated code without a name. */
-#define GENERATED_START_OFF (UINT64_MAX - 1)
 #define MAX_INLINE_DEPTH 256
 
 typedef void (*name_fn)(const struct profile *profile, row_id id, struct buffer *out);

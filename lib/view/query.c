@@ -177,9 +177,9 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 			trace.stack = alike_stacks[trace.stack];
 		if (needs_stacks)
 			tally_add(&traces, &trace, amount);
-		query->stacks[stack_kind_of(sample)]++;
-		query->frame_samples[frame]++;
-		query->samples++;
+		query->stacks[stack_kind_of(sample)] += amount.samples;
+		query->frame_samples[frame] += amount.samples;
+		query->samples += amount.samples;
 	}
 	if (needs_stacks)
 		count_callers(query, &frames, alike_frames, &traces, groups);

@@ -114,8 +114,8 @@ uint64_t summary_count_samples(const struct profile *profile, bool off_cpu)
 		has_waits |= event_is_off_cpu(profile, event);
 	for (struct sample_iter it = sample_log_iter(&profile->samples);
 	     has_waits && sample_next(&it);)
-		waits += event_is_off_cpu(profile, it.sample.event);
-	return off_cpu ? waits : profile->samples.len - waits;
+		waits += event_is_off_cpu(profile, it.sample.event) ? sample_count(&it.sample) : 0;
+	return off_cpu ? waits : profile->samples.count - waits;
 }
 
 /* A NULL `is_listed` lists every row. */
@@ -143,6 +143,15 @@ size_t summary_list_names(const struct profile *profile, enum table table, name_
                           struct buffer *out)
 {
 	return list_names(profile, table, NULL, name, out);
+}
+
+size_t summary_list_hosts(const struct profile *profile, struct buffer *out)
+{
+	for (row_id host = 1; host < profile_count(profile, TABLE_HOST); host++) {
+		if (profile_host(profile, host)->name)
+			return summary_list_names(profile, TABLE_HOST, name_host, out);
+	}
+	return 0;
 }
 
 size_t summary_list_events(const struct profile *profile, bool off_cpu, name_fn name,

@@ -32,7 +32,7 @@ static inline bool event_weighs_sizes(const struct event_row *event)
 	return event->unit == UNIT_BYTES || event->unit == UNIT_VALUE;
 }
 
-/* The loader leaves such events alone in a profile. */
+/* The first event decides, since the loader leaves such events alone or puts them first. */
 static inline bool profile_weighs_sizes(const struct profile *profile)
 {
 	return profile_count(profile, TABLE_EVENT) > 1 &&
@@ -61,3 +61,5 @@ size_t summary_list_events(const struct profile *profile, bool off_cpu, name_fn 
 /* Appends the distinct names of a table's rows, joined by commas. Returns how many they are. */
 size_t summary_list_names(const struct profile *profile, enum table table, name_fn name,
                           struct buffer *out);
+/* The same for the hosts, unless no input names its host. */
+size_t summary_list_hosts(const struct profile *profile, struct buffer *out);

@@ -52,8 +52,14 @@ static inline void tally_add_hinted(struct tally *tally, const uint32_t *key, si
 static inline struct amount amount_of_sample(const struct profile *profile,
                                              const struct sample *sample)
 {
-	return (struct amount){ 1, (double)sample->weight, sample_cpu_seconds(profile, sample),
-		                sample->whole_wait };
+	return (struct amount){ sample_count(sample), (double)sample->weight,
+		                sample_cpu_seconds(profile, sample), sample->whole_wait };
+}
+
+/* The squared weights of the samples that it stands for, which are taken to be equal. */
+static inline double sample_squared_weight(const struct sample *sample)
+{
+	return (double)sample->weight * (double)sample->weight / (double)sample_count(sample);
 }
 
 static inline uint64_t whole_weight(struct amount amount)

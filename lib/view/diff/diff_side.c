@@ -9,20 +9,20 @@
 
 /* A query sums weights, so it sums their squares if it is given these in their place. They are
  * scaled to fit, but none falls below its weight, so that each still passes the filter. */
-static void query_squares(struct diff_side *side, double lightest, double heaviest)
+static void query_squares(struct diff_side *side, double lightest, double heaviest_square)
 {
-	double unit = heaviest * heaviest / HEAVIEST_SQUARE;
+	double unit = heaviest_square / HEAVIEST_SQUARE;
 
 	unit = unit > lightest ? unit : lightest;
 	side->squared = *side->profile;
 	side->squared.samples = (struct sample_log){ 0 };
 	for (struct sample_iter it = sample_log_iter(&side->profile->samples); sample_next(&it);) {
 		struct sample sample = it.sample;
-		double weight = (double)sample.weight;
 
 		if (!filter_passes(side->filter, &sample))
 			continue;
-		sample.weight = max_u64(sample.weight, (uint64_t)(weight * weight / unit));
+		sample.weight =
+			max_u64(sample.weight, (uint64_t)(sample_squared_weight(&sample) / unit));
 		sample_log_append(&side->squared.samples, &sample);
 	}
 	query_init(&side->squares, &side->squared, side->filter, side->query.keys,
@@ -33,19 +33,25 @@ static void weigh_samples(struct diff_side *side)
 {
 	uint64_t lightest = UINT64_MAX;
 	uint64_t heaviest = 0;
+	double heaviest_square = 0;
 	double squares = 0;
 
 	for (struct sample_iter it = sample_log_iter(&side->profile->samples); sample_next(&it);) {
 		if (!filter_passes(side->filter, &it.sample))
 			continue;
-		lightest = min_u64(lightest, it.sample.weight);
-		heaviest = max_u64(heaviest, it.sample.weight);
-		squares += (double)it.sample.weight * (double)it.sample.weight;
+
+		uint64_t weight = it.sample.weight / sample_count(&it.sample);
+		double square = sample_squared_weight(&it.sample);
+
+		lightest = min_u64(lightest, weight);
+		heaviest = max_u64(heaviest, weight);
+		heaviest_square = square > heaviest_square ? square : heaviest_square;
+		squares += square;
 	}
 	side->effective_samples =
 		effective_samples(side->total.weight, squares, (double)side->total.samples);
 	if (lightest < heaviest)
-		query_squares(side, (double)lightest, (double)heaviest);
+		query_squares(side, (double)lightest, heaviest_square);
 }
 
 static void sum_containers(struct diff_side *side)

@@ -192,11 +192,11 @@ static void describe(struct buffer *out, const struct profile *profile, const st
 		buffer_put_text(out, " · incomplete recording");
 }
 
-static void add_square(struct flame *flame, uint32_t cell, double weight)
+static void add_square(struct flame *flame, uint32_t cell, double square)
 {
 	while (flame->squares.len <= cell)
 		vec_push(&flame->squares, 0);
-	flame->squares.items[cell] += weight * weight;
+	flame->squares.items[cell] += square;
 }
 
 static void add_samples(struct flame *flame, const struct profile *profile,
@@ -230,9 +230,9 @@ static void add_samples(struct flame *flame, const struct profile *profile,
 			tally_add(&flame->cells, &cell, amount_of_sample(profile, &it.sample));
 
 		if (flame->diff)
-			add_square(flame, at, (double)it.sample.weight);
+			add_square(flame, at, sample_squared_weight(&it.sample));
 		event = it.sample.event;
-		samples++;
+		samples += sample_count(&it.sample);
 	}
 	describe(&flame->subtitle, profile, filter, event, samples);
 	row_set_deinit(&builder.starts);
@@ -262,7 +262,7 @@ void flame_init(struct flame *flame, const struct profile *profile, const struct
 	init_empty(flame, filter);
 	flame->has_containers = true;
 	flame->has_commands = true;
-	if (!summary_list_names(profile, TABLE_HOST, name_host, &flame->title))
+	if (!summary_list_hosts(profile, &flame->title))
 		buffer_put_text(&flame->title, "Flame graph");
 	choose_slots(flame, profile, filter);
 	add_samples(flame, profile, filter, DIFF_OLD);

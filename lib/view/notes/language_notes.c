@@ -115,7 +115,7 @@ static void examine_samples(const struct profile *profile, const struct filter *
 		const struct image_row *image = profile_image(profile, images[it.sample.stack]);
 		struct language_cause cause = { (uint32_t)it.sample.language_gap, image->language,
 			                        image->release };
-		struct amount amount = { 1,
+		struct amount amount = { sample_count(&it.sample),
 			                 .weight = filter->off_cpu ? (double)it.sample.weight : 0 };
 
 		if (!filter_passes(filter, &it.sample))

@@ -83,6 +83,8 @@ static const char *cause_of(const struct profile *profile, const struct image_ro
 		return why_restricted(traits);
 	case GAP_OVER_BUDGET:
 		return why_over_budget(traits);
+	case GAP_GIVEN:
+		return "has no names in the input: make that again where its symbols are.";
 	}
 	if (image->kind == IMAGE_ANONYMOUS)
 		return "is code made at run time, with no file to name it.";

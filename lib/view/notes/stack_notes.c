@@ -175,7 +175,7 @@ static bool has_native_caller(const struct profile *profile, row_id stack)
 	return parent && !frame_is_interpreted(profile, profile_stack(profile, parent)->frame);
 }
 
-/* Folded text brings callers that no walk of ours found. */
+/* Text and pprof bring callers that no walk of ours found. */
 static bool has_given_stacks(const struct query *query)
 {
 	if (query->stacks[STACKS_NOT_TRIED] < query->samples)
@@ -208,7 +208,7 @@ static void tally_endings(const struct query *query, struct tally *endings)
 		enum cause cause = cause_of(profile, sample, image);
 		struct ending ending = { cause, causes[cause].names_file ? image->path : 0 };
 
-		tally_add(endings, &ending, (struct amount){ .samples = 1 });
+		tally_add(endings, &ending, (struct amount){ .samples = sample_count(sample) });
 	}
 }
 

@@ -14,7 +14,7 @@
 static void put_hosts(struct buffer *out, const struct profile *profile)
 {
 	size_t start = out->len;
-	size_t count = summary_list_names(profile, TABLE_HOST, name_host, out);
+	size_t count = summary_list_hosts(profile, out);
 
 	if (count > MAX_HOSTS_NAMED) {
 		out->len = start;
@@ -29,7 +29,9 @@ static void describe_event(const struct profile *profile, row_id event, struct b
 	name_event(profile, event, out);
 	if (event_is_off_cpu(profile, event) || event_is_branch(profile, event))
 		return;
-	if (row->unit == UNIT_BYTES)
+	if (row->unit_name)
+		buffer_printf(out, " in %s", profile_string(profile, row->unit_name));
+	else if (row->unit == UNIT_BYTES)
 		buffer_printf(out, " from 1 fault in %" PRIu64, row->period);
 	else if (row->frequency)
 		buffer_printf(out, " at %" PRIu32 " Hz", row->frequency);
@@ -78,12 +80,13 @@ void report_put_header(struct buffer *out, const struct query *query, struct cpu
 	comment_end_piece(&comment);
 	name_date(summary.start_time, piece);
 	comment_end_piece(&comment);
-	buffer_printf(piece, "%.*f s", summary.seconds < 1 ? 3 : 1, summary.seconds);
+	if (summary.seconds > 0 || summary.cpus)
+		buffer_printf(piece, "%.*f s", summary.seconds < 1 ? 3 : 1, summary.seconds);
 	comment_end_piece(&comment);
 	if (!is_brief || !has_cores || query->tables.len != 1 ||
 	    query->tables.items[0].total.cpu_seconds == 0)
 		put_events(&comment, query);
-	if (!is_of_machine)
+	if (!is_of_machine && summary.cpus)
 		put_counted(piece, summary.cpus, "CPU");
 	comment_end_piece(&comment);
 	if (has_cores) {

@@ -1,13 +1,13 @@
 /* Reads folded stacks: "outermost;...;innermost COUNT" on each line. */
 #pragma once
 
-#include "base/error.h"
 #include "model/profile.h"
 #include "store/stream.h"
 
-#define FOLDED_TEXT_PEEK_BYTES 65536
+/* Tools print a few lines about themselves before the first stack. */
+#define MAX_BANNER_LINES 10
 
-/* Whether input that starts with these bytes is meant as folded text. */
-bool folded_text_starts(struct cursor start);
+/* Whether the line ends in a count that prof can read. */
+bool folded_line_has_count(struct cursor line);
 int folded_text_read(struct stream *stream, const char *name, struct profile *profile,
                      struct error *err);

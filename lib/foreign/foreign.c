@@ -1,0 +1,113 @@
+#include "foreign/foreign.h"
+
+#include "base/number.h"
+#include "foreign/folded_text.h"
+#include "foreign/pprof_file.h"
+#include "foreign/pprof_samples.h"
+#include "foreign/script_line.h"
+#include "foreign/script_text.h"
+#include "foreign/text_lines.h"
+#include "store/chunk.h"
+
+#define PEEK_BYTES 65536
+#define UTF_16 "UTF-16 text; convert it with iconv -f UTF-16 -t UTF-8"
+#define GO_TEXT "the text form of a Go profile; fetch it without ?debug="
+
+static const struct unread_format {
+	const char *magic;
+	const char *what;
+} unread_formats[] = {
+	{ "\xff\xfe", UTF_16 },
+	{ "\xfe\xff", UTF_16 },
+	{ "\x28\xb5\x2f\xfd", "compressed with zstd; pipe it through zstd -dc, and name -" },
+	{ "\xfd\x37zXZ", "compressed with xz; pipe it through xz -dc, and name -" },
+	{ "PK\3\4", "a zip archive; unpack it" },
+	{ "{\"",
+	  "JSON; have its profiler write pprof or folded stacks, as py-spy does with -f raw" },
+	{ "heap profile: ", GO_TEXT },
+	{ "goroutine profile: ", GO_TEXT },
+};
+
+static const char *unread_format_of(struct cursor start)
+{
+	for (size_t i = 0; i < COUNT_OF(unread_formats); i++) {
+		if (cur_accept(&start, unread_formats[i].magic))
+			return unread_formats[i].what;
+	}
+	return NULL;
+}
+
+static int refuse_format(struct stream *stream, const char *name, struct profile *profile,
+                         struct error *err)
+{
+	(void)profile;
+	return err_set(err, 0, "%s is %s", name, unread_format_of(stream_peek(stream, PEEK_BYTES)));
+}
+
+/* Its count may be misspelt, or lie beyond the bytes at hand. */
+static bool is_meant_as_stack(struct cursor line)
+{
+	uint8_t last = text_last_byte(line);
+
+	return memchr(line.at, ';', line.left) &&
+	       ((last >= '0' && last <= '9') || line.left > PEEK_BYTES / 2);
+}
+
+/* A banner may come first, and may end in a number, so the first line that leaves no doubt holds.
+ */
+static foreign_reader reader_for_lines(struct text_lines *lines)
+{
+	foreign_reader likely = NULL;
+	bool follows_header = false;
+	size_t banner_lines = 0;
+	struct script_header header;
+	struct script_frame frame;
+	struct cursor line;
+	struct error ignored;
+
+	while (banner_lines <= MAX_BANNER_LINES && text_lines_next(lines, &line, &ignored) > 0) {
+		bool is_frame = script_frame_parse(line, &frame);
+
+		if (line_is_remark(line))
+			continue;
+		if (script_header_parse(line, true, &header))
+			return script_text_read;
+		if (is_meant_as_stack(line))
+			return folded_text_read;
+		if (follows_header && is_frame)
+			return script_text_read;
+		follows_header = script_header_parse(line, false, &header);
+		if (folded_line_has_count(line) && memchr(line.at, ' ', line.left))
+			likely = folded_text_read;
+		else
+			banner_lines += !is_frame;
+	}
+	return likely;
+}
+
+foreign_reader foreign_reader_for(struct stream *stream)
+{
+	struct cursor start = stream_peek(stream, PEEK_BYTES);
+	struct stream copy = stream_of_bytes(start);
+	struct text_lines lines = { .stream = &copy, .name = "" };
+
+	/* A recording that came through ssh may follow a login banner, which is text too. */
+	if (!start.left || memmem(start.at, start.left, CHUNK_MAGIC, CHUNK_MAGIC_SIZE))
+		return NULL;
+	if (pprof_file_starts(start))
+		return pprof_read;
+	if (unread_format_of(start))
+		return refuse_format;
+
+	foreign_reader reader = reader_for_lines(&lines);
+
+	text_lines_deinit(&lines);
+	return reader;
+}
+
+bool foreign_has_addresses(struct stream *stream)
+{
+	foreign_reader reader = foreign_reader_for(stream);
+
+	return reader == pprof_read || reader == script_text_read;
+}
