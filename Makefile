@@ -31,7 +31,7 @@ AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 
 SOURCES := $(wildcard *.c cmd/*.c lib/*/*.c lib/*/*/*.c)
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
-FLAME_PAGE := $(BUILD)/flame.html
+FLAME_PAGE := $(BUILD)/flame.html.gz
 VERSION := $(shell cat VERSION)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -Ilib -DFLAME_PAGE='"$(FLAME_PAGE)"' \
 	-DVERSION='"$(VERSION)"'
@@ -121,11 +121,12 @@ $(ARM64)/sysroot: | arm64-packages
 arm64-packages:
 	@scripts/packages.sh check arm64
 
-# The flame graph's page, in one piece. Its indentation and its lines of comment would take 5 KiB.
+# The flame graph's page, in one piece, gzipped, and without its indentation and its lines of comment.
 $(FLAME_PAGE): web/flame.html web/flame.css web/flame.js
 	@mkdir -p $(@D)
 	sed -e '/^@flame.css@$$/{r web/flame.css' -e 'd}' -e '/^@flame.js@$$/{r web/flame.js' -e 'd}' $< \
-		| sed -E -e '\%^ *(//|/\*\*$$|/\*\*.*\*/$$)|^ +\*( |/|$$)%d' -e 's/^ +//' -e '/^$$/d' >$@
+		| sed -E -e '\%^ *(//|/\*\*$$|/\*\*.*\*/$$)|^ +\*( |/|$$)%d' -e 's/^ +//' -e '/^$$/d' \
+		| gzip -9n >$@
 
 $(addsuffix /lib/view/flame/flame_page.o,$(BUILD)/musl $(BUILD)/checked $(BUILD)/threads $(ARM64)): \
 	$(FLAME_PAGE)

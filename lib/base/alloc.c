@@ -43,6 +43,12 @@ void *xreallocarray(void *old, size_t count, size_t size)
 	return or_exit(realloc(old, bytes ? bytes : 1));
 }
 
+void *alloc_for_zlib(void *unused, unsigned count, unsigned size)
+{
+	(void)unused;
+	return xcalloc(count, size);
+}
+
 void alloc_prefault(void *memory, size_t size)
 {
 	size_t skipped = -(uintptr_t)memory % (size_t)getpagesize();

@@ -18,6 +18,9 @@ NEVER_NULL void *xmemdup(const void *bytes, size_t size);
 NEVER_NULL char *xstrdup(const char *text);
 NEVER_NULL char *xstrndup(const char *text, size_t max_len);
 NEVER_NULL char *xasprintf(const char *format, ...) PRINTF_LIKE(1);
+/* A z_stream's zalloc. With it, nothing makes zlib fail on our own bytes, so callers check nothing.
+ */
+void *alloc_for_zlib(void *unused, unsigned count, unsigned size);
 
 static inline void free_variable(void *variable)
 {

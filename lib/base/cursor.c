@@ -3,6 +3,18 @@
 #include "base/alloc.h"
 #include "base/number.h"
 
+extern inline struct cursor cur_make(const void *bytes, size_t len);
+extern inline struct cursor cur_of_text(const char *text);
+extern inline void cur_fail(struct cursor *cur);
+extern inline const uint8_t *cur_take(struct cursor *cur, uint64_t len);
+extern inline uint64_t cur_uint(struct cursor *cur, size_t width);
+extern inline uint8_t cur_u8(struct cursor *cur);
+extern inline uint16_t cur_u16(struct cursor *cur);
+extern inline uint32_t cur_u32(struct cursor *cur);
+extern inline uint64_t cur_u64(struct cursor *cur);
+extern inline bool is_blank(uint8_t byte);
+extern inline uint8_t cur_peek(const struct cursor *cur);
+
 struct cursor cur_slice(struct cursor *cur, uint64_t len)
 {
 	const uint8_t *start = cur_take(cur, len);

@@ -8,18 +8,27 @@
 #include <stdint.h>
 #include <string.h>
 
+/* With a length of 32 bits, a cursor is passed and returned in two registers, which makes prof 3%
+ * smaller. The sum of two lengths still fits. */
+#define CURSOR_BYTES_MAX INT32_MAX
+
 struct cursor {
 	const uint8_t *at;
-	size_t left;
+	uint32_t left;
 	bool failed;
 };
 
-static inline struct cursor cur_make(const void *bytes, size_t len)
+/* Code that is built for size calls the copies of these functions that cursor.c has. */
+
+/* A failed cursor for more than CURSOR_BYTES_MAX. */
+inline struct cursor cur_make(const void *bytes, size_t len)
 {
-	return (struct cursor){ .at = bytes, .left = len };
+	bool is_too_long = len > CURSOR_BYTES_MAX;
+
+	return (struct cursor){ bytes, is_too_long ? 0 : (uint32_t)len, is_too_long };
 }
 
-static inline struct cursor cur_of_text(const char *text)
+inline struct cursor cur_of_text(const char *text)
 {
 	return cur_make(text, strlen(text));
 }
@@ -27,14 +36,14 @@ static inline struct cursor cur_of_text(const char *text)
 /* The two arguments of printf's "%.*s". */
 #define CUR_ARGS(cur) (int)(cur).left, (cur).left ? (const char *)(cur).at : ""
 
-static inline void cur_fail(struct cursor *cur)
+inline void cur_fail(struct cursor *cur)
 {
 	cur->left = 0;
 	cur->failed = true;
 }
 
 /* Steps over `len` bytes and returns their start, or NULL if they are not all there. */
-static inline const uint8_t *cur_take(struct cursor *cur, uint64_t len)
+inline const uint8_t *cur_take(struct cursor *cur, uint64_t len)
 {
 	const uint8_t *start = cur->at;
 
@@ -49,7 +58,7 @@ static inline const uint8_t *cur_take(struct cursor *cur, uint64_t len)
 }
 
 /* An unsigned integer of 1 to 8 bytes. */
-static inline uint64_t cur_uint(struct cursor *cur, size_t width)
+inline uint64_t cur_uint(struct cursor *cur, size_t width)
 {
 	const uint8_t *bytes = cur_take(cur, width <= sizeof(uint64_t) ? width : UINT64_MAX);
 	uint64_t value = 0;
@@ -67,33 +76,33 @@ static inline uint64_t cur_uint(struct cursor *cur, size_t width)
 	return value;
 }
 
-static inline uint8_t cur_u8(struct cursor *cur)
+inline uint8_t cur_u8(struct cursor *cur)
 {
 	return (uint8_t)cur_uint(cur, 1);
 }
 
-static inline uint16_t cur_u16(struct cursor *cur)
+inline uint16_t cur_u16(struct cursor *cur)
 {
 	return (uint16_t)cur_uint(cur, 2);
 }
 
-static inline uint32_t cur_u32(struct cursor *cur)
+inline uint32_t cur_u32(struct cursor *cur)
 {
 	return (uint32_t)cur_uint(cur, 4);
 }
 
-static inline uint64_t cur_u64(struct cursor *cur)
+inline uint64_t cur_u64(struct cursor *cur)
 {
 	return cur_uint(cur, 8);
 }
 
-static inline bool is_blank(uint8_t byte)
+inline bool is_blank(uint8_t byte)
 {
 	return byte == ' ' || byte == '\t';
 }
 
 /* The next byte without taking it, or 0 at the end. */
-static inline uint8_t cur_peek(const struct cursor *cur)
+inline uint8_t cur_peek(const struct cursor *cur)
 {
 	return cur->left ? *cur->at : 0;
 }

@@ -25,6 +25,15 @@ void *vec_grow(void *items, size_t *cap, size_t needed, size_t item_size)
 	return xreallocarray(items, *cap, item_size);
 }
 
+void vec_grow_by_one(void *vec, size_t item_size)
+{
+	VEC(void) any;
+
+	__builtin_memcpy(&any, vec, sizeof(any));
+	any.items = vec_grow(any.items, &any.cap, any.len + 1, item_size);
+	__builtin_memcpy(vec, &any, sizeof(any));
+}
+
 void vec_shift(void *items, size_t *len, size_t at, size_t removed, size_t added, size_t item_size)
 {
 	char *gap = (char *)items + at * item_size;

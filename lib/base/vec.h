@@ -23,6 +23,8 @@ typedef VEC(char *) word_list;
 /* Returns items with room for `needed` of them. */
 __attribute__((returns_nonnull)) void *vec_grow(void *items, size_t *cap, size_t needed,
                                                 size_t item_size);
+/* The same for one more item of any VEC. It keeps the hundreds of uses of vec_push short. */
+void vec_grow_by_one(void *vec, size_t item_size);
 /* Replaces `removed` items at `at` by a gap of `added` ones. There must be room. */
 void vec_shift(void *items, size_t *len, size_t at, size_t removed, size_t added, size_t item_size);
 
@@ -54,7 +56,7 @@ static inline void copy_item(void *place, const void *item, size_t size)
 	do {                                                                                       \
 		__typeof__(*(vec)->items) pushed_item = (__VA_ARGS__);                             \
 		if ((vec)->len == (vec)->cap)                                                      \
-			vec_reserve(vec, (vec)->len + 1);                                          \
+			vec_grow_by_one(vec, vec_item_size(vec));                                  \
 		(vec)->items[(vec)->len++] = pushed_item;                                          \
 	} while (0)
 

@@ -250,20 +250,12 @@ static void put_functions(struct writer *writer)
 	}
 }
 
-/* Our allocator ends the program when memory runs out, which is the only way that deflate can fail.
- * So its callers check nothing. */
-static void *allocate(void *unused, uInt count, uInt size)
-{
-	(void)unused;
-	return xcalloc(count, size);
-}
-
 /* gzip members can be joined, so a message of any size goes out in parts. */
 static void write_gzipped(struct buffer *message, FILE *out)
 {
 	z_stream stream = { .next_in = message->bytes,
 		            .avail_in = (uInt)message->len,
-		            .zalloc = allocate };
+		            .zalloc = alloc_for_zlib };
 	uint8_t block[BUFSIZ];
 
 	deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,

@@ -73,7 +73,7 @@ void sample_log_append(struct sample_log *log, const struct sample *sample)
 
 struct sample_iter sample_log_iter(const struct sample_log *log)
 {
-	return (struct sample_iter){ .rest = cur_make(log->encoded.bytes, log->encoded.len) };
+	return (struct sample_iter){ .at = log->encoded.bytes, .left = log->encoded.len };
 }
 
 /* The bytes are our own, so they need no checks. Every view spends its time here. */
@@ -94,9 +94,9 @@ static inline uint64_t take_change(const uint8_t **at, bool has_changed)
 
 bool sample_next(struct sample_iter *iter)
 {
-	const uint8_t *at = iter->rest.at;
+	const uint8_t *at = iter->at;
 
-	if (!iter->rest.left)
+	if (!iter->left)
 		return false;
 
 	uint64_t changed = take_varint(&at);
@@ -105,7 +105,8 @@ bool sample_next(struct sample_iter *iter)
 	if (changed >> FIRST_RARE_BIT) {
 		EACH_RARE_FIELD(TAKE_CHANGE)
 	}
-	cur_take(&iter->rest, (uint64_t)(at - iter->rest.at));
+	iter->left -= (size_t)(at - iter->at);
+	iter->at = at;
 	return true;
 }
 

@@ -23,7 +23,8 @@ struct sample_log {
 /* for (struct sample_iter it = sample_log_iter(log); sample_next(&it);) use(&it.sample);
  * Appending to the log invalidates it. */
 struct sample_iter {
-	struct cursor rest;
+	const uint8_t *at;
+	size_t left;
 	struct sample sample;
 };
 

@@ -126,7 +126,7 @@ static void put_samples(struct encoder *encoder, const struct sample_log *log, s
 
 	for (struct sample_iter it = sample_log_iter(log); sample_next(&it);) {
 		add_row(&batch, &it.sample);
-		if (batch.count == ROWS_PER_CHUNK_MAX || !it.rest.left)
+		if (batch.count == ROWS_PER_CHUNK_MAX || !it.left)
 			put_batch(encoder, &batch, out);
 	}
 }

@@ -154,15 +154,16 @@ bool listing_put_text(struct buffer *out, const struct annotated_function *funct
 void listing_name_offset(const struct profile *profile, row_id id, struct buffer *out)
 {
 	const struct frame_row *frame = profile_frame(profile, id);
+	uint64_t start_off = profile_function(profile, frame->function)->start_off;
 
 	name_frame(profile, id, out);
-	if (frame->function)
-		buffer_printf(out, "+0x%" PRIx64,
-		              frame->off - profile_function(profile, frame->function)->start_off);
+	if (frame->function && start_off != UNKNOWN_START_OFF)
+		buffer_printf(out, "+0x%" PRIx64, frame->off - start_off);
 }
 
 /* objdump has to start at an instruction, and only the start of a symbol is known to be one. The
- * kernel's addresses are relative, so there it goes by the symbol's name. */
+ * kernel's addresses are relative, and other profilers give no sizes, so there it goes by the
+ * symbol's name. */
 static void put_command(struct buffer *out, const struct profile *profile, row_id id,
                         const char *program)
 {
@@ -171,7 +172,7 @@ static void put_command(struct buffer *out, const struct profile *profile, row_i
 	uint64_t start_vaddr = symbol->start_off + profile_image(profile, frame->image)->bias;
 
 	buffer_put_text(out, "objdump -dlC ");
-	if (frame_is_kernel(profile, id)) {
+	if (frame_is_kernel(profile, id) || (symbol->name && !symbol->size)) {
 		buffer_put_text(out, "--disassemble=");
 		escape_for_shell(out, profile_string(profile, symbol->name));
 	} else {

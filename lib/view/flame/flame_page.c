@@ -1,22 +1,26 @@
-/* The page is web/, which the Makefile joins into the file FLAME_PAGE. Its data goes in
+/* The page is web/, which the Makefile joins and gzips into the file FLAME_PAGE. Its data goes in
  * as JSON, in the shape of the type Data in web/flame.js. */
 #include <inttypes.h>
 #include <string.h>
+#include <zlib.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/escape.h"
 #include "view/flame/flame.h"
 
 #define DATA_MARK "@DATA@"
 #define PACKED_BASE 28
+#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 
 __asm__(".pushsection .rodata.flame_page, \"a\"\n"
         ".globl flame_page\n"
         "flame_page: .incbin \"" FLAME_PAGE "\"\n"
-        ".byte 0\n"
+        ".globl flame_page_end\n"
+        "flame_page_end:\n"
         ".popsection");
 
-extern const char flame_page[];
+extern const uint8_t flame_page[], flame_page_end[];
 
 /* Inside a script element, only "<" can start something that is not text. */
 static void write_string(const char *before, const char *text, FILE *out)
@@ -108,11 +112,31 @@ static void write_data(const struct flame *flame, FILE *out)
 	fputc('}', out);
 }
 
+/* A gzip file ends in the size of its content. */
+static char *unzip_page(void)
+{
+	struct cursor zipped = cur_make(flame_page, (size_t)(flame_page_end - flame_page));
+	struct cursor trailer = cur_from(zipped, zipped.left - sizeof(uint32_t));
+	uint32_t size = cur_u32(&trailer);
+	char *page = xcalloc(size + 1, 1);
+	z_stream stream = { .next_in = (Bytef *)zipped.at,
+		            .avail_in = zipped.left,
+		            .next_out = (Bytef *)page,
+		            .avail_out = size,
+		            .zalloc = alloc_for_zlib };
+
+	inflateInit2(&stream, GZIP_WINDOW_BITS);
+	inflate(&stream, Z_FINISH);
+	inflateEnd(&stream);
+	return page;
+}
+
 void flame_write_page(const struct flame *flame, FILE *out)
 {
-	const char *mark = strstr(flame_page, DATA_MARK);
+	auto_free char *page = unzip_page();
+	const char *mark = strstr(page, DATA_MARK);
 
-	fwrite(flame_page, 1, (size_t)(mark - flame_page), out);
+	fwrite(page, 1, (size_t)(mark - page), out);
 	write_data(flame, out);
 	fputs(mark + strlen(DATA_MARK), out);
 }
