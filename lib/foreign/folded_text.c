@@ -104,12 +104,7 @@ static int add_stack(struct folded_reader *reader, struct cursor names, double c
 	}
 	/* Collapsers write a lone count for the samples that have no stack. */
 	if (!counted.stack)
-		counted.stack = profile_add_stack(
-			reader->profile,
-			(struct stack_row){
-				0, profile_add_frame(
-					   reader->profile,
-					   (struct frame_row){ .image = reader->user_image }) });
+		counted.stack = given_unknown_stack(reader->profile);
 	vec_push(&reader->stacks, counted);
 	reader->total += count;
 	if (reader->stacks.len > MAX_STACK_LINES)

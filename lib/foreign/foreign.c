@@ -53,6 +53,12 @@ static bool is_meant_as_stack(struct cursor line)
 	       ((last >= '0' && last <= '9') || line.left > PEEK_BYTES / 2);
 }
 
+static bool has_several_words(struct cursor line)
+{
+	cur_word(&line);
+	return line.left;
+}
+
 /* A banner may come first, and may end in a number, so the first line that leaves no doubt holds.
  */
 static foreign_reader reader_for_lines(struct text_lines *lines)
@@ -77,10 +83,12 @@ static foreign_reader reader_for_lines(struct text_lines *lines)
 		if (follows_header && is_frame)
 			return script_text_read;
 		follows_header = script_header_parse(line, false, &header);
-		if (folded_line_has_count(line) && memchr(line.at, ' ', line.left))
+		if (folded_line_has_count(line) && has_several_words(line))
 			likely = folded_text_read;
+		else if (is_frame && frame.name.left && cur_peek(&line) <= '9')
+			likely = script_text_read;
 		else
-			banner_lines += !is_frame;
+			banner_lines++;
 	}
 	return likely;
 }

@@ -75,6 +75,14 @@ struct image_row given_image(struct profile *profile, struct cursor path, uint64
 	return image;
 }
 
+row_id given_unknown_stack(struct profile *profile)
+{
+	row_id image = profile_add_image(profile, given_image(profile, cur_of_text(""), 0));
+	row_id frame = profile_add_frame(profile, (struct frame_row){ .image = image });
+
+	return profile_add_stack(profile, (struct stack_row){ .frame = frame });
+}
+
 int given_check_size(const struct profile *profile, const char *name, struct error *err)
 {
 	if (profile->samples.len > SAMPLES_MAX || profile->strings.strings.len > IDS_MAX ||

@@ -16,6 +16,8 @@ string_id given_string(struct profile *profile, struct cursor text);
 enum language_id given_language(struct cursor path);
 /* Only the object's name, and the address of some code in it, tell what kind it is. */
 struct image_row given_image(struct profile *profile, struct cursor path, uint64_t address);
+/* For a sample that came without a frame. */
+row_id given_unknown_stack(struct profile *profile);
 /* Fails if the profile has grown past what a reader may load. */
 int given_check_size(const struct profile *profile, const char *name, struct error *err);
 void given_note(struct profile *profile, const char *format, ...) PRINTF_LIKE(2);

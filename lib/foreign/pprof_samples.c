@@ -251,6 +251,8 @@ static int add_stack(struct pprof_reader *reader, struct cursor sample, row_id *
 			                         (struct stack_row){ *ret, *frame });
 		}
 	}
+	if (!*ret)
+		*ret = given_unknown_stack(reader->profile);
 	return 0;
 }
 

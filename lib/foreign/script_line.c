@@ -79,7 +79,8 @@ static bool parse_task(struct cursor text, struct script_header *header)
 }
 
 /* The frame starts at the last address, since that of the data may come before it. Without perf's
- * columns, as after a copy from a web page, only a frame that comes at once can be told. */
+ * columns, as after a copy from a web page, only a frame that comes at once, with its object, can
+ * be told. */
 static void split_trace_and_frame(struct cursor text, struct script_header *header)
 {
 	struct cursor frame = cur_from(text, text.left);
@@ -95,7 +96,8 @@ static void split_trace_and_frame(struct cursor text, struct script_header *head
 			return;
 		}
 		if (word_is_number(word, 16, &address) &&
-		    (start.left - rest.left >= ADDRESS_COLUMNS || start.left == text.left))
+		    (start.left - rest.left >= ADDRESS_COLUMNS ||
+		     (start.left == text.left && cur_ends_with(text, ")"))))
 			frame = start;
 	}
 	header->trace = text_trimmed(part_before(text, frame));

@@ -85,6 +85,8 @@ static int close_sample(struct script_reader *reader, struct error *err)
 		                                                       add_frame(profile, frame) });
 		caller = frame;
 	}
+	if (reader->sample.event && !reader->sample.stack)
+		reader->sample.stack = given_unknown_stack(profile);
 	if (reader->sample.event)
 		sample_log_append(&profile->samples, &reader->sample);
 	reader->sample.event = 0;
@@ -147,8 +149,9 @@ static int add_caller(struct script_reader *reader, const struct script_frame *f
                       struct error *err)
 {
 	if (!reader->sample.event)
-		return text_lines_refuse(&reader->lines, "is a frame of no sample",
-		                         "copy whole samples, each with its first line", err);
+		return text_lines_refuse(
+			&reader->lines, "is a frame of no sample",
+			"copy whole samples, and keep time or event in perf script -F", err);
 	/* What the header's line ended in was then the address of data, or a part of the trace. */
 	if (!reader->has_callers)
 		reader->frames.len = 0;

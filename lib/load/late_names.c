@@ -245,7 +245,7 @@ static void improve_image(struct profile *profile, row_id id, const struct image
 	request.debug.log = options->log;
 	request.debug.home = &running->home;
 	request.debug.container_root = root.dir;
-	request.debug.tries_own_path = work->lacks_lines;
+	request.debug.tries_own_path = work->lacks_lines || image->gap == GAP_UNPROVEN;
 	if (is_search_futile(image, &request))
 		return;
 

@@ -131,7 +131,8 @@ void name_frame(const struct profile *profile, row_id frame, struct buffer *out)
 		return;
 	}
 
-	uint64_t off = row->function ? function->start_off : row->off;
+	bool has_start = row->function && function->start_off < UNKNOWN_START_OFF;
+	uint64_t off = has_start ? function->start_off : row->off;
 
 	buffer_printf(out, "0x%" PRIx64, off + profile_image(profile, row->image)->bias);
 }

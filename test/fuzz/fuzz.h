@@ -20,7 +20,7 @@ void fuzz_interpreter(struct cursor input);
 void fuzz_jit(struct cursor input);
 void fuzz_json(struct cursor input);
 void fuzz_kernel(struct cursor input);
-void fuzz_perf_data(struct cursor input);
+void fuzz_input(struct cursor input);
 void fuzz_proc(struct cursor input);
 void fuzz_recording(struct cursor input);
 void fuzz_unwind(struct cursor input);

@@ -40,8 +40,7 @@ def unframed(recording: bytes) -> bytes:
 def recordings(scratch: Path) -> Iterator[bytes]:
     build, prof = Workloads(scratch), ROOT / "prof"
     node = Node(["a", "b", "a"]).encode()
-    folded = b"main;work;hot 7\nmain;schedule_[k] 2.5\r\n\nmain;a b 1\n"
-    yield from (node + node, gzip.compress(node), folded, gzip.compress(folded))
+    yield from (node + node, gzip.compress(node))
     whole = [node, (RECORDINGS / "version1.prof").read_bytes()]
     caller = Hit("c", "c@a.c:5;a@a.c:3")
     whole += [with_lines([Hit("a.cold", "a@a.c:1;b@b.h:2", 2, caller=caller)]).encode()]

@@ -78,7 +78,8 @@ void fuzz_recording(struct cursor input)
 	show(input);
 }
 
-void fuzz_perf_data(struct cursor input)
+/* The targets of perf.data, pprof and text differ only in their corpora. */
+void fuzz_input(struct cursor input)
 {
 	show(input);
 }

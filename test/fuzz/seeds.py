@@ -8,7 +8,8 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from fuzz import go_seeds, interpreter_seeds, program_seeds, record_seeds, text_seeds
+from fuzz import (foreign_seeds, go_seeds, interpreter_seeds, program_seeds, record_seeds,
+                  text_seeds)
 
 # Each gets a directory to build in.
 MAKERS: dict[str, Callable[[Path], Iterator[bytes]]] = {
@@ -21,8 +22,10 @@ MAKERS: dict[str, Callable[[Path], Iterator[bytes]]] = {
     "json": text_seeds.runtime_files,
     "kernel": record_seeds.rings,
     "perf_data": record_seeds.perf_data,
+    "pprof": foreign_seeds.pprof,
     "proc": text_seeds.host_files,
     "recording": record_seeds.recordings,
+    "text": foreign_seeds.text,
     "unwind": program_seeds.unwind,
     "vm": interpreter_seeds.vm_answers,
     "xz": program_seeds.xz,

@@ -282,7 +282,7 @@ static bool print_sample(const struct sample *sample, void *context)
 	const bool *shows = printer->style->shows;
 	bool shows_frames =
 		shows[SCRIPT_IP] || shows[SCRIPT_SYM] || shows[SCRIPT_DSO] || shows[SCRIPT_SRCLINE];
-	bool has_callers = sample->walk_end != WALK_NOT_TRIED ||
+	bool has_callers = sample->walk_end != WALK_NOT_TRIED || sample->count ||
 	                   profile_stack(printer->profile, sample->stack)->parent;
 	bool is_one_line = !shows_frames || !has_callers || printer->style->hides_callers;
 

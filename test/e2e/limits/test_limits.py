@@ -17,7 +17,7 @@ TERABYTE = 2**40
 DEPTH = defined("lib/store/decoder.h", "STACK_DEPTH_MAX")
 CHUNK_ROWS = defined("lib/store/schema.h", "ROWS_PER_CHUNK_MAX")
 CHUNK_BYTES = defined("lib/store/chunk.h", "CHUNK_PAYLOAD_MAX")
-LINE_BYTES = defined("lib/store/folded_text.c", "MAX_LINE_BYTES")
+LINE_BYTES = defined("lib/foreign/text_lines.c", "MAX_LINE_BYTES")
 
 
 @pytest.fixture
@@ -96,13 +96,12 @@ def test_a_folded_line(capped, refusal):
     longest = b"f" * (LINE_BYTES - 2) + b" 1\n"
 
     assert capped(b"f 1\n" + longest, "export", "--format=folded").stdout.count("\n") == 2
-    assert "too large at line 2" in refusal(gzip.compress(b"f 1\nf" + longest, 1))
-    assert "too large at line 2" in refusal(b"f 1\n" + longest[:-3], size=TERABYTE)
+    assert "line 2 of input makes it too large" in refusal(gzip.compress(b"f 1\nf" + longest, 1))
+    assert "line 2 of input makes it too large" in refusal(b"f 1\n" + longest[:-3], size=TERABYTE)
 
 
 def test_a_folded_count(refusal):
-    count = defined("lib/store/folded_text.c", "MAX_COUNT") + 1
-    assert "line 2" in refusal(f"f 1\nf {count}\n".encode())
+    assert "line 2" in refusal(f"f 1\nf {10**15 + 1}\n".encode())
 
 
 def comm(number):

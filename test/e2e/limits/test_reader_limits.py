@@ -8,6 +8,7 @@ import pytest
 
 from harness.limits import defined
 from harness.lowered import build_lowered
+from harness.made_pprof import COMMENT, STRING, MadePprof, field
 from harness.prof import Prof, Report
 from harness.synthetic import (FRAMES, FUNCTIONS, LINES, ROWS, SAMPLES, STACKS, STRINGS, Node,
                                perf_attr, perf_pipe, perf_record, recording, rows, varint)
@@ -21,7 +22,11 @@ LOWERED = {
                                         "ROUND_BYTES": SOME_BYTES},
     "lib/store/decoder.h": {"SAMPLES_MAX": 10 * MANY, "IDS_MAX": MANY},
     "lib/store/decoder.c": {"STRING_BYTES_TOTAL_MAX": SOME_BYTES},
-    "lib/store/folded_text.c": {"MAX_TEXT_BYTES": SOME_BYTES, "MAX_STACK_ROWS": FEW},
+    "lib/foreign/folded_text.c": {"MAX_STACK_LINES": FEW},
+    "lib/foreign/given_rows.c": {},
+    "lib/foreign/pprof_file.c": {"MAX_PPROF_BYTES": SOME_BYTES, "MAX_MESSAGES": 10 * FEW},
+    "lib/foreign/pprof_samples.c": {"MAX_FRAMES": MANY},
+    "lib/foreign/text_lines.c": {"MAX_TEXT_BYTES": SOME_BYTES},
     "lib/load/import.c": {},
     "lib/load/inlined.c": {"MAX_EXPANDED_STACKS": FEW},
 }
@@ -59,8 +64,8 @@ def samples_in_recording(count):
     return recording((ROWS, varint(SAMPLES) + varint(count)))
 
 
-def samples_in_folded_text(count):
-    return b"f %d\n" % count
+def samples_in_script_text(count):
+    return b"a 1 1.000000:\n" * count
 
 
 def samples_in_perf_data(count):
@@ -68,7 +73,7 @@ def samples_in_perf_data(count):
 
 
 @pytest.mark.parametrize("form, words", [
-    (samples_in_recording, "past the size"), (samples_in_folded_text, "past the size"),
+    (samples_in_recording, "past the size"), (samples_in_script_text, "past the size"),
     (samples_in_perf_data, f"more than {10 * MANY} samples")])
 def test_samples_of_all_files(lowered, saved, tmp_path, form, words):
     (tmp_path / "first").write_bytes(samples_in_recording(9 * MANY))
@@ -129,26 +134,48 @@ def text_of_size(size):
 
 
 def text_of_lines(count):
-    return b"f 1\n" + b"\n" * (count - 1)
+    return b"f 1\n" + b"f 0\n" * (count - 1)
 
 
-def text_of_stacks(count):
-    return b";".join([b"f"] * count) + b" 1\n"
-
-
-@pytest.mark.parametrize("form, limit", [
-    (text_of_size, SOME_BYTES), (text_of_lines, FEW), (text_of_stacks, FEW)])
+@pytest.mark.parametrize("form, limit", [(text_of_size, SOME_BYTES), (text_of_lines, FEW)])
 def test_the_size_of_folded_text(lowered, saved, form, limit):
     assert lowered.report(saved(form(limit))).samples() == 1
-    assert "input is too large at line" in lowered.error("report", saved(form(limit + 1)))
+    assert "of input makes it too large" in lowered.error("report", saved(form(limit + 1)))
 
 
 def test_the_sum_of_folded_counts(prof, saved):
-    total = defined("lib/store/folded_text.c", "MAX_SAMPLES") + 10
-    report = prof.report(saved(b"f %d\n" % total))
+    assert prof.report(saved(b"f %d\n" % 10**15 * 100)).samples() == 10**17
+    assert "past 10^17" in prof.error("report", saved(b"f %d\n" % 10**15 * 101))
 
-    assert report.samples() == total // 10
-    assert "the counts of input were divided by 10" in report.notes
+
+def pprof_of_size(size):
+    return MadePprof().add(["f"], 1).padded_to(size)
+
+
+def pprof_of_messages(count):
+    made = MadePprof().add(["f"], 1)
+    return made.encode() + field(COMMENT, 0) * (count - made.message_count())
+
+
+def pprof_of_frames(count):
+    return MadePprof().add(["f"] * count, 1).encode()
+
+
+@pytest.mark.parametrize("form, limit, words", [
+    (pprof_of_size, SOME_BYTES, "too large"), (pprof_of_messages, 10 * FEW, "too large"),
+    (pprof_of_frames, MANY - 1, "past the size")])
+def test_the_size_of_pprof(lowered, saved, form, limit, words):
+    assert lowered.report(saved(form(limit))).samples() == 1
+    assert words in lowered.error("report", saved(form(limit + 2)))
+
+
+@pytest.mark.parametrize("start, filler", [
+    (b"main;f 1\n", b" " * 1023 + b"\n"), (b"a 1 1.000000:\n", b"#" * 1023 + b"\n"),
+    (pprof_of_frames(1), field(STRING, b"a" * 1021))], ids=["folded", "script", "pprof"])
+def test_a_gzip_bomb_is_refused_before_its_end(prof, saved, start, filler):
+    """Its last member is damaged, which a reader that got there would say."""
+    bomb = gzip.compress(start) + gzip.compress(filler * 1024) * 100 + b"\x1f\x8bdamaged"
+    assert "unzips to more than 400 times its size" in prof.error("report", saved(bomb))
 
 
 def perf_file(records, events=1, feature_size=0):

@@ -125,7 +125,7 @@ static const char *totals_of(char **paths)
 	struct summary summary = summary_of(&input.profile);
 
 	snprintf(text, sizeof(text), "%d samples, %.0f s, %d lost, %d throttles%s",
-	         (int)input.profile.samples.len, summary.seconds, (int)summary.lost_samples,
+	         (int)input.profile.samples.count, summary.seconds, (int)summary.lost_samples,
 	         (int)summary.throttles, has_note(&input.profile, NOTE) ? ", noted" : "");
 	input_deinit(&input);
 	return text;
