@@ -24,7 +24,8 @@ USES: dict[str, list[str]] = {
     "dwarf": ["elf_mini"],
     "unwind": ["dwarf", "isa"],
     "lang/go": ["unwind"],
-    "symbol": ["codec", "elf", "ns"],
+    "net": ["base"],
+    "symbol": ["codec", "elf", "net", "ns"],
     "lang/chain": ["symbol", "unwind"],
     "lang/vm": ["lang/chain"],
     "lang/hotspot": ["lang/vm"],
@@ -73,9 +74,10 @@ USES: dict[str, list[str]] = {
     "tui": ["view/report"],
     "load/running": ["system", "view"],
     "load": ["load/running", "pipeline", "source/perfdata", "view/notes"],
+    "load/notes": ["symbol", "view/notes"],
     "load/sources": ["load", "view/annotate"],
     "cmd": ["export", "load/sources", "record", "tui", "view/flame", "view/report",
-            "view/threads", "view/trace", "view/counters"],
+            "view/threads", "view/trace", "view/counters", "load/notes"],
     "prof": ["cmd"],
 }
 MAX_FOLDER_LINES = 4000
