@@ -16,6 +16,7 @@ void fuzz_demangle(struct cursor input);
 void fuzz_dwarf(struct cursor input);
 void fuzz_elf(struct cursor input);
 void fuzz_go(struct cursor input);
+void fuzz_http(struct cursor input);
 void fuzz_interpreter(struct cursor input);
 void fuzz_jit(struct cursor input);
 void fuzz_json(struct cursor input);

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from fuzz import go_seeds, interpreter_seeds, program_seeds, record_seeds, text_seeds
+from fuzz import go_seeds, http_seeds, interpreter_seeds, program_seeds, record_seeds, text_seeds
 
 # Each gets a directory to build in.
 MAKERS: dict[str, Callable[[Path], Iterator[bytes]]] = {
@@ -16,6 +16,7 @@ MAKERS: dict[str, Callable[[Path], Iterator[bytes]]] = {
     "dwarf": program_seeds.dwarf,
     "elf": program_seeds.elf,
     "go": go_seeds.programs,
+    "http": http_seeds.responses,
     "interpreter": interpreter_seeds.answers,
     "jit": text_seeds.jit,
     "json": text_seeds.runtime_files,

@@ -16,6 +16,7 @@ static const struct target {
 	{ "dwarf", fuzz_dwarf },
 	{ "elf", fuzz_elf },
 	{ "go", fuzz_go },
+	{ "http", fuzz_http },
 	{ "interpreter", fuzz_interpreter },
 	{ "jit", fuzz_jit },
 	{ "json", fuzz_json },
