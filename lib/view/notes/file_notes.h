@@ -6,6 +6,7 @@
 
 /* It ends the sentence about a stripped file. */
 #define DEBUG_DIR_COMMAND "prof report FILE --debug-dir DIR"
+#define DEBUGINFOD_COMMAND "debuginfod-find "
 
 /* Adds a sentence for each file that was refused, where the samples that pass lack names for it, or
  * lines if they are wanted. In that case it also adds one for each object without lines, if a

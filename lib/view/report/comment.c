@@ -42,6 +42,8 @@ void comment_put_sentence(struct buffer *out, const char *text, size_t width)
 	};
 	const char *command = strstr(text, DEBUG_DIR_COMMAND);
 
+	if (!command)
+		command = strstr(text, DEBUGINFOD_COMMAND);
 	/* A command stays on one line, so that it can be copied. */
 	for (; *text; text++) {
 		if (*text == ' ' && (!command || text < command))
