@@ -150,8 +150,21 @@ static bool has_more_names(void *context, struct elf *elf, const char *where)
 /* perf's cache holds copies of stripped programs, whose names the recorder has read already. */
 static bool is_search_futile(const struct image_row *image, const struct image_request *request)
 {
+	const struct debug_reader *reader = request->debug.places->reader;
+
+	/* A download has to be held against the evidence, which this search does without. */
+	if (reader && reader->debuginfod.servers.len)
+		return false;
 	return image->gap == GAP_STRIPPED && image->has_bias && !request->wants_lines &&
 	       !request->debug.log && !debug_files_search(&request->debug, has_more_names, NULL);
+}
+
+/* Servers know a file only by its GNU build-id. */
+static enum debug_fetch files_to_fetch(const struct image_row *image)
+{
+	if (!image->build_id)
+		return FETCH_NOTHING;
+	return image->has_bias ? FETCH_DEBUG_FILE : FETCH_BOTH;
 }
 
 struct debug_query late_names_query(const struct profile *profile, const struct image_row *image)
@@ -163,6 +176,7 @@ struct debug_query late_names_query(const struct profile *profile, const struct 
 		.debuglink_crc = image->debuglink_crc,
 		.takes_only_namesakes = image->gap == GAP_DISPUTED,
 		.container_root = -1,
+		.fetches = files_to_fetch(image),
 	};
 }
 

@@ -14,10 +14,12 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/number.h"
 #include "elf/fingerprint.h"
 
 #define INDEX ".build-id"
+#define MISSES INDEX "-misses"
 #define INCOMING ".incoming"
 #define INDEX_TO_ROOT "../../"
 #define COPY_STEP (256 * KIB)
@@ -306,7 +308,7 @@ static const char *choose_name(int entry, const struct slot *slot, struct elf *e
 	return detail > program && detail > debug ? slot->debug : NULL;
 }
 
-static int fail_to_write(struct error *err)
+int cache_fail_to_write(struct error *err)
 {
 	err_set(err, errno, "cannot write to the cache");
 	return err_fix(err, "%s, or choose another with --buildid-dir",
@@ -331,15 +333,15 @@ static int copy_in(const struct cache *cache, struct elf *elf, struct error *err
 	               before.st_mode & S_IROTH ? 0644 : 0600);
 
 	if (copy < 0)
-		return fail_to_write(err);
+		return cache_fail_to_write(err);
 	for (uint64_t off = 0; off < size; off += piece.len) {
 		if (elf_read_range(elf, off, min_u64(COPY_STEP, size - off), &piece, err) < 0)
 			return -1;
 		if (write_all(copy, piece.bytes, piece.len) < 0)
-			return fail_to_write(err);
+			return cache_fail_to_write(err);
 	}
 	if (fsync(copy) < 0)
-		return fail_to_write(err);
+		return cache_fail_to_write(err);
 	fstat(elf->source.fd, &after);
 	if ((uint64_t)after.st_size != size ||
 	    memcmp(&before.st_mtim, &after.st_mtim, sizeof(after.st_mtim)) != 0 ||
@@ -373,7 +375,7 @@ static int install_new_entry(const struct cache *cache, const struct build_id *i
 	if (dir >= 0 && renameat(cache->dir, cache->incoming, dir, name) == 0 &&
 	    link_entry(cache, link, entry) == 0)
 		return 0;
-	fail_to_write(err);
+	cache_fail_to_write(err);
 	remove_entry(cache, entry);
 	prune(cache, link);
 	return -1;
@@ -395,7 +397,7 @@ static int install(const struct cache *cache, const struct build_id *id, const c
 
 	if (dir < 0)
 		return install_new_entry(cache, id, path, name, err);
-	return renameat(cache->dir, cache->incoming, dir, name) < 0 ? fail_to_write(err) : 0;
+	return renameat(cache->dir, cache->incoming, dir, name) < 0 ? cache_fail_to_write(err) : 0;
 }
 
 static int clear_incoming(const struct cache *cache, bool succeeded)
@@ -424,7 +426,7 @@ static int write_incoming(const struct cache *cache, struct cursor bytes, struct
 		openat(cache->dir, cache->incoming, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
 	return fd < 0 || write_all(fd, bytes.at, bytes.left) < 0 || fsync(fd) < 0
-	               ? fail_to_write(err)
+	               ? cache_fail_to_write(err)
 	               : 0;
 }
 
@@ -445,8 +447,66 @@ int cache_put_at(const struct cache *cache, const char *place, const char *name,
 
 	if (dir >= 0 && renameat(cache->dir, cache->incoming, dir, name) == 0)
 		return 0;
-	fail_to_write(err);
+	cache_fail_to_write(err);
 	return clear_incoming(cache, false);
+}
+
+int cache_create_scratch(const char *path, struct error *err)
+{
+	struct cache cache;
+
+	if (cache_open_for(&cache, path, true, err) < 0)
+		return -1;
+
+	/* Not every file system has O_TMPFILE. */
+	int fd = openat(cache.dir, cache.incoming, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	if (fd < 0)
+		cache_fail(path, err);
+	clear_incoming(&cache, true);
+	cache_close(&cache);
+	return fd;
+}
+
+/* A time in the future counts as long ago. */
+static bool was_written_within(int dir, const char *path, uint64_t seconds)
+{
+	struct stat st;
+
+	return fstatat(dir, path, &st, 0) == 0 &&
+	       clock_ns(CLOCK_REALTIME) - timespec_ns(st.st_mtim) < seconds * NS_PER_S;
+}
+
+bool cache_has_miss(const char *path, const char *name)
+{
+	auto_free char *miss = path ? xasprintf("%s/" MISSES "/%s", path, name) : NULL;
+
+	return miss && was_written_within(AT_FDCWD, miss, CACHE_MISS_SECONDS);
+}
+
+void cache_forget_misses(const struct cache *cache, uint64_t seconds)
+{
+	auto_close int dir = open_below(cache, MISSES, false);
+	auto_names name_list names = { 0 };
+
+	list_directory_at(dir, ".", MAX_NAMES, &names);
+	vec_each(name, &names) {
+		if (!was_written_within(dir, *name, seconds))
+			unlinkat(dir, *name, 0);
+	}
+	prune(cache, MISSES);
+}
+
+void cache_add_miss(const char *path, const char *name)
+{
+	struct cache cache;
+	struct error ignored;
+
+	if (cache_open(&cache, path, false) < 0)
+		return;
+	cache_forget_misses(&cache, CACHE_MISS_SECONDS);
+	cache_put_at(&cache, MISSES, name, cur_of_text(""), &ignored);
+	cache_close(&cache);
 }
 
 int cache_purge(const struct cache *cache, const char *path, name_list *ret_ids)

@@ -3,6 +3,7 @@
  *   PATH/ID/elf, PATH/ID/debug     an entry: a copy of the program, of its debug file, or of both
  *   PATH/ID/elf.N, PATH/ID/debug.N the same for each further program that has this build-id
  *   .build-id/XX/REST              a link to ../../PATH/ID
+ *   .build-id-misses/NAME          an empty file: a server lacked something, at this file's time
  *
  * Readers (debug_files.h) take no lock: a file appears whole, by a rename, and its link after it.
  * Functions that take no error leave the cause in errno. */
@@ -10,6 +11,8 @@
 
 #include "base/fd.h"
 #include "elf_mini.h"
+
+#define CACHE_MISS_SECONDS 600
 
 struct cache {
 	int dir;
@@ -32,6 +35,7 @@ int cache_open(struct cache *cache, const char *path, bool creates);
 int cache_open_for(struct cache *cache, const char *path, bool creates, struct error *err);
 /* Makes an error of errno. */
 int cache_fail(const char *path, struct error *err);
+int cache_fail_to_write(struct error *err);
 void cache_close(struct cache *cache);
 
 /* Copies a file that has a build-id, unless the cache knows as much already and `replaces` is
@@ -43,6 +47,13 @@ int cache_put(const struct cache *cache, const struct build_id *id, const char *
               const char *name, struct cursor bytes, struct error *err);
 int cache_put_at(const struct cache *cache, const char *place, const char *name,
                  struct cursor bytes, struct error *err);
+/* These three are for a caller that does not hold the cache open. The first gives a file without a
+ * name on the cache's disk. A miss is remembered for CACHE_MISS_SECONDS. */
+int cache_create_scratch(const char *path, struct error *err);
+bool cache_has_miss(const char *path, const char *name);
+void cache_add_miss(const char *path, const char *name);
+/* Removes the misses that are at least this old. */
+void cache_forget_misses(const struct cache *cache, uint64_t seconds);
 /* Fails with ENOENT if the build is not cached. */
 int cache_remove(const struct cache *cache, const struct build_id *id);
 /* Removes every build that was added under `path`, and appends their ids. */

@@ -1,6 +1,7 @@
 /* A search tries paths in a fixed order: the directories of --debug-dir, the build-id cache,
  * debuginfod's cache, the host's /usr/lib/debug and the places that the debug link names, the
- * program's own path, and last the container's copy of it, /usr/lib/debug and debug link.
+ * program's own path, and the container's copy of it, /usr/lib/debug and debug link. Last, a reader
+ * asks the debuginfod servers for the kinds of file that it has not met on the way.
  *
  * A path proves nothing. Each file is opened and must have the wanted build-id, or the debug
  * link's CRC, and must fit what else is known of the program, before the visitor sees it. The
@@ -15,12 +16,24 @@
 #include <zlib.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
+#include "base/escape.h"
 #include "base/number.h"
+#include "symbol/cache.h"
 
 #define SYSTEM_DIRECTORY "/usr/lib/debug"
+#define DEBUGINFOD_CACHE "/.cache/debuginfod_client"
 #define CRC_STEP (256 * KIB)
 #define MAX_CRC_BYTES (4096 * MIB)
 #define MAX_DIRECTORY_FILES 4096
+
+/* What a search has met so far. */
+struct findings {
+	unsigned files; /* with the build-id, usable or not */
+	bool has[DEBUGINFOD_KINDS];
+	bool client_missed[DEBUGINFOD_KINDS]; /* elfutils' client, and lately */
+	bool is_done;
+};
 
 struct search {
 	const struct debug_query *query;
@@ -31,6 +44,7 @@ struct search {
 	const char *directory; /* of the mapped file, without the last slash */
 	const char *base_name;
 	bool is_quiet;
+	struct findings *findings;
 };
 
 static char *absolute(const char *path)
@@ -38,6 +52,13 @@ static char *absolute(const char *path)
 	auto_free char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
 
 	return here ? xasprintf("%s/%s", here, path) : xstrdup(path);
+}
+
+static bool is_directory(const char *path)
+{
+	struct stat st;
+
+	return stat(path, &st) == 0 && S_ISDIR(st.st_mode);
 }
 
 static char *below_variable(const char *variable, const char *rest)
@@ -60,7 +81,9 @@ static char *debuginfod_cache(void)
 		return path;
 	free(path);
 	path = below_variable("XDG_CACHE_HOME", "/debuginfod_client");
-	return path ? path : below_variable("HOME", "/.cache/debuginfod_client");
+	if (!path)
+		path = below_variable("HOME", DEBUGINFOD_CACHE);
+	return path ? path : xstrdup(DEBUGINFOD_CACHE);
 }
 
 void debug_places_init(struct debug_places *places, const char *cache, char *const *directories,
@@ -88,13 +111,34 @@ int directories_check(const word_list *paths, const char *option, const char *co
 	return 0;
 }
 
+static int refuse_package(const char *path, struct error *err)
+{
+	struct cursor name = cur_of_text(path);
+	bool is_rpm = cur_ends_with(name, ".rpm");
+	auto_buffer struct buffer word = { 0 };
+
+	if (!(is_rpm || cur_ends_with(name, ".deb") || cur_ends_with(name, ".ddeb")) ||
+	    access(path, F_OK) < 0 || is_directory(path))
+		return 0;
+	escape_for_shell(&word, path);
+	err_set(err, 0, "%s is a package", path);
+	return err_fix(err, "give --debug-dir unpacked after: %s %s %s",
+	               is_rpm ? "rpm2cpio" : "dpkg-deb -x", buffer_text(&word),
+	               is_rpm ? "| cpio -idD unpacked" : "unpacked");
+}
+
 int debug_settings_resolve(const struct debug_settings *settings, struct debug_places *ret,
                            struct error *err)
 {
+	vec_each(path, &settings->debug_dirs) {
+		if (refuse_package(*path, err) < 0)
+			return -1;
+	}
 	if (directories_check(&settings->debug_dirs, "--debug-dir", "the debug files", err) < 0)
 		return -1;
 	debug_places_init(ret, settings->buildid_dir, settings->debug_dirs.items,
 	                  settings->debug_dirs.len);
+	ret->reader = settings->reader;
 	return 0;
 }
 
@@ -170,7 +214,8 @@ static const char *objection_to(const struct debug_query *query, struct elf *elf
 	return query->evidence ? evidence_against(query->evidence, elf) : NULL;
 }
 
-static bool offer(const struct search *search, struct elf *elf, const char *where)
+/* Whether the file is the program's own. */
+static bool admit(const struct search *search, struct elf *elf, const char *where)
 {
 	const struct debug_query *query = search->query;
 
@@ -179,15 +224,27 @@ static bool offer(const struct search *search, struct elf *elf, const char *wher
 
 	const char *objection = objection_to(query, elf);
 
+	search->findings->files++;
 	if (!objection)
-		return search->visit(search->context, elf, where) ||
-		       reject(search, where, "the right build, without all that is needed");
+		return true;
 	if (query->log)
 		buffer_printf(query->log, "  refused %s: it has the build-id, but %s\n", where,
 		              objection);
 	if (query->refused && !*query->refused)
 		*query->refused = xasprintf("%s has %s", where, objection);
 	return false;
+}
+
+static bool offer(const struct search *search, struct elf *elf, const char *where)
+{
+	struct findings *findings = search->findings;
+
+	findings->is_done = search->visit(search->context, elf, where);
+	if (findings->is_done)
+		return true;
+	findings->has[DEBUGINFOD_EXECUTABLE] |= elf_holds_code(elf);
+	findings->has[DEBUGINFOD_DEBUGINFO] |= cache_detail_of(elf) == DETAIL_LINES;
+	return reject(search, where, "the right build, without all that is needed");
 }
 
 /* The operator's paths resolve as they would for any program, also through /proc's links. */
@@ -218,7 +275,7 @@ static bool try_file(const struct search *search, const char *path)
 	if (elf_init(&elf, elf_source_of_fd(fd, (uint64_t)st.st_size), &ignored) < 0)
 		return reject(search, where, "not an ELF file");
 
-	bool is_done = offer(search, &elf, where);
+	bool is_done = admit(search, &elf, where) && offer(search, &elf, where);
 
 	elf_deinit(&elf);
 	return is_done;
@@ -268,15 +325,6 @@ static bool try_namesakes(struct search search, const char *directory)
 	       try_path(&search, "%s/%s", directory, search.base_name);
 }
 
-static bool try_given_namesakes(const struct search *search)
-{
-	vec_each(directory, &search->query->places->directories) {
-		if (try_namesakes(*search, *directory))
-			return true;
-	}
-	return false;
-}
-
 /* People also just drop a debug file into a directory, under any name. */
 static bool try_every_file(struct search search, const char *directory)
 {
@@ -301,15 +349,75 @@ static bool try_every_file(struct search search, const char *directory)
 	return reject(&search, directory, "no file in it is the one");
 }
 
-static bool try_given_directories(const struct search *search)
+/* A package's link may lead to where its target would be if the package were installed. */
+static bool try_uninstalled_link(const struct search *search, const char *tree)
 {
+	if (search->query->build_id.len < 2)
+		return false;
+
+	auto_free char *link =
+		xasprintf("%s/.build-id/%.2s/%s.debug", tree, search->id, search->id + 2);
+	auto_free char *target = read_link_at(AT_FDCWD, link);
+	const char *installed = strstr(target, SYSTEM_DIRECTORY "/");
+
+	return installed && access(link, F_OK) < 0 &&
+	       try_path(search, "%s%s", tree, installed + strlen(SYSTEM_DIRECTORY));
+}
+
+/* The files that dwz makes need have no link by build-id. Debian's lie one directory deeper than
+ * Fedora's. */
+static bool try_shared_files(const struct search *search, const char *tree)
+{
+	auto_free char *directory = xasprintf("%s/.dwz", tree);
+	auto_names name_list names = { 0 };
+
+	list_directory_at(AT_FDCWD, directory, MAX_DIRECTORY_FILES, &names);
+	vec_each(name, &names) {
+		auto_free char *path = xasprintf("%s/%s", directory, *name);
+
+		if (is_directory(path) ? try_every_file(*search, path) : try_file(search, path))
+			return true;
+	}
+	return false;
+}
+
+static bool try_given_tree(const struct search *search, const char *tree)
+{
+	return is_directory(tree) &&
+	       (try_tree(search, tree) || try_uninstalled_link(search, tree) ||
+	        try_shared_files(search, tree));
+}
+
+/* It may be a tree, the root of an unpacked package, or a heap of files. */
+static bool try_given_directory(const struct search *search, const char *directory)
+{
+	auto_free char *packaged = xasprintf("%s" SYSTEM_DIRECTORY, directory);
 	const char *link = search->query->debuglink;
 
-	vec_each(directory, &search->query->places->directories) {
-		if (try_tree(search, *directory) ||
-		    (link[0] && try_path(search, "%s/%s", *directory, link)) ||
-		    try_every_file(*search, *directory))
+	if (search->query->takes_only_namesakes)
+		return try_namesakes(*search, directory);
+	return try_given_tree(search, directory) || try_given_tree(search, packaged) ||
+	       (link[0] && try_path(search, "%s/%s", directory, link)) ||
+	       try_every_file(*search, directory);
+}
+
+static bool try_given_directories(const struct search *search)
+{
+	const struct debug_places *places = search->query->places;
+	uint64_t bit = 1;
+
+	vec_each(directory, &places->directories) {
+		unsigned files_before = search->findings->files;
+		bool is_done = try_given_directory(search, *directory);
+
+		if (places->reader) {
+			places->reader->searched_directories |= bit;
+			if (search->findings->files > files_before)
+				places->reader->fruitful_directories |= bit;
+		}
+		if (is_done)
 			return true;
+		bit <<= 1;
 	}
 	return false;
 }
@@ -337,18 +445,87 @@ static bool try_further_programs(const struct search *search, const char *cache)
 	return false;
 }
 
+/* elfutils notes a failed look-up with an empty file, or formerly with one of mode 000. */
+static bool try_client_cache(const struct search *search, enum debuginfod_kind kind)
+{
+	const char *cache = search->query->places->debuginfod;
+
+	if (!cache || !search->id[0])
+		return false;
+
+	auto_free char *path =
+		xasprintf("%s/%s/%s", cache, search->id, debuginfod_kind_names[kind]);
+	struct stat st;
+
+	if (stat(path, &st) < 0 || (st.st_size && (st.st_mode & ~S_IFMT)))
+		return try_file(search, path);
+	search->findings->client_missed[kind] =
+		clock_ns(CLOCK_REALTIME) - timespec_ns(st.st_mtim) < CACHE_MISS_SECONDS * NS_PER_S;
+	return reject(search, path, "debuginfod's client found none");
+}
+
 static bool try_caches(const struct search *search)
 {
 	const struct debug_places *places = search->query->places;
 
 	/* In perf's older layout the link leads to the file itself. */
-	if (try_by_id(search, places->cache, "/debug") ||
-	    try_by_id(search, places->cache, "/elf") || try_by_id(search, places->cache, "") ||
-	    try_further_programs(search, places->cache))
+	return try_by_id(search, places->cache, "/debug") ||
+	       try_by_id(search, places->cache, "/elf") || try_by_id(search, places->cache, "") ||
+	       try_further_programs(search, places->cache) ||
+	       try_client_cache(search, DEBUGINFOD_DEBUGINFO) ||
+	       try_client_cache(search, DEBUGINFOD_EXECUTABLE);
+}
+
+struct fetching {
+	const struct search *search;
+	enum debuginfod_kind kind;
+};
+
+static enum debuginfod_verdict judge_download(void *context, struct elf *elf, const char *where)
+{
+	const struct fetching *fetching = context;
+	const struct search *search = fetching->search;
+
+	if (!admit(search, elf, where))
+		return DEBUGINFOD_REFUSED;
+	return offer(search, elf, where) || search->findings->has[fetching->kind]
+	               ? DEBUGINFOD_ENOUGH
+	               : DEBUGINFOD_INCOMPLETE;
+}
+
+static bool try_fetching(const struct search *search, enum debuginfod_kind kind)
+{
+	const struct debug_query *query = search->query;
+	struct debuginfod *client = &query->places->reader->debuginfod;
+	struct fetching fetching = { search, kind };
+	struct debuginfod_query wanted = { .file = { query->build_id, kind },
+		                           .path = query->path,
+		                           .cache = query->places->cache,
+		                           .judge = judge_download,
+		                           .context = &fetching,
+		                           .log = query->log };
+
+	/* Advice to run elfutils' client is of no use just after that has failed. */
+	if (!search->findings->has[kind] && !debuginfod_fetch(client, &wanted) &&
+	    !search->findings->client_missed[kind])
+		vec_push(&query->places->reader->lacking, wanted.file);
+	return search->findings->is_done;
+}
+
+static bool try_servers(const struct search *search)
+{
+	const struct debug_query *query = search->query;
+	enum debug_fetch fetches = query->fetches;
+
+	/* For "[vdso]" a server would have to unpack a whole kernel, and be given up as slow. */
+	if (!query->places || !query->places->reader || query->build_id.len < 2 ||
+	    fetches == FETCH_NOTHING || query->path[0] == '[')
+		return false;
+	if (fetches != FETCH_DEBUG_FILE && try_fetching(search, DEBUGINFOD_EXECUTABLE))
 		return true;
-	return places->debuginfod && search->id[0] &&
-	       (try_path(search, "%s/%s/debuginfo", places->debuginfod, search->id) ||
-	        try_path(search, "%s/%s/executable", places->debuginfod, search->id));
+	if (fetches == FETCH_BOTH && search->findings->has[DEBUGINFOD_EXECUTABLE])
+		fetches = FETCH_DEBUG_FILE;
+	return fetches == FETCH_DEBUG_FILE && try_fetching(search, DEBUGINFOD_DEBUGINFO);
 }
 
 bool debug_files_search(const struct debug_query *query, debug_visitor visit, void *context)
@@ -363,13 +540,14 @@ bool debug_files_search(const struct debug_query *query, debug_visitor visit, vo
 		.root = query->home->root,
 		.directory = directory,
 		.base_name = slash ? slash + 1 : query->path,
+		.findings = &(struct findings){ 0 },
 	};
 
 	if (!query->build_id.len && !query->debuglink[0])
 		return reject(&on_host, "nothing", "it has neither a build-id nor a debug link");
 	build_id_text(&query->build_id, on_host.id);
 	if (query->takes_only_namesakes)
-		return try_given_namesakes(&on_host);
+		return try_given_directories(&on_host);
 
 	struct search in_container = on_host;
 
@@ -382,16 +560,32 @@ bool debug_files_search(const struct debug_query *query, debug_visitor visit, vo
 
 	if (query->places && tries_own_path && try_file(&on_host, query->path))
 		return true;
-	return query->container_root >= 0 &&
-	       ((tries_own_path && try_file(&in_container, query->path)) ||
-	        try_system_places(&in_container));
+	if (query->container_root >= 0 &&
+	    ((tries_own_path && try_file(&in_container, query->path)) ||
+	     try_system_places(&in_container)))
+		return true;
+	return try_servers(&on_host);
+}
+
+bool debug_files_fetch(const struct debug_query *query, debug_visitor visit, void *context)
+{
+	struct search search = { .query = query,
+		                 .visit = visit,
+		                 .context = context,
+		                 .findings = &(struct findings){ 0 } };
+
+	return try_servers(&search);
 }
 
 bool debug_files_try(const struct debug_query *query, const char *path, debug_visitor visit,
                      void *context)
 {
 	struct search search = {
-		.query = query, .visit = visit, .context = context, .root = query->home->root
+		.query = query,
+		.visit = visit,
+		.context = context,
+		.root = query->home->root,
+		.findings = &(struct findings){ 0 },
 	};
 
 	return try_file(&search, path);

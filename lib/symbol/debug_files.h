@@ -4,11 +4,23 @@
 #include "base/fd.h"
 #include "elf/fingerprint.h"
 #include "ns.h"
+#include "symbol/debuginfod.h"
+
+/* What the searches of one reader share, from its first input to its last. It is for one thread.
+ * A recorder has none, and so never asks a server. */
+struct debug_reader {
+	struct debuginfod debuginfod;
+	VEC(struct debuginfod_file) lacking; /* what neither a place nor a server gave */
+	/* Bit N is for the Nth --debug-dir. Those past the last bit are not tracked. */
+	uint64_t searched_directories;
+	uint64_t fruitful_directories;
+};
 
 /* The operator's places, as the command line gives them. */
 struct debug_settings {
 	const char *buildid_dir;
 	word_list debug_dirs;
+	struct debug_reader *reader; /* may be NULL */
 };
 
 /* The same as absolute paths, with the defaults filled in. */
@@ -16,6 +28,7 @@ struct debug_places {
 	char *cache;      /* in perf's layout; may be NULL */
 	char *debuginfod; /* its client's cache; may be NULL */
 	name_list directories;
+	struct debug_reader *reader; /* may be NULL */
 };
 
 /* Fails unless each of an option's paths is a directory. The two texts are for the error. */
@@ -28,6 +41,14 @@ void debug_places_init(struct debug_places *places, const char *cache, char *con
 int debug_settings_resolve(const struct debug_settings *settings, struct debug_places *ret,
                            struct error *err);
 void debug_places_deinit(struct debug_places *places);
+
+/* What a reader asks the servers for, once no local file has ended its search. */
+enum debug_fetch {
+	FETCH_DEBUG_FILE,
+	FETCH_PROGRAM,
+	FETCH_BOTH, /* the debug file only if there is a program, without which it is useless */
+	FETCH_NOTHING,
+};
 
 struct debug_query {
 	const struct debug_places *places; /* NULL: look only in the container */
@@ -45,6 +66,7 @@ struct debug_query {
 	/* Where nothing tells programs with one build-id apart, the user has to: only a file in a
 	 * --debug-dir that has the program's name is a candidate. */
 	bool takes_only_namesakes;
+	enum debug_fetch fetches;
 	struct buffer *log; /* gets a line for each place that is tried; may be NULL */
 };
 
@@ -57,6 +79,8 @@ typedef bool (*debug_visitor)(void *context, struct elf *elf, const char *where)
 
 /* Returns whether a visitor ended it. */
 bool debug_files_search(const struct debug_query *query, debug_visitor visit, void *context);
+/* The same for only its last step, the servers. */
+bool debug_files_fetch(const struct debug_query *query, debug_visitor visit, void *context);
 /* The same for one of the operator's paths. */
 bool debug_files_try(const struct debug_query *query, const char *path, debug_visitor visit,
                      void *context);
