@@ -125,20 +125,20 @@ static bool take_container_file(void *context, struct elf *elf, const char *wher
 {
 	const struct loading *loading = context;
 
-	return (!loading->is_running || stamp_of(elf) == loading->debug_stamp) &&
-	       take_debug_file(context, elf, where);
+	return stamp_of(elf) == loading->debug_stamp && take_debug_file(context, elf, where);
 }
 
 /* The operator's files go first. Of a container's, the recorder takes only the one that it stamped;
- * a reader gives a container only if it trusts that for this image. */
+ * a reader gives a container only if it trusts that for this image, and asks servers after it. */
 static void search(struct loading *loading, struct debug_query query)
 {
 	int container_root = query.container_root;
 
-	query.container_root = -1;
+	if (loading->is_running)
+		query.container_root = -1;
 	query.refused = &loading->tables->refused;
 	if (has_all(loading) || debug_files_search(&query, take_debug_file, loading) ||
-	    container_root < 0 || (loading->is_running && !loading->debug_stamp))
+	    container_root < 0 || !loading->debug_stamp)
 		return;
 	query.places = NULL;
 	query.container_root = container_root;
