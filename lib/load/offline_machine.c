@@ -139,6 +139,9 @@ static void load(struct machine *machine, const struct load_request *request,
 
 	vouched_for.takes_only_namesakes = true;
 	query.tries_own_path = true;
+	/* Only the samples' addresses will tell whether a debug file is needed too. */
+	query.fetches = FETCH_PROGRAM;
+	wanted.request.debug.fetches = FETCH_NOTHING;
 	if (!image_load_vdso(ret, &request->identity.build_id) &&
 	    !debug_files_search(&vouched_for, load_copy, &wanted) &&
 	    !debug_files_search(&query, load_undisputed_copy, &wanted))
