@@ -92,7 +92,11 @@ void vmlinux_find(struct vmlinux *ret, const struct debug_query *query, const ch
 		debug_files_try(query, given, read_vmlinux, ret);
 		return;
 	}
-	debug_files_search(query, read_vmlinux, ret);
+
+	struct debug_query local = *query;
+
+	local.fetches = FETCH_NOTHING;
+	debug_files_search(&local, read_vmlinux, ret);
 	for (size_t i = 0; !ret->path && i < COUNT_OF(usual_paths); i++) {
 		const char *tail = usual_paths[i][1];
 		auto_free char *path = xasprintf("%s%s%s", usual_paths[i][0], tail ? release : "",
@@ -100,6 +104,8 @@ void vmlinux_find(struct vmlinux *ret, const struct debug_query *query, const ch
 
 		debug_files_try(query, path, read_vmlinux, ret);
 	}
+	if (!ret->path)
+		debug_files_fetch(query, read_vmlinux, ret);
 }
 
 void vmlinux_deinit(struct vmlinux *vmlinux)
