@@ -346,6 +346,7 @@ static void list_if_missing(const struct cache_run *run, const struct profile *p
 
 	query.evidence = &evidence;
 	query.tries_own_path = true;
+	query.fetches = image->build_id ? FETCH_DEBUG_FILE : FETCH_NOTHING;
 	if (!query.build_id.len || debug_files_search(&query, has_symbols, NULL))
 		return;
 	put_build(&line, id, query.path);
@@ -353,14 +354,17 @@ static void list_if_missing(const struct cache_run *run, const struct profile *p
 }
 
 /* Once for each build that has an address without a name, and no debug file within reach. */
-static int list_missing(const struct cache_run *run, struct error *err)
+static int list_missing(struct cache_run *run, struct error *err)
 {
 	const struct input_settings settings = { 0 };
+	const struct naming_settings naming = { .debug = run->settings->debug };
 	struct input input;
 
 	if (input_init(&input, &settings, NULL, &run->settings->missing, err) < 0)
 		return -1;
-	input_warn_if_incomplete(&input);
+	/* The servers are within reach, as for any reader. A download needs the cache's lock. */
+	cache_close(&run->cache);
+	run->places.reader = debug_settings_for_reader(&naming.debug).reader;
 
 	const struct profile *profile = &input.profile;
 	struct row_set seen;
@@ -379,6 +383,8 @@ static int list_missing(const struct cache_run *run, struct error *err)
 			list_if_missing(run, profile, image);
 	}
 	row_set_deinit(&seen);
+	input_note_searches(&input, &naming);
+	input_warn_if_incomplete(&input);
 	input_deinit(&input);
 	return 0;
 }
@@ -410,12 +416,18 @@ static bool uses_cache(const struct buildid_cache_settings *settings)
 	       settings->lists;
 }
 
+static int purge_all(const struct cache_run *run, struct error *err)
+{
+	cache_forget_misses(&run->cache, 0);
+	return each_entry(run, remove_entry, err);
+}
+
 static int run_actions(struct cache_run *run, struct error *err)
 {
 	const struct buildid_cache_settings *settings = run->settings;
 
 	if (open_target(run, err) < 0 || (uses_cache(settings) && open_cache(run, err) < 0) ||
-	    (settings->purges_all && each_entry(run, remove_entry, err) < 0) ||
+	    (settings->purges_all && purge_all(run, err) < 0) ||
 	    each_file(run, &settings->purge, purge_file, "purging", err) < 0 ||
 	    each_file(run, &settings->remove, remove_file, "removing", err) < 0 ||
 	    each_file(run, &settings->add, add_file, "adding", err) < 0 ||

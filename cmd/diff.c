@@ -100,7 +100,7 @@ static int read_side(const struct settings *settings, const struct naming_settin
 		narrowed.containers = own->containers;
 	if (own->time)
 		narrowed.time = own->time;
-	return input_init(ret, &narrowed, naming, &(word_list){ &path, 1, 1 }, err);
+	return input_init_part(ret, &narrowed, naming, &(word_list){ &path, 1, 1 }, err);
 }
 
 /* Otherwise the side's functions would all seem new, and the interpreter's own all gone. */
@@ -138,6 +138,7 @@ static int read_sides(const struct settings *settings, char *paths[DIFF_SIDES],
 		    interpreter_frames_are_one_sided(&inputs[side].profile, other) &&
 		    read_again_as_native(settings, side, paths[side], &inputs[side], err) < 0)
 			return -1;
+		input_note_searches(&inputs[side], &settings->naming);
 		input_warn_if_incomplete(&inputs[side]);
 		input_keep_one_event(&inputs[side]);
 	}

@@ -4,6 +4,8 @@
 
 #include "base/alloc.h"
 #include "base/escape.h"
+#include "cmd/progress.h"
+#include "load/notes/search_notes.h"
 
 #define FIELD(name) offsetof(struct input_settings, name)
 #define NAMING_FIELD(name) offsetof(struct naming_settings, name)
@@ -62,14 +64,60 @@ static void print_log(struct cursor log)
 	fputs(buffer_text(&escaped), stderr);
 }
 
-int input_init(struct input *input, const struct input_settings *settings,
-               const struct naming_settings *naming, const word_list *operands, struct error *err)
+struct debug_settings debug_settings_for_reader(const struct debug_settings *given)
+{
+	static struct debug_reader reader;
+	static bool is_ready;
+	struct debug_settings settings = *given;
+
+	if (!is_ready) {
+		debuginfod_init(&reader.debuginfod);
+		if (progress_is_wanted())
+			reader.debuginfod.show_progress = progress_show_download;
+		is_ready = true;
+	}
+	settings.reader = &reader;
+	return settings;
+}
+
+int input_init_part(struct input *input, const struct input_settings *settings,
+                    const struct naming_settings *naming, const word_list *operands,
+                    struct error *err)
 {
 	auto_buffer struct buffer log = { 0 };
-	int status = input_load(input, settings, naming, operands, &log, err);
+	struct naming_settings as_reader;
+
+	if (naming) {
+		as_reader = *naming;
+		as_reader.debug = debug_settings_for_reader(&naming->debug);
+	}
+
+	int status = input_load(input, settings, naming ? &as_reader : NULL, operands, &log, err);
 
 	print_log(buffer_cursor(&log));
 	return status;
+}
+
+void input_note_searches(struct input *input, const struct naming_settings *naming)
+{
+	struct debug_settings debug = debug_settings_for_reader(&naming->debug);
+	auto_names name_list notes = { 0 };
+
+	search_notes_take(&debug, &notes);
+	search_notes_advise_fetch(debug.reader, &input->profile, &input->filter,
+	                          naming->wants_lines || naming->wants_inlined, &notes);
+	vec_each(note, &notes)
+		profile_add_note_text(&input->profile, 0, *note);
+}
+
+int input_init(struct input *input, const struct input_settings *settings,
+               const struct naming_settings *naming, const word_list *operands, struct error *err)
+{
+	if (input_init_part(input, settings, naming, operands, err) < 0)
+		return -1;
+	if (naming)
+		input_note_searches(input, naming);
+	return 0;
 }
 
 void input_warn_if_incomplete(const struct input *input)

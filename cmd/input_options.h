@@ -10,9 +10,18 @@
 extern const struct option input_options[];
 extern const struct option naming_options[];
 
-/* input_load, with its log on stderr. */
+/* The settings, with this run's one debug_reader. Only with that is any server asked. */
+struct debug_settings debug_settings_for_reader(const struct debug_settings *given);
+/* input_load, with its log on stderr. It may ask debuginfod servers, and has notes on how that
+ * and the search in each --debug-dir went. */
 int input_init(struct input *input, const struct input_settings *settings,
                const struct naming_settings *naming, const word_list *operands, struct error *err);
+/* The same in two steps, for a command with several inputs. The notes wait until all are loaded,
+ * since a --debug-dir may serve only the last. */
+int input_init_part(struct input *input, const struct input_settings *settings,
+                    const struct naming_settings *naming, const word_list *operands,
+                    struct error *err);
+void input_note_searches(struct input *input, const struct naming_settings *naming);
 /* For commands whose output has no place for notes: says on stderr what is missing. */
 void input_warn_if_incomplete(const struct input *input);
 /* For a command that shows the CPU time of functions. `ignored` is a set of enum doubt. */
