@@ -29,6 +29,9 @@ def pytest_sessionstart() -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGQUIT, signal.SIG_DFL)
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    # Login shells name a public server, which prof, perf, gdb and valgrind would all ask.
+    for name in [name for name in os.environ if name.startswith("DEBUGINFOD_")]:
+        del os.environ[name]
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
@@ -87,8 +90,7 @@ def prof(processes: Processes, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) 
     if perf_event_paranoid() > 2:
         skip_unless_root("to sample while perf_event_paranoid is above 2")
     monkeypatch.setenv("HOME", str(tmp_path))
-    for name in ("XDG_CACHE_HOME", "DEBUGINFOD_CACHE_PATH", "DEBUGINFOD_URLS"):
-        monkeypatch.delenv(name, raising=False)
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
     return Prof(make("prof"), processes)
 
 
