@@ -123,7 +123,7 @@ static int refuse_package(const char *path, struct error *err)
 	escape_for_shell(&word, path);
 	err_set(err, 0, "%s is a package", path);
 	return err_fix(err, "give --debug-dir unpacked after: %s %s %s",
-	               is_rpm ? "rpm2cpio" : "dpkg-deb -x", buffer_text(&word),
+	               is_rpm ? "mkdir -p unpacked; rpm2cpio" : "dpkg-deb -x", buffer_text(&word),
 	               is_rpm ? "| cpio -idD unpacked" : "unpacked");
 }
 

@@ -71,7 +71,7 @@ def test_the_error_for_a_package_says_how_to_unpack_it(prof, processes, spin, tm
     assert prof.report("--debug-dir", "unpacked").hottest() == "hot"
 
     for name, command in (("a.ddeb", "dpkg-deb -x a.ddeb unpacked"),
-                          ("a.rpm", "rpm2cpio a.rpm | cpio -idD unpacked")):
+                          ("a.rpm", "mkdir -p unpacked; rpm2cpio a.rpm | cpio -idD unpacked")):
         assert "No such file" in prof.error("report", "--debug-dir", name)
         (tmp_path / name).touch()
         assert prof.error("report", "--debug-dir", name).endswith(command)
