@@ -371,7 +371,8 @@ static bool try_shared_files(const struct search *search, const char *tree)
 	auto_free char *directory = xasprintf("%s/.dwz", tree);
 	auto_names name_list names = { 0 };
 
-	list_directory_at(AT_FDCWD, directory, MAX_DIRECTORY_FILES, &names);
+	if (search->query->build_id.len)
+		list_directory_at(AT_FDCWD, directory, MAX_DIRECTORY_FILES, &names);
 	vec_each(name, &names) {
 		auto_free char *path = xasprintf("%s/%s", directory, *name);
 
