@@ -107,8 +107,12 @@ ifeq ($(ARCH),arm64)
 .DEFAULT_GOAL := $(ARM64)/prof
 endif
 
+# In the tiny model an address takes one instruction, but must lie within 1 MiB of it. Static musl
+# makes no use of relro, which would put a further 64 KiB between the code and its data.
+$(ARM64)/%.o: OPTIMIZE += -mcmodel=tiny -fomit-frame-pointer
+
 $(ARM64)/prof: $(ARM64_OBJECTS)
-	$(ARM64_CC) -Wl,--gc-sections,--build-id,--icf=safe,-O2 -o $@ $^ -lz
+	$(ARM64_CC) -Wl,--gc-sections,--build-id,--icf=safe,-O2,-z,norelro -o $@ $^ -lz
 	@scripts/check-static.sh $@
 
 $(ARM64)/%.o: %.c | $(ARM64)/sysroot

@@ -175,13 +175,16 @@ static int store_core(const struct cache *cache, const struct build_id *id, stru
                       struct cursor modules, struct cursor core, struct error *err)
 {
 	char text[BUILD_ID_TEXT_SIZE];
-	char stamp[32];
 	time_t now = time(NULL);
 	struct tm utc;
 
-	strftime(stamp, sizeof(stamp), "%Y%m%d%H%M%S00", gmtime_r(&now, &utc));
+	/* strftime would bring 7 KiB of time zones. */
+	gmtime_r(&now, &utc);
 
-	auto_free char *place = xasprintf("[kernel.kcore]/%s/%s", build_id_text(id, text), stamp);
+	auto_free char *place =
+		xasprintf("[kernel.kcore]/%s/%d%02d%02d%02d%02d%02d00", build_id_text(id, text),
+	                  utc.tm_year + 1900, utc.tm_mon + 1, utc.tm_mday, utc.tm_hour, utc.tm_min,
+	                  utc.tm_sec);
 
 	if (cache_put_at(cache, place, "kcore", core, err) < 0 ||
 	    cache_put_at(cache, place, "modules", modules, err) < 0)

@@ -128,6 +128,12 @@ def test_a_banner_before_a_recording_is_no_folded_text(prof, tmp_path):
     assert prof.report("data").counts() == {"hot": 197}
 
 
+def test_the_classes_of_a_glob_are_those_of_ascii(prof, saved):
+    saved("a 1\nB 2\né 3\n+ 4\n")
+    for name, chosen in {"alpha": "aB", "upper": "B", "lower": "a", "punct": "+"}.items():
+        assert set(prof.report("text", "--symbols", f"[[:{name}:]]*").counts()) == set(chosen)
+
+
 def test_given_stacks_are_not_called_missing(prof, saved):
     report = prof.run("report", saved(TEXT), "--children").stdout
     assert "parse" in report and "not recorded" not in report
