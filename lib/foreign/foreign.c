@@ -11,28 +11,37 @@
 
 #define PEEK_BYTES 65536
 #define UTF_16 "UTF-16 text; convert it with iconv -f UTF-16 -t UTF-8"
-#define GO_TEXT "the text form of a Go profile; fetch it without ?debug="
+#define OLD_PPROF                                                                                  \
+	"in an old form of pprof; convert it with go tool pprof -proto, or fetch it without "      \
+	"?debug="
+#define LOWEST_CODE_ADDRESS 0x1000
+#define MAGIC(text) text, sizeof(text) - 1
 
 static const struct unread_format {
 	const char *magic;
+	size_t len;
 	const char *what;
 } unread_formats[] = {
-	{ "\xff\xfe", UTF_16 },
-	{ "\xfe\xff", UTF_16 },
-	{ "\x28\xb5\x2f\xfd", "compressed with zstd; pipe it through zstd -dc, and name -" },
-	{ "\xfd\x37zXZ", "compressed with xz; pipe it through xz -dc, and name -" },
-	{ "PK\3\4", "a zip archive; unpack it" },
-	{ "{\"",
+	{ MAGIC("\xff\xfe"), UTF_16 },
+	{ MAGIC("\xfe\xff"), UTF_16 },
+	{ MAGIC("\x28\xb5\x2f\xfd"), "compressed with zstd; pipe it through zstd -dc, and name -" },
+	{ MAGIC("\xfd\x37zXZ"), "compressed with xz; pipe it through xz -dc, and name -" },
+	{ MAGIC("PK\3\4"), "a zip archive; unpack it" },
+	{ MAGIC("{\""),
 	  "JSON; have its profiler write pprof or folded stacks, as py-spy does with -f raw" },
-	{ "heap profile: ", GO_TEXT },
-	{ "goroutine profile: ", GO_TEXT },
+	{ MAGIC("heap profile: "), OLD_PPROF },
+	{ MAGIC("goroutine profile: "), OLD_PPROF },
+	{ MAGIC("--- contention"), OLD_PPROF },
+	{ MAGIC("\0\0\0\0\0\0\0\0\3\0"), OLD_PPROF }, /* from gperftools */
 };
 
 static const char *unread_format_of(struct cursor start)
 {
 	for (size_t i = 0; i < COUNT_OF(unread_formats); i++) {
-		if (cur_accept(&start, unread_formats[i].magic))
-			return unread_formats[i].what;
+		const struct unread_format *format = &unread_formats[i];
+
+		if (start.left >= format->len && memcmp(start.at, format->magic, format->len) == 0)
+			return format->what;
 	}
 	return NULL;
 }
@@ -76,7 +85,8 @@ static foreign_reader reader_for_lines(struct text_lines *lines)
 
 		if (line_is_remark(line))
 			continue;
-		if (script_header_parse(line, true, &header))
+		if (script_header_parse(line, true, &header) &&
+		    (header.tid || !is_meant_as_stack(line)))
 			return script_text_read;
 		if (is_meant_as_stack(line))
 			return folded_text_read;
@@ -85,7 +95,7 @@ static foreign_reader reader_for_lines(struct text_lines *lines)
 		follows_header = script_header_parse(line, false, &header);
 		if (folded_line_has_count(line) && has_several_words(line))
 			likely = folded_text_read;
-		else if (is_frame && frame.name.left && cur_peek(&line) <= '9')
+		else if (is_frame && frame.name.left && frame.address >= LOWEST_CODE_ADDRESS)
 			likely = script_text_read;
 		else
 			banner_lines++;

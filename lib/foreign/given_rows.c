@@ -9,6 +9,8 @@
 #include "store/decoder.h"
 
 #define KERNEL_HALF 0xff00000000000000
+/* perf's markers in a chain of calls. */
+#define FIRST_MARKER ((uint64_t)-4095)
 
 string_id given_string(struct profile *profile, struct cursor text)
 {
@@ -35,6 +37,11 @@ enum language_id given_language(struct cursor path)
 	return LANGUAGE_NATIVE;
 }
 
+bool given_address_is_kernel(uint64_t address)
+{
+	return address >= KERNEL_HALF && address < FIRST_MARKER;
+}
+
 /* The first pattern that matches holds. perf puts a module's name in brackets too. */
 static enum image_kind kind_of(const char *path, uint64_t address)
 {
@@ -55,7 +62,7 @@ static enum image_kind kind_of(const char *path, uint64_t address)
 		if (fnmatch(kinds[i].pattern, path, 0) == 0)
 			return kinds[i].kind;
 	}
-	return address >= KERNEL_HALF ? IMAGE_MODULE : IMAGE_FILE;
+	return given_address_is_kernel(address) ? IMAGE_MODULE : IMAGE_FILE;
 }
 
 struct image_row given_image(struct profile *profile, struct cursor path, uint64_t address)
@@ -65,7 +72,9 @@ struct image_row given_image(struct profile *profile, struct cursor path, uint64
 	/* One name may come up millions of times, and no real path is longer. */
 	path.left = min_u64(path.left, PATH_MAX);
 	cur_accept_suffix(&path, " (deleted)");
-	image.path = given_string(profile, path.left ? path : cur_of_text(UNKNOWN_NAME));
+	if (!path.left || cur_equals(path, UNKNOWN_NAME))
+		path = cur_of_text(given_address_is_kernel(address) ? KERNEL_PATH : UNKNOWN_NAME);
+	image.path = given_string(profile, path);
 	/* perf has an object for each process's generated code, and prof has one for all. */
 	if (cur_ends_with(path, ".map") &&
 	    fnmatch("*perf-[0-9]*", profile_string(profile, image.path), 0) == 0)

@@ -14,6 +14,7 @@
 string_id given_string(struct profile *profile, struct cursor text);
 /* The language of a source file, by the end of its name. */
 enum language_id given_language(struct cursor path);
+bool given_address_is_kernel(uint64_t address);
 /* Only the object's name, and the address of some code in it, tell what kind it is. */
 struct image_row given_image(struct profile *profile, struct cursor path, uint64_t address);
 /* For a sample that came without a frame. */

@@ -6,7 +6,6 @@
 /* perf aligns these to the right. Each width has the blank before it. */
 #define PERIOD_COLUMNS 11
 #define ADDRESS_COLUMNS 17
-#define MICROSECOND_DIGITS 6
 #define NANOSECOND_DIGITS 9
 #define MAX_SECONDS 10000000000ULL
 
@@ -20,13 +19,14 @@ static struct cursor part_before(struct cursor whole, struct cursor rest)
 static bool parse_time(struct cursor word, uint64_t *ret)
 {
 	uint64_t seconds = cur_number(&word, 10);
-	uint64_t fraction;
+	uint64_t ns;
 
 	if (!cur_accept(&word, ".") || !cur_accept_suffix(&word, ":") || seconds > MAX_SECONDS ||
-	    (word.left != MICROSECOND_DIGITS && word.left != NANOSECOND_DIGITS) ||
-	    !word_is_number(word, 10, &fraction))
+	    word.left > NANOSECOND_DIGITS || !word_is_number(word, 10, &ns))
 		return false;
-	*ret = seconds * NS_PER_S + fraction * (word.left == MICROSECOND_DIGITS ? NS_PER_US : 1);
+	for (size_t digits = word.left; digits < NANOSECOND_DIGITS; digits++)
+		ns *= 10;
+	*ret = seconds * NS_PER_S + ns;
 	return true;
 }
 

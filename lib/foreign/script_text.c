@@ -27,13 +27,18 @@ struct script_reader {
 	VEC(struct given_frame) frames; /* its frames, innermost first */
 	bool has_callers;               /* its frames have lines of their own */
 	struct buffer last_object;      /* most frames are in the object of the one before */
+	bool last_was_kernel;
 	row_id last_image;
 	uint64_t first_left_out; /* the number of a line */
 };
 
 static row_id add_image(struct script_reader *reader, const struct script_frame *frame)
 {
-	if (!reader->last_image || !cur_equals(frame->object, buffer_text(&reader->last_object))) {
+	bool is_kernel = given_address_is_kernel(frame->address);
+
+	if (!reader->last_image || is_kernel != reader->last_was_kernel ||
+	    !cur_equals(frame->object, buffer_text(&reader->last_object))) {
+		reader->last_was_kernel = is_kernel;
 		reader->last_object.len = 0;
 		buffer_put(&reader->last_object, frame->object.at, frame->object.left);
 		reader->last_image = profile_add_image(

@@ -116,7 +116,8 @@ def test_a_name_may_end_in_a_number(prof, saved):
     (b"\nm;a 10 20\nm;b 30 5\n", "line 2 of text and the rest have two counts"),
     (TEXT.encode("utf-16"), "iconv"), (b"a;" * 3_000_000, "too large"),
     (b'{"$schema": "speedscope"}', "is JSON"), (b"\x28\xb5\x2f\xfd", "zstd -dc"),
-    (b"heap profile: 1: 2 [3: 4] @ heap/1048576\n", "without ?debug=")], ids=range(10))
+    (b"heap profile: 1: 2 [3: 4] @ heap/1048576\n", "without ?debug="),
+    (bytes(8) + b"\3" + bytes(31), "go tool pprof -proto")], ids=range(11))
 def test_refusals(prof, tmp_path, content, words):
     (tmp_path / "text").write_bytes(content)
     assert words in prof.error("report", "text")

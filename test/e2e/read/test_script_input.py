@@ -65,6 +65,7 @@ def test_every_field_is_kept(prof, saved):
 
 
 @pytest.mark.parametrize("header, comm, tid, weight", [
+    ("demo 42 1.000: 3 cycles:", "demo", 42, 3),
     ("java 25607 4794564.109216: cycles:", "java", 25607, 1),
     ("swapper     0 [000] 158665.570607123: cpu-clock: ", "swapper", 0, 1),
     (":-1    -1 [001] 5.000000:   7 cycles:ppp: ", ":-1", 0, 7),
@@ -108,6 +109,12 @@ def test_stackcollapse_agrees(prof, perf_data, saved, tmp_path):
         return +stacks
 
     assert tails(saved(script)) == tails("by perf") == tails("by stackvis") != Counter()
+
+
+def test_a_frame_without_an_object_is_the_kernels_by_its_address(prof, saved):
+    frames = "ffffffff81000010 read", "11d6 main", "ffffffffffffffff [unknown]"
+    [stack] = prof.folded(saved("a 1 1.000000: cycles:\n" + "\n".join(frames)))
+    assert stack[2:] == ("[unknown]", "main", "read_[k]")
 
 
 def test_our_own_text_reads_back(prof, workload, saved):
