@@ -420,6 +420,7 @@ enum stack_method {
 	METHOD_FRAME_POINTERS,
 	METHOD_COPY,
 	METHOD_CAPPED_COPY, /* the rings had no room for a larger one */
+	METHOD_LBR,         /* the CPU's records of calls, in a perf.data */
 };
 
 static inline bool event_takes_copies(const struct event_row *event)

@@ -125,6 +125,29 @@ static void follow_user_chain(struct walk *walk, struct cursor chain)
 	}
 }
 
+/* The LBR drops its oldest calls when it is full, does not get them back when the stack shrinks,
+ * and lacks those from before the recording. So only the outermost frame can prove a stack whole.
+ */
+static enum walk_end judge_lbr_chain(struct walk *walk)
+{
+	const frame_list *frames = &walk->walker->frames;
+	struct walk_frame last = frames->items[frames->len - 1];
+	const struct mapping *mapping = maps_find(walk->space->maps, last.pc);
+	struct code_info code;
+
+	if (!mapping || mapping->file->kind == IMAGE_ANONYMOUS)
+		return WALK_TOO_DEEP;
+
+	const struct image *image = file_image(mapping->file);
+
+	if (!image) {
+		walk->result.missing = mapping->file;
+		return WALK_IMAGE_MISSING;
+	}
+	find_rule(walk->walker, image, mapping_off(mapping, last.pc), last.is_return, &code);
+	return code_is_outermost(&code) ? WALK_COMPLETE : WALK_TOO_DEEP;
+}
+
 /* A signature begins where the kernel's addresses end, which depends on how it was built. All code
  * lies below that, so the least size that holds the process's code will do. */
 uint64_t walker_signature_bits(const struct maps *maps)
@@ -207,7 +230,7 @@ static enum walk_end walk_user_part(struct walk *walk, const struct sample_event
 	if (!sample->user_chain.left)
 		return lacks_user_part(walk, sample) ? WALK_NO_COPY : WALK_COMPLETE;
 	follow_user_chain(walk, sample->user_chain);
-	return WALK_FRAME_POINTERS;
+	return sample->is_chain_from_lbr ? judge_lbr_chain(walk) : WALK_FRAME_POINTERS;
 }
 
 struct walk_result walker_walk(struct walker *walker, const struct sample_event *sample,

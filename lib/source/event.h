@@ -58,6 +58,7 @@ struct sample_event {
 	bool is_copy_short; /* the kernel copied less of the stack than it had room for */
 	bool is_from_proc;  /* it was found asleep, and lacks most registers */
 	bool is_user_chain_withheld; /* it was excluded, or is deferred */
+	bool is_chain_from_lbr;      /* the user chain: true calls, but perhaps not all */
 	uint64_t chain_cookie;       /* names the later record that has a deferred chain; or 0 */
 	/* 64-bit words, innermost first: the pc, then return addresses found by frame pointers. */
 	struct cursor kernel_chain;
@@ -89,7 +90,8 @@ struct mmap_event {
 	uint64_t inode; /* 0 if there is a build-id instead, or if the kernel gives neither */
 	struct build_id build_id;
 	const char *path;
-	bool is_moved_text; /* an anonymous copy of that part of the file */
+	bool is_moved_text;  /* an anonymous copy of that part of the file */
+	uint32_t generation; /* of the inode; 0 if it is not known */
 };
 
 /* Inode numbers; 0 where unknown. */

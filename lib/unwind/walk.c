@@ -261,12 +261,6 @@ static enum walk_end step_by_frame_pointer(struct walker *walker, const struct c
 	return GO_ON;
 }
 
-static bool is_outermost(const struct code_info *code)
-{
-	return code->kind == CODE_RULE && !(code->rule.flags & RULE_SIGRETURN) &&
-	       code->rule.how[SLOT_RETURN] == SAVED_UNDEFINED;
-}
-
 /* Code that starts a thread or a fiber with a jump leaves no frame. It gives the first function
  * zero for its return address and its frame pointer. On x86-64, assembly whose rule was never
  * updated can read a zero too, so the rule must describe a frame, on a stack aligned as for a
@@ -293,7 +287,7 @@ static enum walk_end step(struct walker *walker, const struct code_info *code)
 		return WALK_OUT_OF_REACH;
 	if (code->rule.flags & RULE_SIGRETURN)
 		return step_over_signal(walker);
-	return is_outermost(code) ? WALK_COMPLETE : step_by_rule(walker, code);
+	return code_is_outermost(code) ? WALK_COMPLETE : step_by_rule(walker, code);
 }
 
 /* Whether the kernel's chain may be followed out of this frame. In unknown code the frame pointer
@@ -369,7 +363,7 @@ static enum walk_end splice(struct walker *walker, struct code_info code, enum w
 		if (code.kind == CODE_NONE)
 			break;
 		vec_push(frames, walk_frame_at(pc, is_trampoline(&code)));
-		if (is_outermost(&code))
+		if (code_is_outermost(&code))
 			return WALK_SPLICED;
 	}
 	return otherwise;

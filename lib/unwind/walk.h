@@ -15,6 +15,12 @@ typedef VEC(struct walk_frame) frame_list;
 /* Appends the frames, innermost first. There is always at least one. */
 enum walk_end unwind_walk(const struct walk_input *input, frame_list *frames);
 
+static inline bool code_is_outermost(const struct code_info *code)
+{
+	return code->kind == CODE_RULE && !(code->rule.flags & RULE_SIGRETURN) &&
+	       code->rule.how[SLOT_RETURN] == SAVED_UNDEFINED;
+}
+
 /* The sampled pc and a pc that a signal interrupted are exact already. */
 static inline struct walk_frame walk_frame_at(uint64_t pc, bool is_exact)
 {

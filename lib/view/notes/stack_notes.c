@@ -24,6 +24,7 @@ enum cause {
 	CAUSE_NO_CHAIN,
 	CAUSE_NEEDS_STOP,
 	CAUSE_TOO_DEEP,
+	CAUSE_BEYOND_LBR,
 	CAUSE_TOO_SLOW,
 	CAUSE_GO_UNFRAMED,
 	CAUSE_UNPROVEN,
@@ -67,6 +68,8 @@ static const struct {
 	                       "read in full",
 	                       "prof threads shows them whole" },
 	[CAUSE_TOO_DEEP] = { "have more frames than the recorder keeps" },
+	[CAUSE_BEYOND_LBR] = { "have more callers than the CPU's LBR held",
+	                       "record with --call-graph dwarf" },
 	[CAUSE_TOO_SLOW] = { "have unwind tables that take too many steps to follow",
 	                     "--call-graph fp needs no tables" },
 	[CAUSE_GO_UNFRAMED] = { "lack one caller, where Go switches stacks",
@@ -130,12 +133,14 @@ static enum cause cause_of(const struct profile *profile, const struct sample *s
 	case WALK_NO_PROGRESS:
 		return CAUSE_WRONG_RULE;
 	case WALK_NO_COPY:
-		return event->stack_method == METHOD_FRAME_POINTERS ? CAUSE_NO_CHAIN
-		                                                    : CAUSE_NO_COPY;
+		return event->stack_method == METHOD_FRAME_POINTERS ||
+		                       event->stack_method == METHOD_LBR
+		               ? CAUSE_NO_CHAIN
+		               : CAUSE_NO_COPY;
 	case WALK_NEEDS_STOP:
 		return CAUSE_NEEDS_STOP;
 	case WALK_TOO_DEEP:
-		return CAUSE_TOO_DEEP;
+		return event->stack_method == METHOD_LBR ? CAUSE_BEYOND_LBR : CAUSE_TOO_DEEP;
 	case WALK_TOO_SLOW:
 		return CAUSE_TOO_SLOW;
 	case WALK_GO_UNFRAMED:
