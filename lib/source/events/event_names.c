@@ -1,6 +1,7 @@
 #include "source/events/event_names.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 
 #include "base/alloc.h"
 #include "base/cursor.h"
@@ -419,6 +420,35 @@ int event_spec_parse(const char *text, struct event_spec *ret, struct error *err
 	auto_close int root = open("/", O_PATH | O_CLOEXEC);
 
 	return event_spec_parse_at(root, text, ret, err);
+}
+
+/* With several kinds of core, the upper half of a hardware event's config tells the PMU. */
+static char *plain_name_of(uint32_t type, uint64_t config)
+{
+	for (size_t i = 0; i < COUNT_OF(generic_events); i++) {
+		if (generic_events[i].type == type && generic_events[i].config == (uint32_t)config)
+			return xstrdup(generic_events[i].name);
+	}
+	for (unsigned i = 0; type == PERF_TYPE_HW_CACHE && i < CACHE_EVENTS; i++) {
+		uint64_t known;
+		char *name = cache_event(i, &known);
+
+		if (known == (uint32_t)config)
+			return name;
+		free(name);
+	}
+	if (type == PERF_TYPE_RAW)
+		return xasprintf("r%" PRIx64, config);
+	return xasprintf("%u:%#" PRIx64, type, config);
+}
+
+char *event_name_of(const struct perf_event_attr *attr)
+{
+	auto_free char *name = plain_name_of(attr->type, attr->config);
+	const char *mode = attr->exclude_kernel ? "u" : attr->exclude_user ? "k" : "";
+
+	return xasprintf("%s%s%s%.*s", name, *mode || attr->precise_ip ? ":" : "", mode,
+	                 (int)attr->precise_ip, "ppp");
 }
 
 size_t event_name_length(const char *text)
