@@ -58,13 +58,18 @@ static void explain_unproven(const struct image_row *image, struct buffer *note)
 	if (image->gap == GAP_DISPUTED) {
 		buffer_put_text(note, "shares its build-id with another program: ");
 		advise_to_supply(image, "the file that ran, under its own name", note);
+	} else if (image->kind == IMAGE_KERNEL) {
+		buffer_put_text(note, "has no names here that a build-id proves: give --kallsyms a "
+		                      "copy of /proc/kallsyms from the boot that was recorded");
 	} else if (image->build_id) {
 		buffer_put_text(note, "has no copy here that a build-id proves: ");
 		advise_to_supply(image, "the file that ran", note);
 	} else {
-		buffer_put_text(note,
-		                "has no build-id in the recording: use perf record --buildid-mmap, "
-		                "on a program that has a GNU build-id");
+		buffer_put_text(
+			note,
+			"has no build-id in the recording, and no file here is provably the one "
+			"that ran: use perf record --buildid-mmap, on a program that has a GNU "
+			"build-id");
 	}
 }
 
