@@ -2,7 +2,7 @@
  * the kernel's names. It has three forms:
  *
  *   record/live_machine.c   this machine; jobs run on the pool, and answer later
- *   load/offline_machine.c  the one behind a perf.data file; jobs run inside machine_submit
+ *   load/offline/           the one behind a perf.data file; jobs run inside machine_submit
  *   test/replay/            a scripted one, with a clock that only the script moves
  *
  * So code that submits a job must be ready for its `finish` before the call returns. A job that is
