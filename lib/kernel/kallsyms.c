@@ -275,6 +275,7 @@ static int finish_tables(struct reader *reader, struct error *err)
 	struct kallsyms *kallsyms = reader->kallsyms;
 
 	kallsyms->text_pc = reader->landmarks[reader->landmarks[TEXT] ? TEXT : STEXT];
+	kallsyms->stext_pc = reader->landmarks[STEXT];
 	limit_core(reader);
 	limit_modules(reader);
 	for (size_t i = 0; i < reader->modules.len; i++) {

@@ -12,6 +12,7 @@ struct kernel_module {
 
 struct kallsyms {
 	uint64_t text_pc; /* _text, else _stext; 0 if the addresses were hidden */
+	uint64_t stext_pc;
 	struct symtab core;
 	VEC(struct kernel_module) modules;
 };

@@ -9,6 +9,7 @@
 /* Past this, the log starts again from a new list. */
 #define MAX_SIGHTINGS 65536
 #define CORE_SERIAL 1
+#define RECORDED_MODULE_SERIAL 2
 
 struct reading_job {
 	struct job job;
@@ -33,7 +34,9 @@ static void take_core(struct kernel *kernel, struct kernel_reading *reading)
 	kernel->is_read = true;
 	kernel->build_id = reading->build_id;
 	kernel->text_pc = reading->symbols.text_pc;
-	kernel->is_restricted = !kernel->text_pc;
+	kernel->is_unproven = reading->is_unproven;
+	kernel->recorded_text_pc = reading->recorded_text_pc;
+	kernel->is_restricted = !kernel->text_pc && !kernel->is_unproven;
 	kernel->core = reading->symbols.core;
 	reading->symbols.core = (struct symtab){ 0 };
 	vec_each(symbol, &kernel->core.symbols)
@@ -131,9 +134,19 @@ static const struct kernel_module *module_at(const struct module_set *set, uint6
 	return module;
 }
 
-/* A module that was loaded or unloaded about that time is in one of the two sets only. */
-static void place_in_module(const struct kernel *kernel, uint64_t pc, uint64_t time,
+static void place_in_module(const struct kernel_module *module, uint64_t serial,
                             struct kernel_place *place)
+{
+	place->path = module->name;
+	place->build_id = &module->build_id;
+	place->base_pc = module->start_pc;
+	place->table = &module->table;
+	place->serial = serial;
+}
+
+/* A module that was loaded or unloaded about that time is in one of the two sets only. */
+static void place_in_live_module(const struct kernel *kernel, uint64_t pc, uint64_t time,
+                                 struct kernel_place *place)
 {
 	const struct kernel_module *current = module_at(&kernel->modules, pc, time);
 	const struct kernel_module *former = module_at(&kernel->former_modules, pc, time);
@@ -142,25 +155,46 @@ static void place_in_module(const struct kernel *kernel, uint64_t pc, uint64_t t
 	if (!module || (former && (former->start_pc != module->start_pc ||
 	                           strcmp(former->name, module->name) != 0)))
 		return;
-	place->path = module->name;
-	place->build_id = &module->build_id;
-	place->base_pc = module->start_pc;
-	place->table = &module->table;
-	place->serial = current ? kernel->modules.serial : kernel->former_modules.serial;
+	place_in_module(module, current ? kernel->modules.serial : kernel->former_modules.serial,
+	                place);
+}
+
+/* Without names it is not known where the core ends, so it gets all that nothing else claims. */
+static struct kernel_place place_in_core(const struct kernel *kernel)
+{
+	struct kernel_place place = {
+		.kind = IMAGE_KERNEL,
+		.gap = kernel->text_pc ? GAP_NONE : GAP_RESTRICTED,
+		.path = "[kernel.kallsyms]",
+		.build_id = &kernel->build_id,
+		.base_pc = kernel->text_pc,
+		.table = &kernel->core,
+		.serial = CORE_SERIAL,
+	};
+
+	if (kernel->is_unproven) {
+		place.gap = GAP_UNPROVEN;
+		place.base_pc = place.bias = kernel->recorded_text_pc;
+	}
+	return place;
+}
+
+static void place_as_recorded(const struct kernel *kernel, uint64_t pc, struct kernel_place *place)
+{
+	const struct kernel_module *module = kernel->find_recorded_module(kernel->machine, pc);
+
+	if (module) {
+		place_in_module(module, RECORDED_MODULE_SERIAL, place);
+		place->gap = module->table.symbols.len ? GAP_NONE : GAP_UNPROVEN;
+	} else if (kernel->is_unproven) {
+		*place = place_in_core(kernel);
+	}
 }
 
 struct kernel_place kernel_place_of(const struct kernel *kernel, uint64_t pc, uint64_t time)
 {
 	if (is_in_core(kernel, pc))
-		return (struct kernel_place){
-			.kind = IMAGE_KERNEL,
-			.gap = kernel->text_pc ? GAP_NONE : GAP_RESTRICTED,
-			.path = "[kernel.kallsyms]",
-			.build_id = &kernel->build_id,
-			.base_pc = kernel->text_pc,
-			.table = &kernel->core,
-			.serial = CORE_SERIAL,
-		};
+		return place_in_core(kernel);
 
 	/* An unknown address is dropped: even its distance from _text would give the slide away. */
 	struct kernel_place place = { .kind = IMAGE_MODULE, .path = "[unknown]", .base_pc = pc };
@@ -170,11 +204,13 @@ struct kernel_place kernel_place_of(const struct kernel *kernel, uint64_t pc, ui
 	if (place.function) {
 		place.path = place.function->name;
 		place.base_pc = place.function->start_pc;
+	} else if (kernel->find_recorded_module) {
+		place_as_recorded(kernel, pc, &place);
 	} else if (!kernel->is_read ||
 	           (kernel->check.state == PENDING_FAILED && !was_checked_after(kernel, time))) {
 		place.gap = GAP_STALLED;
 	} else {
-		place_in_module(kernel, pc, time, &place);
+		place_in_live_module(kernel, pc, time, &place);
 	}
 	return place;
 }

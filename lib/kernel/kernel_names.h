@@ -27,7 +27,9 @@ struct kernel_reading {
 	uint64_t digest; /* of the list of modules; the symbols are read only if that has changed */
 
 	bool has_symbols;
-	bool is_final; /* the modules will never change */
+	bool is_final;             /* the modules will never change */
+	bool is_unproven;          /* no names are here, though a perf.data shows its addresses */
+	uint64_t recorded_text_pc; /* 0 if that does not tell */
 	struct build_id build_id;
 	struct kallsyms symbols;
 	bpf_function_list programs;
@@ -37,6 +39,10 @@ struct kernel {
 	struct machine *machine;
 	bool is_read;
 	bool is_restricted; /* it hides its addresses */
+	bool is_unproven;   /* as in the reading, like the next */
+	uint64_t recorded_text_pc;
+	/* The owner's to set, where the modules are not this boot's. May return NULL. */
+	const struct kernel_module *(*find_recorded_module)(struct machine *machine, uint64_t pc);
 	struct build_id build_id;
 	struct symtab core;
 	uint64_t text_pc;
@@ -63,6 +69,7 @@ struct kernel_place {
 	const char *path;
 	const struct build_id *build_id;
 	uint64_t base_pc;
+	uint64_t bias; /* what is shown as the address of `base_pc` */
 	const struct symtab *table;
 	const struct bpf_function *function; /* in place of a table */
 	uint64_t serial; /* places with the same one name a pc alike; 0 promises nothing */

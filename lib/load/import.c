@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/number.h"
-#include "load/offline_machine.h"
+#include "load/offline/offline_machine.h"
 #include "pipeline/pipeline.h"
 #include "store/decoder.h"
 
@@ -66,6 +66,17 @@ static void add_note(struct import *import, const char *what)
 	                 xasprintf("%s %s", import->file.data.name, what));
 }
 
+static void note_local_files(struct import *import)
+{
+	const struct offline_machine *machine = &import->machine;
+	auto_free char *what =
+		xasprintf("gives no build-id for %s%s: inode and times prove that the file here is "
+	                  "the one that ran",
+	                  machine->first_local_path, machine->local_files > 1 ? " and others" : "");
+
+	add_note(import, what);
+}
+
 static void finish(struct import *import)
 {
 	const struct perf_data *data = &import->file.data;
@@ -80,9 +91,8 @@ static void finish(struct import *import)
 	if (data->has_other_trace)
 		add_note(import,
 		         "holds a hardware trace that was left out: only BTS by thread is read");
-	if (import->pipeline.kernel.is_restricted)
-		add_note(import, "gives no build-id and address of a kernel whose names are here, "
-		                 "so its kernel counts as restricted");
+	if (import->machine.local_files)
+		note_local_files(import);
 	if (perf_data_source_is_foreign(&import->file))
 		add_note(import, "is of another architecture: copies of stacks are not unwound");
 }
@@ -97,6 +107,7 @@ int import_perf_data(struct stream *stream, const char *name, const struct debug
 	perf_data_source_init(&import.file, stream, name);
 	offline_machine_init(&import.machine, &import.file, places);
 	pipeline_init(&import.pipeline, source, &import.machine.machine, &every_container);
+	import.pipeline.kernel.find_recorded_module = offline_machine_find_module;
 	source->drain(source, DRAIN_ROUND, (struct event_sink){ take_event, &import });
 
 	int status = pipeline_stop(&import.pipeline, err);
@@ -104,6 +115,7 @@ int import_perf_data(struct stream *stream, const char *name, const struct debug
 	if (status == 0)
 		finish(&import);
 	pipeline_deinit(&import.pipeline);
+	offline_machine_deinit(&import.machine);
 	perf_data_source_deinit(&import.file);
 	return status;
 }

@@ -5,7 +5,10 @@
  * So the samples are read first, to list which boot used which frame. Each boot then gets its
  * symbols, from a kallsyms of that boot or from a vmlinux and the slide that slide.c proves, and
  * proposes a named frame for each of its addresses. A row is replaced only if all boots that use
- * it agree. */
+ * it agree.
+ *
+ * A perf.data whose kernel has no names here is treated alike. It mostly tells where _text was,
+ * which is then its image's bias, and its frames count from there. */
 #include "load/late_kernel.h"
 
 #include <fcntl.h>
@@ -52,15 +55,16 @@ struct boot {
 	struct buffer note;
 };
 
-static bool is_restricted(const struct image_row *image)
+static bool awaits_names(const struct image_row *image)
 {
-	return image->kind == IMAGE_KERNEL && image->gap == GAP_RESTRICTED;
+	return image->kind == IMAGE_KERNEL &&
+	       (image->gap == GAP_RESTRICTED || image->gap == GAP_UNPROVEN);
 }
 
-static bool has_restricted_image(const struct profile *profile)
+static bool has_unnamed_kernel(const struct profile *profile)
 {
 	for (row_id id = 1; id < profile_count(profile, TABLE_IMAGE); id++) {
-		if (is_restricted(profile_image(profile, id)))
+		if (awaits_names(profile_image(profile, id)))
 			return true;
 	}
 	return false;
@@ -91,7 +95,7 @@ static use_list find_uses(const struct profile *profile)
 			row_id image = profile_frame(profile, frame)->image;
 
 			last_boots[stack] = boot;
-			if (is_restricted(profile_image(profile, image)))
+			if (awaits_names(profile_image(profile, image)))
 				vec_push(&uses, (struct use){ image, boot, frame, host });
 		}
 	}
@@ -122,6 +126,10 @@ static void use_kallsyms(struct boot *boot, const char *path)
 	if (kallsyms_read(&boot->listed, fd, &ignored) < 0 || !boot->listed.text_pc) {
 		buffer_printf(&boot->note, " %s gives no address for _text, so it was not used.",
 		              path);
+		return;
+	}
+	if (boot->image.bias && boot->image.bias != boot->listed.text_pc) {
+		buffer_printf(&boot->note, " %s is of another boot, so it was not used.", path);
 		return;
 	}
 	boot->symbols = &boot->listed;
@@ -208,12 +216,21 @@ static void prove_slide(const struct naming *naming, struct boot *boot)
 	vec_free(&pcs);
 }
 
+static void take_known_slide(const struct naming *naming, struct boot *boot)
+{
+	boot->symbols = &naming->vmlinux.symbols;
+	boot->slide = boot->image.bias - boot->symbols->text_pc;
+	buffer_printf(&boot->note, " Names are from %s.", naming->vmlinux.path);
+}
+
 static void use_vmlinux(struct naming *naming, struct boot *boot)
 {
 	const char *id = profile_string(naming->profile, boot->image.build_id);
 
 	find_vmlinux(naming, boot);
-	if (naming->vmlinux.path)
+	if (naming->vmlinux.path && boot->image.bias)
+		take_known_slide(naming, boot);
+	else if (naming->vmlinux.path)
 		prove_slide(naming, boot);
 	else if (!*id)
 		buffer_put_text(&boot->note, " The kernel's build-id is unknown, so no vmlinux can "
@@ -234,13 +251,14 @@ static struct frame_row named_frame(struct profile *profile, const struct boot *
                                     struct frame_row frame)
 {
 	const struct kallsyms *symbols = boot->symbols;
-	uint64_t address = frame.off - boot->slide;
+	uint64_t address = frame.off + boot->image.bias - boot->slide;
 	const struct symbol *symbol = symbols ? symtab_find(&symbols->core, address) : NULL;
 	struct image_row image = boot->image;
 
 	if (!symbol)
 		return frame;
 	image.gap = GAP_NONE;
+	image.bias = 0;
 	frame.off = address - symbols->text_pc;
 	frame.image = profile_add_image(profile, image);
 	frame.function = symbol_row(profile, frame.image, &symbols->core, symbol, symbols->text_pc);
@@ -271,9 +289,12 @@ static void name_boot(struct naming *naming, const struct use *uses, size_t coun
 		.image = *profile_image(naming->profile, uses->image),
 		.host = *profile_host(naming->profile, uses->host),
 	};
+	bool is_restricted = boot.image.gap == GAP_RESTRICTED;
 
-	buffer_put_text(&boot.note, "Kernel addresses were restricted (/proc/sys/kernel/"
-	                            "kptr_restrict, or no CAP_SYSLOG).");
+	buffer_put_text(&boot.note, is_restricted
+	                                    ? "Kernel addresses were restricted (/proc/sys/kernel/"
+	                                      "kptr_restrict, or no CAP_SYSLOG)."
+	                                    : "A perf.data holds no names for its kernel.");
 	if (options->kallsyms && naming->has_several_boots)
 		buffer_put_text(&boot.note, " --kallsyms was not used: it holds for one boot, and "
 		                            "these recordings are of several.");
@@ -284,7 +305,8 @@ static void name_boot(struct naming *naming, const struct use *uses, size_t coun
 	if (!boot.symbols)
 		use_vmlinux(naming, &boot);
 	propose_frames(naming, &boot);
-	buffer_put_text(&boot.note, " Modules cannot be named.");
+	if (is_restricted)
+		buffer_put_text(&boot.note, " Modules cannot be named.");
 	profile_add_note_text(naming->profile, uses->host, buffer_text(&boot.note));
 	kallsyms_deinit(&boot.listed);
 	buffer_deinit(&boot.note);
@@ -292,7 +314,7 @@ static void name_boot(struct naming *naming, const struct use *uses, size_t coun
 
 void late_kernel_apply(struct profile *profile, const struct late_options *options)
 {
-	if (!has_restricted_image(profile))
+	if (!has_unnamed_kernel(profile))
 		return;
 
 	auto_free struct proposal *proposals =

@@ -1,4 +1,5 @@
-/* Names for kernel frames that were recorded while the kernel hid its symbols' addresses. */
+/* Names for kernel frames that were recorded while the kernel hid its symbols' addresses, or
+ * that come from a perf.data of another kernel. */
 #pragma once
 
 #include "model/profile.h"

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from harness import perf_data as pd
 from harness.build import RECORDINGS, ROOT, Workloads
 from harness.made_lines import Hit, with_lines
 from harness.synthetic import Node
@@ -92,10 +93,36 @@ def rings(_: Path) -> Iterator[bytes]:
         yield words(FULL_SAMPLE, 7, 15, 1 << 17, 3, 0) + packed(9, words(filler) * 120)
 
 
+def rare_perf_data() -> Iterator[bytes]:
+    """What takes an old perf, a new one, modules or an LBR."""
+    text, module, build = 0xffffffff81000000, 0xffffffffc0000000, "12" * 16
+    table = (pd.listed("[kernel.kallsyms]", build, pd.KERNEL, pid=b"") + pd.listed("/a", build) +
+             pd.listed("/m-n.ko.xz", build, pd.KERNEL | pd.HAS_ID_LENGTH))
+    names = [pd.record(65, words(5) + pd.text("a:b")), pd.record(78, words(2, 1) + pd.text("c"))]
+    records = [pd.mapping("[kernel.kallsyms]_text", text, 0, text, pd.KERNEL),
+               pd.mapping_with_id("[kernel.kallsyms]_stext", build, text, text, pd.KERNEL),
+               pd.mapping("/m-n.ko.xz", module, misc=pd.KERNEL), pd.mapping("/a"),
+               *(pd.sample(pc, misc=pd.KERNEL) for pc in (text, module)), pd.sample(16)]
+    yield pd.file_form(records, {2: table, 24: words(1)}, pd.attr(2, 5), words(5) + bytes(64),
+                       b"PERFFILE")
+    yield pd.pipe_form([pd.record(76, words(0))], pd.attr(3, 0x10102))
+    for kind in (81, 83):
+        yield pd.pipe_form(pd.compressed(pd.stored_zstd(b"".join(names + records), 99), 70, kind),
+                           pd.attr(2, 5))
+    calls = words(2, 0, 32, 16, 0, text, 48, 0, 1, 1)
+    yield pd.pipe_form([pd.mapping("/a"), pd.sample(16, words(0) + calls),
+                        pd.sample(text, words(2, pd.KERNEL_CHAIN, text) + calls, pd.KERNEL)],
+                       pd.attr(0, 0, pd.BRANCHED, branches=1 << 11 | 1 << 17 | 1 << 19))
+    waiting = pd.sample(text, words(4, pd.KERNEL_CHAIN, text, pd.DEFERRED_CHAIN, 5), pd.KERNEL)
+    yield pd.pipe_form([waiting, pd.record(22, words(5, 1, 16) + pd.TASK + words(1)), waiting],
+                       pd.attr(fields=pd.CHAINED, flags=1 << 18))
+
+
 def perf_data(scratch: Path) -> Iterator[bytes]:
     spin = Workloads(scratch)("spin")
     for options in ["-e cpu-clock -g", "-e cpu-clock --call-graph dwarf,256 --buildid-mmap",
-                    "-e {cpu-clock,task-clock}:S --switch-events --sample-cpu"]:
+                    "-e {cpu-clock,task-clock}:S --switch-events --sample-cpu",
+                    "-e cpu-clock -g -z"]:
         yield from attempt(scratch, *PERF, "-o", "out", *options.split(), "--", spin, 10)
     yield from attempt(scratch, "sh", "-c", f"{' '.join(PERF)} -e cpu-clock -o - {spin} 10 >out")
     yield from attempt(scratch, "sh", "-c",
@@ -106,5 +133,6 @@ def perf_data(scratch: Path) -> Iterator[bytes]:
     yield start + packed(68, b"") + packed(67, struct.pack("<i24s", -1, b"id" * 10) + b"/a\0")
     yield start + packed(66, words(8)) + words(0) + packed(81, b"zstd")
     yield b"2ELIFREP" + bytes(100)
+    yield from rare_perf_data()
     yield (start + packed(70, words(2, 9, 0, 0, 0, 0, 0)) +
            packed(71, struct.pack("<QQQIIiI", len(trace), 0, 0, 0, 7, -1, 0)) + trace)

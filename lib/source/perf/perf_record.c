@@ -2,11 +2,13 @@
 
 #include <sys/sysmacros.h>
 
+#include "base/number.h"
 #include "system/perf_abi.h"
 #include "unwind/arch.h"
 
 #define WORD sizeof(uint64_t)
 #define MMAP_BUILD_ID_BYTES 20
+#define MINOR_BITS 20
 
 /* What sample_id_all appends to every record that is not a sample. */
 #define TRAILER_FIELDS                                                                             \
@@ -59,27 +61,33 @@ static struct cursor take_fields(struct cursor *cur, uint64_t bits)
 	return take_words(cur, (uint64_t)__builtin_popcountll(bits));
 }
 
-static void skip_counts(uint64_t format, struct cursor *cur)
+/* A group's times come before its counts, and a lone event's in the midst of its fields. */
+static struct cursor take_counts(uint64_t format, struct cursor *cur)
 {
-	uint64_t count = format & PERF_FORMAT_GROUP ? cur_u64(cur) : 1;
+	uint64_t fields =
+		1 + (uint64_t)__builtin_popcountll(format & (PERF_FORMAT_ID | READ_FORMAT_LOST));
+	uint64_t times = (uint64_t)__builtin_popcountll(format & READ_FORMAT_TIMES);
 
-	take_fields(cur,
-	            format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
-	for (; count && !cur->failed; count--) {
-		cur_u64(cur);
-		take_fields(cur, format & (PERF_FORMAT_ID | READ_FORMAT_LOST));
-	}
+	if (!(format & PERF_FORMAT_GROUP))
+		return take_words(cur, fields + times);
+
+	uint64_t count = min_u64(cur_u64(cur), UINT32_MAX);
+
+	take_words(cur, times);
+	return take_words(cur, count * fields);
 }
 
-static void skip_branch_stack(uint64_t branch_type, struct cursor *cur)
+static struct cursor take_branches(uint64_t branch_type, struct cursor *cur)
 {
-	uint64_t count = cur_u64(cur);
+	uint64_t count = min_u64(cur_u64(cur), UINT32_MAX);
 
 	word_if(cur, branch_type & PERF_SAMPLE_BRANCH_HW_INDEX);
-	for (int i = 0; i < BRANCH_ENTRY_WORDS; i++)
-		take_words(cur, count);
+
+	struct cursor branches = take_words(cur, count * BRANCH_ENTRY_WORDS);
+
 	if (branch_type & BRANCH_SAMPLE_COUNTERS)
 		take_words(cur, count);
+	return branches;
 }
 
 /* What lies between the copy of the stack and the physical address. */
@@ -146,7 +154,8 @@ static void parse_registers(const struct event_layout *layout, struct cursor *cu
 }
 
 static void parse_sample(const struct event_layout *layout, uint16_t misc, struct cursor *cur,
-                         struct event *event, struct registers *registers)
+                         struct event *event, struct registers *registers,
+                         struct sample_extras *extras)
 {
 	uint16_t mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
 	struct sample_event *sample = &event->sample;
@@ -162,13 +171,13 @@ static void parse_sample(const struct event_layout *layout, uint16_t misc, struc
 	parse_origin(type, cur, event);
 	sample->period = word_if(cur, type & PERF_SAMPLE_PERIOD);
 	if (type & PERF_SAMPLE_READ)
-		skip_counts(layout->read_format, cur);
+		extras->counts = take_counts(layout->read_format, cur);
 	if (type & PERF_SAMPLE_CALLCHAIN)
 		parse_callchain(cur, sample);
 	if (type & PERF_SAMPLE_RAW)
 		cur_take(cur, cur_u32(cur));
 	if (type & PERF_SAMPLE_BRANCH_STACK)
-		skip_branch_stack(layout->branch_sample_type, cur);
+		extras->branches = take_branches(layout->branch_sample_type, cur);
 	if (type & PERF_SAMPLE_REGS_USER)
 		parse_registers(layout, cur, sample, registers);
 	if (type & PERF_SAMPLE_STACK_USER)
@@ -177,6 +186,21 @@ static void parse_sample(const struct event_layout *layout, uint16_t misc, struc
 	sample->fault.physical_address = word_if(cur, type & PERF_SAMPLE_PHYS_ADDR);
 	sample->cgroup_id = word_if(cur, type & PERF_SAMPLE_CGROUP);
 	sample->fault.page_bytes = word_if(cur, type & PERF_SAMPLE_DATA_PAGE_SIZE);
+}
+
+/* The flag can leak from another profiler's event, so it counts if the event asked for build-ids.
+ * perf inject adds them unasked. Then the bytes must be too large for a minor number or a
+ * generation. */
+static bool holds_build_id(const struct event_layout *layout, uint16_t misc, struct cursor identity)
+{
+	uint64_t minor = cur_u64(&identity) >> 32;
+
+	cur_u64(&identity); /* the inode */
+
+	bool is_no_inode = minor >> MINOR_BITS || cur_u64(&identity) > UINT32_MAX;
+
+	return (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) &&
+	       (layout->has_build_ids || (layout->may_be_injected && is_no_inode));
 }
 
 static void parse_file_identity(bool is_build_id, struct cursor *cur, struct mmap_event *mmap)
@@ -194,7 +218,7 @@ static void parse_file_identity(bool is_build_id, struct cursor *cur, struct mma
 
 	mmap->device = makedev(major, minor);
 	mmap->inode = cur_u64(cur);
-	cur_u64(cur); /* the generation, which overlayfs leaves at 0 */
+	mmap->generation = (uint32_t)cur_u64(cur);
 }
 
 static void parse_mmap(const struct event_layout *layout, const struct perf_event_header *header,
@@ -209,13 +233,14 @@ static void parse_mmap(const struct event_layout *layout, const struct perf_even
 	mmap->len = cur_u64(cur);
 	mmap->file_off = cur_u64(cur);
 	if (header->type == PERF_RECORD_MMAP2) {
-		/* The bit can leak from another profiler's event, so it counts only if we asked. */
-		parse_file_identity(layout->has_build_ids &&
-		                            (header->misc & PERF_RECORD_MISC_MMAP_BUILD_ID),
-		                    cur, mmap);
+		parse_file_identity(holds_build_id(layout, header->misc, *cur), cur, mmap);
 		cur_u64(cur); /* protection and flags */
 	}
 	mmap->path = cur_string(cur);
+	/* perf makes up the kernel's mappings, with no length or an endless one where it knows
+	 * none. */
+	if ((header->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL)
+		mmap->len = min_u64(max_u64(mmap->len, 1), UINT64_MAX - mmap->start_pc);
 	if (!mmap->len || mmap->len > UINT64_MAX - mmap->start_pc)
 		cur_fail(cur);
 }
@@ -318,8 +343,8 @@ static void parse_side_band(const struct event_layout *layout,
 	}
 }
 
-bool event_parse(const struct event_layout *layout, struct cursor record, struct event *ret,
-                 struct registers *registers)
+bool event_parse_fully(const struct event_layout *layout, struct cursor record, struct event *ret,
+                       struct registers *registers, struct sample_extras *extras)
 {
 	struct perf_event_header header;
 
@@ -328,7 +353,7 @@ bool event_parse(const struct event_layout *layout, struct cursor record, struct
 	header.size = cur_u16(&record);
 	*ret = (struct event){ 0 };
 	if (header.type == PERF_RECORD_SAMPLE) {
-		parse_sample(layout, header.misc, &record, ret, registers);
+		parse_sample(layout, header.misc, &record, ret, registers, extras);
 		return !record.failed;
 	}
 
@@ -340,4 +365,12 @@ bool event_parse(const struct event_layout *layout, struct cursor record, struct
 	parse_origin(trailer, &record, ret);
 	parse_side_band(layout, &header, &body, ret);
 	return !body.failed;
+}
+
+bool event_parse(const struct event_layout *layout, struct cursor record, struct event *ret,
+                 struct registers *registers)
+{
+	struct sample_extras unused;
+
+	return event_parse_fully(layout, record, ret, registers, &unused);
 }

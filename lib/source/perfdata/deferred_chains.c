@@ -18,6 +18,7 @@ struct waiting_sample {
 struct waiting_thread {
 	uint64_t cookie;
 	VEC(struct waiting_sample) samples;
+	struct buffer user_chain; /* empty until it has come */
 };
 
 bool is_deferred_chain(struct cursor record)
@@ -31,89 +32,102 @@ static size_t bytes_of(const struct waiting_sample *sample)
 }
 
 /* With an empty chain, the samples' cookie tells the pipeline that their user part is missing. */
-static void release(struct deferred_chains *chains, uint32_t tid, struct cursor user_chain,
+static void release(struct deferred_chains *chains, struct waiting_thread *thread,
                     struct event_sink sink)
 {
-	struct waiting_thread *thread = map_remove(&chains->waiting_by_tid, tid);
-
-	if (!thread)
-		return;
 	vec_each(sample, &thread->samples) {
 		sample->event.sample.kernel_chain = buffer_cursor(&sample->kernel_chain);
-		sample->event.sample.user_chain = user_chain;
+		sample->event.sample.user_chain = buffer_cursor(&thread->user_chain);
 		event_send(sink, &sample->event);
 		chains->bytes -= bytes_of(sample);
 		buffer_deinit(&sample->kernel_chain);
 	}
 	vec_free(&thread->samples);
-	free(thread);
 }
 
 static void give_up(struct deferred_chains *chains, uint32_t tid, struct event_sink sink)
 {
-	release(chains, tid, cur_make(NULL, 0), sink);
+	struct waiting_thread *thread = map_remove(&chains->waiting_by_tid, tid);
+
+	if (!thread)
+		return;
+	release(chains, thread, sink);
+	chains->bytes -= sizeof(*thread) + thread->user_chain.cap;
+	buffer_deinit(&thread->user_chain);
+	free(thread);
 }
 
-static bool hold(struct deferred_chains *chains, const struct event *event, struct event_sink sink)
+/* NULL if there is no room. A new cookie shows that no record will come for the old one. */
+static struct waiting_thread *thread_for(struct deferred_chains *chains, uint32_t tid,
+                                         uint64_t cookie, struct event_sink sink)
 {
-	struct waiting_thread *thread = map_get(&chains->waiting_by_tid, event->tid);
+	struct waiting_thread *thread = map_get(&chains->waiting_by_tid, tid);
+
+	if (thread && thread->cookie == cookie)
+		return thread;
+	give_up(chains, tid, sink);
+	if (chains->bytes > MAX_WAITING_BYTES)
+		return NULL;
+	thread = xcalloc(1, sizeof(*thread));
+	thread->cookie = cookie;
+	chains->bytes += sizeof(*thread);
+	map_put(&chains->waiting_by_tid, tid, thread);
+	return thread;
+}
+
+static void hold(struct deferred_chains *chains, struct waiting_thread *thread,
+                 const struct event *event)
+{
 	struct waiting_sample sample = { .event = *event };
 	struct cursor kernel_chain = event->sample.kernel_chain;
 
-	/* A new cookie shows that the record for the old one was lost. */
-	if (thread && thread->cookie != event->sample.chain_cookie) {
-		give_up(chains, event->tid, sink);
-		thread = NULL;
-	}
-	if (chains->bytes > MAX_WAITING_BYTES)
-		return false;
-	if (!thread) {
-		thread = xcalloc(1, sizeof(*thread));
-		thread->cookie = event->sample.chain_cookie;
-		map_put(&chains->waiting_by_tid, event->tid, thread);
-	}
 	sample.event.sample.user_stack = cur_make(NULL, 0);
 	buffer_put(&sample.kernel_chain, kernel_chain.at, kernel_chain.left);
 	chains->bytes += bytes_of(&sample);
 	vec_push(&thread->samples, sample);
-	return true;
+}
+
+void deferred_chains_send(struct deferred_chains *chains, struct event *event,
+                          struct event_sink sink)
+{
+	uint64_t cookie = event->sample.chain_cookie;
+	/* With registers it has a copy of its stack too, and needs no chain. */
+	struct waiting_thread *thread = cookie && !event->sample.registers
+	                                        ? thread_for(chains, event->tid, cookie, sink)
+	                                        : NULL;
+
+	if (thread && !thread->user_chain.len && chains->bytes <= MAX_WAITING_BYTES) {
+		hold(chains, thread, event);
+		return;
+	}
+	if (thread)
+		event->sample.user_chain = buffer_cursor(&thread->user_chain);
+	event_send(sink, event);
 }
 
 static void take_chain(struct deferred_chains *chains, uint32_t tid, struct cursor record,
                        struct event_sink sink)
 {
-	const struct waiting_thread *thread = map_get(&chains->waiting_by_tid, tid);
 	struct cursor body = cur_from(record, sizeof(struct perf_event_header));
-	uint64_t cookie = cur_u64(&body);
+	struct waiting_thread *thread = thread_for(chains, tid, cur_u64(&body), sink);
 	uint64_t count = cur_u64(&body);
 
-	if (thread && thread->cookie == cookie && count <= body.left / WORD)
-		release(chains, tid, cur_slice(&body, count * WORD), sink);
+	/* Each event that asks for the records gets one. */
+	if (!thread || thread->user_chain.cap || count > body.left / WORD)
+		return;
+	buffer_put(&thread->user_chain, body.at, count * WORD);
+	chains->bytes += thread->user_chain.cap;
+	release(chains, thread, sink);
 }
 
-bool deferred_chains_take(struct deferred_chains *chains, const struct event *event,
-                          struct cursor record, struct event_sink sink)
+void deferred_chains_see(struct deferred_chains *chains, const struct event *event,
+                         struct cursor record, struct event_sink sink)
 {
-	switch (event->type) {
-	case EVENT_SAMPLE:
-		/* With registers it has a copy of its stack too, and needs no chain. */
-		return event->sample.chain_cookie && !event->sample.registers &&
-		       hold(chains, event, sink);
-	case EVENT_OTHER:
-		if (is_deferred_chain(record))
-			take_chain(chains, event->tid, record, sink);
-		return true;
-	case EVENT_COMM:
-		/* After an exec, the chain would be the new program's. */
-		if (event->comm.is_exec)
-			give_up(chains, event->tid, sink);
-		return false;
-	case EVENT_EXIT:
+	if (is_deferred_chain(record))
+		take_chain(chains, event->tid, record, sink);
+	/* After an exec, the chain would be the new program's. */
+	else if (event->type == EVENT_EXIT || (event->type == EVENT_COMM && event->comm.is_exec))
 		give_up(chains, event->tid, sink);
-		return false;
-	default:
-		return false;
-	}
 }
 
 void deferred_chains_finish(struct deferred_chains *chains, struct event_sink sink)

@@ -1,7 +1,8 @@
 /* With perf's `defer`, a sample has only its kernel chain and a cookie. The kernel walks the user
  * stack once, when the thread next returns to user space, and writes that chain in a record of its
  * own under the same cookie. Such samples wait here, and then go on late and complete. Their thread
- * has run no user code in between, so its maps still fit them. */
+ * has run no user code in between, so its maps still fit them. A sample can also come after
+ * its chain, while the thread is still on its way out, so each thread's last chain is kept. */
 #pragma once
 
 #include "base/map.h"
@@ -15,9 +16,12 @@ struct deferred_chains {
 
 /* `record` starts at its header. */
 bool is_deferred_chain(struct cursor record);
-/* Sees every event, with the record that it was parsed from, and sends the samples that need wait
- * no longer. Returns true if it has dealt with the event, which is then not to be sent. */
-bool deferred_chains_take(struct deferred_chains *chains, const struct event *event,
-                          struct cursor record, struct event_sink sink);
+/* Sends a sample, now or once its chain has come. */
+void deferred_chains_send(struct deferred_chains *chains, struct event *event,
+                          struct event_sink sink);
+/* Sees every other event, with the record that it was parsed from, and sends the samples that need
+ * wait no longer. */
+void deferred_chains_see(struct deferred_chains *chains, const struct event *event,
+                         struct cursor record, struct event_sink sink);
 /* Sends the samples whose chains never came, and leaves it empty. */
 void deferred_chains_finish(struct deferred_chains *chains, struct event_sink sink);

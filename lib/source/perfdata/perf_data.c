@@ -8,9 +8,11 @@
 #include "base/fd.h"
 #include "base/number.h"
 #include "bts.h"
+#include "codec/zstd.h"
 #include "source/perfdata/deferred_chains.h"
 
 #define MAGIC "PERFILE2"
+#define OLD_MAGIC "PERFFILE" /* before Linux 3.4; the layout is the same */
 #define SWAPPED_MAGIC "2ELIFREP"
 #define PIPE_HEADER_BYTES 16
 #define FILE_HEADER_BYTES 104
@@ -22,6 +24,10 @@
 #define MAX_COPY_BYTES (16384 * MIB)
 #define TRACE_PIECE_BYTES (UINT64_C(2048) * BTS_RECORD_BYTES)
 #define TRACE_KIND_BTS 2
+/* Copies of stacks shrink a few thousand times at best, and a record's time alone takes a byte. The
+ * allowance lets any small file pass. */
+#define MAX_PACKING_RATIO 8192
+#define PACKING_ALLOWANCE (16 * KIB)
 
 /* Only the pages that a round touches take memory. A longer round is cut in two. */
 #ifndef ROUND_BYTES
@@ -75,18 +81,21 @@ static void perf_rounds_finish(struct perf_rounds *rounds)
 /* The records that perf itself adds to the kernel's. */
 enum record_type {
 	RECORD_ATTR = 64,
+	RECORD_EVENT_TYPE = 65,
 	RECORD_TRACING_DATA = 66,
 	RECORD_BUILD_ID = 67,
 	RECORD_ROUND = 68,
 	RECORD_TRACE_INFO = 70,
 	RECORD_TRACE = 71,
+	RECORD_STAT = 76,
+	RECORD_EVENT_UPDATE = 78,
 	RECORD_FEATURE = 80,
 	RECORD_COMPRESSED = 81,
 	RECORD_COMPRESSED2 = 83,
 };
 
 enum pass {
-	SURVEY, /* only learns which files were mapped */
+	SURVEY, /* only learns what was mapped, and how long the records last */
 	DELIVER,
 };
 
@@ -99,7 +108,8 @@ bool perf_data_starts(struct stream *stream)
 {
 	struct cursor start = stream_peek(stream, strlen(MAGIC));
 
-	return cur_accept(&start, MAGIC) || cur_accept(&start, SWAPPED_MAGIC);
+	return cur_accept(&start, MAGIC) || cur_accept(&start, OLD_MAGIC) ||
+	       cur_accept(&start, SWAPPED_MAGIC);
 }
 
 void perf_data_limit(struct perf_data *data, uint64_t count, uint64_t limit, const char *what)
@@ -161,6 +171,19 @@ static bool take_trace(struct perf_data *data, struct stream *stream, struct cur
 	return take_payload(data, stream, len, is_usable ? &batch : NULL);
 }
 
+static void take_mapping(struct perf_builds *builds, struct cursor header,
+                         const struct mmap_event *mapping)
+{
+	cur_u32(&header); /* the type */
+
+	uint16_t mode = cur_u16(&header) & PERF_RECORD_MISC_CPUMODE_MASK;
+
+	if (mode == PERF_RECORD_MISC_KERNEL)
+		perf_builds_add_kernel_mapping(builds, mapping);
+	else if (mode == PERF_RECORD_MISC_USER)
+		perf_builds_add_user_mapping(builds, mapping);
+}
+
 static bool take_kernel_record(struct perf_data *data, struct cursor bytes, enum pass pass)
 {
 	if (!data->meta.events.len)
@@ -173,31 +196,46 @@ static bool take_kernel_record(struct perf_data *data, struct cursor bytes, enum
 		data->malformed_records += pass == DELIVER;
 		return true;
 	}
+	if (event.time && (!data->first_time || event.time < data->first_time))
+		data->first_time = event.time;
+	data->last_time = max_u64(data->last_time, event.time);
+	data->has_samples |= event.type == EVENT_SAMPLE;
 	if (event.type == EVENT_MMAP)
-		perf_meta_add_mapping(&data->meta, &event.mmap);
+		take_mapping(&data->meta.builds, bytes, &event.mmap);
+	/* Where only samples have times, the file's own order is the best that there is. */
+	if (source->layout.lacks_trailer)
+		event.time = 0;
 	if (pass == DELIVER && (event.type != EVENT_OTHER || is_deferred_chain(bytes)))
 		perf_rounds_add(&data->rounds,
 		                &(struct perf_record){ source, bytes, .time = event.time });
 	return true;
 }
 
+/* The first perfs left the size at 0. */
 static bool take_attr(struct perf_data *data, struct cursor body)
 {
 	struct cursor size = cur_from(body, offsetof(struct perf_event_attr, size));
-	struct cursor attr = cur_slice(&body, cur_u32(&size));
+	struct cursor attr = cur_slice(&body, max_u64(cur_u32(&size), PERF_ATTR_SIZE_VER0));
 
 	return perf_meta_add_event(&data->meta, attr, body);
 }
 
 static void take_news(struct perf_data *data, uint32_t type, struct cursor record)
 {
-	struct cursor body = cur_from(record, RECORD_HEADER_BYTES);
+	struct cursor whole_body = cur_from(record, RECORD_HEADER_BYTES);
+	struct cursor body = whole_body;
 	uint64_t first_word = cur_u64(&body);
 
 	if (type == RECORD_ROUND) {
 		perf_rounds_end(&data->rounds);
 	} else if (type == RECORD_BUILD_ID) {
-		perf_meta_add_builds(&data->meta, record);
+		perf_builds_add_records(&data->meta.builds, record);
+	} else if (type == RECORD_EVENT_TYPE) {
+		perf_meta_name_tracepoints(&data->meta, whole_body);
+	} else if (type == RECORD_EVENT_UPDATE) {
+		perf_meta_update_event(&data->meta, whole_body);
+	} else if (type == RECORD_STAT) {
+		data->has_stat_counts = true;
 	} else if (type == RECORD_FEATURE) {
 		perf_meta_add_feature(&data->meta, first_word, body);
 	} else if (type == RECORD_TRACE_INFO && (uint32_t)first_word == TRACE_KIND_BTS) {
@@ -208,32 +246,115 @@ static void take_news(struct perf_data *data, uint32_t type, struct cursor recor
 	}
 }
 
-/* False if nothing after this point can be read. */
+/* One that its size covers. Like the next few, it returns false if nothing after it can be read. */
+static bool take_plain_record(struct perf_data *data, struct cursor record, enum pass pass)
+{
+	struct cursor body = record;
+	uint32_t type = cur_u32(&body);
+
+	cur_u32(&body); /* misc and size */
+	if (body.failed)
+		return false;
+
+	bool is_sound = true;
+
+	if (type < RECORD_ATTR && type != PERF_RECORD_AUX)
+		is_sound = take_kernel_record(data, record, pass);
+	else if (pass == DELIVER && type == RECORD_ATTR)
+		is_sound = take_attr(data, body);
+	else if (pass == DELIVER)
+		take_news(data, type, record);
+	perf_data_limit(data, data->meta.event_by_id.len, MAX_EVENT_IDS, "event ids");
+	perf_data_limit(data, data->meta.builds.by_path.len, MAX_PATHS, "paths");
+	return is_sound;
+}
+
+/* Of the record that these bytes begin; more than they hold if they lack its header. */
+static size_t record_size(struct cursor bytes)
+{
+	struct cursor size = cur_from(bytes, offsetof(struct perf_event_header, size));
+
+	return size.left < sizeof(uint16_t) ? RECORD_HEADER_BYTES : cur_u16(&size);
+}
+
+/* Leaves the start of a record that goes on in the next block. */
+static bool take_unpacked(struct perf_data *data, enum pass pass)
+{
+	struct buffer *unpacked = &data->packed.unpacked;
+	struct cursor rest = buffer_cursor(unpacked);
+
+	for (; record_size(rest) <= rest.left; data->packed.count++) {
+		if (!take_plain_record(data, cur_slice(&rest, record_size(rest)), pass))
+			return false;
+	}
+	vec_shift(unpacked->bytes, &unpacked->len, 0, unpacked->len - rest.left, 0, 1);
+	return true;
+}
+
+static bool is_bomb(const struct packed_records *packed)
+{
+	uint64_t paid_for = packed->packed_bytes + PACKING_ALLOWANCE;
+
+	return packed->unpacked_bytes / MAX_PACKING_RATIO > paid_for || packed->count > paid_for;
+}
+
+static bool take_packed(struct perf_data *data, struct cursor bytes, enum pass pass)
+{
+	struct packed_records *packed = &data->packed;
+	struct cursor block;
+	struct error ignored;
+
+	if (!packed->zstd)
+		packed->zstd = zstd_create();
+	packed->packed_bytes += bytes.left;
+	while (!data->excess && !data->is_bomb) {
+		int status = zstd_next(packed->zstd, &bytes, &block, &ignored);
+
+		if (status <= 0)
+			return status == 0 && !bytes.failed;
+		buffer_put(&packed->unpacked, block.at, block.left);
+		packed->unpacked_bytes += block.left;
+		if (!take_unpacked(data, pass))
+			break;
+		data->is_bomb = is_bomb(packed);
+	}
+	return false;
+}
+
+/* Returns whether the stream ended with a whole record. */
+static bool packed_records_finish(struct packed_records *packed)
+{
+	bool is_whole = !packed->zstd ||
+	                (!packed->unpacked.len && zstd_place(packed->zstd) != ZSTD_CUT_SHORT);
+
+	zstd_destroy(packed->zstd);
+	buffer_deinit(&packed->unpacked);
+	*packed = (struct packed_records){ 0 };
+	return is_whole;
+}
+
 static bool take_record(struct perf_data *data, struct stream *stream, enum pass pass)
 {
 	struct cursor header = stream_peek(stream, RECORD_HEADER_BYTES);
+	size_t size = record_size(header);
 	uint32_t type = cur_u32(&header);
-
-	cur_u16(&header); /* misc */
-
-	struct cursor record = take(stream, cur_u16(&header));
+	struct cursor record = take(stream, size);
 	struct cursor body = cur_from(record, RECORD_HEADER_BYTES);
 
-	data->is_compressed |= type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2;
-	if (body.failed || data->is_compressed)
+	if (body.failed)
 		return false;
-	if (type == RECORD_TRACING_DATA)
+	switch (type) {
+	case RECORD_TRACING_DATA:
 		return take_payload(data, stream, cur_u32(&body), NULL);
-	if (type == RECORD_TRACE)
+	case RECORD_TRACE:
 		return take_trace(data, stream, body, pass);
-	if (pass == SURVEY)
-		return type != PERF_RECORD_MMAP2 || take_kernel_record(data, record, pass);
-	if (type == RECORD_ATTR)
-		return take_attr(data, body);
-	if (type < RECORD_ATTR && type != PERF_RECORD_AUX)
-		return take_kernel_record(data, record, pass);
-	take_news(data, type, record);
-	return true;
+	case RECORD_COMPRESSED:
+		return take_packed(data, body, pass);
+	case RECORD_COMPRESSED2: /* it is padded, and so tells its length */
+		return take_packed(data, cur_slice(&body, cur_u64(&body)), pass);
+	default:
+		return take_plain_record(data, record, pass);
+	}
 }
 
 /* A `len` of 0 reads to the end. */
@@ -243,12 +364,9 @@ static void take_records(struct perf_data *data, struct stream *stream, uint64_t
 	bool is_sound = true;
 
 	while (is_sound && !data->excess &&
-	       (len ? stream->offset < len : stream_peek(stream, 1).left > 0)) {
+	       (len ? stream->offset < len : stream_peek(stream, 1).left > 0))
 		is_sound = take_record(data, stream, pass);
-		perf_data_limit(data, data->meta.event_by_id.len, MAX_EVENT_IDS, "event ids");
-		perf_data_limit(data, data->meta.builds.len, MAX_PATHS, "paths");
-	}
-	data->is_cut_short |= !is_sound || stream->errnum;
+	data->is_cut_short |= !packed_records_finish(&data->packed) || !is_sound || stream->errnum;
 }
 
 static struct section take_section(struct cursor *cur)
@@ -322,28 +440,27 @@ static int read_file(struct perf_data *data, int fd, struct error *err)
 {
 	auto_buffer struct buffer room = { 0 };
 	struct cursor whole = read_section(fd, (struct section){ 0, FILE_HEADER_BYTES }, &room);
-	struct cursor header = cur_from(whole, PIPE_HEADER_BYTES);
+	struct cursor header = cur_from(whole, strlen(MAGIC));
+	uint64_t header_size = cur_u64(&header);
 	uint64_t entry_size = cur_u64(&header);
 	struct section events = take_section(&header);
 	struct section records = take_section(&header);
+	struct section event_types = take_section(&header); /* only old perfs have any */
+	uint64_t features = header_size < FILE_HEADER_BYTES ? 0 : cur_u64(&header);
 
-	take_section(&header); /* no longer in use */
 	if (!read_events(data, fd, events, entry_size)) {
 		err_set(err, 0, "%s is a perf.data file whose header is damaged or cut short",
 		        data->name);
 		return err_fix(err, "copy it again");
 	}
+	perf_meta_name_tracepoints(&data->meta, read_section(fd, event_types, &room));
 	/* perf fills in the size, and appends the features, only when it ends. */
 	if (records.size)
-		read_features(data, fd, records.offset + records.size, cur_u64(&header));
+		read_features(data, fd, records.offset + records.size, features);
 	else
 		data->is_cut_short = true;
-	if (data->meta.is_split) {
-		err_set(err, 0, "%s is only the header of a perf.data directory", data->name);
-		return err_fix(err, "record without --threads");
-	}
-	if (data->meta.builds.len)
-		read_records(data, fd, records, SURVEY);
+	read_records(data, fd, records, SURVEY);
+	data->is_surveyed = true;
 	read_records(data, fd, records, DELIVER);
 	return 0;
 }
@@ -370,22 +487,17 @@ static int read_through_copy(struct perf_data *data, struct stream *stream, stru
 	               "set TMPDIR to a directory with room, or name a file that is not gzipped");
 }
 
-/* perf inject copies such records as they are, so only their stacks can be had. */
-static int advise_folding(const struct perf_data *data, struct error *err)
-{
-	return err_fix(err,
-	               "convert it with: perf script report stackcollapse -i %s > stacks.folded",
-	               data->name);
-}
-
 static int read_either_form(struct perf_data *data, struct stream *stream, struct error *err)
 {
 	struct cursor header = stream_peek(stream, PIPE_HEADER_BYTES);
 	off_t peeked = (off_t)header.left;
 
-	if (!cur_accept(&header, MAGIC)) {
+	if (!cur_accept(&header, MAGIC) && !cur_accept(&header, OLD_MAGIC)) {
 		err_set(err, 0, "%s is a big-endian perf.data file", data->name);
-		return advise_folding(data, err);
+		return err_fix(
+			err,
+			"convert it with: perf script report stackcollapse -i %s > stacks.folded",
+			data->name);
 	}
 	if (cur_u64(&header) == PIPE_HEADER_BYTES) {
 		stream_skip(stream, PIPE_HEADER_BYTES);
@@ -398,19 +510,35 @@ static int read_either_form(struct perf_data *data, struct stream *stream, struc
 	return read_through_copy(data, stream, err);
 }
 
+/* What only the records can show. */
+static int check_content(const struct perf_data *data, struct error *err)
+{
+	if (data->excess) {
+		err_set(err, 0, "%s has more than %" PRIu64 " %s", data->name, data->excess_limit,
+		        data->excess);
+		return err_fix(err, "record for a shorter time");
+	}
+	if (data->is_bomb) {
+		err_set(err, 0, "%s unpacks to far more than a recording does", data->name);
+		return err_fix(err, "record without -z");
+	}
+	if (data->has_stat_counts && !data->has_samples) {
+		err_set(err, 0, "%s holds the counts of perf stat, and no samples", data->name);
+		return err_fix(err, "read it with perf stat report");
+	}
+	/* The directory of --kcore has that mark too, but all its samples are in this file. */
+	if (data->meta.is_split && !data->has_samples) {
+		err_set(err, 0, "%s is only the header of a perf.data directory", data->name);
+		return err_fix(err, "record without --threads");
+	}
+	return 0;
+}
+
 int perf_data_read(struct perf_data *data, struct stream *stream, struct error *err)
 {
 	int status = read_either_form(data, stream, err);
 
 	perf_rounds_finish(&data->rounds);
 	data->is_cut_short |= stream->has_bad_gzip;
-	if (status == 0 && data->excess) {
-		err_set(err, 0, "%s has more than %" PRIu64 " %s", data->name, data->excess_limit,
-		        data->excess);
-		return err_fix(err, "record for a shorter time");
-	}
-	if (status < 0 || !data->is_compressed)
-		return status;
-	err_set(err, 0, "%s is a perf.data file compressed with zstd (perf record -z)", data->name);
-	return advise_folding(data, err);
+	return status < 0 ? -1 : check_content(data, err);
 }

@@ -28,16 +28,31 @@ struct perf_rounds {
 	uint64_t settled_time; /* the newest of the former round */
 };
 
+/* perf record -z cuts one zstd stream into records, wherever they fill up. Zeroed is empty. */
+struct packed_records {
+	struct zstd *zstd;
+	struct buffer unpacked; /* what is not yet a whole record */
+	uint64_t packed_bytes;
+	uint64_t unpacked_bytes;
+	uint64_t count; /* of the records that came out */
+};
+
 /* Set `name` and the sink of `rounds` in a zeroed one. `meta` is the caller's to release. */
 struct perf_data {
 	const char *name; /* for messages */
 	struct perf_meta meta;
 	struct perf_rounds rounds;
+	struct packed_records packed;
+	uint64_t first_time; /* of the records so far; of all of them if it `is_surveyed` */
+	uint64_t last_time;
 	uint64_t malformed_records;
 	const char *excess; /* what it has too many of, or NULL */
 	uint64_t excess_limit;
 	bool is_cut_short;
-	bool is_compressed;
+	bool is_bomb;
+	bool is_surveyed;
+	bool has_samples;
+	bool has_stat_counts;
 	bool has_other_trace; /* hardware trace data that is not a thread's BTS */
 	bool is_truncating;   /* the next BTS data ends at a gap */
 	bool is_in_gap;

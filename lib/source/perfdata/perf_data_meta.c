@@ -1,13 +1,13 @@
 #include "source/perfdata/perf_data_meta.h"
 
 #include "base/alloc.h"
-#include "base/hash.h"
 #include "base/number.h"
 
 #define WORD sizeof(uint64_t)
 #define MAX_EVENTS 65536
-#define ID_FIELD_BYTES 20
-#define MISC_HAS_ID_LENGTH 0x8000
+#define UPDATE_OF_NAME 2
+#define TYPE_NAME_BYTES 64
+#define MAX_EVENT_TYPES 4096
 
 enum feature {
 	FEATURE_BUILD_IDS = 2,
@@ -18,13 +18,6 @@ enum feature {
 	FEATURE_EVENT_NAMES = 12,
 	FEATURE_DIRECTORY = 24,
 	FEATURE_CLOCK = 29,
-};
-
-struct listed_build {
-	struct build_id id;
-	uint64_t inode;
-	bool is_disputed;
-	char path[];
 };
 
 bool perf_meta_add_event(struct perf_meta *meta, struct cursor attr, struct cursor ids)
@@ -43,6 +36,7 @@ bool perf_meta_add_event(struct perf_meta *meta, struct cursor attr, struct curs
 		.interrupt_regs_mask = event->attr.sample_regs_intr,
 		/* The flag can stray only to an event that asks the kernel for mappings. */
 		.has_build_ids = event->attr.build_id || !event->attr.mmap,
+		.may_be_injected = true,
 		.lacks_trailer = !event->attr.sample_id_all,
 	};
 	event->at = meta->events.len;
@@ -52,12 +46,39 @@ bool perf_meta_add_event(struct perf_meta *meta, struct cursor attr, struct curs
 	return true;
 }
 
+static void set_text(char **text, struct cursor padded)
+{
+	free(*text);
+	*text = cur_peek(&padded) ? cur_dup(cur_until(&padded, '\0')) : NULL;
+}
+
 static void take_text(struct cursor *cur, char **text)
 {
-	struct cursor field = cur_slice(cur, cur_u32(cur));
+	set_text(text, cur_slice(cur, cur_u32(cur)));
+}
 
-	free(*text);
-	*text = field.left ? cur_dup(cur_until(&field, '\0')) : NULL;
+void perf_meta_update_event(struct perf_meta *meta, struct cursor update)
+{
+	uint64_t kind = cur_u64(&update);
+	struct perf_meta_event *event = map_get(&meta->event_by_id, cur_u64(&update));
+
+	if (event && kind == UPDATE_OF_NAME)
+		set_text(&event->name, update);
+}
+
+/* An entry gives only a config, which tells nothing but a tracepoint from the other events. */
+void perf_meta_name_tracepoints(struct perf_meta *meta, struct cursor types)
+{
+	for (; types.left && meta->event_types < MAX_EVENT_TYPES; meta->event_types++) {
+		uint64_t config = cur_u64(&types);
+		struct cursor name = cur_slice(&types, min_u64(types.left, TYPE_NAME_BYTES));
+
+		vec_each(event, &meta->events) {
+			if ((*event)->attr.type == PERF_TYPE_TRACEPOINT &&
+			    (*event)->attr.config == config)
+				set_text(&(*event)->name, name);
+		}
+	}
 }
 
 static void take_event_names(struct perf_meta *meta, struct cursor cur)
@@ -85,7 +106,7 @@ void perf_meta_add_feature(struct perf_meta *meta, uint64_t feature, struct curs
 {
 	switch (feature) {
 	case FEATURE_BUILD_IDS:
-		perf_meta_add_builds(meta, content);
+		perf_builds_add_records(&meta->builds, content);
 		break;
 	case FEATURE_HOST:
 		take_text(&content, &meta->host);
@@ -111,75 +132,6 @@ void perf_meta_add_feature(struct perf_meta *meta, uint64_t feature, struct curs
 	default:
 		meta->is_split |= feature == FEATURE_DIRECTORY;
 	}
-}
-
-static struct listed_build *build_for(struct perf_meta *meta, const char *path)
-{
-	size_t len = strlen(path);
-	uint64_t key = hash_bytes(path, len);
-	struct listed_build *build = map_get(&meta->builds, key);
-
-	if (!build) {
-		build = xcalloc(1, sizeof(*build) + len + 1);
-		memcpy(build->path, path, len + 1);
-		map_put(&meta->builds, key, build);
-	}
-	build->is_disputed |= strcmp(build->path, path) != 0;
-	return build;
-}
-
-static void add_build(struct perf_meta *meta, uint16_t misc, struct cursor body)
-{
-	uint16_t mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
-
-	cur_u32(&body); /* a guest's pid */
-
-	struct cursor field = cur_slice(&body, ID_FIELD_BYTES);
-	uint8_t len = (uint8_t)cur_u32(&body);
-	struct build_id id = build_id_of_bytes(
-		cur_slice(&field, misc & MISC_HAS_ID_LENGTH ? len : ID_FIELD_BYTES));
-	const char *path = cur_string(&body);
-
-	if (body.failed || (mode != PERF_RECORD_MISC_KERNEL && mode != PERF_RECORD_MISC_USER))
-		return;
-
-	struct listed_build *build = build_for(meta, path);
-
-	build->is_disputed |= build->id.len && !build_id_matches(&build->id, &id);
-	build->id = id;
-}
-
-void perf_meta_add_builds(struct perf_meta *meta, struct cursor records)
-{
-	meta->build_records++;
-	while (records.left) {
-		cur_u32(&records); /* the type */
-
-		uint16_t misc = cur_u16(&records);
-		uint64_t size = cur_u16(&records);
-
-		add_build(meta, misc, cur_slice(&records, size - sizeof(struct perf_event_header)));
-	}
-}
-
-void perf_meta_add_mapping(struct perf_meta *meta, const struct mmap_event *mapping)
-{
-	if (!mapping->inode)
-		return;
-
-	struct listed_build *build = build_for(meta, mapping->path);
-
-	build->is_disputed |= build->inode && build->inode != mapping->inode;
-	build->inode = mapping->inode;
-}
-
-struct build_id perf_meta_build_of(const struct perf_meta *meta, const char *path)
-{
-	const struct listed_build *build = map_get(&meta->builds, hash_bytes(path, strlen(path)));
-
-	if (!build || build->is_disputed || strcmp(build->path, path) != 0)
-		return (struct build_id){ 0 };
-	return build->id;
 }
 
 /* perf makes sure that all events of a file have their id in the same place. */
@@ -217,7 +169,7 @@ void perf_meta_deinit(struct perf_meta *meta)
 	}
 	vec_free(&meta->events);
 	map_deinit(&meta->event_by_id);
-	map_free_values(&meta->builds);
+	perf_builds_deinit(&meta->builds);
 	free(meta->host);
 	free(meta->release);
 	free(meta->arch);

@@ -1,12 +1,25 @@
 #include "source/perfdata/perf_data_source.h"
 
 #include "base/alloc.h"
+#include "base/hash.h"
 #include "base/number.h"
-#include "source/events/event_spec.h"
+#include "source/events/event_names.h"
+#include "source/perfdata/lbr.h"
+
+#define MAX_COUNTERS (1U << 22)
+#define MISC_DROPPED_BY_FILTER (1U << 15)
 
 bool perf_data_source_is_foreign(const struct perf_data_source *file)
 {
 	return file->data.meta.arch && strcmp(file->data.meta.arch, file->system.machine) != 0;
+}
+
+/* Any other branch stack holds the last jumps, which are no callers. */
+static bool has_lbr_stacks(const struct perf_event_attr *attr)
+{
+	return (attr->sample_type & PERF_SAMPLE_BRANCH_STACK) &&
+	       (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK) &&
+	       !(attr->sample_type & PERF_SAMPLE_STACK_USER);
 }
 
 static struct sample_kind kind_of(const struct perf_meta *meta, const struct perf_meta_event *event)
@@ -18,9 +31,9 @@ static struct sample_kind kind_of(const struct perf_meta *meta, const struct per
 	struct sample_kind kind = { .row = event_spec_row(&spec, attr) };
 
 	if (attr->type != PERF_TYPE_SOFTWARE || attr->config != PERF_COUNT_SW_DUMMY)
-		kind.name = event->name ? xstrdup(event->name)
-		                        : xasprintf("%u:%#llx", attr->type,
-		                                    (unsigned long long)attr->config);
+		kind.name = event->name ? xstrdup(event->name) : event_name_of(attr);
+	if (has_lbr_stacks(attr))
+		kind.row.stack_method = METHOD_LBR;
 	return kind;
 }
 
@@ -34,72 +47,133 @@ static void add_kinds(struct perf_data_source *file)
 		         kind_of(meta, meta->events.items[file->info.kinds.len]));
 }
 
-static bool complete_sample(struct perf_data_source *file, const struct perf_meta_event *source,
-                            struct event *event)
+static void complete_sample(struct perf_data_source *file, const struct perf_event_attr *attr,
+                            struct sample_event *sample, struct cursor branches)
 {
-	struct sample_event *sample = &event->sample;
-
-	add_kinds(file);
-	event->kind = (uint32_t)source->at;
 	if (!sample->period)
-		sample->period = source->attr.freq ? 1 : source->attr.sample_period;
+		sample->period = attr->freq ? 1 : attr->sample_period;
 	/* perf leaves the user's chain out where it copies the stack. */
 	sample->has_stack |= sample->has_user_part;
-	sample->is_user_chain_withheld |= source->attr.exclude_callchain_user;
-	return file->info.kinds.items[event->kind].name;
+	sample->is_user_chain_withheld |= attr->exclude_callchain_user;
+	if (has_lbr_stacks(attr))
+		lbr_make_chain(sample, branches, &file->lbr_chain);
 }
 
-static bool make_branches(struct perf_data_source *file, const struct perf_record *record,
-                          struct event *ret)
+static void send_sample(struct perf_data_source *file, const struct perf_meta_event *source,
+                        struct event *event)
 {
 	add_kinds(file);
-	*ret = (struct event){ .type = EVENT_BRANCHES,
+	event->kind = (uint32_t)source->at;
+	if (file->info.kinds.items[event->kind].name)
+		deferred_chains_send(&file->deferred, event, file->sink);
+}
+
+/* By how much a counter has grown since it was last read. */
+static uint64_t take_count(struct perf_data_source *file, uint64_t counter, uint64_t count)
+{
+	uint64_t *last = map_get(&file->counts, counter);
+
+	if (!last) {
+		last = xcalloc(1, sizeof(*last));
+		map_put(&file->counts, counter, last);
+		perf_data_limit(&file->data, file->counts.len, MAX_COUNTERS, "counters");
+	}
+
+	uint64_t growth = count - min_u64(count, *last);
+
+	*last += growth;
+	return growth;
+}
+
+/* With :S, a sample reads each counter of its group, and stands for one sample of each that has
+ * grown. An inherited counter has its parent's id, and a count of its own. */
+static void send_group(struct perf_data_source *file, const struct perf_event_attr *attr,
+                       struct event *event, struct cursor counts)
+{
+	uint64_t format = attr->read_format;
+	uint64_t times = format & PERF_FORMAT_GROUP ? 0 : format & READ_FORMAT_TIMES;
+
+	while (counts.left) {
+		uint64_t count = cur_u64(&counts);
+
+		cur_take(&counts, (size_t)__builtin_popcountll(times) * sizeof(uint64_t));
+
+		uint64_t id = cur_u64(&counts);
+		const struct perf_meta_event *member = map_get(&file->data.meta.event_by_id, id);
+
+		if (format & READ_FORMAT_LOST)
+			cur_u64(&counts);
+		event->sample.period = take_count(
+			file, hash_mix(hash_mix(0, id), attr->inherit ? event->tid : 0), count);
+		if (member && event->sample.period)
+			send_sample(file, member, event);
+	}
+}
+
+static void take_sample(struct perf_data_source *file, const struct perf_meta_event *source,
+                        struct event *event, const struct sample_extras *extras)
+{
+	complete_sample(file, &source->attr, &event->sample, extras->branches);
+	if (extras->counts.left && (source->attr.read_format & PERF_FORMAT_ID))
+		send_group(file, &source->attr, event, extras->counts);
+	else
+		send_sample(file, source, event);
+}
+
+static void take_branches(struct perf_data_source *file, const struct perf_record *record)
+{
+	struct event event = { .type = EVENT_BRANCHES,
 		               .tid = record->tid,
 		               .cpu = record->cpu == UINT32_MAX ? 0 : record->cpu,
 		               .time = record->time,
 		               .branches = { record->bytes, record->follows_gap, false } };
+
+	add_kinds(file);
 	for (uint32_t kind = 0; kind < file->info.kinds.len; kind++) {
 		if (file->info.kinds.items[kind].row.unit == UNIT_BRANCH)
-			ret->kind = kind;
+			event.kind = kind;
 	}
 	/* The first thread in a trace is perf's COMMAND. */
 	if (!file->info.command_pid)
 		file->info.command_pid = record->tid;
-	return file->info.kinds.len > 0;
+	if (file->info.kinds.len)
+		event_send(file->sink, &event);
 }
 
-/* Returns false for a record that is no business of the pipeline's. */
-static bool make_event(struct perf_data_source *file, const struct perf_record *record,
-                       struct event *event, struct registers *registers)
+static void take_side_band(struct perf_data_source *file, struct cursor record, struct event *event)
 {
-	struct cursor header = record->bytes;
+	struct cursor header = record;
 	uint32_t type = cur_u32(&header);
 	uint16_t misc = cur_u16(&header);
-	uint16_t mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
 
-	event_parse(&record->source->layout, record->bytes, event,
-	            perf_data_source_is_foreign(file) ? NULL : registers);
-	switch (event->type) {
-	case EVENT_SAMPLE:
-		return complete_sample(file, record->source, event);
-	case EVENT_MMAP:
-		if (mode == PERF_RECORD_MISC_KERNEL &&
-		    strcmp(event->mmap.path, PERF_KERNEL_PATH "_text") == 0) {
-			file->kernel_text_pc = event->mmap.file_off;
-			file->mapped_kernel = event->mmap.build_id;
-		}
-		return mode == PERF_RECORD_MISC_USER;
-	case EVENT_FORK:
-		/* perf makes up a fork for a process that already ran. It inherits nothing. */
-		if (misc & PERF_RECORD_MISC_FORK_EXEC)
-			event->parent.tid = UINT32_MAX;
-		return true;
-	case EVENT_LOST:
-		*(type == PERF_RECORD_LOST ? &file->lost : &file->lost_by_count) += event->lost;
-		return false;
-	default:
-		return true;
+	if (event->type == EVENT_LOST) {
+		if (!(misc & MISC_DROPPED_BY_FILTER))
+			*(type == PERF_RECORD_LOST ? &file->lost : &file->lost_by_count) +=
+				event->lost;
+		return;
 	}
+	if (event->type == EVENT_MMAP &&
+	    (misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER)
+		return;
+	/* perf makes up a fork for a process that already ran. It inherits nothing. */
+	if (event->type == EVENT_FORK && (misc & PERF_RECORD_MISC_FORK_EXEC))
+		event->parent.tid = UINT32_MAX;
+	deferred_chains_see(&file->deferred, event, record, file->sink);
+	event_send(file->sink, event);
+}
+
+static void take_kernel_record(struct perf_data_source *file, const struct perf_record *record)
+{
+	struct sample_extras extras = { 0 };
+	struct registers registers;
+	struct event event;
+
+	event_parse_fully(&record->source->layout, record->bytes, &event,
+	                  perf_data_source_is_foreign(file) ? NULL : &registers, &extras);
+	if (event.type == EVENT_SAMPLE)
+		take_sample(file, record->source, &event, &extras);
+	else
+		take_side_band(file, record->bytes, &event);
 }
 
 /* The records come sorted, so each ends a round. A trace can come long after its thread ended. */
@@ -107,19 +181,18 @@ static void take_record(void *context, struct perf_record *record)
 {
 	struct perf_data_source *file = context;
 	const struct perf_meta *meta = &file->data.meta;
-	struct registers registers;
-	struct event event;
 
-	if (file->data.excess || !(record->source ? make_event(file, record, &event, &registers)
-	                                          : make_branches(file, record, &event)))
+	if (file->data.excess || file->data.is_bomb)
 		return;
 	if (file->wall_offset != meta->wall_offset) {
 		file->wall_offset = meta->wall_offset;
 		event_send(file->sink,
 		           &(struct event){ EVENT_CLOCK, .wall_offset = meta->wall_offset });
 	}
-	if (!deferred_chains_take(&file->deferred, &event, record->bytes, file->sink))
-		event_send(file->sink, &event);
+	if (record->source)
+		take_kernel_record(file, record);
+	else
+		take_branches(file, record);
 	event_send(file->sink, &(struct event){ EVENT_ROUND, .time = record->time,
 	                                        .keeps_exited = meta->bts_type != 0 });
 }
@@ -159,5 +232,7 @@ void perf_data_source_init(struct perf_data_source *file, struct stream *stream,
 void perf_data_source_deinit(struct perf_data_source *file)
 {
 	perf_meta_deinit(&file->data.meta);
+	map_free_values(&file->counts);
+	buffer_deinit(&file->lbr_chain);
 	source_info_deinit(&file->info);
 }

@@ -8,8 +8,6 @@
 #include "source/perfdata/perf_data.h"
 #include "source/source.h"
 
-#define PERF_KERNEL_PATH "[kernel.kallsyms]"
-
 struct perf_data_source {
 	struct source source;
 	struct source_info info;
@@ -22,9 +20,9 @@ struct perf_data_source {
 	uint64_t wall_offset;   /* as last told */
 	uint64_t lost;          /* by the rings */
 	uint64_t lost_by_count; /* perf's closing count of the same losses */
-	uint64_t kernel_text_pc;
-	struct build_id mapped_kernel; /* from its mapping's record */
-	struct utsname system;         /* ours */
+	struct map counts;      /* the last of each counter that samples read */
+	struct buffer lbr_chain;
+	struct utsname system; /* ours */
 };
 
 /* `name` is for messages. */

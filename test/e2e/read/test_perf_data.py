@@ -146,6 +146,7 @@ def test_only_a_build_id_proves_a_file(prof, processes, workload, shares, tmp_pa
 
 def test_a_pipe_without_build_ids_is_named_after_inject(prof, processes, shares):
     record_faults(processes, shares, "-o -")
+    shares.touch()
     assert not faults_in(prof.report("perf.data"))
     processes.run("sh", "-c", "cat perf.data | perf inject -b > injected")
     assert faults_in(prof.report("injected")) == all_faults()
@@ -189,12 +190,29 @@ def test_containers_come_from_cgroups_and_namespaces(prof, processes, container,
         assert report.counts("container", sym="first") == {name: all_faults()["first"]}
 
 
-def test_zstd_is_refused_with_a_command_that_converts_it(prof, processes, shares):
-    record_faults(processes, shares, "-z -g")
-    line = prof.error("report", "perf.data")
-    assert "zstd" in line
-    processes.run("sh", "-c", line.split("convert it with: ")[1])
-    assert faults_in(prof.report("stacks.folded")) == all_faults()
+@pytest.mark.parametrize("form", ["--call-graph dwarf", "-g --buildid-mmap -o -"])
+def test_compressed_recordings_are_read(prof, processes, shares, form):
+    record_faults(processes, shares, f"-z {form}")
+    report = prof.report("perf.data")
+    assert faults_in(report) == all_faults() and report.recording["complete"]
+
+
+def test_each_member_of_a_sampled_group_has_perfs_weights(prof, processes, shares):
+    record(processes, "-e {page-faults,minor-faults,task-clock}:uS -c 7", shares, *FAULTS.values())
+    theirs = Counter()
+    script = processes.run("perf", "script", "-i", "perf.data", "-F", "period,event").stdout
+    for line in script.splitlines():
+        period, event = line.split()
+        theirs[event.removesuffix(":")] += int(period)
+    rows = prof.report("perf.data", sort="event").rows
+    assert {row["event"]: row["weight"] for row in rows} == theirs and len(theirs) == 3
+
+
+def test_what_holds_no_samples_is_refused_with_its_cause(prof, processes):
+    processes.run(need("perf"), "stat", "record", "-e", "task-clock", "-o", "counts", "true")
+    assert "perf stat report" in prof.error("report", "counts")
+    record(processes, f"{EVERY_FAULT} --threads", "true")
+    assert "without --threads" in prof.error("report", "perf.data")
 
 
 def test_an_export_is_read_back(prof, shares):
