@@ -218,6 +218,7 @@ static row_id make_kernel_frame(struct profile *profile, const struct kernel_pla
 	struct frame_row frame = { .off = pc - place->base_pc, .is_return = is_return };
 
 	row.gap = place->gap;
+	row.bias = place->bias;
 	frame.image = profile_add_image(profile, row);
 	if (place->table)
 		frame.function = symbol_row(profile, frame.image, place->table,
