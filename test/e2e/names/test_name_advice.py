@@ -94,6 +94,7 @@ def test_a_perf_data_file_asks_for_one_thing_at_a_time(prof, processes, workload
                 if note.startswith("spin ")]
 
     record()
+    program.touch()
     assert ["--buildid-mmap" in note and "--debug-dir" not in note for note in notes()] == [True]
     record("--buildid-mmap")
     assert not notes() and prof.report("perf.data").hottest() == "hot"
