@@ -10,8 +10,6 @@
 #include "image/images.h"
 #include "image/locate.h"
 
-#define DELETED_SUFFIX " (deleted)"
-
 struct mapped_file {
 	struct link in_leases;
 	struct files *files;

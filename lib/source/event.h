@@ -12,6 +12,8 @@
 #include "model/rows.h"
 
 #define COMM_SIZE 16
+/* Ends the path of a mapping whose file has lost its name. */
+#define DELETED_SUFFIX " (deleted)"
 
 enum event_type {
 	EVENT_OTHER,
