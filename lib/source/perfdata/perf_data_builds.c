@@ -94,7 +94,13 @@ void perf_builds_add_user_mapping(struct perf_builds *builds, const struct mmap_
 	if (!mapping->inode)
 		return;
 
-	struct listed_build *build = build_for(builds, mapping->path);
+	/* A process that outlived its program is looked up by the plain path too. */
+	struct cursor plain = cur_of_text(mapping->path);
+
+	cur_accept_suffix(&plain, DELETED_SUFFIX);
+
+	auto_free char *path = cur_dup(plain);
+	struct listed_build *build = build_for(builds, path);
 
 	build->is_disputed |= build->inode && build->inode != mapping->inode;
 	build->inode = mapping->inode;

@@ -199,13 +199,9 @@ def test_compressed_recordings_are_read(prof, processes, shares, form):
 
 def test_each_member_of_a_sampled_group_has_perfs_weights(prof, processes, shares):
     record(processes, "-e {page-faults,minor-faults,task-clock}:uS -c 7", shares, *FAULTS.values())
-    theirs = Counter()
-    script = processes.run("perf", "script", "-i", "perf.data", "-F", "period,event").stdout
-    for line in script.splitlines():
-        period, event = line.split()
-        theirs[event.removesuffix(":")] += int(period)
-    rows = prof.report("perf.data", sort="event").rows
-    assert {row["event"]: row["weight"] for row in rows} == theirs and len(theirs) == 3
+    theirs = processes.run("perf", "script", "-i", "perf.data", "-F", "period,event").stdout
+    ours = prof.run("script", "-F", "period,event", "perf.data").stdout
+    assert ours.split() == theirs.split() and "minor-faults" in ours
 
 
 def test_what_holds_no_samples_is_refused_with_its_cause(prof, processes):

@@ -86,6 +86,14 @@ def test_a_guests_entry_is_not_the_hosts(read, workload):
         sym="first")
 
 
+def test_a_deleted_program_does_not_get_its_successors_names(read, workload):
+    program = workload("shares")
+    records = [pd.record(10, pd.TASK + words(start, 1 << 24, 0, 8, inode, 0, 5) + pd.text(path))
+               for start, inode, path in ((0, 1, f"{program} (deleted)"), (1 << 30, 2, program))]
+    data = pd.file_form([*records, in_first(program)], {2: pd.listed(program, build_id(program))})
+    assert not read(data).samples(sym="first")
+
+
 def test_an_id_that_inject_puts_into_a_mapping_counts(read, workload):
     program = workload("shares")
     records = [pd.mapping_with_id(program, build_id(program)), in_first(program)]
