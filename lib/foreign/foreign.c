@@ -10,7 +10,6 @@
 #include "store/chunk.h"
 
 #define PEEK_BYTES 65536
-#define UTF_16 "UTF-16 text; convert it with iconv -f UTF-16 -t UTF-8"
 #define OLD_PPROF                                                                                  \
 	"in an old form of pprof; convert it with go tool pprof -proto, or fetch it without "      \
 	"?debug="
@@ -22,8 +21,8 @@ static const struct unread_format {
 	size_t len;
 	const char *what;
 } unread_formats[] = {
-	{ MAGIC("\xff\xfe"), UTF_16 },
-	{ MAGIC("\xfe\xff"), UTF_16 },
+	{ MAGIC("\xff\xfe"), UTF_16_ADVICE },
+	{ MAGIC("\xfe\xff"), UTF_16_ADVICE },
 	{ MAGIC("\x28\xb5\x2f\xfd"), "compressed with zstd; pipe it through zstd -dc, and name -" },
 	{ MAGIC("\xfd\x37zXZ"), "compressed with xz; pipe it through xz -dc, and name -" },
 	{ MAGIC("PK\3\4"), "a zip archive; unpack it" },

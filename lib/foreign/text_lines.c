@@ -1,7 +1,11 @@
 #include "foreign/text_lines.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
+#include "base/fd.h"
 #include "base/number.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -9,6 +13,7 @@
 #define ESCAPE "\x1b"
 #define MAX_LINE_BYTES (4 * MIB)
 #define MAX_TEXT_BYTES (4096 * MIB)
+#define MAX_CLEANED_BYTES (512 * MIB)
 
 uint8_t text_last_byte(struct cursor text)
 {
@@ -157,7 +162,8 @@ static int take_line(struct text_lines *lines, struct cursor *ret, struct error 
 		return text_lines_refuse(lines, "makes it too large",
 		                         "text may have 4 MiB in a line, and 4 GiB in all", err);
 	if (!scan.is_plain && memchr(ret->at, '\0', ret->left))
-		return text_lines_refuse(lines, "is no text", "copy the file again", err);
+		return text_lines_refuse(lines, "has zero bytes",
+		                         "it is damaged, or is " UTF_16_ADVICE, err);
 	*ret = text_trimmed(scan.is_plain ? *ret : cleaned(lines, *ret));
 	return stream_refuse_bomb(lines->stream, lines->name, err) < 0 ? -1 : 1;
 }
@@ -175,4 +181,38 @@ int text_lines_next(struct text_lines *lines, struct cursor *ret, struct error *
 void text_lines_deinit(struct text_lines *lines)
 {
 	buffer_deinit(&lines->cleaned);
+}
+
+static int read_cleaned(struct text_lines *lines, struct buffer *ret, struct error *err)
+{
+	struct cursor line;
+	int status;
+
+	while ((status = text_lines_next(lines, &line, err)) > 0) {
+		buffer_put(ret, line.at, line.left);
+		buffer_put_byte(ret, '\n');
+		if (ret->len > MAX_CLEANED_BYTES)
+			return err_set(err, EFBIG, "cannot read %s", lines->name);
+	}
+	return status;
+}
+
+int text_open_cleaned(const char *path, struct error *err)
+{
+	auto_close int fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+	auto_buffer struct buffer text = { 0 };
+	struct stream stream = { .fd = fd };
+	struct text_lines lines = { .stream = &stream, .name = path };
+	int status = read_cleaned(&lines, &text, err);
+
+	text_lines_deinit(&lines);
+	stream_deinit(&stream);
+	if (status < 0)
+		return -1;
+
+	auto_close int copy = memfd_create("text", MFD_CLOEXEC);
+
+	if (copy < 0 || write_all(copy, text.bytes, text.len) < 0 || lseek(copy, 0, SEEK_SET) < 0)
+		return err_set(err, errno, "cannot copy %s", path);
+	return take_fd(&copy);
 }

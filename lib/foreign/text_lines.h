@@ -5,6 +5,8 @@
 
 #include "store/stream.h"
 
+#define UTF_16_ADVICE "UTF-16 text; convert it with iconv -f UTF-16 -t UTF-8"
+
 struct text_lines {
 	struct stream *stream;
 	const char *name;
@@ -19,6 +21,8 @@ int text_lines_next(struct text_lines *lines, struct cursor *ret, struct error *
 int text_lines_refuse(const struct text_lines *lines, const char *what, const char *fix,
                       struct error *err);
 void text_lines_deinit(struct text_lines *lines);
+/* A file in memory with those lines, for a parser that is made for the kernel's own text. */
+int text_open_cleaned(const char *path, struct error *err);
 
 /* A comment, a shell's prompt, or the fence of a block of Markdown. */
 bool line_is_remark(struct cursor line);

@@ -15,6 +15,7 @@
 
 #include "base/alloc.h"
 #include "base/sort.h"
+#include "foreign/text_lines.h"
 #include "image/tables.h"
 #include "kernel/slide.h"
 #include "kernel/vmlinux.h"
@@ -120,10 +121,14 @@ static int by_boot_and_frame(const void *a, const void *b, void *context)
 
 static void use_kallsyms(struct boot *boot, const char *path)
 {
-	auto_close int fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
-	struct error ignored;
+	struct error err;
+	auto_close int fd = text_open_cleaned(path, &err);
 
-	if (kallsyms_read(&boot->listed, fd, &ignored) < 0 || !boot->listed.text_pc) {
+	if (fd < 0) {
+		buffer_printf(&boot->note, " The kallsyms was not used: %s.", err.text);
+		return;
+	}
+	if (kallsyms_read(&boot->listed, fd, &err) < 0 || !boot->listed.text_pc) {
 		buffer_printf(&boot->note, " %s gives no address for _text, so it was not used.",
 		              path);
 		return;

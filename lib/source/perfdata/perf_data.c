@@ -494,10 +494,7 @@ static int read_either_form(struct perf_data *data, struct stream *stream, struc
 
 	if (!cur_accept(&header, MAGIC) && !cur_accept(&header, OLD_MAGIC)) {
 		err_set(err, 0, "%s is a big-endian perf.data file", data->name);
-		return err_fix(
-			err,
-			"convert it with: perf script report stackcollapse -i %s > stacks.folded",
-			data->name);
+		return err_fix(err, "convert it with: perf script -i %s > stacks.txt", data->name);
 	}
 	if (cur_u64(&header) == PIPE_HEADER_BYTES) {
 		stream_skip(stream, PIPE_HEADER_BYTES);

@@ -11,6 +11,7 @@ import pytest
 from harness import perf_data as pd
 from harness.build import build_id, need, output_of
 from harness.perf_data import HAS_ID_LENGTH, KERNEL, USER, words
+from harness.saved_text import SAVED_FORMS
 from harness.stack_notes import stack_kinds, the_stack_note
 
 TEXT, LINKED_TEXT, MODULE = 0xffffffff9a000000, 0xffffffff81000000, 0xffffffffc0100000
@@ -201,6 +202,15 @@ def test_each_advice_for_another_machines_kernel_works(read, tmp_path):
     (tmp_path / "other").write_text(kallsyms(TEXT - 2) + f"{TEXT + 999:x} T _einittext\n")
     report = read(data, "--kallsyms", "other")
     assert not report.samples(sym="schedule") and "another boot" in " ".join(report.notes)
+
+
+def test_kallsyms_reads_alike_however_it_was_saved(read, tmp_path):
+    data = kernel_file(pd.sample(TEXT + 130, misc=KERNEL))
+    for save in SAVED_FORMS.values():
+        (tmp_path / "saved").write_bytes(save(kallsyms(TEXT)))
+        assert read(data, "--kallsyms", "saved").hottest() == "schedule"
+    (tmp_path / "saved").write_bytes(kallsyms(TEXT).encode("utf-16"))
+    assert "iconv" in " ".join(read(data, "--kallsyms", "saved").notes)
 
 
 def test_a_kernel_that_was_hidden_from_perf_is_said_to_be(read):

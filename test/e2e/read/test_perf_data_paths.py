@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 import struct
+import time
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from harness.go import toolchain
 from harness.prof import Report
 
 NO_ID = "-Wl,--build-id=none"
+WRITING_SECONDS = 3
 PERF = "perf record -q -N --no-bpf-event -e page-faults:u -c 1"
 
 
@@ -46,11 +48,21 @@ def test_a_file_counts_until_it_is_overwritten(prof, processes, workload, progra
     assert not names(prof, "copy")
 
 
-def test_a_pipe_is_dated_by_this_boot(prof, processes, program):
-    record(processes, "-o - > perf.data")
-    line = 'cat perf.data | "$0" report --json --sort dso,sym -'
-    piped = processes.run("sh", "-c", line, prof.path)
-    assert any(not name.startswith("0x") for name in Report(piped.stdout).counts(dso="libc.so.6"))
+@pytest.mark.slow
+def test_a_pipe_proves_only_a_file_that_was_written_once(prof, processes, program):
+    """It has no date, and may be of an earlier boot, before the file was overwritten."""
+    def names_in_pipe():
+        record(processes, "-o - > perf.data")
+        line = 'cat perf.data | "$0" report --json --sort dso,sym -'
+        return Report(processes.run("sh", "-c", line, prof.path).stdout).counts(dso="shares")
+
+    born = float(processes.run("stat", "-c", "%.9W", program).stdout)
+    if not born:
+        pytest.skip("needs a file system that keeps the time of a file's birth")
+    assert "first" in names_in_pipe() or program.stat().st_ctime > born + WRITING_SECONDS
+    time.sleep(max(0, born + WRITING_SECONDS + 0.1 - time.time()))
+    program.write_bytes(program.read_bytes())
+    assert "first" not in names_in_pipe()
 
 
 def test_an_older_file_that_took_the_path_gives_no_name(prof, processes, workload, program):
