@@ -18,7 +18,7 @@ USES: dict[str, list[str]] = {
     "store": ["model"],
     "demangle": ["base"],
     "elf_mini": ["base"],
-    "elf": ["elf_mini"],
+    "elf": ["codec", "elf_mini"],
     "ns": ["base"],
     "isa": ["model"],
     "dwarf": ["elf_mini"],
