@@ -237,6 +237,10 @@ struct image_row {
 	uint32_t jit_gap;     /* enum jit_gap */
 	uint32_t language; /* enum language_id, of a source file or of an interpreter's own file */
 	string_id release; /* of an interpreter: "Python 3.11.2" */
+	/* Files with parts of its DWARF that were not found: the first one's path, and their
+	 * number. */
+	string_id missing_dwarf;
+	uint32_t missing_dwarf_count;
 };
 
 /* Without a name, it only groups the addresses of one function. */
