@@ -11,3 +11,5 @@ bool demangle(const char *name, struct buffer *out);
 bool demangle_cxx(struct cursor name, struct buffer *out);
 /* The legacy scheme and v0, without hashes. */
 bool demangle_rust(struct cursor name, struct buffer *out);
+/* As perf: Module.function_NUMBER. */
+bool demangle_ocaml(struct cursor name, struct buffer *out);

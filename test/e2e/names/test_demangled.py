@@ -1,6 +1,13 @@
-"""C++ and Rust names as the readers show them."""
+"""C++, Rust and OCaml names as the readers show them."""
 
-from harness.build import output_of
+import platform
+import re
+import shutil
+
+import pytest
+
+from harness.build import WORKLOADS, need, output_of
+from harness.guest import X86_64, unpacked
 
 PRICE = "shop::Basket<int, long>::price"
 
@@ -35,3 +42,25 @@ def test_rust_names_of_the_v0_scheme(prof, compile_with):
     program = compile_with("mangled.rs", "rustc", "-O", "-Csymbol-mangling-version=v0")
 
     assert prof.record(program).hottest() == "<mangled::shop::Basket>::price"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("origin", ["debian", "installed"])
+def test_ocaml_names_are_those_of_perf(prof, tmp_path, origin):
+    """Debian 12 has OCaml 4. ocamlopt writes its objects beside the source."""
+    if origin == "installed":
+        compiler = [need("ocamlopt")]
+    elif platform.machine() == "x86_64":
+        root = unpacked(X86_64, "ocaml")
+        compiler = ["env", f"OCAMLLIB={root}/usr/lib/ocaml", root / "usr/bin/ocamlopt.opt"]
+    else:
+        pytest.skip("needs x86-64")
+    source = shutil.copy(WORKLOADS / "mangled.ml", tmp_path)
+    output_of(*compiler, "-o", tmp_path / "mangled", source)
+
+    name = prof.record(tmp_path / "mangled").hottest()
+
+    assert re.fullmatch(r"Mangled\.\+!_\d+", name)
+    output_of(need("perf"), "record", "-N", "-e", "cpu-clock:u", "-o", tmp_path / "perf.data",
+              tmp_path / "mangled")
+    assert f"[.] {name}" in output_of("perf", "report", "--stdio", "-i", tmp_path / "perf.data")
