@@ -80,12 +80,20 @@ struct elf_rows elf_rows_at(const struct elf *elf, uint64_t off, uint64_t count,
 	return (struct elf_rows){ .elf = elf, .off = off, .count = count, .row_size = row_size };
 }
 
+/* Takes NULL. */
+static const struct elf_section *if_compressed(const struct elf_section *section)
+{
+	return section && elf_is_compressed(section) ? section : NULL;
+}
+
 static int move_window(struct elf_rows *rows, uint64_t first, struct error *err)
 {
 	uint64_t count = min_u64(WINDOW_ROWS, rows->count - first);
 
 	if (rows->count > MAX_ROWS)
 		return err_set(err, 0, "it has more than %u entries", MAX_ROWS);
+	if (rows->compressed)
+		return elf_read_section(rows->elf, rows->compressed, &rows->window, err);
 	if (!is_inside(&rows->elf->source, rows->off, rows->count * rows->row_size))
 		return err_set(err, 0, "it ends beyond the file");
 	rows->window_first = first;
@@ -95,13 +103,16 @@ static int move_window(struct elf_rows *rows, uint64_t first, struct error *err)
 
 int elf_rows_get(struct elf_rows *rows, uint64_t index, struct cursor *ret, struct error *err)
 {
-	uint64_t first = index - index % WINDOW_ROWS;
+	uint64_t first = rows->compressed ? 0 : index - index % WINDOW_ROWS;
 
 	*ret = cur_make(NULL, 0);
 	if (index >= rows->count)
 		return err_set(err, 0, "it has no entry %llu", (unsigned long long)index);
 	if ((!rows->window.len || first != rows->window_first) && move_window(rows, first, err) < 0)
 		return -1;
+	/* The size of a compressed section was read twice, and the file may have changed. */
+	if ((index - first + 1) * rows->row_size > rows->window.len)
+		return err_set(err, 0, "it ends beyond the file");
 	*ret = cur_make(rows->window.bytes + (index - first) * rows->row_size, rows->row_size);
 	return 0;
 }
@@ -155,13 +166,13 @@ static void look_for_go_id(struct elf *elf, struct cursor notes, uint64_t align)
 	}
 }
 
-static void look_for_build_id(struct elf *elf, uint64_t off, uint64_t size, uint64_t align)
+static void look_for_build_id(struct elf *elf, const struct elf_section *area)
 {
 	auto_buffer struct buffer notes = { 0 };
-	struct error ignored;
+	/* A compressed section has the alignment of its header. */
+	uint64_t align = elf_is_compressed(area) ? sizeof(uint32_t) : area->align;
 
-	if (elf->build_id.len ||
-	    elf_read_range(elf, off, min_u64(size, MAX_NOTE_BYTES), &notes, &ignored) < 0)
+	if (elf->build_id.len || !elf_read_section_start(elf, area, MAX_NOTE_BYTES, &notes))
 		return;
 	elf->build_id = elf_build_id_in_notes(buffer_cursor(&notes), align);
 	look_for_go_id(elf, buffer_cursor(&notes), align);
@@ -175,13 +186,16 @@ static void find_build_id(struct elf *elf)
 
 	vec_each(segment, &elf->segments) {
 		if (segment->type == PT_NOTE && areas++ < MAX_NOTE_AREAS)
-			look_for_build_id(elf, segment->off, segment->file_size, segment->align);
+			look_for_build_id(elf, &(struct elf_section){ .name = "",
+			                                              .off = segment->off,
+			                                              .size = segment->file_size,
+			                                              .align = segment->align });
 	}
 	if (elf->build_id.len || elf_read_sections(elf, &ignored) < 0)
 		return;
 	vec_each(section, &elf->sections) {
 		if (section->type == SHT_NOTE && areas++ < MAX_NOTE_AREAS)
-			look_for_build_id(elf, section->off, section->size, section->align);
+			look_for_build_id(elf, section);
 	}
 }
 
@@ -344,8 +358,9 @@ static int read_section_table(struct elf *elf, struct error *err)
 	struct elf_section section;
 
 	if (elf->section_names_index) {
+		elf->section_names.len = 0; /* its own name must not lie in what is replaced */
 		if (read_section_header(&rows, elf->section_names_index, &section, err) < 0 ||
-		    elf_read_range(elf, section.off, section.size, &elf->section_names, err) < 0)
+		    elf_read_section(elf, &section, &elf->section_names, err) < 0)
 			return -1;
 		buffer_text(&elf->section_names);
 	}
@@ -424,11 +439,8 @@ int elf_read_markers(const struct elf *elf, struct elf_markers *ret, struct erro
 	*ret = (struct elf_markers){ 0 };
 	if (!section)
 		return 0;
-	if (section->size > MAX_MARKER_BYTES)
-		return err_set(err, 0, ".note.stapsdt is larger than %llu MiB",
-		               MAX_MARKER_BYTES / MIB);
-	if (elf_read_range(elf, section->off, section->size, &ret->notes, err) < 0)
-		return err_wrap(err, ".note.stapsdt");
+	if (elf_read_section_up_to(elf, section, MAX_MARKER_BYTES, &ret->notes, err) < 0)
+		return -1;
 	for (struct cursor notes = buffer_cursor(&ret->notes); notes.left;) {
 		bool is_whole = elf_next_note(&notes, sizeof(uint32_t), &note);
 
@@ -461,13 +473,15 @@ struct elf_symbols_place elf_find_symbols(const struct elf *elf, uint32_t type)
 
 	if (names->type != SHT_STRTAB)
 		return place;
-	place.off = sections[index].off;
-	place.count = sections[index].size / SIZE_OF(elf, Sym);
+	place.section = &sections[index];
+	place.names = names;
+	place.off = place.section->off;
+	place.count = elf_section_size(elf, place.section) / SIZE_OF(elf, Sym);
 	place.names_off = names->off;
 	place.names_size = names->size;
 	vec_each(section, &elf->sections) {
 		if (section->type == SHT_SYMTAB_SHNDX && section->link == index)
-			place.wide_indexes_off = section->off;
+			place.wide_indexes = section;
 	}
 	return place;
 }
@@ -479,10 +493,27 @@ void elf_symbols_init_lazily(struct elf_symbols *symbols, const struct elf *elf,
 		.place = place,
 		.is_lazy = true,
 		.rows = elf_rows_at(elf, place.off, place.count, SIZE_OF(elf, Sym)),
-		.wide_indexes =
-			elf_rows_at(elf, place.wide_indexes_off,
-		                    place.wide_indexes_off ? place.count : 0, sizeof(uint32_t)),
 	};
+	symbols->rows.compressed = if_compressed(place.section);
+	if (!place.wide_indexes)
+		return;
+	symbols->wide_indexes =
+		elf_rows_at(elf, place.wide_indexes->off, place.count, sizeof(uint32_t));
+	symbols->wide_indexes.compressed = if_compressed(place.wide_indexes);
+}
+
+static int read_all_names(struct elf_symbols *symbols, struct error *err)
+{
+	const struct elf *elf = symbols->rows.elf;
+	const struct elf_symbols_place *place = &symbols->place;
+	int status = if_compressed(place->names)
+	                     ? elf_read_section(elf, place->names, &symbols->names, err)
+	                     : elf_read_range(elf, place->names_off, place->names_size,
+	                                      &symbols->names, err);
+
+	symbols->is_lazy = false;
+	buffer_text(&symbols->names);
+	return status < 0 ? err_wrap(err, "the string table") : 0;
 }
 
 static const char *symbol_name(struct elf_symbols *symbols, uint32_t at)
@@ -490,6 +521,8 @@ static const char *symbol_name(struct elf_symbols *symbols, uint32_t at)
 	const struct elf_symbols_place *place = &symbols->place;
 	struct error ignored;
 
+	if (symbols->is_lazy && if_compressed(place->names))
+		read_all_names(symbols, &ignored);
 	if (!symbols->is_lazy)
 		return string_at(&symbols->names, at);
 	if (at >= place->names_size ||
@@ -507,11 +540,7 @@ int elf_symbols_init(struct elf_symbols *symbols, const struct elf *elf,
                      struct elf_symbols_place place, struct error *err)
 {
 	elf_symbols_init_lazily(symbols, elf, place);
-	symbols->is_lazy = false;
-	if (elf_read_range(elf, place.names_off, place.names_size, &symbols->names, err) < 0)
-		return err_wrap(err, "the string table");
-	buffer_text(&symbols->names);
-	return 0;
+	return read_all_names(symbols, err);
 }
 
 /* On Arm and MIPS, bit 0 of a function's value is no part of its address. It says that the code is

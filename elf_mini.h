@@ -90,6 +90,7 @@ struct elf_rows {
 	uint64_t off;
 	uint64_t count;
 	size_t row_size;
+	const struct elf_section *compressed; /* if not NULL, the window has to hold all of it */
 	uint64_t window_first;
 	struct buffer window;
 };
@@ -100,7 +101,11 @@ struct elf_symbols_place {
 	uint64_t count;
 	uint64_t names_off;
 	uint64_t names_size;
-	uint64_t wide_indexes_off; /* of its SHT_SYMTAB_SHNDX section, or 0 */
+	/* All NULL for a table that only the dynamic segment tells of. */
+	const struct elf_section *section;
+	const struct elf_section *names;
+	const struct elf_section
+		*wide_indexes; /* of type SHT_SYMTAB_SHNDX; most tables have none */
 };
 
 struct elf_symbols {
@@ -150,14 +155,20 @@ const struct elf_section *elf_find_section(const struct elf *elf, const char *na
 /* Replaces the buffer's content by `size` bytes of the file. */
 int elf_read_range(const struct elf *elf, uint64_t off, uint64_t size, struct buffer *ret,
                    struct error *err);
-/* Likewise by a section's content, inflated if it is compressed with zlib. */
+/* Likewise by a section's content, inflated if it is compressed. Any section may be that is not
+ * loaded into memory. */
 int elf_read_section_up_to(const struct elf *elf, const struct elf_section *section,
                            uint64_t max_bytes, struct buffer *ret, struct error *err);
 int elf_read_section(const struct elf *elf, const struct elf_section *section, struct buffer *ret,
                      struct error *err);
-/* Likewise by at most its first `len` bytes, and gives the size of all of it. */
+/* Likewise by at most its first `len` bytes. */
 bool elf_read_section_start(const struct elf *elf, const struct elf_section *section, size_t len,
-                            struct buffer *ret, uint64_t *ret_size);
+                            struct buffer *ret);
+bool elf_is_compressed(const struct elf_section *section);
+/* Of its content. If the header of a compressed one is bad, of what is stored. */
+uint64_t elf_section_size(const struct elf *elf, const struct elf_section *section);
+/* The memory to read it, and to hold its content so many times. 0 if it cannot be read. */
+uint64_t elf_section_cost(const struct elf *elf, const struct elf_section *section, unsigned times);
 /* False for a debug file: it keeps the program's headers, but their offsets mean nothing in it. */
 bool elf_holds_code(struct elf *elf);
 /* False if no loaded segment has bytes of the file at that address. */

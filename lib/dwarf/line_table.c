@@ -221,7 +221,8 @@ void line_table_init(struct line_table *table, const struct dwarf_unit *unit)
 	struct cursor section = dwarf_section_from(file, DEBUG_LINE, unit->line_program_off);
 	struct line_machine machine = { .table = table, .encoding = unit->encoding };
 
-	*table = (struct line_table){ .unit_directory = unit->directory };
+	*table = (struct line_table){ .unit_directory =
+		                              dwarf_string(&unit->encoding, unit->directory) };
 	machine.program = dwarf_take_contribution(&section, &machine.encoding);
 	if (!read_header(&machine))
 		return;

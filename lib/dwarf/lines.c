@@ -5,53 +5,50 @@
  * Loading reads only each unit's root entry, which says where its code lies. That costs little,
  * and unlike .debug_aranges it is there with every compiler. A unit's table and tree are parsed
  * at its first look-up and then kept. All parsing draws on one budget of steps for the file,
- * because crafted units can share their tables and so take quadratic time. */
+ * because crafted units can share their tables and so take quadratic time.
+ *
+ * With split DWARF a unit of the program is a skeleton, which has only the line table, and the tree
+ * comes from the split unit with its id. dwz's shared file has no code, only entries and strings
+ * that the program's point at. */
 #include "dwarf/lines.h"
 
 #include "base/alloc.h"
 #include "base/number.h"
+#include "dwarf/file.h"
 #include "dwarf/line_table.h"
 #include "dwarf/scopes.h"
+#include "dwarf/split.h"
 
 #define MAX_UNITS (1U << 20)
 #define MAX_ORIGIN_HOPS 16
-/* A real file takes less than one step for each byte, unless tiny units share large tables. */
-#define STEPS_PER_BYTE 4
+#define MAX_PATH_PART_BYTES 1024
+/* For tiny units that share large tables. */
 #define SPARE_STEPS (1U << 20)
 
 struct source_unit {
 	struct dwarf_unit unit;
+	const char *split_name;   /* of a skeleton that has code; else NULL */
+	struct dwarf_unit *split; /* NULL until it is found */
 	bool is_parsed;
 	struct line_table table;
 	struct scope_tree tree;
 };
 
+/* In the order of .debug_info. */
+typedef VEC(struct source_unit) unit_list;
+
 struct dwarf_lines {
 	struct dwarf_file file;
-	VEC(struct source_unit) units; /* in the order of .debug_info */
-	span_list spans;               /* owned by units */
+	unit_list units;
+	span_list spans; /* owned by units */
+
+	struct shared_link link; /* empty once that file is added */
+	struct dwarf_file shared;
+	unit_list shared_units;
+
+	struct map skeletons; /* from an id to the source_unit that still lacks it */
+	VEC(struct dwarf_file *) split_files;
 };
-
-static const char *const section_names[DEBUG_SECTION_COUNT] = {
-	[DEBUG_LINE] = ".debug_line",         [DEBUG_INFO] = ".debug_info",
-	[DEBUG_ABBREV] = ".debug_abbrev",     [DEBUG_STR] = ".debug_str",
-	[DEBUG_LINE_STR] = ".debug_line_str", [DEBUG_STR_OFFSETS] = ".debug_str_offsets",
-	[DEBUG_ADDR] = ".debug_addr",         [DEBUG_RANGES] = ".debug_ranges",
-	[DEBUG_RNGLISTS] = ".debug_rnglists",
-};
-
-static int read_sections(struct dwarf_file *file, const struct elf *elf, struct error *err)
-{
-	file->steps_left = SPARE_STEPS;
-	for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++) {
-		const struct elf_section *section = elf_find_section(elf, section_names[i]);
-
-		if (section && elf_read_section(elf, section, &file->sections[i], err) < 0)
-			return -1;
-		file->steps_left += STEPS_PER_BYTE * (uint64_t)file->sections[i].len;
-	}
-	return 0;
-}
 
 /* A debug file has no code, but keeps the headers of the sections that held it. */
 static void find_code(struct dwarf_file *file, const struct elf *elf)
@@ -79,26 +76,46 @@ static void add_sequences(struct dwarf_lines *lines, const struct dwarf_unit *un
 	line_table_deinit(&table);
 }
 
+/* Adds the next unit that is of use. False at the end. */
+static bool take_unit(unit_list *units, struct dwarf_file *file, struct cursor *info,
+                      struct dwarf_entry *ret_root)
+{
+	struct dwarf_unit unit;
+
+	while (info->left && units->len < MAX_UNITS) {
+		if (dwarf_unit_init(&unit, file, info, 0, ret_root)) {
+			vec_push(units, (struct source_unit){ .unit = unit });
+			return true;
+		}
+	}
+	return false;
+}
+
 static void index_units(struct dwarf_lines *lines)
 {
 	struct cursor info = dwarf_section_from(&lines->file, DEBUG_INFO, 0);
 	struct dwarf_entry root;
-	struct dwarf_unit unit;
 
-	while (info.left && lines->units.len < MAX_UNITS) {
-		size_t index = lines->units.len;
+	for (size_t index = 0; take_unit(&lines->units, &lines->file, &info, &root); index++) {
+		struct source_unit *source = &lines->units.items[index];
+		const struct dwarf_unit *unit = &source->unit;
+		size_t span_count = lines->spans.len;
 
-		if (!dwarf_unit_init(&unit, &lines->file, &info, &root))
-			continue;
-		vec_push(&lines->units, (struct source_unit){ .unit = unit });
-		if (unit.line_program_off == UINT64_MAX)
+		if (unit->line_program_off == UINT64_MAX)
 			continue;
 		if (root.values[ATTR_RANGES].kind || root.values[ATTR_HIGH_PC].kind)
-			dwarf_add_ranges(&unit, &root, index, &lines->spans);
+			dwarf_add_ranges(unit, &root, index, &lines->spans);
 		else
-			add_sequences(lines, &unit, index);
+			add_sequences(lines, unit, index);
+		if (root.values[ATTR_SPLIT_NAME].kind && lines->spans.len > span_count)
+			source->split_name =
+				dwarf_string(&unit->encoding, root.values[ATTR_SPLIT_NAME]);
 	}
 	spans_sort(&lines->spans);
+	vec_each(source, &lines->units) {
+		if (source->split_name)
+			map_put(&lines->skeletons, source->unit.split_id, source);
+	}
 }
 
 int dwarf_lines_load(struct elf *elf, struct dwarf_lines **ret, struct error *err)
@@ -106,55 +123,152 @@ int dwarf_lines_load(struct elf *elf, struct dwarf_lines **ret, struct error *er
 	*ret = NULL;
 	if (elf_read_sections(elf, err) < 0)
 		return -1;
-	if (!elf_find_section(elf, section_names[DEBUG_LINE]) ||
-	    !elf_find_section(elf, section_names[DEBUG_INFO]))
+	if (!elf_find_section(elf, ".debug_line") || !elf_find_section(elf, ".debug_info"))
 		return 0;
 
 	struct dwarf_lines *lines = xcalloc(1, sizeof(*lines));
 
-	if (read_sections(&lines->file, elf, err) < 0) {
+	lines->file.program = &lines->file;
+	lines->file.shared = &lines->shared;
+	lines->file.steps_left = SPARE_STEPS;
+	lines->shared.program = &lines->file;
+	if (dwarf_file_read(&lines->file, elf, "", err) < 0) {
 		dwarf_lines_destroy(lines);
 		return -1;
 	}
+	shared_link_read(elf, &lines->link);
 	find_code(&lines->file, elf);
 	index_units(lines);
 	*ret = lines;
 	return 0;
 }
 
-/* Returns the entry's unit, or NULL if there is no entry at that offset. */
-static const struct dwarf_unit *read_entry_at(struct dwarf_lines *lines, uint64_t off,
-                                              struct dwarf_entry *ret)
+bool dwarf_may_go_on_elsewhere(const struct elf *elf)
 {
-	size_t low = 0;
-	size_t high = lines->units.len;
+	/* Compilers write the third with split DWARF, for a linker to turn into the fourth. */
+	static const char *const hints[] = { ".gnu_debugaltlink", ".debug_sup",
+		                             ".debug_gnu_pubnames", ".gdb_index" };
 
-	while (high - low > 1) {
-		size_t middle = low + (high - low) / 2;
-
-		if (lines->units.items[middle].unit.encoding.unit_off <= off)
-			low = middle;
-		else
-			high = middle;
+	for (size_t i = 0; i < COUNT_OF(hints); i++) {
+		if (elf_find_section(elf, hints[i]))
+			return true;
 	}
+	return false;
+}
 
-	struct dwarf_unit *unit = &lines->units.items[low].unit;
+const char *dwarf_lines_lacking_shared(const struct dwarf_lines *lines, struct build_id *ret_id)
+{
+	*ret_id = lines->link.id;
+	return lines->link.path;
+}
+
+bool dwarf_lines_add_shared(struct dwarf_lines *lines, struct elf *elf)
+{
+	struct dwarf_entry root;
+	struct error ignored;
+
+	if (!shared_link_leads_to(&lines->link, elf) ||
+	    dwarf_file_read(&lines->shared, elf, "", &ignored) < 0)
+		return false;
+
+	struct cursor info = dwarf_section_from(&lines->shared, DEBUG_INFO, 0);
+
+	while (take_unit(&lines->shared_units, &lines->shared, &info, &root))
+		continue;
+	shared_link_deinit(&lines->link);
+	return true;
+}
+
+size_t dwarf_lines_unit_count(const struct dwarf_lines *lines)
+{
+	return lines->units.len;
+}
+
+size_t dwarf_lines_unit_at(const struct dwarf_lines *lines, uint64_t vaddr)
+{
+	struct span_owners owners;
+
+	/* Of a function that several units define, the linker keeps the first. */
+	return spans_find(&lines->spans, vaddr, &owners) ? owners.first : lines->units.len;
+}
+
+char *dwarf_lines_lacking_split(const struct dwarf_lines *lines, size_t unit)
+{
+	const struct source_unit *source = &lines->units.items[unit];
+
+	if (!source->split_name || source->split)
+		return NULL;
+
+	const char *directory = source->split_name[0] == '/' ? ""
+	                                                     : dwarf_string(&source->unit.encoding,
+	                                                                    source->unit.directory);
+
+	return xasprintf("%.*s%s%.*s", MAX_PATH_PART_BYTES, directory, *directory ? "/" : "",
+	                 MAX_PATH_PART_BYTES, source->split_name);
+}
+
+bool dwarf_lines_add_split(struct dwarf_lines *lines, struct elf *elf)
+{
+	struct dwarf_file *file = xcalloc(1, sizeof(*file));
+	size_t lacking = lines->skeletons.len;
+	struct split_reader reader;
+	struct dwarf_unit split;
+
+	file->program = &lines->file;
+	for (split_reader_init(&reader, file, elf); split_reader_next(&reader, &split);) {
+		struct source_unit *source = map_remove(&lines->skeletons, split.split_id);
+
+		if (!source)
+			continue;
+		split_unit_join(&split, &source->unit);
+		source->split = xmemdup(&split, sizeof(split));
+	}
+	split_reader_deinit(&reader);
+	if (lines->skeletons.len < lacking) {
+		vec_push(&lines->split_files, file);
+		return true;
+	}
+	dwarf_file_deinit(file);
+	free(file);
+	return false;
+}
+
+/* The unit that a reference leads into from another, or NULL. A split unit stands alone. */
+static struct dwarf_unit *unit_referred_to(struct dwarf_lines *lines, struct dwarf_unit *from,
+                                           struct dwarf_value reference)
+{
+	const struct dwarf_file *file = from->encoding.file;
+
+	if (reference.kind == VALUE_SHARED_REFERENCE)
+		file = &lines->shared;
+	else if (reference.kind != VALUE_REFERENCE)
+		return NULL;
+	if (dwarf_is_split(file))
+		return from;
+
+	unit_list *units = file == &lines->file ? &lines->units : &lines->shared_units;
+	size_t count = vec_count_up_to(units, unit.encoding.unit_off, reference.number);
+
+	return count ? &units->items[count - 1].unit : NULL;
+}
+
+static bool read_entry_at(struct dwarf_unit *unit, uint64_t off, struct dwarf_entry *ret)
+{
 	uint64_t root_off = unit->end_off - unit->entries.left;
 	struct cursor entries = cur_from(unit->entries, off - root_off);
 
-	return dwarf_read_entry(unit, &entries, ret) ? unit : NULL;
+	return dwarf_read_entry(unit, &entries, ret);
 }
 
 /* An inlined call points at the function, and a definition at its declaration. */
-static const char *function_name(struct dwarf_lines *lines, uint64_t entry_off)
+static const char *function_name(struct dwarf_lines *lines, struct dwarf_unit *unit,
+                                 uint64_t entry_off)
 {
 	const char *name = "";
 	struct dwarf_entry entry;
 
 	for (int hops = 0; hops <= MAX_ORIGIN_HOPS; hops++) {
-		const struct dwarf_unit *unit = read_entry_at(lines, entry_off, &entry);
-
-		if (!unit)
+		if (!unit || !read_entry_at(unit, entry_off, &entry))
 			break;
 
 		const char *linkage =
@@ -164,26 +278,29 @@ static const char *function_name(struct dwarf_lines *lines, uint64_t entry_off)
 			return linkage;
 		if (!*name)
 			name = dwarf_string(&unit->encoding, entry.values[ATTR_NAME]);
-		if (entry.values[ATTR_ORIGIN].kind != VALUE_REFERENCE)
-			break;
+		unit = unit_referred_to(lines, unit, entry.values[ATTR_ORIGIN]);
 		entry_off = entry.values[ATTR_ORIGIN].number;
 	}
 	return name;
 }
 
+static struct dwarf_unit *unit_with_tree(struct source_unit *source)
+{
+	return source->split ? source->split : &source->unit;
+}
+
 static struct source_unit *parsed_unit_at(struct dwarf_lines *lines, uint64_t vaddr)
 {
-	struct span_owners owners;
+	size_t index = dwarf_lines_unit_at(lines, vaddr);
 
-	if (!spans_find(&lines->spans, vaddr, &owners))
+	if (index == lines->units.len)
 		return NULL;
 
-	/* Of a function that several units define, the linker keeps the first. */
-	struct source_unit *source = &lines->units.items[owners.first];
+	struct source_unit *source = &lines->units.items[index];
 
 	if (!source->is_parsed) {
 		line_table_init(&source->table, &source->unit);
-		scope_tree_init(&source->tree, &source->unit);
+		scope_tree_init(&source->tree, unit_with_tree(source));
 		source->is_parsed = true;
 	}
 	return source;
@@ -206,7 +323,7 @@ void dwarf_lines_find(struct dwarf_lines *lines, uint64_t vaddr, place_list *ret
 	while (index != NO_SCOPE) {
 		const struct scope *scope = &source->tree.scopes.items[index];
 
-		place.function = function_name(lines, scope->entry_off);
+		place.function = function_name(lines, unit_with_tree(source), scope->entry_off);
 		vec_push(ret, place);
 		place.file = line_table_path(&source->table, scope->call_file);
 		place.line = scope->call_line;
@@ -229,11 +346,12 @@ const uint8_t *dwarf_lines_md5(struct dwarf_lines *lines, uint64_t vaddr, const 
 
 size_t dwarf_lines_bytes(const struct dwarf_lines *lines)
 {
-	size_t bytes = lines->units.cap * sizeof(struct source_unit) +
-	               lines->spans.cap * sizeof(struct span);
+	size_t bytes = (lines->units.cap + lines->shared_units.cap) * sizeof(struct source_unit) +
+	               lines->spans.cap * sizeof(struct span) + dwarf_file_bytes(&lines->file) +
+	               dwarf_file_bytes(&lines->shared);
 
-	for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++)
-		bytes += lines->file.sections[i].cap;
+	vec_each(file, &lines->split_files)
+		bytes += dwarf_file_bytes(*file);
 	vec_each(source, &lines->units) {
 		bytes += line_table_bytes(&source->table) + scope_tree_bytes(&source->tree);
 		bytes += source->unit.abbreviations.slot_count * sizeof(struct map_slot);
@@ -241,18 +359,34 @@ size_t dwarf_lines_bytes(const struct dwarf_lines *lines)
 	return bytes;
 }
 
+static void units_deinit(unit_list *units)
+{
+	vec_each(source, units) {
+		dwarf_unit_deinit(&source->unit);
+		if (source->split)
+			dwarf_unit_deinit(source->split);
+		free(source->split);
+		line_table_deinit(&source->table);
+		scope_tree_deinit(&source->tree);
+	}
+	vec_free(units);
+}
+
 void dwarf_lines_destroy(struct dwarf_lines *lines)
 {
 	if (!lines)
 		return;
-	vec_each(source, &lines->units) {
-		dwarf_unit_deinit(&source->unit);
-		line_table_deinit(&source->table);
-		scope_tree_deinit(&source->tree);
+	units_deinit(&lines->units);
+	units_deinit(&lines->shared_units);
+	vec_each(file, &lines->split_files) {
+		dwarf_file_deinit(*file);
+		free(*file);
 	}
-	for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++)
-		buffer_deinit(&lines->file.sections[i]);
-	vec_free(&lines->units);
+	dwarf_file_deinit(&lines->file);
+	dwarf_file_deinit(&lines->shared);
+	shared_link_deinit(&lines->link);
+	map_deinit(&lines->skeletons);
+	vec_free(&lines->split_files);
 	vec_free(&lines->spans);
 	free(lines);
 }

@@ -107,9 +107,10 @@ static struct cursor find_list(const struct dwarf_unit *unit, struct dwarf_value
 	enum dwarf_section section = encoding->version >= 5 ? DEBUG_RNGLISTS : DEBUG_RANGES;
 
 	if (ranges.kind == VALUE_NUMBER)
-		return dwarf_section_from(encoding->file, section, ranges.number);
+		return dwarf_section_from(unit->ranges_file, section,
+		                          unit->ranges_start + ranges.number);
 
-	struct cursor table = dwarf_section_from(encoding->file, section, unit->ranges_base);
+	struct cursor table = dwarf_section_from(unit->ranges_file, section, unit->ranges_base);
 
 	return cur_from(table, dwarf_table_item(table, ranges.number, encoding->offset_size));
 }

@@ -7,6 +7,7 @@
 #define DW_UT_compile 1
 #define DW_UT_partial 3
 #define DW_UT_skeleton 4
+#define DW_UT_split_compile 5
 
 struct attribute_spec {
 	uint64_t name;
@@ -45,7 +46,13 @@ static enum dwarf_attribute attribute_of(uint64_t name)
 	case 0x2133: /* GNU_addr_base */
 		return ATTR_ADDRESSES_BASE;
 	case 0x74:
+	case 0x2132: /* GNU_ranges_base */
 		return ATTR_RANGES_BASE;
+	case 0x76:
+	case 0x2130: /* GNU_dwo_name */
+		return ATTR_SPLIT_NAME;
+	case 0x2131: /* GNU_dwo_id */
+		return ATTR_SPLIT_ID;
 	default:
 		return ATTR_OTHER;
 	}
@@ -128,11 +135,11 @@ static bool read_header(struct dwarf_unit *unit)
 		type = cur_u8(header);
 		encoding->address_size = cur_u8(header);
 	}
-	unit->abbreviations_off = cur_uint(header, encoding->offset_size);
+	unit->abbreviations_off += cur_uint(header, encoding->offset_size);
 	if (encoding->version < 5)
 		encoding->address_size = cur_u8(header);
-	if (type == DW_UT_skeleton)
-		cur_u64(header); /* the id of the split unit */
+	if (type == DW_UT_skeleton || type == DW_UT_split_compile)
+		unit->split_id = cur_u64(header);
 	else if (type != DW_UT_compile && type != DW_UT_partial)
 		return false;
 	return !header->failed && encoding->version >= 2 && encoding->version <= 5 &&
@@ -162,15 +169,19 @@ static void apply_root(struct dwarf_unit *unit, const struct dwarf_entry *root)
 	unit->ranges_base = offset_in(root, ATTR_RANGES_BASE);
 	unit->line_program_off = has_code ? offset_in(root, ATTR_LINE_PROGRAM) : UINT64_MAX;
 	unit->base_vaddr = dwarf_address(&unit->encoding, root->values[ATTR_LOW_PC]);
-	unit->directory = dwarf_string(&unit->encoding, root->values[ATTR_DIRECTORY]);
+	unit->directory = root->values[ATTR_DIRECTORY];
+	if (root->values[ATTR_SPLIT_ID].kind == VALUE_NUMBER)
+		unit->split_id = root->values[ATTR_SPLIT_ID].number;
 }
 
 bool dwarf_unit_init(struct dwarf_unit *unit, struct dwarf_file *file, struct cursor *info,
-                     struct dwarf_entry *ret_root)
+                     uint64_t abbreviations_start, struct dwarf_entry *ret_root)
 {
 	size_t info_len = file->sections[DEBUG_INFO].len;
 
-	*unit = (struct dwarf_unit){ .encoding.file = file };
+	*unit = (struct dwarf_unit){ .encoding.file = file,
+		                     .ranges_file = file,
+		                     .abbreviations_off = abbreviations_start };
 	unit->encoding.unit_off = info_len - info->left;
 	unit->entries = dwarf_take_contribution(info, &unit->encoding);
 	unit->end_off = info_len - info->left;

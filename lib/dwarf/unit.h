@@ -25,6 +25,8 @@ enum dwarf_attribute {
 	ATTR_STRINGS_BASE,
 	ATTR_ADDRESSES_BASE,
 	ATTR_RANGES_BASE,
+	ATTR_SPLIT_NAME,
+	ATTR_SPLIT_ID,
 	ATTR_COUNT,
 };
 
@@ -39,18 +41,23 @@ struct dwarf_unit {
 	struct cursor entries;
 	uint64_t end_off;
 	uint64_t base_vaddr;
-	uint64_t ranges_base;
+	const struct dwarf_file *ranges_file;
+	uint64_t ranges_start; /* what the offset of a list counts from */
+	uint64_t ranges_base;  /* the table that the index of a list is for */
+	uint64_t split_id;     /* the same in a split unit and in the skeleton that stands for it */
 	uint64_t line_program_off; /* UINT64_MAX if it has none, or can have no code */
-	const char *directory;
+	struct dwarf_value directory;
 	uint64_t abbreviations_off;
 	struct cursor unread_abbreviations;
 	struct map abbreviations; /* from a code to the bytes that follow it */
 };
 
 /* Takes the next unit from .debug_info, and reads only its header and root. False if it is of no
- * use; the section's cursor has then failed if no more can follow. Nothing is allocated yet. */
+ * use; the section's cursor has then failed if no more can follow. Nothing is allocated yet.
+ * The offset of its abbreviations counts from `abbreviations_start`, which is 0 outside packages.
+ */
 bool dwarf_unit_init(struct dwarf_unit *unit, struct dwarf_file *file, struct cursor *info,
-                     struct dwarf_entry *ret_root);
+                     uint64_t abbreviations_start, struct dwarf_entry *ret_root);
 void dwarf_unit_deinit(struct dwarf_unit *unit);
 /* Takes the next entry. False at the end, and at damage. */
 bool dwarf_read_entry(struct dwarf_unit *unit, struct cursor *entries, struct dwarf_entry *ret);

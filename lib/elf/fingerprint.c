@@ -135,13 +135,13 @@ static uint32_t dwarf_sum(const struct elf *elf)
 		return 0;
 	for (size_t i = 0; i < COUNT_OF(names); i++) {
 		const struct elf_section *section = elf_find_section(elf, names[i]);
-		uint64_t size;
 
 		if (!section)
 			continue;
-		if (!elf_read_section_start(elf, section, DWARF_SAMPLE_BYTES, &start, &size))
+		if (!elf_read_section_start(elf, section, DWARF_SAMPLE_BYTES, &start))
 			return 0;
-		crc = (uint32_t)crc32(crc_of_number(crc, size), start.bytes, (uInt)start.len);
+		crc = crc_of_number(crc, elf_section_size(elf, section));
+		crc = (uint32_t)crc32(crc, start.bytes, (uInt)start.len);
 	}
 	return nonzero(crc);
 }

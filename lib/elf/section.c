@@ -1,7 +1,8 @@
-/* A section's content, inflated if the linker or objcopy compressed it. */
+/* A section's content, inflated if the linker or objcopy compressed it with zlib or zstd. */
 #include <zlib.h>
 
 #include "base/number.h"
+#include "codec/zstd.h"
 #include "elf_mini.h"
 
 #define COMPRESSED_BY_ZSTD 2 /* older <elf.h> files lack ELFCOMPRESS_ZSTD */
@@ -9,33 +10,21 @@
 /* Debug information shrinks by 3 to 30 times. Only a small section may claim more than this. */
 #define MAX_RATIO 256
 #define ANY_RATIO_BYTES (4 * MIB)
+/* zstd gives nothing of a block, of up to 128 KiB, until it has all of it. */
+#define READ_AHEAD_BYTES (129 * KIB)
 
-static int read_header(const struct elf *elf, struct cursor *packed, uint64_t *ret_size,
-                       struct error *err)
+/* What the header of a compressed section says. */
+struct packing {
+	uint32_t method;
+	uint64_t size;
+	uint64_t packed_off;
+	uint64_t packed_size;
+};
+
+bool elf_is_compressed(const struct elf_section *section)
 {
-	uint32_t method = (uint32_t)elf_word(elf, packed); /* ELF64 pads it */
-
-	*ret_size = elf_word(elf, packed);
-	elf_word(elf, packed); /* the alignment */
-	if (packed->failed)
-		return err_set(err, 0, "its compression header is cut short");
-	if (method == COMPRESSED_BY_ZSTD) {
-		err_set(err, 0, "it is compressed with zstd, and prof reads only zlib");
-		return err_fix(err, "convert it: objcopy --compress-debug-sections=zlib FILE");
-	}
-	if (method != ELFCOMPRESS_ZLIB)
-		return err_set(err, 0, "it is compressed by unknown method %u", method);
-	return 0;
-}
-
-static int read_zdebug_header(struct cursor *packed, uint64_t *ret_size, struct error *err)
-{
-	bool has_magic = cur_accept(packed, "ZLIB");
-
-	*ret_size = __builtin_bswap64(cur_u64(packed));
-	if (!has_magic || packed->failed)
-		return err_set(err, 0, "it has no ZLIB header");
-	return 0;
+	return section->flags & SHF_COMPRESSED ||
+	       strncmp(section->name, ".zdebug_", strlen(".zdebug_")) == 0;
 }
 
 static int check_size(uint64_t size, uint64_t max_bytes, struct error *err)
@@ -45,54 +34,122 @@ static int check_size(uint64_t size, uint64_t max_bytes, struct error *err)
 	return 0;
 }
 
-static int inflate_exactly(struct cursor packed, uint64_t size, struct buffer *ret,
-                           struct error *err)
+static int read_packing(const struct elf *elf, const struct elf_section *section,
+                        struct packing *ret, struct error *err)
 {
-	uLongf inflated = size;
+	auto_buffer struct buffer bytes = { 0 };
 
-	if (size > ANY_RATIO_BYTES && size / MAX_RATIO > packed.left)
+	if (elf_read_range(elf, section->off, min_u64(section->size, sizeof(Elf64_Chdr)), &bytes,
+	                   err) < 0)
+		return -1;
+
+	struct cursor header = buffer_cursor(&bytes);
+
+	if (section->flags & SHF_COMPRESSED) {
+		ret->method = (uint32_t)elf_word(elf, &header); /* ELF64 pads it */
+		ret->size = elf_word(elf, &header);
+		elf_word(elf, &header); /* the alignment */
+	} else {
+		ret->method = cur_accept(&header, "ZLIB") ? ELFCOMPRESS_ZLIB : 0;
+		ret->size = __builtin_bswap64(cur_u64(&header));
+	}
+	ret->packed_off = section->off + (bytes.len - header.left);
+	ret->packed_size = section->size - (bytes.len - header.left);
+	if (header.failed)
+		return err_set(err, 0, "its compression header is cut short");
+	if (ret->method != ELFCOMPRESS_ZLIB && ret->method != COMPRESSED_BY_ZSTD)
+		return err_set(err, 0, "it is compressed by unknown method %u", ret->method);
+	if (check_size(ret->size, ELF_MAX_READ_BYTES, err) < 0)
+		return -1;
+	if (ret->size > ANY_RATIO_BYTES && ret->size / MAX_RATIO > ret->packed_size)
 		return err_set(err, 0, "it claims to inflate more than %d times", MAX_RATIO);
-	/* One spare byte lets buffer_text add a final NUL without copying the section. */
-	if (uncompress(buffer_room(ret, size + 1), &inflated, packed.at, packed.left) != Z_OK ||
-	    inflated != size)
-		return err_set(err, 0, "its compressed bytes are damaged");
-	ret->len = size;
 	return 0;
 }
 
-static bool is_compressed(const struct elf_section *section)
+uint64_t elf_section_size(const struct elf *elf, const struct elf_section *section)
 {
-	struct cursor name = cur_of_text(section->name);
+	struct packing packing;
+	struct error ignored;
 
-	return section->flags & SHF_COMPRESSED || cur_accept(&name, ".zdebug_");
+	return elf_is_compressed(section) && read_packing(elf, section, &packing, &ignored) == 0
+	               ? packing.size
+	               : section->size;
 }
 
-static int read_either_header(const struct elf *elf, const struct elf_section *section,
-                              struct cursor *packed, uint64_t *ret_size, struct error *err)
+uint64_t elf_section_cost(const struct elf *elf, const struct elf_section *section, unsigned times)
 {
-	return section->flags & SHF_COMPRESSED ? read_header(elf, packed, ret_size, err)
-	                                       : read_zdebug_header(packed, ret_size, err);
+	uint64_t size = elf_section_size(elf, section);
+
+	if (section->size > elf->source.size || size > ELF_MAX_READ_BYTES)
+		return 0;
+	return size * times + (elf_is_compressed(section) ? section->size : 0);
+}
+
+/* Both fill the buffer, which has the room, up to `len` bytes. They return whether the stream ended
+ * in good order, and had no more than that. */
+static bool unpack_zlib(struct cursor packed, size_t len, struct buffer *ret)
+{
+	uLongf inflated = len;
+	int status = uncompress(ret->bytes, &inflated, packed.at, packed.left);
+
+	ret->len = inflated;
+	return status == Z_OK;
+}
+
+static bool unpack_zstd(struct cursor packed, size_t len, struct buffer *ret, struct error *err)
+{
+	struct zstd *zstd = zstd_create();
+	struct cursor block;
+	size_t total = 0;
+	int status = 1;
+
+	while (total <= len && (status = zstd_next(zstd, &packed, &block, err)) > 0) {
+		buffer_put(ret, block.at, min_u64(block.left, len - total));
+		total += block.left;
+	}
+
+	bool has_ended = status == 0 && zstd_place(zstd) == ZSTD_BETWEEN_FRAMES;
+
+	zstd_destroy(zstd);
+	return has_ended;
+}
+
+/* The first `len` bytes. If that is all of them, the stream's end and checksum are checked too. */
+static int unpack(const struct elf *elf, const struct packing *packing, size_t len,
+                  struct buffer *ret, struct error *err)
+{
+	auto_buffer struct buffer stored = { 0 };
+	bool is_whole = len == packing->size;
+	/* Bytes that do not shrink grow by a little. */
+	uint64_t needed = min_u64(2 * len + READ_AHEAD_BYTES, packing->packed_size);
+
+	if (elf_read_range(elf, packing->packed_off, needed, &stored, err) < 0)
+		return -1;
+	/* One spare byte lets buffer_text add a final NUL without copying the section. */
+	buffer_room(ret, len + 1);
+	err_set(err, 0, "its compressed bytes are damaged"); /* unless zstd knows better */
+
+	bool has_ended = packing->method == ELFCOMPRESS_ZLIB
+	                         ? unpack_zlib(buffer_cursor(&stored), len, ret)
+	                         : unpack_zstd(buffer_cursor(&stored), len, ret, err);
+
+	if (ret->len == len && (has_ended || !is_whole))
+		return 0;
+	ret->len = 0;
+	return -1;
 }
 
 static int read_content(const struct elf *elf, const struct elf_section *section,
                         uint64_t max_bytes, struct buffer *ret, struct error *err)
 {
-	auto_buffer struct buffer stored = { 0 };
-	uint64_t size;
+	struct packing packing = { 0 };
 
-	if (check_size(section->size, max_bytes, err) < 0)
+	if (elf_is_compressed(section) && read_packing(elf, section, &packing, err) < 0)
 		return -1;
-	if (!is_compressed(section))
-		return elf_read_range(elf, section->off, section->size, ret, err);
-	if (elf_read_range(elf, section->off, section->size, &stored, err) < 0)
+	if (check_size(max_u64(section->size, packing.size), max_bytes, err) < 0)
 		return -1;
-
-	struct cursor packed = buffer_cursor(&stored);
-
-	if (read_either_header(elf, section, &packed, &size, err) < 0 ||
-	    check_size(size, max_bytes, err) < 0)
-		return -1;
-	return inflate_exactly(packed, size, ret, err);
+	return packing.method ? unpack(elf, &packing, packing.size, ret, err)
+	                      : elf_read_range(elf, section->off, section->size, ret, err);
 }
 
 int elf_read_section_up_to(const struct elf *elf, const struct elf_section *section,
@@ -112,40 +169,18 @@ int elf_read_section(const struct elf *elf, const struct elf_section *section, s
 	return elf_read_section_up_to(elf, section, ELF_MAX_READ_BYTES, ret, err);
 }
 
-static bool inflate_start(struct cursor packed, size_t len, struct buffer *ret)
-{
-	z_stream stream = { .next_in = (Bytef *)packed.at, .avail_in = (uInt)packed.left };
-
-	ret->len = 0;
-	if (inflateInit(&stream) != Z_OK)
-		return false;
-	stream.next_out = buffer_room(ret, len + 1);
-	stream.avail_out = (uInt)len;
-	inflate(&stream, Z_SYNC_FLUSH);
-	ret->len = stream.total_out;
-	inflateEnd(&stream);
-	return ret->len == len;
-}
-
 bool elf_read_section_start(const struct elf *elf, const struct elf_section *section, size_t len,
-                            struct buffer *ret, uint64_t *ret_size)
+                            struct buffer *ret)
 {
-	auto_buffer struct buffer stored = { 0 };
+	struct packing packing;
 	struct error ignored;
 
-	*ret_size = section->size;
-	if (!is_compressed(section))
+	ret->len = 0;
+	if (!elf_is_compressed(section))
 		return elf_read_range(elf, section->off, min_u64(len, section->size), ret,
 		                      &ignored) == 0;
-	/* Bytes that do not shrink grow by a little. */
-	if (elf_read_range(elf, section->off, min_u64(2 * len + KIB, section->size), &stored,
-	                   &ignored) < 0)
-		return false;
-
-	struct cursor packed = buffer_cursor(&stored);
-
-	return read_either_header(elf, section, &packed, ret_size, &ignored) == 0 &&
-	       inflate_start(packed, min_u64(len, *ret_size), ret);
+	return read_packing(elf, section, &packing, &ignored) == 0 &&
+	       unpack(elf, &packing, min_u64(len, packing.size), ret, &ignored) == 0;
 }
 
 bool elf_holds_code(struct elf *elf)

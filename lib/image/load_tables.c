@@ -7,6 +7,7 @@
 #include "base/budget.h"
 #include "base/clock.h"
 #include "base/hash.h"
+#include "image/dwarf_parts.h"
 #include "image/find_interpreter.h"
 #include "image/line_source.h"
 #include "image/table_costs.h"
@@ -23,17 +24,9 @@ struct loading {
 	uint64_t debug_stamp;
 };
 
-static bool reserve(struct image_tables *tables, uint64_t bytes)
-{
-	if (!budget_reserve_tables(bytes))
-		return false;
-	tables->reserved_bytes += bytes;
-	return true;
-}
-
 static bool reserve_or_mark(struct image_tables *tables, uint64_t bytes)
 {
-	if (reserve(tables, bytes))
+	if (image_reserve(tables, bytes))
 		return true;
 	tables->gap = GAP_OVER_BUDGET;
 	return false;
@@ -69,7 +62,7 @@ static void take_lines(struct loading *loading, struct elf *elf)
 	enum line_source source = line_source_of(elf);
 	struct error err;
 
-	if (loading->wants_lines && !tables->lines && reserve(tables, cost_of_lines(elf)) &&
+	if (loading->wants_lines && !tables->lines && image_reserve(tables, cost_of_lines(elf)) &&
 	    dwarf_lines_load(elf, &tables->lines, &err) < 0) {
 		source = LINES_UNREADABLE;
 		if (loading->log)
@@ -89,21 +82,31 @@ static bool has_all(const struct loading *loading)
 	       (!loading->wants_lines || tables->lines || tables->go.function_count);
 }
 
-static uint64_t stamp_of(const struct elf *elf)
+/* That of a file is odd, and that of a container's root is even. */
+static uint64_t stamp_of(int fd)
 {
 	struct stat st;
 
-	if (fstat(elf->source.fd, &st) < 0)
+	if (fstat(fd, &st) < 0)
 		return 0;
-	return hash_mix(hash_mix(hash_mix(0, st.st_ino), timespec_ns(st.st_ctim)),
-	                (uint64_t)st.st_size) |
-	       1;
+
+	uint64_t hash = hash_mix(hash_mix(0, st.st_ino), timespec_ns(st.st_ctim));
+
+	return S_ISDIR(st.st_mode) ? hash_mix(hash, st.st_dev) << 2 | 2
+	                           : hash_mix(hash, (uint64_t)st.st_size) | 1;
+}
+
+/* No other container shares the image, so any file of this one may name it. */
+static bool is_private(uint64_t stamp)
+{
+	return stamp && stamp % 2 == 0;
 }
 
 static bool take_debug_file(void *context, struct elf *elf, const char *where)
 {
 	struct loading *loading = context;
 	struct image_tables *tables = loading->tables;
+	bool had_lines = tables->lines;
 	struct error ignored;
 
 	elf_read_sections(elf, &ignored);
@@ -118,6 +121,8 @@ static bool take_debug_file(void *context, struct elf *elf, const char *where)
 			cfi_add_elf(&tables->cfi, elf);
 	}
 	take_lines(loading, elf);
+	if (tables->lines && !had_lines)
+		tables->lines_path = xstrdup(where);
 	return has_all(loading);
 }
 
@@ -125,7 +130,8 @@ static bool take_container_file(void *context, struct elf *elf, const char *wher
 {
 	const struct loading *loading = context;
 
-	return (!loading->is_running || stamp_of(elf) == loading->debug_stamp) &&
+	return (!loading->is_running || is_private(loading->debug_stamp) ||
+	        stamp_of(elf->source.fd) == loading->debug_stamp) &&
 	       take_debug_file(context, elf, where);
 }
 
@@ -143,6 +149,16 @@ static void search(struct loading *loading, struct debug_query query)
 	query.places = NULL;
 	query.container_root = container_root;
 	debug_files_search(&query, take_container_file, loading);
+}
+
+static void add_dwarf_parts(struct loading *loading, struct debug_query query)
+{
+	struct parts_request request = { .query = &query };
+
+	image_add_dwarf_parts(loading->tables, request);
+	query.places = NULL;
+	if (query.container_root >= 0 && is_private(loading->debug_stamp))
+		image_add_dwarf_parts(loading->tables, request);
 }
 
 static void add_go_names(struct loading *loading)
@@ -205,8 +221,10 @@ static void take_program(struct loading *loading, struct elf *elf, struct debug_
 	query.program = elf;
 	query.debuglink = tables->debuglink;
 	query.debuglink_crc = tables->debuglink_crc;
-	if (query.places)
+	if (query.places) {
 		search(loading, query);
+		add_dwarf_parts(loading, query);
+	}
 	if (!tables->go.function_count)
 		bare_code_load(&tables->bare, elf, &tables->cfi);
 	finish(loading);
@@ -223,7 +241,7 @@ static void keep_code_bytes(struct image_tables *tables, const struct elf *elf)
 	struct error ignored;
 
 	tables->machine = elf->machine;
-	if (size > MAX_CODE_BYTES || !reserve(tables, size) ||
+	if (size > MAX_CODE_BYTES || !image_reserve(tables, size) ||
 	    elf_read_range(elf, first->off, size, &tables->code_bytes, &ignored) < 0)
 		buffer_deinit(&tables->code_bytes);
 }
@@ -320,25 +338,34 @@ void image_load_by_search(struct image_tables *tables, const struct image_reques
 	*tables = (struct image_tables){ 0 };
 	loading.names.wanted = request->wanted;
 	search(&loading, request->debug);
+	image_add_dwarf_parts(tables, (struct parts_request){ .query = &request->debug,
+	                                                      .wanted = request->wanted });
 	finish(&loading);
 }
 
+struct stamping {
+	bool needs_more_files;
+	uint64_t stamp;
+};
+
 static bool take_stamp(void *context, struct elf *elf, const char *where)
 {
+	struct stamping *stamping = context;
 	struct error ignored;
 
 	(void)where;
 	if (elf_read_sections(elf, &ignored) < 0 || !elf_find_section(elf, ".symtab"))
 		return false;
-	*(uint64_t *)context = stamp_of(elf);
+	stamping->stamp = stamp_of(elf->source.fd);
+	stamping->needs_more_files |= dwarf_may_go_on_elsewhere(elf);
 	return true;
 }
 
 uint64_t image_debug_stamp(int fd, const struct file_identity *identity, const struct ns_home *home,
-                           int root, const char *path)
+                           int root, const char *path, bool wants_lines)
 {
 	struct debug_query query = { .home = home, .container_root = root, .path = path };
-	uint64_t stamp = 0;
+	struct stamping stamping = { 0 };
 	struct error ignored;
 	struct elf elf;
 
@@ -350,7 +377,8 @@ uint64_t image_debug_stamp(int fd, const struct file_identity *identity, const s
 	query.build_id = elf_id(&elf);
 	query.debuglink = debuglink;
 	if (debuglink[0] || !elf_find_section(&elf, ".symtab"))
-		debug_files_search(&query, take_stamp, &stamp);
+		debug_files_search(&query, take_stamp, &stamping);
+	stamping.needs_more_files |= dwarf_may_go_on_elsewhere(&elf);
 	elf_deinit(&elf);
-	return stamp;
+	return wants_lines && stamping.needs_more_files ? stamp_of(root) : stamping.stamp;
 }

@@ -23,9 +23,12 @@ void image_load_file(struct image_tables *tables, int fd, const struct file_iden
  * true, if that has this build-id. */
 struct build_id vdso_build_id(void);
 bool image_load_vdso(struct image_tables *tables, const struct build_id *id);
-/* For a file that is no longer there. `needs_segments` if a debug file alone is not enough. */
+/* For a file that is no longer there. `needs_segments` if a debug file alone is not enough. The
+ * other files of its DWARF are sought only on the host. */
 void image_load_by_search(struct image_tables *tables, const struct image_request *request,
                           bool needs_segments);
-/* What a file_identity's debug_stamp is, given the root that the file's process sees. */
+/* What a file_identity's debug_stamp is, given the root that the file's process sees. DWARF
+ * that goes on in other files can have too many to stamp. If its lines are wanted, the stamp is
+ * that of the root, so that no other container shares what is read from there. */
 uint64_t image_debug_stamp(int fd, const struct file_identity *identity, const struct ns_home *home,
-                           int root, const char *path);
+                           int root, const char *path, bool wants_lines);

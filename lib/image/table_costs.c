@@ -1,8 +1,8 @@
 #include "image/table_costs.h"
 
-#include "base/number.h"
+#include "dwarf/file.h"
 
-/* A section and its inflated form, at the ratio that is usual for debug information. */
+/* What xz packed and its inflated form, at the usual ratio. */
 #define INFLATED_TIMES 6
 
 struct cost {
@@ -26,14 +26,6 @@ static const struct cost name_costs[] = {
 	{ 0 },
 };
 
-static const struct cost line_costs[] = {
-	{ ".debug_line", 2 },     { ".debug_info", 1 },
-	{ ".debug_abbrev", 1 },   { ".debug_str", 1 },
-	{ ".debug_line_str", 1 }, { ".debug_addr", 1 },
-	{ ".debug_ranges", 1 },   { ".debug_str_offsets", 1 },
-	{ ".debug_rnglists", 1 }, { 0 },
-};
-
 static uint64_t cost_of(const struct elf *elf, const struct cost *costs)
 {
 	uint64_t bytes = 0;
@@ -41,12 +33,8 @@ static uint64_t cost_of(const struct elf *elf, const struct cost *costs)
 	for (const struct cost *cost = costs; cost->section; cost++) {
 		const struct elf_section *section = elf_find_section(elf, cost->section);
 
-		/* One that cannot be read costs nothing. */
-		if (!section || section->type == SHT_NOBITS ||
-		    section->size > min_u64(elf->source.size, ELF_MAX_READ_BYTES))
-			continue;
-		bytes += section->size * cost->times *
-		         (section->flags & SHF_COMPRESSED ? INFLATED_TIMES : 1);
+		if (section)
+			bytes += elf_section_cost(elf, section, cost->times);
 	}
 	return bytes;
 }
@@ -63,5 +51,5 @@ uint64_t cost_of_names(const struct elf *elf)
 
 uint64_t cost_of_lines(const struct elf *elf)
 {
-	return cost_of(elf, line_costs);
+	return dwarf_file_cost(elf, "") + dwarf_file_cost(elf, SPLIT_SUFFIX);
 }

@@ -49,6 +49,14 @@ int image_identify(int fd, struct file_identity *ret)
 	return 0;
 }
 
+bool image_reserve(struct image_tables *tables, uint64_t bytes)
+{
+	if (!budget_reserve_tables(bytes))
+		return false;
+	tables->reserved_bytes += bytes;
+	return true;
+}
+
 bool image_vaddr_of(const struct image_tables *tables, uint64_t off, uint64_t *ret_vaddr)
 {
 	vec_each(segment, &tables->code) {
@@ -180,6 +188,8 @@ void image_tables_deinit(struct image_tables *tables)
 	buffer_deinit(&tables->code_bytes);
 	symtab_deinit(&tables->symbols);
 	dwarf_lines_destroy(tables->lines);
+	free(tables->lines_path);
+	free(tables->missing_dwarf);
 	free(tables->debuglink);
 	free(tables->origin);
 	free(tables->refused);
@@ -232,7 +242,9 @@ row_id places_row(struct profile *profile, const place_list *places)
 
 bool image_took_lines(const struct image_tables *tables)
 {
-	return tables->has_lines && (tables->lines || tables->marks.line_source != LINES_DWARF);
+	/* The recorder moves `lines` elsewhere. */
+	return tables->has_lines &&
+	       (tables->lines_bytes || tables->marks.line_source != LINES_DWARF);
 }
 
 row_id image_line_row(struct profile *profile, const struct image_tables *tables, uint64_t vaddr)

@@ -22,7 +22,8 @@ struct file_identity {
 	bool is_elf;
 	struct build_id build_id;
 	/* Tells the debug file that its container has for it, or 0. Containers that share a program
-	 * share its names only if they share that file too. */
+	 * share its names only if they share that file too. It may tell the container instead: see
+	 * image_debug_stamp. */
 	uint64_t debug_stamp;
 };
 
@@ -50,9 +51,12 @@ struct image_tables {
 	struct interpreter interpreter;
 	uint64_t fiber_start_vaddr; /* where makecontext's fibers return to; or 0 */
 	struct dwarf_lines *lines;  /* may be NULL; it changes as it is used */
-	size_t lines_bytes;         /* when they were loaded */
-	uint64_t reserved_bytes;    /* of BUDGET_TABLES */
-	bool has_lines;             /* they were asked for */
+	char *lines_path;           /* if they came from a file that a search found */
+	char *missing_dwarf; /* the first of the files that they go on in and lack; or NULL */
+	uint32_t missing_dwarf_count;
+	size_t lines_bytes;      /* when they were loaded */
+	uint64_t reserved_bytes; /* of BUDGET_TABLES */
+	bool has_lines;          /* they were asked for */
 	enum image_gap gap;
 	char *origin; /* of the names, if that is not the file's own table; or NULL */
 	char *debuglink;
@@ -61,6 +65,8 @@ struct image_tables {
 	char *refused; /* as in struct debug_query; or NULL */
 };
 
+/* Takes room for what is about to be read from BUDGET_TABLES, if that has it. */
+bool image_reserve(struct image_tables *tables, uint64_t bytes);
 /* Sets fiber_start_vaddr, once the symbols and rules are there. */
 void image_find_fiber_start(struct image_tables *tables, const struct elf *elf);
 /* Whether lines were asked for, and the budget had room for those that its files hold. */

@@ -2,19 +2,22 @@
  * usage: source_lines SOURCE FILE        a line for each address, with "FUNCTION\tFILE\tLINE\t" for
  *                                        each place
  *        source_lines SOURCE FILE COUNT  for each of COUNT damaged copies, a sum over the places
- * SOURCE is dwarf, go, or go-bare, which does not load the inlined calls. */
+ * SOURCE is dwarf, go, or go-bare, which does not load the inlined calls. The other files of
+ * the DWARF are sought as prof seeks them. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "image/dwarf_parts.h"
 #include "lang/go/go_table.h"
 
 #define MUTATED_BYTES 8
 
 struct query {
 	const char *source;
+	struct debug_query debug;
 	VEC(uint64_t) addresses;
 	bool prints_places;
 };
@@ -35,7 +38,7 @@ static uint64_t show(const struct query *query, const place_list *places)
 
 static uint64_t look_up(const struct query *query, struct elf *elf)
 {
-	struct dwarf_lines *lines = NULL;
+	struct image_tables tables = { 0 };
 	struct go_table table = { 0 };
 	place_list places = { 0 };
 	struct error err;
@@ -43,20 +46,21 @@ static uint64_t look_up(const struct query *query, struct elf *elf)
 
 	if (strcmp(query->source, "dwarf") != 0)
 		go_table_load(&table, elf);
-	else if (dwarf_lines_load(elf, &lines, &err) < 0)
+	else if (dwarf_lines_load(elf, &tables.lines, &err) < 0)
 		fprintf(stderr, "%s\n", err.text);
+	image_add_dwarf_parts(&tables, (struct parts_request){ .query = &query->debug });
 	if (strcmp(query->source, "go") == 0)
 		go_table_load_inlines(&table, elf);
 	vec_each(vaddr, &query->addresses) {
-		if (lines)
-			dwarf_lines_find(lines, *vaddr, &places);
+		if (tables.lines)
+			dwarf_lines_find(tables.lines, *vaddr, &places);
 		else
 			go_table_find_places(&table, *vaddr, &places);
 		sum += show(query, &places);
 	}
 	vec_free(&places);
 	go_table_deinit(&table);
-	dwarf_lines_destroy(lines);
+	image_tables_deinit(&tables);
 	return sum;
 }
 
@@ -105,8 +109,13 @@ int main(int argc, char **argv)
 	struct query query = { .source = argv[1], .prints_places = argc == 3 };
 	auto_buffer struct buffer file = { 0 };
 	struct error err;
+	struct ns_home home;
 	char line[32];
 
+	ns_home_init(&home);
+	query.debug = (struct debug_query){ .places = &(struct debug_places){ 0 },
+		                            .home = &home,
+		                            .path = argv[2] };
 	if (elf_read_range(&elf, 0, elf.source.size, &file, &err) < 0 ||
 	    elf_init(&elf, elf_source_of_memory(file.bytes, file.len), &err) < 0 ||
 	    elf_read_sections(&elf, &err) < 0) {

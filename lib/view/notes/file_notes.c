@@ -145,8 +145,7 @@ static const char *cause_in_build(const struct image_row *image)
 	if (image->line_source == LINES_NOT_BUILT)
 		return "was built without debug information: build it with -g";
 	if (image->line_source == LINES_UNREADABLE)
-		return "has DWARF that is compressed with zstd, or damaged: convert it with "
-		       "objcopy --compress-debug-sections=zlib";
+		return "has DWARF that is damaged or too large: prof report -v says which";
 	if (image->flags & IMAGE_HAS_LINES && image->line_source == LINES_GO_TABLE)
 		return "has no DWARF, and ran code that Go's own table lacks: build it without "
 		       "-ldflags=-w or -s, and do not strip it";
@@ -276,6 +275,23 @@ static void add_refusal(const struct profile *profile, row_id id, struct string_
 	string_set_add(notes, buffer_text(&note));
 }
 
+static void add_missing_dwarf(const struct profile *profile, row_id id, struct string_set *notes)
+{
+	const struct image_row *image = profile_image(profile, id);
+	auto_buffer struct buffer note = { 0 };
+
+	buffer_put_text(&note, "Inlined calls may be missing: ");
+	name_image(profile, id, &note);
+	buffer_printf(&note, " keeps part of its DWARF in %s",
+	              profile_string(profile, image->missing_dwarf));
+	if (image->missing_dwarf_count > 1)
+		buffer_printf(&note, " and %u more", image->missing_dwarf_count - 1);
+	buffer_put_text(&note, ", of which no readable copy from this build was found: ");
+	advise_to_supply(image, image->missing_dwarf_count > 1 ? "those files." : "that file.",
+	                 &note);
+	string_set_add(notes, buffer_text(&note));
+}
+
 void file_notes_add(const struct profile *profile, const struct filter *filter, bool wants_lines,
                     struct string_set *notes)
 {
@@ -283,14 +299,19 @@ void file_notes_add(const struct profile *profile, const struct filter *filter, 
 	auto_free bool *is_hit = NULL;
 
 	for (row_id id = 1; id < profile_count(profile, TABLE_IMAGE); id++) {
-		if (!profile_image(profile, id)->refused)
+		const struct image_row *image = profile_image(profile, id);
+		bool lacks_dwarf = wants_lines && image->missing_dwarf;
+
+		if (!image->refused && !lacks_dwarf)
 			continue;
 		if (!is_hit) {
 			is_needy = find_needy_images(profile, wants_lines);
 			is_hit = build_ids_find_hits(profile, filter);
 		}
-		if (is_needy[id] && is_hit[id])
+		if (image->refused && is_needy[id] && is_hit[id])
 			add_refusal(profile, id, notes);
+		if (lacks_dwarf && is_hit[id])
+			add_missing_dwarf(profile, id, notes);
 	}
 	if (wants_lines)
 		add_lacks_of_lines(profile, filter, notes);

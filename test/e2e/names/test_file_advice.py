@@ -9,6 +9,7 @@ from harness.container import copy_files
 from harness.debug import SplitProgram
 from harness.exports import perf
 from harness.go import toolchain
+from harness.sections import with_compressed
 
 NO_ID = "-Wl,--build-id=none"
 
@@ -147,14 +148,16 @@ def test_lines_that_had_no_room_are_not_asked_for_again(
     assert note().endswith("give --debug-dir a directory with the file that ran.")
 
 
-def test_dwarf_that_is_compressed_with_zstd(record, note, app, workload, tmp_path):
-    if "zstd" not in output_of("objcopy", "--help"):
-        pytest.skip("needs an objcopy that knows zstd")
-    output_of("objcopy", "--compress-debug-sections=zstd", workload("inlined"), tmp_path / "packed")
-    record(tmp_path / "packed")
-    assert note().endswith("convert it with objcopy --compress-debug-sections=zlib.")
-    output_of("objcopy", "--compress-debug-sections=zlib", app)
+def test_dwarf_that_is_compressed_with_zstd_or_damaged(prof, record, note, app, workload, tmp_path):
+    packed = tmp_path / "packed"
+    packed.write_bytes(with_compressed(workload("inlined").read_bytes(), "zstd", ".debug_info"))
+    packed.chmod(0o755)
+    record(packed)
     assert note() == ""
+    app.write_bytes(packed.read_bytes()[:-1] + bytes([packed.read_bytes()[-1] ^ 1]))
+    assert note() == "has DWARF that is damaged or too large: prof report -v says which."
+    said = prof.run("report", "-v", "--sort", "srcline").stderr
+    assert "section .debug_info: its zstd data fails its checksum" in said
 
 
 def test_go_is_never_told_to_use_g(record, note, app, tmp_path):

@@ -12,14 +12,17 @@ from pathlib import Path
 
 import pytest
 
-from harness.build import ROOT, WORKLOADS, build_id, output_of
+from harness.build import ROOT, WORKLOADS, build_id, need, output_of
 from harness.go import RELEASES, comparable_name, toolchain
 
 Place = namedtuple("Place", "function file line")
 ADDRESSES = 10000
 # Worked out on import, before a test changes it: rustup keeps its toolchains there.
 HOME = Path.home()
-SOURCES = [*sorted(ROOT.glob("lib/dwarf/*.c")), ROOT / "lib/base/cursor.c"]
+SOURCES = [ROOT / f"lib/{name}.c" for name in (
+    "dwarf/line_table", "dwarf/ranges", "dwarf/scopes", "dwarf/spans", "dwarf/unit", "dwarf/value",
+    "base/cursor")]
+FLAGS = ["-O2", "-fPIC", "-D_GNU_SOURCE", f"-I{ROOT}", f"-I{ROOT}/lib"]
 
 
 def answers(addresses, *argv):
@@ -90,8 +93,7 @@ def library(tmp_path_factory):
     @functools.cache
     def build(command):
         path = tmp_path_factory.mktemp("dwarf") / "library.so"
-        output_of(*command.split(), "-O2", "-shared", "-fPIC", "-D_GNU_SOURCE", f"-I{ROOT}",
-                  f"-I{ROOT}/lib", "-o", path, *SOURCES)
+        output_of(*command.split(), *FLAGS, "-shared", "-o", path, *SOURCES)
         return path
 
     return build
@@ -172,6 +174,41 @@ def test_discarded_code_names_nothing(ours, tmp_path, command):
               "-o", program, source)
     found = {tuple(chain) for chain in ours("dwarf", program, range(0x3000))}
     assert found == {(), (Place("main", str(source), 4),)}
+
+
+def assert_same_as(ours, path, whole):
+    """test_c holds the lines of such a whole file to LLVM's."""
+    addresses = seeded_addresses(whole)
+    assert_agreement(addresses, ours("dwarf", path, addresses), ours("dwarf", whole, addresses))
+
+
+@pytest.mark.parametrize("version, options", [
+    (5, []), (5, ["--dwarf-5"]), pytest.param(4, [], marks=pytest.mark.slow)])
+def test_dwz_changes_nothing(ours, library, tmp_path, version, options):
+    whole = library(f"gcc -gdwarf-{version}")
+    copies = [shutil.copy(whole, tmp_path / name) for name in ("one", "other")]
+    output_of(need("dwz"), *options, "-m", tmp_path / "common", *copies)
+    assert_same_as(ours, copies[0], whole)
+
+
+@pytest.mark.parametrize("command, packer", [
+    ("clang -gdwarf-5", "llvm-dwp"),
+    *(pytest.param(*case, marks=pytest.mark.slow) for case in [
+        ("gcc -gdwarf-4", "dwp"), ("gcc -gdwarf-5", None), ("clang -gdwarf-4", "llvm-dwp"),
+        ("gcc -gdwarf-5 -gdwarf64 -gz", None), ("gcc -gdwarf-5 -fdebug-types-section", None),
+        ("clang -gdwarf-5 -ffunction-sections -fsplit-dwarf-inlining", "llvm-dwp")])])
+def test_splitting_changes_nothing(ours, library, tmp_path, command, packer):
+    whole, split = library(command), tmp_path / "split.so"
+    subprocess.run([*command.split(), "-gsplit-dwarf", "-c", *FLAGS, *SOURCES], cwd=tmp_path,
+                   check=True)
+    output_of(command.split()[0], "-shared", "-o", split,
+              *(tmp_path / f"{source.stem}.o" for source in SOURCES))
+    assert_same_as(ours, split, whole)
+    if packer:
+        output_of(need(packer), "-o", f"{split}.dwp", *tmp_path.glob("*.dwo"))
+        for part in tmp_path.glob("*.dwo"):
+            part.unlink()
+        assert_same_as(ours, split, whole)
 
 
 def test_names_in_a_missing_dwz_file_stay_empty(ours, library, tmp_path):

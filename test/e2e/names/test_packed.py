@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from harness.build import output_of
+from harness.sections import with_compressed
 
 NO_LIMIT = 1 << 30
 
@@ -71,9 +72,11 @@ def test_damaged_xz_is_judged_as_xz_judges_it(unpack, workload, check):
         assert isinstance(ours, str) if theirs.returncode else ours == theirs.stdout
 
 
-@pytest.mark.parametrize("method", ["zlib-gabi", "zlib-gnu"])
+@pytest.mark.parametrize("method", ["zlib-gabi", "zlib-gnu", "zstd"])
 @pytest.mark.parametrize("target", ["x86_64-linux-gnu", "i386-linux-gnu"])
 def test_sections_are_inflated(unpack, tmp_path, method, target):
+    if method[:4] not in output_of("objcopy", "--help"):
+        pytest.skip(f"needs an objcopy that knows {method}")
     source, plain, packed = tmp_path / "many.c", tmp_path / "plain.o", tmp_path / "packed.o"
     source.write_text("".join(f"int variable_{i};\n" for i in range(500)))
     output_of("clang", f"--target={target}", "-g", "-c", "-o", plain, source)
@@ -85,18 +88,44 @@ def test_sections_are_inflated(unpack, tmp_path, method, target):
 
 
 @pytest.mark.parametrize("field, value, message", [
-    (0, 2, "zstd, and prof reads only zlib; convert it: objcopy --compress-debug-sections=zlib"),
     (0, 9, "unknown method 9"), (8, 1 << 40, "larger than 1024 MiB"),
     (8, 1 << 29, "more than 256 times"), (8, 10, "damaged"), (8, 1 << 20, "damaged"),
     (40, 0, "damaged")])
-def test_bad_sections_are_refused(unpack, workload, tmp_path, field, value, message):
+@pytest.mark.parametrize("method", ["zlib", "zstd"])
+def test_bad_sections_are_refused(unpack, workload, tmp_path, method, field, value, message):
     packed = tmp_path / "packed"
-    output_of("objcopy", "--compress-debug-sections=zlib", workload("spin"), packed)
+    packed.write_bytes(with_compressed(workload("spin").read_bytes(), method, ".debug_info"))
     listing = output_of("readelf", "-SW", packed)
     offset = int(re.search(r"\.debug_info +\w+ +\w+ (\w+)", listing)[1], 16)
     image = bytearray(packed.read_bytes())
     struct.pack_into("Q", image, offset + field, value)
     assert message in unpack("--section", image, ".debug_info")
+
+
+@pytest.mark.parametrize("method", ["zlib", "zstd"])
+def test_every_section_that_is_not_loaded_may_be_compressed(prof, workload, tmp_path, method):
+    """Stacks need .debug_frame here. The second report has the fingerprint of the compressed file,
+    and takes the plain one."""
+    plain = workload("spin", "-fno-asynchronous-unwind-tables", "-fomit-frame-pointer")
+    program = tmp_path / "spin"
+    program.write_bytes(with_compressed(plain.read_bytes(), method))
+    program.chmod(0o755)
+    assert b"middle\0" not in program.read_bytes()
+    prof.run("record", "-e", "cpu-clock:u", program, 50)
+    assert prof.folded().most_common(1)[0][0][-4:] == ("main", "outer", "middle", "hot")
+    lines = prof.report("--dsos", "spin", sort="srcline").counts("srcline")
+    program.write_bytes(plain.read_bytes())
+    assert "??:0" != lines.most_common(1)[0][0]
+    assert prof.report("--dsos", "spin", sort="srcline").counts("srcline") == lines
+
+
+def test_markers_may_be_compressed(prof, workload, tmp_path):
+    plain = workload("arguments").read_bytes()
+    listings = []
+    for content in (plain, with_compressed(plain, "zstd")):
+        (tmp_path / "program").write_bytes(content)
+        listings.append(prof.run("probe", "-x", tmp_path / "program", "--sdt").stdout)
+    assert listings[0] == listings[1] != ""
 
 
 def mini_debug_info(program, tmp_path):
