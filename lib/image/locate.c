@@ -170,9 +170,9 @@ static void note_debug_file(const struct search *search)
 
 	if (ns_inode(process, "mnt") != search->home->mnt_inode &&
 	    ns_process_root(process, &root) == 0)
-		search->identity->debug_stamp =
-			image_debug_stamp(search->fd, search->identity, search->home, root.dir,
-		                          search->request->mapping.path);
+		search->identity->debug_stamp = image_debug_stamp(
+			search->fd, search->identity, search->home, root.dir,
+			search->request->mapping.path, search->request->wants_lines);
 }
 
 void locate_file(const struct ns_home *home, const struct locate_request *request,
@@ -257,7 +257,9 @@ static bool find_copy(int memory, const struct elf *elf, const struct mmap_event
 static void restore(const struct ns_home *home, uint32_t pid, const struct mmap_event *neighbour,
                     struct mmap_event *anonymous)
 {
-	struct locate_request request = { *neighbour, clock_ns(CLOCK_REALTIME), { .pid = pid } };
+	struct locate_request request = { .mapping = *neighbour,
+		                          .mapped_ns = clock_ns(CLOCK_REALTIME),
+		                          .mapper.pid = pid };
 	struct located_file found;
 
 	locate_file(home, &request, &found);

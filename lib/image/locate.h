@@ -17,6 +17,7 @@ struct locate_request {
 	struct mmap_event mapping;
 	uint64_t mapped_ns; /* wall-clock time at which the mapping existed */
 	struct mapper mapper;
+	bool wants_lines; /* the live machine sets it */
 };
 
 struct located_file {

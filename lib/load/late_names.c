@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/number.h"
 #include "base/sort.h"
+#include "image/dwarf_parts.h"
 #include "image/load_tables.h"
 #include "image/tables.h"
 #include "load/running/image_homes.h"
@@ -40,7 +41,8 @@ static struct image_work *find_work(const struct profile *profile, bool wants_li
 		if (!is_named(profile, frame) &&
 		    profile_image(profile, frame->image)->gap != GAP_NONE)
 			image->lacks_names = true;
-		if (wants_lines && !frame->line)
+		if (wants_lines &&
+		    (!frame->line || profile_image(profile, frame->image)->missing_dwarf))
 			image->lacks_lines = true;
 	}
 	for (row_id id = 1; id < profile_count(profile, TABLE_FUNCTION); id++)
@@ -76,7 +78,8 @@ static void improve_frame(struct profile *profile, struct frame_row *frame,
 	image->bias = bias;
 	if (function)
 		frame->function = function;
-	if (!frame->line)
+	/* The recorder may have lacked a part of the DWARF that is here now. */
+	if (!frame->line || (image->missing_dwarf && tables->lines && !tables->missing_dwarf))
 		frame->line = image_line_row(profile, tables, vaddr);
 }
 
@@ -124,9 +127,15 @@ static void keep_findings(struct profile *profile, struct image_row *image,
                           const struct image_tables *tables)
 {
 	enum line_source found = tables->marks.line_source;
+	bool has_all_dwarf = image->flags & IMAGE_HAS_LINES && image->line_source == LINES_DWARF &&
+	                     !image->missing_dwarf;
 
 	if (tables->refused)
 		image->refused = profile_add_string(profile, tables->refused);
+	if (tables->lines && !has_all_dwarf) {
+		image->missing_dwarf = profile_add_text(profile, tables->missing_dwarf);
+		image->missing_dwarf_count = tables->missing_dwarf_count;
+	}
 	if (found == LINES_UNKNOWN)
 		return;
 	if (found < image->line_source && image->line_source != LINES_UNREADABLE) {
@@ -211,28 +220,61 @@ static bool lacks_anything(const struct profile *profile, const struct image_wor
 	return false;
 }
 
+static void check_mounts(struct profile *profile, struct running_containers *running,
+                         const struct mount_check *check)
+{
+	auto_names name_list notes = { 0 };
+
+	mount_check_run(running, check, &notes);
+	vec_each(note, &notes)
+		profile_add_note_text(profile, 0, *note);
+}
+
 static void find_homes(struct profile *profile, struct running_containers *running,
                        struct image_work *work)
 {
 	row_id count = profile_count(profile, TABLE_IMAGE);
 	auto_free row_id *homes = image_homes_find(running);
 	struct home_search search = { running, work };
-	auto_names name_list notes = { 0 };
 
 	for (row_id id = 0; id < count; id++) {
 		if (!needs_search(profile_image(profile, id), &work[id]))
 			homes[id] = 0;
 		work[id].home = homes[id];
 	}
-	mount_check_run(running, &(struct mount_check){ homes, count, visit_home, &search },
-	                &notes);
-	vec_each(note, &notes)
-		profile_add_note_text(profile, 0, *note);
+	check_mounts(profile, running, &(struct mount_check){ homes, count, visit_home, &search });
+}
+
+struct parts_visit {
+	struct image_tables *tables;
+	struct parts_request request;
+};
+
+static void visit_parts(const void *context, size_t place)
+{
+	const struct parts_visit *visit = context;
+
+	(void)place;
+	image_add_dwarf_parts(visit->tables, visit->request);
+}
+
+/* Only the DWARF tells these paths, so find_homes could not try them. */
+static void add_parts_from_home(struct profile *profile, struct running_containers *running,
+                                row_id home, struct image_request request,
+                                struct image_tables *tables)
+{
+	struct parts_visit visit = { tables,
+		                     { &request.debug, request.wanted, .only_opens = true } };
+
+	request.debug.places = NULL;
+	check_mounts(profile, running, &(struct mount_check){ &home, 1, visit_parts, &visit });
+	visit.request.only_opens = false;
+	if (running->pids[home])
+		image_add_dwarf_parts(tables, visit.request);
 }
 
 static void improve_image(struct profile *profile, row_id id, const struct image_work *work,
-                          const struct late_options *options,
-                          const struct running_containers *running)
+                          const struct late_options *options, struct running_containers *running)
 {
 	struct image_row *image = row_set_at(&profile->tables[TABLE_IMAGE], id);
 	auto_root struct ns_root root = running_container_root(running, work->home);
@@ -255,6 +297,8 @@ static void improve_image(struct profile *profile, row_id id, const struct image
 	wanted = addresses_of(profile, work, image->bias);
 	request.wanted = image->has_bias ? &wanted : NULL;
 	image_load_by_search(&tables, &request, !image->has_bias);
+	if (tables.missing_dwarf && root.dir >= 0)
+		add_parts_from_home(profile, running, work->home, request, &tables);
 	vec_each(frame, &work->frames)
 		improve_frame(profile, row_set_at(&profile->tables[TABLE_FRAME], *frame), &tables);
 	if (work->lacks_names && tables.origin && (image->has_bias || tables.code.len)) {

@@ -76,6 +76,8 @@ static row_id add_image(struct profile *profile, enum image_kind kind, const str
 	row.debuglink_crc = tables->debuglink_crc;
 	row.flags = image_took_lines(tables) ? IMAGE_HAS_LINES : 0;
 	row.refused = profile_add_text(profile, tables->refused);
+	row.missing_dwarf = profile_add_text(profile, tables->missing_dwarf);
+	row.missing_dwarf_count = tables->missing_dwarf_count;
 	add_marks(profile, &tables->marks, &row);
 	if (tables->interpreter.kind) {
 		row.language = tables->interpreter.kind->language;

@@ -211,10 +211,13 @@ static uint64_t read_memory_limit(struct machine *machine, const char *cgroup)
 static void open_file(struct machine *machine, const struct locate_request *request,
                       struct located_file *ret)
 {
+	struct locate_request completed = *request;
+
+	completed.wants_lines = live_of(machine)->naming->wants_lines;
 	if (strcmp(request->mapping.path, VDSO_PATH) == 0)
 		locate_vdso(&request->mapping, ret);
 	else
-		locate_file(&machine->host.home, request, ret);
+		locate_file(&machine->host.home, &completed, ret);
 }
 
 static void load(struct machine *machine, const struct load_request *request,

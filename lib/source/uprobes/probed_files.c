@@ -159,8 +159,9 @@ struct probed_file *probed_file_of_mapped(const struct sampler *sampler, const s
 		                  .container = space->container,
 		                  .subject = subject_of_path(file->mapping.path) };
 	check.probed = xmemdup(&probed, sizeof(probed));
-	check.request = (struct locate_request){ file->mapping, file->mapped_ns,
-		                                 tasks_mapper(tasks, space, sampler->home) };
+	check.request =
+		(struct locate_request){ file->mapping, file->mapped_ns,
+		                         .mapper = tasks_mapper(tasks, space, sampler->home) };
 	check.request.mapping.path = xstrdup(file->mapping.path);
 	machine_submit(file->files->images.machine, xmemdup(&check, sizeof(check)));
 	return check.probed;
