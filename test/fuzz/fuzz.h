@@ -26,6 +26,7 @@ void fuzz_recording(struct cursor input);
 void fuzz_unwind(struct cursor input);
 void fuzz_vm(struct cursor input);
 void fuzz_xz(struct cursor input);
+void fuzz_zstd(struct cursor input);
 
 /* libFuzzer's interface, which replay.c calls too. */
 int LLVMFuzzerInitialize(int *argc, char ***argv);

@@ -4,11 +4,14 @@ changes land in a table."""
 import lzma
 import random
 import re
+import shutil
 import struct
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness.build import ROOT, WORKLOADS, output_of
+from harness.build import ROOT, WORKLOADS, need, output_of
+from harness.sections import with_compressed
 
 SMALL = ["-D_GNU_SOURCE", "-fPIC", "-shared", "-nostdlib", "-Wl,--build-id,--gc-sections",
          "-Wl,-z,norelro,-z,max-page-size=16,-z,common-page-size=16,-z,noseparate-code"]
@@ -54,6 +57,7 @@ def elf(scratch: Path) -> Iterator[bytes]:
     yield build(scratch, "gcc -O1", "arguments.c").read_bytes()
     for packing in ["zlib", "zlib-gnu"]:
         yield build(scratch, f"gcc -O1 -g -gz={packing}", "frames.c").read_bytes()
+    yield with_compressed(build(scratch, "gcc -O1 -g", "arguments.c").read_bytes(), "zstd")
     for source in INTERPRETERS:
         (scratch / "interpreter.c").write_text(source)
         yield build(scratch, "gcc -O1", scratch / "interpreter.c").read_bytes()
@@ -71,6 +75,16 @@ def dwarf(scratch: Path) -> Iterator[bytes]:
         yield build(scratch, f"{command} -O2", "inlined.c").read_bytes()
     yield build(scratch, "clang++ -gdwarf-5 -gline-tables-only -O2", "mangled.cc").read_bytes()
     yield build(scratch, "gcc -m32 -g -O2", "frames.c").read_bytes()
+    for version in (4, 5):
+        built = build(scratch, f"gcc -gdwarf-{version} -O2", "inlined.c")
+        output_of(need("dwz"), *["-5"] * (version == 5), "-m", scratch / "shared", built,
+                  shutil.copy(built, scratch / "twin"))
+        yield built.read_bytes() + (scratch / "shared").read_bytes()
+        output_of("clang", f"-gdwarf-{version}", "-gsplit-dwarf", "-O2", "-D_GNU_SOURCE", "-fPIC",
+                  "-c", "-o", scratch / "split.o", WORKLOADS / "inlined.c")
+        output_of(need("llvm-dwp"), "-o", scratch / "split.dwp", scratch / "split.dwo")
+        program = build(scratch, "gcc", scratch / "split.o").read_bytes()
+        yield from (program + (scratch / part).read_bytes() for part in ("split.dwo", "split.dwp"))
 
 
 def stack_for(program: bytes) -> bytes:
@@ -119,7 +133,7 @@ def names(scratch: Path) -> Iterator[bytes]:
              ROOT / "test/e2e/names/test_rust_names.py"]
     text = "".join(path.read_text() for path in tests)
     text += output_of("nm", build(scratch, "g++", "mangled.cc"))
-    found = sorted(set(re.findall(r"\b_[ZR][\w$.]+", text)))
+    found = sorted(set(re.findall(r"\b(?:_[ZR]|caml)[\w$.]+", text)))
     yield from (name.encode() for name in found + RARE_NAMES + OPERANDS)
 
 
@@ -130,3 +144,14 @@ def xz(scratch: Path) -> Iterator[bytes]:
             yield lzma.compress(content, check=check, preset=0)
     yield lzma.compress(program, filters=[{"id": lzma.FILTER_X86},
                                           {"id": lzma.FILTER_LZMA2, "preset": 0}])
+
+
+def zstd(scratch: Path) -> Iterator[bytes]:
+    """A small window makes many blocks."""
+    program = build(scratch, "gcc -O1", "frames.c").read_bytes()
+    rng = random.Random(1)
+    for content in (program, rng.randbytes(64), bytes(5000), bytes(rng.choices(range(4), k=3000))):
+        for options in ("-1", "-19 --no-check --zstd=wlog=10", f"--stream-size={len(content)}"):
+            yield subprocess.run([need("zstd"), *options.split()], input=content, check=True,
+                                 capture_output=True).stdout
+    yield struct.pack("<II", 0x184d2a50, 2) + b"ab"

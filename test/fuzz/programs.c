@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "base/number.h"
 #include "codec/xz.h"
+#include "codec/zstd.h"
 #include "fuzz.h"
 #include "image/load_tables.h"
 #include "isa/branch_kind.h"
@@ -9,6 +10,7 @@
 #include "probe/returns.h"
 
 #define MAX_UNPACKED_BYTES MIB
+#define MAX_DWARF_FILES 3
 #define MAX_TIMED_PROBES 8
 #define MAX_GO_FUNCTIONS 64
 #define GO_ADDRESSES_PER_FUNCTION 6
@@ -95,6 +97,27 @@ static void find_dwarf_places(void *lines, uint64_t vaddr)
 	touch_places(&places);
 }
 
+/* Other files of the DWARF follow the program in the input. It can also hold split units itself. */
+static void add_other_files(struct dwarf_lines *lines, struct cursor input)
+{
+	struct error ignored;
+	struct build_id id;
+	struct elf elf;
+
+	touch_text(dwarf_lines_lacking_shared(lines, &id));
+	for (size_t unit = 0; unit < dwarf_lines_unit_count(lines); unit++)
+		free(dwarf_lines_lacking_split(lines, unit));
+	for (int files = 0; files < MAX_DWARF_FILES && open_elf(input, &elf); files++) {
+		const uint8_t *next = memmem(input.at + 1, input.left - 1, ELFMAG, SELFMAG);
+
+		elf_read_sections(&elf, &ignored);
+		dwarf_lines_add_shared(lines, &elf);
+		dwarf_lines_add_split(lines, &elf);
+		elf_deinit(&elf);
+		input = cur_from(input, next ? (size_t)(next - input.at) : input.left);
+	}
+}
+
 void fuzz_dwarf(struct cursor input)
 {
 	struct dwarf_lines *lines = NULL;
@@ -104,6 +127,7 @@ void fuzz_dwarf(struct cursor input)
 	if (!open_elf(input, &elf))
 		return;
 	if (dwarf_lines_load(&elf, &lines, &ignored) == 0 && lines) {
+		add_other_files(lines, input);
 		each_code_address(&elf, find_dwarf_places, lines);
 		dwarf_lines_bytes(lines);
 	}
@@ -155,4 +179,34 @@ void fuzz_xz(struct cursor input)
 	int status = xz_decode(input, MAX_UNPACKED_BYTES, &content, &ignored);
 
 	REQUIRE(content.len <= (status < 0 ? 0 : MAX_UNPACKED_BYTES));
+}
+
+static int unpack_in_pieces(struct cursor input, size_t piece_bytes, struct buffer *ret)
+{
+	struct zstd *zstd = zstd_create();
+	struct cursor piece = { 0 };
+	struct cursor block;
+	struct error ignored;
+	int status = 0;
+
+	while (status >= 0 && (status || input.left) && ret->len < MAX_UNPACKED_BYTES) {
+		if (!status)
+			piece = cur_slice(&input, min_u64(input.left, piece_bytes));
+		status = zstd_next(zstd, &piece, &block, &ignored);
+		if (status > 0)
+			buffer_put(ret, block.at, block.left);
+	}
+	zstd_destroy(zstd);
+	return status;
+}
+
+void fuzz_zstd(struct cursor input)
+{
+	auto_buffer struct buffer at_once = { 0 };
+	auto_buffer struct buffer in_pieces = { 0 };
+
+	REQUIRE(unpack_in_pieces(input, SIZE_MAX, &at_once) ==
+	        unpack_in_pieces(input, input.left % 7 + 1, &in_pieces));
+	REQUIRE(at_once.len == in_pieces.len &&
+	        memcmp(buffer_text(&at_once), buffer_text(&in_pieces), at_once.len) == 0);
 }

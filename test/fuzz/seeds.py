@@ -26,6 +26,7 @@ MAKERS: dict[str, Callable[[Path], Iterator[bytes]]] = {
     "unwind": program_seeds.unwind,
     "vm": interpreter_seeds.vm_answers,
     "xz": program_seeds.xz,
+    "zstd": program_seeds.zstd,
 }
 
 

@@ -26,6 +26,7 @@ static const struct target {
 	{ "unwind", fuzz_unwind },
 	{ "vm", fuzz_vm },
 	{ "xz", fuzz_xz },
+	{ "zstd", fuzz_zstd },
 };
 
 static const struct target *chosen;

@@ -11,7 +11,8 @@ from harness.build import make
 
 # Mutants of each seed: as many as take about a second in all.
 MUTANTS = {"demangle": 15, "go": 100, "interpreter": 400, "jit": 300, "json": 50, "kernel": 300,
-           "xz": 100, "vm": 50, "perf_data": 5, "recording": 10, "unwind": 5, "proc": 5}
+           "xz": 100, "vm": 50, "perf_data": 5, "recording": 10, "unwind": 5, "proc": 5,
+           "zstd": 50}
 
 
 def replay(target, mutants, inputs, tmp_path):
