@@ -19,7 +19,7 @@ USES: dict[str, list[str]] = {
     "foreign": ["codec", "store"],
     "demangle": ["base"],
     "elf_mini": ["base"],
-    "elf": ["elf_mini"],
+    "elf": ["codec", "elf_mini"],
     "ns": ["base"],
     "isa": ["model"],
     "dwarf": ["elf_mini"],

@@ -243,6 +243,10 @@ struct image_row {
 	uint32_t jit_gap;     /* enum jit_gap */
 	uint32_t language; /* enum language_id, of a source file or of an interpreter's own file */
 	string_id release; /* of an interpreter: "Python 3.11.2" */
+	/* Files with parts of its DWARF that were not found: the first one's path, and their
+	 * number. */
+	string_id missing_dwarf;
+	uint32_t missing_dwarf_count;
 };
 
 /* The start of a function row that stands for inlined code, which has no bounds of its own. */
