@@ -90,6 +90,7 @@ struct mmap_event {
 	struct build_id build_id;
 	const char *path;
 	bool is_moved_text; /* an anonymous copy of that part of the file */
+	bool is_shared;     /* MAP_SHARED; false if the kernel does not say */
 };
 
 /* Inode numbers; 0 where unknown. */

@@ -181,11 +181,12 @@ static bool parse_map(struct cursor line, struct mmap_event *ret)
 	cur_accept(&line, "-");
 
 	uint64_t end_pc = cur_number(&line, 16);
+	bool is_shared = cur_ends_with(cur_word(&line), "s");
 
-	cur_word(&line);
 	if (end_pc <= start_pc)
 		return false;
 	*ret = (struct mmap_event){ .start_pc = start_pc, .len = end_pc - start_pc };
+	ret->is_shared = is_shared;
 	cur_skip_blanks(&line);
 	ret->file_off = cur_number(&line, 16);
 

@@ -75,6 +75,7 @@ enum stat_field {
 	STAT_USER_TICKS = 14, /* each of these two is followed by that of the kernel */
 	STAT_CHILDREN_TICKS = 16,
 	STAT_START_TIME = 22,
+	STAT_START_OF_STACK = 28,
 	STAT_PROCESSOR = 39,
 };
 

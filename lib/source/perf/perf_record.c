@@ -1,5 +1,6 @@
 #include "source/perf/perf_record.h"
 
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
 
 #include "system/perf_abi.h"
@@ -213,7 +214,8 @@ static void parse_mmap(const struct event_layout *layout, const struct perf_even
 		parse_file_identity(layout->has_build_ids &&
 		                            (header->misc & PERF_RECORD_MISC_MMAP_BUILD_ID),
 		                    cur, mmap);
-		cur_u64(cur); /* protection and flags */
+		cur_u32(cur); /* the protection */
+		mmap->is_shared = cur_u32(cur) & MAP_SHARED;
 	}
 	mmap->path = cur_string(cur);
 	if (!mmap->len || mmap->len > UINT64_MAX - mmap->start_pc)
