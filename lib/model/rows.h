@@ -177,6 +177,9 @@ enum image_flag {
 	IMAGE_HAS_STRIPPED_COPY = 1 << 2,
 };
 
+/* The IMAGE_ANONYMOUS of code that a perf map or a jitdump names. */
+#define JIT_PATH "[jit]"
+
 /* What made code at run time. */
 enum jit_runtime {
 	JIT_OTHER,
@@ -212,6 +215,8 @@ enum jit_gap {
 	JIT_GAP_JVM_WROTE_NONE,
 	/* Too many samples waited, as for a large program's tables, for this one to wait too. */
 	JIT_GAP_EARLY,
+	JIT_GAP_INHERITED, /* a forebear has a map, which is not proven to describe the code */
+	JIT_GAP_NOT_LEFT,  /* of a perf.data file: no map on the reader's machine is proven */
 };
 
 /* A file whose executable segments differ in bias has a row for each. */
@@ -265,7 +270,7 @@ struct frame_row {
 	uint32_t is_return; /* off is a return address less one, so it lies in the call */
 	row_id line;
 	uint32_t is_unplaced; /* native, and called by any one of the language's frames above it */
-	uint32_t reserved;
+	uint32_t ticket;      /* of generated code whose name may follow: see tickets.h */
 };
 
 /* `frame` is the innermost frame, and `parent` the stack of its callers. */

@@ -96,7 +96,7 @@ const struct table_schema schema[SCHEMA_SAMPLES + 1] = {
 		COLUMN(4, frame_row, is_return, CODING_PLAIN, TARGET_NONE),
 		COLUMN(5, frame_row, line, CODING_PLAIN, TABLE_LINE),
 		COLUMN(6, frame_row, is_unplaced, CODING_PLAIN, TARGET_NONE),
-		COLUMN(7, frame_row, reserved, CODING_PLAIN, TARGET_NONE)),
+		COLUMN(7, frame_row, ticket, CODING_DELTA, TARGET_NONE)),
 	[TABLE_STACK] = TABLE(8, stack_row,
 		COLUMN(1, stack_row, parent, CODING_DELTA, TABLE_STACK),
 		COLUMN(2, stack_row, frame, CODING_DELTA, TABLE_FRAME)),

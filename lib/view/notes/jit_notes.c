@@ -47,6 +47,10 @@ static const char *const causes[] = {
 	[JIT_GAP_JVM_WROTE_NONE] = "its JVM wrote no map; give it a writable /tmp",
 	[JIT_GAP_EARLY] = "they came in the first moments of a process or of the recording, while "
 			  "prof still read its files",
+	[JIT_GAP_INHERITED] = "only a process that it was forked from has a map, and that is not "
+			      "proven to list the code as it was at the fork",
+	[JIT_GAP_NOT_LEFT] = "perf.data holds none, and no map in /tmp is proven to be its "
+			     "process's; use perf inject --jit, or record with prof",
 };
 
 /* A recording may be of a later prof, which knows more of both. */
