@@ -29,9 +29,10 @@ struct printer {
 	const struct script_style *style;
 	FILE *out;
 	row_id *labels;
-	char **frame_texts;        /* for each frame, once it has been printed */
+	char **frame_texts;        /* for each frame, once it has been printed, but for a map's */
 	struct call_trace *traces; /* for each task */
 	uint64_t boot_time;
+	uint32_t pid; /* of the sample at hand */
 	struct buffer raw;
 	struct buffer text;
 };
@@ -142,6 +143,16 @@ static void put_event(struct printer *printer, const struct sample *sample)
 	}
 }
 
+/* Collapsers tell generated code by the path of its process's map, and take a name in brackets for
+ * the kernel's. */
+static bool is_of_map(const struct profile *profile, row_id frame)
+{
+	const struct image_row *image =
+		profile_image(profile, profile_frame(profile, frame)->image);
+
+	return strcmp(profile_string(profile, image->path), JIT_PATH) == 0;
+}
+
 static void describe_frame(struct printer *printer, row_id id, struct buffer *out)
 {
 	const struct profile *profile = printer->profile;
@@ -166,7 +177,10 @@ static void describe_frame(struct printer *printer, row_id id, struct buffer *ou
 		const char *path = image->path ? profile_string(profile, image->path) : "[unknown]";
 
 		buffer_put_text(out, " (");
-		escape_for_terminal(out, is_inlined ? "inlined" : path);
+		if (is_of_map(profile, id))
+			buffer_printf(out, "/tmp/perf-%" PRIu32 ".map", printer->pid);
+		else
+			escape_for_terminal(out, is_inlined ? "inlined" : path);
 		buffer_put_byte(out, ')');
 	}
 	if (shows[SCRIPT_SRCLINE]) {
@@ -177,13 +191,17 @@ static void describe_frame(struct printer *printer, row_id id, struct buffer *ou
 
 static void put_frame(struct printer *printer, const char *before, row_id frame)
 {
+	buffer_put_text(&printer->text, before);
+	if (!printer->frame_texts[frame] && is_of_map(printer->profile, frame)) {
+		describe_frame(printer, frame, &printer->text);
+		return;
+	}
 	if (!printer->frame_texts[frame]) {
 		auto_buffer struct buffer text = { 0 };
 
 		describe_frame(printer, frame, &text);
 		printer->frame_texts[frame] = xstrdup(buffer_text(&text));
 	}
-	buffer_put_text(&printer->text, before);
 	buffer_put_text(&printer->text, printer->frame_texts[frame]);
 }
 
@@ -286,6 +304,7 @@ static bool print_sample(const struct sample *sample, void *context)
 	                   profile_stack(printer->profile, sample->stack)->parent;
 	bool is_one_line = !shows_frames || !has_callers || printer->style->hides_callers;
 
+	printer->pid = profile_task(printer->profile, sample->task)->pid;
 	if (event_is_branch(printer->profile, sample->event))
 		return print_branch(printer, sample);
 	if (!filter_passes(printer->filter, sample))
