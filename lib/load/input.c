@@ -1,6 +1,7 @@
 /* Loading is a series of passes over one profile, and this is the only place that orders them:
  *
  *   1. Read every file. Equal rows become one row, and samples that two files hold count once.
+ *      Give generated code the names that came after its samples. This renumbers stacks.
  *   2. Drop what lies outside --since and --until, and put different clocks on one scale.
  *      Keep or drop the samples of --memory, and apply --weight.
  *   3. Seek the names and lines that the recorder lacked, and tell source files of one name
@@ -23,6 +24,7 @@
 #include "load/inlined.h"
 #include "load/input_files.h"
 #include "load/interpreter_frames.h"
+#include "load/late_jit.h"
 #include "load/late_names.h"
 #include "load/namesakes.h"
 #include "load/resident.h"
@@ -252,6 +254,7 @@ static int run_passes(struct input *input, const struct input_settings *settings
 		                 "only one");
 	if (read_chosen_time(settings, operands, naming, profile, &overlap_note, err) < 0)
 		return -1;
+	late_jit_apply(profile);
 	if (!settings->keeps_events && !settings->events.len)
 		rewrite_as_cpu_time(profile);
 	input->first_late_note = profile_count(profile, TABLE_NOTE);
@@ -295,6 +298,7 @@ int input_load_own(struct input *input, int fd, const char *name, bool shows_nat
 	profile_init(&input->profile);
 	lseek(fd, 0, SEEK_SET);
 	if (store_read(fd, name, &input->profile, err) == 0) {
+		late_jit_apply(&input->profile);
 		namesakes_tell_apart(&input->profile);
 		explain_waits(&input->profile);
 		if (!shows_native) {
