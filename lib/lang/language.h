@@ -22,11 +22,16 @@ struct language {
 	 * Returns the new stack, or 0 if it has no name for the frame. */
 	row_id (*name)(struct language *language, const struct address_space *space,
 	               struct walk_frame frame, struct profile *profile, row_id caller);
-	/* Adds the reason to the image of a frame that it had no name for. Readers word it. */
-	void (*explain)(struct language *language, const struct address_space *space,
-	                const struct mapped_file *file, struct image_row *image);
+	/* Adds the reason to the image of a frame that it had no name for. Readers word it. Returns
+	 * the frame's ticket, or 0 if no name can follow. */
+	uint32_t (*explain)(struct language *language, const struct address_space *space,
+	                    const struct mapped_file *file, uint64_t pc, struct image_row *image);
+	/* After each round, which ends at `time`: adds the names that have come for tickets. With
+	 * `is_ending` it seeks them one last time, and a call after its jobs adds those. */
+	void (*redeem)(struct language *language, struct profile *profile, uint64_t time,
+	               bool is_ending);
 	/* Once a second, just before the profile is written: forgets processes that ended. */
-	void (*tidy)(struct language *language, const struct tasks *tasks);
+	void (*tidy)(struct language *language);
 	void (*destroy)(struct language *language);
 };
 

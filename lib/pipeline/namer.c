@@ -295,7 +295,7 @@ static row_id add_unnamed_frame(struct profile *profile, struct language *langua
 		image.release = profile_add_string(profile, source->vm->release);
 	}
 	if (!source->vm || source->roles.items[index] == GENERATED_UNKNOWN)
-		language->explain(language, space, mapping->file, &image);
+		row.ticket = language->explain(language, space, mapping->file, frame.pc, &image);
 	row.image = profile_add_image(profile, image);
 	return profile_add_frame(profile, row);
 }

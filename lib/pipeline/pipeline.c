@@ -32,6 +32,7 @@ void pipeline_init(struct pipeline *pipeline, struct source *source, struct mach
 		.timeline = { .machine = machine,
 		              .files = &pipeline->files,
 		              .groups = &pipeline->groups,
+		              .tasks.hears_late = source->info->checks_maps,
 		              .checker = { .machine = machine,
 		                           .tasks = &pipeline->timeline.tasks,
 		                           .is_needless = source->info->checks_maps } },
@@ -114,12 +115,20 @@ static void take_sample(struct pipeline *pipeline, const struct event *event)
 		samples_submit(&pipeline->samples, &sample);
 }
 
+static void redeem_tickets(struct pipeline *pipeline, bool is_ending)
+{
+	vec_each(language, &pipeline->languages)
+		(*language)->redeem(*language, pipeline->segment.profile, pipeline->told_until,
+		                    is_ending);
+}
+
 static void end_round(struct pipeline *pipeline, const struct event *event)
 {
 	pipeline->told_until = pipeline->samples.told_until = event->time;
 	timeline_advance(&pipeline->timeline, event->time);
 	maps_checker_end_round(&pipeline->timeline.checker, pipeline->samples.is_ending);
 	waits_end_round(&pipeline->waits, event->time);
+	redeem_tickets(pipeline, false);
 	if (!event->keeps_exited)
 		tasks_forget_exited(&pipeline->timeline.tasks, event->time);
 	pending_answer(&pipeline->samples.next_round);
@@ -321,7 +330,7 @@ void pipeline_tidy(struct pipeline *pipeline)
 	interpreters_tidy(&pipeline->samples.interpreters);
 	vms_tidy(&pipeline->samples.vms, &pipeline->timeline.tasks);
 	vec_each(language, &pipeline->languages)
-		(*language)->tidy(*language, &pipeline->timeline.tasks);
+		(*language)->tidy(*language);
 }
 
 static void write_pages(struct segment *segment, struct residency *residency)
@@ -394,6 +403,9 @@ int pipeline_stop(struct pipeline *pipeline, struct error *err)
 	waits_finish(&pipeline->waits);
 	samples_finish_all(&pipeline->samples);
 	branch_queue_write(&pipeline->branches, false);
+	redeem_tickets(pipeline, true);
+	await_last_answers(pipeline);
+	redeem_tickets(pipeline, true);
 	if (pipeline->source->info->samples_faults)
 		check_last_pages(pipeline);
 	return status;

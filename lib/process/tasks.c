@@ -60,8 +60,8 @@ static void mark_exited(struct tasks *tasks, struct thread *thread, uint64_t tim
 	if (thread->has_exited)
 		return;
 	thread->has_exited = true;
-	thread->exit_time = time;
-	thread->process->living_threads--;
+	thread->exit_time = thread->process->exit_time = time;
+	tasks->endings += --thread->process->living_threads == 0;
 	tasks->living_threads--;
 	vec_push(&tasks->exited, thread->tid);
 }
@@ -104,13 +104,37 @@ struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
 	return thread;
 }
 
+/* 0 if the event does not tell when it happened. */
+static uint64_t exact_time(const struct tasks *tasks, const struct event *event)
+{
+	return tasks->hears_late ? 0 : event->time;
+}
+
+static void inherit_forebears(struct process *child, const struct process *parent)
+{
+	child->forebears[0] = (struct forebear){ parent->pid, parent->inner_pid, parent->reset_time,
+		                                 parent->began_time, child->began_time };
+	memcpy(child->forebears + 1, parent->forebears,
+	       sizeof(child->forebears) - sizeof(*child->forebears));
+}
+
+/* What was learnt of its memory holds no more. */
+static void reset(struct process *process, uint64_t time)
+{
+	set_maps(process, NULL);
+	process->reset_time = time;
+	memset(process->forebears, 0, sizeof(process->forebears));
+}
+
 static struct process *fork_process(struct tasks *tasks, const struct event *event,
                                     struct process *parent)
 {
 	struct process *child = add_process(tasks, event->pid);
 
 	child->reset_time = event->time;
+	child->began_time = exact_time(tasks, event);
 	if (parent) {
+		inherit_forebears(child, parent);
 		child->parent = process_ref(living_ancestor(parent));
 		child->maps = maps_ref(parent->maps);
 		child->namespaces = parent->namespaces;
@@ -156,13 +180,14 @@ static void apply_comm(struct tasks *tasks, const struct event *event)
 			tasks_end_process(tasks, event->pid, event->time);
 			thread = add_thread(tasks, process, event->tid);
 		}
-		set_maps(process, NULL);
-		process->reset_time = event->time;
+		reset(process, event->time);
+		process->began_time = exact_time(tasks, event);
 		process->wants_scan = false;
 		process->is_denied = false;
 		process->is_in_exec = true;
 		process->loaded_time = 0;
 		process->execs++;
+		tasks->endings++;
 	}
 	cur_copy_text(cur_of_text(event->comm.name), thread->comm, sizeof(thread->comm));
 }
@@ -184,10 +209,24 @@ static bool is_full(const struct process *process)
 	return process->maps && process->maps->count >= MAX_MAPPINGS;
 }
 
+/* An event tells of old memory again after mprotect, and when anonymous memory grows at one end.
+ * Only an inode tells the former from a new mapping, so without one it counts as new. */
+static bool is_told_again(const struct mapping *old, const struct mapping *new)
+{
+	uint64_t inode = new->file->mapping.inode;
+
+	if (old->file->mapping.inode != inode)
+		return false;
+	return inode || (old->start_pc == new->start_pc
+	                         ? old->end_pc < new->end_pc
+	                         : old->start_pc > new->start_pc && old->end_pc == new->end_pc);
+}
+
 static void apply_mmap(struct tasks *tasks, const struct event *event, struct mapped_file *file)
 {
 	struct process *process = tasks_thread(tasks, event->pid, event->tid)->process;
 	struct mapping mapping = mapping_of(&event->mmap, file);
+	const struct mapping *old = maps_first_ending_after(process->maps, mapping.start_pc);
 
 	/* It may be a copy of the text that it replaces, which a scan can tell. */
 	if (file->kind == IMAGE_ANONYMOUS && (is_of_kind(process, mapping.start_pc, IMAGE_FILE) ||
@@ -198,12 +237,14 @@ static void apply_mmap(struct tasks *tasks, const struct event *event, struct ma
 		process->is_in_exec = false;
 	else if (file->kind == IMAGE_VDSO)
 		process->loaded_time = event->time;
-	file->replaces_code = maps_overlap(process->maps, mapping.start_pc, mapping.end_pc);
+	file->replaces_code = old && old->start_pc < mapping.end_pc;
+	file->made_time = file->replaces_code && is_told_again(old, &mapping)
+	                          ? old->file->made_time
+	                          : exact_time(tasks, event);
 	/* Unmapped ones pile up, since the kernel does not report them. A scan finds the rest
 	 * again. */
 	if (is_full(process)) {
-		set_maps(process, NULL);
-		process->reset_time = event->time;
+		reset(process, event->time);
 		process->wants_scan = true;
 	}
 	maps_insert(&process->maps, mapping);
@@ -323,8 +364,7 @@ void tasks_distrust(struct tasks *tasks, uint64_t time)
 	map_each(slot, &tasks->processes) {
 		struct process *process = slot->value;
 
-		set_maps(process, NULL);
-		process->reset_time = time;
+		reset(process, time);
 		process->wants_scan = true;
 		process->is_in_exec = false;
 	}

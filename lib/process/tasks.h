@@ -12,6 +12,17 @@
 /* How often /proc is asked about a busy process whose samples do not tell its cgroup. */
 #define PLACE_AGAIN_NS (250 * NS_PER_MS)
 
+#define MAX_FOREBEARS 4
+
+/* A process whose memory another inherited, through forks with no exec since. */
+struct forebear {
+	uint32_t pid;
+	uint32_t inner_pid;
+	uint64_t reset_time;
+	uint64_t began_time;
+	uint64_t fork_time; /* when the heir's line parted from it; 0 ends a list of them */
+};
+
 struct process {
 	unsigned refs; /* its threads, its children, and the table */
 	uint32_t pid;
@@ -25,10 +36,14 @@ struct process {
 	struct membership membership;
 	uint64_t placed_time; /* when /proc was last asked for those two; 0 if that is due */
 	uint64_t reset_time;  /* of its birth or last exec */
+	uint64_t began_time;  /* the same, but lost events leave it; 0 if no event told */
+	uint64_t exit_time;   /* of the last thread that exited */
 	bool is_in_exec;      /* no sample has shown its new registers yet */
 	uint64_t loaded_time; /* when that exec mapped the vDSO, which comes last; or 0 */
 	bool wants_scan;      /* part of its history is missing */
 	bool is_denied;       /* /proc does not show us its maps */
+
+	struct forebear forebears[MAX_FOREBEARS]; /* those that events told of, nearest first */
 };
 
 struct thread {
@@ -60,6 +75,8 @@ struct tasks {
 	struct map threads;
 	VEC(uint32_t) exited; /* tids, oldest first */
 	size_t living_threads;
+	bool hears_late;  /* the owner's to set: events have the time at which a change was found */
+	uint64_t endings; /* counts the programs that exited, or gave way to an exec */
 	VEC(struct proc_thread)
 	detached; /* whose exec cost them their events; the owner clears it */
 };

@@ -107,7 +107,9 @@ int sampling_connect(struct sampling *sampling, struct sampling_setup *setup, st
 		              setup->machine, setup->containers);
 	else
 		connect_events(sampling, setup);
-	vec_push(&pipeline->languages, jit_language_create(pipeline->machine, setup->jvm_attach));
+	vec_push(&pipeline->languages,
+	         jit_language_create(pipeline->machine, &pipeline->timeline.tasks,
+	                             setup->jvm_attach ? JIT_ATTACHES : JIT_FOLLOWS));
 	return 0;
 }
 

@@ -12,7 +12,7 @@
 #include "container/oci.h"
 #include "fuzz.h"
 #include "kernel/kallsyms.h"
-#include "lang/jit/jit_file.h"
+#include "lang/jit/jit_owner.h"
 #include "probe/kept.h"
 #include "source/ptrace/activity.h"
 #include "source/ptrace/births.h"
@@ -99,7 +99,7 @@ static void read_process(unsigned pid_depth)
 	auto_close int parent = proc_open_parent(&home, process);
 
 	proc_namespaces(parent);
-	jit_owner_init(&owner, &(struct jit_target){ home, PID, INT64_MAX });
+	jit_owner_init(&owner, &(struct jit_target){ home, PID, .alive_ns = INT64_MAX });
 	jit_owner_deinit(&owner);
 }
 

@@ -29,7 +29,8 @@ static void let_attach(struct replay *replay)
 	struct language **jit = &replay->pipeline.languages.items[0];
 
 	(*jit)->destroy(*jit);
-	*jit = jit_language_create(&replay->world.machine, true);
+	*jit = jit_language_create(&replay->world.machine, &replay->pipeline.timeline.tasks,
+	                           JIT_ATTACHES);
 }
 
 TEST(replay_jit_notes_are_about_the_processes_that_are_shown)

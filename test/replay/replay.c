@@ -92,7 +92,9 @@ void replay_init(struct replay *replay)
 	put_process(replay, (struct fake_process){ .pid = SHELL, .program = "/bin/sh" });
 	pipeline_init(&replay->pipeline, &replay->source, &replay->world.machine,
 	              &replay->containers);
-	vec_push(&replay->pipeline.languages, jit_language_create(&replay->world.machine, false));
+	vec_push(&replay->pipeline.languages,
+	         jit_language_create(&replay->world.machine, &replay->pipeline.timeline.tasks,
+	                             JIT_FOLLOWS));
 	pipeline_take(&replay->pipeline,
 	              &(struct event){ EVENT_CLOCK, .wall_offset = WALL_OFFSET });
 	profile_init(&replay->profile);
@@ -212,6 +214,7 @@ struct fake_process *do_fork(struct replay *replay, uint32_t parent, uint32_t pi
 	struct fake_process child = *process_of(replay, parent);
 
 	child.pid = pid;
+	child.jit_map = NULL;
 	tell(replay, (struct event){ EVENT_FORK, pid, pid, .parent = { parent, parent } });
 	return put_process(replay, child);
 }
@@ -247,8 +250,14 @@ struct fake_process *run_in(struct replay *replay, uint32_t box, uint32_t pid, c
 
 void do_exit(struct replay *replay, uint32_t pid)
 {
-	free(map_remove(&replay->world.processes, pid));
+	free(map_put(&replay->world.ended, pid, map_remove(&replay->world.processes, pid)));
 	tell(replay, (struct event){ EVENT_EXIT, pid, pid, .time = 0 });
+}
+
+void write_jit_map(struct replay *replay, struct fake_process *process, const char *text)
+{
+	process->jit_map = text;
+	process->jit_written_ns = (replay->world.now += NS_PER_US) + WALL_OFFSET;
 }
 
 struct event *sample_at(struct replay *replay, uint32_t pid, uint64_t pc)

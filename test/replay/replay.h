@@ -62,6 +62,8 @@ void do_exec(struct replay *replay, uint32_t pid, const char *program);
 struct fake_process *run_in(struct replay *replay, uint32_t box, uint32_t pid, const char *program);
 void do_map(struct replay *replay, uint32_t pid, uint64_t pc, const char *path);
 void do_exit(struct replay *replay, uint32_t pid);
+/* Gives the process's perf map that text, as of now. */
+void write_jit_map(struct replay *replay, struct fake_process *process, const char *text);
 /* Queues a copy of any event, at the present time, and returns that copy. */
 struct event *tell(struct replay *replay, struct event event);
 /* A sample at `pc`, called from the program's main. It returns the event, which can be changed. */

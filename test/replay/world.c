@@ -309,6 +309,10 @@ static void read_jit_file(struct machine *machine, struct jit_file *file,
 {
 	const struct fake_process *process = find(machine, target->pid);
 
+	if (process && file->fd < 0 && file->directory < 0)
+		file->directory = open_nothing();
+	if (!process && (file->fd >= 0 || file->directory >= 0))
+		process = map_get(&world_of(machine)->ended, target->pid);
 	if (!process || !(dump_path || process->jit_map)) {
 		ret->gap = file->fd >= 0 ? JIT_GAP_NONE : process ? JIT_GAP_NO_MAP : JIT_GAP_GONE;
 		return;
@@ -319,8 +323,9 @@ static void read_jit_file(struct machine *machine, struct jit_file *file,
 	struct cursor rest = cur_from(whole, file->offset);
 
 	if (file->fd < 0)
-		file->fd = open_nothing();
+		file->fd = take_fd(&file->directory);
 	buffer_put(&ret->bytes, rest.at, rest.left);
+	ret->written_ns = process->jit_written_ns;
 }
 
 static struct user_place find_sleeper(struct machine *machine, uint32_t tid)
@@ -395,6 +400,7 @@ void world_deinit(struct world *world)
 	map_each(slot, &world->processes)
 		free(slot->value);
 	map_deinit(&world->processes);
+	map_free_values(&world->ended);
 	vec_each(box, &world->boxes)
 		free(box->cgroup);
 	vec_free(&world->boxes);

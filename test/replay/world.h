@@ -34,6 +34,7 @@ struct fake_process {
 	const char *jit_map;  /* the text of its perf map, or NULL */
 	const char *jit_dump; /* likewise, of `jit_dump_len` bytes */
 	size_t jit_dump_len;
+	uint64_t jit_written_ns; /* the time of those files, on the wall clock */
 	bool has_jit_code;
 	struct user_place sleeps_at;
 	struct thread_queueing queueing;
@@ -66,6 +67,7 @@ struct world {
 	struct machine machine;
 	uint64_t now;
 	struct map processes;
+	struct map ended;      /* the last process of each pid, for the files that it left */
 	VEC(struct box) boxes; /* the first stands for the host */
 	VEC(struct delay) delays;
 	VEC(struct waiting_job) jobs;

@@ -1,60 +1,41 @@
-/* Each sampled process with generated code has a jit_process, under two budgets: their number, and
- * the size of their tables. A runtime announces code before it runs it, and uses addresses again,
- * so a sample waits for a read of its process's files that began after it. */
+/* A runtime announces code before it runs it, and uses addresses again, so a sample waits for a
+ * read of its process's files that began after it. A frame that still finds no name gets a ticket,
+ * since a runtime may buffer what it announces. */
 #include "lang/jit/jit.h"
 
+#include <unistd.h>
+
 #include "base/alloc.h"
-#include "base/budget.h"
-#include "base/hash.h"
-#include "base/number.h"
-#include "lang/jit/jit_process.h"
+#include "lang/jit/jit_lookup.h"
+#include "lang/jit/jit_redeem.h"
 
-#define MAX_PROCESSES 256 /* of a container that has no rival */
-#define MAX_BYTES_OF_ALL_TABLES (256 * MIB)
-#define KEEP_ENDED_NS (500 * NS_PER_MS)
-#define KEEP_IDLE_NS (60 * NS_PER_S)
-
-struct jits {
-	struct language language;
-	struct machine *machine;
-	bool may_attach;
-	struct map processes;
-	struct shares process_counts;
-};
-
-/* An exec, or a new process with the same pid, starts afresh. */
-static uint64_t key_of(const struct address_space *space)
+static struct jit_process *find_own(const struct jits *jits, const struct address_space *space)
 {
-	return hash_mix(hash_mix(0, space->pid), space->reset_time);
+	return jits_find(jits, space->pid, space->reset_time);
 }
 
-static struct jit_process *find_process(struct language *language,
-                                        const struct address_space *space)
+static struct jit_process *find_or_add(struct jits *jits, const struct address_space *space)
 {
-	return map_get(&((struct jits *)language)->processes, key_of(space));
-}
+	struct jit_process *process = find_own(jits, space);
 
-static bool has_room(const struct jits *jits, const struct address_space *space)
-{
-	return shares_have_room(&jits->process_counts, space->container, MAX_PROCESSES);
-}
+	if (process && process->is_sampled)
+		return process;
 
-static struct jit_process *add_process(struct jits *jits, const struct address_space *space)
-{
-	if (!has_room(jits, space))
+	const struct process forgotten = { 0 };
+	const struct process *task = map_get(&jits->tasks->processes, space->pid);
+
+	if (!task || task->reset_time != space->reset_time)
+		task = &forgotten;
+	if (!process)
+		process = jits_add(jits, space, task->inner_pid, task->began_time);
+	if (!process)
 		return NULL;
-
-	struct jit_process *process = jit_process_create(jits->machine, space, jits->may_attach);
-
-	map_put(&jits->processes, key_of(space), process);
-	shares_take(&jits->process_counts, process->container, 1);
+	process->is_sampled = true;
+	jit_learn_forebears(process, task);
+	/* It may be gone by the first look. */
+	if (space->mnt_inode == jits->machine->host.home.mnt_inode)
+		process->target.heir_pid = (uint32_t)getpid();
 	return process;
-}
-
-static void drop_process(struct jits *jits, struct jit_process *process)
-{
-	shares_return(&jits->process_counts, process->container, 1);
-	jit_process_destroy(process);
 }
 
 static bool is_for_generated_code(const struct mapped_file *file)
@@ -84,137 +65,97 @@ static bool owns(struct language *language, const struct address_space *space,
 static struct pending *fetch(struct language *language, const struct address_space *space,
                              bool is_ending)
 {
-	struct jit_process *process = find_process(language, space);
+	struct jits *jits = (struct jits *)language;
+	struct jit_process *process = find_or_add(jits, space);
 
 	if (!process)
-		process = add_process((struct jits *)language, space);
-	return process ? jit_process_fetch(process, space, is_ending) : NULL;
+		return NULL;
+	if (jits->mode != JIT_LOOKS_BACK)
+		return jits_fetch(jits, process, space, is_ending);
+	/* The files grow no more, and the machine answers at once. */
+	if (process->reading.state == PENDING_UNASKED)
+		jits_fetch(jits, process, space, true);
+	return NULL;
+}
+
+/* Where an address was used again around the sample's time, either code may have run. */
+static struct jit_query query_at_once(const struct jit_process *process, uint64_t pc, uint64_t time)
+{
+	return (struct jit_query){ pc, time, time, .listed_by = process->ended_at,
+		                   .doubted_after = time - PROC_TICK_NS };
 }
 
 static bool has_names(struct language *language, const struct address_space *space)
 {
-	const struct jit_process *process = find_process(language, space);
+	const struct jit_process *process = find_own((struct jits *)language, space);
 
 	return process && process->table_bytes;
 }
 
 static bool knows(struct language *language, const struct address_space *space, uint64_t pc)
 {
-	const struct jit_process *process = find_process(language, space);
-	const char *text;
+	const struct jit_process *process = find_own((struct jits *)language, space);
+	const char *text = NULL;
 
-	return process && jit_process_find(process, pc, space->time, &text);
+	if (process) {
+		struct jit_query query = query_at_once(process, pc, space->time);
+
+		jit_process_find(process, &query, &text);
+	}
+	return text;
 }
 
 static row_id name(struct language *language, const struct address_space *space,
                    struct walk_frame frame, struct profile *profile, row_id caller)
 {
-	const struct jit_process *process = find_process(language, space);
-	const char *text;
-	const struct jit_code *code =
-		process ? jit_process_find(process, frame.pc, space->time, &text) : NULL;
+	const struct jits *jits = (struct jits *)language;
+	const struct jit_process *process = find_own(jits, space);
 
-	if (!code)
+	if (!process || jits->mode == JIT_LOOKS_BACK)
 		return 0;
 
-	struct image_row image = { .kind = IMAGE_ANONYMOUS,
-		                   .path = profile_add_string(profile, "[jit]"),
-		                   .jit_runtime = process->runtime };
-	struct function_row function = { .start_off = code->start_pc,
-		                         .size = code->size,
-		                         .image = profile_add_image(profile, image),
-		                         .name = profile_add_string(profile, text) };
-	struct frame_row row = { .off = frame.pc,
-		                 .image = function.image,
-		                 .function = profile_add_function(profile, function),
-		                 .is_return = frame.is_return };
+	struct jit_query query = query_at_once(process, frame.pc, space->time);
+	struct frame_row row = { .off = frame.pc, .is_return = frame.is_return };
 
+	if (!jits_name_frame(jits, process, maps_find(space->maps, frame.pc), &query, profile,
+	                     &row))
+		return 0;
 	return profile_add_stack(profile,
 	                         (struct stack_row){ caller, profile_add_frame(profile, row) });
 }
 
-static void explain(struct language *language, const struct address_space *space,
-                    const struct mapped_file *file, struct image_row *image)
-{
-	const struct jit_process *process = find_process(language, space);
-
-	if (!is_for_generated_code(file) && !(process && process->runtime == JIT_DOTNET))
-		return;
-	image->jit_runtime = process ? process->runtime : JIT_OTHER;
-	if (process)
-		image->jit_gap = jit_process_gap(process);
-	else /* Only a sample that can wait adds its process. */
-		image->jit_gap = has_room((struct jits *)language, space) ? JIT_GAP_EARLY
-		                                                          : JIT_GAP_OVER_BUDGET;
-}
-
-static bool is_done_with(struct jits *jits, const struct jit_process *process,
-                         const struct tasks *tasks)
-{
-	const struct process *task = map_get(&tasks->processes, process->target.pid);
-	bool has_ended = !task || task->reset_time != process->reset_time;
-	bool is_full = jits->processes.len >= MAX_PROCESSES;
-	uint64_t idle_ns = machine_now(jits->machine) - process->sampled_at;
-
-	/* Forgetting a failed attach would lead to another signal. */
-	if (pending_is_asked(&process->reading) || (process->failed_attaches && !has_ended))
-		return false;
-	return idle_ns > (has_ended || is_full ? KEEP_ENDED_NS : KEEP_IDLE_NS);
-}
-
-static void fit_tables(struct jits *jits)
-{
-	struct shares bytes = { 0 };
-
-	map_each(slot, &jits->processes) {
-		const struct jit_process *process = slot->value;
-
-		shares_take(&bytes, process->container, process->table_bytes);
-	}
-	map_each(slot, &jits->processes) {
-		struct jit_process *process = slot->value;
-
-		if (!process->table_bytes ||
-		    !shares_must_yield(&bytes, process->container,
-		                       budget_bytes(BUDGET_JIT_NAMES, MAX_BYTES_OF_ALL_TABLES)))
-			continue;
-		budget_ran_out(BUDGET_JIT_NAMES, MAX_BYTES_OF_ALL_TABLES);
-		shares_return(&bytes, process->container, process->table_bytes);
-		jit_process_drop_tables(process);
-	}
-	shares_deinit(&bytes);
-}
-
-static void tidy(struct language *language, const struct tasks *tasks)
+static uint32_t explain(struct language *language, const struct address_space *space,
+                        const struct mapped_file *file, uint64_t pc, struct image_row *image)
 {
 	struct jits *jits = (struct jits *)language;
+	struct jit_process *process = find_own(jits, space);
 
-	map_each_copy(slot, &jits->processes) {
-		struct jit_process *process = slot->value;
-
-		process->flushed_at = machine_now(jits->machine);
-		if (is_done_with(jits, process, tasks))
-			drop_process(jits, map_remove(&jits->processes, slot->key));
+	if (is_for_generated_code(file) || (process && process->runtime == JIT_DOTNET)) {
+		image->jit_runtime = process ? process->runtime : JIT_OTHER;
+		if (process)
+			image->jit_gap = jits_gap(jits, process);
+		else /* Only a sample that can wait adds its process. */
+			image->jit_gap =
+				jits_have_room(jits, space) ? JIT_GAP_EARLY : JIT_GAP_OVER_BUDGET;
 	}
-	fit_tables(jits);
+	/* A JVM's next answer would tell only of later code. */
+	if (!process || process->is_over_budget || jit_process_attaches(process))
+		return 0;
+	process->tickets.are_for_snapshot = process->runtime == JIT_HOTSPOT;
+	process->tickets.are_unlimited = jits->mode == JIT_LOOKS_BACK;
+	return jit_tickets_take(&process->tickets, space, pc, &jits->last_ticket);
 }
 
-static void destroy(struct language *language)
+struct language *jit_language_create(struct machine *machine, const struct tasks *tasks,
+                                     enum jit_mode mode)
 {
-	struct jits *jits = (struct jits *)language;
-
-	map_each(slot, &jits->processes)
-		drop_process(jits, slot->value);
-	map_deinit(&jits->processes);
-	free(jits);
-}
-
-struct language *jit_language_create(struct machine *machine, bool may_attach)
-{
-	struct jits jits = { .language = { owns, has_names, knows, fetch, name, explain, tidy,
-		                           destroy },
+	struct jits jits = { .language = { owns, has_names, knows, fetch, name, explain,
+		                           jits_redeem, jits_tidy, jits_destroy },
 		             .machine = machine,
-		             .may_attach = may_attach };
+		             .tasks = tasks,
+		             .mode = mode,
+		             /* So that runs which are read together have different ones. */
+		             .last_ticket = (uint32_t)monotonic_ns() };
 
 	return xmemdup(&jits, sizeof(jits));
 }

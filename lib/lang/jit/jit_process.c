@@ -29,6 +29,10 @@ struct jit_job {
 	struct jit_target target;
 	char *dump_path;
 	struct jit_names names[JIT_FORMATS];
+	uint64_t wall_offset;
+	bool seeks_forebears;
+	struct forebear forebears[MAX_FOREBEARS];
+	uint64_t written_at; /* of what it has read, on the events' clock; or 0 */
 	bool has_more;
 	enum jit_gap attach_result;
 };
@@ -40,9 +44,11 @@ struct jit_process *jit_process_create(struct machine *machine, const struct add
 		.machine = machine,
 		.target = { machine->host.home, space->pid, space->wall_time },
 		.reset_time = space->reset_time,
+		.wall_offset = space->wall_time - space->time,
 		.container = space->container,
 		.may_attach = may_attach,
 		.names = { NO_NAMES, NO_NAMES },
+		.ended_at = UINT64_MAX,
 	};
 
 	return xmemdup(&process, sizeof(process));
@@ -54,6 +60,7 @@ static void job_release(struct job *untyped)
 
 	for (int format = 0; format < JIT_FORMATS; format++) {
 		close_fd(&job->names[format].file.fd);
+		close_fd(&job->names[format].file.directory);
 		jit_table_deinit(&job->names[format].table);
 	}
 	free(job->dump_path);
@@ -68,7 +75,9 @@ static struct jit_job *new_job(struct jit_process *process, const struct job_cla
 		               .process = process,
 		               .target = process->target,
 		               .dump_path = process->dump_path ? xstrdup(process->dump_path) : NULL,
-		               .names = { NO_NAMES, NO_NAMES } };
+		               .names = { NO_NAMES, NO_NAMES },
+		               .wall_offset = process->wall_offset,
+		               .seeks_forebears = process->seeks_forebears };
 
 	pending_ask(&process->reading);
 	return xmemdup(&job, sizeof(job));
@@ -82,13 +91,21 @@ static void move_names(struct jit_names *to, struct jit_names *from)
 	}
 }
 
+/* At least 1, which stands for all that came before the events' clock began. */
+static uint64_t on_events_clock(const struct jit_job *job, uint64_t wall_ns)
+{
+	return max_u64(wall_ns, job->wall_offset + 1) - job->wall_offset;
+}
+
 /* Returns whether the file has more. */
 static bool read_piece(struct jit_job *job, enum jit_format format)
 {
 	struct machine *machine = job->job.machine;
 	struct jit_file *file = &job->names[format].file;
 	struct jit_table *table = &job->names[format].table;
-	struct jit_piece piece = { 0 };
+	struct jit_piece piece = { .forebears = format == JIT_MAP && job->seeks_forebears
+		                                        ? job->forebears
+		                                        : NULL };
 
 	if (table->gap || (format == JIT_DUMP && !job->dump_path))
 		return false;
@@ -99,6 +116,8 @@ static bool read_piece(struct jit_job *job, enum jit_format format)
 		job->names[format].gap = piece.gap;
 	if (piece.starts_over)
 		jit_table_deinit(table);
+	if (piece.bytes.len)
+		job->written_at = table->listed_by = on_events_clock(job, piece.written_ns);
 
 	struct cursor bytes = buffer_cursor(&piece.bytes);
 	uint64_t done = format == JIT_DUMP ? jit_table_add_dump(table, bytes, machine_now(machine))
@@ -129,7 +148,7 @@ static void read_run(struct job *untyped)
 		job->has_more |= read_piece(job, format);
 }
 
-static bool is_to_attach(const struct jit_process *process)
+bool jit_process_attaches(const struct jit_process *process)
 {
 	return process->may_attach && process->runtime == JIT_HOTSPOT &&
 	       process->failed_attaches < MAX_FAILED_ATTACHES;
@@ -151,7 +170,7 @@ static uint64_t next_refresh(const struct jit_process *process)
 {
 	uint64_t now = machine_now(process->machine);
 
-	if (!is_to_attach(process))
+	if (!jit_process_attaches(process))
 		return now + READ_INTERVAL_NS;
 	return min_u64(now + min_u64(READ_INTERVAL_NS * process->attaches, MAX_ATTACH_INTERVAL_NS),
 	               time_before_flush(process, now));
@@ -159,10 +178,32 @@ static uint64_t next_refresh(const struct jit_process *process)
 
 static bool has_no_source(const struct jit_process *process)
 {
-	return !is_to_attach(process) && !process->dump_path && process->names[JIT_MAP].file.fd < 0;
+	return !jit_process_attaches(process) && !process->dump_path &&
+	       process->names[JIT_MAP].file.fd < 0;
 }
 
 static void start_read(struct jit_process *process);
+
+/* Events tell more exactly than /proc does, so one that is known stays as it is. */
+static void add_forebear(struct jit_process *process, const struct forebear *found)
+{
+	for (struct forebear *at = process->forebears; at < process->forebears + MAX_FOREBEARS;
+	     at++) {
+		if (!at->fork_time)
+			*at = *found;
+		if (at->pid == found->pid)
+			return;
+	}
+}
+
+static void take_forebears(struct jit_process *process, struct jit_job *job)
+{
+	process->seeks_forebears = false;
+	for (size_t i = 0; i < MAX_FOREBEARS && job->forebears[i].fork_time; i++) {
+		job->forebears[i].fork_time = on_events_clock(job, job->forebears[i].fork_time);
+		add_forebear(process, &job->forebears[i]);
+	}
+}
 
 static void read_finish(struct job *untyped, bool stalled)
 {
@@ -175,6 +216,9 @@ static void read_finish(struct job *untyped, bool stalled)
 		return;
 	}
 	move_names(process->names, job->names);
+	take_forebears(process, job);
+	if (job->written_at)
+		jit_tickets_see_growth(&process->tickets, job->written_at);
 	process->table_bytes =
 		process->names[JIT_DUMP].table.bytes + process->names[JIT_MAP].table.bytes;
 	if (process->is_over_budget) {
@@ -184,6 +228,8 @@ static void read_finish(struct job *untyped, bool stalled)
 		return;
 	}
 	process->known_until = process->reading_until;
+	for (int format = 0; format < JIT_FORMATS; format++)
+		process->names[format].table.listed_since = process->reading_until + 1;
 	process->due_at = next_refresh(process);
 	process->empty_reads = has_no_source(process) ? process->empty_reads + 1 : 0;
 	if (process->empty_reads >= EMPTY_READS_BEFORE_REST)
@@ -193,13 +239,14 @@ static void read_finish(struct job *untyped, bool stalled)
 
 static void start_read(struct jit_process *process)
 {
-	static const struct job_class class = { "read JIT names", QUICK_JOB_NS, false,
+	static const struct job_class class = { "read JIT names", QUICK_JOB_NS, true,
 		                                read_run,         read_finish,  job_release };
 	struct jit_job *job = new_job(process, &class);
 
 	move_names(job->names, process->names);
-	job->job.holds_files =
-		job->names[JIT_DUMP].file.fd >= 0 || job->names[JIT_MAP].file.fd >= 0;
+	for (int format = 0; format < JIT_FORMATS; format++)
+		job->job.holds_files |=
+			job->names[format].file.fd >= 0 || job->names[format].file.directory >= 0;
 	machine_submit(process->machine, job);
 }
 
@@ -255,7 +302,8 @@ static enum jit_runtime jit_runtime_of(const struct maps *maps)
 	return JIT_OTHER;
 }
 
-/* The path of a mapped jit-PID.dump, or NULL. */
+/* The path of a mapped jit-PID.dump, or NULL. A child's own lies beside the one that it inherits.
+ */
 static const char *jit_dump_path(const struct maps *maps)
 {
 	maps_each(mapping, maps) {
@@ -273,11 +321,12 @@ static void refresh(struct jit_process *process, const struct maps *maps)
 	const char *dump_path = process->dump_path ? NULL : jit_dump_path(maps);
 
 	if (dump_path)
-		process->dump_path = xstrdup(dump_path);
+		process->dump_path =
+			xstrndup(dump_path, (size_t)(base_name(dump_path) - dump_path));
 	process->runtime = jit_runtime_of(maps);
 	process->reading_until = process->wanted_until;
 	process->asked_at = machine_now(process->machine);
-	if (is_to_attach(process))
+	if (jit_process_attaches(process))
 		machine_submit(process->machine, new_job(process, &class));
 	else
 		start_read(process);
@@ -293,26 +342,40 @@ struct pending *jit_process_fetch(struct jit_process *process, const struct addr
 	process->wanted_until = max_u64(process->wanted_until, space->time);
 	if (pending_is_asked(reading))
 		return reading;
-	if (space->time <= process->known_until || process->is_over_budget ||
-	    pending_is_resting(reading, now))
+	if (space->time <= (is_ending ? process->reading_until : process->known_until) ||
+	    process->is_over_budget || pending_is_resting(reading, now))
 		return NULL;
 	if (is_ending || now >= process->due_at)
 		refresh(process, space->maps);
 	return reading;
 }
 
-const struct jit_code *jit_process_find(const struct jit_process *process, uint64_t pc,
-                                        uint64_t time, const char **ret_name)
+static bool is_proven(const struct jit_table *table, const struct jit_code *code,
+                      const struct jit_query *query, uint64_t until)
+{
+	if (!code->listed_by)
+		return code->time <= query->first;
+	return code->listed_by <= query->listed_by &&
+	       (code->listed_by <= query->doubted_after ||
+	        !jit_table_has_rival(table, query->pc, until, code));
+}
+
+const struct jit_code *jit_process_find(const struct jit_process *process,
+                                        const struct jit_query *query, const char **ret_name)
 {
 	for (int format = 0; format < JIT_FORMATS; format++) {
 		const struct jit_table *table = &process->names[format].table;
-		const struct jit_code *code = jit_table_find(table, pc, time);
+		uint64_t until = query->takes_later && !table->has_times ? UINT64_MAX : query->last;
+		const struct jit_code *code = jit_table_find(table, query->pc, until);
 
 		if (code) {
-			*ret_name = jit_table_name(table, code);
+			*ret_name = is_proven(table, code, query, until)
+			                    ? jit_table_name(table, code)
+			                    : NULL;
 			return code;
 		}
 	}
+	*ret_name = NULL;
 	return NULL;
 }
 
@@ -348,6 +411,7 @@ void jit_process_drop_tables(struct jit_process *process)
 {
 	for (int format = 0; format < JIT_FORMATS; format++)
 		jit_table_deinit(&process->names[format].table);
+	jit_tickets_clear(&process->tickets);
 	process->table_bytes = 0;
 	process->is_over_budget = true;
 }
@@ -355,9 +419,13 @@ void jit_process_drop_tables(struct jit_process *process)
 void jit_process_destroy(struct jit_process *process)
 {
 	jit_process_drop_tables(process);
-	for (int format = 0; format < JIT_FORMATS; format++)
-		machine_close(process->machine, process->names[format].file.fd, process->container,
+	for (int format = 0; format < JIT_FORMATS; format++) {
+		const struct jit_file *file = &process->names[format].file;
+
+		machine_close(process->machine, file->fd, process->container, SUBJECT_JIT_FILES);
+		machine_close(process->machine, file->directory, process->container,
 		              SUBJECT_JIT_FILES);
+	}
 	free(process->dump_path);
 	free(process);
 }

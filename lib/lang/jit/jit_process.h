@@ -6,7 +6,7 @@
 
 #include "lang/jit/jit_attach.h"
 #include "lang/jit/jit_table.h"
-#include "process/tasks.h"
+#include "lang/jit/jit_tickets.h"
 
 enum jit_format {
 	JIT_DUMP, /* asked first, because it has times */
@@ -24,13 +24,20 @@ struct jit_process {
 	struct machine *machine;
 	struct jit_target target;
 	uint64_t reset_time;
+	uint64_t wall_offset; /* from the events' clock */
 	uint32_t container;
 	bool may_attach;
+	bool is_sampled;                              /* and not only a forebear */
+	struct forebear forebears[MAX_FOREBEARS + 1]; /* the last only ends the list */
+	bool seeks_forebears;                         /* in /proc, with the next read */
 	enum jit_runtime runtime;
-	char *dump_path; /* NULL until it is announced */
+	char *dump_path; /* its directory; NULL until it is announced */
 	struct jit_names names[JIT_FORMATS];
 	size_t table_bytes;
 	bool is_over_budget; /* it gets no names any more */
+
+	struct jit_tickets tickets;
+	uint64_t ended_at; /* what is written after it may be another program's; or UINT64_MAX */
 
 	struct pending reading;
 	/* Times of samples. */
@@ -48,14 +55,26 @@ struct jit_process {
 	enum jit_gap attach_result;
 };
 
+/* What an entry must be like to name the code that ran at `pc` from `first` to `last`. */
+struct jit_query {
+	uint64_t pc;
+	uint64_t first;
+	uint64_t last;
+	/* The rest is for entries without a time. */
+	bool takes_later; /* also those that are known to have been written after `last` */
+	uint64_t listed_by;
+	uint64_t doubted_after; /* one that was listed later must have no rival */
+};
+
 struct jit_process *jit_process_create(struct machine *machine, const struct address_space *space,
                                        bool may_attach);
 /* As a language's `fetch`. */
 struct pending *jit_process_fetch(struct jit_process *process, const struct address_space *space,
                                   bool is_ending);
-/* NULL if the address has no name. */
-const struct jit_code *jit_process_find(const struct jit_process *process, uint64_t pc,
-                                        uint64_t time, const char **ret_name);
+/* NULL if no entry has the address. The name is NULL unless the entry is as the query asks. */
+const struct jit_code *jit_process_find(const struct jit_process *process,
+                                        const struct jit_query *query, const char **ret_name);
+bool jit_process_attaches(const struct jit_process *process);
 /* Why an address has none. */
 enum jit_gap jit_process_gap(const struct jit_process *process);
 void jit_process_drop_tables(struct jit_process *process);

@@ -53,7 +53,9 @@ static void add_code(struct jit_table *table, uint64_t start_pc, uint64_t size, 
 	if (!size || size > MAX_CODE_BYTES || size > UINT64_MAX - start_pc || !cur_peek(&name))
 		return;
 
-	struct jit_code code = { start_pc, time, (uint32_t)size, add_name(table, name) };
+	struct jit_code code = { start_pc, time ? time : table->listed_since,
+		                 time ? 0 : table->listed_by, (uint32_t)size,
+		                 add_name(table, name) };
 	uint64_t last_page = (start_pc + size - 1) >> PAGE_BITS;
 
 	for (uint64_t page = start_pc >> PAGE_BITS; page <= last_page; page++)
@@ -188,6 +190,11 @@ uint64_t jit_table_add_dump(struct jit_table *table, struct cursor bytes, uint64
 	return done;
 }
 
+static bool holds(const struct jit_code *code, uint64_t pc, uint64_t time)
+{
+	return pc - code->start_pc < code->size && code->time <= time;
+}
+
 const struct jit_code *jit_table_find(const struct jit_table *table, uint64_t pc, uint64_t time)
 {
 	const code_list *codes = map_get(&table->pages, pc >> PAGE_BITS);
@@ -197,10 +204,25 @@ const struct jit_code *jit_table_find(const struct jit_table *table, uint64_t pc
 	for (size_t age = 0; age < min_u64(codes->len, MAX_CODES_SEARCHED); age++) {
 		const struct jit_code *code = &codes->items[codes->len - 1 - age];
 
-		if (pc - code->start_pc < code->size && code->time <= time)
+		if (holds(code, pc, time))
 			return code;
 	}
 	return NULL;
+}
+
+bool jit_table_has_rival(const struct jit_table *table, uint64_t pc, uint64_t time,
+                         const struct jit_code *code)
+{
+	const code_list *codes = map_get(&table->pages, pc >> PAGE_BITS);
+
+	if (codes->len > MAX_CODES_SEARCHED)
+		return true;
+	vec_each(other, codes) {
+		if (holds(other, pc, time) &&
+		    strcmp(jit_table_name(table, other), jit_table_name(table, code)) != 0)
+			return true;
+	}
+	return false;
 }
 
 const char *jit_table_name(const struct jit_table *table, const struct jit_code *code)

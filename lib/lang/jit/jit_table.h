@@ -10,7 +10,10 @@
 
 struct jit_code {
 	uint64_t start_pc;
-	uint64_t time; /* from when it holds, on CLOCK_MONOTONIC; 0 if the file does not say */
+	/* A jitdump says from when it holds, and `listed_by` is then 0. Of any other entry, it is
+	 * only known that it was written between these two. Both are on the events' clock. */
+	uint64_t time;
+	uint64_t listed_by;
 	uint32_t size;
 	uint32_t name_at;
 };
@@ -19,6 +22,8 @@ struct jit_table {
 	struct map pages; /* to the codes that touch each */
 	struct buffer names;
 	size_t bytes;
+	uint64_t listed_since; /* the caller's to set: those two times, for the next entries */
+	uint64_t listed_by;
 	bool has_header;
 	bool has_times;
 	/* Damaged or too large. It then gives no names: a missed entry could make any wrong. */
@@ -34,6 +39,9 @@ uint64_t jit_table_add_dump(struct jit_table *table, struct cursor bytes, uint64
 
 /* NULL if there is none. Valid until the table changes. */
 const struct jit_code *jit_table_find(const struct jit_table *table, uint64_t pc, uint64_t time);
+/* Whether an entry that may hold by `time` gives the address another name than `code` does. */
+bool jit_table_has_rival(const struct jit_table *table, uint64_t pc, uint64_t time,
+                         const struct jit_code *code);
 const char *jit_table_name(const struct jit_table *table, const struct jit_code *code);
 /* Leaves it empty. */
 void jit_table_deinit(struct jit_table *table);
