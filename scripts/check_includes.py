@@ -72,7 +72,7 @@ USES: dict[str, list[str]] = {
     "export": ["view", "store"],
     "tui": ["view/report"],
     "load/running": ["system", "view"],
-    "load": ["load/running", "pipeline", "source/perfdata", "view/notes"],
+    "load": ["lang/jit", "load/running", "pipeline", "source/perfdata", "view/notes"],
     "load/sources": ["load", "view/annotate"],
     "cmd": ["export", "load/sources", "record", "tui", "view/flame", "view/report",
             "view/threads", "view/trace", "view/counters"],

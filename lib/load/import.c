@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/number.h"
+#include "load/left_maps.h"
 #include "load/offline_machine.h"
 #include "pipeline/pipeline.h"
 #include "store/decoder.h"
@@ -97,6 +98,7 @@ int import_perf_data(struct stream *stream, const char *name, const struct debug
 	perf_data_source_init(&import.file, stream, name);
 	offline_machine_init(&import.machine, &import.file, places);
 	pipeline_init(&import.pipeline, source, &import.machine.machine, &every_container);
+	left_maps_connect(&import.pipeline);
 	source->drain(source, DRAIN_ROUND, (struct event_sink){ take_event, &import });
 
 	int status = pipeline_stop(&import.pipeline, err);
