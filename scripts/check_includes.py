@@ -74,7 +74,7 @@ USES: dict[str, list[str]] = {
     "export": ["view", "store"],
     "tui": ["view/report"],
     "load/running": ["system", "view"],
-    "load/offline": ["pipeline", "source/perfdata"],
+    "load/offline": ["lang/jit", "pipeline", "source/perfdata"],
     "load": ["foreign", "load/offline", "load/running", "view/notes"],
     "load/notes": ["symbol", "view/notes"],
     "load/sources": ["load", "view/annotate"],

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/number.h"
+#include "load/offline/left_maps.h"
 #include "load/offline/offline_machine.h"
 #include "pipeline/pipeline.h"
 #include "store/decoder.h"
@@ -108,6 +109,7 @@ int import_perf_data(struct stream *stream, const char *name, const struct debug
 	offline_machine_init(&import.machine, &import.file, places);
 	pipeline_init(&import.pipeline, source, &import.machine.machine, &every_container);
 	import.pipeline.kernel.find_recorded_module = offline_machine_find_module;
+	left_maps_connect(&import.pipeline);
 	source->drain(source, DRAIN_ROUND, (struct event_sink){ take_event, &import });
 
 	int status = pipeline_stop(&import.pipeline, err);

@@ -93,6 +93,7 @@ struct mmap_event {
 	struct build_id build_id;
 	const char *path;
 	bool is_moved_text;  /* an anonymous copy of that part of the file */
+	bool is_shared;      /* MAP_SHARED; false if the kernel does not say */
 	uint32_t generation; /* of the inode; 0 if it is not known */
 };
 

@@ -1,5 +1,6 @@
 #include "source/perf/perf_record.h"
 
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
 
 #include "base/number.h"
@@ -234,7 +235,8 @@ static void parse_mmap(const struct event_layout *layout, const struct perf_even
 	mmap->file_off = cur_u64(cur);
 	if (header->type == PERF_RECORD_MMAP2) {
 		parse_file_identity(holds_build_id(layout, header->misc, *cur), cur, mmap);
-		cur_u64(cur); /* protection and flags */
+		cur_u32(cur); /* the protection */
+		mmap->is_shared = cur_u32(cur) & MAP_SHARED;
 	}
 	mmap->path = cur_string(cur);
 	/* perf makes up the kernel's mappings, with no length or an endless one where it knows
