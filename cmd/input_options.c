@@ -44,7 +44,7 @@ const struct option naming_options[] = {
 	  "Show inlined functions as frames of their own" },
 	{ 0, "native", NULL, OPTION_FLAG, NAMING_FIELD(shows_native), NATIVE_HELP },
 	{ 0, "no-demangle", NULL, OPTION_FLAG, NAMING_FIELD(keeps_mangled),
-	  "Leave C++ and Rust names mangled" },
+	  "Leave C++, Rust and OCaml names mangled" },
 	{ 'v', "verbose", NULL, OPTION_FLAG, NAMING_FIELD(is_verbose),
 	  "Say where each object's names came from, or what was tried" },
 	{ 0 },

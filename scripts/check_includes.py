@@ -71,7 +71,7 @@ USES: dict[str, list[str]] = {
     "view/annotate": ["view/report"],
     "view/threads": ["view/notes"],
     "view/trace": ["view"],
-    "export": ["view", "store"],
+    "export": ["codec", "view", "store"],
     "tui": ["view/report"],
     "load/running": ["system", "view"],
     "load/offline": ["lang/jit", "pipeline", "source/perfdata"],

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -95,6 +96,13 @@ struct cursor reread_text(int fd, char *storage, size_t size)
 	ssize_t len = pread(fd, storage, size, 0);
 
 	return cur_make(storage, len > 0 ? (size_t)len : 0);
+}
+
+bool is_directory(const char *path)
+{
+	struct stat st;
+
+	return stat(path, &st) == 0 && S_ISDIR(st.st_mode);
 }
 
 char *read_link_at(int dir, const char *path)

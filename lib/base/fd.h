@@ -56,6 +56,7 @@ struct cursor read_text_at(int dir, const char *path, size_t max_len, struct buf
 /* The start of one of the kernel's files, as it is now, from a descriptor that is kept open. If
  * that is empty, errno is 0 or tells why. */
 struct cursor reread_text(int fd, char *storage, size_t size);
+bool is_directory(const char *path);
 /* The target of a symbolic link, or "". The caller frees it. */
 char *read_link_at(int dir, const char *path);
 /* What follows a path's last slash, or all of it. */

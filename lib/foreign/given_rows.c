@@ -78,7 +78,7 @@ struct image_row given_image(struct profile *profile, struct cursor path, uint64
 	/* perf has an object for each process's generated code, and prof has one for all. */
 	if (cur_ends_with(path, ".map") &&
 	    fnmatch("*perf-[0-9]*", profile_string(profile, image.path), 0) == 0)
-		image.path = profile_add_string(profile, "[jit]");
+		image.path = profile_add_string(profile, JIT_PATH);
 	image.kind = image.language ? IMAGE_SOURCE
 	                            : kind_of(profile_string(profile, image.path), address);
 	return image;

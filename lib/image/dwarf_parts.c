@@ -9,7 +9,6 @@
 
 #include "image/table_costs.h"
 
-#define SYSTEM_DIRECTORY "/usr/lib/debug"
 #define MAX_SPLIT_FILES 32768
 #define MAX_TAILS 16
 /* Of all files that are looked into, since any number of units can name one that is not theirs. */
@@ -92,13 +91,17 @@ static bool try_places(struct search *search, const char *path)
 	const char *lines_path = search->tables->lines_path;
 
 	for (size_t i = 0; query->places && i < query->places->directories.len; i++) {
-		if (try_tails(search, cur_of_text(query->places->directories.items[i]), path))
+		bool is_found =
+			try_tails(search, cur_of_text(query->places->directories.items[i]), path);
+
+		debug_places_note_search(query->places, i, is_found);
+		if (is_found)
 			return true;
 	}
 	return (*path == '/' && try_path(search, cur_of_text(""), path + 1)) ||
 	       (lines_path && try_tails(search, directory_of(lines_path), path)) ||
 	       try_tails(search, directory_of(query->path), path) ||
-	       try_tails(search, cur_of_text(SYSTEM_DIRECTORY), path);
+	       try_tails(search, cur_of_text(SYSTEM_DEBUG_DIRECTORY), path);
 }
 
 static void mark_missing(struct image_tables *tables, const char *path)

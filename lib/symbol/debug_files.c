@@ -17,12 +17,9 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/escape.h"
 #include "base/number.h"
 #include "symbol/cache.h"
 
-#define SYSTEM_DIRECTORY "/usr/lib/debug"
-#define DEBUGINFOD_CACHE "/.cache/debuginfod_client"
 #define CRC_STEP (256 * KIB)
 #define MAX_CRC_BYTES (4096 * MIB)
 #define MAX_DIRECTORY_FILES 4096
@@ -46,108 +43,6 @@ struct search {
 	bool is_quiet;
 	struct findings *findings;
 };
-
-static char *absolute(const char *path)
-{
-	auto_free char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
-
-	return here ? xasprintf("%s/%s", here, path) : xstrdup(path);
-}
-
-static bool is_directory(const char *path)
-{
-	struct stat st;
-
-	return stat(path, &st) == 0 && S_ISDIR(st.st_mode);
-}
-
-static char *below_variable(const char *variable, const char *rest)
-{
-	const char *value = getenv(variable);
-	auto_free char *base = value && *value ? absolute(value) : NULL;
-
-	return base ? xasprintf("%s%s", base, rest) : NULL;
-}
-
-static char *debuginfod_cache(void)
-{
-	char *path = below_variable("DEBUGINFOD_CACHE_PATH", "");
-
-	if (path)
-		return path;
-	/* Its clients keep using their older place for as long as it exists. */
-	path = below_variable("HOME", "/.debuginfod_client_cache");
-	if (path && access(path, F_OK) == 0)
-		return path;
-	free(path);
-	path = below_variable("XDG_CACHE_HOME", "/debuginfod_client");
-	if (!path)
-		path = below_variable("HOME", DEBUGINFOD_CACHE);
-	return path ? path : xstrdup(DEBUGINFOD_CACHE);
-}
-
-void debug_places_init(struct debug_places *places, const char *cache, char *const *directories,
-                       size_t count)
-{
-	*places = (struct debug_places){
-		.cache = cache ? absolute(cache) : below_variable("HOME", "/.debug"),
-		.debuginfod = debuginfod_cache(),
-	};
-	for (size_t i = 0; i < count; i++)
-		vec_push(&places->directories, absolute(directories[i]));
-}
-
-int directories_check(const word_list *paths, const char *option, const char *content,
-                      struct error *err)
-{
-	vec_each(path, paths) {
-		auto_close int dir = open(*path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-
-		if (dir < 0) {
-			err_set(err, errno, "cannot open %s", *path);
-			return err_fix(err, "give %s the directory that holds %s", option, content);
-		}
-	}
-	return 0;
-}
-
-static int refuse_package(const char *path, struct error *err)
-{
-	struct cursor name = cur_of_text(path);
-	bool is_rpm = cur_ends_with(name, ".rpm");
-	auto_buffer struct buffer word = { 0 };
-
-	if (!(is_rpm || cur_ends_with(name, ".deb") || cur_ends_with(name, ".ddeb")) ||
-	    access(path, F_OK) < 0 || is_directory(path))
-		return 0;
-	escape_for_shell(&word, path);
-	err_set(err, 0, "%s is a package", path);
-	return err_fix(err, "give --debug-dir unpacked after: %s %s %s",
-	               is_rpm ? "mkdir -p unpacked; rpm2cpio" : "dpkg-deb -x", buffer_text(&word),
-	               is_rpm ? "| cpio -idD unpacked" : "unpacked");
-}
-
-int debug_settings_resolve(const struct debug_settings *settings, struct debug_places *ret,
-                           struct error *err)
-{
-	vec_each(path, &settings->debug_dirs) {
-		if (refuse_package(*path, err) < 0)
-			return -1;
-	}
-	if (directories_check(&settings->debug_dirs, "--debug-dir", "the debug files", err) < 0)
-		return -1;
-	debug_places_init(ret, settings->buildid_dir, settings->debug_dirs.items,
-	                  settings->debug_dirs.len);
-	ret->reader = settings->reader;
-	return 0;
-}
-
-void debug_places_deinit(struct debug_places *places)
-{
-	free(places->cache);
-	free(places->debuginfod);
-	name_list_deinit(&places->directories);
-}
 
 char *debuglink_read(struct elf *elf, uint32_t *ret_crc)
 {
@@ -313,7 +208,7 @@ static bool try_system_places(const struct search *search)
 {
 	const char *link = search->query->debuglink;
 
-	return try_tree(search, SYSTEM_DIRECTORY) ||
+	return try_tree(search, SYSTEM_DEBUG_DIRECTORY) ||
 	       (link[0] && (try_path(search, "%s/%s", search->directory, link) ||
 	                    try_path(search, "%s/.debug/%s", search->directory, link)));
 }
@@ -358,10 +253,10 @@ static bool try_uninstalled_link(const struct search *search, const char *tree)
 	auto_free char *link =
 		xasprintf("%s/.build-id/%.2s/%s.debug", tree, search->id, search->id + 2);
 	auto_free char *target = read_link_at(AT_FDCWD, link);
-	const char *installed = strstr(target, SYSTEM_DIRECTORY "/");
+	const char *installed = strstr(target, SYSTEM_DEBUG_DIRECTORY "/");
 
 	return installed && access(link, F_OK) < 0 &&
-	       try_path(search, "%s%s", tree, installed + strlen(SYSTEM_DIRECTORY));
+	       try_path(search, "%s%s", tree, installed + strlen(SYSTEM_DEBUG_DIRECTORY));
 }
 
 /* The files that dwz makes need have no link by build-id. Debian's lie one directory deeper than
@@ -392,7 +287,7 @@ static bool try_given_tree(const struct search *search, const char *tree)
 /* It may be a tree, the root of an unpacked package, or a heap of files. */
 static bool try_given_directory(const struct search *search, const char *directory)
 {
-	auto_free char *packaged = xasprintf("%s" SYSTEM_DIRECTORY, directory);
+	auto_free char *packaged = xasprintf("%s" SYSTEM_DEBUG_DIRECTORY, directory);
 	const char *link = search->query->debuglink;
 
 	if (search->query->takes_only_namesakes)
@@ -405,20 +300,14 @@ static bool try_given_directory(const struct search *search, const char *directo
 static bool try_given_directories(const struct search *search)
 {
 	const struct debug_places *places = search->query->places;
-	uint64_t bit = 1;
 
-	vec_each(directory, &places->directories) {
+	for (size_t i = 0; i < places->directories.len; i++) {
 		unsigned files_before = search->findings->files;
-		bool is_done = try_given_directory(search, *directory);
+		bool is_done = try_given_directory(search, places->directories.items[i]);
 
-		if (places->reader) {
-			places->reader->searched_directories |= bit;
-			if (search->findings->files > files_before)
-				places->reader->fruitful_directories |= bit;
-		}
+		debug_places_note_search(places, i, search->findings->files > files_before);
 		if (is_done)
 			return true;
-		bit <<= 1;
 	}
 	return false;
 }

@@ -45,16 +45,23 @@ static uint64_t count_needy_samples(const struct profile *profile, const struct 
 	return passed;
 }
 
+/* A build that is no image's is a file that dwz made, and any sample may need that. */
 static uint64_t sum_for_build(const struct profile *profile, const uint64_t *counts, const char *id)
 {
+	bool lacks_dwarf = false;
+	bool is_of_image = false;
 	uint64_t sum = 0;
 
 	for (row_id image = 1; image < profile_count(profile, TABLE_IMAGE); image++) {
-		if (strcmp(profile_string(profile, profile_image(profile, image)->build_id), id) ==
-		    0)
-			sum += counts[image];
+		const struct image_row *row = profile_image(profile, image);
+
+		lacks_dwarf |= row->missing_dwarf != 0;
+		if (strcmp(profile_string(profile, row->build_id), id) != 0)
+			continue;
+		is_of_image = true;
+		sum += counts[image];
 	}
-	return sum;
+	return lacks_dwarf && !is_of_image ? UINT64_MAX : sum;
 }
 
 static void put_command(struct buffer *line, const char *id, enum debuginfod_kind kind)

@@ -138,6 +138,8 @@ static void explain_missing_file(const struct profile *profile, const struct ima
 /* NULL if it takes another file to say. */
 static const char *cause_in_build(const struct image_row *image)
 {
+	if (image->gap == GAP_GIVEN)
+		return "has none in the input";
 	if (image->kind == IMAGE_KERNEL || image->kind == IMAGE_MODULE ||
 	    (image->kind == IMAGE_VDSO && image->line_source != LINES_DWARF))
 		return "is the kernel's code, for which prof has no lines";
@@ -206,8 +208,8 @@ static uint64_t count_lacking(const struct profile *profile, const struct filter
 		const struct frame_row *frame =
 			profile_frame(profile, filter_frame_of(filter, &it.sample));
 
-		passed++;
-		lacking[frame->image] += !frame->line;
+		passed += sample_count(&it.sample);
+		lacking[frame->image] += frame->line ? 0 : sample_count(&it.sample);
 	}
 	row_set_init(&files, sizeof(struct image_row));
 	for (row_id id = 0; id < count; id++) {
@@ -238,7 +240,7 @@ static void add_lacks_of_lines(const struct profile *profile, const struct filte
 
 	for (row_id id = 0; id < count; id++)
 		unexplained += lacking[id];
-	for (int i = 0; i < MAX_OBJECTS_WITHOUT_LINES && unexplained &&
+	for (int i = 0; i < MAX_OBJECTS_WITHOUT_LINES && unexplained && passed &&
 	                100 * unexplained / passed >= SIZEABLE_LACK_OF_LINES_PERCENT;
 	     i++) {
 		row_id worst = 0;

@@ -124,12 +124,12 @@ void quality_add_jit_gaps(const struct profile *profile, const struct filter *fi
 
 		if (!filter_passes(filter, &it.sample))
 			continue;
-		all.samples++;
+		all.samples += sample_count(&it.sample);
 		/* Other notes tell of a sandbox, and why a VM's own facts did not name it. */
 		if (image_lacks_jit_names(image) && !image_is_sandbox(profile, image) &&
 		    !(image->language && it.sample.language_gap))
 			tally_add(&gaps, &(struct jit_cause){ image->jit_runtime, image->jit_gap },
-			          (struct amount){ .samples = 1 });
+			          (struct amount){ .samples = sample_count(&it.sample) });
 	}
 	for (uint32_t i = 1; i < gaps.amounts.len; i++) {
 		double percent = amount_percent(gaps.amounts.items[i], all);

@@ -8,6 +8,7 @@ import pytest
 
 from harness.build import WORKLOADS, build_id, need, output_of
 from harness.container import bind, copy_files
+from harness.debuginfod import ScriptedServer, serving
 from harness.fuse import FuseMount
 
 NOTE = "Inlined calls may be missing: "
@@ -66,6 +67,8 @@ def test_a_missing_file_gets_a_note_whose_advice_works(prof, build, tmp_path, ki
             in prof.report("--inline").notes)
     assert not any(NOTE in note for note in prof.report().notes)
     assert has_inlined_calls(prof, "--debug-dir", "kept")
+    assert not any("--debug-dir kept has none" in note
+                   for note in prof.report("--inline", "--debug-dir", "kept").notes)
 
     shutil.copy(build(kind, "-O2", place="other")[1], part)
     assert not has_inlined_calls(prof)
@@ -82,6 +85,20 @@ def test_recorded_lines_hold_all_parts_or_are_completed_later(prof, build, tmp_p
     assert has_inlined_calls(prof, "--debug-dir", "kept")
     app.unlink()
     assert not has_inlined_calls(prof)
+
+
+def test_a_shared_file_comes_from_debuginfod(prof, build, tmp_path, cleanup, monkeypatch):
+    app, part = build("dwz")
+    prof.run("record", *RECORD, app, 30)
+    part = move(part, tmp_path / "served")
+    url = ScriptedServer(cleanup, serving(debuginfo=part)).url
+
+    monkeypatch.setenv("DEBUGINFOD_URLS", url.replace("http", "https"))
+    assert f"debuginfod-find debuginfo {build_id(part)}" in " ".join(prof.report("--inline").notes)
+    monkeypatch.setenv("DEBUGINFOD_URLS", url)
+    assert has_inlined_calls(prof)
+    monkeypatch.delenv("DEBUGINFOD_URLS")
+    assert has_inlined_calls(prof)
 
 
 def test_a_shared_file_is_found_by_a_relative_path_and_by_build_id(prof, build, tmp_path):
