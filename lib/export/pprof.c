@@ -185,7 +185,7 @@ static void put_types(struct writer *writer, row_id id)
 	if (event->unit_name)
 		unit = add_string(writer, event->unit_name);
 	if (event->has_fractions)
-		unit = add_text(writer, "millionths");
+		unit = add_text(writer, MILLIONTHS_NAME);
 	if (event->unit == UNIT_BYTES) {
 		type = add_text(writer, "inuse_space");
 		unit = add_text(writer, "bytes");

@@ -66,11 +66,6 @@ static uint64_t rounded(double value)
 	return (uint64_t)(value + 0.5);
 }
 
-static bool has_byte(struct cursor text, char byte)
-{
-	return text.left && memchr(text.at, byte, text.left);
-}
-
 static row_id add_frame(const struct folded_reader *reader, struct cursor name)
 {
 	struct profile *profile = reader->profile;
@@ -116,7 +111,7 @@ static int add_stack(struct folded_reader *reader, struct cursor names, double c
 /* With a semicolon, it is rather the first piece of a stack that a terminal wrapped. */
 static int skip_banner(struct folded_reader *reader, struct cursor line, struct error *err)
 {
-	if (!reader->first_stack && !has_byte(line, ';') &&
+	if (!reader->first_stack && !text_has_byte(line, ';') &&
 	    ++reader->banner_lines <= MAX_BANNER_LINES) {
 		reader->last_of_banner = reader->lines.number;
 		return 0;
@@ -138,18 +133,18 @@ static int skip_banner(struct folded_reader *reader, struct cursor line, struct 
 static void watch_for_doubts(struct folded_reader *reader, struct cursor names, double count)
 {
 	uint64_t number = reader->lines.number;
-	struct cursor before = names;
 
 	if (!reader->first_stack) {
 		reader->first_stack = number;
-		if (!has_byte(names, ';') && (has_byte(names, ' ') || cur_ends_with(names, ":")))
+		if (!text_has_byte(names, ';') &&
+		    (text_has_byte(names, ' ') || cur_ends_with(names, ":")))
 			reader->possible_title = number;
 	}
 	if (!reader->first_fraction && count != (double)rounded(count))
 		reader->first_fraction = number;
-	text_take_last_word(&before);
-	reader->has_callers |= has_byte(names, ';');
-	reader->has_lone_count |= names.left && !(before.left && folded_line_has_count(names));
+
+	reader->has_callers |= text_has_byte(names, ';');
+	reader->has_lone_count |= !folded_line_has_count(names);
 }
 
 static int add_line(struct folded_reader *reader, struct cursor line, struct error *err)
@@ -231,7 +226,7 @@ static int read_lines(struct folded_reader *reader, struct error *err)
 	}
 	if (status < 0)
 		return -1;
-	if (!reader->has_lone_count && reader->has_callers)
+	if (reader->first_stack && !reader->has_lone_count)
 		return refuse_two_counts(reader, err);
 	return add_samples(reader, err);
 }

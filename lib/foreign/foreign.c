@@ -31,6 +31,9 @@ static const struct unread_format {
 	{ MAGIC("heap profile: "), OLD_PPROF },
 	{ MAGIC("goroutine profile: "), OLD_PPROF },
 	{ MAGIC("--- contention"), OLD_PPROF },
+	{ MAGIC("--- mutex:"), OLD_PPROF },
+	{ MAGIC("--- heapz"), OLD_PPROF },
+	{ MAGIC("threadcreate profile: "), OLD_PPROF },
 	{ MAGIC("\0\0\0\0\0\0\0\0\3\0"), OLD_PPROF }, /* from gperftools */
 };
 
@@ -57,7 +60,7 @@ static bool is_meant_as_stack(struct cursor line)
 {
 	uint8_t last = text_last_byte(line);
 
-	return memchr(line.at, ';', line.left) &&
+	return text_has_byte(line, ';') &&
 	       ((last >= '0' && last <= '9') || line.left > PEEK_BYTES / 2);
 }
 

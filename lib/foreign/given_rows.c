@@ -8,6 +8,7 @@
 #include "base/number.h"
 #include "store/decoder.h"
 
+#define MAX_EVENTS 1024
 #define KERNEL_HALF 0xff00000000000000
 /* perf's markers in a chain of calls. */
 #define FIRST_MARKER ((uint64_t)-4095)
@@ -49,20 +50,21 @@ static enum image_kind kind_of(const char *path, uint64_t address)
 		const char *pattern;
 		enum image_kind kind;
 	} kinds[] = {
-		{ "\\[unknown]", IMAGE_UNKNOWN },   { "\\[guest*", IMAGE_UNKNOWN },
-		{ "\\[kernel*", IMAGE_KERNEL },     { "*vmlinux*", IMAGE_KERNEL },
-		{ "\\[vdso*", IMAGE_VDSO },         { "\\[vsyscall]", IMAGE_VDSO },
-		{ "\\[jit]", IMAGE_ANONYMOUS },     { "\\[anon*", IMAGE_ANONYMOUS },
-		{ "\\[heap]", IMAGE_ANONYMOUS },    { "\\[stack*", IMAGE_ANONYMOUS },
-		{ "\\[uprobes*", IMAGE_ANONYMOUS }, { "//anon", IMAGE_ANONYMOUS },
-		{ "\\[*]", IMAGE_MODULE },
+		{ "\\[unknown]", IMAGE_UNKNOWN }, { "\\[guest*", IMAGE_UNKNOWN },
+		{ "\\[kernel*", IMAGE_KERNEL },   { "\\[vdso*", IMAGE_VDSO },
+		{ "\\[vsyscall]", IMAGE_VDSO },   { "\\[jit]", IMAGE_ANONYMOUS },
+		{ "\\[anon*", IMAGE_ANONYMOUS },  { "\\[heap]", IMAGE_ANONYMOUS },
+		{ "\\[stack*", IMAGE_ANONYMOUS }, { "\\[uprobes*", IMAGE_ANONYMOUS },
+		{ "//anon", IMAGE_ANONYMOUS },    { "\\[*]", IMAGE_MODULE },
 	};
 
 	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
 		if (fnmatch(kinds[i].pattern, path, 0) == 0)
 			return kinds[i].kind;
 	}
-	return given_address_is_kernel(address) ? IMAGE_MODULE : IMAGE_FILE;
+	if (!given_address_is_kernel(address))
+		return IMAGE_FILE;
+	return strstr(path, "vmlinu") ? IMAGE_KERNEL : IMAGE_MODULE;
 }
 
 struct image_row given_image(struct profile *profile, struct cursor path, uint64_t address)
@@ -96,7 +98,8 @@ int given_check_size(const struct profile *profile, const char *name, struct err
 {
 	if (profile->samples.len > SAMPLES_MAX || profile->strings.strings.len > IDS_MAX ||
 	    profile_count(profile, TABLE_STACK) > IDS_MAX ||
-	    profile_count(profile, TABLE_TASK) > IDS_MAX)
+	    profile_count(profile, TABLE_TASK) > IDS_MAX ||
+	    profile_count(profile, TABLE_EVENT) > MAX_EVENTS)
 		return decoder_refuse_size(name, err);
 	if (profile->samples.count <= MAX_TOTAL_COUNT)
 		return 0;

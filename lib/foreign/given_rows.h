@@ -6,8 +6,6 @@
 
 #define UNKNOWN_NAME "[unknown]"
 #define KERNEL_PATH "[kernel.kallsyms]"
-/* The event of a profile that has nothing but counts. */
-#define COUNTS_EVENT "samples"
 /* Of all of an input, so that a hundred times its samples still fit 64 bits. */
 #define MAX_TOTAL_COUNT 100000000000000000ULL
 

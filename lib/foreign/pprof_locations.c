@@ -3,10 +3,15 @@
 #include <limits.h>
 
 #include "base/build_id.h"
+#include "base/hash.h"
 #include "foreign/given_rows.h"
 #include "foreign/text_lines.h"
 
-#define MAX_LINES 4096
+/* Of all locations together. */
+#define MAX_LINES (1U << 22)
+/* A program that is not position-independent lies below this, at the addresses that its file gives.
+ */
+#define FIXED_PROGRAMS_END (1ULL << 30)
 
 struct location {
 	struct proto_numbers mapping;
@@ -16,16 +21,20 @@ struct location {
 
 typedef VEC(row_id) frame_list;
 
-static row_id add_image(const struct pprof_locations *locations, const struct location *location,
-                        struct cursor source_file)
+/* Enough of a text for a path. */
+static struct cursor start_of(const struct profile *profile, string_id id)
+{
+	const char *text = profile_string(profile, id);
+
+	return cur_make(text, strnlen(text, PATH_MAX));
+}
+
+static row_id add_mapped_image(const struct pprof_locations *locations,
+                               const struct location *location)
 {
 	struct pprof_file *file = locations->file;
 	struct profile *profile = locations->profile;
 	const uint64_t *mapping = location->mapping.of;
-
-	/* As in a recording, interpreted code is under its source file. */
-	if (given_language(source_file))
-		return profile_add_image(profile, given_image(profile, source_file, 0));
 
 	struct image_row image =
 		given_image(profile, pprof_text(file, mapping[MAPPING_PATH]), location->address);
@@ -40,9 +49,31 @@ static row_id add_image(const struct pprof_locations *locations, const struct lo
 		image.build_id = profile_add_string(profile, build_id_text(&id, text));
 		image.gap = GAP_UNPROVEN;
 	}
-	if (locations->is_our_export)
-		image.bias = mapping[MAPPING_START];
+	if (locations->is_our_export || mapping[MAPPING_START] < FIXED_PROGRAMS_END)
+		image.bias = mapping[MAPPING_START] - mapping[MAPPING_OFFSET];
 	return profile_add_image(profile, image);
+}
+
+/* As in a recording, interpreted code is under its source file. A file can use one long path
+ * millions of times, so each is looked at once. */
+static row_id add_image(struct pprof_locations *locations, const struct location *location,
+                        string_id source)
+{
+	struct profile *profile = locations->profile;
+	uint64_t key = hash_mix(hash_mix(hash_mix(0, source), location->mapping.of[MESSAGE_ID]),
+	                        given_address_is_kernel(location->address));
+	row_id *image = map_get(&locations->images, key);
+
+	if (image)
+		return *image;
+
+	struct cursor path = start_of(profile, source);
+	row_id added = given_language(path)
+	                       ? profile_add_image(profile, given_image(profile, path, 0))
+	                       : add_mapped_image(locations, location);
+
+	map_put(&locations->images, key, xmemdup(&added, sizeof(added)));
+	return added;
 }
 
 /* Another tool may have a better name than its system's, but prof can demangle what it wrote. */
@@ -61,23 +92,15 @@ static struct line_row line_of(const struct pprof_locations *locations,
 	};
 }
 
-/* Enough of a text for a path. A file can use one text millions of times. */
-static struct cursor start_of(const struct profile *profile, string_id id)
-{
-	const char *text = profile_string(profile, id);
-
-	return cur_make(text, strnlen(text, PATH_MAX));
-}
-
-static struct frame_row frame_of(const struct pprof_locations *locations,
-                                 const struct location *location, struct line_row line)
+static struct frame_row frame_of(struct pprof_locations *locations, const struct location *location,
+                                 struct line_row line)
 {
 	struct profile *profile = locations->profile;
 	const uint64_t *mapping = location->mapping.of;
 	struct cursor name = start_of(profile, line.function);
 	struct frame_row frame = {
 		.off = location->address - mapping[MAPPING_START] + mapping[MAPPING_OFFSET],
-		.image = add_image(locations, location, start_of(profile, line.file)),
+		.image = add_image(locations, location, line.file),
 		.line = line.file ? profile_add_line(profile, line) : 0,
 	};
 	struct function_row function = { UNKNOWN_START_OFF, .image = frame.image,
@@ -95,7 +118,7 @@ static struct frame_row frame_of(const struct pprof_locations *locations,
 
 /* pprof shows inlined calls as frames. In prof's own export they wait for --inline, so that it
  * reports as its recording does. */
-static void add_frames(const struct pprof_locations *locations, const struct location *location,
+static void add_frames(struct pprof_locations *locations, const struct location *location,
                        frame_list *frames)
 {
 	struct profile *profile = locations->profile;
@@ -129,9 +152,8 @@ static void add_location(struct pprof_locations *locations, struct cursor messag
 	frame_list frames = { 0 };
 
 	for (struct proto_field field; pprof_next_field(file, &message, &field);) {
-		if (field.number == LOCATION_LINE)
+		if (field.number == LOCATION_LINE && ++locations->lines <= MAX_LINES)
 			vec_push(&location.lines, pprof_numbers(file, field.bytes));
-		file->is_damaged |= location.lines.len > MAX_LINES;
 	}
 	add_frames(locations, &location, &frames);
 	vec_push(&frames, 0);
@@ -153,16 +175,17 @@ static bool is_our_export(struct pprof_file *file)
 	return cur_equals(pprof_text(file, first.of[FUNCTION_NAME]), CUT_FRAME_NAME);
 }
 
-void pprof_locations_init(struct pprof_locations *locations, struct pprof_file *file,
+bool pprof_locations_init(struct pprof_locations *locations, struct pprof_file *file,
                           struct profile *profile)
 {
 	*locations = (struct pprof_locations){ .file = file,
 		                               .profile = profile,
 		                               .is_our_export = is_our_export(file) };
 	vec_each(message, &file->lists[LOCATION]) {
-		if (!file->is_damaged)
+		if (!file->is_damaged && locations->lines <= MAX_LINES)
 			add_location(locations, *message);
 	}
+	return locations->lines <= MAX_LINES;
 }
 
 const row_id *pprof_location_frames(const struct pprof_locations *locations, uint64_t id)
@@ -177,4 +200,5 @@ const row_id *pprof_location_frames(const struct pprof_locations *locations, uin
 void pprof_locations_deinit(struct pprof_locations *locations)
 {
 	map_free_values(&locations->frames);
+	map_free_values(&locations->images);
 }

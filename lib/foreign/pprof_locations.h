@@ -10,9 +10,12 @@ struct pprof_locations {
 	struct profile *profile;
 	bool is_our_export;
 	struct map frames; /* for each id: its frames, outermost first, and then 0 */
+	struct map images; /* by a hash of a mapping and a source file */
+	uint64_t lines;
 };
 
-void pprof_locations_init(struct pprof_locations *locations, struct pprof_file *file,
+/* False if they have too many lines. */
+bool pprof_locations_init(struct pprof_locations *locations, struct pprof_file *file,
                           struct profile *profile);
 /* Outermost first, and ended by 0. */
 const row_id *pprof_location_frames(const struct pprof_locations *locations, uint64_t id);

@@ -16,6 +16,8 @@
 #define MAX_TIME (UINT64_MAX / 4)
 /* prof's own exports have the time that the kernel accounted, which is near the period's. */
 #define PERIOD_TOLERANCE 0.1
+/* No profiler samples faster. Values with a smaller divisor were measured, not counted. */
+#define MIN_PERIOD_NS 100000
 
 struct value_type {
 	string_id name;
@@ -35,6 +37,7 @@ struct pprof_reader {
 	struct pprof_locations locations;
 	struct value_type types[MAX_TYPES];
 	size_t type_count;
+	string_id period_unit;
 	struct task_row unlabelled;
 	uint64_t start_time;
 	uint64_t frames;
@@ -80,6 +83,9 @@ static void read_types(struct pprof_reader *reader)
 			i && type[-1].is_count &&
 			(!type->is_count || is_called(reader, type[-1].name, COUNTS_EVENT));
 	}
+	vec_each(given, &file->lists[PERIOD_TYPE])
+		reader->period_unit = pprof_string(file, reader->profile,
+		                                   pprof_numbers(file, *given).of[VALUE_UNIT]);
 }
 
 /* False if the sample has not one value for each type. */
@@ -127,12 +133,15 @@ static void examine_values(struct pprof_reader *reader, size_t at)
 		type->period = deviation <= PERIOD_TOLERANCE * total ? stated : 0;
 	else if (type->cpu_ns)
 		type->period = stated && divisor % stated == 0 ? stated : divisor;
+	if (type->period < MIN_PERIOD_NS / max_u64(type->cpu_ns, 1) && !type->is_counted)
+		type->period = 0;
 }
 
 static void add_event(struct pprof_reader *reader, size_t at)
 {
 	struct value_type *type = &reader->types[at];
 	bool is_samples = type->is_count && is_called(reader, type->name, COUNTS_EVENT);
+	bool has_fractions = is_called(reader, type->unit, MILLIONTHS_NAME);
 	struct event_row event = { .name = type->name, .unit = UNIT_VALUE };
 
 	if (is_samples && at + 1 < reader->type_count && type[1].is_counted)
@@ -149,8 +158,9 @@ static void add_event(struct pprof_reader *reader, size_t at)
 	if (type->cpu_ns)
 		event = (struct event_row){ type->period * type->cpu_ns, .name = type->name,
 			                    .unit = UNIT_NANOSECONDS };
-	else if (is_samples)
-		event = (struct event_row){ 1, .name = type->name, .unit = UNIT_COUNT };
+	else if (is_samples || has_fractions)
+		event = (struct event_row){ 1, .name = type->name, .unit = UNIT_COUNT,
+			                    .has_fractions = has_fractions };
 	else if (!type->is_count)
 		event.unit_name = type->unit;
 	type->event = profile_add_event(reader->profile, event);
@@ -229,6 +239,8 @@ static row_id add_task(struct pprof_reader *reader, struct cursor sample)
 		else if (cur_equals(key, "tid"))
 			task.tid = (uint32_t)label.of[LABEL_NUMBER];
 	}
+	if (!container.name)
+		container.name = container.pod;
 	if (container.name && !is_called(reader, container.name, "host"))
 		task.container = add_container(reader, container);
 	return profile_add_task(reader->profile, task);
@@ -256,6 +268,26 @@ static int add_stack(struct pprof_reader *reader, struct cursor sample, row_id *
 	return 0;
 }
 
+/* Go samples one allocation in so many bytes, or one wait in so many, and scales each pair of
+ * values up by that period. This is at most how many samples the pair that `type` belongs to was
+ * made from. */
+static uint64_t most_samples(const struct pprof_reader *reader, const struct value_type *type,
+                             const uint64_t *value)
+{
+	uint64_t period = reader->file.numbers[PERIOD];
+	bool is_first = type + 1 < reader->types + reader->type_count && type[1].is_counted;
+	int other = is_first ? 1 : -(int)type->is_counted;
+
+	if (period <= 1 || type->cpu_ns ||
+	    is_called(reader, type[other < 0 ? other : 0].name, COUNTS_EVENT))
+		return UINT64_MAX;
+
+	int scaled = type->unit == reader->period_unit ? 0 : other;
+
+	return type[scaled].unit == reader->period_unit ? (value[scaled] + period / 2) / period
+	                                                : UINT64_MAX;
+}
+
 static uint64_t count_of(const struct value_type *type, const uint64_t *value)
 {
 	if (type->is_counted)
@@ -280,7 +312,8 @@ static int add_sample(struct pprof_reader *reader, struct cursor message, struct
 		if (!type->event || !*value)
 			continue;
 		sample.event = type->event;
-		sample.count = max_u64(count_of(type, value), 1);
+		sample.count = max_u64(
+			min_u64(count_of(type, value), most_samples(reader, type, value)), 1);
 		if (__builtin_mul_overflow(*value, max_u64(type->cpu_ns, 1), &sample.weight))
 			return decoder_refuse_size(reader->name, err);
 		sample_log_append(&reader->profile->samples, &sample);
@@ -293,7 +326,8 @@ static int add_sample(struct pprof_reader *reader, struct cursor message, struct
 static int add_samples(struct pprof_reader *reader, struct error *err)
 {
 	read_types(reader);
-	pprof_locations_init(&reader->locations, &reader->file, reader->profile);
+	if (!pprof_locations_init(&reader->locations, &reader->file, reader->profile))
+		return decoder_refuse_size(reader->name, err);
 	if (pprof_file_check(&reader->file, reader->name, err) < 0)
 		return -1;
 	add_run(reader);

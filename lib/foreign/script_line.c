@@ -78,12 +78,13 @@ static bool parse_task(struct cursor text, struct script_header *header)
 	return has_ids;
 }
 
-/* The frame starts at the last address, since that of the data may come before it. Without perf's
- * columns, as after a copy from a web page, only a frame that comes at once, with its object, can
- * be told. */
+/* The frame starts at the last address that has an object, or else at the last of all, since those
+ * of data may come before and after it. Without perf's columns, as after a copy from a web page,
+ * only a frame that comes at once, with its object, can be told. */
 static void split_trace_and_frame(struct cursor text, struct script_header *header)
 {
 	struct cursor frame = cur_from(text, text.left);
+	const uint8_t *last_object = text.left ? memrchr(text.at, ')', text.left) : NULL;
 	uint64_t address;
 
 	for (struct cursor rest = text; rest.left;) {
@@ -97,7 +98,8 @@ static void split_trace_and_frame(struct cursor text, struct script_header *head
 		}
 		if (word_is_number(word, 16, &address) &&
 		    (start.left - rest.left >= ADDRESS_COLUMNS ||
-		     (start.left == text.left && cur_ends_with(text, ")"))))
+		     (start.left == text.left && last_object)) &&
+		    (!frame.left || !last_object || rest.at <= last_object))
 			frame = start;
 	}
 	header->trace = text_trimmed(part_before(text, frame));
@@ -187,28 +189,64 @@ static struct cursor take_parentheses(struct cursor *text)
 	return inside;
 }
 
-static void take_offset(struct script_frame *frame)
+/* Takes "+0x16" off the end, if it is there. */
+static bool take_offset(struct cursor *text, uint64_t *ret)
 {
-	const uint8_t *plus = frame->name.left ? memrchr(frame->name.at, '+', frame->name.left) : 0;
-	struct cursor digits = cur_from(frame->name, plus ? (size_t)(plus - frame->name.at) : 0);
-	struct cursor name = part_before(frame->name, digits);
+	const uint8_t *plus = text->left ? memrchr(text->at, '+', text->left) : NULL;
+	struct cursor digits = cur_from(*text, plus ? (size_t)(plus - text->at) : 0);
+	struct cursor before = part_before(*text, digits);
 
-	frame->has_offset =
-		cur_accept(&digits, "+0x") && word_is_number(digits, 16, &frame->offset);
-	if (frame->has_offset)
-		frame->name = name;
+	if (!cur_accept(&digits, "+0x") || !word_is_number(digits, 16, ret))
+		return false;
+	*text = before;
+	return true;
+}
+
+/* An instruction and registers follow the innermost frame, or the last. */
+static bool starts_other_field(struct cursor word)
+{
+	return cur_equals(word, "insn:") || cur_equals(word, "ilen:") || cur_accept(&word, "ABI:");
+}
+
+bool script_line_is_other_field(struct cursor line)
+{
+	return starts_other_field(cur_word(&line));
+}
+
+/* Those fields tell where they start. Others can be told only if they follow an object's path. */
+static struct cursor without_other_fields(struct cursor line)
+{
+	struct cursor frame = line;
+
+	for (struct cursor rest = line; rest.left;) {
+		struct cursor before = part_before(line, rest);
+
+		if (starts_other_field(cur_word(&rest)))
+			return before;
+	}
+	while (frame.left && text_last_byte(frame) != ')')
+		frame.left--;
+
+	struct cursor name = frame;
+	struct cursor object = take_parentheses(&name);
+
+	return cur_peek(&object) == '/' || cur_peek(&object) == '[' ? frame : line;
 }
 
 bool script_frame_parse(struct cursor line, struct script_frame *ret)
 {
+	uint64_t offset_in_object;
+
 	*ret = (struct script_frame){ 0 };
 	if (!word_is_number(cur_word(&line), 16, &ret->address))
 		return false;
+	line = without_other_fields(line);
 	ret->object = take_parentheses(&line);
+	take_offset(&ret->object, &offset_in_object);
 	ret->is_inlined = cur_equals(ret->object, "inlined");
 	if (ret->is_inlined)
 		ret->object.left = 0;
 	ret->name = text_trimmed(line);
-	take_offset(ret);
+	ret->has_offset = take_offset(&ret->name, &ret->offset);
 	return true;
 }

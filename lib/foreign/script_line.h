@@ -37,3 +37,5 @@ struct script_frame {
  * line is a header only if `needs_time` is false. */
 bool script_header_parse(struct cursor line, bool needs_time, struct script_header *ret);
 bool script_frame_parse(struct cursor line, struct script_frame *ret);
+/* What -F +insn and the like print after a stack. */
+bool script_line_is_other_field(struct cursor line);

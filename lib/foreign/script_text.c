@@ -113,9 +113,16 @@ static void start_run(struct script_reader *reader, const struct script_header *
 /* The text states no rate. Without periods, it does not say how much time a sample is either. */
 static row_id add_event(struct profile *profile, const struct script_header *header)
 {
-	struct cursor name = header->event.left ? header->event : cur_of_text(COUNTS_EVENT);
+	struct cursor name = header->event;
+
+	if (!name.left)
+		name = cur_of_text(header->has_period ? UNKNOWN_NAME : COUNTS_EVENT);
+
 	struct event_row event = { .name = given_string(profile, name) };
 	struct cursor base = cur_until(&name, ':');
+
+	if (!header->has_period && !cur_equals(base, COUNTS_EVENT))
+		event.unit_name = profile_add_string(profile, COUNTS_EVENT);
 
 	if (header->has_period &&
 	    (cur_accept(&base, "cpu-clock") || cur_accept(&base, "task-clock")))
@@ -161,6 +168,10 @@ static int add_caller(struct script_reader *reader, const struct script_frame *f
 	if (!reader->has_callers)
 		reader->frames.len = 0;
 	reader->has_callers = true;
+	/* Among frames with objects, a bare address is that of -F +phys_addr. */
+	if (reader->frames.len && reader->last_object.len && !frame->name.left &&
+	    !frame->object.left)
+		return 0;
 	if (reader->frames.len == STACK_DEPTH_MAX)
 		return text_lines_refuse(&reader->lines, "is in a stack of more than 65536 frames",
 		                         "shorten it with perf script --max-stack", err);
@@ -214,7 +225,7 @@ static int leave_out(struct script_reader *reader, struct error *err)
 	if (reader->sample.event && !reader->lines.follows_empty)
 		return text_lines_refuse(&reader->lines, "is neither a sample nor a frame",
 		                         "join it to the one before if a terminal wrapped it, or "
-		                         "remove it",
+		                         "take its field out of -F",
 		                         err);
 	if (!reader->first_left_out)
 		reader->first_left_out = reader->lines.number;
@@ -228,7 +239,7 @@ static int add_line(struct script_reader *reader, struct cursor line, struct err
 	struct cursor start = line;
 
 	/* -F +srccode starts a line of source with a bar. */
-	if (cur_accept(&start, "|"))
+	if (cur_accept(&start, "|") || script_line_is_other_field(line))
 		return 0;
 
 	bool is_header =
@@ -262,7 +273,9 @@ static int read_lines(struct script_reader *reader, struct error *err)
 	}
 	if (status < 0 || close_sample(reader, err) < 0)
 		return -1;
-	if (reader->has_times)
+	/* With --reltime and --deltatime the times start at 0, and do not say when the samples
+	 * were. */
+	if (reader->span.begin_time)
 		profile_add_span(reader->profile, reader->span);
 	if (reader->first_left_out)
 		given_note(reader->profile,

@@ -22,6 +22,11 @@ uint8_t text_last_byte(struct cursor text)
 	return cur_peek(&last);
 }
 
+bool text_has_byte(struct cursor text, char byte)
+{
+	return text.left && memchr(text.at, byte, text.left);
+}
+
 struct cursor text_trimmed(struct cursor text)
 {
 	cur_skip_blanks(&text);
@@ -56,7 +61,7 @@ static bool is_prompt(struct cursor line)
 	bool has_host = false;
 
 	if (cur_accept(&line, "$"))
-		return !line.left || is_blank(cur_peek(&line));
+		return !line.left || (is_blank(cur_peek(&line)) && !text_has_byte(line, ';'));
 	while (line.left) {
 		uint8_t byte = cur_u8(&line);
 
@@ -150,9 +155,9 @@ static int take_line(struct text_lines *lines, struct cursor *ret, struct error 
 	struct cursor text = peek_line(lines->stream, &scan);
 	size_t before = text.left;
 
+	*ret = cur_slice(&text, scan.len);
 	if (!before)
 		return stream_check_end(lines->stream, lines->name, err);
-	*ret = cur_slice(&text, scan.len);
 	/* ssh -t doubles the carriage return of text that had one. */
 	if (!cur_accept(&text, "\r\r\n") && !cur_accept(&text, "\r\n") && text.left)
 		cur_u8(&text);

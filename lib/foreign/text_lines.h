@@ -27,6 +27,7 @@ int text_open_cleaned(const char *path, struct error *err);
 /* A comment, a shell's prompt, or the fence of a block of Markdown. */
 bool line_is_remark(struct cursor line);
 struct cursor text_trimmed(struct cursor text);
+bool text_has_byte(struct cursor text, char byte);
 /* 0 if there is none. */
 uint8_t text_last_byte(struct cursor text);
 /* Takes the last word off the text, and the blanks before it. */

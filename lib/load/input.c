@@ -261,7 +261,7 @@ static int run_passes(struct input *input, const struct input_settings *settings
 	if (read_chosen_time(settings, operands, naming, profile, &overlap_note, err) < 0)
 		return -1;
 	late_jit_apply(profile);
-	if (rewrite_as_fractions(profile, err) < 0)
+	if (rewrite_on_one_scale(profile, err) < 0)
 		return -1;
 	if (!settings->keeps_events && !settings->events.len)
 		rewrite_as_cpu_time(profile);

@@ -49,12 +49,13 @@ struct round {
 	VEC(struct copies) copies; /* for each identity */
 };
 
-static void mark_repeat(struct comparison *comparison, struct part *part, uint64_t index)
+static void mark_repeat(struct comparison *comparison, struct part *part, uint64_t index,
+                        const struct sample *sample)
 {
 	if (!comparison->is_repeat)
 		comparison->is_repeat = xcalloc(comparison->profile->samples.len, sizeof(bool));
 	comparison->is_repeat[part->first + index] = true;
-	part->repeats++;
+	part->repeats += sample_count(sample);
 }
 
 static row_id host_of(const struct profile *profile, const struct sample *sample)
@@ -116,7 +117,7 @@ static void compare_part(struct comparison *comparison, struct round *round, str
 		if (hash_mix(0, it.sample.time) % round->total == round->number &&
 		    comparison->is_suspect[host_of(profile, &it.sample)] &&
 		    !is_new(round, part, identity_of(profile, &it.sample)))
-			mark_repeat(comparison, part, i);
+			mark_repeat(comparison, part, i, &it.sample);
 	}
 }
 
@@ -169,8 +170,11 @@ static void compare_parts_without_times(struct comparison *comparison)
 
 		if (part->has_spans || !copies_earlier_part(comparison, at))
 			continue;
-		for (uint64_t i = 0; i < part->count; i++)
-			mark_repeat(comparison, part, i);
+
+		struct sample_iter it = part_iter(comparison->profile, part);
+
+		for (uint64_t i = 0; i < part->count && sample_next(&it); i++)
+			mark_repeat(comparison, part, i, &it.sample);
 	}
 }
 

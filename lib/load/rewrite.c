@@ -286,7 +286,8 @@ static bool is_whole_beside_fractions(const struct profile *profile, row_id id)
 {
 	const struct event_row *event = profile_event(profile, id);
 
-	for (row_id other = 1; other < profile_count(profile, TABLE_EVENT); other++) {
+	for (row_id other = 1; event->period <= 1 && other < profile_count(profile, TABLE_EVENT);
+	     other++) {
 		if (profile_event(profile, other)->has_fractions &&
 		    profile_event(profile, other)->name == event->name)
 			return !event->has_fractions;
@@ -309,12 +310,31 @@ static bool weigh_in_millionths(void *context, struct sample *sample)
 	return true;
 }
 
-int rewrite_as_fractions(struct profile *profile, struct error *err)
+/* Only the events of other tools have names for their units. */
+static int check_units(const struct profile *profile, const struct event_row *event,
+                       struct error *err)
+{
+	for (row_id id = 1; event->unit_name && id < profile_count(profile, TABLE_EVENT); id++) {
+		const struct event_row *other = profile_event(profile, id);
+
+		if (other->name == event->name && other->unit_name != event->unit_name)
+			return err_set(err, 0,
+			               "only some inputs have %s in %s, so they do not add up; "
+			               "read them one at a time, or compare them with prof diff",
+			               profile_string(profile, event->name),
+			               profile_string(profile, event->unit_name));
+	}
+	return 0;
+}
+
+int rewrite_on_one_scale(struct profile *profile, struct error *err)
 {
 	for (row_id id = 1; id < profile_count(profile, TABLE_EVENT); id++) {
 		struct event_row *event = row_set_at(&profile->tables[TABLE_EVENT], id);
 		struct scaling scaling = { .event = id };
 
+		if (check_units(profile, event, err) < 0)
+			return -1;
 		if (!is_whole_beside_fractions(profile, id))
 			continue;
 		rewrite_samples(profile, weigh_in_millionths, &scaling);

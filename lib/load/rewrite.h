@@ -21,8 +21,9 @@ void rewrite_drop_notes(struct profile *profile, row_id first);
  * cycles beside cpu-clock, gives their events one name and weighs them in nanoseconds. It edits
  * the events' rows. */
 void rewrite_as_cpu_time(struct profile *profile);
-/* Where one input's counts have fractions, weighs those of the others in millionths too. */
-int rewrite_as_fractions(struct profile *profile, struct error *err);
+/* Where one input's counts have fractions, weighs those of the others in millionths too. Fails if
+ * events of one name have units that prof cannot convert. */
+int rewrite_on_one_scale(struct profile *profile, struct error *err);
 
 /* The demangled form of each string that names a function, each worked out once. A name that is
  * not mangled maps to itself. The caller frees the array, which is indexed by the ids of the

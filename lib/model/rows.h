@@ -70,11 +70,14 @@ struct event_row {
 	uint32_t stack_bytes;  /* the size of the copy, if there is one */
 	uint32_t kernel_only;
 	uint32_t was_cycles;    /* the loader turned its weights from cycles into nanoseconds */
-	string_id unit_name;    /* pprof's word for the unit of a UNIT_VALUE */
+	string_id unit_name;    /* another tool's word for the unit, if `unit` has none */
 	uint32_t has_fractions; /* its weights are in millionths */
 };
 
+/* The event of a profile that has nothing but counts. */
+#define COUNTS_EVENT "samples"
 #define MILLIONTHS 1000000
+#define MILLIONTHS_NAME "millionths"
 
 static inline bool event_counted_cycles(const struct event_row *event)
 {

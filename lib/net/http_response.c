@@ -92,7 +92,7 @@ static int read_status(struct http_response *response, struct error *err)
 
 static int read_fields(struct http_response *response, struct error *err)
 {
-	struct cursor line;
+	struct cursor line = { 0 };
 
 	response->is_chunked = response->has_length = false;
 	while (read_line(response, &line, err) == 0) {

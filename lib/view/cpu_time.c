@@ -180,6 +180,25 @@ static void find_begin_times(struct cpu_timer *timer)
 	}
 }
 
+/* Another tool's profile may have CPU time and no length. That time would count for the seconds of
+ * the others. */
+static void doubt_runs_without_length(struct cpu_timer *timer)
+{
+	const struct profile *profile = timer->profile;
+	row_id hosts = profile_count(profile, TABLE_HOST);
+	auto_free bool *has_length = xcalloc(hosts, sizeof(*has_length));
+
+	for (row_id id = 1; id < profile_count(profile, TABLE_SPAN); id++) {
+		const struct span_row *span = profile_span(profile, id);
+
+		has_length[span->host] |= span->end_time > span->begin_time;
+	}
+	if (!memchr(has_length, true, hosts))
+		return;
+	for (row_id host = 0; host < hosts; host++)
+		timer->runs[host].doubts |= has_length[host] ? 0 : DOUBT_NOT_TIME;
+}
+
 /* An account also has the time of tasks and code that have no sample, and so no row. */
 static void find_split_containers(struct cpu_timer *timer, const struct filter *filter)
 {
@@ -222,8 +241,11 @@ void cpu_timer_init(struct cpu_timer *timer, const struct profile *profile,
 	doubt_detachments(timer);
 	doubt_short_threads(timer);
 	/* The seconds of code are not divided by the recording's length. */
-	if (profile->is_incomplete && sum != SUM_OF_CODE)
+	if (sum == SUM_OF_CODE)
+		return;
+	if (profile->is_incomplete)
 		doubt_cuts(timer);
+	doubt_runs_without_length(timer);
 }
 
 void cpu_timer_deinit(struct cpu_timer *timer)

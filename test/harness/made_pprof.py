@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from harness.synthetic import varint
 
 SAMPLE_TYPE, SAMPLE, MAPPING, LOCATION, FUNCTION, STRING = range(1, 7)
-TIME, DURATION, PERIOD, COMMENT, DEFAULT_TYPE = 9, 10, 12, 13, 14
+TIME, DURATION, PERIOD_TYPE, PERIOD, COMMENT, DEFAULT_TYPE = range(9, 15)
 
 
 def field(number: int, value: int | bytes) -> bytes:

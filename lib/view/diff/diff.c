@@ -54,7 +54,9 @@ static int check_sides(const struct diff_side *old, const struct diff_side *new,
 	const char *old_name = profile_string(old->profile, event_of(old)->name);
 	const char *new_name = profile_string(new->profile, event_of(new)->name);
 
-	if (strcmp(old_name, new_name) == 0 ||
+	/* Folded text does not say what it counts, so it may be of any event. */
+	if (strcmp(old_name, new_name) == 0 || strcmp(old_name, COUNTS_EVENT) == 0 ||
+	    strcmp(new_name, COUNTS_EVENT) == 0 ||
 	    (event_is_time(event_of(old)) && event_is_time(event_of(new))))
 		return 0;
 	return err_set(err, 0, "one side counts %s and the other %s; choose one event with -e",

@@ -128,7 +128,7 @@ static void put_figures(struct printer *printer, const struct query_row *row)
 	if (printer->size_heading)
 		buffer_printf(&printer->line, " %*.0f", WEIGHT_WIDTH - 1, row->children.weight);
 	if (printer->shows_samples)
-		buffer_printf(&printer->line, "%*" PRIu64, SAMPLES_WIDTH, row->amount.samples);
+		buffer_printf(&printer->line, " %*" PRIu64, SAMPLES_WIDTH - 1, row->amount.samples);
 }
 
 static void write_line(struct printer *printer, const struct query_row *row, FILE *out)

@@ -25,6 +25,7 @@ LOWERED = {
     "lib/foreign/folded_text.c": {"MAX_STACK_LINES": FEW},
     "lib/foreign/given_rows.c": {},
     "lib/foreign/pprof_file.c": {"MAX_PPROF_BYTES": SOME_BYTES, "MAX_MESSAGES": 10 * FEW},
+    "lib/foreign/pprof_locations.c": {"MAX_LINES": FEW},
     "lib/foreign/pprof_samples.c": {"MAX_FRAMES": MANY},
     "lib/foreign/text_lines.c": {"MAX_TEXT_BYTES": SOME_BYTES},
     "lib/load/import.c": {},
@@ -161,7 +162,23 @@ def pprof_of_frames(count):
     return MadePprof().add(["f"] * count, 1).encode()
 
 
+def pprof_of_lines(count):
+    return MadePprof().add([f"f{number}" for number in range(count)], 1).encode()
+
+
+def script_of_events(count):
+    return b"".join(b"a 1 1.000000: 1 e%d:\n" % number for number in range(count))
+
+
+def test_the_events_of_a_text(prof, saved):
+    most = defined("lib/foreign/given_rows.c", "MAX_EVENTS") - 1
+
+    assert prof.folded(saved(script_of_events(most))).total() == 1
+    assert "past the size" in prof.error("report", saved(script_of_events(most + 1)))
+
+
 @pytest.mark.parametrize("form, limit, words", [
+    (pprof_of_lines, FEW, "past the size"),
     (pprof_of_size, SOME_BYTES, "too large"), (pprof_of_messages, 10 * FEW, "too large"),
     (pprof_of_frames, MANY - 1, "past the size")])
 def test_the_size_of_pprof(lowered, saved, form, limit, words):

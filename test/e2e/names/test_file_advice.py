@@ -181,6 +181,8 @@ def test_perf_data_without_its_file_or_its_build_id(prof, processes, note, app, 
         perf(processes, "record", "-N", option, "-e", "cpu-clock:u", "-o", "prof.data", app, 60)
 
     record_with_perf("--no-buildid")
+    assert note() == ""
+    shutil.copy(workload("inlined"), app)
     assert "use perf record --buildid-mmap" in note()
     record_with_perf("--buildid-mmap")
     assert note() == ""
@@ -194,4 +196,4 @@ def test_perf_data_without_its_file_or_its_build_id(prof, processes, note, app, 
 def test_input_without_files_gets_no_advice(prof, tmp_path):
     (tmp_path / "stacks").write_text("main;hot 10\n")
     assert prof.report("stacks", sort="srcline").notes == [
-        "No source lines were found: [unknown] has no file that could hold any."]
+        "No source lines were found: [unknown] has none in the input."]

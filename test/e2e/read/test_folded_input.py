@@ -86,7 +86,8 @@ def test_fractions_keep_their_shares(prof, saved):
 def test_noise_goes_by_the_counts(prof, saved):
     def noise(scale):
         sides = [saved(f"m;a {a * scale}\nm;b {b * scale}\n", str(a)) for a, b in [(5, 5), (6, 4)]]
-        return {row["noise"] for row in json.loads(prof.run("diff", "--json", *sides).stdout)["rows"]}
+        rows = json.loads(prof.run("diff", "--json", *sides).stdout)["rows"]
+        return {row["noise"] for row in rows}
 
     assert (noise(10), noise(1000)) == ({True}, {False})
 
@@ -103,6 +104,20 @@ def test_a_lone_count_is_of_samples_without_a_stack(prof, saved):
     assert prof.report(saved(" 50\n" + TEXT)).shares()["main"] == 8
 
 
+def test_a_stack_may_start_like_a_prompt(prof, saved):
+    assert prof.report(saved("$ (jquery.js:1);b 9\nFoo$ 2\n")).counts() == {"b": 9, "Foo$": 2}
+
+
+def test_a_repeat_is_told_in_samples(prof, saved):
+    assert "left out of text: 50." in prof.report(saved(TEXT), "text").notes[0]
+
+
+def test_it_compares_with_a_recording_by_share(prof, saved):
+    sides = RECORDINGS / "version1.prof", saved("main;hot 3\nmain;cold 1\n")
+    rows = json.loads(prof.run("diff", "--json", "--sort=sym", *sides).stdout)["rows"]
+    assert {row["sym"]: row["delta"] for row in rows} == {"hot": -25, "cold": 25}
+
+
 def test_a_name_may_end_in_a_number(prof, saved):
     assert prof.report(saved("m;worker 1 5\nm;b 2\n")).counts() == {"worker 1": 5, "b": 2}
     assert prof.report(saved("m;worker 1; 5\n")).counts() == {"worker 1": 5}
@@ -114,10 +129,11 @@ def test_a_name_may_end_in_a_number(prof, saved):
     (b"a 1\na;b -2\n", "line 2 of text has a count that"),
     (b"a;b 1,234\n", "line 1 of text has a count that"),
     (b"\nm;a 10 20\nm;b 30 5\n", "line 2 of text and the rest have two counts"),
+    (b" 3 4\na 10 20\n", "line 1 of text and the rest have two counts"),
     (TEXT.encode("utf-16"), "iconv"), (b"a;" * 3_000_000, "too large"),
     (b'{"$schema": "speedscope"}', "is JSON"), (b"\x28\xb5\x2f\xfd", "zstd -dc"),
     (b"heap profile: 1: 2 [3: 4] @ heap/1048576\n", "without ?debug="),
-    (bytes(8) + b"\3" + bytes(31), "go tool pprof -proto")], ids=range(11))
+    (bytes(8) + b"\3" + bytes(31), "go tool pprof -proto")], ids=range(12))
 def test_refusals(prof, tmp_path, content, words):
     (tmp_path / "text").write_bytes(content)
     assert words in prof.error("report", "text")

@@ -10,7 +10,8 @@ import pytest
 
 from harness.build import build_id, output_of
 from harness.go import toolchain
-from harness.made_pprof import DEFAULT_TYPE, DURATION, PERIOD, SAMPLE, TIME, MadePprof, field
+from harness.made_pprof import (DEFAULT_TYPE, DURATION, PERIOD, PERIOD_TYPE, SAMPLE, TIME,
+                                MadePprof, field, numbers)
 
 MS = 10**6
 
@@ -131,6 +132,47 @@ def test_counts_that_do_not_go_with_the_time_are_not_exported(prof, saved):
     assert exported(9000) == {("a",): 3 * MS, ("b",): 9 * MS}
 
 
+def test_measured_times_are_not_divided_into_samples(prof, saved):
+    made = MadePprof("cpu/nanoseconds").put(PERIOD, 10 * MS)
+    assert prof.report(saved(made.add(["a"], 1234567891).add(["b"], 987654323))).samples() == 2
+
+
+def test_a_heap_profile_has_only_the_samples_that_its_period_allows(prof, saved):
+    def heap(name, small):
+        made = MadePprof("alloc_objects/count", "alloc_space/bytes").put(PERIOD, 2**19)
+        made.put(PERIOD_TYPE, numbers(made.text("space"), made.text("bytes")))
+        made.add(["small"], small << 13, small << 19).add(["large"], 30, 30 << 20)
+        return saved(made, name)
+
+    for event in "alloc_objects", "alloc_space":
+        assert prof.report(heap("old", 50), "-e", event).counts() == {"small": 50, "large": 30}
+    prof.run("diff", "old", heap("new", 65), "--fail-above", 5)
+
+
+def test_other_units_of_one_type_are_not_added(prof, saved):
+    files = [saved(MadePprof(f"wall/{unit}").add(["a"], 9), unit) for unit in ("seconds", "hours")]
+    assert "only some inputs have wall in seconds" in prof.error("report", *files)
+
+
+def test_an_export_of_fractions_adds_up_with_whole_counts(prof, saved):
+    prof.run("export", "--format=pprof", "-o", "half", saved(b"a 0.5\n"))
+    assert prof.report("half", saved(b"b 2\n")).rows[0]["percent"] == 80
+
+
+def test_cpu_time_without_a_duration_gives_no_cores(prof, saved):
+    timeless = saved(MadePprof("cpu/seconds").add(["a"], 9, labels={"pod": "cart"}), "timeless")
+    report = prof.report(timeless, saved(pyroscope(300, 710)), sort="container,pod")
+
+    assert not report.container("cart")["cores"] and report.container("app")["cores"] == 0.505
+    assert report.counts("pod", container="cart") == {"cart": 1}
+
+
+def test_a_fixed_program_keeps_its_addresses(prof, saved):
+    made = MadePprof().map(0x400000, 0, "/a", "").add([0x4b7115], 1)
+    made.map(0x7f0000000000, 0x2000, "/b.so", "").add([0x7f0000000010], 2)
+    assert prof.report(saved(made)).counts() == {"0x4b7115": 1, "0x2010": 2}
+
+
 def test_the_default_type_comes_first_and_a_negative_one_is_left_out(prof, saved):
     made = MadePprof("locks/count", "delay/nanoseconds", "grown/bytes").add(["a"], 2, 50, -1)
     made.add([], 1, 70, 5).put(DEFAULT_TYPE, made.text("delay"))
@@ -148,7 +190,8 @@ def test_addresses_are_named_only_by_a_file_with_the_build_id(prof, saved, workl
     shutil.copy(program, tmp_path / "files")
 
     def names(path, identity, *options):
-        made = MadePprof().map(0x7000, 0x1000, str(path), identity).add([address + 0x6002], 4)
+        made = MadePprof().map(2**40 + 0x1000, 0x1000, str(path), identity)
+        made.add([2**40 + address + 2], 4)
         return prof.report(saved(made), *options).counts()
 
     assert names(program, build_id(program)) == {"hot": 4}

@@ -83,7 +83,8 @@ def test_the_headers_of_each_perf(prof, saved, header, comm, tid, weight):
 
 @pytest.mark.parametrize("options", [
     "", "--header --ns", "-F comm,pid,tid,time,event,ip,sym,dso", "-F comm,tid,event,ip,sym",
-    "-F comm,tid,period,event,ip,sym", "-G", "-F +misc", "--show-mmap-events --show-task-events"])
+    "-F comm,tid,period,event,ip,sym", "-G", "-F +misc", "-F +insn", "-G -F +insn,+insnlen",
+    "--show-mmap-events --show-task-events"])
 def test_perfs_text_reports_as_its_data(prof, perf_data, saved, options):
     text = saved(output_of("perf", "script", "-i", perf_data, *options.split()))
     ours, theirs = (prof.report(name, "--symbols", ",".join(HOT)) for name in (text, perf_data))
@@ -109,6 +110,38 @@ def test_stackcollapse_agrees(prof, perf_data, saved, tmp_path):
         return +stacks
 
     assert tails(saved(script)) == tails("by perf") == tails("by stackvis") != Counter()
+
+
+@pytest.mark.parametrize("after", [
+    "(/bin/a+0x11d6)", "(/bin/a) ilen: 3 insn: 48 89 05", "(/bin/a) ABI:2    AX:0x1    BX:0x2",
+    "(/bin/a)        1c2f3a000 4K", "(/bin/a) =>             1200 g+0x0 (/bin/b)"])
+def test_fields_after_the_frame_are_no_part_of_it(prof, saved, after):
+    text = f"a 1 1.000000: cycles:      7ffc0000aaaa             11d6 f(int)+0x6 {after}\n"
+    assert prof.report(saved(text)).counts(dso="a") == {"f(int)": 1}
+
+
+def test_only_its_addresses_make_a_file_the_kernel(prof, saved):
+    text = "a 1 1.0: x:\nffffffff81000010 f (/boot/vmlinux)\n11d6 g (/vmlinux-tools/a)\n2f000\n"
+    assert list(prof.folded(saved(text))) == [("host", "a", "g", "f_[k]")]
+
+
+@pytest.mark.parametrize("option", ["--reltime", "--deltatime"])
+def test_relative_times_give_no_cores(prof, perf_data, saved, option):
+    def cores(*options):
+        text = saved(output_of("perf", "script", "-i", perf_data, *options))
+        return prof.report(text).container("host")["cores"]
+
+    assert cores() > 0 and not cores(option)
+
+
+def test_texts_with_and_without_periods_are_not_added(prof, saved, tmp_path):
+    (tmp_path / "bare").write_text("a 1 9.000000: cycles:u:\n11d6 f (/a)\n")
+    assert "do not add up" in prof.error("report", saved(TEXT), "bare")
+
+
+def test_periods_without_an_event_are_no_counts(prof, saved):
+    again = prof.run("script", saved("a 1.000000:    1001001\n11d6 f\n1200 g\n")).stdout
+    assert prof.report(saved(again)).samples() == 1
 
 
 def test_a_frame_without_an_object_is_the_kernels_by_its_address(prof, saved):
