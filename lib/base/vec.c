@@ -36,6 +36,9 @@ void vec_grow_by_one(void *vec, size_t item_size)
 
 void vec_shift(void *items, size_t *len, size_t at, size_t removed, size_t added, size_t item_size)
 {
+	if (!items)
+		return;
+
 	char *gap = (char *)items + at * item_size;
 
 	memmove(gap + added * item_size, gap + removed * item_size,

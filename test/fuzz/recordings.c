@@ -7,6 +7,8 @@
 #include "store/chunk.h"
 
 #define MAX_WORDS 8
+/* Each leaves its writer's thread for the end of the process. */
+#define MAX_MERGES 1000
 /* An input that starts with this has a type and a payload after each CHUNK_MAGIC. The target adds
  * lengths and checksums, which no mutant would get right. */
 #define UNFRAMED "unframed"
@@ -42,7 +44,10 @@ static void show(struct cursor file)
 	char *words[MAX_WORDS] = { strtok(line, " ") };
 	struct arguments arguments;
 	struct error err = { 0 };
+	static unsigned merges;
 
+	if (view->command == &cmd_merge && ++merges > MAX_MERGES)
+		return;
 	for (size_t i = 1; words[i - 1]; i++)
 		words[i] = strtok(NULL, " ");
 	scratch_fill(file);
