@@ -110,10 +110,10 @@ def test_libc(compare):
 @pytest.mark.parametrize("command", [
     *(pytest.param(f"{compiler} -gdwarf-{version}", marks=[pytest.mark.slow] * (version < 4))
       for compiler in ("gcc", "clang") for version in (2, 3, 4, 5)),
-    "gcc -gdwarf-4 -gdwarf64",
+    pytest.param("gcc -gdwarf-4 -gdwarf64", marks=pytest.mark.slow),
     "clang -gdwarf-5 -gdwarf64 -ffunction-sections",
     "gcc -g -flto",  # origins lie in other units
-    "clang -g -flto -fuse-ld=lld",
+    pytest.param("clang -g -flto -fuse-ld=lld", marks=pytest.mark.slow),
 ])
 def test_c(compare, library, command):
     compare(library(command))

@@ -121,7 +121,9 @@ def test_rules_match_those_of_glibc(tool, glibc):
 
 
 @pytest.mark.parametrize("build", [
-    "gcc -O2", "gcc -Os", "clang -O2 -fuse-ld=lld", "clang -O2 --target=aarch64-linux-gnu"])
+    "gcc -O2", "clang -O2 --target=aarch64-linux-gnu",
+    *(pytest.param(build, marks=pytest.mark.slow)
+      for build in ("gcc -Os", "clang -O2 -fuse-ld=lld"))])
 def test_rules_match_those_of_compilers(tool, tmp_path, build):
     compiler, *flags = build.split()
     if not shutil.which(compiler):
