@@ -144,8 +144,9 @@ run:
 clean:
 	rm -rf $(BUILD) prof
 
-# Tests link everything but main(), built by the host's compiler under ASan and UBSan.
-SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+# Tests link everything but main(), built by the host's compiler under ASan and UBSan. Reports need
+# only lines, which compile sooner, and without relocations each of the many processes starts sooner.
+SANITIZE := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
 CHECKED_OBJECTS := $(patsubst %.c,$(BUILD)/checked/%.o,$(filter-out prof.c,$(SOURCES)))
 UNIT_SOURCES := $(wildcard test/unit/*.c test/unit/*/*.c test/replay/*.c)
 UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/checked/%.o,$(UNIT_SOURCES))
@@ -164,12 +165,12 @@ $(BUILD)/checked/libprof.a: $(CHECKED_OBJECTS)
 	$(AR) qcs $@ $^
 
 $(BUILD)/unit: $(UNIT_OBJECTS) $(BUILD)/checked/libprof.a
-	$(HOST_CC) $(SANITIZE) -o $@ $^ -lz -lm
+	$(HOST_CC) $(SANITIZE) -no-pie -o $@ $^ -lz -lm
 
 # Small programs that expose one part of the library, for comparison with other people's tools.
 $(TOOLS): $(BUILD)/tools/%: $(BUILD)/checked/test/tools/%.o $(BUILD)/checked/libprof.a
 	@mkdir -p $(@D)
-	$(HOST_CC) $(SANITIZE) -o $@ $^ -lz -lm
+	$(HOST_CC) $(SANITIZE) -no-pie -o $@ $^ -lz -lm
 
 NODE_TOOLS := web/node_modules/.package-lock.json
 

@@ -1,6 +1,7 @@
 """Fixtures for every test."""
 
 import os
+import re
 import signal
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
@@ -32,6 +33,13 @@ def pytest_sessionstart() -> None:
     # Login shells name a public server, which prof, perf, gdb and valgrind would all ask.
     for name in [name for name in os.environ if name.startswith("DEBUGINFOD_")]:
         del os.environ[name]
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    for item in items:
+        marker = item.get_closest_marker("slow_unless")
+        if marker and not re.search(marker.args[0], item.name.partition("[")[2]):
+            item.add_marker("slow")
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:

@@ -202,6 +202,7 @@ def test_memory_that_grows(prof, pods, workload, screen):
 
 @pytest.mark.alone
 @pytest.mark.parametrize("is_busy", [False, True], ids=["idle", "busy"])
+@pytest.mark.slow_unless("busy")
 def test_healthy_node_has_no_finding(prof, pods, spin_image, is_busy):
     """Strangers on the machine can really starve the busy one, and schedstat then says so."""
     pods.redis("cache/redis-0/db")

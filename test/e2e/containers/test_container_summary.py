@@ -15,6 +15,7 @@ def summary_line(prof, box):
 
 
 @pytest.mark.parametrize("early", [True, False], ids=["already running", "started later"])
+@pytest.mark.slow_unless("later")
 def test_quarter_of_a_core_shows_its_limit_and_its_throttling(prof, container, cgroup, spin_image,
                                                               early):
     box = container(spin_image, linux=QUARTER_CORE, parent=cgroup.name)

@@ -253,6 +253,7 @@ def test_a_program_on_fuse_is_named(prof, fuse_box):
 
 
 @pytest.mark.parametrize("program", ["/mnt/spin", "/spin"], ids=["program", "debug directory"])
+@pytest.mark.slow_unless("program")
 def test_a_mount_that_never_answers(fuse_box, record_beside, program):
     mount, box = fuse_box
     running = box.gated(program, 100)

@@ -55,6 +55,7 @@ def language_notes(report):
 
 @pytest.mark.parametrize("compiler,flags", [("gcc", ["-rdynamic", "-s"]), ("gcc", ["-static"]),
                                             ("musl-gcc", ["-static"])])
+@pytest.mark.slow_unless("flags0")
 def test_damage_costs_only_those_samples_frames(prof, processes, workload, compiler, flags):
     mimic = processes.gated(workload("mimic", *flags, compiler=compiler), 20)
     recorder = prof.start("-p", mimic.pid)

@@ -134,6 +134,7 @@ def test_each_file_of_a_rotation_has_its_own_names(prof, processes, tmp_path):
 
 
 @pytest.mark.parametrize("language", DEBIAN)
+@pytest.mark.slow_unless("python|php")
 def test_off_cpu(prof, processes, language):
     till = Interpreter(language).start_till(processes)
     recorder = prof.start("-p", till.pid, "--off-cpu")
@@ -147,6 +148,7 @@ def test_off_cpu(prof, processes, language):
 
 
 @pytest.mark.parametrize("language", DEBIAN)
+@pytest.mark.slow_unless("ruby")
 def test_a_thread_that_fell_asleep_before_it_was_known_is_read_asleep(prof, processes, language):
     """Its first sample is that of the switch, which it makes again once it is continued."""
     till = Interpreter(language).start_till(processes)

@@ -97,6 +97,7 @@ def record(prof, box, load, language):
 
 
 @pytest.mark.parametrize("language", SERVERS)
+@pytest.mark.slow_unless("python|php")
 def test_a_server_in_a_container_shows_its_handler(prof, serve, language):
     source, _, prefix, _ = SERVERS[language]
     box, load = serve(language)

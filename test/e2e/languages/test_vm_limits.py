@@ -136,6 +136,7 @@ def test_node_is_known_when_stripped_and_under_another_name(prof, processes):
 
 
 @pytest.mark.parametrize("name", KINDS)
+@pytest.mark.slow_unless("node")
 def test_a_wait_is_under_the_function_that_waits(prof, processes, name):
     record_orders(prof, processes, Vm(name), {"doze": 0.5}, "--off-cpu")
 
@@ -145,6 +146,7 @@ def test_a_wait_is_under_the_function_that_waits(prof, processes, name):
 
 @pytest.mark.parametrize("method", ["none", "fp"])
 @pytest.mark.parametrize("name", KINDS)
+@pytest.mark.slow_unless("java-none|node-fp")
 def test_without_copies_of_the_stack_the_innermost_function_is_named(prof, processes, name, method):
     record_orders(prof, processes, Vm(name), {"checkout": 1}, "--call-graph", method)
     counts = Counter(name.rpartition(".")[2] for name in prof.report().counts().elements())

@@ -120,6 +120,7 @@ def listed_path(number):
     (comm, "lib/load/import.c", "MAX_THREADS", "threads"),
     (cgroup, "lib/load/import.c", "MAX_CGROUPS", "cgroups"),
     (listed_path, "lib/source/perfdata/perf_data.c", "MAX_PATHS", "paths")])
+@pytest.mark.slow_unless("cgroup")
 def test_counts_in_perf_data(refusal, record, path, name, what):
     limit = defined(path, name)
     assert f"more than {limit} {what}" in refusal(perf_pipe(map(record, range(1, limit + 2))))

@@ -175,6 +175,7 @@ def test_recording_reads_the_cache_and_does_not_grow_it(prof, split, tmp_path):
 @pytest.mark.parametrize("release", RELEASES)
 @pytest.mark.parametrize("mode", ["exe", "pie"])
 @pytest.mark.parametrize("linker", ["internal", "external"], ids=["go", "cgo"])
+@pytest.mark.slow_unless("^go-exe|cgo-pie-newest")
 def test_stripped_go_is_named(prof, tmp_path, release, mode, linker):
     program = toolchain(release).build("chains", tmp_path / "chains", f"-buildmode={mode}",
                                        f"-ldflags=-s -w -linkmode={linker}",

@@ -75,6 +75,7 @@ def table(tool):
 
 @each_release
 @each_variant
+@pytest.mark.slow_unless("plain|arm64-newest|lld-system")
 def test_a_stripped_program_has_the_functions_of_its_twin(program, table, release, variant):
     listing = toolchain(release).run("tool", "nm", "-size", program(release, variant))
     symbols = {(int(start, 16), int(size), comparable_name(name)) for start, size, name
@@ -104,6 +105,7 @@ def debug_frame_rows(path):
 
 @each_release
 @each_variant
+@pytest.mark.slow_unless("plain|arm64-newest|lld-system")
 def test_rules_agree_with_debug_frame(program, table, release, variant):
     ours = table(program(release, variant, strip=True))
     compared = 0
@@ -244,6 +246,7 @@ def test_damaged_old_tables_are_survived(tool, tmp_path, version):
 
 @each_release
 @pytest.mark.parametrize("variant", ["arm64", "cgo-pie-lld"])
+@pytest.mark.slow_unless("arm64-newest|lld-system")
 def test_damaged_tables_are_survived(program, tool, release, variant):
     path = program(release, variant, strip=True)
     assert 0 < int(output_of(tool("go_table"), "mutate", path, 200)) < 200

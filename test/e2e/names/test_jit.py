@@ -136,6 +136,7 @@ def test_java_is_named_after_its_container_is_gone(prof, start_java, scratch, ja
     (["-XX:+DisableAttachMechanism", "-XX:-UsePerfData"], ["--jvm-attach"], "DisableAttach"),
     (["@/tmp/options"], ["--jvm-attach"], "DisableAttach"),
 ])
+@pytest.mark.slow_unless("java_flags[01]")
 def test_a_jvm_that_may_not_be_asked_is_left_alone(
         prof, start_java, scratch, java_flags, prof_flags, advice):
     box, java = start_java(*java_flags)

@@ -234,6 +234,7 @@ def test_a_file_without_dwarf_has_no_lines(ours, workload):
 
 @pytest.mark.parametrize("command", [
     "gcc -gdwarf-2", "gcc -gdwarf-5", "clang -gdwarf-5 -gdwarf64 -ffunction-sections"])
+@pytest.mark.slow_unless("dwarf-5")
 def test_damaged_dwarf_is_survived(tool, library, command):
     path = library(command)
     sums = answers(seeded_addresses(path, 100), tool("source_lines"), "dwarf", path, 500)
@@ -268,6 +269,7 @@ def comparable(chains):
 
 @each_release
 @pytest.mark.parametrize("variant", GO_BUILDS)
+@pytest.mark.slow_unless("plain-newest|lld-system")
 def test_go(ours, tool, go_twins, release, variant):
     whole, stripped = go_twins(release, variant)
     # DWARF gives the padding between functions a line too.

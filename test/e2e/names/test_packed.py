@@ -38,6 +38,7 @@ def mutated(data, rng):
 @pytest.mark.parametrize("options", [
     "-0", "-6e", "--check=crc32", "--check=none", "-T2 --block-size=50001", "--block-size=999",
     "--lzma2=lc=0,lp=4,pb=4", "--lzma2=lc=4,lp=0,pb=0", "--lzma2=lc=1,lp=2,dict=4096"])
+@pytest.mark.slow_unless("6e|crc32|T2|dict")
 def test_xz_round_trip(unpack, workload, options):
     """Noise is stored as it is, and the zeroes fill more than one chunk."""
     code = workload("spin", "-static").read_bytes()[:200_000]
@@ -62,6 +63,7 @@ def test_xz_checks_notice_a_changed_stored_byte(unpack, check):
 
 
 @pytest.mark.parametrize("check", ["none", "crc64"])
+@pytest.mark.slow_unless("crc64")
 def test_damaged_xz_is_judged_as_xz_judges_it(unpack, workload, check):
     packed = xz(workload("spin").read_bytes()[:1500], f"--check={check}", "--block-size=1000")
     rng = random.Random(3)

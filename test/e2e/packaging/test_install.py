@@ -81,6 +81,7 @@ def test_program_named_like_a_subcommand_is_recorded(prof, workload, tmp_path, m
 
 
 @pytest.mark.parametrize("prefix, zsh", [("usr", "vendor-completions"), ("opt", "site-functions")])
+@pytest.mark.slow_unless("usr")
 def test_install_and_uninstall(tmp_path, prefix, zsh):
     stage = tmp_path / "a stage"
     places = (f"DESTDIR={stage}", f"PREFIX=/{prefix}")
@@ -135,6 +136,7 @@ def test_unpacked_deb_names_a_function_in_a_container(processes, container, spin
 
 
 @on_x86
+@pytest.mark.slow
 def test_deb_does_not_show_the_clock_or_the_umask():
     name = f"build/dist/prof_{VERSION}_amd64.deb"
     first = make(name).read_bytes()

@@ -48,6 +48,7 @@ def releases(made_up):
 
 
 @pytest.mark.parametrize("least_seconds", [0, 3], ids=["a job", "a steady load"])
+@pytest.mark.slow_unless("job")
 def test_a_release_that_takes_twice_the_cpu(prof, screen, workload, least_seconds):
     prof.run("-o", "a", workload("release"), 400, 100, least_seconds)
     prof.run("-o", "b", workload("release"), 400, 580, least_seconds)

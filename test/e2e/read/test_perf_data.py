@@ -88,6 +88,7 @@ def symbol_addresses(*programs):
 
 
 @pytest.mark.parametrize("flags", FLAGS)
+@pytest.mark.slow_unless("^system|dwarf|buildid-mmap")
 def test_counts_equal_perf_reports(prof, processes, workload, perf, flags):
     program = workload("shares", "-static")
     # Nearly all its time is the kernel's. This many faults give `first` about 30 samples.

@@ -70,6 +70,7 @@ def test_the_advice_on_small_copies_ends_them(prof):
 
 
 @pytest.mark.parametrize("cpu_count", [1, 2])
+@pytest.mark.slow_unless("1")
 def test_no_wrong_name_after_lost_mappings(prof, processes, workload, tmp_path, cpu_count):
     cpus = sorted(os.sched_getaffinity(0))[:cpu_count]
     if len(cpus) < cpu_count:

@@ -85,6 +85,7 @@ def test_a_cpu_limit_shows_as_runnable_and_sleep_as_blocked(prof, container, wai
 
 
 @pytest.mark.parametrize("call_graph", ["auto", "fp", "none"])
+@pytest.mark.slow_unless("auto")
 def test_a_sleeper_outlasts_a_loss_of_samples(prof, processes, tmp_path, call_graph):
     target = processes.gated("/usr/bin/python3", "-c", """
 import os, sys, threading, time

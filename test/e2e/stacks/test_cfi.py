@@ -98,6 +98,7 @@ def assert_agrees(rules, expected, *paths, at_least=12):
 
 
 @pytest.mark.parametrize("name", ["libc.so.6", "libstdc++.so.6", "node"])
+@pytest.mark.slow_unless("lib")
 def test_installed_files_agree_with_readelf(rules, name):
     path = shutil.which(name) or output_of("gcc", f"-print-file-name={name}").strip()
     if not Path(path).is_absolute():

@@ -45,6 +45,8 @@ def build_chains(workload, tmp_path, compiler, pointers, libc, linking):
 @pytest.mark.parametrize("linking", ["dynamic", "static"])
 @pytest.mark.parametrize("libc", ["glibc", "musl"])
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.slow_unless(
+    "gcc-glibc-dynamic|gcc-musl-static-nofp|clang-(glibc-static|musl-dynamic)-nofp")
 def test_c_chains_are_exact(prof, workload, tmp_path, compiler, libc, linking, pointers):
     program = build_chains(workload, tmp_path, compiler, pointers, libc, linking)
 
