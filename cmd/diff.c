@@ -285,7 +285,8 @@ static int run_diff(void *data, const word_list *operands, struct error *err)
 	if (choose_measure(settings, err) < 0 || choose_files(settings, operands, paths, err) < 0)
 		return -1;
 
-	int status = sort_keys_parse(settings->sort ? settings->sort : DEFAULT_KEYS, &keys, err);
+	int status = sort_keys_parse_timeless(settings->sort ? settings->sort : DEFAULT_KEYS, &keys,
+	                                      err);
 
 	/* A script's threshold is for the rows that JSON has. */
 	settings->naming.merges_unnamed_code = !settings->wants_json && !settings->fail_above;

@@ -9,6 +9,7 @@
 #include "tui/terminal.h"
 #include "view/branches.h"
 #include "view/report/report.h"
+#include "view/time_slots.h"
 
 struct report_settings {
 	struct input_settings input;
@@ -17,6 +18,7 @@ struct report_settings {
 	const char *sort;
 	const char *percent_limit; /* as text, so that 0 differs from none */
 	const char *call_graph;
+	uint64_t time_quantum;
 	bool wants_children;
 	bool refuses_children;
 	bool wants_json;
@@ -37,7 +39,9 @@ static char output_room[32 * 1024];
 static const struct option report_options[] = {
 	{ 's', "sort", "KEY,...", OPTION_TEXT, FIELD(sort),
 	  "Group by: container cid pod image cgroup service comm pid tid dso sym srcline addr lang "
-	  "cpu host event state reason; for branches sym_from sym_to dso_from dso_to" },
+	  "cpu host event state reason time; for branches sym_from sym_to dso_from dso_to" },
+	{ 0, "time-quantum", "TIME", OPTION_DURATION, FIELD(time_quantum),
+	  "The length of a slot of --sort time (default 100ms, more if the recording is long)" },
 	{ 0, "children", NULL, OPTION_FLAG, FIELD(wants_children),
 	  "Add a column that includes what each row calls" },
 	{ 0, "no-children", NULL, OPTION_FLAG, FIELD(refuses_children),
@@ -130,6 +134,16 @@ static int suit_branches(const struct report_settings *settings, key_list *keys,
 	return sort_keys_parse(SORT_KEYS_BRANCHES, keys, err);
 }
 
+static int suit_input(const struct report_settings *settings, struct profile *profile,
+                      key_list *keys, struct error *err)
+{
+	if (profile_is_branches(profile) && suit_branches(settings, keys, err) < 0)
+		return -1;
+	if (sort_keys_have(keys, "time"))
+		return time_slots_choose(profile, settings->time_quantum, err);
+	return 0;
+}
+
 static int browse(const struct report_settings *settings, struct input *input, const key_list *keys,
                   struct error *err)
 {
@@ -149,7 +163,7 @@ static int browse(const struct report_settings *settings, struct input *input, c
 	return 0;
 }
 
-static int report(const struct report_settings *settings, const word_list *operands, key_list *keys,
+static int report(struct report_settings *settings, const word_list *operands, key_list *keys,
                   struct error *err)
 {
 	struct input input;
@@ -157,7 +171,7 @@ static int report(const struct report_settings *settings, const word_list *opera
 
 	if (input_init(&input, &settings->input, &settings->naming, operands, err) < 0)
 		return -1;
-	if (profile_is_branches(&input.profile) && suit_branches(settings, keys, err) < 0) {
+	if (suit_input(settings, &input.profile, keys, err) < 0) {
 		input_deinit(&input);
 		return -1;
 	}
@@ -169,6 +183,9 @@ static int report(const struct report_settings *settings, const word_list *opera
 	}
 	setvbuf(stdout, output_room, _IOFBF, sizeof(output_room));
 	query_init(&query, &input.profile, &input.filter, keys, stack_options_of(settings));
+	if (settings->sort && sort_keys_lead_with_time(settings->sort))
+		query_order_by_time(&query, settings->style.percent_limit);
+	settings->style.is_of_directory = input.has_directory;
 	if (settings->wants_json)
 		report_write_json(&query, &settings->style, stdout);
 	else if (settings->wants_screen)
@@ -191,6 +208,9 @@ static int run_report(void *data, const word_list *operands, struct error *err)
 	settings->style.command = command;
 	settings->naming.merges_unnamed_code = !settings->wants_json;
 	settings->naming.wants_lines = sort_keys_have(&keys, "srcline");
+	if (status == 0 && settings->time_quantum && !sort_keys_have(&keys, "time"))
+		status = err_usage(err,
+		                   "--time-quantum sets the slots of a sort key; add --sort time");
 	if (status == 0)
 		status = finish_style(settings, err);
 	if (status == 0)
@@ -215,6 +235,7 @@ const struct command cmd_report = {
 		    "prof report --sort comm,dso --percent-limit 1\n"
 		    "prof report --children -g caller\n"
 		    "prof report --sort sym,srcline --inline --debug-dir build/debug\n"
+		    "prof report /var/lib/prof --sort time,container --time-quantum 1m\n"
 		    "prof report --off-cpu -g\n"
 		    "prof report --memory\n"
 		    "prof report --comms nginx --time 2,4 --json\n",

@@ -182,8 +182,8 @@ static int run_top(void *data, const word_list *operands, struct error *err)
 	plan.recording.sampling.frequency = settings->frequency;
 	plan.recording.sampling.call_graph = CALL_GRAPH_UNWIND;
 	if (status == 0)
-		status = sort_keys_parse(settings->sort ? settings->sort : SORT_KEYS_DEFAULT,
-		                         &top.keys, err);
+		status = sort_keys_parse_timeless(
+			settings->sort ? settings->sort : SORT_KEYS_DEFAULT, &top.keys, err);
 	if (status == 0)
 		status = plan_choose_sampler(&plan, settings->target.sampler, err);
 	if (status == 0)

@@ -45,7 +45,7 @@ bool parse_duration(const char *text, uint64_t *ret_ns)
 		uint64_t ns;
 	} units[] = {
 		{ "", NS_PER_S },  { "us", NS_PER_US },    { "ms", NS_PER_MS },
-		{ "s", NS_PER_S }, { "m", 60 * NS_PER_S }, { "h", 3600 * NS_PER_S },
+		{ "s", NS_PER_S }, { "m", NS_PER_MINUTE }, { "h", NS_PER_HOUR },
 	};
 	struct cursor cur = cur_of_text(text);
 	double amount;

@@ -39,8 +39,8 @@
 #include "view/notes/file_notes.h"
 #include "view/summary.h"
 
-static int read_all(const word_list *files, const word_list *operands,
-                    const struct reading *reading, struct error *err)
+static int read_all(const word_list *files, const word_list *operands, struct reading *reading,
+                    struct error *err)
 {
 	char *usual = DEFAULT_RECORDING;
 
@@ -51,11 +51,33 @@ static int read_all(const word_list *files, const word_list *operands,
 	return input_files_read(operands, reading, err);
 }
 
-static int read_chosen_time(const struct input_settings *settings, const word_list *operands,
-                            const struct naming_settings *naming, struct profile *profile,
-                            struct buffer *overlap_note, struct error *err)
+/* A window without samples is told what else there is: by a note if the machine was idle, and by
+ * an error if no recorder ran. */
+static int keep_window(const struct reading *reading, struct buffer *note, struct error *err)
+{
+	struct profile *profile = reading->profile;
+	struct time_range held = summary_held_time(profile);
+	bool was_recorded =
+		rewrite_keep_time(profile, reading->window.begin, reading->window.end - 1);
+
+	if (profile->samples.len)
+		return 0;
+	held = input_files_held_time(reading, held);
+	if (!was_recorded)
+		return window_refuse_empty(reading->window, held, err);
+	note->len = 0;
+	buffer_put_text(note, "The files hold ");
+	summary_put_held_time(note, held);
+	buffer_put_byte(note, '.');
+	return 0;
+}
+
+static int read_chosen_time(struct input *input, const struct input_settings *settings,
+                            const struct naming_settings *naming, const word_list *operands,
+                            struct buffer *note, struct error *err)
 {
 	static const struct debug_settings defaults;
+	struct profile *profile = &input->profile;
 	struct overlap overlap = { .profile = profile };
 	struct reading reading = { .profile = profile, .overlap = &overlap };
 
@@ -66,17 +88,17 @@ static int read_chosen_time(const struct input_settings *settings, const word_li
 	int result = read_all(&settings->files, operands, &reading, err);
 
 	if (result == 0)
-		overlap_remove(&overlap, overlap_note);
+		overlap_remove(&overlap, note);
 	overlap_deinit(&overlap);
-	debug_places_deinit(&reading.places);
 	if (result == 0 && (settings->time || window_is_narrowed(reading.window)) &&
 	    summary_traits(profile).of_any & RUN_HAS_ONLY_SUMS)
-		return err_set(err, 0,
-		               "pprof has no time for each sample; leave out --time, "
-		               "--since and --until");
-	if (result == 0 && window_is_narrowed(reading.window) &&
-	    !rewrite_keep_time(profile, reading.window.begin, reading.window.end - 1))
-		return window_refuse_empty(reading.window, err);
+		result = err_set(err, 0,
+		                 "pprof has no time for each sample; leave out --time, "
+		                 "--since and --until");
+	if (result == 0 && window_is_narrowed(reading.window))
+		result = keep_window(&reading, note, err);
+	input->has_directory = reading.has_directory;
+	reading_deinit(&reading);
 	return result;
 }
 
@@ -252,13 +274,13 @@ static int run_passes(struct input *input, const struct input_settings *settings
                       struct buffer *log, struct error *err)
 {
 	struct profile *profile = &input->profile;
-	auto_buffer struct buffer overlap_note = { 0 };
+	auto_buffer struct buffer note_of_inputs = { 0 };
 
 	if (settings->off_cpu + settings->memory + (settings->weight != NULL) > 1)
 		return err_usage(err,
 		                 "--off-cpu, --memory and --weight each set what is shown; give "
 		                 "only one");
-	if (read_chosen_time(settings, operands, naming, profile, &overlap_note, err) < 0)
+	if (read_chosen_time(input, settings, naming, operands, &note_of_inputs, err) < 0)
 		return -1;
 	late_jit_apply(profile);
 	if (rewrite_on_one_scale(profile, err) < 0)
@@ -268,8 +290,8 @@ static int run_passes(struct input *input, const struct input_settings *settings
 	input->first_late_note = profile_count(profile, TABLE_NOTE);
 	if (choose_weights(profile, settings, err) < 0)
 		return -1;
-	if (overlap_note.len)
-		profile_add_note_text(profile, 0, buffer_text(&overlap_note));
+	if (note_of_inputs.len)
+		profile_add_note_text(profile, 0, buffer_text(&note_of_inputs));
 	vec_each(glob, &settings->containers)
 		note_if_unmatched(profile, *glob);
 	if (!naming || naming->keeps_recorded_names) {

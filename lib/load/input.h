@@ -42,6 +42,7 @@ struct input {
 	struct profile profile;
 	struct filter filter;
 	row_id first_late_note; /* the notes from here on are the loader's, not the recordings' */
+	bool has_directory;
 };
 
 /* Merges the files and directories of `settings` and the operands, or reads prof.data. Without

@@ -10,6 +10,7 @@
 #include "load/import.h"
 #include "store/chunk.h"
 #include "store/reader.h"
+#include "view/summary.h"
 
 #define MAX_DIRECTORY_NAMES 1000000
 
@@ -72,15 +73,34 @@ static bool starts_recording(struct stream *stream)
 	       perf_data_starts(stream);
 }
 
+static void remember(struct skipped_file *file, const char *path, uint64_t start)
+{
+	free(file->path);
+	*file = (struct skipped_file){ xstrdup(path), start };
+}
+
+static bool skips(struct reading *reading, const char *path, const struct stat *st)
+{
+	uint64_t start = window_start_in_name(path);
+
+	if (!start || !window_excludes_file(reading->window, start, st->st_mtime))
+		return false;
+	if (!reading->earliest.path || start < reading->earliest.start)
+		remember(&reading->earliest, path, start);
+	if (start >= reading->latest.start)
+		remember(&reading->latest, path, start);
+	return true;
+}
+
 /* Returns 1 for a recording, and 0 for anything else, or if rotation has deleted it by now. */
-static int read_entry(const char *path, const struct reading *reading, struct error *err)
+static int read_entry(const char *path, struct reading *reading, struct error *err)
 {
 	struct stat st;
 
 	if (stat(path, &st) == 0) {
 		if (!S_ISREG(st.st_mode))
 			return 0;
-		if (window_excludes_file(reading->window, path, st.st_mtime))
+		if (skips(reading, path, &st))
 			return 1;
 	}
 
@@ -98,7 +118,7 @@ static int read_entry(const char *path, const struct reading *reading, struct er
 	return result;
 }
 
-static int read_directory(const char *path, const struct reading *reading, struct error *err)
+static int read_directory(const char *path, struct reading *reading, struct error *err)
 {
 	auto_names name_list names = { 0 };
 	const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
@@ -110,6 +130,7 @@ static int read_directory(const char *path, const struct reading *reading, struc
 		return err_set(err, 0, "%s holds more than %d files; name the ones to read", path,
 		               MAX_DIRECTORY_NAMES);
 	}
+	reading->has_directory = true;
 	name_list_sort(&names);
 	vec_each(name, &names) {
 		if (**name == '.' || cur_ends_with(cur_of_text(*name), ".old"))
@@ -128,7 +149,7 @@ static int read_directory(const char *path, const struct reading *reading, struc
 	               path);
 }
 
-static int read_recording(const char *path, const struct reading *reading, struct error *err)
+static int read_recording(const char *path, struct reading *reading, struct error *err)
 {
 	if (strcmp(path, "-") == 0)
 		return read_stdin(reading, err);
@@ -140,18 +161,50 @@ static int read_recording(const char *path, const struct reading *reading, struc
 		return refuse_file(path, err);
 	if (S_ISDIR(st.st_mode))
 		return read_directory(path, reading, err);
-	if (window_excludes_file(reading->window, path, st.st_mtime))
+	if (skips(reading, path, &st))
 		return 0;
 	return read_fd(fd, path, reading, err);
 }
 
-int input_files_read(const word_list *paths, const struct reading *reading, struct error *err)
+int input_files_read(const word_list *paths, struct reading *reading, struct error *err)
 {
 	vec_each(path, paths) {
 		if (read_recording(*path, reading, err) < 0)
 			return -1;
 	}
 	return 0;
+}
+
+/* Its name has its start, even if it can no longer be read. */
+static void widen_by_file(struct time_range *held, const struct skipped_file *file)
+{
+	struct profile profile;
+	struct error ignored;
+
+	if (!file->path)
+		return;
+
+	auto_close int fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+
+	profile_init(&profile);
+	store_read(fd, file->path, &profile, &ignored);
+	held->first = held->last ? min_u64(held->first, file->start) : file->start;
+	held->last = max_u64(held->last, max_u64(file->start, summary_held_time(&profile).last));
+	profile_deinit(&profile);
+}
+
+struct time_range input_files_held_time(const struct reading *reading, struct time_range read)
+{
+	widen_by_file(&read, &reading->earliest);
+	widen_by_file(&read, &reading->latest);
+	return read;
+}
+
+void reading_deinit(struct reading *reading)
+{
+	debug_places_deinit(&reading->places);
+	free(reading->earliest.path);
+	free(reading->latest.path);
 }
 
 static bool holds_rotated_file(const char *path)

@@ -10,10 +10,9 @@
 #include "base/clock.h"
 #include "base/decimal.h"
 #include "base/number.h"
-#include "view/names.h"
+#include "view/summary.h"
 
 #define SECONDS_PER_DAY 86400
-#define NS_PER_DAY (SECONDS_PER_DAY * (uint64_t)NS_PER_S)
 #define FIRST_YEAR 1971
 #define LAST_YEAR 2500
 /* A sample that waited for its file's names is written after the time at which it was taken. */
@@ -168,16 +167,20 @@ int window_parse(const char *since, const char *until, struct window *ret, struc
 	return 0;
 }
 
-bool window_excludes_file(struct window window, const char *path, int64_t modified)
+uint64_t window_start_in_name(const char *path)
 {
 	const char *dash = strrchr(path, '-');
 	struct cursor stamp = cur_of_text(dash ? dash + 1 : "");
 	struct instant start;
 
 	if (!take_instant(&stamp, &start) || start.lacks_date || !strstr(dash, "Z.prof"))
-		return false;
+		return 0;
+	return start.ns;
+}
 
-	int64_t started = (int64_t)(start.ns / NS_PER_S);
+bool window_excludes_file(struct window window, uint64_t start, int64_t modified)
+{
+	int64_t started = (int64_t)(start / NS_PER_S);
 
 	if (started - FILE_SLACK_SECONDS > (int64_t)(window.end / NS_PER_S))
 		return true;
@@ -194,12 +197,16 @@ static void put_bound(struct buffer *out, const char *word, uint64_t time)
 	name_date(time, out);
 }
 
-int window_refuse_empty(struct window window, struct error *err)
+int window_refuse_empty(struct window window, struct time_range held, struct error *err)
 {
-	auto_buffer struct buffer bounds = { 0 };
+	auto_buffer struct buffer text = { 0 };
 
-	put_bound(&bounds, "since", window.begin);
-	put_bound(&bounds, "until", window.end);
-	return err_set(err, 0, "nothing was recorded%s; check the date and the zone",
-	               buffer_text(&bounds));
+	put_bound(&text, "since", window.begin);
+	put_bound(&text, "until", window.end);
+	buffer_put_text(&text, "; the files hold ");
+	summary_put_held_time(&text, held);
+	return err_set(err, 0, "nothing was recorded%s%s", buffer_text(&text),
+	               held.first < window.begin && window.end < held.last
+	                       ? ", with a gap there"
+	                       : ", so check the date and the zone");
 }

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "model/sample_log.h"
 
 /* Nanoseconds since the epoch. The end is left out. */
 struct window {
@@ -14,10 +15,12 @@ struct window {
 
 /* Either text may be NULL. A time without a zone is in UTC, like those that prof prints. */
 int window_parse(const char *since, const char *until, struct window *ret, struct error *err);
-/* Whether a file that --rotate named, last written at `modified`, lies wholly outside. */
-bool window_excludes_file(struct window window, const char *path, int64_t modified);
-/* Always fails. */
-int window_refuse_empty(struct window window, struct error *err);
+/* The time in the name of a file that --rotate wrote, or else 0. */
+uint64_t window_start_in_name(const char *path);
+/* Whether such a file, last written at the second `modified`, lies wholly outside. */
+bool window_excludes_file(struct window window, uint64_t start, int64_t modified);
+/* Always fails. `held` is the time that the files have. */
+int window_refuse_empty(struct window window, struct time_range held, struct error *err);
 
 static inline bool window_is_narrowed(struct window window)
 {

@@ -27,11 +27,19 @@ enum table {
 	TABLE_COUNT,
 };
 
+/* Equal stretches of time, numbered from 0. */
+struct time_slots {
+	uint64_t origin;
+	uint64_t ns;
+	uint32_t count;
+};
+
 struct profile {
 	struct string_set strings;
 	struct row_set tables[TABLE_COUNT];
 	struct sample_log samples;
 	struct account_index accounts; /* empty until a reader makes it */
+	struct time_slots slots;       /* likewise, for the sort key `time` */
 	bool is_incomplete; /* a recording behind it was cut short or damaged; a note says how */
 };
 

@@ -8,6 +8,7 @@
 #include "base/number.h"
 #include "model/builds.h"
 #include "view/labels.h"
+#include "view/time_slots.h"
 #include "view/wait_reasons.h"
 
 static void container_cid(const struct profile *profile, row_id label, struct buffer *out)
@@ -137,6 +138,7 @@ static const struct sort_key all_keys[] = {
 	{ "event", NULL, "Event", SOURCE_EVENT, false, name_event, NULL, NULL, NULL },
 	{ "state", NULL, "State", SOURCE_STATE, false, state_name, NULL, NULL, NULL },
 	{ "reason", NULL, "Reason", SOURCE_REASON, false, reason_name, NULL, NULL, NULL },
+	{ "time", NULL, "Time", SOURCE_TIME, false, name_slot, NULL, NULL, NULL },
 	{ "dso_from", NULL, "From Object", SOURCE_FROM, false, frame_image, NULL, NULL, NULL },
 	{ "dso_to", NULL, "To Object", SOURCE_FRAME, false, frame_image, NULL, NULL, NULL },
 	{ "sym_from", "symbol_from", "From Symbol", SOURCE_FROM, false, name_frame, NULL, NULL,
@@ -195,6 +197,22 @@ int sort_keys_parse(const char *text, key_list *keys, struct error *err)
 			vec_push(keys, key);
 	}
 	return keys->len ? 0 : refuse_key(text, err);
+}
+
+int sort_keys_parse_timeless(const char *text, key_list *keys, struct error *err)
+{
+	if (sort_keys_parse(text, keys, err) < 0)
+		return -1;
+	if (sort_keys_have(keys, "time"))
+		return err_usage(err, "only prof report sorts by time; leave that key out");
+	return 0;
+}
+
+bool sort_keys_lead_with_time(const char *text)
+{
+	const char *time = strcasestr(text, "time");
+
+	return time && strstr(time, "overhead");
 }
 
 void sort_key_label(const struct sort_key *key, const struct profile *profile, row_id id,

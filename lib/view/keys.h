@@ -19,6 +19,7 @@ enum key_source {
 	SOURCE_CPU,
 	SOURCE_STATE,
 	SOURCE_REASON,
+	SOURCE_TIME, /* one of the profile's slots, which must have been chosen */
 	SOURCE_COUNT,
 };
 
@@ -40,6 +41,10 @@ typedef VEC(const struct sort_key *) key_list;
 const struct sort_key *sort_key_find(const char *name);
 /* Appends the keys of a comma-separated list, each once. The caller frees `keys` either way. */
 int sort_keys_parse(const char *text, key_list *keys, struct error *err);
+/* The same for a view that does not divide its time. */
+int sort_keys_parse_timeless(const char *text, key_list *keys, struct error *err);
+/* As in perf, "time,overhead" asks for rows in the order of time. */
+bool sort_keys_lead_with_time(const char *text);
 bool sort_keys_have(const key_list *keys, const char *name);
 /* Appends the key's mark, value and suffix. */
 void sort_key_label(const struct sort_key *key, const struct profile *profile, row_id id,

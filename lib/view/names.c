@@ -7,6 +7,9 @@
 #include "base/clock.h"
 #include "base/number.h"
 
+/* No machine has been up for twenty years, and no recording is from before 1990. */
+#define FIRST_DATE_NS (20 * 365 * NS_PER_DAY)
+
 static void put_or_unknown(struct buffer *out, const char *name)
 {
 	buffer_put_text(out, *name ? name : "[unknown]");
@@ -21,15 +24,31 @@ void name_escaped(struct buffer *out, escape_fn escape, name_fn name, const stru
 	escape(out, buffer_text(&raw));
 }
 
-void name_date(uint64_t time, struct buffer *out)
+void put_clock(struct buffer *out, uint64_t time, size_t from, size_t to)
 {
 	time_t seconds = (time_t)(time / NS_PER_S);
 	struct tm date;
 
-	if (time && gmtime_r(&seconds, &date))
-		buffer_printf(out, "%d-%02d-%02d %02d:%02d:%02d UTC", date.tm_year + 1900,
-		              date.tm_mon + 1, date.tm_mday, date.tm_hour, date.tm_min,
-		              date.tm_sec);
+	gmtime_r(&seconds, &date);
+
+	auto_free char *text =
+		xasprintf("%d-%02d-%02d %02d:%02d:%02d", date.tm_year + 1900, date.tm_mon + 1,
+	                  date.tm_mday, date.tm_hour, date.tm_min, date.tm_sec);
+
+	buffer_put(out, text + from, to - from);
+}
+
+bool time_has_date(uint64_t time)
+{
+	return time >= FIRST_DATE_NS;
+}
+
+void name_date(uint64_t time, struct buffer *out)
+{
+	if (!time)
+		return;
+	put_clock(out, time, CLOCK_YEAR, CLOCK_END);
+	buffer_put_text(out, " UTC");
 }
 
 void name_container(const struct profile *profile, row_id label, struct buffer *out)

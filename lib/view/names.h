@@ -15,6 +15,19 @@ typedef void (*escape_fn)(struct buffer *out, const char *text);
 void name_escaped(struct buffer *out, escape_fn escape, name_fn name, const struct profile *profile,
                   row_id id);
 
+/* Where the parts of "2026-12-25 03:02:30" start. */
+enum clock_part {
+	CLOCK_YEAR = 0,
+	CLOCK_MONTH = 5,
+	CLOCK_HOUR = 11,
+	CLOCK_SECOND = 17,
+	CLOCK_END = 19,
+};
+
+/* Appends that text, in UTC, from one place up to another. */
+void put_clock(struct buffer *out, uint64_t time, size_t from, size_t to);
+/* A perf.data or a text may have only the time since boot, which reads as a day in 1970. */
+bool time_has_date(uint64_t time);
 /* "2026-12-25 03:02:30 UTC", or nothing for 0. */
 void name_date(uint64_t time, struct buffer *out);
 /* Takes a label from labels_resolve. */

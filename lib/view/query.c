@@ -13,6 +13,7 @@
 #include "base/sort.h"
 #include "view/branches.h"
 #include "view/labels.h"
+#include "view/time_slots.h"
 
 /* The representatives for the rows of one table. */
 struct representatives {
@@ -122,6 +123,7 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 	bool by_source = groups_by(query->keys, SOURCE_FROM);
 	bool by_state = groups_by(query->keys, SOURCE_STATE);
 	bool by_reason = groups_by(query->keys, SOURCE_REASON);
+	bool by_time = groups_by(query->keys, SOURCE_TIME);
 	bool needs_stacks = query->callers.options.wants_children || query->callers.options.tree;
 	auto_free uint32_t *hints = xcalloc(profile_count(profile, TABLE_FRAME), sizeof(*hints));
 	auto_free row_id *alike_frames = frames_first_alike(profile);
@@ -158,6 +160,7 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 		                                   : filter_frame_of(filter, sample);
 		row_id source = by_source ? branch_source(profile, sample) : 0;
 		row_id label = query->labels[profile_task(profile, sample->task)->container];
+		row_id slot = by_time ? time_slot_of(&profile->slots, sample->time) : 0;
 		struct group_trace
 			trace = { .stack = sample->stack,
 			          .is_cut = stack_is_cut(sample),
@@ -170,6 +173,7 @@ static void tally_samples(struct query *query, const struct filter *filter, stru
 					  [SOURCE_CPU] = by_cpu ? sample->cpu : 0,
 					  [SOURCE_STATE] = by_state ? sample->state : 0,
 					  [SOURCE_REASON] = by_reason ? sample->reason : 0,
+					  [SOURCE_TIME] = slot,
 				  } };
 
 		tally_add_hinted(groups, trace.ids, SOURCE_COUNT, amount, &hints[frame]);
@@ -279,6 +283,27 @@ void query_init(struct query *query, const struct profile *profile, const struct
 	query->calls = xcalloc(1, sizeof(*query->calls));
 	run_query(query->calls, profile, filter, &query->call_keys, (struct stack_options){ 0 },
 	          true);
+}
+
+static int earliest_first(const void *a, const void *b, void *context)
+{
+	const struct query_row *first = a;
+	const struct query_row *second = b;
+
+	(void)context;
+	return compare_u64(first->ids[SOURCE_TIME], second->ids[SOURCE_TIME]);
+}
+
+void query_order_by_time(struct query *query, double percent_limit)
+{
+	vec_each(table, &query->tables) {
+		size_t count = 0;
+
+		vec_each(row, &table->rows)
+			count += row->children_percent >= percent_limit;
+		sort_items(table->rows.items, count, sizeof(struct query_row), earliest_first,
+		           NULL);
+	}
 }
 
 static void release_results(struct query *query)

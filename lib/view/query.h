@@ -42,4 +42,7 @@ struct query {
 /* Borrows the profile, the filter and the keys. */
 void query_init(struct query *query, const struct profile *profile, const struct filter *filter,
                 const key_list *keys, struct stack_options options);
+/* Puts the rows that reach the limit in the order of time. Within a slot the heaviest stay first.
+ */
+void query_order_by_time(struct query *query, double percent_limit);
 void query_deinit(struct query *query);

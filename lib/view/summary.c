@@ -34,33 +34,75 @@ uint64_t summary_start_time(const struct profile *profile)
 	return start;
 }
 
-static int by_begin_time(const void *a, const void *b, void *context)
+static int earliest_first(const void *a, const void *b, void *context)
 {
-	const struct span_row *first = a;
-	const struct span_row *second = b;
+	const struct time_range *first = a;
+	const struct time_range *second = b;
 
 	(void)context;
-	return compare_u64(first->begin_time, second->begin_time);
+	return compare_u64(first->first, second->first);
 }
 
-/* Merged recordings may overlap, or lie days apart. */
+static void add_range(time_range_list *ranges, struct time_range next)
+{
+	struct time_range *latest = ranges->len ? &ranges->items[ranges->len - 1] : NULL;
+
+	if (latest && latest->first <= next.first && next.first <= latest->last)
+		latest->last = max_u64(latest->last, next.last);
+	else if (next.first < next.last)
+		vec_push(ranges, next);
+}
+
+/* Merged recordings may overlap, or lie days apart. Most spans follow the one before, and joining
+ * those at once leaves little to sort. */
+time_range_list summary_recorded_ranges(const struct profile *profile, uint64_t first,
+                                        uint64_t last)
+{
+	auto_vec time_range_list unsorted = { 0 };
+	time_range_list ranges = { 0 };
+
+	for (row_id id = 1; id < profile_count(profile, TABLE_SPAN); id++) {
+		const struct span_row *span = profile_span(profile, id);
+
+		add_range(&unsorted, (struct time_range){ max_u64(span->begin_time, first),
+		                                          min_u64(span->end_time, last) });
+	}
+	vec_sort(&unsorted, earliest_first, NULL);
+	vec_each(range, &unsorted)
+		add_range(&ranges, *range);
+	return ranges;
+}
+
 double summary_seconds_between(const struct profile *profile, uint64_t first, uint64_t last)
 {
-	VEC(struct span_row) spans = { 0 };
+	auto_vec time_range_list ranges = summary_recorded_ranges(profile, first, last);
 	uint64_t covered = 0;
-	uint64_t reached = first;
 
-	for (row_id span = 0; span < profile_count(profile, TABLE_SPAN); span++)
-		vec_push(&spans, *profile_span(profile, span));
-	vec_sort(&spans, by_begin_time, NULL);
-	vec_each(span, &spans) {
-		uint64_t begin = max_u64(reached, span->begin_time);
-
-		reached = max_u64(begin, min_u64(span->end_time, last));
-		covered += reached - begin;
-	}
-	vec_free(&spans);
+	vec_each(range, &ranges)
+		covered += range->last - range->first;
 	return (double)covered / NS_PER_S;
+}
+
+struct time_range summary_held_time(const struct profile *profile)
+{
+	auto_vec time_range_list ranges = summary_recorded_ranges(profile, 0, UINT64_MAX);
+
+	if (!ranges.len)
+		return (struct time_range){ 0 };
+	return (struct time_range){ ranges.items[0].first, ranges.items[ranges.len - 1].last };
+}
+
+void summary_put_held_time(struct buffer *out, struct time_range held)
+{
+	if (!held.last) {
+		buffer_put_text(out, "no times");
+		return;
+	}
+	name_date(held.first, out);
+	buffer_put_text(out, " to ");
+	name_date(held.last, out);
+	if (held.last - held.first < NS_PER_HOUR)
+		buffer_printf(out, " (%.1f s)", (double)(held.last - held.first) / NS_PER_S);
 }
 
 static uint64_t count_cpus(const struct profile *profile)

@@ -48,8 +48,18 @@ static inline bool summary_tells_kernel_time(const struct profile *profile)
 	return !(summary_traits(profile).of_any & RUN_USES_PTRACE);
 }
 
-/* The seconds between two times during which at least one recorder ran. */
+typedef VEC(struct time_range) time_range_list;
+
+
+/* When at least one recorder ran between two times, in order. The caller frees the list. */
+time_range_list summary_recorded_ranges(const struct profile *profile, uint64_t first,
+                                        uint64_t last);
+/* The sum of those, in seconds. */
 double summary_seconds_between(const struct profile *profile, uint64_t first, uint64_t last);
+/* From the start of the first to the end of the last; zero if there is none. */
+struct time_range summary_held_time(const struct profile *profile);
+/* "2026-12-25 03:00:00 UTC to 2026-12-25 03:05:00 UTC (300.0 s)". */
+void summary_put_held_time(struct buffer *out, struct time_range held);
 /* Where the first span begins, since a rotated file holds only a part of its run. Without spans,
  * the start of the earliest run, or 0. */
 uint64_t summary_start_time(const struct profile *profile);

@@ -40,7 +40,7 @@ static inline void tally_add_hinted(struct tally *tally, const uint32_t *key, si
 	const uint32_t *known = row_set_at(&tally->keys, *hint);
 	uint32_t difference = 0;
 
-#pragma GCC unroll 8
+#pragma GCC unroll 9
 	for (size_t i = 0; i < words; i++)
 		difference |= key[i] ^ known[i];
 	if (difference)

@@ -76,7 +76,8 @@ static uint32_t find_use(struct lister *lister, row_id group, string_id cgroup)
 	uint32_t use = row_set_add(&lister->identities, &identity);
 
 	if (use == all->len)
-		vec_push(all, (struct container_use){ .unit_cgroup = *unit ? cgroup : 0 });
+		vec_push(all,
+		         (struct container_use){ .index = use, .unit_cgroup = *unit ? cgroup : 0 });
 	if (label_is_newer(profile, label, all->items[use].label))
 		all->items[use].label = label;
 	return use;
@@ -175,8 +176,7 @@ static void count_samples(struct containers *containers, const struct cpu_timer 
 	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
 		const struct sample *sample = &it.sample;
 
-		if (!filter_passes(containers->query->filter, sample) ||
-		    profile_event(profile, sample->event)->name != containers->event)
+		if (!containers_count_sample(containers, sample))
 			continue;
 
 		struct stack_key key = { containers->use_of_task[sample->task], sample->stack,

@@ -25,6 +25,7 @@ struct container_usage {
 };
 
 struct container_use {
+	uint32_t index; /* in the list of all */
 	row_id label;
 	string_id unit_cgroup; /* a cgroup of its systemd unit, if it is a service of the host */
 	bool is_chosen;        /* a task of it passes the filter */
@@ -60,6 +61,14 @@ struct containers {
  * systemd unit of the host counts as a container. It borrows the query. */
 void containers_init(struct containers *containers, const struct query *query, bool by_service);
 void containers_deinit(struct containers *containers);
+
+static inline bool containers_count_sample(const struct containers *containers,
+                                           const struct sample *sample)
+{
+	return filter_passes(containers->query->filter, sample) &&
+	       profile_event(containers->query->profile, sample->event)->name == containers->event;
+}
+
 /* A part of containers_init. */
 void containers_add_usage(struct containers *containers);
 

@@ -9,6 +9,7 @@
 struct report_style {
 	bool shows_samples;
 	double percent_limit; /* rows below it are left out */
+	bool is_of_directory; /* it then charts CPU time, however short the recording is */
 
 	/* These are for a screen. */
 	unsigned window_columns;

@@ -1,6 +1,4 @@
 /* Scripts depend on this shape: add fields, and change none. */
-#include "view/report/report.h"
-
 #include <inttypes.h>
 
 #include "base/escape.h"
@@ -10,6 +8,7 @@
 #include "view/notes/cpu_notes.h"
 #include "view/notes/memory_notes.h"
 #include "view/notes/quality.h"
+#include "view/report/report_parts.h"
 #include "view/summary.h"
 
 static row_id first_event_of(const struct profile *profile, bool off_cpu)
@@ -66,6 +65,10 @@ static void put_recording(struct buffer *json, const struct profile *profile,
 		buffer_printf(json, ", \"dropped_branches\": %" PRIu64 ", \"gaps\": %" PRIu64,
 		              summary.dropped_branches, summary.branch_gaps);
 	buffer_printf(json, ", \"sampler\": \"%s\"", sampler_name(summary_traits(profile)));
+	if (profile->slots.ns) {
+		buffer_put_text(json, ", \"time_quantum\": ");
+		put_seconds(json, profile->slots.ns);
+	}
 	if (summary.skipped_samples)
 		buffer_printf(json, ", \"skipped_at_most\": %" PRIu64, summary.skipped_samples);
 	buffer_printf(json, ", \"samples\": %" PRIu64 ", \"lost\": %" PRIu64 ", \"complete\": %s}",
@@ -207,9 +210,12 @@ static void put_field(struct buffer *json, const struct profile *profile,
 {
 	auto_buffer struct buffer value = { 0 };
 
-	key->value(profile, row->ids[key->source], &value);
+	if (key->source == SOURCE_TIME)
+		put_seconds(&value, row->ids[SOURCE_TIME] * profile->slots.ns);
+	else
+		key->value(profile, row->ids[key->source], &value);
 	buffer_printf(json, ", \"%s\": ", key->name);
-	if (key->is_number)
+	if (key->is_number || key->source == SOURCE_TIME)
 		buffer_put_text(json, buffer_text(&value));
 	else
 		escape_for_json(json, buffer_text(&value));

@@ -10,6 +10,8 @@
 #define MAX_HOSTS_NAMED 3
 /* With less CPU time than this, a target needs no other reason to have no sample. */
 #define IDLE_SECONDS 0.1
+/* A shorter recording is itself the moment that someone chose. */
+#define LONG_RECORDING_NS (20 * NS_PER_S)
 
 static void put_hosts(struct buffer *out, const struct profile *profile)
 {
@@ -98,7 +100,23 @@ void report_put_header(struct buffer *out, const struct query *query, struct cpu
 	}
 	comment_end_piece(&comment);
 	put_totals(piece, query, &summary);
+	comment_end_piece(&comment);
+	if (query->profile->slots.ns) {
+		buffer_put_text(piece, "slots of ");
+		put_duration(piece, query->profile->slots.ns);
+	}
 	comment_end(&comment);
+}
+
+/* --time may lie beyond the end. */
+static void put_no_match(struct buffer *out, const struct query *query)
+{
+	buffer_put_text(out, "No sample passes the filters.");
+	if (!query->filter->first_time)
+		return;
+	buffer_put_text(out, " The files hold ");
+	summary_put_held_time(out, summary_held_time(query->profile));
+	buffer_put_byte(out, '.');
 }
 
 void report_put_selection(struct buffer *out, const struct query *query,
@@ -118,7 +136,7 @@ void report_put_selection(struct buffer *out, const struct query *query,
 		                                           figures->busy.seconds > IDLE_SECONDS ||
 		                                                   figures->findings.len));
 	} else if (!query->samples) {
-		buffer_put_text(&text, "No sample passes the filters.");
+		put_no_match(&text, query);
 	} else if (query->samples < query->filter->candidates) {
 		buffer_put_text(&text, "Percentages are of the ");
 		put_samples(&text, query, query->samples);
@@ -139,6 +157,13 @@ void report_put_table_title(struct buffer *out, const struct query *query,
 	buffer_put_text(&title, " of ");
 	name_event(query->profile, table->event, &title);
 	comment_put_sentence(out, buffer_text(&title), width);
+}
+
+void report_init_history(struct cpu_history *history, const struct cpu_figures *figures,
+                         const struct report_style *style)
+{
+	cpu_history_init(history, &figures->containers,
+	                 style->is_of_directory ? 0 : LONG_RECORDING_NS);
 }
 
 static bool has_stacks(const struct query *query)

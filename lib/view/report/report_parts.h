@@ -1,6 +1,7 @@
 /* What the text and the screen are made of. */
 #pragma once
 
+#include "view/containers/cpu_history.h"
 #include "view/notes/cpu_notes.h"
 #include "view/report/comment.h"
 #include "view/report/report.h"
@@ -14,6 +15,10 @@ void report_put_selection(struct buffer *out, const struct query *query,
 /* Nothing, unless there are several events. */
 void report_put_table_title(struct buffer *out, const struct query *query,
                             const struct query_table *table, size_t width);
+
+/* It stays empty for a short recording. */
+void report_init_history(struct cpu_history *history, const struct cpu_figures *figures,
+                         const struct report_style *style);
 
 /* These two: a sentence on how much is named and whole, if there are samples. */
 void report_put_shares(struct buffer *out, const struct query *query);

@@ -1,10 +1,12 @@
 /* The report on a terminal: the cause first, and no more than fits. The findings and the containers
- * may take what the rows leave, which always keep two fifths of the window. */
+ * may take what the rows leave, which keep two fifths of the window, or one fifth beside a chart.
+ */
 #include <ctype.h>
 
 #include "base/escape.h"
 #include "base/number.h"
 #include "view/notes/quality.h"
+#include "view/report/cpu_chart.h"
 #include "view/report/memory_tables.h"
 #include "view/report/overview.h"
 #include "view/report/report_parts.h"
@@ -30,6 +32,7 @@ struct layout {
 	const struct query *query;
 	const struct report_style *style;
 	struct cpu_figures figures;
+	struct cpu_history history;
 	size_t width;
 	size_t lines;       /* for all but the footer and the prompt */
 	size_t rows_wanted; /* the lines that the tables keep, with their headings */
@@ -70,9 +73,16 @@ static bool is_of_waits(const struct layout *layout)
 	return layout->query->filter->off_cpu ? has_no_wish(layout) : !layout->query->samples;
 }
 
+static size_t lines_below_chart(const struct layout *layout)
+{
+	return TABLE_TOP_LINES + min_u64(layout->figures.containers.busy.len, MIN_CONTAINER_LINES) +
+	       layout->rows_wanted;
+}
+
 static void put_findings(struct layout *layout)
 {
-	size_t kept = 1 + TABLE_TOP_LINES + MIN_CONTAINER_LINES + layout->rows_wanted;
+	size_t kept = 1 + TABLE_TOP_LINES + MIN_CONTAINER_LINES + layout->rows_wanted +
+	              (layout->history.slots.count ? CHART_FIXED_LINES + 1 : 0);
 
 	if (!layout->figures.findings.len)
 		return;
@@ -82,6 +92,16 @@ static void put_findings(struct layout *layout)
 
 	buffer_put_text(&layout->text, "#\n");
 	overview_put_findings(&layout->text, &layout->figures.findings, "# ", layout->width, lines);
+}
+
+/* In a low window only the line of the busiest span is left of it. */
+static void put_chart(struct layout *layout)
+{
+	size_t room = lines_left(layout, 2 * TABLE_TOP_LINES + MIN_CONTAINER_LINES, 0);
+	size_t containers = lines_left(layout, CHART_FIXED_LINES + lines_below_chart(layout), 1);
+
+	cpu_chart_put(&layout->text, &layout->history, layout->width,
+	              room > CHART_FIXED_LINES + 1 ? containers : 0);
 }
 
 /* What holds threads up is more of an answer than the last rows of CPU time, so it takes from the
@@ -357,11 +377,13 @@ static void layout_init(struct layout *layout, const struct query *query,
 		.style = style,
 		.width = max_u64(style->window_columns, MIN_WIDTH),
 		.lines = window - min_u64(window, FOOTER_LINES + PROMPT_LINES),
-		.rows_wanted = TABLE_TOP_LINES + min_u64(rows, window * 2 / 5),
 		/* One tree can be taller than the window. */
 		.scrolls = !style->window_lines || query->callers.options.tree,
 	};
 	cpu_figures_init(&layout->figures, query, true);
+	report_init_history(&layout->history, &layout->figures, style);
+	layout->rows_wanted =
+		TABLE_TOP_LINES + min_u64(rows, window * (layout->history.slots.count ? 1 : 2) / 5);
 }
 
 void report_write_screen(const struct query *query, const struct report_style *style, FILE *out)
@@ -372,6 +394,7 @@ void report_write_screen(const struct query *query, const struct report_style *s
 	report_put_header(&layout.text, query, layout.figures.busy, layout.width, true);
 	report_put_selection(&layout.text, query, &layout.figures, layout.width);
 	put_findings(&layout);
+	put_chart(&layout);
 	if (query->filter->memory) {
 		write_memory(&layout, out);
 	} else if (is_of_waits(&layout)) {
@@ -382,6 +405,7 @@ void report_write_screen(const struct query *query, const struct report_style *s
 	}
 	put_footer(&layout);
 	write_text(&layout, out);
+	cpu_history_deinit(&layout.history);
 	cpu_figures_deinit(&layout.figures);
 	buffer_deinit(&layout.text);
 }

@@ -1,5 +1,6 @@
 /* The text report: a header, the findings, the containers, a table for each event, and what is
  * missing from them. */
+#include "view/report/cpu_chart.h"
 #include "view/report/memory_tables.h"
 #include "view/report/overview.h"
 #include "view/report/report_parts.h"
@@ -17,15 +18,20 @@ static void write_out(struct buffer *text, FILE *out)
 	text->len = 0;
 }
 
-static void write_top(const struct query *query, const struct cpu_figures *figures, FILE *out)
+static void write_top(const struct query *query, const struct cpu_figures *figures,
+                      const struct report_style *style, FILE *out)
 {
 	auto_buffer struct buffer text = { 0 };
+	struct cpu_history history;
 
 	report_put_header(&text, query, figures->busy, PAGE_WIDTH, false);
 	report_put_selection(&text, query, figures, PAGE_WIDTH);
 	if (figures->findings.len)
 		buffer_put_text(&text, "#\n");
 	overview_put_findings(&text, &figures->findings, "# ", SIZE_MAX, SIZE_MAX);
+	report_init_history(&history, figures, style);
+	cpu_chart_put(&text, &history, PAGE_WIDTH, SIZE_MAX);
+	cpu_history_deinit(&history);
 	if (query->filter->memory) {
 		memory_put_containers(&text, &figures->containers, STACKS_WIDTH, MAX_MEMORY_ROWS);
 		memory_put_stacks(&text, &figures->containers, STACKS_WIDTH, MAX_MEMORY_ROWS, "# ");
@@ -74,7 +80,7 @@ void report_write_text(const struct query *query, const struct report_style *sty
 	struct cpu_figures figures;
 
 	cpu_figures_init(&figures, query, false);
-	write_top(query, &figures, out);
+	write_top(query, &figures, style, out);
 	write_tables(query, style, out);
 	if (query->calls)
 		write_tables(query->calls, style, out);

@@ -247,9 +247,9 @@ static void add_address(struct grid *grid, struct caller_search *search, uint32_
 		name_image(query->profile, profile_frame(query->profile, frame)->image,
 		           &grid->mark);
 	}
-	/* A tree shows the callers itself. */
+	/* A tree shows the callers itself. Those of the whole recording need not be a slot's. */
 	if (report_counts_branches(query) || query->callers.options.tree ||
-	    !put_caller(search, at, grid)) {
+	    query->profile->slots.ns || !put_caller(search, at, grid)) {
 		buffer_put(&grid->text, grid->mark.bytes, grid->mark.len);
 		grid->mark.len = 0;
 	}

@@ -1,0 +1,205 @@
+/* A day may have thousands of containers, most of them brief, and the one that made the spike is
+ * often not among the busiest. So one pass over the samples lists only the slots in which a
+ * container ran, and everything else is summed from that list. */
+#include "view/containers/cpu_history.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "view/summary.h"
+
+/* Accounts and spans are written once a second. */
+#define SHORTEST_SLOT_NS NS_PER_S
+/* At a recording's ends, a shorter sliver has too few samples to tell a figure by. */
+#define MIN_RECORDED_SECONDS 0.5
+#define MIN_SLOTS 2
+/* Inputs that lie further apart are on different clocks, as when only some have dates. */
+#define MAX_HISTORY_NS (3650 * NS_PER_DAY)
+
+
+/* Slots start at round clock times, so that short options choose them exactly. */
+static struct time_slots lay_slots(uint64_t first, uint64_t end)
+{
+	uint64_t ns = time_slot_length(end - first, SHORTEST_SLOT_NS);
+
+	return time_slots_up_to(time_has_date(first) ? first - first % ns : first, ns, end - 1);
+}
+
+static void count_recorded_seconds(struct cpu_history *history, const time_range_list *recorded)
+{
+	const struct time_slots *slots = &history->slots;
+
+
+	history->recorded = xcalloc(history->slots.count, sizeof(*history->recorded));
+	vec_each(range, recorded) {
+		for (uint64_t time = range->first; time < range->last;) {
+			uint32_t slot = time_slot_of(slots, time);
+			uint64_t ns = min_u64(range->last - time,
+			                      slots->ns - (time - time_slot_start(slots, slot)));
+
+			history->recorded[slot] += (double)ns / NS_PER_S;
+			time += ns;
+		}
+	}
+}
+
+/* The seconds are those that the containers' own figures are made of. */
+static void list_parts(struct cpu_history *history)
+{
+	const struct containers *containers = history->containers;
+	const struct query *query = containers->query;
+	auto_free size_t *latest = xcalloc(containers->all.len, sizeof(*latest));
+	struct cpu_timer timer;
+
+	vec_push(&history->parts, (struct slot_use){ 0 });
+	cpu_timer_init(&timer, query->profile, query->filter, SUM_OF_CONTAINERS);
+	for (struct sample_iter it = sample_log_iter(&query->profile->samples); sample_next(&it);) {
+		const struct sample *sample = &it.sample;
+		uint32_t use = containers->use_of_task[sample->task];
+		uint32_t slot = time_slot_of(&history->slots, sample->time);
+		struct cpu_time time = { 0 };
+
+		if (!containers_count_sample(containers, sample) || slot >= history->slots.count)
+			continue;
+		if (!latest[use] || history->parts.items[latest[use]].slot != slot) {
+			latest[use] = history->parts.len;
+			vec_push(&history->parts, (struct slot_use){ use, slot, 0 });
+		}
+		cpu_timer_add_sample(&timer, sample, &time);
+		cpu_time_add(&history->total, time);
+		history->parts.items[latest[use]].seconds += time.seconds;
+	}
+	cpu_timer_deinit(&timer);
+}
+
+double *cpu_history_cores(const struct cpu_history *history, uint32_t use)
+{
+	double *cores = xcalloc(history->slots.count, sizeof(*cores));
+
+	vec_each(part, &history->parts) {
+		if (use == ALL_CONTAINERS || use == part->use)
+			cores[part->slot] += part->seconds;
+	}
+	for (uint32_t slot = 0; slot < history->slots.count; slot++)
+		cores[slot] = history->recorded[slot] < MIN_RECORDED_SECONDS
+		                      ? NOT_RECORDED
+		                      : cores[slot] / history->recorded[slot];
+	return cores;
+}
+
+/* The run of slots with most CPU time above a level halfway from the average to the peak. That
+ * takes in a whole spike with its brief dips, and leaves out the usual load around it. */
+static void find_busiest_slots(struct cpu_history *history)
+{
+	auto_free double *cores = cpu_history_cores(history, ALL_CONTAINERS);
+	double peak = 0;
+	double excess = 0;
+	double most = NOT_RECORDED;
+	uint32_t first = 0;
+
+	for (uint32_t slot = 0; slot < history->slots.count; slot++)
+		peak = cores[slot] > peak ? cores[slot] : peak;
+
+	double level = peak > history->average_cores ? (peak + history->average_cores) / 2 : peak;
+
+	for (uint32_t slot = 0; slot < history->slots.count; slot++) {
+		excess += cores[slot] - level;
+		if (cores[slot] == NOT_RECORDED || excess < 0) {
+			excess = 0;
+			first = slot + 1;
+		} else if (excess > most) {
+			most = excess;
+			history->busiest = (struct busiest_span){ .first = first, .end = slot + 1 };
+		}
+	}
+}
+
+static void weigh_busiest_span(struct cpu_history *history)
+{
+	const struct containers *containers = history->containers;
+	struct busiest_span *span = &history->busiest;
+	auto_free double *rises = xcalloc(containers->all.len, sizeof(*rises));
+	double seconds = 0;
+
+	for (uint32_t slot = span->first; slot < span->end; slot++)
+		seconds += history->recorded[slot];
+	vec_each(part, &history->parts) {
+		double cores = part->slot >= span->first && part->slot < span->end
+		                       ? part->seconds / seconds
+		                       : 0;
+
+		span->cores += cores;
+		rises[part->use] += cores - part->seconds / containers->seconds;
+	}
+	span->riser = history->parts.items[1].use;
+	vec_each(part, &history->parts) {
+		if (part->seconds > 0 && rises[part->use] > rises[span->riser])
+			span->riser = part->use;
+	}
+}
+
+static bool is_of_cpu_time(const struct query *query)
+{
+	return query->samples && !query->filter->off_cpu && !query->filter->memory &&
+	       !(summary_traits(query->profile).of_any & RUN_HAS_ONLY_SUMS);
+}
+
+void cpu_history_init(struct cpu_history *history, const struct containers *containers,
+                      uint64_t least_ns)
+{
+	const struct query *query = containers->query;
+	auto_vec time_range_list recorded = summary_recorded_ranges(
+		query->profile, query->filter->first_time, query->filter->last_time);
+
+	*history = (struct cpu_history){ .containers = containers };
+		if (!recorded.len || !is_of_cpu_time(query))
+		return;
+
+	uint64_t first = recorded.items[0].first;
+	uint64_t end = recorded.items[recorded.len - 1].last;
+
+	if (end - first < max_u64(least_ns, MIN_SLOTS * SHORTEST_SLOT_NS) || end - first > MAX_HISTORY_NS)
+		return;
+	history->slots = lay_slots(first, end);
+	count_recorded_seconds(history, &recorded);
+
+	list_parts(history);
+	history->average_cores = history->total.seconds / containers->seconds;
+	if (cpu_time_is_known(history->total))
+		find_busiest_slots(history);
+	if (history->busiest.end)
+		weigh_busiest_span(history);
+	else
+		history->slots.count = 0;
+}
+
+void cpu_history_deinit(struct cpu_history *history)
+{
+	free(history->recorded);
+	vec_free(&history->parts);
+}
+
+/* With its date, it chooses the same time on a later day. With a T, it needs no quotes. */
+static void put_bound(struct buffer *out, const char *option, uint64_t time)
+{
+	buffer_put_text(out, option);
+	put_clock(out, time, CLOCK_YEAR, CLOCK_HOUR - 1);
+	buffer_put_byte(out, 'T');
+	put_clock(out, time, CLOCK_HOUR, CLOCK_END);
+}
+
+void cpu_history_put_options(const struct cpu_history *history, struct buffer *out)
+{
+	uint64_t begin = time_slot_start(&history->slots, history->busiest.first);
+	uint64_t end = time_slot_start(&history->slots, history->busiest.end);
+	uint64_t start = summary_start_time(history->containers->query->profile);
+
+	if (time_has_date(begin)) {
+		put_bound(out, "--since ", begin);
+		put_bound(out, " --until ", end);
+		return;
+	}
+	buffer_put_text(out, "--time ");
+	put_seconds(out, begin - start);
+	buffer_put_byte(out, ',');
+	put_seconds(out, end - start);
+}
