@@ -1,5 +1,7 @@
 /* A set is an array of values, and a hash table of indexes into it with linear probing. Nothing
- * is ever removed. The table holds no hashes, so growing it hashes every value again. */
+ * is ever removed. The table holds no whole hashes, so growing it hashes every value again. But an
+ * index is smaller than the number of slots, and the bits of a slot above it hold a tag from the
+ * hash. That spares a look at most values that differ, each of which would miss the cache. */
 #include "base/intern.h"
 
 #include <string.h>
@@ -16,6 +18,22 @@
 static size_t next_slot(const struct intern_index *index, size_t at)
 {
 	return (at + 1) & (index->slot_count - 1);
+}
+
+static uint32_t tag_of(const struct intern_index *index, uint64_t hash)
+{
+	return (uint32_t)((hash >> 32) & ~(index->slot_count - 1));
+}
+
+/* Goes on to the next slot that has this tag, and returns its index + 1. Returns 0 at an empty
+ * one. */
+static inline uint32_t next_candidate(const struct intern_index *index, uint32_t tag, size_t *at)
+{
+	for (; index->slots[*at]; *at = next_slot(index, *at)) {
+		if ((index->slots[*at] ^ tag) < index->slot_count)
+			return index->slots[*at] ^ tag;
+	}
+	return 0;
 }
 
 /* A profiled program chooses the names that are hashed here. If it knew the seed, it could choose
@@ -36,24 +54,28 @@ static size_t next_slot_count(size_t count)
 	return count < MANY_SLOTS ? count * 4 : count * 2;
 }
 
-/* Keeps the slots at most half full. `hash_at` gives the hash of a value in the set. */
-static void make_room(struct intern_index *index, size_t len, const void *set,
-                      uint64_t (*hash_at)(const void *set, uint32_t at))
+/* `hash_at` gives the hash of a value in the set. */
+static void grow(struct intern_index *index, size_t len, const void *set,
+                 uint64_t (*hash_at)(const void *set, uint32_t at))
 {
-	if (len * 2 < index->slot_count)
-		return;
 	free(index->slots);
 	index->seed = secret_seed();
 	index->slot_count = next_slot_count(index->slot_count);
 	index->slots = xcalloc(index->slot_count, sizeof(*index->slots));
 	alloc_prefault(index->slots, index->slot_count * sizeof(*index->slots));
 	for (uint32_t i = 0; i < len; i++) {
-		size_t at = hash_at(set, i) & (index->slot_count - 1);
+		uint64_t hash = hash_at(set, i);
+		size_t at = hash & (index->slot_count - 1);
 
 		while (index->slots[at])
 			at = next_slot(index, at);
-		index->slots[at] = i + 1;
+		index->slots[at] = tag_of(index, hash) | (i + 1);
 	}
+}
+
+static bool is_half_full(const struct intern_index *index, size_t len)
+{
+	return len * 2 >= index->slot_count;
 }
 
 static uint64_t row_hash_at(const void *set, uint32_t at)
@@ -93,19 +115,22 @@ uint32_t row_set_add(struct row_set *set, const void *row)
 {
 	struct intern_index *index = &set->index;
 
-	make_room(index, set->len, set, row_hash_at);
+	if (is_half_full(index, set->len))
+		grow(index, set->len, set, row_hash_at);
 
-	size_t at = hash_seeded(index->seed, row, set->row_size) & (index->slot_count - 1);
+	uint64_t hash = hash_seeded(index->seed, row, set->row_size);
+	uint32_t tag = tag_of(index, hash);
+	size_t at = hash & (index->slot_count - 1);
 
-	for (; index->slots[at]; at = next_slot(index, at)) {
-		if (rows_equal(row_set_at(set, index->slots[at] - 1), row, set->row_size))
-			return index->slots[at] - 1;
+	for (uint32_t found; (found = next_candidate(index, tag, &at)); at = next_slot(index, at)) {
+		if (rows_equal(row_set_at(set, found - 1), row, set->row_size))
+			return found - 1;
 	}
 	if (set->len == set->cap)
 		set->rows = vec_grow(set->rows, &set->cap, set->len + 1, set->row_size);
 	copy_item(row_set_at(set, (uint32_t)set->len), row, set->row_size);
-	index->slots[at] = (uint32_t)++set->len;
-	return index->slots[at] - 1;
+	index->slots[at] = tag | (uint32_t)++set->len;
+	return (uint32_t)set->len - 1;
 }
 
 void row_set_deinit(struct row_set *set)
@@ -148,18 +173,21 @@ uint32_t string_set_add(struct string_set *set, const char *text)
 {
 	struct intern_index *index = &set->index;
 
-	make_room(index, set->strings.len, set, string_hash_at);
+	if (is_half_full(index, set->strings.len))
+		grow(index, set->strings.len, set, string_hash_at);
 
 	size_t len = strlen(text);
-	size_t at = hash_seeded(index->seed, text, len) & (index->slot_count - 1);
+	uint64_t hash = hash_seeded(index->seed, text, len);
+	uint32_t tag = tag_of(index, hash);
+	size_t at = hash & (index->slot_count - 1);
 
-	for (; index->slots[at]; at = next_slot(index, at)) {
-		if (strcmp(set->strings.items[index->slots[at] - 1], text) == 0)
-			return index->slots[at] - 1;
+	for (uint32_t found; (found = next_candidate(index, tag, &at)); at = next_slot(index, at)) {
+		if (strcmp(set->strings.items[found - 1], text) == 0)
+			return found - 1;
 	}
 	vec_push(&set->strings, keep_text(set, text, len + 1));
-	index->slots[at] = (uint32_t)set->strings.len;
-	return index->slots[at] - 1;
+	index->slots[at] = tag | (uint32_t)set->strings.len;
+	return (uint32_t)set->strings.len - 1;
 }
 
 void string_set_deinit(struct string_set *set)

@@ -10,7 +10,7 @@
 
 /* Hash slots that hold indexes, shared by both kinds of set. */
 struct intern_index {
-	uint32_t *slots; /* index + 1, or 0 where empty */
+	uint32_t *slots; /* index + 1 below some bits of the hash, or 0 where empty */
 	size_t slot_count;
 	uint64_t seed;
 };

@@ -47,18 +47,14 @@ static row_id push_expanded(struct profile *profile, struct row_set *stacks, row
 	return stack;
 }
 
+static row_id expand_stack(void *unused, struct profile *profile, row_id old, row_id parent,
+                           struct row_set *stacks)
+{
+	(void)unused;
+	return push_expanded(profile, stacks, parent, profile_stack(profile, old)->frame);
+}
+
 void lines_expand_inlined(struct profile *profile)
 {
-	row_id count = profile_count(profile, TABLE_STACK);
-	auto_free row_id *new_stacks = xcalloc(count, sizeof(*new_stacks));
-	struct row_set stacks;
-
-	row_set_init(&stacks, sizeof(struct stack_row));
-	for (row_id id = 1; id < count; id++) {
-		const struct stack_row *old = profile_stack(profile, id);
-
-		new_stacks[id] =
-			push_expanded(profile, &stacks, new_stacks[old->parent], old->frame);
-	}
-	rewrite_stacks(profile, stacks, new_stacks);
+	rewrite_stacks(profile, expand_stack, NULL);
 }

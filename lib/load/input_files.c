@@ -43,16 +43,13 @@ static int read_by_content(struct stream *stream, const char *name, const struct
 	return overlap_end_part(reading->overlap, name, err);
 }
 
-static int read_fd(int fd, const char *name, const struct reading *reading, struct error *err)
+static int read_fd(int fd, const char *name, struct reading *reading, struct error *err)
 {
-	struct stream stream = { .fd = fd };
-	int result = read_by_content(&stream, name, reading, err);
-
-	stream_deinit(&stream);
-	return result;
+	stream_reuse(&reading->stream, fd);
+	return read_by_content(&reading->stream, name, reading, err);
 }
 
-static int read_stdin(const struct reading *reading, struct error *err)
+static int read_stdin(struct reading *reading, struct error *err)
 {
 	if (isatty(STDIN_FILENO))
 		return err_usage(err, "stdin is a terminal; pipe a recording in, or name a file");
@@ -105,17 +102,15 @@ static int read_entry(const char *path, struct reading *reading, struct error *e
 	}
 
 	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-	struct stream stream = { .fd = fd };
-	int result = 0;
 
 	if (fd < 0 && errno != ENOENT && cur_ends_with(cur_of_text(path), ".prof"))
 		return refuse_file(path, err);
 	if (fd < 0)
 		return 0;
-	if (starts_recording(&stream))
-		result = read_by_content(&stream, path, reading, err) < 0 ? -1 : 1;
-	stream_deinit(&stream);
-	return result;
+	stream_reuse(&reading->stream, fd);
+	if (!starts_recording(&reading->stream))
+		return 0;
+	return read_by_content(&reading->stream, path, reading, err) < 0 ? -1 : 1;
 }
 
 static int read_directory(const char *path, struct reading *reading, struct error *err)
@@ -203,6 +198,7 @@ struct time_range input_files_held_time(const struct reading *reading, struct ti
 void reading_deinit(struct reading *reading)
 {
 	debug_places_deinit(&reading->places);
+	stream_deinit(&reading->stream);
 	free(reading->earliest.path);
 	free(reading->latest.path);
 }

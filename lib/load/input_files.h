@@ -4,6 +4,7 @@
 
 #include "load/overlap.h"
 #include "load/window.h"
+#include "store/stream.h"
 #include "symbol/debug_files.h"
 
 struct reading {
@@ -12,6 +13,7 @@ struct reading {
 	struct window window;       /* rotated files that lie wholly outside it are not opened */
 	struct debug_places places; /* where the files of a perf.data are sought */
 	/* The reading sets these. */
+	struct stream stream; /* it serves each file in turn */
 	bool has_directory;
 	struct skipped_file {
 		char *path; /* or NULL */

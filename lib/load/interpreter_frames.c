@@ -129,25 +129,23 @@ static row_id *list_shown_frames(struct profile *profile)
 	return shown;
 }
 
+static row_id push_if_shown(void *frames, struct profile *profile, row_id old, row_id parent,
+                            struct row_set *stacks)
+{
+	struct stack_row shown = { parent, ((const row_id *)frames)[old] };
+
+	return shown.frame || !profile_stack(profile, old)->frame ? row_set_add(stacks, &shown)
+	                                                          : parent;
+}
+
 void interpreter_frames_hide(struct profile *profile)
 {
 	if (!has_source_files(profile))
 		return;
 
-	row_id count = profile_count(profile, TABLE_STACK);
-	auto_free row_id *new_ids = xcalloc(count, sizeof(*new_ids));
 	auto_free row_id *frames = list_shown_frames(profile);
-	struct row_set stacks;
 
-	row_set_init(&stacks, sizeof(struct stack_row));
-	for (row_id id = 1; id < count; id++) {
-		struct stack_row old = *profile_stack(profile, id);
-		struct stack_row shown = { new_ids[old.parent], frames[id] };
-
-		new_ids[id] =
-			shown.frame || !old.frame ? row_set_add(&stacks, &shown) : shown.parent;
-	}
-	rewrite_stacks(profile, stacks, new_ids);
+	rewrite_stacks(profile, push_if_shown, frames);
 }
 
 row_id *interpreter_frames_innermost_shown(struct profile *profile)

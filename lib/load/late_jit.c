@@ -4,23 +4,18 @@
 #include "load/rewrite.h"
 #include "model/tickets.h"
 
+static row_id push_redeemed(void *frames, struct profile *profile, row_id old, row_id parent,
+                            struct row_set *stacks)
+{
+	row_id frame = ((const row_id *)frames)[profile_stack(profile, old)->frame];
+
+	return row_set_add(stacks, &(struct stack_row){ parent, frame });
+}
+
 void late_jit_apply(struct profile *profile)
 {
 	auto_free row_id *frames = tickets_redeem(profile);
 
-	if (!frames)
-		return;
-
-	row_id count = profile_count(profile, TABLE_STACK);
-	auto_free row_id *new_ids = xcalloc(count, sizeof(*new_ids));
-	struct row_set stacks;
-
-	row_set_init(&stacks, sizeof(struct stack_row));
-	for (row_id id = 1; id < count; id++) {
-		const struct stack_row *old = profile_stack(profile, id);
-
-		new_ids[id] = row_set_add(
-			&stacks, &(struct stack_row){ new_ids[old->parent], frames[old->frame] });
-	}
-	rewrite_stacks(profile, stacks, new_ids);
+	if (frames)
+		rewrite_stacks(profile, push_redeemed, frames);
 }

@@ -21,10 +21,7 @@ typedef VEC(struct part) part_list;
 /* Only the first `count` calls of sample_next give samples of the part. */
 static inline struct sample_iter part_iter(const struct profile *profile, const struct part *part)
 {
-	const struct buffer *encoded = &profile->samples.encoded;
-
-	return (struct sample_iter){ part->count ? encoded->bytes + part->offset : NULL,
-		                     encoded->len - part->offset, part->before };
+	return sample_log_iter_from(&profile->samples, part->offset, &part->before);
 }
 
 /* Compares the samples of the runs that `is_suspect` marks by host, and the parts without times.

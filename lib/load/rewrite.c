@@ -161,17 +161,19 @@ void rewrite_keep_passing(struct profile *profile, const struct filter *filter)
 	clip_tables(profile, filter->first_time, filter->last_time);
 }
 
-static bool renumber_stack(void *new_ids, struct sample *sample)
+void rewrite_stacks(struct profile *profile, stack_rewriter rewrite, void *context)
 {
-	sample->stack = ((const row_id *)new_ids)[sample->stack];
-	return true;
-}
+	row_id count = profile_count(profile, TABLE_STACK);
+	auto_free row_id *new_ids = xcalloc(count, sizeof(*new_ids));
+	struct row_set stacks;
 
-void rewrite_stacks(struct profile *profile, struct row_set stacks, const row_id *new_ids)
-{
+	row_set_init(&stacks, sizeof(struct stack_row));
+	for (row_id id = 1; id < count; id++)
+		new_ids[id] = rewrite(context, profile, id,
+		                      new_ids[profile_stack(profile, id)->parent], &stacks);
 	row_set_deinit(&profile->tables[TABLE_STACK]);
 	profile->tables[TABLE_STACK] = stacks;
-	rewrite_samples(profile, renumber_stack, (void *)new_ids);
+	sample_log_renumber_stacks(&profile->samples, new_ids, count);
 }
 
 void rewrite_drop_notes(struct profile *profile, row_id first)

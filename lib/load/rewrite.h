@@ -13,8 +13,11 @@ void rewrite_keep_events(struct profile *profile, bool (*is_kept)(const struct e
 /* Keeps the samples for which `edit` returns true, as it leaves them. */
 void rewrite_samples(struct profile *profile, bool (*edit)(void *context, struct sample *sample),
                      void *context);
-/* Takes a new table of stacks. `new_ids` has an entry for each of the old ones. */
-void rewrite_stacks(struct profile *profile, struct row_set stacks, const row_id *new_ids);
+/* Adds to `stacks` what stands for an old stack, whose callers have become `parent`. Returns it. */
+typedef row_id (*stack_rewriter)(void *context, struct profile *profile, row_id old, row_id parent,
+                                 struct row_set *stacks);
+/* Builds the table of stacks anew, and gives the samples their new numbers. */
+void rewrite_stacks(struct profile *profile, stack_rewriter rewrite, void *context);
 /* Drops the notes from `first` on. */
 void rewrite_drop_notes(struct profile *profile, row_id first);
 /* Where runs measured CPU time in ways that do not add up, such as cycles on two machines, or

@@ -1,11 +1,14 @@
 #include "store/chunk.h"
 
-#include <zlib.h>
+#include "base/alloc.h"
 
 /* The checksum is the header's last field, and covers what is before and after it. */
 #define CRC_OFFSET (CHUNK_HEADER_SIZE - sizeof(uint32_t))
 
 #define MIN_WINDOW_BITS 9
+/* A smaller chunk shrinks by about a tenth, and its Huffman tables take a reader longer than all
+ * its rows do. */
+#define MIN_DEFLATED_BYTES 512
 
 static uint32_t checksum(const uint8_t *header, const uint8_t *stored, size_t stored_len)
 {
@@ -33,7 +36,7 @@ static bool deflate_payload(struct cursor payload, struct buffer *ret)
 		            .next_out = buffer_room(ret, payload.left),
 		            .avail_out = (uInt)payload.left };
 
-	if (payload.left <= CHUNK_HEADER_SIZE ||
+	if (payload.left < MIN_DEFLATED_BYTES ||
 	    deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, bits, bits - MIN_WINDOW_BITS + 1,
 	                 Z_DEFAULT_STRATEGY) != Z_OK)
 		return false;
@@ -92,21 +95,41 @@ bool chunk_parse_header(struct cursor bytes, struct chunk_header *ret)
 	       ret->payload_len <= CHUNK_PAYLOAD_MAX;
 }
 
-bool chunk_unpack(const struct chunk_header *header, struct cursor bytes, struct buffer *ret)
+static bool inflate_payload(struct chunk_unpacker *unpacker, struct cursor stored, uint32_t len)
+{
+	z_stream *inflater = &unpacker->inflater;
+
+	if (inflater->state) {
+		inflateReset(inflater);
+	} else {
+		inflater->zalloc = alloc_for_zlib;
+		inflateInit(inflater);
+	}
+	inflater->next_in = (Bytef *)stored.at;
+	inflater->avail_in = stored.left;
+	inflater->next_out = buffer_room(&unpacker->inflated, len);
+	inflater->avail_out = len;
+	return inflate(inflater, Z_FINISH) == Z_STREAM_END && !inflater->avail_out;
+}
+
+bool chunk_unpack(struct chunk_unpacker *unpacker, const struct chunk_header *header,
+                  struct cursor bytes, struct cursor *ret)
 {
 	const uint8_t *start = cur_take(&bytes, CHUNK_HEADER_SIZE);
-	const uint8_t *stored = cur_take(&bytes, header->stored_len);
-	uLongf len = header->payload_len;
 
-	ret->len = 0;
-	if (bytes.failed || checksum(start, stored, header->stored_len) != header->crc)
+	*ret = cur_slice(&bytes, header->stored_len);
+	if (bytes.failed || checksum(start, ret->at, ret->left) != header->crc)
 		return false;
-	if (header->stored_len == header->payload_len) {
-		buffer_put(ret, stored, len);
+	if (header->stored_len == header->payload_len)
 		return true;
-	}
-	if (uncompress(buffer_room(ret, len), &len, stored, header->stored_len) != Z_OK)
+	if (!inflate_payload(unpacker, *ret, header->payload_len))
 		return false;
-	ret->len = len;
-	return len == header->payload_len;
+	*ret = cur_make(unpacker->inflated.bytes, header->payload_len);
+	return true;
+}
+
+void chunk_unpacker_deinit(struct chunk_unpacker *unpacker)
+{
+	inflateEnd(&unpacker->inflater);
+	buffer_deinit(&unpacker->inflated);
 }

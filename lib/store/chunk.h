@@ -1,6 +1,8 @@
 /* The framing of a recording (docs/format.md): a header with a checksum, then a payload. */
 #pragma once
 
+#include <zlib.h>
+
 #include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/number.h"
@@ -26,11 +28,20 @@ struct chunk_header {
 	uint32_t crc;
 };
 
+/* Setting zlib up costs as much as inflating a small chunk. A zeroed one is ready. */
+struct chunk_unpacker {
+	z_stream inflater;
+	struct buffer inflated;
+};
+
 /* Appends a chunk that is not deflated. */
 void chunk_put(struct buffer *out, uint32_t type, uint32_t sequence, const struct buffer *payload);
-/* Appends chunks from chunk_put, each deflated if that makes it shorter. */
+/* Appends chunks from chunk_put, each deflated if that is worth it. */
 void chunks_deflate(struct cursor chunks, struct buffer *out);
 /* False if the bytes are too few, lack the magic or state impossible lengths. */
 bool chunk_parse_header(struct cursor bytes, struct chunk_header *ret);
-/* `bytes` start with the header. Replaces the content of `ret`; false if the chunk is damaged. */
-bool chunk_unpack(const struct chunk_header *header, struct cursor bytes, struct buffer *ret);
+/* `bytes` start with the header. False if the chunk is damaged. The payload lies in those bytes, or
+ * in the unpacker until its next use. */
+bool chunk_unpack(struct chunk_unpacker *unpacker, const struct chunk_header *header,
+                  struct cursor bytes, struct cursor *ret);
+void chunk_unpacker_deinit(struct chunk_unpacker *unpacker);

@@ -17,23 +17,29 @@ struct decoded_rows {
 	size_t count;
 };
 
+typedef VEC(uint32_t) id_list;
+
 /* It outlives a decoder, because fresh pages for each of many small files cost as much as decoding
  * them. Only one thread reads recordings. */
-static struct buffer scratch;
+static struct {
+	id_list ids[TARGET_STRING + 1]; /* for each id of the segment, the profile's */
+	id_list depths;                 /* of each stack of the segment */
+	struct buffer scratch;
+} segment;
 
-void decoder_start_segment(struct decoder *decoder)
+void decoder_start_segment(void)
 {
-	for (size_t i = 0; i < COUNT_OF(decoder->ids); i++) {
-		decoder->ids[i].len = 0;
-		vec_push(&decoder->ids[i], 0);
+	for (size_t i = 0; i < COUNT_OF(segment.ids); i++) {
+		segment.ids[i].len = 0;
+		vec_push(&segment.ids[i], 0);
 	}
-	decoder->depths.len = 0;
-	vec_push(&decoder->depths, 0);
+	segment.depths.len = 0;
+	vec_push(&segment.depths, 0);
 }
 
 enum decode_result decoder_add_strings(struct decoder *decoder, struct cursor payload)
 {
-	id_list *ids = &decoder->ids[TARGET_STRING];
+	id_list *ids = &segment.ids[TARGET_STRING];
 	const struct string_set *set = &decoder->profile->strings;
 	struct cursor ahead = payload;
 	size_t count = 0;
@@ -56,10 +62,10 @@ enum decode_result decoder_add_strings(struct decoder *decoder, struct cursor pa
 	return DECODE_OK;
 }
 
-static uint64_t highest_value(const struct decoder *decoder, const struct column *column)
+static uint64_t highest_value(const struct column *column)
 {
 	if (column->target != TARGET_NONE)
-		return decoder->ids[column->target].len - 1;
+		return segment.ids[column->target].len - 1;
 	return column->width == sizeof(uint32_t) ? UINT32_MAX : UINT64_MAX;
 }
 
@@ -69,15 +75,15 @@ static inline uint64_t next_code(struct cursor *values)
 	return values->left && *values->at < 0x80 ? cur_u8(values) : cur_uleb(values);
 }
 
-static bool read_column(const struct decoder *decoder, const struct decoded_rows *decoded,
-                        const struct column *column, uint64_t coding, struct cursor values)
+static bool read_column(const struct decoded_rows *decoded, const struct column *column,
+                        uint64_t coding, struct cursor values)
 {
 	/* A row may refer to the earlier rows of its own chunk too, which rules out cycles. */
 	bool refers_to_own_table = column->target < TABLE_COUNT && column->target == decoded->table;
 	size_t row_size = schema[decoded->table].row_size;
-	uint64_t highest = highest_value(decoder, column);
+	uint64_t highest = highest_value(column);
 	bool is_merged_now = column->target != TARGET_NONE && !refers_to_own_table;
-	const uint32_t *ids = is_merged_now ? decoder->ids[column->target].items : NULL;
+	const uint32_t *ids = is_merged_now ? segment.ids[column->target].items : NULL;
 	const struct column layout = *column; /* a copy, which no store to a row can change */
 	uint8_t *end = decoded->rows + decoded->count * row_size;
 	uint64_t value = 0;
@@ -106,8 +112,7 @@ static const struct column *find_column(const struct table_schema *table, uint64
 	return NULL;
 }
 
-static bool read_columns(const struct decoder *decoder, const struct decoded_rows *decoded,
-                         struct cursor payload)
+static bool read_columns(const struct decoded_rows *decoded, struct cursor payload)
 {
 	while (payload.left) {
 		const struct column *column =
@@ -115,7 +120,7 @@ static bool read_columns(const struct decoder *decoder, const struct decoded_row
 		uint64_t coding = cur_uleb(&payload);
 		struct cursor values = cur_slice(&payload, cur_uleb(&payload));
 
-		if (column && !read_column(decoder, decoded, column, coding, values))
+		if (column && !read_column(decoded, column, coding, values))
 			return false;
 	}
 	return !payload.failed;
@@ -129,9 +134,9 @@ static void merge_row(struct decoder *decoder, size_t table, uint8_t *row)
 	}
 	for (const struct column *column = schema[table].columns; column->number; column++) {
 		if (column->target == table)
-			column_set(column, row, decoder->ids[table].items[column_get(column, row)]);
+			column_set(column, row, segment.ids[table].items[column_get(column, row)]);
 	}
-	vec_push(&decoder->ids[table], row_set_add(&decoder->profile->tables[table], row));
+	vec_push(&segment.ids[table], row_set_add(&decoder->profile->tables[table], row));
 }
 
 static bool has_room(const struct decoder *decoder, size_t table, size_t count)
@@ -140,7 +145,7 @@ static bool has_room(const struct decoder *decoder, size_t table, size_t count)
 
 	if (table == SCHEMA_SAMPLES)
 		return profile->samples.len + count <= SAMPLES_MAX;
-	return max_u64(decoder->ids[table].len, profile->tables[table].len) + count <= IDS_MAX;
+	return max_u64(segment.ids[table].len, profile->tables[table].len) + count <= IDS_MAX;
 }
 
 /* False if one of these stacks is too deep. */
@@ -176,11 +181,11 @@ enum decode_result decoder_add_rows(struct decoder *decoder, struct cursor paylo
 
 	size_t row_size = schema[decoded.table].row_size;
 
-	decoded.rows = buffer_room(&scratch, decoded.count * row_size);
+	decoded.rows = buffer_room(&segment.scratch, decoded.count * row_size);
 	memset(decoded.rows, 0, decoded.count * row_size);
-	if (!read_columns(decoder, &decoded, payload))
+	if (!read_columns(&decoded, payload))
 		return DECODE_MALFORMED;
-	if (decoded.table == TABLE_STACK && !add_depths(&decoder->depths, &decoded))
+	if (decoded.table == TABLE_STACK && !add_depths(&segment.depths, &decoded))
 		return DECODE_TOO_DEEP;
 	for (size_t i = 0; i < decoded.count; i++)
 		merge_row(decoder, decoded.table, decoded.rows + i * row_size);
@@ -191,11 +196,4 @@ int decoder_refuse_size(const char *name, struct error *err)
 {
 	err_set(err, 0, "%s takes the profile past the size that prof can load", name);
 	return err_fix(err, "read fewer files at once, or record for a shorter time");
-}
-
-void decoder_deinit(struct decoder *decoder)
-{
-	for (size_t i = 0; i < COUNT_OF(decoder->ids); i++)
-		vec_free(&decoder->ids[i]);
-	vec_free(&decoder->depths);
 }

@@ -1,5 +1,6 @@
 /* Merges the payloads of sound chunks into a profile, translating a segment's ids to the
- * profile's. It does no I/O. Set `profile` in a zeroed decoder, then start a segment. */
+ * profile's. It does no I/O. Set `profile` in a zeroed decoder, then start a segment. Only one
+ * segment can be decoded at a time. */
 #pragma once
 
 #include "base/error.h"
@@ -11,13 +12,10 @@
 /* Views walk a stack for each use of it. */
 #define STACK_DEPTH_MAX 65536
 
-typedef VEC(uint32_t) id_list;
-
 struct decoder {
 	struct profile *profile;
-	id_list ids[TARGET_STRING + 1]; /* for each id of the segment, the profile's */
-	id_list depths;                 /* of each stack of the segment */
-	uint64_t string_bytes;          /* that this decoder has added to the profile */
+
+	uint64_t string_bytes; /* that this decoder has added to the profile */
 };
 
 /* A chunk that is not decoded adds nothing to the profile. */
@@ -28,9 +26,8 @@ enum decode_result {
 	DECODE_TOO_DEEP,
 };
 
-void decoder_start_segment(struct decoder *decoder);
+void decoder_start_segment(void);
 enum decode_result decoder_add_strings(struct decoder *decoder, struct cursor payload);
 enum decode_result decoder_add_rows(struct decoder *decoder, struct cursor payload);
 /* The error for DECODE_TOO_LARGE in the input called `name`. */
 int decoder_refuse_size(const char *name, struct error *err);
-void decoder_deinit(struct decoder *decoder);

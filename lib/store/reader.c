@@ -27,7 +27,8 @@ struct reader {
 	struct stream *stream;
 	struct recording_hook hook;
 	struct decoder decoder;
-	struct buffer payload;
+	struct chunk_unpacker unpacker;
+	struct cursor payload;
 	bool is_recording; /* it starts with the magic, or a segment was found */
 	bool in_segment;   /* the next chunk can be decoded */
 	bool awaits_end;   /* a recording has begun, and its end chunk has not come */
@@ -70,7 +71,7 @@ static size_t distance_to_candidate(struct cursor bytes)
 
 static int start_segment(struct reader *reader, uint32_t sequence, struct error *err)
 {
-	struct cursor payload = cur_make(reader->payload.bytes, reader->payload.len);
+	struct cursor payload = reader->payload;
 	uint64_t version = cur_uleb(&payload);
 
 	if (version > FORMAT_VERSION) {
@@ -83,7 +84,7 @@ static int start_segment(struct reader *reader, uint32_t sequence, struct error 
 		return -1;
 	if (sequence == 0 && reader->awaits_end)
 		reader->is_cut_short = true;
-	decoder_start_segment(&reader->decoder);
+	decoder_start_segment();
 	reader->is_recording = true;
 	reader->awaits_end = true;
 	reader->in_segment = version > 0;
@@ -92,7 +93,7 @@ static int start_segment(struct reader *reader, uint32_t sequence, struct error 
 
 static int decode_chunk(struct reader *reader, uint32_t type, struct error *err)
 {
-	struct cursor payload = cur_make(reader->payload.bytes, reader->payload.len);
+	struct cursor payload = reader->payload;
 	enum decode_result result = DECODE_OK;
 
 	if (type == CHUNK_STRINGS)
@@ -151,7 +152,7 @@ static int read_next(struct reader *reader, struct error *err)
 	size_t len = CHUNK_HEADER_SIZE + header.stored_len;
 
 	bytes = stream_peek(reader->stream, len);
-	if (chunk_unpack(&header, bytes, &reader->payload))
+	if (chunk_unpack(&reader->unpacker, &header, bytes, &reader->payload))
 		return take_chunk(reader, &header, err);
 	len = min_u64(len, bytes.left);
 	reader->searched_twice += len;
@@ -259,8 +260,7 @@ int store_read_stream(struct stream *stream, const char *name, struct recording_
 		result = check_input(&reader, err);
 	if (result == 0)
 		note_gaps(&reader);
-	decoder_deinit(&reader.decoder);
-	buffer_deinit(&reader.payload);
+	chunk_unpacker_deinit(&reader.unpacker);
 	return result;
 }
 

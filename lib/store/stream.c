@@ -130,6 +130,15 @@ int stream_check_end(const struct stream *stream, const char *name, struct error
 	return err_fix(err, "copy it again");
 }
 
+void stream_reuse(struct stream *stream, int fd)
+{
+	inflateEnd(&stream->inflater);
+	*stream = (struct stream){ .fd = fd,
+		                   .raw.buffer = stream->raw.buffer,
+		                   .window.buffer = stream->window.buffer };
+	stream->raw.buffer.len = stream->window.buffer.len = 0;
+}
+
 void stream_deinit(struct stream *stream)
 {
 	inflateEnd(&stream->inflater);

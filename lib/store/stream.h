@@ -46,5 +46,7 @@ void stream_skip(struct stream *stream, size_t len);
 int stream_refuse_bomb(const struct stream *stream, const char *name, struct error *err);
 /* Fails if the stream ended early. */
 int stream_check_end(const struct stream *stream, const char *name, struct error *err);
+/* Starts over on another file, and keeps its memory. */
+void stream_reuse(struct stream *stream, int fd);
 /* Leaves the descriptor open. */
 void stream_deinit(struct stream *stream);

@@ -50,7 +50,6 @@ static inline bool summary_tells_kernel_time(const struct profile *profile)
 
 typedef VEC(struct time_range) time_range_list;
 
-
 /* When at least one recorder ran between two times, in order. The caller frees the list. */
 time_range_list summary_recorded_ranges(const struct profile *profile, uint64_t first,
                                         uint64_t last);

@@ -32,9 +32,10 @@ int time_slots_choose(struct profile *profile, uint64_t quantum, struct error *e
 		lacks_times |= !it.sample.time;
 	}
 	if (lacks_times)
-		return err_set(err, 0,
-		               "an input has no time for each sample, like pprof and folded stacks; "
-		               "sort by another key");
+		return err_set(
+			err, 0,
+			"an input has no time for each sample, like pprof and folded stacks; "
+			"sort by another key");
 
 	uint64_t ns = quantum ? quantum : time_slot_length(last - origin, 0);
 
@@ -70,7 +71,8 @@ void name_slot(const struct profile *profile, row_id slot, struct buffer *out)
 {
 	const struct time_slots *slots = &profile->slots;
 	uint64_t start = time_slot_start(slots, slot);
-	bool is_in_one_day = slots->origin / NS_PER_DAY == time_slot_start(slots, slots->count - 1) / NS_PER_DAY;
+	bool is_in_one_day =
+		slots->origin / NS_PER_DAY == time_slot_start(slots, slots->count - 1) / NS_PER_DAY;
 
 	if (!time_has_date(start))
 		buffer_printf(out, "%" PRIu64, (uint64_t)(start / NS_PER_S));

@@ -30,7 +30,8 @@ from harness.synthetic import ROWS, SECOND, chunk, varint  # noqa: E402
 REAL_MINUTES, DAY_MINUTES, RUNS = 3, 1440, 5
 A_QUARTER_CORE = {"quota": 25_000, "period": 100_000}
 # The columns of each table that hold times. All are coded as differences.
-TIMES = {3: (1, 2), 11: (1,), 12: (1,), 13: (1,), 15: (1, 2)}
+SPANS = 3
+TIMES = {SPANS: (1, 2), 11: (1,), 12: (1,), 13: (1,), 15: (1, 2)}
 PYTHON = """import json
 while True:
     sorted(json.loads(json.dumps({str(i): [i] * 5 for i in range(2000)})))"""
@@ -93,14 +94,20 @@ def chunks_of(path: Path) -> Iterator[tuple[bytes, bytes | None]]:
         yield whole, payload if kind == ROWS and payload[0] in TIMES else None
 
 
+def spans_of(chunks) -> list[tuple[int, int]]:
+    """A chunk of spans has one row, whose first two columns are its times."""
+    payloads = [payload for _, payload in chunks if payload and payload[0] == SPANS]
+    return [(take_varint(payload, 5)[0] // 2, take_varint(payload, 8 + payload[4])[0] // 2)
+            for payload in payloads]
+
+
 def write_day(real: list[Path], day: Path) -> None:
     minutes = [list(chunks_of(path)) for path in real]
-    span = next(payload for _, payload in minutes[0] if payload and payload[0] == 3)
-    recorded = take_varint(span, 5)[0] // 2
+    length = spans_of(minutes[-1])[-1][1] - spans_of(minutes[0])[0][0]
     day.mkdir()
     for minute, chunks in zip(range(DAY_MINUTES), cycle(minutes)):
-        shift = 60 * SECOND * (minute - minute % len(real))
-        began = recorded // SECOND + 60 * minute
+        shift = minute // len(real) * length
+        began = (spans_of(chunks)[0][0] + shift) // SECOND
         path = day / time.strftime("node-%Y%m%dT%H%M%SZ.prof", time.gmtime(began))
         path.write_bytes(b"".join(chunk(ROWS, at, later(payload, shift)) if payload else whole
                                   for at, (whole, payload) in enumerate(chunks)))

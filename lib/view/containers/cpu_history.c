@@ -15,7 +15,6 @@
 /* Inputs that lie further apart are on different clocks, as when only some have dates. */
 #define MAX_HISTORY_NS (3650 * NS_PER_DAY)
 
-
 /* Slots start at round clock times, so that short options choose them exactly. */
 static struct time_slots lay_slots(uint64_t first, uint64_t end)
 {
@@ -27,7 +26,6 @@ static struct time_slots lay_slots(uint64_t first, uint64_t end)
 static void count_recorded_seconds(struct cpu_history *history, const time_range_list *recorded)
 {
 	const struct time_slots *slots = &history->slots;
-
 
 	history->recorded = xcalloc(history->slots.count, sizeof(*history->recorded));
 	vec_each(range, recorded) {
@@ -151,13 +149,14 @@ void cpu_history_init(struct cpu_history *history, const struct containers *cont
 		query->profile, query->filter->first_time, query->filter->last_time);
 
 	*history = (struct cpu_history){ .containers = containers };
-		if (!recorded.len || !is_of_cpu_time(query))
+	if (!recorded.len || !is_of_cpu_time(query))
 		return;
 
 	uint64_t first = recorded.items[0].first;
 	uint64_t end = recorded.items[recorded.len - 1].last;
 
-	if (end - first < max_u64(least_ns, MIN_SLOTS * SHORTEST_SLOT_NS) || end - first > MAX_HISTORY_NS)
+	if (end - first < max_u64(least_ns, MIN_SLOTS * SHORTEST_SLOT_NS) ||
+	    end - first > MAX_HISTORY_NS)
 		return;
 	history->slots = lay_slots(first, end);
 	count_recorded_seconds(history, &recorded);

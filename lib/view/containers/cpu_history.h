@@ -11,7 +11,7 @@
 struct cpu_history {
 	const struct containers *containers;
 	struct time_slots slots; /* none if there is no history to tell */
-	double *recorded; /* for each slot, the seconds in which a recorder ran */
+	double *recorded;        /* for each slot, the seconds in which a recorder ran */
 	VEC(struct slot_use {
 		uint32_t use; /* an index into the containers' `all` */
 		uint32_t slot;

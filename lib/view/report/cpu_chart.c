@@ -18,7 +18,7 @@
 struct chart {
 	const struct cpu_history *history;
 	struct time_slots bars;
-	
+
 	size_t bar_width;
 	struct grid grid;
 };
@@ -43,7 +43,7 @@ static void lay_bars(struct chart *chart, size_t room)
 	uint64_t last = time_slot_start(slots, slots->count - 1);
 
 	for (uint64_t ns = slots->ns;; ns = next_round_length(ns)) {
-				uint64_t early = time_has_date(slots->origin) ? slots->origin % ns : 0;
+		uint64_t early = time_has_date(slots->origin) ? slots->origin % ns : 0;
 
 		chart->bars = time_slots_up_to(slots->origin - early, ns, last);
 

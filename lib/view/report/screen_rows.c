@@ -197,7 +197,8 @@ static void count_traces(struct caller_search *search)
 		    (query->callers.options.wants_children ||
 		     !frame_is_named(profile, filter_frame_of(query->filter, sample))))
 			tally_add(&search->traces, &(struct pair){ sample->task, sample->stack },
-			          amount_of_sample(profile, sample));
+			          (struct amount){ sample_count(sample), (double)sample->weight, 0,
+			                           0 });
 	}
 }
 

@@ -240,7 +240,13 @@ static void put_mutated(struct buffer *out, struct cursor file)
 	struct chunk_header header;
 
 	while (chunk_parse_header(file, &header)) {
-		CHECK(chunk_unpack(&header, file, &payload));
+		struct chunk_unpacker unpacker = { 0 };
+		struct cursor sound;
+
+		CHECK(chunk_unpack(&unpacker, &header, file, &sound));
+		payload.len = 0;
+		buffer_put(&payload, sound.at, sound.left);
+		chunk_unpacker_deinit(&unpacker);
 		cur_take(&file, CHUNK_HEADER_SIZE + header.stored_len);
 		while (payload.len && test_random_below(12) == 0) {
 			uint8_t *byte = &payload.bytes[test_random_below(payload.len)];
