@@ -133,6 +133,15 @@ uint32_t row_set_add(struct row_set *set, const void *row)
 	return (uint32_t)set->len - 1;
 }
 
+void row_set_prefetch(const struct row_set *set, const void *row)
+{
+	const struct intern_index *index = &set->index;
+
+	if (index->slot_count >= MANY_SLOTS)
+		__builtin_prefetch(&index->slots[hash_seeded(index->seed, row, set->row_size) &
+		                                 (index->slot_count - 1)]);
+}
+
 void row_set_deinit(struct row_set *set)
 {
 	free(set->rows);

@@ -27,6 +27,8 @@ struct row_set {
 void row_set_init(struct row_set *set, size_t row_size);
 /* `row` must not point into the set. A row is new if its index equals the former len. */
 uint32_t row_set_add(struct row_set *set, const void *row);
+/* Starts to fetch what adding this row will read first. */
+void row_set_prefetch(const struct row_set *set, const void *row);
 void row_set_deinit(struct row_set *set);
 
 /* Valid until the next row is added. */

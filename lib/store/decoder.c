@@ -69,10 +69,18 @@ static uint64_t highest_value(const struct column *column)
 	return column->width == sizeof(uint32_t) ? UINT32_MAX : UINT64_MAX;
 }
 
-/* Most codes are one byte, and a call for each would take longer than the rest of decoding. */
+/* Most codes are one or two bytes, in no order. A call for each, or a branch between the two, would
+ * take longer than the rest of decoding. */
 static inline uint64_t next_code(struct cursor *values)
 {
-	return values->left && *values->at < 0x80 ? cur_u8(values) : cur_uleb(values);
+	struct cursor ahead = *values;
+	uint32_t two = values->left >= sizeof(uint16_t) ? cur_u16(&ahead) : UINT16_MAX;
+	uint32_t goes_on = two >> 7 & 1;
+
+	if ((two & 0x8080) == 0x8080)
+		return cur_uleb(values);
+	cur_take(values, 1 + goes_on);
+	return (two & 0x7f) | (two >> 8 << 7 & -goes_on);
 }
 
 static bool read_column(const struct decoded_rows *decoded, const struct column *column,
@@ -126,17 +134,39 @@ static bool read_columns(const struct decoded_rows *decoded, struct cursor paylo
 	return !payload.failed;
 }
 
-static void merge_row(struct decoder *decoder, size_t table, uint8_t *row)
+/* NULL if no column refers to the table itself. None has two. */
+static const struct column *find_own_column(size_t table)
 {
-	if (table == SCHEMA_SAMPLES) {
-		sample_log_append(&decoder->profile->samples, (const void *)row);
-		return;
-	}
 	for (const struct column *column = schema[table].columns; column->number; column++) {
 		if (column->target == table)
-			column_set(column, row, segment.ids[table].items[column_get(column, row)]);
+			return column;
 	}
-	vec_push(&segment.ids[table], row_set_add(&decoder->profile->tables[table], row));
+	return NULL;
+}
+
+static void merge_rows(struct profile *profile, const struct decoded_rows *decoded)
+{
+	size_t size = schema[decoded->table].row_size;
+	uint8_t *end = decoded->rows + decoded->count * size;
+
+	if (decoded->table == SCHEMA_SAMPLES) {
+		for (uint8_t *row = decoded->rows; row < end; row += size)
+			sample_log_append(&profile->samples, (const void *)row);
+		return;
+	}
+
+	const struct column *own = find_own_column(decoded->table);
+	struct row_set *set = &profile->tables[decoded->table];
+	id_list *ids = &segment.ids[decoded->table];
+
+	/* The tables that grow with time are far larger than the cache. */
+	for (uint8_t *row = decoded->rows; !own && row < end; row += size)
+		row_set_prefetch(set, row);
+	for (uint8_t *row = decoded->rows; row < end; row += size) {
+		if (own)
+			column_set(own, row, ids->items[column_get(own, row)]);
+		vec_push(ids, row_set_add(set, row));
+	}
 }
 
 static bool has_room(const struct decoder *decoder, size_t table, size_t count)
@@ -187,8 +217,7 @@ enum decode_result decoder_add_rows(struct decoder *decoder, struct cursor paylo
 		return DECODE_MALFORMED;
 	if (decoded.table == TABLE_STACK && !add_depths(&segment.depths, &decoded))
 		return DECODE_TOO_DEEP;
-	for (size_t i = 0; i < decoded.count; i++)
-		merge_row(decoder, decoded.table, decoded.rows + i * row_size);
+	merge_rows(decoder->profile, &decoded);
 	return DECODE_OK;
 }
 

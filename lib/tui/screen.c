@@ -104,7 +104,7 @@ void screen_show(struct screen *screen, const struct profile *profile, const str
 	run_query(screen, filter);
 	containers_deinit(&screen->containers);
 	findings_deinit(&screen->findings);
-	containers_init(&screen->containers, &screen->query, true);
+	containers_init(&screen->containers, &screen->query, true, NO_HISTORY);
 	screen->findings = findings_of(&screen->containers);
 	screen->missed = cpu_time_missed(profile, filter);
 	screen->container_at = 0;

@@ -59,24 +59,24 @@ static struct account_series *list_series(const struct profile *profile,
 {
 	struct account_series *own = xcalloc(profile_count(profile, TABLE_CONTAINER), sizeof(*own));
 	auto_free bool *has_losses = find_hosts_with_losses(profile);
-	VEC(struct account_row) sorted = { 0 };
+	uint32_t kept = 0;
 
 	for (row_id id = 1; id < profile_count(profile, TABLE_ACCOUNT); id++) {
 		if (is_of_use(profile, profile_account(profile, id), has_losses))
-			vec_push(&sorted, *profile_account(profile, id));
+			vec_push(&index->rows, *profile_account(profile, id));
 	}
-	vec_sort(&sorted, by_container_and_time, NULL);
-	vec_each(account, &sorted) {
+	vec_sort(&index->rows, by_container_and_time, NULL);
+	vec_each(account, &index->rows) {
 		struct account_series *series = &own[account->container];
 
 		if (!series->end)
-			series->first = series->hint = (uint32_t)index->rows.len;
-		else if (account->begin_time == account[-1].begin_time)
+			series->first = series->hint = kept;
+		else if (account->begin_time == index->rows.items[kept - 1].begin_time)
 			continue;
-		vec_push(&index->rows, *account);
-		series->end = (uint32_t)index->rows.len;
+		index->rows.items[kept++] = *account;
+		series->end = kept;
 	}
-	vec_free(&sorted);
+	index->rows.len = kept;
 	return own;
 }
 
@@ -173,7 +173,7 @@ const struct account_row *account_of_sample(const struct profile *profile,
 static double seconds_of_part(uint64_t ns, const struct account_row *account,
                               const struct sample *sample)
 {
-	return (double)ns / NS_PER_S * (double)sample->weight / (double)account->weight;
+	return (double)ns * (double)sample->weight / ((double)account->weight * NS_PER_S);
 }
 
 double account_seconds(const struct account_row *account, const struct sample *sample)

@@ -176,15 +176,21 @@ static void count_samples(struct containers *containers, const struct cpu_timer 
 	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
 		const struct sample *sample = &it.sample;
 
-		if (!containers_count_sample(containers, sample))
+		if (!filter_passes(containers->query->filter, sample) ||
+		    profile_event(profile, sample->event)->name != containers->event)
 			continue;
 
 		struct stack_key key = { containers->use_of_task[sample->task], sample->stack,
 			                 sample->is_idle };
 		struct container_use *use = &containers->all.items[key.use];
 		struct amount amount = amount_of_sample(profile, sample);
+		struct cpu_time time = { 0 };
 
-		cpu_timer_add_sample(timer, sample, &use->time);
+		cpu_timer_add_sample(timer, sample, &time);
+		cpu_time_add(&use->time, time);
+		if (containers->history.slots.count)
+			cpu_history_add(&containers->history, key.use, sample->time, time);
+
 		if (sample->state == STATE_BLOCKED)
 			use->blocked_seconds += amount_seconds(amount);
 		if (sample->state == STATE_RUNNABLE)
@@ -412,7 +418,8 @@ static void count(struct containers *containers)
 	tally_deinit(&stacks);
 }
 
-void containers_init(struct containers *containers, const struct query *query, bool by_service)
+void containers_init(struct containers *containers, const struct query *query, bool by_service,
+                     uint64_t history_ns)
 {
 	*containers = (struct containers){
 		.query = query,
@@ -422,7 +429,10 @@ void containers_init(struct containers *containers, const struct query *query, b
 		.wheres = where_of_stacks(query->profile),
 	};
 	list_containers(containers, by_service);
+	cpu_history_init(&containers->history, query->profile, query->filter, history_ns);
 	count(containers);
+	cpu_history_finish(&containers->history);
+
 	containers_add_usage(containers);
 	vec_each(use, &containers->all) {
 		doubt_last_moments(query->profile, use);
@@ -441,6 +451,8 @@ void containers_deinit(struct containers *containers)
 	free(containers->use_of_task);
 	free(containers->use_of_group);
 	free(containers->wheres);
+	cpu_history_deinit(&containers->history);
+
 	*containers = (struct containers){ 0 };
 }
 

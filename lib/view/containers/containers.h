@@ -2,8 +2,8 @@
  * recordings, with the same name, id and cid, counts as one. */
 #pragma once
 
+#include "view/containers/cpu_history.h"
 #include "view/containers/where.h"
-#include "view/cpu_time.h"
 #include "view/query.h"
 
 /* Waiting for a CPU matters from this share of the time. */
@@ -55,20 +55,17 @@ struct containers {
 	uint32_t *use_of_group;
 	struct where *wheres; /* for each stack */
 	bool joins_services;  /* "host" has tasks of systemd units */
+	struct cpu_history history;
 };
 
+#define NO_HISTORY UINT64_MAX
+
 /* It counts one event: the first that measures CPU time, or else the first. With `by_service` each
- * systemd unit of the host counts as a container. It borrows the query. */
-void containers_init(struct containers *containers, const struct query *query, bool by_service);
+ * systemd unit of the host counts as a container. It borrows the query. It makes a history if there
+ * is at least `history_ns` of time. */
+void containers_init(struct containers *containers, const struct query *query, bool by_service,
+                     uint64_t history_ns);
 void containers_deinit(struct containers *containers);
-
-static inline bool containers_count_sample(const struct containers *containers,
-                                           const struct sample *sample)
-{
-	return filter_passes(containers->query->filter, sample) &&
-	       profile_event(containers->query->profile, sample->event)->name == containers->event;
-}
-
 /* A part of containers_init. */
 void containers_add_usage(struct containers *containers);
 

@@ -1,6 +1,6 @@
 /* A day may have thousands of containers, most of them brief, and the one that made the spike is
- * often not among the busiest. So one pass over the samples lists only the slots in which a
- * container ran, and everything else is summed from that list. */
+ * often not among the busiest. So only the slots in which a container ran are
+ * listed, and everything else is summed from that list. */
 #include "view/containers/cpu_history.h"
 
 #include "base/alloc.h"
@@ -35,38 +35,49 @@ static void count_recorded_seconds(struct cpu_history *history, const time_range
 			                      slots->ns - (time - time_slot_start(slots, slot)));
 
 			history->recorded[slot] += (double)ns / NS_PER_S;
+			history->seconds += (double)ns / NS_PER_S;
 			time += ns;
 		}
 	}
 }
 
-/* The seconds are those that the containers' own figures are made of. */
-static void list_parts(struct cpu_history *history)
+void cpu_history_init(struct cpu_history *history, const struct profile *profile,
+                      const struct filter *filter, uint64_t least_ns)
 {
-	const struct containers *containers = history->containers;
-	const struct query *query = containers->query;
-	auto_free size_t *latest = xcalloc(containers->all.len, sizeof(*latest));
-	struct cpu_timer timer;
+	auto_vec time_range_list recorded =
+		summary_recorded_ranges(profile, filter->first_time, filter->last_time);
 
-	vec_push(&history->parts, (struct slot_use){ 0 });
-	cpu_timer_init(&timer, query->profile, query->filter, SUM_OF_CONTAINERS);
-	for (struct sample_iter it = sample_log_iter(&query->profile->samples); sample_next(&it);) {
-		const struct sample *sample = &it.sample;
-		uint32_t use = containers->use_of_task[sample->task];
-		uint32_t slot = time_slot_of(&history->slots, sample->time);
-		struct cpu_time time = { 0 };
+	*history = (struct cpu_history){ .start_time = summary_start_time(profile) };
+	if (!recorded.len || filter->off_cpu || filter->memory ||
+	    summary_traits(profile).of_any & RUN_HAS_ONLY_SUMS)
+		return;
 
-		if (!containers_count_sample(containers, sample) || slot >= history->slots.count)
-			continue;
-		if (!latest[use] || history->parts.items[latest[use]].slot != slot) {
-			latest[use] = history->parts.len;
-			vec_push(&history->parts, (struct slot_use){ use, slot, 0 });
-		}
-		cpu_timer_add_sample(&timer, sample, &time);
-		cpu_time_add(&history->total, time);
-		history->parts.items[latest[use]].seconds += time.seconds;
+	uint64_t first = recorded.items[0].first;
+	uint64_t end = recorded.items[recorded.len - 1].last;
+
+	if (end - first < max_u64(least_ns, MIN_SLOTS * SHORTEST_SLOT_NS) ||
+	    end - first > MAX_HISTORY_NS)
+		return;
+	history->slots = lay_slots(first, end);
+	count_recorded_seconds(history, &recorded);
+}
+
+void cpu_history_add(struct cpu_history *history, uint32_t use, uint64_t time, struct cpu_time used)
+{
+	uint32_t slot =
+		(uint32_t)min_u64(time_slot_of(&history->slots, time), history->slots.count - 1);
+
+	while (history->latest.len <= use)
+		vec_push(&history->latest, 0);
+
+	size_t *latest = &history->latest.items[use];
+
+	if (!*latest || history->parts.items[*latest - 1].slot != slot) {
+		vec_push(&history->parts, (struct slot_use){ use, slot, 0 });
+		*latest = history->parts.len;
 	}
-	cpu_timer_deinit(&timer);
+	history->parts.items[*latest - 1].seconds += used.seconds;
+	cpu_time_add(&history->total, used);
 }
 
 double *cpu_history_cores(const struct cpu_history *history, uint32_t use)
@@ -113,9 +124,9 @@ static void find_busiest_slots(struct cpu_history *history)
 
 static void weigh_busiest_span(struct cpu_history *history)
 {
-	const struct containers *containers = history->containers;
+
 	struct busiest_span *span = &history->busiest;
-	auto_free double *rises = xcalloc(containers->all.len, sizeof(*rises));
+	auto_free double *rises = xcalloc(history->latest.len, sizeof(*rises));
 	double seconds = 0;
 
 	for (uint32_t slot = span->first; slot < span->end; slot++)
@@ -126,45 +137,21 @@ static void weigh_busiest_span(struct cpu_history *history)
 		                       : 0;
 
 		span->cores += cores;
-		rises[part->use] += cores - part->seconds / containers->seconds;
+		rises[part->use] += cores - part->seconds / history->seconds;
 	}
-	span->riser = history->parts.items[1].use;
+	span->riser = history->parts.items[0].use;
 	vec_each(part, &history->parts) {
-		if (part->seconds > 0 && rises[part->use] > rises[span->riser])
+		if (rises[part->use] > rises[span->riser])
 			span->riser = part->use;
 	}
 }
 
-static bool is_of_cpu_time(const struct query *query)
+void cpu_history_finish(struct cpu_history *history)
 {
-	return query->samples && !query->filter->off_cpu && !query->filter->memory &&
-	       !(summary_traits(query->profile).of_any & RUN_HAS_ONLY_SUMS);
-}
-
-void cpu_history_init(struct cpu_history *history, const struct containers *containers,
-                      uint64_t least_ns)
-{
-	const struct query *query = containers->query;
-	auto_vec time_range_list recorded = summary_recorded_ranges(
-		query->profile, query->filter->first_time, query->filter->last_time);
-
-	*history = (struct cpu_history){ .containers = containers };
-	if (!recorded.len || !is_of_cpu_time(query))
-		return;
-
-	uint64_t first = recorded.items[0].first;
-	uint64_t end = recorded.items[recorded.len - 1].last;
-
-	if (end - first < max_u64(least_ns, MIN_SLOTS * SHORTEST_SLOT_NS) ||
-	    end - first > MAX_HISTORY_NS)
-		return;
-	history->slots = lay_slots(first, end);
-	count_recorded_seconds(history, &recorded);
-
-	list_parts(history);
-	history->average_cores = history->total.seconds / containers->seconds;
-	if (cpu_time_is_known(history->total))
+	if (cpu_time_is_known(history->total)) {
+		history->average_cores = history->total.seconds / history->seconds;
 		find_busiest_slots(history);
+	}
 	if (history->busiest.end)
 		weigh_busiest_span(history);
 	else
@@ -175,6 +162,7 @@ void cpu_history_deinit(struct cpu_history *history)
 {
 	free(history->recorded);
 	vec_free(&history->parts);
+	vec_free(&history->latest);
 }
 
 /* With its date, it chooses the same time on a later day. With a T, it needs no quotes. */
@@ -190,7 +178,6 @@ void cpu_history_put_options(const struct cpu_history *history, struct buffer *o
 {
 	uint64_t begin = time_slot_start(&history->slots, history->busiest.first);
 	uint64_t end = time_slot_start(&history->slots, history->busiest.end);
-	uint64_t start = summary_start_time(history->containers->query->profile);
 
 	if (time_has_date(begin)) {
 		put_bound(out, "--since ", begin);
@@ -198,7 +185,7 @@ void cpu_history_put_options(const struct cpu_history *history, struct buffer *o
 		return;
 	}
 	buffer_put_text(out, "--time ");
-	put_seconds(out, begin - start);
+	put_seconds(out, begin - history->start_time);
 	buffer_put_byte(out, ',');
-	put_seconds(out, end - start);
+	put_seconds(out, end - history->start_time);
 }

@@ -1,22 +1,26 @@
-/* CPU time over the time of a recording, in all and for each container, and its busiest span. */
+/* CPU time over the time of a recording, in all and for each container, and its busiest span.
+ * Containers go by their index in containers.h, which also feeds it. */
 #pragma once
 
-#include "view/containers/containers.h"
+#include "view/cpu_time.h"
 #include "view/time_slots.h"
 
 #define ALL_CONTAINERS UINT32_MAX
 /* In place of the cores of a slot in which no recorder ran. */
 #define NOT_RECORDED (-1.0)
 
+/* A zeroed one is empty. */
 struct cpu_history {
-	const struct containers *containers;
 	struct time_slots slots; /* none if there is no history to tell */
+	uint64_t start_time;     /* of the recording */
 	double *recorded;        /* for each slot, the seconds in which a recorder ran */
+	double seconds;          /* the sum of those */
 	VEC(struct slot_use {
-		uint32_t use; /* an index into the containers' `all` */
+		uint32_t use;
 		uint32_t slot;
 		double seconds;
-	}) parts; /* a container may have several for one slot */
+	}) parts;           /* a container may have several for one slot */
+	VEC(size_t) latest; /* for each container, one more than the index of its last part */
 	struct cpu_time total;
 	double average_cores;
 	struct busiest_span {
@@ -27,11 +31,16 @@ struct cpu_history {
 	} busiest;
 };
 
-/* It stays empty if the samples that pass are not of CPU time, or if the recording is shorter than
- * `least_ns`. It borrows the containers. */
-void cpu_history_init(struct cpu_history *history, const struct containers *containers,
-                      uint64_t least_ns);
+/* It stays empty if the filter is not for CPU time, or if its time is shorter than `least_ns`. */
+void cpu_history_init(struct cpu_history *history, const struct profile *profile,
+                      const struct filter *filter, uint64_t least_ns);
+/* Only for one with slots. */
+void cpu_history_add(struct cpu_history *history, uint32_t use, uint64_t time,
+                     struct cpu_time used);
+/* Finds the busiest span. Without CPU time, it leaves no slots. */
+void cpu_history_finish(struct cpu_history *history);
 void cpu_history_deinit(struct cpu_history *history);
+
 /* The cores of one container, or of ALL_CONTAINERS, in each slot. The caller frees them. */
 double *cpu_history_cores(const struct cpu_history *history, uint32_t use);
 /* Appends the options that choose the busiest span. */

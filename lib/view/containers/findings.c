@@ -288,7 +288,7 @@ finding_list findings_of(const struct containers *containers)
 
 	if (!containers->joins_services)
 		return find_all(containers);
-	containers_init(&services, containers->query, true);
+	containers_init(&services, containers->query, true, NO_HISTORY);
 
 	finding_list findings = find_all(&services);
 

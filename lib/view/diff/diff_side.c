@@ -58,7 +58,7 @@ static void sum_containers(struct diff_side *side)
 {
 	struct containers containers;
 
-	containers_init(&containers, &side->query, false);
+	containers_init(&containers, &side->query, false, NO_HISTORY);
 	vec_each(use, &containers.busy) {
 		side->containers += use->total.samples > 0;
 		cpu_time_add(&side->time, use->time);

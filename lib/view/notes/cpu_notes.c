@@ -53,10 +53,11 @@ static void add_reasons(const char *subject, unsigned doubts, struct string_set 
 	}
 }
 
-void cpu_figures_init(struct cpu_figures *figures, const struct query *query, bool by_service)
+void cpu_figures_init(struct cpu_figures *figures, const struct query *query, bool by_service,
+                      uint64_t history_ns)
 {
 	figures->busy = cpu_time_of_runs(query->profile, query->filter);
-	containers_init(&figures->containers, query, by_service);
+	containers_init(&figures->containers, query, by_service, history_ns);
 	figures->findings = findings_of(&figures->containers);
 }
 

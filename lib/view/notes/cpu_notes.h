@@ -10,7 +10,9 @@ struct cpu_figures {
 	finding_list findings;
 };
 
-void cpu_figures_init(struct cpu_figures *figures, const struct query *query, bool by_service);
+/* The last two are as for containers_init. */
+void cpu_figures_init(struct cpu_figures *figures, const struct query *query, bool by_service,
+                      uint64_t history_ns);
 void cpu_figures_deinit(struct cpu_figures *figures);
 
 /* Adds a sentence on short threads, and one for each reason why a figure of the report has the mark

@@ -16,6 +16,8 @@
 #define LABEL_GAP 3
 
 struct chart {
+	const struct containers *containers;
+
 	const struct cpu_history *history;
 	struct time_slots bars;
 
@@ -127,7 +129,7 @@ static void add_bars(struct chart *chart, uint32_t use, struct cpu_time time)
 
 static void add_container(struct chart *chart, uint32_t use)
 {
-	const struct containers *containers = chart->history->containers;
+	const struct containers *containers = chart->containers;
 
 	container_put_name(containers->query->profile, &containers->all.items[use],
 	                   &chart->grid.text);
@@ -139,7 +141,7 @@ static void add_container(struct chart *chart, uint32_t use)
 static void add_lines(struct chart *chart, size_t left)
 {
 	const struct cpu_history *history = chart->history;
-	const container_list *busy = &history->containers->busy;
+	const container_list *busy = &chart->containers->busy;
 
 	if (busy->len > 1) {
 		grid_printf(&chart->grid, "Together");
@@ -166,16 +168,17 @@ static void put_busiest(struct buffer *out, const struct cpu_history *history, s
 	comment_end(&comment);
 }
 
-void cpu_chart_put(struct buffer *out, const struct cpu_history *history, size_t width,
-                   size_t containers)
+void cpu_chart_put(struct buffer *out, const struct containers *containers, size_t width,
+                   size_t shown)
 {
-	struct chart chart = { .history = history };
+	const struct cpu_history *history = &containers->history;
+	struct chart chart = { .containers = containers, .history = history };
 	auto_buffer struct buffer title = { 0 };
 	auto_buffer struct buffer axis = { 0 };
 
 	if (!history->slots.count)
 		return;
-	if (containers && width >= OTHER_COLUMNS + MIN_BARS) {
+	if (shown && width >= OTHER_COLUMNS + MIN_BARS) {
 		lay_bars(&chart, width - OTHER_COLUMNS);
 		buffer_put_text(&title, "Cores, in slots of ");
 		put_duration(&title, history->slots.ns);
@@ -183,7 +186,7 @@ void cpu_chart_put(struct buffer *out, const struct cpu_history *history, size_t
 		grid_add_column(&chart.grid, buffer_text(&title), GRID_TEXT);
 		grid_add_column(&chart.grid, "Peak", GRID_FIGURE);
 		grid_add_column(&chart.grid, buffer_text(&axis), GRID_WORD);
-		add_lines(&chart, min_u64(containers, MAX_CONTAINERS));
+		add_lines(&chart, min_u64(shown, MAX_CONTAINERS));
 		grid_put_table(&chart.grid, width, "# ", out);
 		grid_deinit(&chart.grid);
 	}

@@ -205,6 +205,21 @@ static void put_findings(struct buffer *json, const struct profile *profile,
 	buffer_put_byte(json, ']');
 }
 
+static void put_busiest(struct buffer *json, const struct containers *containers)
+{
+	const struct cpu_history *history = &containers->history;
+
+	if (!history->slots.count)
+		return;
+	buffer_put_text(json, ",\n \"busiest\": {\"options\": \"");
+	cpu_history_put_options(history, json);
+	buffer_put_byte(json, '"');
+	put_cores(json, history->total, history->busiest.cores);
+	json_put_name(json, "container", name_container, containers->query->profile,
+	              containers->all.items[history->busiest.riser].label);
+	buffer_put_byte(json, '}');
+}
+
 static void put_field(struct buffer *json, const struct profile *profile,
                       const struct sort_key *key, const struct query_row *row)
 {
@@ -281,7 +296,7 @@ void report_write_json(const struct query *query, const struct report_style *sty
 	auto_buffer struct buffer json = { 0 };
 	struct cpu_figures figures;
 
-	cpu_figures_init(&figures, query, false);
+	cpu_figures_init(&figures, query, false, report_history_ns(style));
 	buffer_put_text(&json, "{\"recording\": ");
 	put_recording(&json, query->profile, query->filter, figures.busy);
 	buffer_put_text(&json, ",\n \"notes\": ");
@@ -292,6 +307,7 @@ void report_write_json(const struct query *query, const struct report_style *sty
 	put_containers(&json, &figures.containers);
 	buffer_put_text(&json, ",\n \"findings\": ");
 	put_findings(&json, query->profile, &figures.findings);
+	put_busiest(&json, &figures.containers);
 	cpu_figures_deinit(&figures);
 	fprintf(out, "%s,\n \"rows\": [", buffer_text(&json));
 	write_rows(query, style, out);

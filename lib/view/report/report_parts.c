@@ -159,11 +159,9 @@ void report_put_table_title(struct buffer *out, const struct query *query,
 	comment_put_sentence(out, buffer_text(&title), width);
 }
 
-void report_init_history(struct cpu_history *history, const struct cpu_figures *figures,
-                         const struct report_style *style)
+uint64_t report_history_ns(const struct report_style *style)
 {
-	cpu_history_init(history, &figures->containers,
-	                 style->is_of_directory ? 0 : LONG_RECORDING_NS);
+	return style->is_of_directory ? 0 : LONG_RECORDING_NS;
 }
 
 static bool has_stacks(const struct query *query)

@@ -1,7 +1,6 @@
 /* What the text and the screen are made of. */
 #pragma once
 
-#include "view/containers/cpu_history.h"
 #include "view/notes/cpu_notes.h"
 #include "view/report/comment.h"
 #include "view/report/report.h"
@@ -16,9 +15,8 @@ void report_put_selection(struct buffer *out, const struct query *query,
 void report_put_table_title(struct buffer *out, const struct query *query,
                             const struct query_table *table, size_t width);
 
-/* It stays empty for a short recording. */
-void report_init_history(struct cpu_history *history, const struct cpu_figures *figures,
-                         const struct report_style *style);
+/* The least time for which CPU time is charted. */
+uint64_t report_history_ns(const struct report_style *style);
 
 /* These two: a sentence on how much is named and whole, if there are samples. */
 void report_put_shares(struct buffer *out, const struct query *query);

@@ -32,7 +32,7 @@ struct layout {
 	const struct query *query;
 	const struct report_style *style;
 	struct cpu_figures figures;
-	struct cpu_history history;
+
 	size_t width;
 	size_t lines;       /* for all but the footer and the prompt */
 	size_t rows_wanted; /* the lines that the tables keep, with their headings */
@@ -73,6 +73,11 @@ static bool is_of_waits(const struct layout *layout)
 	return layout->query->filter->off_cpu ? has_no_wish(layout) : !layout->query->samples;
 }
 
+static bool has_chart(const struct layout *layout)
+{
+	return layout->figures.containers.history.slots.count;
+}
+
 static size_t lines_below_chart(const struct layout *layout)
 {
 	return TABLE_TOP_LINES + min_u64(layout->figures.containers.busy.len, MIN_CONTAINER_LINES) +
@@ -82,7 +87,7 @@ static size_t lines_below_chart(const struct layout *layout)
 static void put_findings(struct layout *layout)
 {
 	size_t kept = 1 + TABLE_TOP_LINES + MIN_CONTAINER_LINES + layout->rows_wanted +
-	              (layout->history.slots.count ? CHART_FIXED_LINES + 1 : 0);
+	              (has_chart(layout) ? CHART_FIXED_LINES + 1 : 0);
 
 	if (!layout->figures.findings.len)
 		return;
@@ -100,7 +105,7 @@ static void put_chart(struct layout *layout)
 	size_t room = lines_left(layout, 2 * TABLE_TOP_LINES + MIN_CONTAINER_LINES, 0);
 	size_t containers = lines_left(layout, CHART_FIXED_LINES + lines_below_chart(layout), 1);
 
-	cpu_chart_put(&layout->text, &layout->history, layout->width,
+	cpu_chart_put(&layout->text, &layout->figures.containers, layout->width,
 	              room > CHART_FIXED_LINES + 1 ? containers : 0);
 }
 
@@ -380,10 +385,10 @@ static void layout_init(struct layout *layout, const struct query *query,
 		/* One tree can be taller than the window. */
 		.scrolls = !style->window_lines || query->callers.options.tree,
 	};
-	cpu_figures_init(&layout->figures, query, true);
-	report_init_history(&layout->history, &layout->figures, style);
+	cpu_figures_init(&layout->figures, query, true, report_history_ns(style));
+
 	layout->rows_wanted =
-		TABLE_TOP_LINES + min_u64(rows, window * (layout->history.slots.count ? 1 : 2) / 5);
+		TABLE_TOP_LINES + min_u64(rows, window * (has_chart(layout) ? 1 : 2) / 5);
 }
 
 void report_write_screen(const struct query *query, const struct report_style *style, FILE *out)
@@ -405,7 +410,7 @@ void report_write_screen(const struct query *query, const struct report_style *s
 	}
 	put_footer(&layout);
 	write_text(&layout, out);
-	cpu_history_deinit(&layout.history);
+
 	cpu_figures_deinit(&layout.figures);
 	buffer_deinit(&layout.text);
 }

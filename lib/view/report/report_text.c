@@ -18,20 +18,16 @@ static void write_out(struct buffer *text, FILE *out)
 	text->len = 0;
 }
 
-static void write_top(const struct query *query, const struct cpu_figures *figures,
-                      const struct report_style *style, FILE *out)
+static void write_top(const struct query *query, const struct cpu_figures *figures, FILE *out)
 {
 	auto_buffer struct buffer text = { 0 };
-	struct cpu_history history;
 
 	report_put_header(&text, query, figures->busy, PAGE_WIDTH, false);
 	report_put_selection(&text, query, figures, PAGE_WIDTH);
 	if (figures->findings.len)
 		buffer_put_text(&text, "#\n");
 	overview_put_findings(&text, &figures->findings, "# ", SIZE_MAX, SIZE_MAX);
-	report_init_history(&history, figures, style);
-	cpu_chart_put(&text, &history, PAGE_WIDTH, SIZE_MAX);
-	cpu_history_deinit(&history);
+	cpu_chart_put(&text, &figures->containers, PAGE_WIDTH, SIZE_MAX);
 	if (query->filter->memory) {
 		memory_put_containers(&text, &figures->containers, STACKS_WIDTH, MAX_MEMORY_ROWS);
 		memory_put_stacks(&text, &figures->containers, STACKS_WIDTH, MAX_MEMORY_ROWS, "# ");
@@ -79,8 +75,8 @@ void report_write_text(const struct query *query, const struct report_style *sty
 {
 	struct cpu_figures figures;
 
-	cpu_figures_init(&figures, query, false);
-	write_top(query, &figures, style, out);
+	cpu_figures_init(&figures, query, false, report_history_ns(style));
+	write_top(query, &figures, out);
 	write_tables(query, style, out);
 	if (query->calls)
 		write_tables(query->calls, style, out);

@@ -183,22 +183,28 @@ static void count_callers(struct caller_search *search, uint32_t at)
 	}
 }
 
+/* Without --children, only a stack that ends in an address can be of such a row. */
 static void count_traces(struct caller_search *search)
 {
 	const struct query *query = search->query;
 	const struct profile *profile = query->profile;
 	string_id event = profile_event(profile, search->rows[0]->ids[SOURCE_EVENT])->name;
+	row_id stacks = profile_count(profile, TABLE_STACK);
+	auto_free bool *is_wanted = xcalloc(stacks, sizeof(*is_wanted));
+	auto_free uint32_t *hints = xcalloc(stacks, sizeof(*hints));
 
+	for (row_id id = 0; id < stacks; id++)
+		is_wanted[id] = query->callers.options.wants_children ||
+		                !frame_is_named(profile, query->filter->own_frames[id]);
 	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
 		const struct sample *sample = &it.sample;
+		uint32_t trace[] = { sample->task, sample->stack };
+		struct amount amount = { sample_count(sample), .weight = (double)sample->weight };
 
-		if (filter_passes(query->filter, sample) &&
-		    profile_event(profile, sample->event)->name == event &&
-		    (query->callers.options.wants_children ||
-		     !frame_is_named(profile, filter_frame_of(query->filter, sample))))
-			tally_add(&search->traces, &(struct pair){ sample->task, sample->stack },
-			          (struct amount){ sample_count(sample), (double)sample->weight, 0,
-			                           0 });
+		if (is_wanted[sample->stack] && filter_passes(query->filter, sample) &&
+		    profile_event(profile, sample->event)->name == event)
+			tally_add_hinted(&search->traces, trace, COUNT_OF(trace), amount,
+			                 &hints[sample->stack]);
 	}
 }
 
