@@ -45,15 +45,14 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/musl/%.o)
 # The binary must stay under 1 MiB. What runs for each sample, symbol or byte of a table is built for
 # speed, and the rest for size.
 FAST := $(patsubst %,lib/base/%.o,buffer cursor intern map order sort vec) \
-	lib/codec/lzma2.o lib/kernel/kallsyms.o lib/load/rewrite.o lib/model/sample_log.o \
-	lib/process/maps.o \
+	lib/codec/lzma2.o lib/kernel/kallsyms.o lib/model/sample_log.o lib/process/maps.o \
 	$(patsubst %,lib/dwarf/%.o,line_table value) \
 	$(patsubst %,lib/pipeline/%.o,bind namer samples walker) \
 	$(patsubst %,lib/source/perf/%.o,perf_record perf_source ring) \
 	$(patsubst %,lib/store/%.o,decoder encoder) \
 	$(patsubst %,lib/symbol/%.o,symtab symtab_elf) \
 	$(patsubst %,lib/unwind/%.o,cfi cfi_index cfi_interpret cfi_record frame_record walk) \
-	$(patsubst %,lib/view/%.o,accounts callers filter keys query tally tree)
+	$(patsubst %,lib/view/%.o,accounts callers query tally tree)
 # gcc has -Oz from version 12 on.
 SMALLEST := $(shell $(HOST_CC) -Oz -E - </dev/null >/dev/null 2>&1 && echo -Oz || echo -Os)
 FOR_SIZE = $(if $(filter $(FAST),$*.o),,$(SMALLEST))
@@ -65,8 +64,12 @@ $(BUILD)/musl/%.o: OPTIMIZE += $(if $(filter x86_64-%,$(MULTIARCH)),-malign-data
 $(BUILD)/musl/%.o: OPTIMIZE += $(if $(FOR_SIZE),-fno-inline-functions-called-once \
 	-fno-caller-saves -fno-move-loop-invariants)
 
+# Each segment is padded to a page. Static musl makes no use of relro, and with code and constants in
+# one segment, as on arm64, and sections sorted by alignment, the file is 8 KiB smaller.
+COMPACT_LINK := -Wl,--gc-sections,--build-id,--sort-section=alignment,-z,noseparate-code,-z,norelro
+
 prof: $(OBJECTS)
-	$(MUSL_CC) -static -no-pie -Wl,--gc-sections,--build-id -o $@ $^ /usr/lib/$(MULTIARCH)/libz.a
+	$(MUSL_CC) -static -no-pie $(COMPACT_LINK) -o $@ $^ /usr/lib/$(MULTIARCH)/libz.a
 	@scripts/check-static.sh $@
 
 $(BUILD)/musl/%.o: %.c | $(BUILD)/include
