@@ -21,6 +21,7 @@ class Work:
     ms: float = 1
     program: str = "app"
     container: str = "shop"
+    during: tuple[int, int] | None = None  # seconds of the recording; else all of it
 
 
 class Tables:
@@ -66,15 +67,16 @@ class Tables:
               for table, held in chunks))
 
 
-def write_recording(path: Path, seconds: int, works: Sequence[Work]) -> None:
+def write_recording(path: Path, seconds: int, works: Sequence[Work],
+                    begin: int = START * SECOND) -> None:
     tables = Tables()
-    begin = START * SECOND
     tables.add(HOSTS, {1: begin, 3: tables.number("node"), 7: 1})
     tables.add(EVENTS, {1: 0, 2: 1000, 3: tables.number("cpu-clock"), 4: UNITS["cpu-clock"]})
     tables.add(SPANS, {1: begin, 2: begin + seconds * SECOND, 6: 1})
     for work in works:
         sample = {2: round(work.ms * 10**6), 3: 1, 4: tables.add_task(work),
                   5: tables.add_stack(work)}
-        tables.tables[SAMPLES] += [{1: begin + at * seconds * SECOND // work.samples, **sample}
+        first, end = (second * SECOND for second in work.during or (0, seconds))
+        tables.tables[SAMPLES] += [{1: begin + first + at * (end - first) // work.samples, **sample}
                                    for at in range(work.samples)]
     path.write_bytes(tables.encode())

@@ -161,7 +161,7 @@ static void put_busiest(struct buffer *out, const struct cpu_history *history, s
 	struct comment comment = { out, width, " ", "#   ", .used = 0 };
 	const char *mark = cpu_time_mark(history->total);
 
-	buffer_printf(&comment.piece, "Busiest, %s%.2f cores against %s%.2f:", mark,
+	buffer_printf(&comment.piece, "Busiest, %s%.2f cores (average %s%.2f):", mark,
 	              history->busiest.cores, mark, history->average_cores);
 	comment_end_piece(&comment);
 	cpu_history_put_options(history, &comment.piece);

@@ -307,6 +307,9 @@ TEST(screen_fits_any_window_of_a_usable_size)
 			add_wait(&scene, 1, scene.hot_stack,
 			         (struct sample){ .weight = NS_PER_S, .reason = REASON_DISK });
 		}
+		if (round % 5 < 2)
+			add_run(&scene, "later",
+			        START + (15 + test_random_below(1 << round / 3)) * NS_PER_S);
 		scene.spec.off_cpu = round % 6 == 0;
 		scene.stacks.wants_children = round % 4 == 1;
 		scene.style =
