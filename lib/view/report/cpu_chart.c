@@ -9,8 +9,8 @@
 
 #define MAX_CONTAINERS 4
 #define MIN_BARS 12
-/* For the '#', a name and the peak. */
-#define OTHER_COLUMNS 38
+/* For the '#', a name and the peak. A wide window gives them three eighths. */
+#define OTHER_COLUMNS 32
 #define HEIGHTS 8
 #define LOWEST_BAR "▁"
 #define LABEL_GAP 3
@@ -25,18 +25,17 @@ struct chart {
 	struct grid grid;
 };
 
-/* Each divides the next unit of the clock, so that bars start at round times. */
+/* Each divides a day, or is a number of days, so that bars start at round times. */
 static uint64_t next_round_length(uint64_t ns)
 {
-	uint64_t unit = ns < NS_PER_MINUTE ? NS_PER_S
-	                : ns < NS_PER_HOUR ? NS_PER_MINUTE
-	                : ns < NS_PER_DAY  ? NS_PER_HOUR
-	                                   : ns;
+	static const uint16_t seconds[] = { 2,   5,   10,   15,   20,   30,   60,    120,   300,
+		                            600, 900, 1200, 1800, 3600, 7200, 10800, 21600, 43200 };
 
-	do
-		ns += unit;
-	while (ns < NS_PER_DAY && (unit == NS_PER_HOUR ? NS_PER_DAY : 60 * unit) % ns);
-	return ns;
+	for (size_t i = 0; i < COUNT_OF(seconds); i++) {
+		if (seconds[i] * NS_PER_S > ns)
+			return seconds[i] * NS_PER_S;
+	}
+	return 2 * ns;
 }
 
 static void lay_bars(struct chart *chart, size_t room)
@@ -179,7 +178,7 @@ void cpu_chart_put(struct buffer *out, const struct containers *containers, size
 	if (!history->slots.count)
 		return;
 	if (shown && width >= OTHER_COLUMNS + MIN_BARS) {
-		lay_bars(&chart, width - OTHER_COLUMNS);
+		lay_bars(&chart, width - max_u64(OTHER_COLUMNS, width * 3 / 8));
 		buffer_put_text(&title, "Cores, in slots of ");
 		put_duration(&title, history->slots.ns);
 		put_axis(&chart, &axis);

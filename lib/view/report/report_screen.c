@@ -22,6 +22,8 @@
 #define MIN_CONTAINER_LINES 3
 #define MIN_FINDING_LINES 3
 #define WAIT_LINES 4
+#define BUSIEST_SPAN_LINES 2
+
 /* With fewer, the rows of CPU time say little, and the waits take most of their lines. */
 #define FEW_SAMPLES 50
 #define MIN_WIDTH 20
@@ -87,7 +89,7 @@ static size_t lines_below_chart(const struct layout *layout)
 static void put_findings(struct layout *layout)
 {
 	size_t kept = 1 + TABLE_TOP_LINES + MIN_CONTAINER_LINES + layout->rows_wanted +
-	              (has_chart(layout) ? CHART_FIXED_LINES + 1 : 0);
+	              (has_chart(layout) ? BUSIEST_SPAN_LINES : 0);
 
 	if (!layout->figures.findings.len)
 		return;

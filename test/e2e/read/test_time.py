@@ -148,7 +148,7 @@ def test_the_chart_follows_the_filters_and_leaves_gaps_blank(prof, tmp_path):
     folder = write_hours(tmp_path / "folder", (0, 2), (60, 90))
     _, lines = chart_of(prof.run("report", folder, "--container", "web-1").stdout)
 
-    assert lines == {"web-1": (0.1, "█" * 20 + " " * 20 + "█" * 20)}
+    assert lines == {"web-1": (0.1, "█" * 12 + " " * 12 + "█" * 12)}
 
 
 def test_only_a_long_recording_or_a_directory_has_a_chart(prof, tmp_path):
