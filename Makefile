@@ -261,6 +261,7 @@ bench:
 	$(BENCH) test/bench/ptrace.py
 	$(BENCH) test/bench/memory.py
 	$(BENCH) test/bench/under_load.py
+	$(BENCH) test/bench/day.py
 
 test-guest:
 	@scripts/packages.sh install build test

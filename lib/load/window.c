@@ -10,13 +10,14 @@
 #include "base/clock.h"
 #include "base/decimal.h"
 #include "base/number.h"
+#include "store/last_span.h"
 #include "view/summary.h"
 
 #define SECONDS_PER_DAY 86400
 #define FIRST_YEAR 1971
 #define LAST_YEAR 2500
 /* A sample that waited for its file's names is written after the time at which it was taken. */
-#define FILE_SLACK_SECONDS 30
+#define FILE_SLACK_NS (30 * NS_PER_S)
 
 struct instant {
 	uint64_t ns;
@@ -178,15 +179,23 @@ uint64_t window_start_in_name(const char *path)
 	return start.ns;
 }
 
-bool window_excludes_file(struct window window, uint64_t start, int64_t modified)
+bool window_excludes_file(struct window window, const char *path, const struct stat *st)
 {
-	int64_t started = (int64_t)(start / NS_PER_S);
+	uint64_t start = window_start_in_name(path);
+	uint64_t begin = window.begin - min_u64(window.begin, FILE_SLACK_NS);
+	uint64_t modified = timespec_ns(st->st_mtim);
 
-	if (started - FILE_SLACK_SECONDS > (int64_t)(window.end / NS_PER_S))
+	if (!start || !S_ISREG(st->st_mode))
+		return false;
+	if (start >= begin)
+		return start - FILE_SLACK_NS > window.end;
+	/* An archive may have put any older time on the file, and a copy has a later one. */
+	if (modified >= start && modified < begin)
 		return true;
-	/* An archive may have put any older time on the file. */
-	return modified >= started &&
-	       modified < (int64_t)(window.begin / NS_PER_S) - FILE_SLACK_SECONDS;
+
+	uint64_t end = last_span_end_in_file(path, (uint64_t)st->st_size);
+
+	return end >= start && end < begin;
 }
 
 static void put_bound(struct buffer *out, const char *word, uint64_t time)

@@ -95,6 +95,13 @@ bool chunk_parse_header(struct cursor bytes, struct chunk_header *ret)
 	       ret->payload_len <= CHUNK_PAYLOAD_MAX;
 }
 
+size_t chunk_distance_to_candidate(struct cursor bytes)
+{
+	struct cursor rest = cur_from(bytes, 1);
+
+	return 1 + cur_until(&rest, CHUNK_MAGIC[0]).left;
+}
+
 static bool inflate_payload(struct chunk_unpacker *unpacker, struct cursor stored, uint32_t len)
 {
 	z_stream *inflater = &unpacker->inflater;

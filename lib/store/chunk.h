@@ -40,6 +40,8 @@ void chunk_put(struct buffer *out, uint32_t type, uint32_t sequence, const struc
 void chunks_deflate(struct cursor chunks, struct buffer *out);
 /* False if the bytes are too few, lack the magic or state impossible lengths. */
 bool chunk_parse_header(struct cursor bytes, struct chunk_header *ret);
+/* How far it is from the first byte to the next one that could start a chunk. */
+size_t chunk_distance_to_candidate(struct cursor bytes);
 /* `bytes` start with the header. False if the chunk is damaged. The payload lies in those bytes, or
  * in the unpacker until its next use. */
 bool chunk_unpack(struct chunk_unpacker *unpacker, const struct chunk_header *header,

@@ -61,14 +61,6 @@ static void skip_damage(struct reader *reader, size_t len)
 	stream_skip(reader->stream, len);
 }
 
-/* How far it is from the first byte to the next one that could start a chunk. */
-static size_t distance_to_candidate(struct cursor bytes)
-{
-	struct cursor rest = cur_from(bytes, 1);
-
-	return 1 + cur_until(&rest, CHUNK_MAGIC[0]).left;
-}
-
 static int start_segment(struct reader *reader, uint32_t sequence, struct error *err)
 {
 	struct cursor payload = reader->payload;
@@ -145,7 +137,7 @@ static int read_next(struct reader *reader, struct error *err)
 
 	if (!chunk_parse_header(bytes, &header) ||
 	    !(reader->in_segment || header.type == CHUNK_SEGMENT || header.type == CHUNK_END)) {
-		skip_damage(reader, distance_to_candidate(bytes));
+		skip_damage(reader, chunk_distance_to_candidate(bytes));
 		return 0;
 	}
 

@@ -6,6 +6,7 @@ a directory, it keeps the day there, or takes the one that is there. Needs root.
 
 import json
 import os
+import shutil
 import statistics
 import struct
 import sys
@@ -50,19 +51,16 @@ def record_services(directory: Path) -> list[Path]:
         pods = Pods(container, processes, cleanup,
                     Cgroup(perf_hierarchy(), unique_name(), cleanup).name)
         pods.busy_nginx("edge/nginx-1/web", cpu=A_QUARTER_CORE)
-        pods.load_redis(pods.redis("cache/redis-0/db", cpu=A_QUARTER_CORE)[1], "eval", LUA_SCRIPT, 0)
+        _, redis = pods.redis("cache/redis-0/db", cpu=A_QUARTER_CORE)
+        pods.load_redis(redis, "eval", LUA_SCRIPT, 0)
         pods.create("shop/cart-7d9f/app", {}, cpu=A_QUARTER_CORE).start("/usr/bin/python3", "-c",
                                                                         PYTHON)
         psql = pods.postgres("shop/orders-0/db")[1]
-        processes.start(*psql, "-o", "/dev/null", "-c", "select 1", "-f", watch(directory))
+        (directory / "load.sql").write_text(f"{QUERY} \\watch 0.15\n")
+        processes.start(*psql, "-o", "/dev/null", "-f", "load.sql")
         output_of(measured_prof(), "-G", pods.parent, "--rotate", "1m", "-d", f"{REAL_MINUTES}m",
                   "-o", directory / "real")
     return sorted((directory / "real").glob("*.prof"))[:REAL_MINUTES]
-
-
-def watch(directory: Path) -> Path:
-    (directory / "watch.sql").write_text(f"{QUERY} \\watch 0.15\n")
-    return directory / "watch.sql"
 
 
 def take_varint(data: bytes, at: int) -> tuple[int, int]:
@@ -109,9 +107,16 @@ def write_day(real: list[Path], day: Path) -> None:
         shift = minute // len(real) * length
         began = (spans_of(chunks)[0][0] + shift) // SECOND
         path = day / time.strftime("node-%Y%m%dT%H%M%SZ.prof", time.gmtime(began))
-        path.write_bytes(b"".join(chunk(ROWS, at, later(payload, shift)) if payload else whole
-                                  for at, (whole, payload) in enumerate(chunks)))
+        path.write_bytes(b"".join(
+            chunk(ROWS, at, later(payload, shift), not whole.endswith(payload))
+            if payload else whole for at, (whole, payload) in enumerate(chunks)))
         os.utime(path, (began + 60, began + 60))
+
+
+def copy_anew(source: str, target: str) -> None:
+    """As cp does on a later day."""
+    shutil.copyfile(source, target)
+    os.utime(target, (time.time() + 2 * 86_400,) * 2)
 
 
 def is_within(seconds: float, what: str, *options: object) -> bool:
@@ -133,8 +138,11 @@ def main() -> int:
         assert recording["complete"] and abs(recording["seconds"] / 86_400 - 1) < 0.01
         print(f"{len(files)} files, {sum(path.stat().st_size for path in files) / 1e6:.0f} MB, "
               f"{recording['samples']:,} samples")
-        since, until = (files[at].stem.split("-")[1] for at in (700, 705))
-        passes = [is_within(1, "five minutes", day, "--since", since, "--until", until),
+        since, until = (files[at].stem.split("-")[1] for at in (1400, 1405))
+        minutes = ("--since", since, "--until", until)
+        copy = shutil.copytree(day, Path(directory) / "copy", copy_function=copy_anew)
+        passes = [is_within(1, "five minutes", day, *minutes),
+                  is_within(1, "five minutes of a copy", copy, *minutes),
                   is_within(5, "the whole day", day)]
     return 0 if all(passes) else 1
 

@@ -5,6 +5,7 @@
 #include "cmd/options.h"
 #include "fuzz.h"
 #include "store/chunk.h"
+#include "store/last_span.h"
 
 #define MAX_WORDS 8
 /* Each leaves its writer's thread for the end of the process. */
@@ -80,6 +81,7 @@ void fuzz_recording(struct cursor input)
 		frame_chunks(input, &framed);
 		input = buffer_cursor(&framed);
 	}
+	last_span_end(input);
 	show(input);
 }
 

@@ -29,8 +29,8 @@ def rows(table: int, columns: Mapping[int, Sequence[int]], deltas: Sequence[int]
     return payload
 
 
-def chunk(kind: int, sequence: int, payload: bytes) -> bytes:
-    stored = min(payload, zlib.compress(payload, 1), key=len)
+def chunk(kind: int, sequence: int, payload: bytes, deflates: bool = True) -> bytes:
+    stored = min(payload, zlib.compress(payload, 1), key=len) if deflates else payload
     header = b"\x89PRF" + struct.pack("<4I", kind, sequence, len(stored), len(payload))
     return header + struct.pack("<I", zlib.crc32(header + stored)) + stored
 

@@ -13,7 +13,7 @@
 #define OTHER_COLUMNS 32
 #define HEIGHTS 8
 #define LOWEST_BAR "▁"
-#define LABEL_GAP 3
+#define LABEL_GAP 2
 
 struct chart {
 	const struct containers *containers;

@@ -111,6 +111,21 @@ def test_files_outside_are_not_decoded(prof, folder):
     assert "until 2023-11-15 00:00" in prof.error("report", folder, "--until", "20231115")
 
 
+@pytest.mark.parametrize("padding", [0, 200_000])
+def test_nor_are_copies_that_lost_their_modification_time(prof, folder, padding):
+    """Each has a part that prof would refuse. The last span says when the file ends."""
+    refused = chunk(1, 0, varint(99)) + bytes(padding)
+    early = rotated(folder, START - 600, Node(["early"], begin=START - 600).encode() + refused)
+    other = Node(["long"] * 1300, "other", frequency=1, begin=START - 1200)
+    rotated(folder, other.begin, other.encode())
+    for path in folder.iterdir():
+        path.touch()
+
+    counts = prof.report(folder, "--since", "2023-11-15 03:01", "--until", "03:02").counts()
+    assert counts == {"minute1": 600, "long": 40}
+    assert early.name in prof.error("report", folder, "--since", "2023-11-15 02:50")
+
+
 def test_a_rotated_file_counts_from_its_own_start(prof, folder):
     last = max(folder.iterdir())
     assert "03:04:00 UTC" in prof.run("report", last).stdout

@@ -101,7 +101,7 @@ def test_what_cannot_be_sorted_by_time(prof, tmp_path):
     assert "no time for each sample" in prof.error("report", "-s", "time", "folded", "prof.data")
     assert "add --sort time" in prof.error("report", "--time-quantum", 1, status=2)
     assert "longer" in prof.error("report", "-s", "time", "--time-quantum", "1us", status=2)
-    assert "only prof report" in prof.error("diff", "prof.data", "prof.data", "-s", "time", status=2)
+    assert "only prof report" in prof.error("diff", "-s", "time", "folded", "folded", status=2)
 
 
 def write_hours(directory, hours, spike=(0, 0)):
