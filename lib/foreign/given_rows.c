@@ -43,7 +43,8 @@ bool given_address_is_kernel(uint64_t address)
 	return address >= KERNEL_HALF && address < FIRST_MARKER;
 }
 
-/* The first pattern that matches holds. perf puts a module's name in brackets too. */
+/* The first pattern that matches holds. perf puts a module's name in brackets too. What comes with
+ * that is a kernel's address, or an offset, which is below the mappings of a 64-bit process. */
 static enum image_kind kind_of(const char *path, uint64_t address)
 {
 	static const struct {
@@ -58,11 +59,15 @@ static enum image_kind kind_of(const char *path, uint64_t address)
 		{ "//anon", IMAGE_ANONYMOUS },    { "\\[*]", IMAGE_MODULE },
 	};
 
+	bool is_kernel = given_address_is_kernel(address);
+	bool is_user = !is_kernel && address > UINT32_MAX;
+
 	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
 		if (fnmatch(kinds[i].pattern, path, 0) == 0)
-			return kinds[i].kind;
+			return kinds[i].kind == IMAGE_MODULE && is_user ? IMAGE_ANONYMOUS
+			                                                : kinds[i].kind;
 	}
-	if (!given_address_is_kernel(address))
+	if (!is_kernel)
 		return IMAGE_FILE;
 	return strstr(path, "vmlinu") ? IMAGE_KERNEL : IMAGE_MODULE;
 }

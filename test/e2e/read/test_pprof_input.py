@@ -97,6 +97,14 @@ def test_cpu_time_reads_back(prof, workload):
     assert prof.report("exported").counts() == recorded.counts()
 
 
+def test_a_name_in_brackets_is_a_module_only_outside_user_space(prof, saved):
+    made = MadePprof()
+    for start, name in (0x7f0000000000, "[JIT app cache]"), (0xffffffffc0000000, "[a]"), (0, "[b]"):
+        made.map(start, 0, name, "").add([start + 16], 1)
+    assert set(prof.report(saved(made), sort="dso,lang").counts("dso", lang="kernel")) == {
+        "[a]", "[b]"}
+
+
 def pyroscope(*times):
     """It has no counts, and its period is a second."""
     made = MadePprof("cpu/nanoseconds").put(PERIOD, 1000 * MS).put(TIME, 10**18)
