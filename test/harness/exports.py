@@ -38,10 +38,13 @@ def pprof(path: Path, *options: str) -> str:
 
 
 def pprof_counts(path: Path, *options: str) -> Counter[str]:
-    """The samples of each function itself."""
+    """The samples of each function itself. An address loses the object that follows it."""
     rows = re.findall(r"^ *([1-9]\d*) +\S+% +\S+% +\d+ +\S+% +(.*?)(?: \((?:partial-)?inline\))?$",
                       pprof(path, "-top", *options), re.MULTILINE)
-    return Counter({name: int(count) for count, name in rows})
+    counts: Counter[str] = Counter()
+    for count, name in rows:
+        counts[re.sub(r"^(0x[0-9a-f]+) \[.*\]$", r"\1", name)] += int(count)
+    return counts
 
 
 def perf(processes: Processes, *args: object) -> str:
