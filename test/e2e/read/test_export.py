@@ -49,8 +49,20 @@ def test_pprof_has_the_counts_build_ids_and_labels(prof, split, export, workload
     assert pprof_counts(path, "-noinlines") == split.counts()
     raw = pprof(path, "-raw")
     assert f"{workload('split')} {build_id(workload('split'))}" in raw
-    assert "container:[host] thread:[split]" in raw and f"tid:[{split.hottest('tid')}" in raw
+    assert f"container:[host] host:[{split.recording['host']}] thread:[split]" in raw
+    assert f"tid:[{split.hottest('tid')}" in raw
     assert "samples/count cpu/nanoseconds" in raw
+
+
+def test_pprof_has_the_main_file_and_the_object_of_unnamed_code(prof, export, workload, tmp_path):
+    shutil.copy(workload("spin", "-s"), tmp_path / "stripped")
+    report = prof.record("-e", "cpu-clock", "sh", "-c", f"{workload('spin')} 5; ./stripped 100")
+
+    top = pprof(export("pprof"), "-top")
+
+    assert top.startswith("File: stripped\n")
+    assert f" {report.hottest(dso='stripped')} [stripped]\n" in top
+    assert prof.report("exported").counts(dso="stripped") == report.counts(dso="stripped")
 
 
 def test_pprof_has_lines_and_inlined_calls(prof, export, workload):

@@ -58,7 +58,8 @@ def test_pprof_shows_them_escaped(output, tmp_path):
 
     assert pprof_counts(tmp_path / "odd", "-symbolize=none") == SHOWN
     raw = assert_plain_text(pprof(tmp_path / "odd", "-raw").encode())
-    assert all(f"container:[{name}] pod:[{name}] thread:[{name}]" in raw for name in SHOWN)
+    assert all(f"{key}:[{name}]" in raw for name in SHOWN
+               for key in ("container", "image", "pod", "thread"))
 
 
 @pytest.mark.parametrize("name, key", [("perf", "comm"), ("perf", "cgroup"), ("perf-named", "sym")])
