@@ -16,6 +16,7 @@
 /* One request, with those that its redirects lead to. */
 struct transfer {
 	const struct http_request *request;
+	struct http_post *post; /* NULL for a GET */
 	int socket;
 	uint64_t stride_deadline;
 	uint64_t deadline;
@@ -47,6 +48,8 @@ static int wait_for(const struct transfer *transfer, short event)
 /* A connection that could not be made shows as the failure of the first send. */
 static int send_to(struct transfer *transfer, const struct addrinfo *address, struct cursor message)
 {
+	size_t whole = message.left;
+
 	close_fd(&transfer->socket);
 	transfer->socket =
 		socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -60,33 +63,48 @@ static int send_to(struct transfer *transfer, const struct addrinfo *address, st
 
 		ssize_t sent = send(transfer->socket, message.at, message.left, MSG_NOSIGNAL);
 
+		/* A server may answer and hang up before it has read all, as at too large a body.
+		 */
 		if (sent < 0)
-			return -1;
+			return message.left < whole ? 0 : -1;
 		cur_take(&message, (size_t)sent);
 	}
 	return 0;
+}
+
+static void put_request(struct buffer *out, const struct url *url, const struct http_post *post)
+{
+	struct cursor path = url->path;
+
+	cur_accept(&path, "/");
+	buffer_printf(out,
+	              "%s /%.*s HTTP/1.1\r\n"
+	              "Host: %.*s\r\n"
+	              "User-Agent: prof/" VERSION "\r\n"
+	              "Accept-Encoding: identity\r\n"
+	              "Connection: close\r\n",
+	              post ? "POST" : "GET", CUR_ARGS(path), CUR_ARGS(url->authority));
+	if (post)
+		buffer_printf(out, "%sContent-Length: %u\r\n", post->fields, post->body.left);
+	buffer_put_text(out, "\r\n");
+	if (post)
+		buffer_put(out, post->body.at, post->body.left);
 }
 
 static int send_request(struct transfer *transfer, const struct url *url, struct error *err)
 {
 	auto_free char *host = cur_dup(url->host);
 	auto_free char *port = cur_dup(url->port);
-	struct cursor path = url->path;
 	struct addrinfo *addresses;
 
 	if (getaddrinfo(host, port, &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &addresses))
 		return err_set(err, 0, "cannot find its address");
-	cur_accept(&path, "/");
 
-	auto_free char *message = xasprintf("GET /%.*s HTTP/1.1\r\n"
-	                                    "Host: %.*s\r\n"
-	                                    "User-Agent: prof/" VERSION "\r\n"
-	                                    "Accept-Encoding: identity\r\n"
-	                                    "Connection: close\r\n\r\n",
-	                                    CUR_ARGS(path), CUR_ARGS(url->authority));
+	auto_buffer struct buffer message = { 0 };
 	const struct addrinfo *address = addresses;
 
-	while (address && send_to(transfer, address, cur_of_text(message)) < 0)
+	put_request(&message, url, transfer->post);
+	while (address && send_to(transfer, address, buffer_cursor(&message)) < 0)
 		address = address->ai_next;
 
 	int result = address ? 0 : err_set(err, errno, "cannot connect");
@@ -128,6 +146,33 @@ static int pass_body(struct transfer *transfer, struct http_response *response, 
 	}
 }
 
+/* The status has settled what became of a POST, so a body that fails changes nothing. */
+static void take_refusal(struct http_post *post, struct http_response *response)
+{
+	auto_buffer struct buffer reason = { 0 };
+	struct error ignored;
+	struct cursor piece;
+
+	while (reason.len < sizeof(post->reason) &&
+	       http_response_read_body(response, &piece, &ignored) == 0 && piece.left)
+		buffer_put(&reason, piece.at, piece.left);
+	cur_copy_text(buffer_cursor(&reason), post->reason, sizeof(post->reason));
+	post->retry_after = response->retry_after;
+}
+
+static int take_answer(struct transfer *transfer, const struct url *url,
+                       struct http_response *response, char **ret_next, struct error *err)
+{
+	if (transfer->post) {
+		if (!http_is_success(response->status))
+			take_refusal(transfer->post, response);
+		return 0;
+	}
+	if (response->status / 100 == REDIRECTION_CLASS && response->location.len)
+		*ret_next = url_resolve(url, buffer_cursor(&response->location));
+	return response->status == HTTP_OK ? pass_body(transfer, response, err) : 0;
+}
+
 /* Returns the status. `ret_next` gets the URL that a redirect names. */
 static int ask(struct transfer *transfer, const char *address, char **ret_next, struct error *err)
 {
@@ -141,20 +186,20 @@ static int ask(struct transfer *transfer, const char *address, char **ret_next, 
 
 	bool has_failed = send_request(transfer, &url, err) < 0 ||
 	                  http_response_read_head(&response, err) < 0 ||
-	                  (response.status == HTTP_OK && pass_body(transfer, &response, err) < 0);
+	                  take_answer(transfer, &url, &response, ret_next, err) < 0;
 
-	if (!has_failed && response.status / 100 == REDIRECTION_CLASS && response.location.len)
-		*ret_next = url_resolve(&url, buffer_cursor(&response.location));
 	http_response_deinit(&response);
 	close_fd(&transfer->socket);
 	return has_failed ? -1 : response.status;
 }
 
-int http_get(const struct http_request *request, struct error *err)
+static int run_transfer(const struct http_request *request, struct http_post *post,
+                        struct error *err)
 {
 	auto_free uint8_t *piece = xmalloc(PIECE_BYTES);
 	auto_free char *next = xstrdup(request->url);
 	struct transfer transfer = { .request = request,
+		                     .post = post,
 		                     .socket = -1,
 		                     .deadline = monotonic_ns() + request->limits.total_ns,
 		                     .piece = piece };
@@ -171,4 +216,17 @@ int http_get(const struct http_request *request, struct error *err)
 			return status;
 	}
 	return err_set(err, 0, "it redirects too often");
+}
+
+int http_get(const struct http_request *request, struct error *err)
+{
+	return run_transfer(request, NULL, err);
+}
+
+int http_post(struct http_post *post, struct error *err)
+{
+	struct http_request request = { post->url,
+		                        .limits = { post->timeout_ns, post->timeout_ns } };
+
+	return run_transfer(&request, post, err);
 }

@@ -7,6 +7,7 @@
 
 #define HTTP_OK 200
 #define HTTP_NOT_FOUND 404
+#define HTTP_REASON_BYTES 400
 #define HTTP_MAX_REDIRECTS 5
 #define HTTP_STRIDE_BYTES (100U << 10)
 
@@ -26,7 +27,25 @@ struct http_request {
 	void *context;
 };
 
+struct http_post {
+	const char *url;
+	uint64_t timeout_ns;
+	const char *fields; /* further lines of the head, each with its CRLF */
+	struct cursor body;
+
+	/* What the answer has. The caller zeroes them. */
+	uint64_t retry_after;           /* seconds; 0 if it gives none, or a date */
+	char reason[HTTP_REASON_BYTES]; /* the start of its body, unless it tells of success */
+};
+
+static inline bool http_is_success(int status)
+{
+	return status / 100 == HTTP_OK / 100;
+}
+
 /* Follows redirects, and returns the last status or -1. The errnum is EPROTONOSUPPORT for a URL of
  * another scheme. No error quotes the URL or the server. Looking up a host's name takes as long as
  * resolv.conf allows, whatever the limits. */
 int http_get(const struct http_request *request, struct error *err);
+/* The same, but it follows no redirect, so the fields reach no other host. */
+int http_post(struct http_post *post, struct error *err);

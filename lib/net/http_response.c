@@ -59,6 +59,8 @@ static bool take_field(struct http_response *response, struct cursor line)
 	if (is_word(name, "location")) {
 		response->location.len = 0;
 		buffer_put(&response->location, value.at, value.left);
+	} else if (is_word(name, "retry-after")) {
+		response->retry_after = cur_number(&value, 10);
 	} else if (is_word(name, "transfer-encoding")) {
 		response->is_chunked = true;
 		return is_word(value, "chunked") && !line.left;

@@ -18,6 +18,7 @@ struct http_response {
 	bool is_chunked;
 	bool has_length;
 	uint64_t length;
+	uint64_t retry_after; /* seconds; 0 if it is not given, or is a date */
 	struct buffer location;
 
 	struct cursor unread; /* of the last piece */

@@ -1,4 +1,6 @@
 /* The target for what a server sends: a response, and the URL that it redirects to. */
+#include <inttypes.h>
+
 #include "base/alloc.h"
 #include "base/number.h"
 #include "fuzz.h"
@@ -55,7 +57,8 @@ static void read_in_pieces(struct cursor input, size_t size, struct buffer *outc
 	}
 	REQUIRE(outcome->len <= input.left);
 	REQUIRE(err.text[0] || !response.has_length || outcome->len == response.length);
-	buffer_printf(outcome, "%d %s", response.status, err.text);
+	buffer_printf(outcome, "%d %" PRIu64 " %s", response.status, response.retry_after,
+	              err.text);
 	http_response_deinit(&response);
 }
 
