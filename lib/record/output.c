@@ -139,7 +139,7 @@ int output_init(struct output *output, const struct destination *to, struct erro
 	if (!to->rotation_ns)
 		return to->path ? open_destination(output, err)
 		                : share_descriptor(output, to->fd, err);
-	output->rotation = rotation_create(to->path, to->kept_files, err);
+	output->rotation = rotation_create(to->path, to->kept_files, to->sender, err);
 	return output->rotation ? 0 : -1;
 }
 

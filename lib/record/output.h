@@ -9,8 +9,9 @@
 struct destination {
 	const char *path; /* "-" is stdout, and NULL is `fd`, which stays the caller's */
 	int fd;
-	uint64_t rotation_ns; /* if not 0, `path` is a directory that gets a file this often */
-	uint64_t kept_files;  /* 0: all */
+	uint64_t rotation_ns;   /* if not 0, `path` is a directory that gets a file this often */
+	uint64_t kept_files;    /* 0: all */
+	struct handover sender; /* the supervisor sets it */
 };
 
 struct output {

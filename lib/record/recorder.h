@@ -18,12 +18,15 @@ struct recorder_progress {
 	bool are_branches;
 };
 
+struct sender;
+
 struct recorder_options {
 	struct sampler_options sampling;
 	glob_list containers;
 	struct naming naming;
 	char *const *command; /* may be NULL */
 	struct destination to;
+	struct sender *sender;                     /* of the rotated files; may be NULL */
 	const struct branch_engine *branch_engine; /* may be NULL */
 	const struct probe *traces_from;
 	bool jvm_attach;

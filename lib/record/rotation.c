@@ -46,11 +46,14 @@ static int open_list(struct rotation *rotation, const char *path, struct error *
 	return 0;
 }
 
-struct rotation *rotation_create(const char *path, uint64_t keep, struct error *err)
+struct rotation *rotation_create(const char *path, uint64_t keep, struct handover sender,
+                                 struct error *err)
 {
 	struct rotation *rotation = xmalloc(sizeof(*rotation));
 
-	*rotation = (struct rotation){ .dir = -1, .list = -1, .file = -1, .keep = keep };
+	*rotation = (struct rotation){
+		.dir = -1, .list = -1, .file = -1, .keep = keep, .sender = sender
+	};
 	system_name(&rotation->system);
 	make_plain(rotation->system.nodename);
 	if (open_list(rotation, path, err) == 0)
@@ -105,7 +108,6 @@ static int create_file(struct rotation *rotation, uint64_t time)
 	struct tm utc;
 
 	gmtime_r(&seconds, &utc);
-	close_fd(&rotation->file);
 	for (int namesakes = 0; namesakes < MAX_NAMESAKES; namesakes++) {
 		name->len = 0;
 		buffer_printf(name, "%s-%04d%02d%02dT%02d%02d%02dZ", rotation->system.nodename,
@@ -115,11 +117,23 @@ static int create_file(struct rotation *rotation, uint64_t time)
 			buffer_printf(name, "_%d", namesakes);
 		buffer_put_text(name, SUFFIX);
 		rotation->file = openat(rotation->dir, buffer_text(name),
-		                        O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+		                        O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 		if (rotation->file >= 0 || errno != EEXIST)
 			break;
 	}
 	return rotation->file;
+}
+
+/* Restarts on a full disk must not pile up empty files. */
+static void end_file(struct rotation *rotation)
+{
+	if (rotation->file < 0)
+		return;
+	if (lseek(rotation->file, 0, SEEK_CUR) == 0)
+		unlinkat(rotation->dir, buffer_text(&rotation->file_name), 0);
+	else
+		handover_give(&rotation->sender, rotation->file);
+	close_fd(&rotation->file);
 }
 
 int rotation_begin(struct rotation *rotation, uint64_t time)
@@ -128,6 +142,7 @@ int rotation_begin(struct rotation *rotation, uint64_t time)
 	auto_buffer struct buffer kept = { 0 };
 	struct stat st;
 
+	end_file(rotation);
 	if (lseek(rotation->list, 0, SEEK_SET) < 0 ||
 	    read_to_end(rotation->list, MAX_LIST_BYTES, &list) < 0)
 		return -1;
@@ -144,11 +159,8 @@ int rotation_begin(struct rotation *rotation, uint64_t time)
 
 void rotation_destroy(struct rotation *rotation)
 {
-	/* Restarts on a full disk must not pile up empty files. */
-	if (rotation->file >= 0 && lseek(rotation->file, 0, SEEK_CUR) == 0)
-		unlinkat(rotation->dir, buffer_text(&rotation->file_name), 0);
+	end_file(rotation);
 	buffer_deinit(&rotation->file_name);
-	close_fd(&rotation->file);
 	close_fd(&rotation->list);
 	close_fd(&rotation->dir);
 	free(rotation);

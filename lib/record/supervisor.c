@@ -14,6 +14,7 @@
 #include "base/fd.h"
 #include "record/launch.h"
 #include "record/live_machine.h"
+#include "record/sender.h"
 #include "record/signal_relay.h"
 #include "store/chunk.h"
 
@@ -92,6 +93,8 @@ static int fork_recorder(struct supervisor *supervisor, struct recorder_options 
 	supervisor->options = options;
 	supervisor->mailbox = shared == MAP_FAILED ? NULL : shared;
 	own_limits_read(&options->limits);
+	if (options->sender && sender_start(options->sender, options, err) < 0)
+		return -1;
 
 	pid_t pid = supervisor->mailbox ? fork() : -1;
 
@@ -193,13 +196,18 @@ static bool explain_death(const struct supervisor *supervisor, struct error *err
 static void show_messages_until_done(struct supervisor *supervisor)
 {
 	struct mailbox *mailbox = supervisor->mailbox;
+	struct sender *sender = supervisor->options->sender;
 
 	while (!mailbox->outcome.is_there && !has_ended(supervisor)) {
 		mailbox_show(mailbox, supervisor->options);
+		if (sender)
+			sender_watch(sender, supervisor->options);
 		signal_relay_await_child(UINT64_MAX);
 	}
 	supervisor_reap(supervisor);
 	mailbox_show(mailbox, supervisor->options);
+	if (sender)
+		sender_finish(sender, supervisor->options);
 }
 
 static bool orphan_has_ended(const struct ns_home *home, pid_t pid)
