@@ -78,7 +78,8 @@ USES: dict[str, list[str]] = {
     "load": ["foreign", "load/offline", "load/running", "view/notes"],
     "load/notes": ["symbol", "view/notes"],
     "load/sources": ["load", "view/annotate"],
-    "cmd": ["export", "load/sources", "record", "tui", "view/flame", "view/report",
+    "push": ["export", "load", "record"],
+    "cmd": ["push", "load/sources", "tui", "view/flame", "view/report",
             "view/threads", "view/trace", "view/counters", "load/notes"],
     "prof": ["cmd"],
 }
