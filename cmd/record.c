@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "cmd/targets.h"
+#include "push/push.h"
 
 struct settings {
 	struct target_settings target;
@@ -15,6 +16,8 @@ struct settings {
 	bool jvm_attach;
 	uint64_t rotation_ns;
 	uint64_t kept_files;
+	const char *push_url;
+	word_list labels;
 	double awaited_cores;
 };
 
@@ -45,6 +48,10 @@ static const struct option options[] = {
 	  "Start a new file in the directory -o this often; default rate 97 Hz" },
 	{ 0, "keep", "N", OPTION_COUNT, FIELD(kept_files),
 	  "With --rotate: keep the newest N files" },
+	{ 0, "push", "URL", OPTION_TEXT, FIELD(push_url),
+	  "With --rotate: also send each period to Pyroscope; default $" PUSH_URL_VARIABLE
+	  ". Credentials: $" PUSH_AUTH_VARIABLE " or $" PUSH_AUTH_FILE_VARIABLE },
+	{ 0, "label", "KEY=VALUE", OPTION_WORDS, FIELD(labels), "A further label for --push" },
 	{ 0, "when-cpu", "CORES", OPTION_DECIMAL, FIELD(awaited_cores),
 	  "Wait until the target uses this many cores, then record" },
 	{ 0, "namespaces", NULL, OPTION_IGNORED, 0, "Always on" },
@@ -118,10 +125,26 @@ static int parse_schedule(const struct settings *settings, struct recorder_optio
 	return 0;
 }
 
+static int parse_push(const struct settings *settings, struct push *push,
+                      struct recorder_options *ret, struct error *err)
+{
+	const char *url = settings->push_url;
+
+	if (url && !settings->rotation_ns)
+		return err_usage(err, "--push sends the files of --rotate; add --rotate 1m");
+	if (!url && settings->rotation_ns)
+		url = push_variable(PUSH_URL_VARIABLE);
+	if (!url)
+		return settings->labels.len ? err_usage(err, "--label needs --push URL") : 0;
+	ret->sender = &push->sender;
+	return push_init(push, url, &settings->labels, err);
+}
+
 static int run_record(void *untyped, const word_list *operands, struct error *err)
 {
 	const struct settings *settings = untyped;
 	struct plan plan;
+	struct push push = { 0 };
 	struct recorder_options *recording = &plan.recording;
 	int status = plan_init(&plan, &settings->target, operands, err);
 
@@ -131,6 +154,9 @@ static int run_record(void *untyped, const word_list *operands, struct error *er
 	if (status == 0)
 		status = parse_schedule(settings, recording, err);
 	if (status == 0)
+		status = parse_push(settings, &push, recording, err);
+	push_forget_secret();
+	if (status == 0)
 		status = parse_sampling(settings, &recording->sampling, err);
 	if (status == 0)
 		status = plan_add_events(&plan, &settings->events, err);
@@ -138,6 +164,7 @@ static int run_record(void *untyped, const word_list *operands, struct error *er
 		status = plan_choose_sampler(&plan, settings->target.sampler, err);
 	if (status == 0)
 		status = plan_record(&plan, err);
+	push_deinit(&push);
 	plan_deinit(&plan);
 	return status;
 }
@@ -152,6 +179,7 @@ const struct command cmd_record = {
 		    "prof record -F 4000 -- make -j8\n"
 		    "prof --target-ns 4711 -e uprobe:libc:malloc -d 5\n"
 		    "prof -a --rotate 1m --keep 1440 -o /var/lib/prof\n"
+		    "prof -a --rotate 15s --keep 240 -o dir --push http://pyroscope:4040\n"
 		    "prof --container api --when-cpu 1.5 -d 10\n"
 		    "ssh node ./prof -a -d 5 -o - | prof report -\n",
 	.groups = (const struct option_group[]){ { target_options, FIELD(target) },
