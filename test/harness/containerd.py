@@ -49,8 +49,11 @@ def options_for_pod(spec: Mapping[str, Any], node_root: Path) -> list[str]:
     if security["seccompProfile"]["type"] == "RuntimeDefault":
         options.append("--seccomp")
     for variable in container["env"]:
-        value = variable.get("value") or spec[
-            variable["valueFrom"]["fieldRef"]["fieldPath"].removeprefix("spec.")]
+        origin = variable.get("valueFrom", {})
+        if origin.get("secretKeyRef", {}).get("optional"):
+            continue
+        value = (spec[origin["fieldRef"]["fieldPath"].removeprefix("spec.")] if origin
+                 else variable["value"])
         options.append(f"--env={variable['name']}={value}")
     volumes = {volume["name"]: volume["hostPath"]["path"] for volume in spec.get("volumes", [])}
     for mount in container.get("volumeMounts", []):
