@@ -27,6 +27,17 @@ spec:
             - name: PROF_HOST
               valueFrom:
                 fieldRef: {fieldPath: spec.nodeName}
+            # To feed Pyroscope or Grafana Alloy as well, give its URL: http://pyroscope.NAMESPACE:4040
+            - name: PROF_PUSH_URL
+              value: ""
+            # USER:PASSWORD or a token, and X-Scope-OrgID, if the store wants them:
+            # kubectl create secret generic prof-push -n prof --from-file=auth --from-file=tenant
+            - name: PROF_PUSH_AUTH
+              valueFrom:
+                secretKeyRef: {name: prof-push, key: auth, optional: true}
+            - name: PROF_PUSH_TENANT
+              valueFrom:
+                secretKeyRef: {name: prof-push, key: tenant, optional: true}
           resources:
             # More CPU than the recorder uses. On a busy node the request decides how soon it runs,
             # and with 20m it loses samples there.

@@ -178,6 +178,15 @@ def test_unit_has_the_daemonsets_command_and_capabilities():
         f"CAP_{name}" for name in capabilities_of(spec)]
 
 
+def test_unit_and_daemonset_have_an_empty_place_for_the_stores_url():
+    settings = dict(re.findall(r"^(\w+)=(.*)", UNIT.read_text(), re.MULTILINE))
+    assert settings["EnvironmentFile"].startswith("-/")
+    assert {"AF_INET", "AF_INET6"} < set(settings["RestrictAddressFamilies"].split())
+    variables = {entry.pop("name"): entry for entry in daemonset_pod()["containers"][0]["env"]}
+    assert variables["PROF_PUSH_URL"] == {"value": ""}
+    assert variables["PROF_PUSH_AUTH"]["valueFrom"]["secretKeyRef"]["optional"]
+
+
 def test_unit_starts_an_absolute_path_as_systemd_before_239_demands():
     assert re.findall(r"^Exec\w+=(.)", UNIT.read_text(), re.MULTILINE) == ["/"]
 
