@@ -9,7 +9,7 @@
 #define OUTBOX_MAX_PAUSE_NS (15 * NS_PER_S)
 #define OUTBOX_MAX_RETRY_AFTER_S 300
 /* Pyroscope refuses what is older. */
-#define OUTBOX_MAX_AGE_NS (3600 * NS_PER_S)
+#define OUTBOX_MAX_AGE_NS NS_PER_HOUR
 /* Between two notes of one kind. */
 #define OUTBOX_QUIET_NS (900 * NS_PER_S)
 

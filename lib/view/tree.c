@@ -7,7 +7,7 @@
 #include "base/buffer.h"
 #include "base/number.h"
 #include "base/sort.h"
-#include "view/shorten.h"
+#include "view/text/shorten.h"
 
 #define MIN_NAME_WIDTH 24
 #define MARGIN "            "

@@ -7,7 +7,7 @@
 #include "view/annotate/listing.h"
 #include "view/names.h"
 #include "view/report/comment.h"
-#include "view/shorten.h"
+#include "view/text/shorten.h"
 
 #define MAX_CONTAINERS_NAMED 3
 #define MAX_ADDRESSES_SHOWN 10

@@ -7,7 +7,7 @@
 #include "base/sort.h"
 #include "view/diff/diff_headline.h"
 #include "view/diff/diff_write.h"
-#include "view/shorten.h"
+#include "view/text/shorten.h"
 
 #define FIGURES_HEADING "#     Old      New    Delta    "
 #define RATIO_HEADING "  Ratio  "

@@ -5,7 +5,7 @@
 
 #include "base/escape.h"
 #include "base/number.h"
-#include "view/shorten.h"
+#include "view/text/shorten.h"
 
 #define GUTTER 2
 #define MIN_TEXT_WIDTH 10

@@ -3,7 +3,7 @@
 #include "base/escape.h"
 #include "base/number.h"
 #include "view/report/comment.h"
-#include "view/shorten.h"
+#include "view/text/shorten.h"
 
 /* Fewer samples than this name a function by chance. */
 #define HANDFUL 10

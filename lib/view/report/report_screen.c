@@ -12,8 +12,8 @@
 #include "view/report/report_parts.h"
 #include "view/report/screen_rows.h"
 #include "view/report/wait_table.h"
-#include "view/shorten.h"
 #include "view/summary.h"
+#include "view/text/shorten.h"
 
 #define FOOTER_LINES 3
 #define PROMPT_LINES 1

@@ -1,4 +1,4 @@
-#include "view/shorten.h"
+#include "view/text/shorten.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* A name comes without its language, so it is read by what C++, Rust, Java and Go have in common:
  * it is a list of scopes that ends in the function, and a bracket that follows a word holds
  * arguments. A name that is read wrongly is only cut in a worse place. */
-#include "view/shorten.h"
+#include "view/text/shorten.h"
 
 #include <ctype.h>
 #include <string.h>
