@@ -112,7 +112,8 @@ endif
 
 # In the tiny model an address takes one instruction, but must lie within 1 MiB of it. Static musl
 # makes no use of relro, which would put a further 64 KiB between the code and its data.
-$(ARM64)/%.o: OPTIMIZE += -mcmodel=tiny -fomit-frame-pointer
+# clang's -O2 unrolls and inlines far more than gcc's, so FAST gets -Os here, which saves 15 KiB.
+$(ARM64)/%.o: OPTIMIZE += -mcmodel=tiny -fomit-frame-pointer -Os
 
 $(ARM64)/prof: $(ARM64_OBJECTS)
 	$(ARM64_CC) -Wl,--gc-sections,--build-id,--icf=safe,-O2,-z,norelro -o $@ $^ -lz
