@@ -171,10 +171,11 @@ int window_parse(const char *since, const char *until, struct window *ret, struc
 uint64_t window_start_in_name(const char *path)
 {
 	const char *dash = strrchr(path, '-');
-	struct cursor stamp = cur_of_text(dash ? dash + 1 : "");
+	const char *name = dash ? dash + 1 : "";
+	struct cursor stamp = cur_of_text(name);
 	struct instant start;
 
-	if (!take_instant(&stamp, &start) || start.lacks_date || !strstr(dash, "Z.prof"))
+	if (!take_instant(&stamp, &start) || start.lacks_date || !strstr(name, "Z.prof"))
 		return 0;
 	return start.ns;
 }

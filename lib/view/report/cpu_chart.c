@@ -2,6 +2,8 @@
  * has its own scale, up to its peak, or else a small container would be flat beside a large one. */
 #include "view/report/cpu_chart.h"
 
+#include <math.h>
+
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "view/report/comment.h"
@@ -101,7 +103,7 @@ static void put_bar(struct buffer *out, double cores, double peak)
 	}
 	buffer_put_text(out, LOWEST_BAR);
 	if (peak > 0)
-		out->bytes[out->len - 1] += (uint8_t)(cores / peak * (HEIGHTS - 1) + 0.5);
+		out->bytes[out->len - 1] += (uint8_t)lround(cores / peak * (HEIGHTS - 1));
 }
 
 static void add_bars(struct chart *chart, uint32_t use, struct cpu_time time)
