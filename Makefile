@@ -2,11 +2,12 @@
 # make run    installs what is missing, builds, records the machine for 5 s and prints the report
 # make check  runs the unit and replay tests; it needs no root or network, and installs nothing
 # make test   installs what is missing, then runs lint and every test
-# make test-all  the same, then every version of each language, and the four below
+# make test-all  the same, then every version of each language, and the five below
 # make test-slow  runs the tests that take too long for `make test`
 # make test-guest  runs all the tests that boot a kernel, of which `make test` runs two boots
 # make test-engines  runs prof in and beside Docker, Podman, LXC, systemd-nspawn and gVisor
 # make test-cluster  runs the manifests and the unit in guests with a kubelet and with systemd
+# make test-firefox  opens the flame graph's page in Firefox
 # make test-threads  records under ThreadSanitizer
 # make ARCH=arm64  cross-builds build/arm64/prof; it downloads arm64's libraries and installs nothing
 # make install, uninstall, dist and test-fresh  are in make/dist.mk
@@ -26,7 +27,7 @@ AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 
 .DELETE_ON_ERROR:
 .PHONY: bench arm64-packages test-beside-lint test-together test-alone test-guest test-threads
-.PHONY: test-all test-matrix test-slow test-engines test-cluster lint-ruby lint-php
+.PHONY: test-all test-matrix test-slow test-engines test-cluster test-firefox lint-ruby lint-php
 .PHONY: build-packages run check test lint lint-checks lint-includes lint-python lint-shell lint-js clean
 
 SOURCES := $(wildcard *.c cmd/*.c lib/*/*.c lib/*/*/*.c)
@@ -125,10 +126,18 @@ $(ARM64)/sysroot: | arm64-packages
 arm64-packages:
 	@scripts/packages.sh check arm64
 
-# The flame graph's page, in one piece, gzipped, and without its indentation and its lines of comment.
-$(FLAME_PAGE): web/flame.html web/flame.css web/flame.js
+# The page's modules, each after those that it imports.
+PAGE_SCRIPTS := $(patsubst %,web/%.js,dom data state sums tree pattern search details containers \
+	graph hottest clock strip theme flame)
+
+$(BUILD)/flame.js: $(PAGE_SCRIPTS)
 	@mkdir -p $(@D)
-	sed -e '/^@flame.css@$$/{r web/flame.css' -e 'd}' -e '/^@flame.js@$$/{r web/flame.js' -e 'd}' $< \
+	sed -e '/^import .*;$$/d' -e 's/^export //' $^ >$@
+
+# The flame graph's page, in one piece, gzipped, and without its indentation and its lines of comment.
+$(FLAME_PAGE): web/flame.html web/flame.css $(BUILD)/flame.js
+	sed -e '/^@flame.css@$$/{r web/flame.css' -e 'd}' \
+		-e '/^@flame.js@$$/{r $(BUILD)/flame.js' -e 'd}' $< \
 		| sed -E -e '\%^ *(//|/\*\*$$|/\*\*.*\*/$$)|^ +\*( |/|$$)%d' -e 's/^ +//' -e '/^$$/d' \
 		| gzip -9n >$@
 
@@ -204,7 +213,7 @@ test-beside-lint:
 	wait $$lint || { cat $(BUILD)/lint.log; touch $(BUILD)/lint-failed; status=1; }; \
 	exit $$status
 
-IN_CI := not slow and not matrix and not engine and not cluster
+IN_CI := not slow and not matrix and not engine and not cluster and not firefox
 
 test-together:
 	$(PYTHON) -m pytest test -n 2 --dist loadfile \
@@ -228,11 +237,15 @@ test-matrix:
 	$(PYTHON) -m pytest test/e2e/languages -m matrix
 
 test-all:
-	@$(MAKE) -j1 test test-matrix test-slow test-guest test-engines test-cluster
+	@$(MAKE) -j1 test test-matrix test-slow test-guest test-engines test-cluster test-firefox
 
 test-slow:
 	@scripts/packages.sh install build test
 	$(PYTHON) -m pytest test/e2e -m 'slow and not matrix'
+
+test-firefox:
+	@scripts/packages.sh install build firefox
+	$(PYTHON) -m pytest test/e2e/read/test_flame_firefox.py
 
 test-engines:
 	@scripts/packages.sh install build test engines
@@ -281,10 +294,12 @@ lint-python:
 	$(PYTHON) -m flake8 --config test/setup.cfg scripts test
 	$(PYTHON) -m mypy --config-file test/setup.cfg --no-error-summary $(TYPED_PYTHON)
 
-lint-js: $(NODE_TOOLS)
+# Only the joined script shows whether two modules have a name in common.
+lint-js: $(NODE_TOOLS) $(BUILD)/flame.js
+	node --input-type=module --check <$(BUILD)/flame.js
 	web/node_modules/.bin/eslint --config web/eslint.config.mjs web test
 	web/node_modules/.bin/tsc --allowJs --checkJs --noEmit --strict --skipLibCheck --target es2022 \
-		--moduleDetection force web/flame.js
+		web/flame.js
 
 lint-shell:
 	shellcheck .ci/run deploy/kubectl-prof $(wildcard scripts/*.sh test/*/*.sh)

@@ -21,18 +21,22 @@ static const struct option options[] = {
 
 static int run_flame(void *data, const word_list *operands, struct error *err)
 {
-	const struct settings *settings = data;
+	struct settings *settings = data;
 	const char *path = settings->output ? settings->output : DEFAULT_OUTPUT;
 	flame_writer write = flame_writer_for(path, err);
+	bool shows_lines = write == flame_write_page;
 	struct input input;
 	struct flame flame;
 
+	/* A frame without a line just shows none, which needs no note. */
+	settings->naming.wants_lines = shows_lines;
+	settings->naming.explains_lines = shows_lines;
 	if (!write || input_init(&input, &settings->input, &settings->naming, operands, err) < 0)
 		return -1;
 	input_warn_if_incomplete(&input);
 	input_keep_one_event(&input);
 	input_warn_of_estimates(&input, 0);
-	flame_init(&flame, &input.profile, &input.filter);
+	flame_init(&flame, &input.profile, &input.filter, shows_lines);
 	input_deinit(&input);
 
 	FILE *out = destination_open(path, err);

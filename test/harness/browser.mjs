@@ -8,10 +8,13 @@ const require = createRequire(new URL("../../web/package.json", import.meta.url)
 const { chromium } = require("playwright-core");
 const AsyncFunction = (async () => {}).constructor;
 const browser = await chromium.launch({ executablePath: process.argv[2] });
-const page = await browser.newPage({ viewport: { width: 1200, height: 640 }, offline: true });
+// Its zone is not UTC, so that a page which showed local times would be found out.
+const page = await browser.newPage({ viewport: { width: 1280, height: 640 }, offline: true,
+  hasTouch: true, timezoneId: "Asia/Kolkata" });
 /** @type {string[]} */
 const faults = [];
 
+page.setDefaultTimeout(20_000);
 page.on("console", (message) => faults.push(`console: ${message.text()}`));
 page.on("pageerror", (error) => faults.push(`error: ${error.message}`));
 page.on("request", (request) => {

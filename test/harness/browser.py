@@ -16,6 +16,19 @@ def what_is_missing() -> str | None:
     return next((name for name in ("node", "chromium") if not shutil.which(name)), None)
 
 
+def box(name: str) -> str:
+    """A selector for the graph's boxes with this name."""
+    return f'#graph [aria-label^="{name}\\a "]'
+
+
+def boxes_script(selector: str = "") -> str:
+    """Lists the graph's boxes, each with its name, figures, caption, row and width in percent."""
+    return f"""[...document.querySelectorAll("#graph div{selector}")].map((box) => ({{
+        name: box.ariaLabel.split("\\n")[0], figures: box.ariaLabel.split("\\n")[1],
+        caption: box.textContent, isCut: box.scrollWidth > box.clientWidth,
+        row: box.offsetTop / box.offsetHeight, width: parseFloat(box.style.width)}}))"""
+
+
 class Browser:
     """One tab. A call fails if a page has logged, thrown or requested anything."""
 
@@ -33,28 +46,44 @@ class Browser:
         assert not answer["faults"], answer["faults"]
         return answer["result"]
 
-    def open(self, path: Path) -> None:
-        self.call("goto", "about:blank")
-        self.call("goto", path.as_uri())
+    def open(self, path: Path, fragment: str = "") -> None:
+        """Loads the file anew, also if it is the one that is open."""
+        if self.call("url").partition("#")[0] == path.as_uri():
+            self.call("goto", "about:blank")
+        self.call("goto", path.as_uri() + fragment)
 
     def text(self, selector: str) -> str:
         return str(self.call("textContent", selector))
+
+    def texts(self, selector: str) -> list[str]:
+        """Of all the elements that fit and are shown."""
+        return list(self.call("evaluate", f"""[...document.querySelectorAll("{selector}")]
+            .filter((each) => each.checkVisibility()).map((each) => each.textContent)"""))
 
     def press(self, *keys: str) -> None:
         for key in keys:
             self.call("keyboard.press", key)
 
+    def rectangle(self, selector: str) -> dict[str, float]:
+        return dict(self.call("evaluate", f"""
+            document.querySelector({json.dumps(selector)}).getBoundingClientRect().toJSON()"""))
+
+    def point_at(self, selector: str, fraction: float = 0.5) -> tuple[float, float]:
+        """Moves the mouse to a fraction of an element's width."""
+        place = self.rectangle(selector)
+        point = place["x"] + fraction * place["width"], place["y"] + place["height"] / 2
+        self.call("mouse.move", *point)
+        return point
+
+    def click(self, selector: str) -> None:
+        """Hits whatever is on top there. Playwright's own click would wait for several frames."""
+        self.call("mouse.click", *self.point_at(selector))
+
     def boxes(self, selector: str = "") -> list[dict[str, Any]]:
-        """The graph's boxes, each with its name, figures, row, width in percent and classes."""
-        return list(self.call("evaluate", f"""
-            [...document.querySelectorAll("#graph div{selector}")].map((box) => ({{
-                name: box.title.split("\\n")[0], figures: box.title.split("\\n")[1],
-                row: box.offsetTop / box.offsetHeight, width: parseFloat(box.style.width),
-                classes: [...box.classList]}}))"""))
+        return list(self.call("evaluate", boxes_script(selector)))
 
     def drag_over_time(self, begin: float, end: float) -> None:
         """Both are fractions of the strip's width."""
-        strip = self.call("evaluate", "document.getElementById('strip').getBoundingClientRect()")
         for fraction, action in ((begin, "mouse.down"), (end, "mouse.up")):
-            self.call("mouse.move", strip["x"] + fraction * strip["width"], strip["y"] + 9)
+            self.point_at("#strip", fraction)
             self.call(action)

@@ -1,5 +1,5 @@
-/* A node is a parent and a label, and is interned, so stacks that read the same fall into one
- * path whatever their addresses. Below the root come the container and the command, then the
+/* A node is a parent, a label and a place, and is interned, so stacks that read the same fall into
+ * one path whatever their addresses. Below the root come the container and the command, then the
  * frames from the outermost in. A sample is added to one cell: its innermost node, in its slot.
  * Whoever draws the graph sums the cells upwards. */
 #include "view/flame/flame.h"
@@ -9,7 +9,6 @@
 #include <strings.h>
 
 #include "base/alloc.h"
-#include "base/clock.h"
 #include "base/escape.h"
 #include "base/number.h"
 #include "view/cpu_time.h"
@@ -18,18 +17,15 @@
 #include "view/summary.h"
 #include "view/walks.h"
 
-#define MAX_SLOTS 150
-#define SHORTEST_SLOT_NS (NS_PER_S / 50)
-
 /* The samples of one profile on their way into the tree. */
 struct builder {
 	struct flame *flame;
 	const struct profile *profile;
 	row_id *containers;
-	uint32_t *task_nodes;   /* 0 until first needed */
-	uint32_t *frame_labels; /* likewise */
-	struct row_set starts;  /* of struct start */
-	VEC(uint32_t) ends;     /* the innermost node for each start */
+	uint32_t *task_nodes;           /* 0 until first needed */
+	struct flame_node *frame_nodes; /* likewise; they have no parents */
+	struct row_set starts;          /* of struct start */
+	VEC(uint32_t) ends;             /* the innermost node for each start */
 	VEC(row_id) frames;
 };
 
@@ -72,7 +68,7 @@ static uint32_t add_label(struct builder *builder, enum flame_kind kind, name_fn
 
 static uint32_t add_node(struct builder *builder, uint32_t parent, uint32_t label)
 {
-	return row_set_add(&builder->flame->nodes, &(struct flame_node){ parent, label });
+	return row_set_add(&builder->flame->nodes, &(struct flame_node){ parent, label, 0 });
 }
 
 static void name_box(const struct profile *profile, row_id frame, struct buffer *out)
@@ -83,20 +79,52 @@ static void name_box(const struct profile *profile, row_id frame, struct buffer 
 
 static enum flame_kind kind_of(const struct profile *profile, row_id frame)
 {
-	row_id image = profile_frame(profile, frame)->image;
+	static const char by_language[] = {
+		[LANGUAGE_NATIVE] = FLAME_NATIVE, [LANGUAGE_PYTHON] = FLAME_PYTHON,
+		[LANGUAGE_RUBY] = FLAME_RUBY,     [LANGUAGE_PHP] = FLAME_PHP,
+		[LANGUAGE_JAVA] = FLAME_JAVA,     [LANGUAGE_JS] = FLAME_JS,
+	};
+	const struct image_row *image =
+		profile_image(profile, profile_frame(profile, frame)->image);
 
 	if (frame_is_kernel(profile, frame))
 		return FLAME_KERNEL;
-	return profile_image(profile, image)->kind == IMAGE_ANONYMOUS ? FLAME_JIT : FLAME_USER;
+	if (frame_is_interpreted(profile, frame) && image->language < sizeof(by_language))
+		return by_language[image->language];
+	return image->kind == IMAGE_ANONYMOUS ? FLAME_JIT : FLAME_NATIVE;
 }
 
-static uint32_t label_of_frame(struct builder *builder, row_id frame)
+/* The line in the frame's own function, and not in one that was inlined there; or nothing. */
+static void name_place(const struct profile *profile, row_id frame, struct buffer *out)
 {
-	uint32_t *label = &builder->frame_labels[frame];
+	row_id id = profile_frame(profile, frame)->line;
+	const struct line_row *line = profile_line(profile, id);
 
-	if (!*label)
-		*label = add_label(builder, kind_of(builder->profile, frame), name_box, frame);
-	return *label;
+	if (lines_nest_too_deeply(profile, id))
+		return;
+	while (line->caller && !frame_is_inlined(profile, frame))
+		line = profile_line(profile, line->caller);
+	if (line->file)
+		name_path(profile_string(profile, line->file), out);
+	if (line->file && line->line)
+		buffer_printf(out, ":%" PRIu32, line->line);
+}
+
+static uint32_t add_frame(struct builder *builder, uint32_t parent, row_id frame)
+{
+	struct flame_node *node = &builder->frame_nodes[frame];
+
+	if (!node->label) {
+		auto_buffer struct buffer place = { 0 };
+
+		if (builder->flame->has_places)
+			name_escaped(&place, escape_for_terminal, name_place, builder->profile,
+			             frame);
+		node->place = string_set_add(&builder->flame->places, buffer_text(&place));
+		node->label = add_label(builder, kind_of(builder->profile, frame), name_box, frame);
+	}
+	return row_set_add(&builder->flame->nodes,
+	                   &(struct flame_node){ parent, node->label, node->place });
 }
 
 static uint32_t node_of_task(struct builder *builder, row_id task)
@@ -121,11 +149,8 @@ static uint32_t add_stack(struct builder *builder, struct start start)
 
 	for (row_id id = start.stack; id; id = profile_stack(builder->profile, id)->parent)
 		vec_push(&builder->frames, profile_stack(builder->profile, id)->frame);
-	while (builder->frames.len) {
-		row_id frame = builder->frames.items[--builder->frames.len];
-
-		node = add_node(builder, node, label_of_frame(builder, frame));
-	}
+	while (builder->frames.len)
+		node = add_frame(builder, node, builder->frames.items[--builder->frames.len]);
 	return node;
 }
 
@@ -142,32 +167,6 @@ static uint32_t node_of_sample(struct builder *builder, const struct sample *sam
 	if (index == builder->ends.len)
 		vec_push(&builder->ends, add_stack(builder, start));
 	return builder->ends.items[index];
-}
-
-static uint64_t time_since(uint64_t start, const struct sample *sample)
-{
-	return max_u64(sample->time, start) - start;
-}
-
-static void choose_slots(struct flame *flame, const struct profile *profile,
-                         const struct filter *filter)
-{
-	uint64_t start = summary_start_time(profile);
-	uint64_t first = UINT64_MAX;
-	uint64_t last = 0;
-
-	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
-		if (!filter_passes(filter, &it.sample))
-			continue;
-		first = min_u64(first, time_since(start, &it.sample));
-		last = max_u64(last, time_since(start, &it.sample));
-	}
-	first = min_u64(first, last);
-	flame->slot_ns = SHORTEST_SLOT_NS;
-	/* Round lengths: 20, 50, 100, 200, 500 ms... */
-	for (unsigned step = 0; (last - first) / flame->slot_ns >= MAX_SLOTS; step++)
-		flame->slot_ns = flame->slot_ns / 2 * (step % 3 ? 4 : 5);
-	flame->first_slot = first / flame->slot_ns;
 }
 
 static void describe(struct buffer *out, const struct profile *profile, const struct filter *filter,
@@ -204,13 +203,13 @@ static void add_samples(struct flame *flame, const struct profile *profile,
 {
 	auto_free row_id *containers = labels_resolve(profile);
 	auto_free uint32_t *tasks = xcalloc(profile_count(profile, TABLE_TASK), sizeof(*tasks));
-	auto_free uint32_t *frames = xcalloc(profile_count(profile, TABLE_FRAME), sizeof(*frames));
+	auto_free struct flame_node *frames =
+		xcalloc(profile_count(profile, TABLE_FRAME), sizeof(*frames));
 	struct builder builder = { .flame = flame,
 		                   .profile = profile,
 		                   .containers = containers,
 		                   .task_nodes = tasks,
-		                   .frame_labels = frames };
-	uint64_t start = summary_start_time(profile);
+		                   .frame_nodes = frames };
 	uint64_t samples = 0;
 	row_id event = 0;
 
@@ -223,8 +222,7 @@ static void add_samples(struct flame *flame, const struct profile *profile,
 		struct flame_cell cell = { node_of_sample(&builder, &it.sample), side };
 
 		if (!flame->diff)
-			cell.slot = (uint32_t)(time_since(start, &it.sample) / flame->slot_ns -
-			                       flame->first_slot);
+			cell.slot = flame_slot_of(&flame->slots, &it.sample);
 
 		uint32_t at =
 			tally_add(&flame->cells, &cell, amount_of_sample(profile, &it.sample));
@@ -244,6 +242,7 @@ static void init_empty(struct flame *flame, const struct filter *filter)
 {
 	*flame = (struct flame){ .is_off_cpu = filter->off_cpu, .is_memory = filter->memory };
 	string_set_init(&flame->labels);
+	string_set_init(&flame->places);
 	row_set_init(&flame->nodes, sizeof(struct flame_node));
 	tally_init(&flame->cells, sizeof(struct flame_cell));
 }
@@ -257,14 +256,16 @@ static void escape_in_place(struct buffer *text)
 	buffer_text(text);
 }
 
-void flame_init(struct flame *flame, const struct profile *profile, const struct filter *filter)
+void flame_init(struct flame *flame, const struct profile *profile, const struct filter *filter,
+                bool has_places)
 {
 	init_empty(flame, filter);
+	flame->has_places = has_places;
 	flame->has_containers = true;
 	flame->has_commands = true;
 	if (!summary_list_hosts(profile, &flame->title))
 		buffer_put_text(&flame->title, "Flame graph");
-	choose_slots(flame, profile, filter);
+	flame_slots_init(&flame->slots, profile, filter);
 	add_samples(flame, profile, filter, DIFF_OLD);
 	if (cpu_time_is_estimate(cpu_time_of_code(profile, filter)))
 		buffer_put_text(&flame->subtitle, " · " ESTIMATE_REMARK);
@@ -298,6 +299,8 @@ void flame_init_diff(struct flame *flame, const char *title, const struct diff *
 void flame_deinit(struct flame *flame)
 {
 	string_set_deinit(&flame->labels);
+	string_set_deinit(&flame->places);
+	flame_slots_deinit(&flame->slots);
 	row_set_deinit(&flame->nodes);
 	tally_deinit(&flame->cells);
 	vec_free(&flame->squares);

@@ -3,14 +3,20 @@
 #pragma once
 
 #include "view/diff/diff.h"
+#include "view/flame/flame_slots.h"
 
 /* The first byte of a label. The page and the SVG use it as the name of a CSS class. */
 enum flame_kind {
 	FLAME_CONTAINER = 'c',
 	FLAME_COMMAND = 't',
-	FLAME_USER = 'u',
+	FLAME_NATIVE = 'u',
 	FLAME_KERNEL = 'k',
 	FLAME_JIT = 'j',
+	FLAME_PYTHON = 'p',
+	FLAME_RUBY = 'b',
+	FLAME_PHP = 'h',
+	FLAME_JAVA = 'v',
+	FLAME_JS = 's',
 	FLAME_CUT = 'x',
 };
 
@@ -18,6 +24,7 @@ enum flame_kind {
 struct flame_node {
 	uint32_t parent;
 	uint32_t label;
+	uint32_t place; /* nodes that differ only in this make one box */
 };
 
 struct flame_cell {
@@ -27,15 +34,16 @@ struct flame_cell {
 
 struct flame {
 	struct string_set labels; /* a kind, then a name without control characters */
+	struct string_set places; /* "file.c:12" */
 	struct row_set nodes;
 	struct tally cells;
 	VEC(double) squares;     /* in a comparison: each cell's sum of squared weights */
 	const struct diff *diff; /* or NULL */
 	struct buffer title;
 	struct buffer subtitle;
-	struct buffer remarks; /* lines */
-	uint64_t slot_ns;
-	uint64_t first_slot; /* counted from the start of the recording */
+	struct buffer remarks;    /* lines */
+	struct flame_slots slots; /* none in a comparison */
+	bool has_places;
 	bool has_containers;
 	bool has_commands;
 	bool is_off_cpu;
@@ -44,11 +52,18 @@ struct flame {
 
 typedef void (*flame_writer)(const struct flame *flame, FILE *out);
 
-void flame_init(struct flame *flame, const struct profile *profile, const struct filter *filter);
+/* Only the page can take `has_places`. */
+void flame_init(struct flame *flame, const struct profile *profile, const struct filter *filter,
+                bool has_places);
 /* Containers and commands are levels only if they are among the keys, since they would keep equal
  * stacks apart. It borrows the diff, and goes by its measure and its pairs. */
 void flame_init_diff(struct flame *flame, const char *title, const struct diff *diff);
 void flame_deinit(struct flame *flame);
+
+static inline bool flame_is_function(const char *label)
+{
+	return *label != FLAME_CONTAINER && *label != FLAME_COMMAND;
+}
 
 /* What follows a figure in a comparison that is not by share. */
 static inline const char *flame_unit_name(const struct diff *diff)

@@ -1,5 +1,5 @@
 /* The page is web/, which the Makefile joins and gzips into the file FLAME_PAGE. Its data goes in
- * as JSON, in the shape of the type Data in web/flame.js. */
+ * as JSON, in the shape of the type Data in web/data.js. */
 #include <inttypes.h>
 #include <string.h>
 #include <zlib.h>
@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "view/flame/flame.h"
+#include "view/shorten.h"
 
 #define DATA_MARK "@DATA@"
 #define PACKED_BASE 28
@@ -46,6 +47,47 @@ static void write_packed(uint32_t number, FILE *out)
 	fputc('@' + (int)number, out);
 }
 
+/* The page does not read names. It is given a function's shorter forms, each after a tab, and takes
+ * the longest that fits a box. */
+static void write_label(const char *label, FILE *out)
+{
+	static const uint8_t widths[] = { 72, 40, 24, 16, 11, 7 };
+	auto_buffer struct buffer forms = { 0 };
+	size_t last = 1; /* where the shortest so far begins */
+
+	buffer_put_text(&forms, label);
+	for (size_t i = 0; flame_is_function(label) && i < sizeof(widths); i++) {
+		if (display_width(buffer_text(&forms) + last) <= widths[i])
+			continue;
+		buffer_put_byte(&forms, '\t');
+		last = forms.len;
+		shorten_name(&forms, label + 1, widths[i]);
+	}
+	write_string(",", buffer_text(&forms), out);
+}
+
+static void write_names(const struct flame *flame, FILE *out)
+{
+	fputs(",\n\"labels\":[\"rall\"", out);
+	for (size_t id = 1; id < flame->labels.strings.len; id++)
+		write_label(flame->labels.strings.items[id], out);
+	fputs("],\n\"places\":[\"\"", out);
+	for (size_t id = 1; id < flame->places.strings.len; id++)
+		write_string(",", flame->places.strings.items[id], out);
+	fputc(']', out);
+}
+
+static void write_slots(const struct flame_slots *slots, FILE *out)
+{
+	fprintf(out, ",\"start\":%.3f,\"slotSeconds\":%g,\"firstSlot\":%" PRIu64 ",\"recorded\":[",
+	        (double)slots->start_time / NS_PER_S, (double)slots->length_ns / NS_PER_S,
+	        slots->first);
+	for (size_t slot = 0; slot < slots->recorded_ns.len; slot++)
+		fprintf(out, "%s%g", slot ? "," : "",
+		        (double)slots->recorded_ns.items[slot] / NS_PER_S);
+	fputc(']', out);
+}
+
 static void write_nodes(const struct flame *flame, FILE *out)
 {
 	fprintf(out, ",\n\"nodeCount\":%zu,\"nodes\":\"", flame->nodes.len);
@@ -54,6 +96,8 @@ static void write_nodes(const struct flame *flame, FILE *out)
 
 		write_packed(id - node->parent, out);
 		write_packed(node->label, out);
+		if (flame->places.strings.len > 1)
+			write_packed(node->place, out);
 	}
 	fputc('"', out);
 }
@@ -93,18 +137,12 @@ static void write_comparison(const struct flame *flame, FILE *out)
 
 static void write_data(const struct flame *flame, FILE *out)
 {
-	fprintf(out,
-	        "{\"isDiff\":%d,\"isOffCpu\":%d,\"isMemory\":%d,\"noiseLimit\":%g,\"slotSeconds\":%"
-	        "g,"
-	        "\"firstSlot\":%" PRIu64,
-	        flame->diff != NULL, flame->is_off_cpu, flame->is_memory, DIFF_NOISE_LIMIT,
-	        (double)flame->slot_ns / NS_PER_S, flame->first_slot);
+	fprintf(out, "{\"isDiff\":%d,\"isOffCpu\":%d,\"isMemory\":%d,\"noiseLimit\":%g",
+	        flame->diff != NULL, flame->is_off_cpu, flame->is_memory, DIFF_NOISE_LIMIT);
 	write_string(",\"title\":", (const char *)flame->title.bytes, out);
 	write_string(",\"subtitle\":", (const char *)flame->subtitle.bytes, out);
-	fputs(",\n\"labels\":[\"rall\"", out);
-	for (size_t id = 1; id < flame->labels.strings.len; id++)
-		write_string(",", flame->labels.strings.items[id], out);
-	fputc(']', out);
+	write_slots(&flame->slots, out);
+	write_names(flame, out);
 	write_nodes(flame, out);
 	write_cells(flame, out);
 	if (flame->diff)
