@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "view/flame/flame.h"
-#include "view/shorten.h"
+#include "view/text/shorten.h"
 
 #define DATA_MARK "@DATA@"
 #define PACKED_BASE 28

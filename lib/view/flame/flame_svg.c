@@ -6,7 +6,7 @@
 #include "base/escape.h"
 #include "base/sort.h"
 #include "view/flame/flame.h"
-#include "view/shorten.h"
+#include "view/text/shorten.h"
 
 #define WIDTH 1200
 #define MARGIN 12
