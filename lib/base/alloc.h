@@ -21,6 +21,8 @@ NEVER_NULL char *xasprintf(const char *format, ...) PRINTF_LIKE(1);
 /* A z_stream's zalloc. With it, nothing makes zlib fail on our own bytes, so callers check nothing.
  */
 void *alloc_for_zlib(void *unused, unsigned count, unsigned size);
+/* zlib's largest window, within the frame of gzip. */
+#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 
 static inline void free_variable(void *variable)
 {

@@ -96,6 +96,9 @@ inline uint64_t cur_u64(struct cursor *cur)
 	return cur_uint(cur, 8);
 }
 
+/* Some editors start a file of UTF-8 with it. */
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 inline bool is_blank(uint8_t byte)
 {
 	return byte == ' ' || byte == '\t';

@@ -14,7 +14,6 @@
 #include "view/names.h"
 #include "view/walks.h"
 
-#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define GZIP_MEMORY_LEVEL 8
 #define GZIP_MEMBER_SIZE (1U << 28)
 

@@ -8,7 +8,6 @@
 #include "base/fd.h"
 #include "base/number.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define ESCAPE "\x1b"
 #define MAX_LINE_BYTES (4 * MIB)

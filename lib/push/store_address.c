@@ -6,7 +6,6 @@
 #include "net/url.h"
 
 #define MAX_CREDENTIAL_BYTES 16384
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define INGEST_PATH "/ingest"
 #define BASE64_BITS 6
 

@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/number.h"
 
 #define STEP_BYTES (64 * KIB)
 #define GZIP_MAGIC "\x1f\x8b"
-#define GZIP_WINDOW_BITS (16 + MAX_WBITS)
 /* One byte, repeated, gives a ratio of 1,000. Text with equal stacks but times stays below 300. */
 #define MAX_GZIP_RATIO 400
 #define MIN_BOMB_BYTES (32 * MIB)

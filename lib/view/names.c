@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/number.h"
 
-/* No machine has been up for twenty years, and no recording is from before 1990. */
-#define FIRST_DATE_NS (20 * 365 * NS_PER_DAY)
+/* No machine has been up for ten years, and no recording is from before 1980. */
+#define FIRST_DATE_NS (3650 * NS_PER_DAY)
 
 static void put_or_unknown(struct buffer *out, const char *name)
 {

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "view/summary.h"
 
@@ -43,6 +44,28 @@ int time_slots_choose(struct profile *profile, uint64_t quantum, struct error *e
 		return err_usage(err, "--time-quantum makes too many slots; give a longer one");
 	profile->slots = time_slots_up_to(origin, ns, last);
 	return 0;
+}
+
+double *time_slots_recorded(const struct time_slots *slots, const struct profile *profile,
+                            const struct filter *filter)
+{
+	double *seconds = xcalloc(slots->count, sizeof(*seconds));
+	auto_vec time_range_list ranges = summary_recorded_ranges(
+		profile, max_u64(filter->first_time, slots->origin), filter->last_time);
+
+	vec_each(range, &ranges) {
+		for (uint64_t time = range->first; time < range->last;) {
+			uint64_t slot = (time - slots->origin) / slots->ns;
+			uint64_t ns = min_u64(range->last - time,
+			                      slots->ns - (time - slots->origin) % slots->ns);
+
+			if (slot >= slots->count)
+				break;
+			seconds[slot] += (double)ns / NS_PER_S;
+			time += ns;
+		}
+	}
+	return seconds;
 }
 
 /* At least `least` digits, and all that it has. */

@@ -1,8 +1,9 @@
-/* Time in slots of equal length, for the sort key `time` and for the chart of CPU time. */
+/* Time in slots of equal length, for the sort key `time` and for charts of CPU time. */
 #pragma once
 
 #include "base/error.h"
 #include "base/number.h"
+#include "view/filter.h"
 #include "view/names.h"
 
 /* The shortest round length, from `least` on, that divides so many nanoseconds into at most 10,000
@@ -28,6 +29,11 @@ static inline uint64_t time_slot_start(const struct time_slots *slots, uint64_t 
 {
 	return slots->origin + slot * slots->ns;
 }
+
+/* For each slot, the seconds of the filter's time in which a recorder ran. The files of a directory
+ * may leave gaps, in which the machine was not idle. The caller frees the array. */
+double *time_slots_recorded(const struct time_slots *slots, const struct profile *profile,
+                            const struct filter *filter);
 
 /* The clock time at which one of the profile's slots starts, or its seconds since boot. */
 void name_slot(const struct profile *profile, row_id slot, struct buffer *out);

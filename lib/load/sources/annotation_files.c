@@ -12,7 +12,6 @@
 #include "load/sources/source_search.h"
 
 #define MAX_SOURCES_OF_FUNCTION 64
-#define UTF8_BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct filling {
 	struct annotation *annotation;
@@ -124,7 +123,7 @@ static void split_lines(struct source_text *source, const char *path)
 	struct cursor rest = buffer_cursor(&source->bytes);
 	bool splits_at_returns = return_ends_lines(path, rest);
 
-	cur_accept(&rest, UTF8_BYTE_ORDER_MARK);
+	cur_accept(&rest, BYTE_ORDER_MARK);
 	while (rest.left) {
 		struct cursor line = cur_until(&rest, '\n');
 

@@ -23,24 +23,6 @@ static struct time_slots lay_slots(uint64_t first, uint64_t end)
 	return time_slots_up_to(time_has_date(first) ? first - first % ns : first, ns, end - 1);
 }
 
-static void count_recorded_seconds(struct cpu_history *history, const time_range_list *recorded)
-{
-	const struct time_slots *slots = &history->slots;
-
-	history->recorded = xcalloc(history->slots.count, sizeof(*history->recorded));
-	vec_each(range, recorded) {
-		for (uint64_t time = range->first; time < range->last;) {
-			uint32_t slot = time_slot_of(slots, time);
-			uint64_t ns = min_u64(range->last - time,
-			                      slots->ns - (time - time_slot_start(slots, slot)));
-
-			history->recorded[slot] += (double)ns / NS_PER_S;
-			history->seconds += (double)ns / NS_PER_S;
-			time += ns;
-		}
-	}
-}
-
 void cpu_history_init(struct cpu_history *history, const struct profile *profile,
                       const struct filter *filter, uint64_t least_ns)
 {
@@ -59,7 +41,8 @@ void cpu_history_init(struct cpu_history *history, const struct profile *profile
 	    end - first > MAX_HISTORY_NS)
 		return;
 	history->slots = lay_slots(first, end);
-	count_recorded_seconds(history, &recorded);
+	history->recorded = time_slots_recorded(&history->slots, profile, filter);
+	history->seconds = summary_seconds_between(profile, filter->first_time, filter->last_time);
 }
 
 void cpu_history_add(struct cpu_history *history, uint32_t use, uint64_t time, struct cpu_time used)

@@ -12,7 +12,6 @@
 
 #define DATA_MARK "@DATA@"
 #define PACKED_BASE 28
-#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 
 __asm__(".pushsection .rodata.flame_page, \"a\"\n"
         ".globl flame_page\n"
@@ -77,14 +76,15 @@ static void write_names(const struct flame *flame, FILE *out)
 	fputc(']', out);
 }
 
-static void write_slots(const struct flame_slots *slots, FILE *out)
+static void write_slots(const struct flame_slots *strip, FILE *out)
 {
+	const struct time_slots *slots = &strip->slots;
+	uint64_t first = slots->count ? (slots->origin - strip->start_time) / slots->ns : 0;
+
 	fprintf(out, ",\"start\":%.3f,\"slotSeconds\":%g,\"firstSlot\":%" PRIu64 ",\"recorded\":[",
-	        (double)slots->start_time / NS_PER_S, (double)slots->length_ns / NS_PER_S,
-	        slots->first);
-	for (size_t slot = 0; slot < slots->recorded_ns.len; slot++)
-		fprintf(out, "%s%g", slot ? "," : "",
-		        (double)slots->recorded_ns.items[slot] / NS_PER_S);
+	        (double)strip->start_time / NS_PER_S, (double)slots->ns / NS_PER_S, first);
+	for (size_t slot = 0; slot < slots->count; slot++)
+		fprintf(out, "%s%g", slot ? "," : "", strip->recorded[slot]);
 	fputc(']', out);
 }
 
