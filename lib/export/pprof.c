@@ -207,7 +207,7 @@ static void put_sample(struct writer *writer, const struct thread_stack *key, st
 static void put_types(struct writer *writer, const struct pprof_content *content)
 {
 	const struct event_row *event = &content->event;
-	uint32_t samples = add_text(writer, "samples");
+	uint32_t samples = add_text(writer, content->count_type);
 	uint32_t count = add_text(writer, "count");
 	uint32_t type = add_text(writer, event->unit == UNIT_NANOSECONDS ? "cpu" : content->type);
 	uint32_t unit = event_weighs_time(event) ? add_text(writer, "nanoseconds") : count;
@@ -357,6 +357,7 @@ void pprof_content_init(struct pprof_content *content, const struct profile *pro
 		end = max_u64(end, profile_span(profile, id)->end_time);
 	}
 	content->event = *profile_event(profile, event);
+	content->count_type = "samples";
 	content->has_estimates = export_has_estimates(profile, filter, event);
 	content->begin_time = max_u64(begin, filter->first_time);
 	content->end_time = min_u64(end, filter->last_time);

@@ -5,6 +5,7 @@
 
 struct pprof_content {
 	struct event_row event;
+	const char *count_type; /* what its numbers of samples are called */
 	const char *type; /* what its weights are called, unless they are CPU time or memory */
 	bool has_estimates;
 	uint64_t begin_time; /* after end_time if there are no times */

@@ -5,8 +5,10 @@
 #include "export/pprof.h"
 #include "view/labels.h"
 
-/* Pyroscope would file a type with "cpu" in its name among the profiles of CPU time. */
+/* Pyroscope files a profile among those of CPU time if any of its types is "samples", or has "cpu"
+ * in its name. */
 #define WAITS_TYPE "waiting"
+#define OTHER_COUNT_TYPE "sample_count"
 
 struct period {
 	const struct profile *profile;
@@ -102,6 +104,8 @@ static void enqueue_event(const struct period *period, struct filter *filter, bo
 		vec_each(amount, &sums.amounts)
 			amount->weight = amount->cpu_seconds * NS_PER_S;
 	}
+	if (content.event.unit != UNIT_NANOSECONDS)
+		content.count_type = OTHER_COUNT_TYPE;
 	series_put_word(&type, profile_string(profile, content.event.name), "");
 	content.type = of_waits ? WAITS_TYPE : buffer_text(&type);
 	for (uint32_t series = 1; series < period->names.strings.len; series++)

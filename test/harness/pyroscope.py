@@ -70,7 +70,8 @@ class Profile:
     def __init__(self, request: Request, path: Path) -> None:
         path.write_bytes(request.body)
         head, samples, locations, mappings = re.split(
-            r"^(?:Samples:|Locations|Mappings)\n", pprof(path, "-raw"), flags=re.MULTILINE)
+            r"^(?:Samples:|Locations|Mappings)\n", pprof(path, "-sample_index=0", "-raw"),
+            flags=re.MULTILINE)
         given = dict(re.findall(r"^(\w+): (.*)", head, re.MULTILINE))
         types, *lines = samples.splitlines()
         names = dict(re.findall(r"^ *(\d+): \S+ (?:M=\d+ )?(.*?) \S*:\d+(?::\d+)? s=", locations,
@@ -87,7 +88,9 @@ class Profile:
             self.weight += int(found[2])
 
         kind, unit = types.split()[-1].removesuffix("[dflt]").split("/")
-        metric = "process_cpu" if "cpu" in kind else kind
+        # The store reads the type "samples" as "cpu", and one such type decides for all.
+        kinds = re.findall(r"(\w+)/", types)
+        metric = "process_cpu" if any("cpu" in one or one == "samples" for one in kinds) else kind
         self.type = ":".join([metric, kind, unit, *given["PeriodType"].split()])
         assert re.fullmatch(r"[a-zA-Z_]\w*(:\w+){4}", self.type, re.ASCII), self.type
         assert 0 < len(lines) <= MAX_SAMPLES

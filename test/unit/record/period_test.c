@@ -14,8 +14,9 @@ struct pushed {
 	size_t requests;
 	uint64_t samples;
 	uint64_t weight;
-	uint64_t moments; /* different start times */
-	char type[32];    /* of the last */
+	uint64_t moments;       /* different start times */
+	uint64_t other_samples; /* not of CPU time */
+	char type[32];          /* of the last */
 };
 
 static void read_back(struct cursor body, struct profile *profile)
@@ -53,6 +54,11 @@ static struct pushed push_scene(struct scene *scene)
 	for (struct sample_iter it = sample_log_iter(&stored.samples); sample_next(&it);) {
 		string_id type = profile_event(&stored, it.sample.event)->name;
 
+		/* Under this name, the numbers of samples read back as an event of their own. */
+		if (strcmp(profile_string(&stored, type), "sample_count") == 0) {
+			pushed.other_samples += it.sample.weight;
+			continue;
+		}
 		pushed.samples += sample_count(&it.sample);
 		pushed.weight += it.sample.weight;
 		pushed.moments += it.sample.time != time;
@@ -153,7 +159,7 @@ TEST(period_sends_the_first_event_under_a_valid_name_and_no_memory)
 	struct pushed pushed = push_scene(&scene);
 
 	CHECK_TEXT(pushed.type, "page_faults_u");
-	CHECK_EQ(pushed.samples, 2);
+	CHECK_EQ(pushed.other_samples, 2);
 }
 
 /* NULL if the labels are refused. */
