@@ -1,6 +1,6 @@
 """Recordings of cpu-clock with just the stacks and weights that a test asks for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +8,9 @@ from harness.synthetic import (FRAMES, FUNCTIONS, ROWS, SAMPLES, SECOND, STACKS,
                                UNITS, recording, rows)
 
 HOSTS, EVENTS, SPANS, IMAGES, CONTAINERS, TASKS, LABELS = 1, 2, 3, 5, 9, 10, 12
+ACCOUNTS = 15
 IMAGE_FILE = 1
+OF_CONTAINER = 2
 CHUNK_ROWS = 4096
 
 
@@ -31,7 +33,7 @@ class Tables:
         self.strings: dict[str, int] = {}
         self.tables: dict[int, list[dict[int, int]]] = {
             table: [] for table in (HOSTS, EVENTS, SPANS, IMAGES, FUNCTIONS, FRAMES, STACKS,
-                                    CONTAINERS, TASKS, LABELS, SAMPLES)}
+                                    CONTAINERS, TASKS, LABELS, ACCOUNTS, SAMPLES)}
 
     def number(self, text: str) -> int:
         return self.strings.setdefault(text, len(self.strings) + 1)
@@ -68,10 +70,14 @@ class Tables:
 
 
 def write_recording(path: Path, seconds: int, works: Sequence[Work],
-                    begin: int = START * SECOND) -> None:
+                    begin: int = START * SECOND, event: Mapping[int, int] | None = None,
+                    accounted_ms: Sequence[int] = ()) -> None:
+    """`event` replaces columns of the event's row. `accounted_ms` is the CPU time that the kernel
+    accounted to the first container in each second."""
     tables = Tables()
     tables.add(HOSTS, {1: begin, 3: tables.number("node"), 7: 1})
-    tables.add(EVENTS, {1: 0, 2: 1000, 3: tables.number("cpu-clock"), 4: UNITS["cpu-clock"]})
+    tables.add(EVENTS, {1: 0, 2: 1000, 3: tables.number("cpu-clock"), 4: UNITS["cpu-clock"],
+                        **(event or {})})
     tables.add(SPANS, {1: begin, 2: begin + seconds * SECOND, 6: 1})
     for work in works:
         sample = {2: round(work.ms * 10**6), 3: 1, 4: tables.add_task(work),
@@ -79,4 +85,9 @@ def write_recording(path: Path, seconds: int, works: Sequence[Work],
         first, end = (second * SECOND for second in work.during or (0, seconds))
         tables.tables[SAMPLES] += [{1: begin + first + at * (end - first) // work.samples, **sample}
                                    for at in range(work.samples)]
+    for second, ms in enumerate(accounted_ms):
+        first = begin + second * SECOND
+        weight = sum(row[2] for row in tables.tables[SAMPLES] if first < row[1] <= first + SECOND)
+        tables.add(ACCOUNTS, {1: first, 2: first + SECOND, 3: ms * 10**6, 4: weight, 6: 1, 7: 1,
+                              8: OF_CONTAINER})
     path.write_bytes(tables.encode())

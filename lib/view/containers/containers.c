@@ -115,15 +115,15 @@ static void list_containers(struct containers *containers, bool by_service)
 	string_set_deinit(&lister.units);
 }
 
-static string_id counted_event(const struct query *query)
+static const struct event_row *counted_event(const struct query *query)
 {
 	row_id event = query->tables.len ? query->tables.items[0].event : 0;
 
 	vec_each(table, &query->tables) {
 		if (table->total.cpu_seconds > 0)
-			return profile_event(query->profile, table->event)->name;
+			return profile_event(query->profile, table->event);
 	}
-	return profile_event(query->profile, event)->name;
+	return profile_event(query->profile, event);
 }
 
 struct stack_sum {
@@ -213,8 +213,13 @@ static void count_unsampled_time(struct containers *containers, const struct cpu
 		struct cpu_time time = cpu_timer_unsampled(timer, account, &label);
 		uint32_t use = containers->use_of_group[profile_label(profile, label)->container];
 
-		if (profile_event(profile, account->event)->name == containers->event)
-			cpu_time_add(&containers->all.items[use].time, time);
+		if (profile_event(profile, account->event)->name != containers->event)
+			continue;
+		cpu_time_add(&containers->all.items[use].time, time);
+		if (containers->history.slots.count && time.seconds > 0)
+			cpu_history_spread(&containers->history, use,
+			                   max_u64(account->begin_time, timer->first_time),
+			                   min_u64(account->end_time, timer->last_time), time);
 	}
 }
 
@@ -421,15 +426,17 @@ static void count(struct containers *containers)
 void containers_init(struct containers *containers, const struct query *query, bool by_service,
                      uint64_t history_ns)
 {
+	const struct event_row *event = counted_event(query);
+
 	*containers = (struct containers){
 		.query = query,
 		.seconds = summary_seconds_between(query->profile, query->filter->first_time,
 		                                   query->filter->last_time),
-		.event = counted_event(query),
+		.event = event->name,
 		.wheres = where_of_stacks(query->profile),
 	};
 	list_containers(containers, by_service);
-	cpu_history_init(&containers->history, query->profile, query->filter, history_ns);
+	cpu_history_init(&containers->history, query->profile, query->filter, event, history_ns);
 	count(containers);
 	cpu_history_finish(&containers->history);
 

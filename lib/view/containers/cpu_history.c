@@ -3,6 +3,8 @@
  * listed, and everything else is summed from that list. */
 #include "view/containers/cpu_history.h"
 
+#include <math.h>
+
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "view/summary.h"
@@ -24,13 +26,13 @@ static struct time_slots lay_slots(uint64_t first, uint64_t end)
 }
 
 void cpu_history_init(struct cpu_history *history, const struct profile *profile,
-                      const struct filter *filter, uint64_t least_ns)
+                      const struct filter *filter, const struct event_row *event, uint64_t least_ns)
 {
 	auto_vec time_range_list recorded =
 		summary_recorded_ranges(profile, filter->first_time, filter->last_time);
 
 	*history = (struct cpu_history){ .start_time = summary_start_time(profile) };
-	if (!recorded.len || filter->off_cpu || filter->memory ||
+	if (!recorded.len || !event_is_time(event) ||
 	    summary_traits(profile).of_any & RUN_HAS_ONLY_SUMS)
 		return;
 
@@ -43,6 +45,9 @@ void cpu_history_init(struct cpu_history *history, const struct profile *profile
 	history->slots = lay_slots(first, end);
 	history->recorded = time_slots_recorded(&history->slots, profile, filter);
 	history->seconds = summary_seconds_between(profile, filter->first_time, filter->last_time);
+	/* A slot has parts of accounts, and the samples of one mode do not divide them evenly. */
+	if (event_has_one_mode(event) && profile->accounts.rows.len)
+		history->total.doubted_seconds = INFINITY;
 }
 
 void cpu_history_add(struct cpu_history *history, uint32_t use, uint64_t time, struct cpu_time used)
@@ -61,6 +66,24 @@ void cpu_history_add(struct cpu_history *history, uint32_t use, uint64_t time, s
 	}
 	history->parts.items[*latest - 1].seconds += used.seconds;
 	cpu_time_add(&history->total, used);
+}
+
+void cpu_history_spread(struct cpu_history *history, uint32_t use, uint64_t begin, uint64_t end,
+                        struct cpu_time used)
+{
+	const struct time_slots *slots = &history->slots;
+
+	for (uint64_t time = begin, next; time < end; time = next) {
+		uint64_t slot = time_slot_of(slots, time) + 1ULL;
+
+		next = slot < slots->count ? min_u64(time_slot_start(slots, slot), end) : end;
+
+		double share = (double)(next - time) / (double)(end - begin);
+
+		cpu_history_add(history, use, time,
+		                (struct cpu_time){ used.seconds * share,
+		                                   used.doubted_seconds * share, used.doubts });
+	}
 }
 
 double *cpu_history_cores(const struct cpu_history *history, uint32_t use)

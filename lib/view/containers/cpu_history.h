@@ -31,12 +31,17 @@ struct cpu_history {
 	} busiest;
 };
 
-/* It stays empty if the filter is not for CPU time, or if its time is shorter than `least_ns`. */
+/* It stays empty if the event or the filter is not for CPU time, or if the filter's time is shorter
+ * than `least_ns`. */
 void cpu_history_init(struct cpu_history *history, const struct profile *profile,
-                      const struct filter *filter, uint64_t least_ns);
+                      const struct filter *filter, const struct event_row *event,
+                      uint64_t least_ns);
 /* Only for one with slots. */
 void cpu_history_add(struct cpu_history *history, uint32_t use, uint64_t time,
                      struct cpu_time used);
+/* Likewise, for CPU time that has no sample to tell its moment. */
+void cpu_history_spread(struct cpu_history *history, uint32_t use, uint64_t begin, uint64_t end,
+                        struct cpu_time used);
 /* Finds the busiest span. Without CPU time, it leaves no slots. */
 void cpu_history_finish(struct cpu_history *history);
 void cpu_history_deinit(struct cpu_history *history);

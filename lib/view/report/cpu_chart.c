@@ -122,6 +122,8 @@ static void add_bars(struct chart *chart, uint32_t use, struct cpu_time time)
 		*height = cores[slot] > *height ? cores[slot] : *height;
 		peak = cores[slot] > peak ? cores[slot] : peak;
 	}
+	if (cpu_time_is_estimate(history->total))
+		time = history->total;
 	grid_printf(&chart->grid, "%s%.2f", cpu_time_mark(time), peak);
 	for (size_t column = 0; column < chart->bars.count * chart->bar_width; column++)
 		put_bar(&chart->grid.text, heights[column / chart->bar_width], peak);

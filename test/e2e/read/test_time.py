@@ -16,6 +16,7 @@ from harness.terminal import on_terminal
 
 BARS = "▁▂▃▄▅▆▇█"
 HOUR = 3600
+USER_ONLY, NO_UNIT = {5: 1}, {4: 0}
 RISING = [Work("f", 10, during=(0, 1)), Work("f", 30, during=(2, 3)), Work("g", 20, during=(2, 3)),
           Work("g", 20, during=(3, 4))]
 
@@ -162,6 +163,29 @@ def test_only_a_long_recording_or_a_directory_has_a_chart(prof, tmp_path):
     assert third_second in prof.run("report", "folder").stdout
     assert third_second in prof.run("report", "long").stdout
     assert ": --time 2,3\n" in prof.run("report", "since-boot").stdout
+
+
+def write_spike_without_samples(path, event):
+    """It starts half way through a second, so each account lies in two slots."""
+    write_recording(path, 20, [Work("f", 10, during=(1, 2))], START * SECOND + SECOND // 2, event,
+                    accounted_ms=[20, 180] + [0] * 8 + [1000] * 4 + [0] * 6)
+
+
+def test_the_chart_has_the_time_that_a_clock_of_user_mode_never_sampled(prof, tmp_path):
+    write_spike_without_samples(tmp_path / "prof.data", USER_ONLY)
+    text = prof.run("report").stdout
+
+    assert re.search(r"^# shop +~1\.00 ", text, re.M)
+    assert (f"Busiest, ~1.00 cores (average ~0.21): --since {clock(START + 11)} "
+            f"--until {clock(START + 14)}\n") in text
+
+
+def test_an_event_that_is_not_time_has_no_chart(prof, tmp_path):
+    write_spike_without_samples(tmp_path / "prof.data", NO_UNIT)
+    report = json.loads(prof.run("report", "--json").stdout)
+
+    assert report["containers"][0]["cores"] == 0.21
+    assert "busiest" not in report
 
 
 def test_a_range_without_samples_says_what_the_files_hold(prof, tmp_path):
