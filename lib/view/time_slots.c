@@ -112,8 +112,8 @@ void put_seconds(struct buffer *out, uint64_t ns)
 
 void put_duration(struct buffer *out, uint64_t ns)
 {
-	bool is_hours = ns % NS_PER_HOUR == 0;
-	bool is_minutes = ns % NS_PER_MINUTE == 0;
+	bool is_minutes = ns && ns % NS_PER_MINUTE == 0;
+	bool is_hours = is_minutes && ns % NS_PER_HOUR == 0;
 
 	put_seconds(out, ns / (is_hours ? 3600 : is_minutes ? 60 : 1));
 	buffer_put_byte(out, is_hours ? 'h' : is_minutes ? 'm' : 's');

@@ -163,6 +163,7 @@ def test_only_a_long_recording_or_a_directory_has_a_chart(prof, tmp_path):
     assert third_second in prof.run("report", "folder").stdout
     assert third_second in prof.run("report", "long").stdout
     assert ": --time 2,3\n" in prof.run("report", "since-boot").stdout
+    assert chart_of(prof.run("report", "since-boot").stdout)[0].split()[:2] == ["0s", "2s"]
 
 
 def write_spike_without_samples(path, event):
