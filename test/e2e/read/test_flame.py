@@ -239,11 +239,15 @@ def test_self_is_told_apart_from_with_callees(shop):
     assert shop.text("#figures") == both
 
 
-def test_a_chip_finds_its_function_and_no_namesake(show, tmp_path):
-    (tmp_path / "twins").write_text("main;read 3\nmain;reader 2\nmain;read_[k] 5\n")
+def test_a_chip_or_a_pasted_name_finds_its_function_and_no_namesake(show, tmp_path):
+    scope = "scope::" * 100
+    (tmp_path / "twins").write_text(f"{scope}a;read 3\n{scope}b;reader 2\nmain;read_[k] 5\n")
     page = show("flame", "twins")
     page.click("nav button")
     assert page.text("#matched").startswith("Matched: 50.0% with callees · 50.0% self")
+    page.press("/")
+    page.call("keyboard.insertText", f"{scope}a")
+    assert page.text("#matched").startswith("Matched: 30.0% with callees")
 
 
 def test_stacked_templates_show_their_methods(shop, prof, tmp_path):
