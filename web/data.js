@@ -128,10 +128,11 @@ export const innermost = (stack) => frames[stack.start];
 export const outermost = (stack) => frames[stack.start + stack.length - 1];
 
 /**
- * The name, and then its ever shorter forms.
+ * The name, and then its ever shorter forms, as the boxes spell them.
  * @param {number} label
  */
-export const formsOf = (label) => data.labels[label].slice(1).split("\t");
+export const formsOf = (label) => data.labels[label].slice(1).split("\t")
+  .flatMap((form) => [form.replace(/^…\./, "…"), form.replace(/^…(::|[./#\\])?/, "")]);
 
 /**
  * The longest form that fits, or else the start of the shortest.
@@ -139,8 +140,7 @@ export const formsOf = (label) => data.labels[label].slice(1).split("\t");
  * @param {number} room In characters.
  */
 export function fitName(label, room) {
-  const forms = formsOf(label)
-    .flatMap((form) => [form.replace(/^…\./, "…"), form.replace(/^…(::|[./#\\])?/, "")]);
+  const forms = formsOf(label);
   return forms.find((form) => form.length <= room) ?? forms[forms.length - 1].replace(/….*/, "…");
 }
 

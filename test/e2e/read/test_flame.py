@@ -260,9 +260,10 @@ def test_stacked_templates_show_their_methods(shop, prof, tmp_path):
 
 
 def test_a_share_costs_a_name_none_of_its_letters(show, tmp_path):
-    (tmp_path / "tight").write_text("main;regex_backtrack 7\nmain;rest 93\n")
-    captions = {each["caption"] for each in show("flame", "tight").boxes()}
-    assert {"regex…track", "rest 93.0%"} < captions
+    (tmp_path / "tight").write_text("main;regex_backtrack 7\nmain;shop.burn 4\nmain;rest 89\n")
+    page = show("flame", "tight")
+    assert {"regex…track", "…burn", "rest 89.0%"} < {each["caption"] for each in page.boxes()}
+    assert search(page, "…burn").startswith("Matched: 4.0% with callees")
 
 
 def test_inverting_keeps_the_zoom(shop):
