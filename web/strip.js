@@ -112,7 +112,7 @@ function showPointer(event) {
 }
 
 /**
- * A drag chooses a range, and a click undoes it.
+ * A drag chooses a range, and a click undoes it. A finger that moves more up or down is scrolling.
  * @param {PointerEvent} press
  */
 function dragRange(press) {
@@ -120,7 +120,8 @@ function dragRange(press) {
   endGesture();
   strip.setPointerCapture(press.pointerId);
   strip.onpointermove = (move) => {
-    hasMoved ||= Math.abs(move.clientX - press.clientX) >= LEAST_DRAG_PIXELS;
+    const [across, down] = [move.clientX - press.clientX, move.clientY - press.clientY];
+    hasMoved ||= Math.abs(across) >= Math.max(LEAST_DRAG_PIXELS, Math.abs(down));
     if (hasMoved) selectSlots(slotAt(press), slotAt(move), "drag");
   };
   strip.onpointerup = () => hasMoved || change({ range: [] });

@@ -342,6 +342,13 @@ def test_shares_follow_the_range(shop):
     assert shop.text("#picker") == "All containers" + "".join(shares)
     assert shop.texts("nav button")[0] == "36.4% price"
     assert "of all samples in 03:00:05.0 – 03:00:10.0 UTC" in shop.text("#direction")
+    # As a finger moves that begins to scroll the page.
+    x, y = shop.point_at("#strip", 0.2)
+    shop.call("mouse.down")
+    shop.call("mouse.move", x + 10, y - 20)
+    after = shop.text("#range")
+    shop.call("mouse.up")
+    assert after == "--time 5,10"
 
 
 def test_the_strip_of_a_directory_has_gaps_and_true_cores(show, tmp_path):
