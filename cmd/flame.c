@@ -37,6 +37,7 @@ static int run_flame(void *data, const word_list *operands, struct error *err)
 	input_keep_one_event(&input);
 	input_warn_of_estimates(&input, 0);
 	flame_init(&flame, &input.profile, &input.filter, shows_lines);
+	flame.starts_late = settings->input.since;
 	input_deinit(&input);
 
 	FILE *out = destination_open(path, err);

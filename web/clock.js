@@ -40,6 +40,19 @@ export function spellSlots(first, end) {
 }
 
 /**
+ * The options that choose these slots from the same files. --time would count from another start
+ * than that of a page which was made with --since.
+ * @param {number} first
+ * @param {number} end
+ */
+export function optionsFor(first, end) {
+  const [from, to] = [first, end].map(timeOf);
+  if (!data.startsLate || !hasClock) return `--time ${from},${to}`;
+  const [since, until] = [from, to].map((seconds) => isoOf(seconds).replace(/\.?0*Z/, ""));
+  return `--since ${since} --until ${until}`;
+}
+
+/**
  * Round times along the strip, each with its place from 0 to 1. Midnight goes by its date.
  * @param {number} most
  */

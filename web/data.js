@@ -9,6 +9,7 @@
  * @property {number} isMemory Then megabytes stand wherever seconds would.
  * @property {number} noiseLimit In standard errors.
  * @property {number} start Of the recording, in seconds since 1970.
+ * @property {number} startsLate Then that is where --since cut it.
  * @property {number} slotSeconds
  * @property {number} firstSlot Counted from the start.
  * @property {number[]} recorded For each slot, the seconds in which a recorder ran. Empty unless

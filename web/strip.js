@@ -1,7 +1,7 @@
 // The strip above the graph: a column for each slot of time, from which a range is chosen.
-import { ZONE, listTicks, spellSlots } from "./clock.js";
+import { ZONE, listTicks, optionsFor, spellSlots } from "./clock.js";
 import { COLOUR_COUNT, rankOf } from "./containers.js";
-import { cells, data, outermost, slotCount, timeOf } from "./data.js";
+import { cells, data, outermost, slotCount } from "./data.js";
 import { byId, element } from "./dom.js";
 import { change, endGesture, isInRange, view } from "./state.js";
 import { isPicked } from "./sums.js";
@@ -71,7 +71,7 @@ export function drawStrip() {
   strip.classList.toggle("searched", slots.some((layers) => layers[0]));
   byId("scale").textContent = `Peak ${spellRate(peak)}`;
   byId("span").textContent = end ? spellSlots(first, end) : "Drag to select a time";
-  byId("range").textContent = end ? `--time ${timeOf(first)},${timeOf(end)}` : "";
+  byId("range").textContent = end ? optionsFor(first, end) : "";
   drawTicks();
 }
 

@@ -141,6 +141,7 @@ static void write_data(const struct flame *flame, FILE *out)
 	        flame->diff != NULL, flame->is_off_cpu, flame->is_memory, DIFF_NOISE_LIMIT);
 	write_string(",\"title\":", (const char *)flame->title.bytes, out);
 	write_string(",\"subtitle\":", (const char *)flame->subtitle.bytes, out);
+	fprintf(out, ",\"startsLate\":%d", flame->starts_late);
 	write_slots(&flame->slots, out);
 	write_names(flame, out);
 	write_nodes(flame, out);

@@ -351,7 +351,7 @@ def test_shares_follow_the_range(shop):
     assert after == "--time 5,10"
 
 
-def test_the_strip_of_a_directory_has_gaps_and_true_cores(show, tmp_path):
+def test_the_strip_of_a_directory_has_gaps_and_true_cores(show, prof, tmp_path):
     (tmp_path / "files").mkdir()
     for hours in (0, 20, 30):
         write_shop(tmp_path / f"files/{hours}.prof", start=START + 3600 * hours)
@@ -362,6 +362,12 @@ def test_the_strip_of_a_directory_has_gaps_and_true_cores(show, tmp_path):
     page.point_at("#strip", 0.5)
     assert page.text("#pointer").endswith(" · not recorded")
     assert len(page.texts("#strip > :not(.gap)")) == 3
+
+    page = show("flame", "files", "--since", "2023-11-16T09:00:02")
+    page.drag_over_time(0.255, 0.495)
+    assert page.text("#range") == "--since 2023-11-16T09:00:04 --until 2023-11-16T09:00:06"
+    samples = prof.report("files", *page.text("#range").split()).samples()
+    assert f" {samples} samples" in page.boxes()[0]["figures"]
 
 
 def test_inputs_without_times_get_no_strip_and_those_without_dates_no_clock(show, tmp_path):
