@@ -24,7 +24,8 @@ let drawnWidth = 0;
 
 function explainGraph() {
   const [first, end] = view.range;
-  const whose = view.container ? fitName(view.container, ROOM_FOR_A_CONTAINER) : "all samples";
+  const whole = data.isMemory ? "memory shown" : data.isOffCpu ? "waiting time" : "samples";
+  const whose = view.container ? fitName(view.container, ROOM_FOR_A_CONTAINER) : `all ${whole}`;
   const shares = `Shares are of ${whose}${end ? ` in ${spellSlots(first, end)}` : ""}`;
   const direction = view.isInverted ? "Self first, then callers" :
     "Boxes include their callees";

@@ -69,12 +69,12 @@ class ShopTables(LineTables):
         return self.add(FRAMES, {1: self.number(frame), 2: image, 3: function, 5: line})
 
 
-def write_shop(path: Path, jobs: Sequence[Job] = SHOP, start: float = START) -> Path:
+def write_shop(path: Path, jobs: Sequence[Job] = SHOP, start: float = START,
+               event: str = "cpu-clock", rate: int = SAMPLES_A_SECOND) -> Path:
     tables = ShopTables()
     begin = round(start * 1000) * SECOND // 1000
     tables.add(HOSTS, {1: begin, 3: tables.number("node"), 7: 4})
-    tables.add(EVENTS, {1: 0, 2: SAMPLES_A_SECOND, 3: tables.number("cpu-clock"),
-                        4: UNITS["cpu-clock"]})
+    tables.add(EVENTS, {1: 0, 2: rate, 3: tables.number(event), 4: UNITS[event]})
     tables.add(SPANS, {1: begin, 2: begin + max(job.end for job in jobs) * SECOND, 6: 1})
     for job in jobs:
         stack = 0
@@ -83,7 +83,7 @@ def write_shop(path: Path, jobs: Sequence[Job] = SHOP, start: float = START) -> 
         task = tables.add_task(Work("", 0, container=job.container))
         first, length = begin + job.begin * SECOND, (job.end - job.begin) * SECOND
         tables.tables[SAMPLES] += [
-            {1: first + at * length // job.samples, 2: SECOND // SAMPLES_A_SECOND, 3: 1, 4: task,
+            {1: first + at * length // job.samples, 2: SECOND // rate, 3: 1, 4: task,
              5: stack} for at in range(job.samples)]
     path.write_bytes(tables.encode())
     return path

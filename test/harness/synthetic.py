@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 SECOND = 10**9
 START = 1_700_017_200  # 2023-11-15 03:00:00 UTC
-UNITS = {"cpu-clock": 1, "cycles": 2}
+UNITS = {"cpu-clock": 1, "cycles": 2, "off-cpu": 3}
 SEGMENT, STRINGS, ROWS, END = 1, 2, 3, 4
 FUNCTIONS, FRAMES, STACKS, SAMPLES, LINES = 6, 7, 8, 11, 14
 

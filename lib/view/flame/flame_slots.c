@@ -13,6 +13,8 @@ void flame_slots_init(struct flame_slots *strip, const struct profile *profile,
 	uint64_t first = UINT64_MAX;
 	uint64_t last = 0;
 	uint64_t ns = SHORTEST_SLOT_NS;
+	/* A long wait comes in parts of a second, and each falls into one slot. */
+	uint64_t shortest = filter->off_cpu ? NS_PER_S : ns;
 
 	*strip = (struct flame_slots){ 0 };
 	for (struct sample_iter it = sample_log_iter(&profile->samples); sample_next(&it);) {
@@ -26,7 +28,7 @@ void flame_slots_init(struct flame_slots *strip, const struct profile *profile,
 	first = max_u64(first, start);
 	last = max_u64(last, start);
 	/* Round lengths: 20, 50, 100, 200, 500 ms... */
-	for (unsigned step = 0; (last - first) / ns >= MAX_SLOTS; step++)
+	for (unsigned step = 0; ns < shortest || (last - first) / ns >= MAX_SLOTS; step++)
 		ns = ns / 2 * (step % 3 ? 4 : 5);
 	strip->start_time = start;
 	strip->slots = time_slots_up_to(first - (first - start) % ns, ns, last);

@@ -370,6 +370,13 @@ def test_the_strip_of_a_directory_has_gaps_and_true_cores(show, prof, tmp_path):
     assert f" {samples} samples" in page.boxes()[0]["figures"]
 
 
+def test_one_waiting_thread_waits_a_second_a_second(show, tmp_path):
+    write_shop(tmp_path / "waits", [Job("cart", ["main", "sleep"], 10)], event="off-cpu", rate=1)
+    page = show("flame", "waits", "--off-cpu")
+    assert page.text("#scale") == "Peak 1.0 s of waiting a second"
+    assert page.text("#direction").endswith("Shares are of all waiting time.")
+
+
 def test_inputs_without_times_get_no_strip_and_those_without_dates_no_clock(show, tmp_path):
     for minute in (0, 1):
         made = MadePprof().put(TIME, (START + 60 * minute) * SECOND).put(DURATION, 60 * SECOND)
