@@ -239,11 +239,15 @@ def test_self_is_told_apart_from_with_callees(shop):
     assert shop.text("#figures") == both
 
 
-def test_a_chip_finds_its_function_and_no_namesake(show, tmp_path):
-    (tmp_path / "twins").write_text("main;read 3\nmain;reader 2\nmain;read_[k] 5\n")
+def test_a_chip_or_a_pasted_name_finds_its_function_and_no_namesake(show, tmp_path):
+    scope = "scope::" * 100
+    (tmp_path / "twins").write_text(f"{scope}a;read 3\n{scope}b;reader 2\nmain;read_[k] 5\n")
     page = show("flame", "twins")
     page.click("nav button")
     assert page.text("#matched").startswith("Matched: 50.0% with callees · 50.0% self")
+    page.press("/")
+    page.call("keyboard.insertText", f"{scope}a")
+    assert page.text("#matched").startswith("Matched: 30.0% with callees")
 
 
 def test_stacked_templates_show_their_methods(shop, prof, tmp_path):
@@ -256,9 +260,10 @@ def test_stacked_templates_show_their_methods(shop, prof, tmp_path):
 
 
 def test_a_share_costs_a_name_none_of_its_letters(show, tmp_path):
-    (tmp_path / "tight").write_text("main;regex_backtrack 7\nmain;rest 93\n")
-    captions = {each["caption"] for each in show("flame", "tight").boxes()}
-    assert {"regex…track", "rest 93.0%"} < captions
+    (tmp_path / "tight").write_text("main;regex_backtrack 7\nmain;shop.burn 4\nmain;rest 89\n")
+    page = show("flame", "tight")
+    assert {"regex…track", "…burn", "rest 89.0%"} < {each["caption"] for each in page.boxes()}
+    assert search(page, "…burn").startswith("Matched: 4.0% with callees")
 
 
 def test_inverting_keeps_the_zoom(shop):
@@ -337,9 +342,16 @@ def test_shares_follow_the_range(shop):
     assert shop.text("#picker") == "All containers" + "".join(shares)
     assert shop.texts("nav button")[0] == "36.4% price"
     assert "of all samples in 03:00:05.0 – 03:00:10.0 UTC" in shop.text("#direction")
+    # As a finger moves that begins to scroll the page.
+    x, y = shop.point_at("#strip", 0.2)
+    shop.call("mouse.down")
+    shop.call("mouse.move", x + 10, y - 20)
+    after = shop.text("#range")
+    shop.call("mouse.up")
+    assert after == "--time 5,10"
 
 
-def test_the_strip_of_a_directory_has_gaps_and_true_cores(show, tmp_path):
+def test_the_strip_of_a_directory_has_gaps_and_true_cores(show, prof, tmp_path):
     (tmp_path / "files").mkdir()
     for hours in (0, 20, 30):
         write_shop(tmp_path / f"files/{hours}.prof", start=START + 3600 * hours)
@@ -350,6 +362,19 @@ def test_the_strip_of_a_directory_has_gaps_and_true_cores(show, tmp_path):
     page.point_at("#strip", 0.5)
     assert page.text("#pointer").endswith(" · not recorded")
     assert len(page.texts("#strip > :not(.gap)")) == 3
+
+    page = show("flame", "files", "--since", "2023-11-16T09:00:02")
+    page.drag_over_time(0.255, 0.495)
+    assert page.text("#range") == "--since 2023-11-16T09:00:04 --until 2023-11-16T09:00:06"
+    samples = prof.report("files", *page.text("#range").split()).samples()
+    assert f" {samples} samples" in page.boxes()[0]["figures"]
+
+
+def test_one_waiting_thread_waits_a_second_a_second(show, tmp_path):
+    write_shop(tmp_path / "waits", [Job("cart", ["main", "sleep"], 10)], event="off-cpu", rate=1)
+    page = show("flame", "waits", "--off-cpu")
+    assert page.text("#scale") == "Peak 1.0 s of waiting a second"
+    assert page.text("#direction").endswith("Shares are of all waiting time.")
 
 
 def test_inputs_without_times_get_no_strip_and_those_without_dates_no_clock(show, tmp_path):
