@@ -40,6 +40,8 @@ function sourceOf(box) {
 /** @param {Box} box */
 export function showDetails(box) {
   byId("name").textContent = nameOf(box);
+  // Where a name has no room, its end is the part that says which function it is.
+  byId("name").scrollTop = byId("name").scrollHeight;
   byId("figures").textContent = figuresOf(box);
   byId("source").textContent = sourceOf(box);
   byId("copy").textContent = "Copy";

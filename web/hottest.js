@@ -1,11 +1,11 @@
 // The functions that themselves take most of what is zoomed to, or that changed most in it.
 /** @import { Box } from "./tree.js" */
-import { data, fitName, isFunction, names } from "./data.js";
+import { data, fitName, isFunction, kindOf, labelAt, names } from "./data.js";
 import { byId, element } from "./dom.js";
 import { searchFor } from "./search.js";
 import { change, view } from "./state.js";
-import { changeOf, figureOf, isNoise } from "./sums.js";
-import { colourOf, scopeOf, split } from "./tree.js";
+import { add, changeOf, figureOf, isNoise } from "./sums.js";
+import { colourOf, newBox, scopeOf, split } from "./tree.js";
 
 const HOTTEST_COUNT = 5;
 const ROOM_IN_A_CHIP = 26;
@@ -15,11 +15,30 @@ const chips = Array.from({ length: HOTTEST_COUNT }, () => element("button"));
 byId("hottest").append(...chips);
 
 /**
+ * Every wait ends in the scheduler, so it counts for its innermost user frame, as in a report.
+ * @param {Box} top
+ */
+function splitByWaiter(top) {
+  /** @type {Map<number, Box>} */
+  const waiters = new Map();
+  for (const stack of top.stacks) {
+    let row = 0;
+    while (row < stack.length - 1 && kindOf(labelAt(stack, row, true)) === "k") row++;
+    if (!isFunction(labelAt(stack, row, true))) row = 0;
+    const label = labelAt(stack, row, true);
+    const box = waiters.get(label) ?? { ...newBox(label), depth: row + 1, stacks: [stack] };
+    add(box, stack);
+    waiters.set(label, box);
+  }
+  return [...waiters.values()];
+}
+
+/**
  * In a comparison, what grew comes first, and the largest growth is always there.
  * @param {Box} top
  */
 function chooseHottest(top) {
-  const ranked = split({ ...top, depth: 0 }, true)
+  const ranked = (data.isOffCpu ? splitByWaiter(top) : split({ ...top, depth: 0 }, true))
     .filter((box) => isFunction(box.label) && !isNoise(box))
     .sort((a, b) => Math.abs(changeOf(b)) - Math.abs(changeOf(a)));
   const grown = ranked.find((box) => changeOf(box) > 0);
@@ -50,6 +69,7 @@ export function drawHottest(top) {
   const boxes = chooseHottest(top);
   const lead = data.isDiff ? boxes.length ? "Changed most" : "No change beyond noise" : "Hottest";
   const unit = data.isDiff ? `, in ${data.time?.unit ?? "points"}` : "";
-  byId("heading").textContent = `${lead} (self${unit})${scopeOf()}`;
+  byId("heading").textContent =
+    `${lead} (self${data.isOffCpu ? " and kernel" : ""}${unit})${scopeOf()}`;
   chips.forEach((chip, at) => fillChip(chip, boxes[at]));
 }

@@ -25,15 +25,18 @@ static struct sample_log take_samples(struct profile *profile)
 	return samples;
 }
 
-/* An account that is cut still says what each of the remaining samples stands for. */
+/* An account that is cut still says what each of the remaining samples stands for. One that never
+ * had samples lacks none, and counts as far as its run's spans reach. */
 static void clip_accounts(struct profile *profile, uint64_t first, uint64_t last)
 {
 	struct row_set accounts = take_table(profile, TABLE_ACCOUNT, sizeof(struct account_row));
 
 	for (row_id id = 1; id < accounts.len; id++) {
 		struct account_row account = *(const struct account_row *)row_set_at(&accounts, id);
+		bool is_cut = !account_lies_between(&account, first, last);
 
-		account.is_partial |= !account_lies_between(&account, first, last);
+		account.is_partial |= is_cut && account.weight;
+		account.is_cut |= is_cut && !account.weight;
 		if (account.end_time >= first && account.begin_time < last)
 			profile_add_account(profile, account);
 	}

@@ -368,7 +368,7 @@ struct account_row {
 	uint32_t scope;      /* enum account_scope */
 	uint32_t is_partial; /* the profile holds only some of those samples */
 	uint32_t is_rough;   /* cpu_ns lacks what many threads took to exit */
-	uint32_t reserved;
+	uint32_t is_cut;     /* it has no samples, and a window of time took only a part of it */
 };
 
 enum page_state {

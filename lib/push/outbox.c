@@ -106,10 +106,11 @@ static void back_off(struct outbox *outbox, const char *why, uint64_t now)
 void outbox_settle(struct outbox *outbox, struct parcel *parcel, enum delivery delivery,
                    const char *why, uint64_t retry_after, uint64_t now)
 {
-	outbox->allowed_at = now + min_u64(retry_after, OUTBOX_MAX_RETRY_AFTER_S) * NS_PER_S;
 	if (delivery == DELIVERY_REFUSED) {
 		drop(outbox, parcel, why, now);
 	} else if (delivery != DELIVERY_ACCEPTED) {
+		outbox->allowed_at =
+			now + min_u64(retry_after, OUTBOX_MAX_RETRY_AFTER_S) * NS_PER_S;
 		parcel->deferrals += delivery == DELIVERY_DEFERRED;
 		back_off(outbox, why, now);
 	} else {

@@ -151,7 +151,7 @@ const struct table_schema schema[SCHEMA_SAMPLES + 1] = {
 		COLUMN(8, account_row, scope, CODING_PLAIN, TARGET_NONE),
 		COLUMN(9, account_row, is_partial, CODING_PLAIN, TARGET_NONE),
 		COLUMN(10, account_row, is_rough, CODING_PLAIN, TARGET_NONE),
-		COLUMN(11, account_row, reserved, CODING_PLAIN, TARGET_NONE)),
+		COLUMN(11, account_row, is_cut, CODING_PLAIN, TARGET_NONE)),
 	[TABLE_PAGE] = TABLE(16, page_row,
 		COLUMN(1, page_row, page, CODING_DELTA, TARGET_NONE),
 		COLUMN(2, page_row, state, CODING_PLAIN, TARGET_NONE)),

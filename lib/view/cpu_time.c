@@ -166,13 +166,16 @@ static void doubt_short_threads(struct cpu_timer *timer)
 
 /* A rotated file lacks the earlier samples of its first accounts. At a run's start none is lacking,
  * however long before the first span the sampling began. */
-static void find_begin_times(struct cpu_timer *timer)
+static void find_ends(struct cpu_timer *timer)
 {
 	for (row_id host = 0; host < profile_count(timer->profile, TABLE_HOST); host++)
 		timer->runs[host].begin_time = UINT64_MAX;
 	for (row_id id = 1; id < profile_count(timer->profile, TABLE_SPAN); id++) {
 		const struct span_row *span = profile_span(timer->profile, id);
 		uint64_t *begin = &timer->runs[span->host].begin_time;
+		uint64_t *end = &timer->runs[span->host].end_time;
+
+		*end = max_u64(*end, span->end_time);
 
 		*begin = span->begin_time <= profile_host(timer->profile, span->host)->start_time
 		                 ? 0
@@ -235,7 +238,7 @@ void cpu_timer_init(struct cpu_timer *timer, const struct profile *profile,
 		.is_split = xcalloc(profile_count(profile, TABLE_LABEL), sizeof(bool)),
 		.runs = xcalloc(profile_count(profile, TABLE_HOST), sizeof(struct run_facts)),
 	};
-	find_begin_times(timer);
+	find_ends(timer);
 	find_split_containers(timer, filter);
 	doubt_losses(timer);
 	doubt_detachments(timer);
@@ -357,8 +360,9 @@ struct cpu_time cpu_timer_unsampled(const struct cpu_timer *timer,
 {
 	const struct run_facts *run =
 		&timer->runs[host_of_group(timer->profile, account->container)];
-	double part = part_between(account, max_u64(timer->first_time, run->begin_time),
-	                           timer->last_time);
+	uint64_t first = max_u64(timer->first_time, run->begin_time);
+	uint64_t last = min_u64(timer->last_time, account->is_cut ? run->end_time : UINT64_MAX);
+
 	double seconds = (double)account->cpu_ns / NS_PER_S;
 	struct cpu_time time = { 0 };
 
@@ -367,7 +371,8 @@ struct cpu_time cpu_timer_unsampled(const struct cpu_timer *timer,
 	if (account->weight || is_counted_elsewhere(timer, account) ||
 	    !has_all_tasks(timer, account, run, *ret_label))
 		return time;
-	seconds *= has_all_time(timer, account, run) ? 1 : part;
+	seconds *=
+		account_lies_between(account, first, last) ? 1 : part_between(account, first, last);
 	add_seconds(&time, seconds, seconds, account->is_rough ? DOUBT_EXITS : 0);
 	return time;
 }

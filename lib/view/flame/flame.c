@@ -181,10 +181,14 @@ static void describe(struct buffer *out, const struct profile *profile, const st
 			summary_seconds_between(profile, filter->first_time, filter->last_time));
 	}
 	buffer_printf(out, "%" PRIu64 " samples", samples);
-	if (samples) {
+	if (samples && strcmp(profile_string(profile, profile_event(profile, event)->name),
+	                      COUNTS_EVENT) != 0) {
 		buffer_put_text(out, " of ");
 		name_event(profile, event, out);
 	}
+	if (samples < filter->candidates)
+		buffer_printf(out, ", filtered from %" PRIu64, filter->candidates);
+
 	if (summary.lost_samples)
 		buffer_printf(out, " · %" PRIu64 " lost", summary.lost_samples);
 	if (profile->is_incomplete)

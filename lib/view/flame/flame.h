@@ -48,7 +48,8 @@ struct flame {
 	bool has_commands;
 	bool is_off_cpu;
 	bool is_memory;
-	bool starts_late; /* set by the command: --since has moved the start that --time counts from */
+	bool starts_late; /* set by the command: --since has moved the start that --time counts from
+	                   */
 };
 
 typedef void (*flame_writer)(const struct flame *flame, FILE *out);

@@ -101,14 +101,18 @@ static void put_findings(struct layout *layout)
 	overview_put_findings(&layout->text, &layout->figures.findings, "# ", layout->width, lines);
 }
 
-/* In a low window only the line of the busiest span is left of it. */
+/* Someone who reads a directory looks for a moment first, and so the bars go before the rows. For
+ * anyone else they give way, and leave the line of the busiest span, as they do for any chosen
+ * table. */
 static void put_chart(struct layout *layout)
 {
-	size_t room = lines_left(layout, 2 * TABLE_TOP_LINES + MIN_CONTAINER_LINES, 0);
+	size_t kept = layout->style->is_of_directory ? 2 * TABLE_TOP_LINES + MIN_CONTAINER_LINES
+	                                             : lines_below_chart(layout);
+	size_t room = lines_left(layout, kept, 0);
 	size_t containers = lines_left(layout, CHART_FIXED_LINES + lines_below_chart(layout), 1);
 
 	cpu_chart_put(&layout->text, &layout->figures.containers, layout->width,
-	              room > CHART_FIXED_LINES + 1 ? containers : 0);
+	              room > CHART_FIXED_LINES + 1 && has_no_wish(layout) ? containers : 0);
 }
 
 /* What holds threads up is more of an answer than the last rows of CPU time, so it takes from the
@@ -390,7 +394,8 @@ static void layout_init(struct layout *layout, const struct query *query,
 	cpu_figures_init(&layout->figures, query, true, report_history_ns(style));
 
 	layout->rows_wanted =
-		TABLE_TOP_LINES + min_u64(rows, window * (has_chart(layout) ? 1 : 2) / 5);
+		TABLE_TOP_LINES +
+		min_u64(rows, window * (has_chart(layout) && has_no_wish(layout) ? 1 : 2) / 5);
 }
 
 void report_write_screen(const struct query *query, const struct report_style *style, FILE *out)

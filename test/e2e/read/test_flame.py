@@ -216,6 +216,9 @@ def test_on_a_phone_the_graph_starts_on_the_first_screen_and_stays_reachable(pho
     assert shop.rectangle("#graph")["top"] + 10 * ROW_HEIGHT < shop.rectangle("footer")["top"]
     shop.call("tap", box(TEMPLATES[3]))
     assert shop.text("#name") == TEMPLATES[3] and not shop.texts("#tip")
+    assert shop.call("evaluate", """(({ scrollTop, clientHeight, scrollHeight }) =>
+        scrollTop > 0 && scrollTop + clientHeight >= scrollHeight - 1
+        )(document.getElementById("name"))""")
     assert shop.call("evaluate", "document.documentElement.scrollWidth") == PHONE["width"]
     assert_the_graph_is_reachable(shop)
 
@@ -371,10 +374,18 @@ def test_the_strip_of_a_directory_has_gaps_and_true_cores(show, prof, tmp_path):
 
 
 def test_one_waiting_thread_waits_a_second_a_second(show, tmp_path):
-    write_shop(tmp_path / "waits", [Job("cart", ["main", "sleep"], 10)], event="off-cpu", rate=1)
+    write_shop(tmp_path / "waits", [Job("cart", ["main", "sleep", "schedule@a.kernel:1"], 10)],
+               event="off-cpu", rate=1)
     page = show("flame", "waits", "--off-cpu")
     assert page.text("#scale") == "Peak 1.0 s of waiting a second"
     assert page.text("#direction").endswith("Shares are of all waiting time.")
+    assert page.texts("#hottest > *") == ["Hottest (self and kernel)", "100.0% sleep"]
+
+
+def test_the_subtitle_tells_of_filters(show):
+    assert show("flame", "stacks").text("#subtitle") == "100 samples"
+    assert show("flame", "stacks", "-S", "copy").text("#subtitle") == (
+        "50 samples, filtered from 100")
 
 
 def test_inputs_without_times_get_no_strip_and_those_without_dates_no_clock(show, tmp_path):

@@ -189,6 +189,29 @@ def test_an_event_that_is_not_time_has_no_chart(prof, tmp_path):
     assert "busiest" not in report
 
 
+def test_the_bars_give_way_to_rows(prof, tmp_path):
+    (tmp_path / "folder").mkdir()
+    write_recording(tmp_path / "folder/long", 20, [
+        Work(f"f{at}", 20, container=f"web-{at % 3}") for at in range(30)])
+
+    def has_bars(lines, *options):
+        screen = on_terminal([prof.path, "report", *options], 80, lines, cwd=tmp_path)
+        assert "# Busiest" in screen and len(screen.splitlines()) < lines
+        return BARS[-1] in screen
+
+    assert has_bars(30, "folder/long") and has_bars(20, "folder")
+    assert not has_bars(20, "folder/long") and not has_bars(30, "folder", "--sort", "sym")
+
+
+def test_a_window_keeps_its_part_of_the_time_that_has_no_sample(prof, tmp_path):
+    write_spike_without_samples(tmp_path / "prof.data", USER_ONLY)
+    window = ("--since", clock(START + 11), "--until", clock(START + 13))
+    prof.run("merge", "-o", "part", *window)
+
+    for report in prof.report(*window), prof.report("part"):
+        assert report.recording["cores"] == 1
+
+
 def test_a_range_without_samples_says_what_the_files_hold(prof, tmp_path):
     folder = write_hours(tmp_path / "folder", (0, 1, 4, 5))
     held = "files hold 2023-11-15 03:00:00 UTC to 2023-11-15 09:00:00 UTC"
