@@ -134,6 +134,19 @@ TEST(outbox_obeys_retry_after_within_a_limit_even_in_a_hurry)
 	CHECK_TEXT(trial.accepted, "a");
 }
 
+TEST(outbox_does_not_pause_after_a_final_refusal)
+{
+	struct trial trial;
+
+	trial_init(&trial, 2);
+	add(&trial, "a");
+	add(&trial, "b");
+	outbox_settle(&trial.outbox, outbox_next(&trial.outbox, trial.now), DELIVERY_REFUSED, "why",
+	              60, trial.now);
+	run(&trial, NS_PER_S, "", DELIVERY_ACCEPTED);
+	CHECK_TEXT(trial.accepted, "b");
+}
+
 TEST(outbox_sends_past_a_profile_that_is_always_put_off_and_gives_it_up)
 {
 	struct trial trial;
