@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/fd.h"
 #include "foreign/foreign.h"
+#include "load/directory/read_ahead.h"
 #include "load/import.h"
 #include "store/chunk.h"
 #include "store/reader.h"
@@ -92,15 +93,6 @@ static bool skips(struct reading *reading, const char *path, const struct stat *
 /* Returns 1 for a recording, and 0 for anything else, or if rotation has deleted it by now. */
 static int read_entry(const char *path, struct reading *reading, struct error *err)
 {
-	struct stat st;
-
-	if (stat(path, &st) == 0) {
-		if (!S_ISREG(st.st_mode))
-			return 0;
-		if (skips(reading, path, &st))
-			return 1;
-	}
-
 	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
 
 	if (fd < 0 && errno != ENOENT && cur_ends_with(cur_of_text(path), ".prof"))
@@ -113,11 +105,55 @@ static int read_entry(const char *path, struct reading *reading, struct error *e
 	return read_by_content(&reading->stream, path, reading, err) < 0 ? -1 : 1;
 }
 
+/* Returns whether any was a recording. */
+static int read_entries(const name_list *paths, struct reading *reading, struct error *err)
+{
+	struct read_ahead ahead = { 0 };
+	int found = 0;
+
+	for (size_t i = 0; i < paths->len && found >= 0; i++) {
+		struct cursor inflated = read_ahead_take(&ahead);
+		struct stream stream = stream_of_bytes(inflated);
+
+		if (i + 1 < paths->len && cur_ends_with(cur_of_text(paths->items[i + 1]), ".prof"))
+			read_ahead_start(&ahead, paths->items[i + 1]);
+		if (inflated.left)
+			found = read_by_content(&stream, paths->items[i], reading, err) < 0 ? -1
+			                                                                    : 1;
+		else
+			found |= read_entry(paths->items[i], reading, err);
+	}
+	read_ahead_deinit(&ahead);
+	return found;
+}
+
+/* Lists the files that may have samples of the window. Returns whether it skipped a recording. */
+static bool choose_entries(const char *directory, const name_list *names, struct reading *reading,
+                           name_list *ret)
+{
+	const char *slash = directory[strlen(directory) - 1] == '/' ? "" : "/";
+	bool has_skipped = false;
+
+	vec_each(name, names) {
+		auto_free char *path = xasprintf("%s%s%s", directory, slash, *name);
+		struct stat st;
+		bool is_known = stat(path, &st) == 0;
+
+		if (**name == '.' || cur_ends_with(cur_of_text(*name), ".old") ||
+		    (is_known && !S_ISREG(st.st_mode)))
+			continue;
+		if (is_known && skips(reading, path, &st))
+			has_skipped = true;
+		else
+			vec_push(ret, xstrdup(path));
+	}
+	return has_skipped;
+}
+
 static int read_directory(const char *path, struct reading *reading, struct error *err)
 {
 	auto_names name_list names = { 0 };
-	const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
-	bool has_recordings = false;
+	auto_names name_list paths = { 0 };
 
 	if (list_directory_at(AT_FDCWD, path, MAX_DIRECTORY_NAMES, &names) < 0) {
 		if (errno != EFBIG)
@@ -127,19 +163,12 @@ static int read_directory(const char *path, struct reading *reading, struct erro
 	}
 	reading->has_directory = true;
 	name_list_sort(&names);
-	vec_each(name, &names) {
-		if (**name == '.' || cur_ends_with(cur_of_text(*name), ".old"))
-			continue;
 
-		auto_free char *entry = xasprintf("%s%s%s", path, slash, *name);
-		int result = read_entry(entry, reading, err);
+	bool has_skipped = choose_entries(path, &names, reading, &paths);
+	int found = read_entries(&paths, reading, err);
 
-		if (result < 0)
-			return -1;
-		has_recordings |= result > 0;
-	}
-	if (has_recordings)
-		return 0;
+	if (found || has_skipped)
+		return found < 0 ? -1 : 0;
 	return err_set(err, 0, "%s holds no recording; name the directory that --rotate writes to",
 	               path);
 }

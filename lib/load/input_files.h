@@ -2,8 +2,8 @@
  * text, plain or gzipped, and directories of recordings. */
 #pragma once
 
+#include "load/directory/window.h"
 #include "load/overlap.h"
-#include "load/window.h"
 #include "store/stream.h"
 #include "symbol/debug_files.h"
 

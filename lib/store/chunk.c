@@ -140,3 +140,18 @@ void chunk_unpacker_deinit(struct chunk_unpacker *unpacker)
 	inflateEnd(&unpacker->inflater);
 	buffer_deinit(&unpacker->inflated);
 }
+
+bool chunks_inflate(struct cursor chunks, size_t most, struct buffer *out)
+{
+	struct chunk_unpacker unpacker = { 0 };
+	struct chunk_header header;
+	struct cursor payload;
+
+	while (out->len <= most && chunk_parse_header(chunks, &header) &&
+	       chunk_unpack(&unpacker, &header, chunks, &payload)) {
+		put_stored(out, header.type, header.sequence, payload, payload.left);
+		cur_take(&chunks, CHUNK_HEADER_SIZE + header.stored_len);
+	}
+	chunk_unpacker_deinit(&unpacker);
+	return !chunks.left;
+}

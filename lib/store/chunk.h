@@ -38,6 +38,8 @@ struct chunk_unpacker {
 void chunk_put(struct buffer *out, uint32_t type, uint32_t sequence, const struct buffer *payload);
 /* Appends chunks from chunk_put, each deflated if that is worth it. */
 void chunks_deflate(struct cursor chunks, struct buffer *out);
+/* Undoes that. False at anything but a sound chunk, or once `out` has more than `most` bytes. */
+bool chunks_inflate(struct cursor chunks, size_t most, struct buffer *out);
 /* False if the bytes are too few, lack the magic or state impossible lengths. */
 bool chunk_parse_header(struct cursor bytes, struct chunk_header *ret);
 /* How far it is from the first byte to the next one that could start a chunk. */

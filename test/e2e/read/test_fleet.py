@@ -71,6 +71,17 @@ def test_a_directory_gives_its_recordings_and_nothing_else(prof, folder):
     assert "holds no recording" in prof.error("report", folder / "inner")
 
 
+def test_a_directory_reads_as_its_files_do_one_by_one(prof, folder):
+    """All but the first are inflated ahead, unless they are damaged or cut."""
+    _, damaged, cut, *_ = paths = sorted(folder.iterdir())
+    damaged.write_bytes(damaged.read_bytes()[:-40] + b"?" + damaged.read_bytes()[-39:])
+    cut.write_bytes(cut.read_bytes()[:-10])
+    whole, single = prof.report(folder), prof.report(*paths)
+
+    assert (whole.rows, whole.notes) == (single.rows, single.notes)
+    assert (whole.samples(), len(whole.notes)) == (2400, 2)
+
+
 @pytest.mark.parametrize("since, until", [
     ("2023-11-15 03:01:30", "03:02:10"), ("03:01:30", "2023-11-15T03:02:10Z"),
     ("2023-11-15T04:01:30.000+01:00", "2023-11-14T21:32:10-0530"),

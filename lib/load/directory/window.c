@@ -1,7 +1,7 @@
 /* A bound is a date and time, a time of day, or a duration before now. A time of day lacks its
  * date: --since takes the latest such time that has passed, and --until the first one after
  * --since. */
-#include "load/window.h"
+#include "load/directory/window.h"
 
 #include <ctype.h>
 #include <string.h>
