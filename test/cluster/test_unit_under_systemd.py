@@ -12,6 +12,23 @@ pytestmark = pytest.mark.cluster
 
 HOST = "web-1"
 SORT = "cgroup,comm,dso,sym"
+# A store on the guest's loopback, which keeps the head and the body of its last request.
+START_STORE = r"""
+cat >/run/store.sh <<'END'
+: >/run/head
+while read -r name value && [ -n "$value" ]; do
+    echo "$name $value" >>/run/head
+    [ "$name" != Content-Length: ] || length=${value%?}
+done
+head -c "$length" >/run/body
+printf 'HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n'
+END
+cd /run/systemd/system
+printf '[Socket]\nListenStream=127.0.0.1:4040\nAccept=yes\n' >store.socket
+printf '[Service]\nExecStart=/bin/sh /run/store.sh\nStandardInput=socket\n' >store@.service
+systemctl daemon-reload
+systemctl start store.socket
+"""
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +76,26 @@ def test_stopping_closes_the_recording(system, prof, tmp_path):
     assert fetch(system, recordings(system)[-1], prof, tmp_path).recording["complete"]
     assert {"ActiveState=inactive", "Result=success"} < set(state_of(system))
     assert "samples" in system.run("journalctl --sync; journalctl --identifier prof")
+
+
+def test_it_pushes_with_the_settings_in_etc_default(system, prof, tmp_path):
+    before = recordings(system)
+    system.run(START_STORE + """
+        mkdir -p /etc/default
+        echo token >/etc/prof-push.auth
+        echo PROF_PUSH_URL=http://127.0.0.1:4040 >/etc/default/prof
+        echo PROF_PUSH_AUTH_FILE=/etc/prof-push.auth >>/etc/default/prof
+        systemctl restart prof""")
+    eventually(lambda: recordings(system) != before and
+               fetch(system, recordings(system)[-1], prof, tmp_path).samples(sym="hot"),
+               "it has samples")
+
+    system.run("systemctl stop prof; rm /etc/default/prof")
+
+    head = system.run("cat /run/head")
+    assert head.startswith("POST /ingest?") and "Authorization: Bearer token" in head
+    assert fetch(system, "/run/body", prof, tmp_path).samples(sym="hot")
+    assert "dropped 0; periods missed 0" in system.run("journalctl --sync; journalctl -t prof")
 
 
 def test_it_runs_from_usr_bin_and_comes_back_after_a_kill(system):
