@@ -88,9 +88,9 @@ def test_the_ptrace_sampler(watched, prof, processes, workload):
 
 
 @pytest.mark.alone
-def test_rotation(watched, prof, processes, workload, tmp_path):
+def test_rotation(watched, workload, tmp_path):
     watched.run("record", "--rotate", 1, "--keep", 2, "-o", "rotation",
                 workload("storm"), 200, workload("spin"), 30)
 
     assert len(list(tmp_path.glob("rotation/*.prof"))) == 2
-    assert prof.report("rotation").samples(sym="hot") > 0
+    assert watched.report("rotation").samples(sym="hot") > 0

@@ -2,8 +2,6 @@
  * has its own scale, up to its peak, or else a small container would be flat beside a large one. */
 #include "view/report/cpu_chart.h"
 
-#include <math.h>
-
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "view/report/comment.h"
@@ -94,7 +92,7 @@ static void put_axis(const struct chart *chart, struct buffer *out)
 	}
 }
 
-/* The eight blocks follow one another in Unicode. */
+/* The eight blocks follow one another in Unicode. The height is rounded to the nearest. */
 static void put_bar(struct buffer *out, double cores, double peak)
 {
 	if (cores == NOT_RECORDED) {
@@ -103,7 +101,7 @@ static void put_bar(struct buffer *out, double cores, double peak)
 	}
 	buffer_put_text(out, LOWEST_BAR);
 	if (peak > 0)
-		out->bytes[out->len - 1] += (uint8_t)lround(cores / peak * (HEIGHTS - 1));
+		out->bytes[out->len - 1] += ((uint8_t)(2 * cores / peak * (HEIGHTS - 1)) + 1) / 2;
 }
 
 static void add_bars(struct chart *chart, uint32_t use, struct cpu_time time)
