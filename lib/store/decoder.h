@@ -14,7 +14,6 @@
 
 struct decoder {
 	struct profile *profile;
-
 	uint64_t string_bytes; /* that this decoder has added to the profile */
 };
 

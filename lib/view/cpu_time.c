@@ -362,7 +362,6 @@ struct cpu_time cpu_timer_unsampled(const struct cpu_timer *timer,
 		&timer->runs[host_of_group(timer->profile, account->container)];
 	uint64_t first = max_u64(timer->first_time, run->begin_time);
 	uint64_t last = min_u64(timer->last_time, account->is_cut ? run->end_time : UINT64_MAX);
-
 	double seconds = (double)account->cpu_ns / NS_PER_S;
 	struct cpu_time time = { 0 };
 

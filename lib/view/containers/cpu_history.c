@@ -1,6 +1,6 @@
 /* A day may have thousands of containers, most of them brief, and the one that made the spike is
- * often not among the busiest. So only the slots in which a container ran are
- * listed, and everything else is summed from that list. */
+ * often not among the busiest. So only the slots in which a container ran are listed, and
+ * everything else is summed from that list. */
 #include "view/containers/cpu_history.h"
 
 #include <math.h>
@@ -130,7 +130,6 @@ static void find_busiest_slots(struct cpu_history *history)
 
 static void weigh_busiest_span(struct cpu_history *history)
 {
-
 	struct busiest_span *span = &history->busiest;
 	auto_free double *rises = xcalloc(history->latest.len, sizeof(*rises));
 	double seconds = 0;

@@ -17,10 +17,8 @@
 
 struct chart {
 	const struct containers *containers;
-
 	const struct cpu_history *history;
 	struct time_slots bars;
-
 	size_t bar_width;
 	struct grid grid;
 };
@@ -47,7 +45,6 @@ static void lay_bars(struct chart *chart, size_t room)
 		uint64_t early = time_has_date(slots->origin) ? slots->origin % ns : 0;
 
 		chart->bars = time_slots_up_to(slots->origin - early, ns, last);
-
 		if (ns % slots->ns == 0 && chart->bars.count <= room)
 			break;
 	}

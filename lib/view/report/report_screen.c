@@ -1,6 +1,5 @@
 /* The report on a terminal: the cause first, and no more than fits. The findings and the containers
- * may take what the rows leave, which keep two fifths of the window, or one fifth beside a chart.
- */
+ * may take what the rows leave, which keep two fifths of the window, or one beside a chart. */
 #include <ctype.h>
 
 #include "base/escape.h"
@@ -23,7 +22,6 @@
 #define MIN_FINDING_LINES 3
 #define WAIT_LINES 4
 #define BUSIEST_SPAN_LINES 2
-
 /* With fewer, the rows of CPU time say little, and the waits take most of their lines. */
 #define FEW_SAMPLES 50
 #define MIN_WIDTH 20
@@ -34,7 +32,6 @@ struct layout {
 	const struct query *query;
 	const struct report_style *style;
 	struct cpu_figures figures;
-
 	size_t width;
 	size_t lines;       /* for all but the footer and the prompt */
 	size_t rows_wanted; /* the lines that the tables keep, with their headings */
@@ -392,7 +389,6 @@ static void layout_init(struct layout *layout, const struct query *query,
 		.scrolls = !style->window_lines || query->callers.options.tree,
 	};
 	cpu_figures_init(&layout->figures, query, true, report_history_ns(style));
-
 	layout->rows_wanted =
 		TABLE_TOP_LINES +
 		min_u64(rows, window * (has_chart(layout) && has_no_wish(layout) ? 1 : 2) / 5);
@@ -417,7 +413,6 @@ void report_write_screen(const struct query *query, const struct report_style *s
 	}
 	put_footer(&layout);
 	write_text(&layout, out);
-
 	cpu_figures_deinit(&layout.figures);
 	buffer_deinit(&layout.text);
 }
