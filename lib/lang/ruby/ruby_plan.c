@@ -144,6 +144,25 @@ static void plan_mark_built_in(step_list *steps)
 	plan_end_if(steps, is_innermost);
 }
 
+/* When C calls a method, Ruby pushes its frame a moment before it sets FLAG_ENDS_EVALUATION. The
+ * caller's frame, which VAR_FRAME has by now, already tells. */
+static void plan_mark_if_called_by_c(step_list *steps, const uint16_t *at)
+{
+	size_t is_innermost = plan_if(steps, VAR_ADDRESS, IS, value_of(INNERMOST));
+	size_t has_caller = plan_if(steps, VAR_FRAME, IS_NOT, number(0));
+
+	plan_read(steps, VAR_FRAME, { VALUE, at[FRAME_ENVIRONMENT], 8 });
+	plan_read(steps, VALUE, { OTHER_VALUE, ENVIRONMENT_FLAGS, 8 });
+	plan_mask(steps, VALUE, OTHER_VALUE, FLAG_IS_C);
+
+	size_t is_c = plan_if(steps, VALUE, IS_NOT, number(0));
+
+	plan_compute(steps, VAR_MARKS, SET, number(MARK_ENTRY));
+	plan_end_if(steps, is_c);
+	plan_end_if(steps, has_caller);
+	plan_end_if(steps, is_innermost);
+}
+
 /* Methods written in C are left out, like the rest of Ruby's own C. */
 static void plan_frame(step_list *steps, const uint16_t *at)
 {
@@ -167,6 +186,7 @@ static void plan_frame(step_list *steps, const uint16_t *at)
 
 	plan_compute(steps, VAR_MARKS, SET, number(MARK_ENTRY));
 	plan_end_if(steps, is_entry);
+	plan_mark_if_called_by_c(steps, at);
 	plan_compute(steps, VAR_CODE, SET, value_of(ISEQ));
 	plan_find_method(steps);
 	plan_end_if(steps, is_real);

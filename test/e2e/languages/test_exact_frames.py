@@ -141,6 +141,21 @@ def test_native_code_is_under_its_true_caller_in_every_sample(run, order):
     assert not [pair for pair in callers if NATIVE_CALLERS.get(pair[0], pair[1]) != pair[1]]
 
 
+def test_a_ruby_method_that_c_is_about_to_enter_is_not_the_caller_of_that_c(prof, processes):
+    till = Interpreter("ruby").start_till(processes)
+    recorder = prof.start("-p", till.pid, "-F", 3989, "-e", "cpu-clock")
+    wait_for_frames(prof, till, "ruby")
+    till.work("knock 0.3")
+    recorder.stop()
+    till.finish()
+    orders = Counter(
+        tuple(frame.name for frame in sample.frames if "knock" in frame.name)
+        for sample in read_samples(prof) if sample.interpreted)
+
+    assert ("Object#knock", "knock", "Object#knocked") in orders
+    assert not [order for order in orders if "Object#knocked" in order[:-1]], orders
+
+
 def test_an_extension_that_calls_back_stands_between_its_caller_and_the_callback(run):
     between = Counter(
         tuple(frame.function for frame in sample.frames if frame.function in (

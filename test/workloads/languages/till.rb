@@ -105,6 +105,12 @@ def cross
   call_relay
 end
 
+def knocked; end
+
+def knock
+  bridge_knock(:knocked, 100_000)
+end
+
 def cross_deeply(depth = DEPTH)
   return [depth - 1].each { |rest| cross_deeply(rest) } if depth > DEPTH - 60
 
