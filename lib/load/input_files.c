@@ -81,7 +81,7 @@ static bool skips(struct reading *reading, const char *path, const struct stat *
 {
 	uint64_t start = window_start_in_name(path);
 
-	if (!window_excludes_file(reading->window, path, st))
+	if (!window_excludes_file(reading->window, start, path, st))
 		return false;
 	if (!reading->earliest.path || start < reading->earliest.start)
 		remember(&reading->earliest, path, start);

@@ -176,7 +176,6 @@ static void find_ends(struct cpu_timer *timer)
 		uint64_t *end = &timer->runs[span->host].end_time;
 
 		*end = max_u64(*end, span->end_time);
-
 		*begin = span->begin_time <= profile_host(timer->profile, span->host)->start_time
 		                 ? 0
 		                 : min_u64(*begin, span->begin_time);

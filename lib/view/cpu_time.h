@@ -41,8 +41,8 @@ enum cpu_sum {
 
 /* What is known of one run, within the time of the sum. */
 struct run_facts {
-	uint64_t begin_time; /* of the part of it that the profile has; 0 for its start */
-	uint64_t end_time;
+	uint64_t begin_time;   /* of the part of it that the profile has; 0 for its start */
+	uint64_t end_time;     /* of its last span */
 	double seconds;        /* by its own accounts */
 	double missed_seconds; /* of those, in short threads */
 	unsigned doubts;

@@ -60,7 +60,6 @@ void read_ahead_start(struct read_ahead *ahead, const char *path)
 
 	if (!has_tried_pool)
 		start_pool();
-
 	if (!pool)
 		return;
 	ahead->is_busy = true;

@@ -180,9 +180,9 @@ uint64_t window_start_in_name(const char *path)
 	return start.ns;
 }
 
-bool window_excludes_file(struct window window, const char *path, const struct stat *st)
+bool window_excludes_file(struct window window, uint64_t start, const char *path,
+                          const struct stat *st)
 {
-	uint64_t start = window_start_in_name(path);
 	uint64_t begin = window.begin - min_u64(window.begin, FILE_SLACK_NS);
 	uint64_t modified = timespec_ns(st->st_mtim);
 

@@ -18,8 +18,9 @@ struct window {
 int window_parse(const char *since, const char *until, struct window *ret, struct error *err);
 /* The time in the name of a file that --rotate wrote, or else 0. */
 uint64_t window_start_in_name(const char *path);
-/* Whether such a file lies wholly outside. */
-bool window_excludes_file(struct window window, const char *path, const struct stat *st);
+/* Whether a file with that time in its name lies wholly outside. It may read its last bytes. */
+bool window_excludes_file(struct window window, uint64_t start, const char *path,
+                          const struct stat *st);
 /* Always fails. `held` is the time that the files have. */
 int window_refuse_empty(struct window window, struct time_range held, struct error *err);
 
