@@ -5,7 +5,8 @@
 #include "base/number.h"
 #include "image/tables.h"
 
-#define CACHE_SLOTS (HUGE_BLOCK_BYTES / sizeof(struct frame_slot))
+#define FRAME_SLOTS (HUGE_BLOCK_BYTES / 2 / sizeof(struct frame_slot))
+#define STACK_SLOTS (HUGE_BLOCK_BYTES / 2 / sizeof(struct stack_slot))
 #define KERNEL_SERIAL UINT64_MAX
 #define SOURCE_SERIAL (UINT64_MAX / 2)
 
@@ -17,15 +18,20 @@ struct frame_slot {
 	bool is_return;
 } __attribute__((aligned(32)));
 
+/* Most stacks share all but a few frames with an earlier one, and only those few are interned. */
+struct stack_slot {
+	uint64_t key; /* of a struct call_path */
+	row_id stack;
+};
+
+struct namer_caches {
+	struct frame_slot frames[FRAME_SLOTS];
+	struct stack_slot stacks[STACK_SLOTS];
+};
+
 static struct frame_slot *slot_of(const struct namer *namer, uint64_t serial, uint64_t off)
 {
-	return &namer->frames[hash_mix(serial << 40, off) % CACHE_SLOTS];
-}
-
-void namer_prefetch(const struct namer *namer, const struct image *image, uint64_t off)
-{
-	if (namer->frames)
-		__builtin_prefetch(slot_of(namer, image->serial, off));
+	return &namer->caches->frames[hash_mix(serial << 40, off) % FRAME_SLOTS];
 }
 
 /* The slot for this address. Its frame is 0 if it is still to be made. */
@@ -245,41 +251,57 @@ static row_id add_kernel_frame(struct namer *namer, struct walk_frame frame, uin
 	return slot->frame;
 }
 
-/* Of the native frame at `index`, with those of the first `*left` source frames that lie outside
- * it. It counts these off. */
-static uint64_t key_of_frame(const struct trace *trace, const struct source_stack *source,
-                             size_t index, size_t *left)
+/* Each key covers the maps, the addresses from the outermost frame down to this one, and the source
+ * frames among them. */
+static void hash_paths(struct namer *namer, const struct trace *trace,
+                       const struct source_stack *source, const struct maps *maps)
 {
-	const struct walk_frame *frame = &trace->frames[trace->kernel_depth + index];
-	bool is_unplaced = index >= source->first_unplaced && index < source->end_unplaced;
-	uint64_t role = source->vm ? source->roles.items[index] : GENERATED_UNKNOWN;
-	uint64_t key = hash_mix(frame->pc << 4, role << 2 | is_unplaced << 1 | frame->is_return);
+	size_t depth = trace->depth - trace->kernel_depth;
+	size_t left = source->frames.len;
+	uint64_t key = maps ? maps->history : 0;
 
-	for (; *left && source->frames.items[*left - 1].place > index; --*left)
-		key = hash_mix(key + source->frames.items[*left - 1].line,
-		               source->frames.items[*left - 1].key);
-	return key;
+	vec_reserve(&namer->paths, depth);
+	for (size_t index = depth; index-- > 0;) {
+		const struct walk_frame *frame = &trace->frames[trace->kernel_depth + index];
+		bool is_unplaced = index >= source->first_unplaced && index < source->end_unplaced;
+		uint64_t role = source->vm ? source->roles.items[index] : GENERATED_UNKNOWN;
+
+		for (; left && source->frames.items[left - 1].place > index; left--)
+			key = hash_mix(key + source->frames.items[left - 1].line,
+			               source->frames.items[left - 1].key);
+		key = hash_mix(key,
+		               frame->pc << 4 | role << 2 | is_unplaced << 1 | frame->is_return);
+		namer->paths.items[index] = (struct call_path){ key, left };
+	}
 }
 
-/* Leaves only the frames that the trace shares, and counts their source frames off. */
-static struct recent_stack *recall(struct namer *namer, const struct trace *trace,
-                                   const struct source_stack *source, const struct maps *maps,
-                                   size_t *left)
+static struct stack_slot *stack_slot_of(const struct namer *namer, size_t index)
 {
-	uint64_t history = maps ? maps->history : 0;
-	struct recent_stack *recent = &namer->recent[history % RECENT_STACKS];
-	size_t depth = trace->depth - trace->kernel_depth;
-	size_t limit = recent->maps_history == history ? min_u64(recent->frames.len, depth) : 0;
-	size_t shared = 0;
+	return &namer->caches->stacks[namer->paths.items[index].key % STACK_SLOTS];
+}
 
-	for (size_t rest = *left; shared < limit; shared++, *left = rest) {
-		if (recent->frames.items[shared].key !=
-		    key_of_frame(trace, source, depth - 1 - shared, &rest))
-			break;
+/* The index of the innermost user frame whose path has a row already; else their number. It starts
+ * to fetch the cache lines that the frames inside that one will need. */
+static size_t find_known_path(const struct namer *namer, const struct trace *trace,
+                              const struct maps *maps)
+{
+	size_t depth = trace->depth - trace->kernel_depth;
+	const struct mapping *mapping = NULL;
+
+	for (size_t index = 0; index < depth; index++) {
+		uint64_t pc = trace->frames[trace->kernel_depth + index].pc;
+		const struct stack_slot *slot = stack_slot_of(namer, index);
+
+		if (slot->key == namer->paths.items[index].key && slot->stack)
+			return index;
+		mapping = maps_find_near(maps, mapping, pc);
+
+		const struct image *image = mapping ? file_image(mapping->file) : NULL;
+
+		if (image)
+			__builtin_prefetch(slot_of(namer, image->serial, mapping_off(mapping, pc)));
 	}
-	recent->maps_history = history;
-	recent->frames.len = shared;
-	return recent;
+	return depth;
 }
 
 /* Generated code that no map names. Readers hide what its VM has explained, and say why the rest
@@ -357,17 +379,15 @@ static row_id add_user_part(struct namer *namer, const struct trace *trace,
                             const struct source_stack *source, const struct address_space *space)
 {
 	struct profile *profile = namer->segment->profile;
-	size_t sources = source->frames.len;
-	struct recent_stack *recent = recall(namer, trace, source, space->maps, &sources);
-	size_t known = recent->frames.len;
-	row_id stack = known ? recent->frames.items[known - 1].stack : 0;
+	size_t known = find_known_path(namer, trace, space->maps);
+	bool has_known = trace->kernel_depth + known < trace->depth;
+	size_t sources = has_known ? namer->paths.items[known].sources_left : source->frames.len;
+	row_id stack = has_known ? stack_slot_of(namer, known)->stack : 0;
 	const struct mapping *mapping = NULL;
 	bool is_lasting = true;
 
-	for (size_t i = trace->depth - known; i-- > trace->kernel_depth;) {
-		struct walk_frame frame = trace->frames[i];
-		size_t index = i - trace->kernel_depth;
-		uint64_t key = key_of_frame(trace, source, index, &(size_t){ sources });
+	for (size_t index = known; index-- > 0;) {
+		struct walk_frame frame = trace->frames[trace->kernel_depth + index];
 
 		stack = add_source_frames(namer, source, &sources, index + 1, stack);
 		mapping = maps_find_near(space->maps, mapping, frame.pc);
@@ -388,7 +408,8 @@ static row_id add_user_part(struct namer *namer, const struct trace *trace,
 			is_lasting &= mapping && is_final(namer, file_image(mapping->file), row);
 		}
 		if (is_lasting)
-			vec_push(&recent->frames, (struct recent_frame){ key, stack });
+			*stack_slot_of(namer, index) =
+				(struct stack_slot){ namer->paths.items[index].key, stack };
 	}
 	return add_source_frames(namer, source, &sources, 0, stack);
 }
@@ -396,8 +417,9 @@ static row_id add_user_part(struct namer *namer, const struct trace *trace,
 row_id namer_add_stack(struct namer *namer, const struct trace *trace,
                        const struct source_stack *source, const struct address_space *space)
 {
-	if (!namer->frames)
-		namer->frames = alloc_huge_block();
+	if (!namer->caches)
+		namer->caches = alloc_huge_block();
+	hash_paths(namer, trace, source, space->maps);
 
 	row_id stack = add_user_part(namer, trace, source, space);
 
@@ -412,9 +434,8 @@ row_id namer_add_stack(struct namer *namer, const struct trace *trace,
 
 void namer_forget(struct namer *namer)
 {
-	free_huge_block(namer->frames);
-	for (size_t i = 0; i < RECENT_STACKS; i++)
-		vec_free(&namer->recent[i].frames);
+	free_huge_block(namer->caches);
+	vec_free(&namer->paths);
 	*namer = (struct namer){ .segment = namer->segment,
 		                 .kernel = namer->kernel,
 		                 .languages = namer->languages };

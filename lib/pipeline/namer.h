@@ -1,6 +1,6 @@
 /* The last stage of a sample: its frames to interned rows, with whatever names are there. It starts
- * no job. Three caches save most of the work: frames by image and offset, image rows, and the outer
- * frames of recent stacks. They hold row numbers, so they last for one segment. */
+ * no job. Three caches save most of the work: stacks by a hash of their addresses, frames by
+ * image and offset, and image rows. They hold row numbers, so they last for one segment. */
 #pragma once
 
 #include "kernel/kernel_names.h"
@@ -9,7 +9,6 @@
 #include "pipeline/walker.h"
 
 #define IMAGE_SLOTS 64
-#define RECENT_STACKS 16
 
 struct image_slot {
 	uint64_t serial;
@@ -18,15 +17,10 @@ struct image_slot {
 	bool has_bias;
 };
 
-struct recent_frame {
-	uint64_t key; /* of the native frame, and of the source frames just outside it */
-	row_id stack;
-};
-
-/* The outer frames of the last stack under some maps. The next one mostly shares them. */
-struct recent_stack {
-	uint64_t maps_history;
-	VEC(struct recent_frame) frames; /* outermost first */
+/* A native frame together with all that lies outside it. */
+struct call_path {
+	uint64_t key;
+	size_t sources_left; /* how many source frames lie inside it */
 };
 
 /* Set the first three in a zeroed one. */
@@ -34,13 +28,11 @@ struct namer {
 	struct segment *segment;
 	const struct kernel *kernel;
 	const language_list *languages;
-	struct frame_slot *frames;
+	struct namer_caches *caches;
 	struct image_slot images[IMAGE_SLOTS];
-	struct recent_stack recent[RECENT_STACKS];
+	VEC(struct call_path) paths; /* of the stack at hand, by the index of its user frames */
 };
 
-/* Starts to fetch the cache line that namer_add_stack will need for this frame of an image. */
-void namer_prefetch(const struct namer *namer, const struct image *image, uint64_t off);
 row_id namer_add_stack(struct namer *namer, const struct trace *trace,
                        const struct source_stack *source, const struct address_space *space);
 /* The stack of a thread that was found waiting for a CPU, of which nothing tells where. */

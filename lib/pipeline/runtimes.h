@@ -23,6 +23,12 @@ struct vm_needs {
 	struct mapped_file *missing; /* a runtime's file whose tables would tell more */
 };
 
+/* `image` is the file's, or NULL if that has no tables. */
+static inline bool may_hold_vm(const struct mapped_file *file, const struct image *image)
+{
+	return image ? image->tables.interpreter.built_ins.end != 0 : file->kind == IMAGE_ANONYMOUS;
+}
+
 /* The VM that generated the code at the address, or NULL. */
 struct vm_process *runtimes_find_vm(struct runtimes *runtimes, const struct address_space *space,
                                     const struct mapping *mapping, uint64_t pc,

@@ -131,20 +131,14 @@ static struct pending *fetch_mapping(struct samples *samples, const struct bound
 	               : NULL;
 }
 
-static struct pending *fetch_address(struct samples *samples, const struct mapping *mapping,
-                                     uint64_t pc)
+static struct pending *fetch_line(const struct image *image, const struct mapping *mapping,
+                                  uint64_t pc)
 {
-	struct image *image = file_image(mapping->file);
-	uint64_t off = mapping_off(mapping, pc);
 	uint64_t vaddr;
 
-	if (!image)
-		return NULL;
-	image->used_in = samples->timeline->files->images.period;
-	namer_prefetch(&samples->namer, image, off);
-	if (!image->lines || !image_vaddr_of(&image->tables, off, &vaddr))
-		return NULL;
-	return source_lines_fetch(image->lines, vaddr);
+	return image_vaddr_of(&image->tables, mapping_off(mapping, pc), &vaddr)
+	               ? source_lines_fetch(image->lines, vaddr)
+	               : NULL;
 }
 
 struct interpreted_sample sample_for_interpreters(const struct bound_sample *sample)
@@ -161,19 +155,10 @@ struct interpreted_sample sample_for_interpreters(const struct bound_sample *sam
 		                            .end = trace->end };
 }
 
-static bool holds_interpreter(const struct mapping *mapping)
+/* Takes NULL. */
+static bool holds_interpreter(const struct image *image)
 {
-	const struct image *image = file_image(mapping->file);
-
 	return image && image->tables.interpreter.kind && image->tables.interpreter.kind->plan;
-}
-
-static bool may_hold_vm(const struct mapping *mapping)
-{
-	const struct image *image = file_image(mapping->file);
-
-	return image ? image->tables.interpreter.built_ins.end != 0
-	             : mapping->file->kind == IMAGE_ANONYMOUS;
 }
 
 /* It asks for everything at once, since the process may be about to end. */
@@ -182,6 +167,7 @@ struct pending *samples_fetch_names(struct samples *samples, struct bound_sample
 {
 	const struct trace *trace = &sample->trace;
 	const struct mapping *mapping = NULL;
+	struct image *image = NULL;
 	struct pending *awaited = NULL;
 	bool may_have_vm = false;
 
@@ -190,15 +176,18 @@ struct pending *samples_fetch_names(struct samples *samples, struct bound_sample
 		uint64_t pc = trace->frames[i].pc;
 
 		mapping = maps_find_near(sample->space.maps, former, pc);
-		if (mapping && mapping != former)
+		if (mapping && mapping != former) {
 			awaited = first_of(awaited,
 			                   fetch_mapping(samples, sample, mapping, may_wait));
-		if (mapping && mapping != former && holds_interpreter(mapping))
-			sample->interpreter_pc = pc;
-		if (mapping && mapping != former)
-			may_have_vm |= may_hold_vm(mapping);
-		if (mapping)
-			awaited = first_of(awaited, fetch_address(samples, mapping, pc));
+			image = file_image(mapping->file);
+			if (image)
+				image->used_in = samples->timeline->files->images.period;
+			if (holds_interpreter(image))
+				sample->interpreter_pc = pc;
+			may_have_vm |= may_hold_vm(mapping->file, image);
+		}
+		if (mapping && image && image->lines)
+			awaited = first_of(awaited, fetch_line(image, mapping, pc));
 	}
 
 	struct interpreted_sample interpreted = sample_for_interpreters(sample);

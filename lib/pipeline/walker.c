@@ -27,8 +27,8 @@ struct walk {
 };
 
 /* A walk pays for each rule that it uses once, cached or not, so the cache changes no result. */
-static void find_rule(struct walker *walker, const struct image *image, uint64_t off,
-                      bool is_return, struct code_info *ret)
+static inline void find_rule(struct walker *walker, const struct image *image, uint64_t off,
+                             bool is_return, struct code_info *ret)
 {
 	if (!walker->rules)
 		walker->rules = alloc_huge_block();
@@ -84,7 +84,7 @@ static void find_code(void *context, struct walk_frame *frame, struct code_info 
 		          ret);
 	else if (file->kind != IMAGE_ANONYMOUS)
 		walk->result.missing = file;
-	if ((!image || image->tables.interpreter.kind) && ask_vm(walk, frame, ret) && ret->framing)
+	if (may_hold_vm(file, image) && ask_vm(walk, frame, ret) && ret->framing)
 		return;
 	if (ret->kind == CODE_NO_RULE && ret->framing == FRAMING_UNKNOWN)
 		ret->framing = runtimes_framing(&walk->walker->runtimes, walk->space->maps, file);

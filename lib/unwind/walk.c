@@ -162,6 +162,56 @@ static enum walk_end step_by_rule(struct walker *walker, const struct code_info 
 	return GO_ON;
 }
 
+/* What compilers say of nearly every caller: each register is in the frame, or is unchanged. */
+static bool is_plain(const struct unwind_rule *rule)
+{
+	_Static_assert(SAVED_SAME == 0 && SAVED_AT_CFA == 2, "one bit tells the two apart");
+
+	return !rule->flags && rule->how[SLOT_RETURN] == SAVED_AT_CFA &&
+	       !((rule->how[SLOT_FRAME_POINTER] | rule->how[SLOT_BASE]) & ~SAVED_AT_CFA);
+}
+
+/* The same as step_by_rule for a plain rule, without branches on what differs from one frame to the
+ * next, which a CPU would keep guessing wrong. Returns false, having changed nothing, unless all
+ * goes well. */
+static bool step_plainly(struct walker *walker, const struct unwind_rule *rule)
+{
+	const struct stack_copy *stack = &walker->input->stack;
+	const struct unwind_arch *arch = walker->arch;
+	struct registers *registers = &walker->registers;
+	uint64_t values[SLOT_COUNT];
+	uint64_t cfa;
+
+	if (walker->is_exact || !is_plain(rule) ||
+	    !register_get(registers, rule->cfa_register, &cfa))
+		return false;
+	cfa += (uint64_t)rule->cfa_offset;
+	if (cfa <= walker->floor || cfa < stack->start)
+		return false;
+#pragma GCC unroll 3
+	for (enum saved_slot slot = 0; slot < SLOT_COUNT; slot++) {
+		bool is_saved = rule->how[slot] == SAVED_AT_CFA;
+
+		if (!stack_read(stack, cfa + (uint64_t)rule->value[is_saved * slot], &values[slot]))
+			return false;
+	}
+
+	uint64_t known = 1ULL << arch->pc | 1ULL << arch->sp;
+
+#pragma GCC unroll 2
+	for (enum saved_slot slot = SLOT_FRAME_POINTER; slot < SLOT_COUNT; slot++) {
+		uint64_t saved = -(uint64_t)(rule->how[slot] == SAVED_AT_CFA);
+		uint64_t *value = &registers->values[arch->saved[slot]];
+
+		*value = (values[slot] & saved) | (*value & ~saved);
+		known |= (registers->known | saved) & 1ULL << arch->saved[slot];
+	}
+	registers->values[arch->pc] = values[SLOT_RETURN] & ~walker->input->signature_bits;
+	registers->values[arch->sp] = walker->floor = cfa;
+	registers->known = known;
+	return true;
+}
+
 static enum walk_end step_over_signal(struct walker *walker)
 {
 	const struct unwind_arch *arch = walker->arch;
@@ -279,6 +329,8 @@ static bool is_past_entry(const struct walker *walker, const struct code_info *c
 
 static enum walk_end step(struct walker *walker, const struct code_info *code)
 {
+	if (code->kind == CODE_RULE && step_plainly(walker, &code->rule))
+		return GO_ON;
 	if (code->kind == CODE_UNREADABLE)
 		return WALK_IMAGE_MISSING;
 	if (code->kind == CODE_NO_RULE)
