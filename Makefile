@@ -48,8 +48,8 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/musl/%.o)
 FAST := $(patsubst %,lib/base/%.o,buffer cursor intern map order sort vec) \
 	lib/codec/lzma2.o lib/kernel/kallsyms.o lib/model/sample_log.o lib/process/maps.o \
 	$(patsubst %,lib/dwarf/%.o,line_table value) \
-	$(patsubst %,lib/pipeline/%.o,bind namer samples walker) \
-	$(patsubst %,lib/source/perf/%.o,perf_record perf_source ring) \
+	$(patsubst %,lib/pipeline/%.o,bind namer samples walk/walker) \
+	$(patsubst %,lib/source/%.o,perf/perf_record perf/perf_source rings/ring) \
 	$(patsubst %,lib/store/%.o,decoder encoder) \
 	$(patsubst %,lib/symbol/%.o,symtab symtab_elf) \
 	$(patsubst %,lib/unwind/%.o,cfi cfi_index cfi_interpret cfi_record frame_record walk) \
@@ -84,9 +84,12 @@ $(BUILD)/seams/failures: WRAPPED = \
 	$(shell sed -nE 's/^[A-Z_]+\(([a-z_0-9]+)[,)].*/\1/p' test/seams/failures.c)
 $(BUILD)/seams/barred_return: WRAPPED := syscall
 $(BUILD)/seams/hybrid: WRAPPED := perf_syscall cpus_online event_spec_parse
-$(BUILD)/seams/many_cpus: WRAPPED := perf_syscall cpus_online sampler_start poll
+$(BUILD)/seams/many_cpus: WRAPPED := perf_syscall cpus_online sampler_start poll \
+	sampler_wanted_walkers
+$(BUILD)/seams/many_cpus: $(BUILD)/musl/test/seams/walkers.o
 $(BUILD)/seams/old_kernel: WRAPPED := perf_syscall
 $(BUILD)/seams/table_loads: WRAPPED := images_load
+$(BUILD)/seams/walkers: WRAPPED := sampler_wanted_walkers
 $(BUILD)/seams/%: $(OBJECTS) $(BUILD)/musl/test/seams/%.o
 	@mkdir -p $(@D)
 	$(MUSL_CC) -static -no-pie -Wl,--gc-sections -o $@ $^ \

@@ -18,7 +18,7 @@ PARSERS := bts.c elf_mini.c \
 	$(addprefix lib/base/,cursor.c fields.c) lib/branch/bts_thread.c \
 	$(addprefix lib/container/,cgroup_path.c oci.c) lib/kernel/kallsyms.c lib/lang/jit/jit_table.c \
 	$(addprefix lib/net/,http_response.c url.c) \
-	lib/probe/arguments.c $(addprefix lib/source/perf/,perf_record.c ring.c) \
+	lib/probe/arguments.c lib/source/perf/perf_record.c lib/source/rings/ring.c \
 	$(addprefix lib/store/,chunk.c decoder.c last_span.c reader.c stream.c) \
 	$(addprefix lib/symbol/,dynamic.c plt.c symtab_elf.c) $(addprefix lib/system/,cgroupfs.c procfs.c)
 COUNTED_OBJECTS := $(PARSERS:%.c=$(FUZZ)/counted/%.o)

@@ -1,6 +1,7 @@
 /* Small arithmetic that C lacks. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -8,6 +9,13 @@
 #define KIB 1024ULL
 #define MIB (1024 * KIB)
 #define CACHE_LINE_BYTES 64
+
+/* Starts to fetch them into the CPU's cache. */
+static inline void prefetch_bytes(const void *bytes, size_t len)
+{
+	for (size_t at = 0; at < len; at += CACHE_LINE_BYTES)
+		__builtin_prefetch((const char *)bytes + at);
+}
 
 static inline uint64_t min_u64(uint64_t a, uint64_t b)
 {

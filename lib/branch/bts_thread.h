@@ -2,7 +2,7 @@
 #pragma once
 
 #include "branch/engine.h"
-#include "source/perf/ring.h"
+#include "source/rings/ring.h"
 
 struct bts_thread {
 	struct event_sink sink;

@@ -59,7 +59,7 @@ void file_open_unhurried(struct mapped_file *file, uint32_t pid, uint32_t contai
 /* Its image if the tables are there, else NULL. */
 static inline struct image *file_image(const struct mapped_file *file)
 {
-	return file->image && file->image->loading.state == PENDING_READY ? file->image : NULL;
+	return file->image && file->image->serial ? file->image : NULL;
 }
 
 /* Takes the next step towards its tables, if there is one. */

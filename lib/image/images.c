@@ -81,7 +81,7 @@ struct image *images_acquire(struct images *images, const char *path,
 static void unload(struct images *images, struct image *image)
 {
 	shares_return(&images->loaded_bytes, image->container, image->bytes);
-	image->bytes = 0;
+	image->bytes = image->serial = 0;
 	image_tables_deinit(&image->tables);
 	source_lines_destroy(image->lines);
 	image->lines = NULL;

@@ -10,7 +10,7 @@
 
 struct image {
 	uint64_t key;
-	uint64_t serial; /* never reused; a reload gives a new one */
+	uint64_t serial; /* 0 without tables; each loading gives a new one */
 	char *path;
 	struct file_identity identity;
 	struct pending loading;     /* ready also for a damaged file, where a retry cannot help */

@@ -3,7 +3,7 @@
  * long as it must. It borrows from its event and from the tasks until it is copied. */
 #pragma once
 
-#include "pipeline/walker.h"
+#include "pipeline/walk/walker.h"
 #include "process/timeline.h"
 
 /* Either may be NULL. */

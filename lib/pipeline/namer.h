@@ -6,7 +6,7 @@
 #include "kernel/kernel_names.h"
 #include "lang/source_stack.h"
 #include "pipeline/segment.h"
-#include "pipeline/walker.h"
+#include "pipeline/walk/walker.h"
 
 #define IMAGE_SLOTS 64
 

@@ -17,7 +17,8 @@
 #define ROUND_FOR_EACH_READ_AHEAD 8
 #define MAX_READ_AHEAD_NS (2 * NS_PER_MS)
 #define LIMITS_INTERVAL_NS (250 * NS_PER_MS)
-/* A long round has more samples than can be parked, so it takes answers as they come. */
+/* A long round has more samples than can be parked, so it takes answers as they come, unless
+ * walkers are reading what those would change. */
 #define SAMPLES_BETWEEN_COLLECTIONS 64
 
 void pipeline_init(struct pipeline *pipeline, struct source *source, struct machine *machine,
@@ -55,6 +56,7 @@ void pipeline_init(struct pipeline *pipeline, struct source *source, struct mach
 	interpreters_init(&pipeline->samples.interpreters, machine, &pipeline->timeline.tasks,
 	                  source->info);
 	pipeline->samples.vms.machine = machine;
+	early_walks_init(&pipeline->early_walks, source->info);
 	waits_init(&pipeline->waits, &pipeline->samples, source->info);
 }
 
@@ -98,7 +100,7 @@ static void take_sample(struct pipeline *pipeline, const struct event *event)
 {
 	struct bound_sample sample;
 
-	if (++pipeline->taken % SAMPLES_BETWEEN_COLLECTIONS == 0)
+	if (++pipeline->taken % SAMPLES_BETWEEN_COLLECTIONS == 0 && !pipeline->early_walks.count)
 		collect(pipeline);
 	pipeline->is_busy = true;
 	if (pipeline->is_shedding) {
@@ -108,6 +110,7 @@ static void take_sample(struct pipeline *pipeline, const struct event *event)
 	}
 	timeline_advance(&pipeline->timeline, event->time);
 	sample_bind(&pipeline->timeline, event, &sample);
+	sample.trace = early_walk_of(&sample.event, &sample.space);
 	accounting_add_sample(&pipeline->accounting, &sample);
 	if (pipeline->source->info->kinds.items[event->kind].row.unit == UNIT_WAITING)
 		waits_begin(&pipeline->waits, &sample);
@@ -311,7 +314,9 @@ void pipeline_step(struct pipeline *pipeline, uint64_t deadline)
 	read_vms_ahead(pipeline);
 	pipeline->round_at = now(pipeline);
 	pipeline->is_busy = pipeline->has_news = false;
+	early_walks_begin_round(&pipeline->early_walks, &pipeline->timeline.tasks);
 	pipeline->source->drain(pipeline->source, DRAIN_ROUND, sink_of(pipeline));
+	early_walks_end_round(&pipeline->early_walks);
 	residency_check_news(&pipeline->samples.residency);
 	if (pipeline->round_at >= pipeline->limits_read_at + LIMITS_INTERVAL_NS) {
 		pipeline->limits_read_at = pipeline->round_at;
@@ -415,6 +420,7 @@ void pipeline_deinit(struct pipeline *pipeline)
 {
 	branch_queue_deinit(&pipeline->branches);
 	waits_deinit(&pipeline->waits);
+	early_walks_deinit(&pipeline->early_walks);
 	usage_deinit(&pipeline->usage);
 	samples_deinit(&pipeline->samples);
 	vec_each(language, &pipeline->languages)

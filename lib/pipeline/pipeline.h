@@ -12,6 +12,7 @@
 #include "pipeline/branch_queue.h"
 #include "pipeline/usage.h"
 #include "pipeline/waits.h"
+#include "pipeline/walk/early_walks.h"
 
 struct pipeline {
 	struct source *source;
@@ -24,6 +25,7 @@ struct pipeline {
 	struct kernel kernel;
 	struct segment segment;
 	struct samples samples;
+	struct early_walks early_walks;
 	struct waits waits;
 	struct branch_queue branches;
 	struct accounting accounting;

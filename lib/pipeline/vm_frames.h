@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lang/interpreted/interpreters.h"
-#include "pipeline/walker.h"
+#include "pipeline/walk/walker.h"
 
 /* Adds to the stack, and tells what a job could still find. */
 struct vm_needs vm_frames_add(struct walker *walker, const struct interpreted_sample *sample,

@@ -68,6 +68,7 @@ struct sample_event {
 	const struct registers *registers; /* of 64-bit user code, by DWARF number; may be NULL */
 	struct cursor user_stack;          /* from the stack pointer up */
 	struct user_place user_place;
+	struct cursor walked; /* what a walker has made of the above, as in struct walk_ahead */
 	struct cursor language_chain;    /* an interpreter's frames, as in lang/chain/chain.h */
 	const char *thread_state;        /* in a snapshot, and never freed; else NULL */
 	const struct values_row *values; /* of a probe's hit; may be NULL */

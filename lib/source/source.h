@@ -74,6 +74,16 @@ struct chain_taker {
 	void (*cover)(struct chain_taker *taker, uint32_t tid);
 };
 
+struct buffer;
+
+/* The pipeline's way to walk a sample on one of a source's threads, during a round. `walk` appends
+ * whole words, or nothing. The source sends them as the sample's `walked`, unless it has changed
+ * the sample since. */
+struct walk_ahead {
+	void (*walk)(void *context, size_t walker, const struct event *sample, struct buffer *ret);
+	void *context;
+};
+
 /* What the pipeline must know of a source. The source owns it, and may add kinds as it goes. */
 struct source_info {
 	VEC(struct sample_kind) kinds;
@@ -87,6 +97,8 @@ struct source_info {
 	bool samples_faults;      /* for --memory */
 	struct cpu_meter *meter;  /* or NULL; with one, events are on the machine's clock */
 	struct chain_taker *chain_taker; /* or NULL; the same */
+	size_t walkers;                  /* its threads that walk samples ahead */
+	struct walk_ahead walk_ahead;    /* the pipeline's to set */
 	/* The longest time between two rounds: while nothing happens, while samples come, and after
 	 * a process has changed or a job has ended. */
 	uint64_t idle_round_ns;

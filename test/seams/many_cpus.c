@@ -1,6 +1,8 @@
 /* Stands in for a kernel with 256 CPUs. It collects REPLAY_ORIGINALS real samples of the target.
  * Then, on each of REPLAY_WAKES wake-ups, it offers REPLAY_BURST of them to every CPU's ring, and
  * reports those that do not fit as lost. At the end it prints its totals as JSON and stops prof. */
+#include <fcntl.h>
+#include <glob.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
@@ -132,13 +134,38 @@ static void collect_originals(void)
 	}
 }
 
+/* The CPU time of each walker, as the items of a JSON list. */
+static void print_walkers(void)
+{
+	const char *separator = "";
+	glob_t tasks;
+
+	glob("/proc/self/task/*", 0, NULL, &tasks);
+	for (size_t i = 0; i < tasks.gl_pathc; i++) {
+		auto_close int task = open(tasks.gl_pathv[i], O_PATH);
+		auto_buffer struct buffer text = { 0 };
+		struct cursor name = read_text_at(task, "comm", KIB, &text);
+
+		if (!cur_accept(&name, "prof-walk"))
+			continue;
+
+		struct cursor times = read_text_at(task, "schedstat", KIB, &text);
+
+		printf("%s%" PRIu64, separator, cur_number(&times, 10));
+		separator = ", ";
+	}
+	globfree(&tasks);
+}
+
 static void finish(void)
 {
 	printf("{\"offered\": %" PRIu64 ", \"dropped\": %" PRIu64 ", \"replayed\": %" PRIu64
 	       ", \"capture_ns\": %" PRIu64 ", \"ring_bytes\": %" PRIu64
-	       ", \"mean_stack_bytes\": %" PRIu64 "}\n",
+	       ", \"mean_stack_bytes\": %" PRIu64 ", \"walkers_ns\": [",
 	       kernel.offered, kernel.dropped, kernel.replayed, kernel.capture_ns,
 	       kernel.ring_bytes, kernel.stack_bytes / kernel.originals.len);
+	print_walkers();
+	puts("]}");
 	fflush(stdout);
 	kill(getpid(), SIGINT);
 	kernel.sampler = NULL;

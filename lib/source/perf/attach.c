@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "source/perf/chain_records.h"
 #include "source/perf/core_types.h"
 #include "source/perf/refusal.h"
 #include "source/perf/sampler.h"
+#include "source/rings/chain_records.h"
 #include "system/cgroupfs.h"
 
 #define ALL_TASKS (-1)

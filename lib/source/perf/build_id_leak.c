@@ -14,7 +14,7 @@
 
 #include "base/fd.h"
 #include "source/perf/perf_syscall.h"
-#include "source/perf/ring.h"
+#include "source/rings/ring.h"
 
 #define LISTENERS 3
 

@@ -6,7 +6,6 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/number.h"
-#include "source/perf/chain_records.h"
 #include "source/perf/wakeups.h"
 
 /* Rings wake us only at their watermark, so they are drained on a timer too. */
@@ -15,6 +14,9 @@
 /* On an idle machine, waking up is most of our cost. */
 #define ALWAYS_ON_ROUND_NS (250 * NS_PER_MS)
 #define SAMPLES_BETWEEN_SIDE_BAND_READS 64
+#define SAMPLES_FOR_EACH_SIDE_RING 4
+/* Of a loss that the kernel knows nothing of. */
+#define UNREADABLE_ID UINT64_MAX
 /* With less room than this, the kernel may already have dropped a record. */
 #define LARGEST_SIDE_RECORD (4 * KIB + 128)
 
@@ -103,64 +105,52 @@ static bool complete_sample(struct perf_source *perf, struct event *event)
 	    perf->sampler->options->only_counts) {
 		sample->pc = 0;
 		sample->in_kernel = false;
+		sample->walked.left = 0;
 	}
 	/* The probes' source counts every hit, and drops some itself. */
 	return sampled->spec.probe || (event->pid && event->time >= perf->start_time);
 }
 
-static void send_next_record(struct perf_source *perf, struct ring *ring, struct event_sink sink)
+static void parse_record(const void *context, const struct ring *ring, struct cursor record,
+                         struct event *ret, struct registers *registers)
 {
-	struct cursor record = ring_peek(ring);
-	struct event_layout layout = faults_layout_of_next(perf->sampler, ring);
-	struct registers registers;
-	struct event event;
+	const struct sampler *sampler = context;
+	struct event_layout layout = faults_layout_of_next(sampler, ring);
 
 	if (ring_has_next(ring, ring->wakeup_id))
-		event = wakeup_parse(perf->sampler, record);
-	else if (!event_parse(&layout, record, &event, &registers))
-		event = (struct event){ EVENT_LOST, .lost = 1 };
-	else if (event.type == EVENT_LOST)
-		perf->reported_losses += event.lost;
-	chain_records_join(ring, &event);
-	if (event.type == EVENT_SAMPLE ? complete_sample(perf, &event) : !is_of_unseen_task(&event))
-		send(perf, &event, sink);
-	ring_consume(ring, record);
+		*ret = wakeup_parse(sampler, record);
+	else if (!event_parse(&layout, record, ret, registers))
+		*ret = (struct event){ EVENT_LOST, .id = UNREADABLE_ID, .lost = 1 };
 }
 
-static void queue_ring(struct perf_source *perf, struct ring *ring)
+static void send_record(struct perf_source *perf, struct event *event, struct event_sink sink)
 {
-	struct event event;
-
-	chain_records_hold(ring);
-	if (!ring_peek_sample_time(ring, &event.time)) {
-		struct cursor record = ring_peek(ring);
-
-		if (!record.left)
-			return;
-		event_parse(&perf->sampler->sample_layout, record, &event, NULL);
-	}
-	order_push(&perf->ready_rings, event.time, ring);
+	if (event->type == EVENT_LOST && event->id != UNREADABLE_ID)
+		perf->reported_losses += event->lost;
+	if (event->type == EVENT_SAMPLE ? complete_sample(perf, event) : !is_of_unseen_task(event))
+		send(perf, event, sink);
 }
 
 static void drain_round(struct perf_source *perf, struct event_sink sink)
 {
 	struct event round = { EVENT_ROUND,
 		               .time = has_our_clock(perf) ? monotonic_ns() : perf->newest_time };
-	struct ring *next;
+	ring_list *rings = &perf->sampler->sample_rings;
+	size_t between_reads =
+		SAMPLES_BETWEEN_SIDE_BAND_READS + SAMPLES_FOR_EACH_SIDE_RING * rings->len;
+	size_t sent = 0;
 
-	vec_each(ring, &perf->sampler->sample_rings) {
-		ring_note_head(ring);
-		queue_ring(perf, ring);
-	}
+	ring_reader_begin(&perf->reader, rings, perf->sampler->info.walk_ahead);
 	drain_side_band(perf, sink);
-	for (size_t sent = 1; (next = order_pop(&perf->ready_rings, UINT64_MAX)); sent++) {
-		if (perf->ready_rings.heap.len)
-			ring_prefetch(perf->ready_rings.heap.items[0].item);
-		send_next_record(perf, next, sink);
-		queue_ring(perf, next);
-		if (sent % SAMPLES_BETWEEN_SIDE_BAND_READS == 0)
+	for (struct ring_record *record; (record = ring_reader_next(&perf->reader));) {
+		send_record(perf, &record->event, sink);
+		ring_release(record->space);
+		if (++sent % between_reads == 0)
 			drain_side_band(perf, sink);
 	}
+	/* Chains that no sample has followed yet must not fill a ring. */
+	vec_each(ring, rings)
+		ring_consume(ring, cur_make(NULL, 0));
 	send(perf, &round, sink);
 }
 
@@ -215,7 +205,7 @@ static int stop(struct source *source, struct event_sink sink, struct error *err
 void perf_source_deinit(struct perf_source *perf)
 {
 	perf_meter_close(&perf->meter);
-	order_deinit(&perf->ready_rings);
+	ring_reader_deinit(&perf->reader);
 }
 
 static struct sample_kind kind_of(const struct sampler *sampler, const struct sampled_event *event)
@@ -238,6 +228,13 @@ static struct sample_kind kind_of(const struct sampler *sampler, const struct sa
 	return kind;
 }
 
+/* The probes' source changes its samples, and a fault's layout is looked up in a map that the main
+ * thread changes. */
+static bool may_have_walkers(const struct sampler_options *options)
+{
+	return !options->only_counts && !options->memory && !sampler_has_probes(options);
+}
+
 void perf_source_init(struct perf_source *perf, struct sampler *sampler)
 {
 	const struct sampler_options *options = sampler->options;
@@ -248,6 +245,10 @@ void perf_source_init(struct perf_source *perf, struct sampler *sampler)
 		vec_push(&info->kinds, kind_of(sampler, event));
 	if (has_our_clock(perf) && perf_meter_open(&perf->meter, sampler))
 		info->meter = &perf->meter.meter;
+	perf->reader.merge.parser = (struct record_parser){ parse_record, sampler };
+	if (may_have_walkers(options))
+		ring_reader_start_walkers(&perf->reader, sampler_wanted_walkers(sampler));
+	info->walkers = perf->reader.share_count;
 	info->command_pid = options->command_pid;
 	info->idle_round_ns = options->is_always_on ? ALWAYS_ON_ROUND_NS : IDLE_ROUND_NS;
 	info->busy_round_ns = info->news_round_ns =

@@ -1,15 +1,15 @@
 /* The source that reads a sampler's rings. */
 #pragma once
 
-#include "base/order.h"
 #include "source/perf/perf_meter.h"
+#include "source/rings/ring_reader.h"
 
 struct perf_source {
 	struct source source;
 	struct sampler *sampler;
 	struct perf_meter meter;
-	struct order ready_rings; /* by the time of their next record */
-	uint64_t start_time;      /* earlier samples are dropped */
+	struct ring_reader reader;
+	uint64_t start_time; /* earlier samples are dropped */
 	uint64_t newest_time;
 	uint64_t reported_losses; /* by the rings, and not yet set against a count */
 	bool has_told_clock;

@@ -12,10 +12,14 @@
 #define SIDE_RING_BYTES (512 * KIB)
 #define MIN_RING_BYTES (256 * KIB)
 #define MAX_RING_BYTES (16 * MIB)
-#define ALL_RINGS_BYTES (64 * MIB)
+#define MIN_SIDE_RING_BYTES (128 * KIB)
+#define ALL_SIDE_RINGS_BYTES (32 * MIB)
+#define ALL_SAMPLE_RINGS_BYTES (224 * MIB)
 /* How long the recorder can be kept from running before a ring overflows: wanted, and least. */
 #define RING_HOLDS_MS 100
 #define RING_MUST_HOLD_MS 20
+/* The same for low rates. At the default one of a large machine, the first lasts 300 ms. */
+#define RING_HOLDS_SAMPLES 30
 #define RING_MUST_HOLD_SAMPLES 8
 #define SAMPLE_BYTES_WITHOUT_STACK 1024
 /* A high rate alone does not shrink the copy below this. */
@@ -26,6 +30,10 @@
 #define COUNTING_EVENT_RATE 100000
 #define SWITCH_RATE 4000
 #define SAMPLED_FAULT_RATE 4000
+/* In a second. Past a few walkers, the main thread cannot keep up with them. */
+#define SAMPLES_FOR_EACH_WALKER 12000
+#define CPUS_FOR_EACH_WALKER 16
+#define MAX_WALKERS 4
 #define FIELDS_AFTER_STACK (PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP | PERF_SAMPLE_DATA_PAGE_SIZE)
 #define MORE_MEMORY "allow more memory (ulimit -v)"
 #define MORE_LOCKED_MEMORY                                                                         \
@@ -46,11 +54,11 @@ static uint64_t expected_rate(const struct sampled_event *event)
 	return COUNTING_EVENT_RATE;
 }
 
-/* A power of two within the limits for one ring and for all. */
-static size_t fit_ring(const struct sampler *sampler, uint64_t wanted)
+/* A power of two from `least` up, within the limits for one ring and for `all` of its kind. */
+static size_t fit_ring(const struct sampler *sampler, uint64_t least, uint64_t wanted, uint64_t all)
 {
-	uint64_t limit = min_u64(MAX_RING_BYTES, ALL_RINGS_BYTES / sampler->cpus.len);
-	size_t size = MIN_RING_BYTES;
+	uint64_t limit = min_u64(MAX_RING_BYTES, all / sampler->cpus.len);
+	size_t size = least;
 
 	while (size < wanted && size * 2 <= limit)
 		size *= 2;
@@ -66,23 +74,45 @@ static uint64_t total_rate(const struct sampler *sampler)
 	return rate;
 }
 
+size_t sampler_wanted_walkers(const struct sampler *sampler)
+{
+	uint64_t for_rate = total_rate(sampler) * sampler->cpus.len / SAMPLES_FOR_EACH_WALKER;
+
+	return min_u64(min_u64(for_rate, sampler->cpus.len / CPUS_FOR_EACH_WALKER), MAX_WALKERS);
+}
+
+static size_t fit_sample_ring(const struct sampler *sampler, uint64_t samples, uint64_t stack_bytes)
+{
+	return fit_ring(sampler, MIN_RING_BYTES,
+	                samples * (SAMPLE_BYTES_WITHOUT_STACK + stack_bytes),
+	                ALL_SAMPLE_RINGS_BYTES);
+}
+
+/* With very many CPUs, whole copies would leave a ring room for too few samples. */
+static uint64_t default_stack_bytes(const struct sampler *sampler)
+{
+	size_t ring_bytes = fit_sample_ring(sampler, RING_HOLDS_SAMPLES, DEFAULT_STACK_BYTES);
+
+	return ring_bytes / RING_HOLDS_SAMPLES < DEFAULT_STACK_BYTES ? DEFAULT_STACK_BYTES / 2
+	                                                             : DEFAULT_STACK_BYTES;
+}
+
 static uint64_t wanted_stack_bytes(const struct sampler *sampler)
 {
 	if (!(sampler->sample_layout.sample_type & PERF_SAMPLE_STACK_USER))
 		return 0;
 	if (sampler->options->call_graph == CALL_GRAPH_NONE)
 		return sampler->options->keeps_arguments ? OPERAND_STACK_BYTES : sizeof(uint64_t);
-	return sampler->options->stack_bytes ? sampler->options->stack_bytes : DEFAULT_STACK_BYTES;
+	return sampler->options->stack_bytes ? sampler->options->stack_bytes
+	                                     : default_stack_bytes(sampler);
 }
 
 /* A copy takes its full size in the ring, however little of the stack is in use. */
 static size_t wanted_sample_ring(const struct sampler *sampler)
 {
-	uint64_t sample_bytes = SAMPLE_BYTES_WITHOUT_STACK + wanted_stack_bytes(sampler);
-	uint64_t for_rate = total_rate(sampler) * sample_bytes * RING_HOLDS_MS / 1000;
+	uint64_t samples = max_u64(total_rate(sampler) * RING_HOLDS_MS / 1000, RING_HOLDS_SAMPLES);
 
-	return fit_ring(sampler,
-	                max_u64(for_rate, wanted_stack_bytes(sampler) * RING_MUST_HOLD_SAMPLES));
+	return fit_sample_ring(sampler, samples, wanted_stack_bytes(sampler));
 }
 
 /* Each CPU also has a side-band ring, of at most half the size. */
@@ -170,7 +200,8 @@ void rings_unmap(ring_list *rings)
 /* Locked memory is limited for each user, and only mmap tells how much is left. */
 int sampler_create_rings(struct sampler *sampler, struct error *err)
 {
-	size_t side_size = fit_ring(sampler, SIDE_RING_BYTES);
+	size_t side_size =
+		fit_ring(sampler, MIN_SIDE_RING_BYTES, SIDE_RING_BYTES, ALL_SIDE_RINGS_BYTES);
 	size_t page = (size_t)getpagesize();
 
 	for (size_t size = wanted_sample_ring(sampler); size >= page; size /= 2) {

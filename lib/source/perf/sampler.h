@@ -10,7 +10,7 @@
 #include "source/perf/event_fds.h"
 #include "source/perf/perf_open.h"
 #include "source/perf/perf_record.h"
-#include "source/perf/ring.h"
+#include "source/rings/ring.h"
 #include "system/cpus.h"
 #include "system/procfs.h"
 
@@ -58,8 +58,6 @@ struct sampled_event {
 	struct cpu_set cpus; /* those of -C whose cores have it; none unless it is plain */
 	bool is_of_memory;
 };
-
-typedef VEC(struct ring) ring_list;
 
 struct sampler {
 	const struct sampler_options *options;
@@ -114,6 +112,8 @@ bool sampler_has_probes(const struct sampler_options *options);
  * counts. */
 bool sampler_cgroup_is_within_another(const struct sampler_options *options, const char **name);
 
+/* How many threads should share the reading of its rings; 0 if the main thread will do. */
+size_t sampler_wanted_walkers(const struct sampler *sampler);
 /* For sampler_init, once the events are settled, and for sampler_deinit. */
 int sampler_create_rings(struct sampler *sampler, struct error *err);
 void rings_unmap(ring_list *rings);

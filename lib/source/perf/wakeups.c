@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/number.h"
-#include "source/perf/chain_records.h"
+#include "source/rings/chain_records.h"
 #include "system/tracefs.h"
 
 /* The tracepoint gives a thread's number in the host's pid namespace, and the samples in ours. */

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "machine/machine.h"
-#include "pipeline/walker.h"
+#include "pipeline/walk/walker.h"
 
 /* The function at which a walk ended. It owns nothing, so a job can have a copy. */
 struct unwalked_frame {

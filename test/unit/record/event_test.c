@@ -6,7 +6,7 @@
 #include "base/order.h"
 #include "check.h"
 #include "source/perf/perf_record.h"
-#include "source/perf/ring.h"
+#include "source/rings/ring.h"
 #include "system/perf_abi.h"
 #include "unwind/arch.h"
 

@@ -1,6 +1,6 @@
 #include "base/number.h"
 #include "check.h"
-#include "pipeline/walker.h"
+#include "pipeline/walk/walker.h"
 #include "unwind/walk.h"
 
 #define STACK 0x7000

@@ -1,4 +1,4 @@
-#include "pipeline/walker.h"
+#include "pipeline/walk/walker.h"
 
 #include "base/alloc.h"
 #include "base/hash.h"
@@ -52,6 +52,7 @@ static bool ask_vm(struct walk *walk, struct walk_frame *frame, struct code_info
 	struct vm_process *process = runtimes_vm(&walk->walker->runtimes, walk->space,
 	                                         walk->mapping, frame->pc, &walk->needs);
 
+	walk->result.may_have_vm = true;
 	if (!process || !vm_process_is_open(process))
 		return false;
 
@@ -192,9 +193,8 @@ static enum walk_end unwind_copy(struct walk *walk, const struct sample_event *s
 	if (!input.registers.values[arch->pc] && sample->in_kernel)
 		return WALK_COMPLETE;
 	/* Another CPU wrote the copy, and each step of the walk would wait for its next line. */
-	for (size_t at = 0; at < min_u64(sample->user_stack.left, PREFETCHED_STACK_BYTES);
-	     at += CACHE_LINE_BYTES)
-		__builtin_prefetch(sample->user_stack.at + at);
+	prefetch_bytes(sample->user_stack.at,
+	               min_u64(sample->user_stack.left, PREFETCHED_STACK_BYTES));
 
 	walk->input = &input;
 

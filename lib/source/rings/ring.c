@@ -1,4 +1,4 @@
-#include "source/perf/ring.h"
+#include "source/rings/ring.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -38,12 +38,6 @@ void ring_deinit(struct ring *ring)
 void ring_note_head(struct ring *ring)
 {
 	ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-}
-
-static void advance(struct ring *ring, uint64_t len)
-{
-	ring->tail += len;
-	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
 }
 
 static const uint8_t *unread_at(const struct ring *ring, size_t offset)
@@ -140,13 +134,24 @@ struct cursor ring_peek(struct ring *ring)
 	size_t len = next_header(ring)->size;
 
 	if (len < sizeof(struct perf_event_header) || len > unread || len > ring->size) {
-		advance(ring, unread);
+		ring->tail = ring->head;
 		return cur_make(NULL, 0);
 	}
 	return len <= before_end ? cur_make(ring->data + at, len) : unwrap(ring, len);
 }
 
+struct ring_space ring_pass(struct ring *ring, struct cursor record)
+{
+	ring->tail += record.left;
+	return (struct ring_space){ ring->control, ring->tail };
+}
+
+void ring_release(struct ring_space space)
+{
+	__atomic_store_n(&space.control->data_tail, space.end, __ATOMIC_RELEASE);
+}
+
 void ring_consume(struct ring *ring, struct cursor record)
 {
-	advance(ring, record.left);
+	ring_release(ring_pass(ring, record));
 }

@@ -1,4 +1,4 @@
-#include "pipeline/runtimes.h"
+#include "pipeline/walk/runtimes.h"
 
 #include <ctype.h>
 

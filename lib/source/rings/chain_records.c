@@ -1,4 +1,4 @@
-#include "source/perf/chain_records.h"
+#include "source/rings/chain_records.h"
 
 #include "base/number.h"
 
@@ -21,7 +21,7 @@ void chain_records_hold(struct ring *ring)
 		if (ring->chain.len > MAX_HELD_BYTES)
 			ring->chain.len = 0;
 		buffer_put(&ring->chain, bytes.at, bytes.left);
-		ring_consume(ring, record);
+		ring_pass(ring, record);
 	}
 }
 

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "lang/language.h"
-#include "pipeline/runtimes.h"
+#include "pipeline/walk/runtimes.h"
 
 /* A walked stack, innermost first. It borrows its frames. */
 struct trace {
@@ -14,7 +14,7 @@ struct trace {
 	enum walk_end end;
 };
 
-/* Set the languages in a zeroed one. */
+/* For one thread. A zeroed one serves for walks, and vm_frames.h needs the languages too. */
 struct walker {
 	const language_list *languages;
 	struct rule_slot *rules; /* a cache by image and offset, which replicas thus share */
@@ -24,11 +24,12 @@ struct walker {
 	frame_list frames;
 };
 
-/* With either of the last two, a later walk may do better. */
+/* With `missing` or `vm`, a later walk may do better. */
 struct walk_result {
 	struct trace trace; /* valid until the next walk */
 	struct mapped_file *missing;
 	struct vm_process *vm; /* its facts may have been lacking */
+	bool may_have_vm;      /* also if no VM is read */
 };
 
 struct walk_result walker_walk(struct walker *walker, const struct sample_event *sample,
