@@ -45,7 +45,7 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/musl/%.o)
 
 # The binary must stay under 1 MiB. What runs for each sample, symbol or byte of a table is built for
 # speed, and the rest for size.
-FAST := $(patsubst %,lib/base/%.o,buffer cursor intern map order sort vec) \
+FAST := $(patsubst %,lib/base/%.o,buffer crc32 cursor intern map order sort vec) \
 	lib/codec/lzma2.o lib/kernel/kallsyms.o lib/model/sample_log.o lib/process/maps.o \
 	$(patsubst %,lib/dwarf/%.o,line_table value) \
 	$(patsubst %,lib/pipeline/%.o,bind namer samples walk/walker) \
@@ -56,7 +56,7 @@ FAST := $(patsubst %,lib/base/%.o,buffer cursor intern map order sort vec) \
 	$(patsubst %,lib/view/%.o,accounts callers query tally tree)
 # gcc has -Oz from version 12 on.
 SMALLEST := $(shell $(HOST_CC) -Oz -E - </dev/null >/dev/null 2>&1 && echo -Oz || echo -Os)
-FOR_SIZE = $(if $(filter $(FAST),$*.o),,$(SMALLEST))
+FOR_SIZE = $(if $(filter $(FAST),$*.o),,$(SMALLEST) -DBUILT_FOR_SIZE)
 # Loops stay aligned. The padding before functions and other jumps' targets would take 20 KiB.
 $(BUILD)/musl/%.o: OPTIMIZE += -falign-functions=1 -falign-jumps=1
 # On x86-64, gcc would align each table to 32 bytes, which takes 2 KiB.

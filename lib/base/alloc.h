@@ -24,7 +24,8 @@ void *alloc_for_zlib(void *unused, unsigned count, unsigned size);
 /* zlib's largest window, within the frame of gzip. */
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 
-static inline void free_variable(void *variable)
+/* Inlined, it lets the variable stay in a register. */
+__attribute__((always_inline)) static inline void free_variable(void *variable)
 {
 	free(*(void **)variable);
 }

@@ -15,6 +15,8 @@
 #define LIKELY_TO_GROW_BYTES (8 * KIB)
 #endif
 
+typedef VEC(char) __attribute__((may_alias)) any_vec;
+
 void *vec_grow(void *items, size_t *cap, size_t needed, size_t item_size)
 {
 	if (items && needed <= *cap)
@@ -27,11 +29,26 @@ void *vec_grow(void *items, size_t *cap, size_t needed, size_t item_size)
 
 void vec_grow_by_one(void *vec, size_t item_size)
 {
-	VEC(void) any;
+	any_vec *any = vec;
 
-	__builtin_memcpy(&any, vec, sizeof(any));
-	any.items = vec_grow(any.items, &any.cap, any.len + 1, item_size);
-	__builtin_memcpy(vec, &any, sizeof(any));
+	any->items = vec_grow(any->items, &any->cap, any->len + 1, item_size);
+}
+
+void *vec_append(void *vec, size_t item_size)
+{
+	any_vec *any = vec;
+
+	if (any->len == any->cap)
+		vec_grow_by_one(vec, item_size);
+	return any->items + any->len++ * item_size;
+}
+
+void vec_release(void *vec)
+{
+	any_vec *any = vec;
+
+	free(any->items);
+	*any = (any_vec){ 0 };
 }
 
 void vec_shift(void *items, size_t *len, size_t at, size_t removed, size_t added, size_t item_size)

@@ -23,8 +23,12 @@ typedef VEC(char *) word_list;
 /* Returns items with room for `needed` of them. */
 __attribute__((returns_nonnull)) void *vec_grow(void *items, size_t *cap, size_t needed,
                                                 size_t item_size);
-/* The same for one more item of any VEC. It keeps the hundreds of uses of vec_push short. */
+/* The same for one more item of any VEC. */
 void vec_grow_by_one(void *vec, size_t item_size);
+/* Counts one more item of any VEC, and returns its place. */
+void *vec_append(void *vec, size_t item_size);
+/* Frees the items of any VEC, and leaves it empty. */
+void vec_release(void *vec);
 /* Replaces `removed` items at `at` by a gap of `added` ones. There must be room. */
 void vec_shift(void *items, size_t *len, size_t at, size_t removed, size_t added, size_t item_size);
 
@@ -52,12 +56,19 @@ static inline void copy_item(void *place, const void *item, size_t size)
 #define vec_reserve(vec, needed)                                                                   \
 	((vec)->items = vec_grow((vec)->items, &(vec)->cap, (needed), vec_item_size(vec)))
 
+/* A call is slower than the test for room, but much shorter, and there are hundreds of uses. */
+#ifdef BUILT_FOR_SIZE
+#define vec_new_item(vec) ((__typeof__((vec)->items))vec_append(vec, vec_item_size(vec)))
+#else
+#define vec_new_item(vec)                                                                          \
+	((vec)->len == (vec)->cap ? vec_grow_by_one(vec, vec_item_size(vec)) : (void)0,            \
+	 &(vec)->items[(vec)->len++])
+#endif
+
 #define vec_push(vec, ...)                                                                         \
 	do {                                                                                       \
 		__typeof__(*(vec)->items) pushed_item = (__VA_ARGS__);                             \
-		if ((vec)->len == (vec)->cap)                                                      \
-			vec_grow_by_one(vec, vec_item_size(vec));                                  \
-		(vec)->items[(vec)->len++] = pushed_item;                                          \
+		*vec_new_item(vec) = pushed_item;                                                  \
 	} while (0)
 
 /* Replaces `removed` items at `at` by `added` ones, which the caller then fills in. */
@@ -74,13 +85,7 @@ static inline void copy_item(void *place, const void *item, size_t size)
 	 (vec)->items = xreallocarray((vec)->items, (vec)->len + 1, vec_item_size(vec)),           \
 	 (vec)->len * vec_item_size(vec))
 
-#define vec_free(vec)                                                                              \
-	do {                                                                                       \
-		free((void *)(vec)->items);                                                        \
-		(vec)->items = NULL;                                                               \
-		(vec)->len = 0;                                                                    \
-		(vec)->cap = 0;                                                                    \
-	} while (0)
+#define vec_free(vec) vec_release(&(vec)->items)
 
 /* For items in ascending order of a field: how many have at most `value` there. */
 #define vec_count_up_to(vec, field, value)                                                         \
