@@ -1,4 +1,4 @@
-# make        builds ./prof, static against musl and zlib; it installs nothing
+# make        builds ./prof, static and stripped, and build/prof.debug; it installs nothing
 # make run    installs what is missing, builds, records the machine for 5 s and prints the report
 # make check  runs the unit and replay tests; it needs no root or network, and installs nothing
 # make test   installs what is missing, then runs lint and every test
@@ -19,6 +19,7 @@
 BUILD ?= build
 MUSL_CC ?= musl-gcc
 HOST_CC ?= cc
+STRIP ?= strip
 PYTHON ?= /usr/bin/python3
 
 # Expanded only in recipes. A -j that the caller gave is left alone.
@@ -69,7 +70,11 @@ $(BUILD)/musl/%.o: OPTIMIZE += $(if $(FOR_SIZE),-fno-inline-functions-called-onc
 # one segment, as on arm64, and sections sorted by alignment, the file is 8 KiB smaller.
 COMPACT_LINK := -Wl,--gc-sections,--build-id,--sort-section=alignment,-z,noseparate-code,-z,norelro
 
-prof: $(OBJECTS)
+prof: $(BUILD)/prof.debug
+	$(STRIP) -o $@ $<
+
+# The debug file is the whole program, so it can also be run under a debugger.
+$(BUILD)/prof.debug: $(OBJECTS)
 	$(MUSL_CC) -static -no-pie $(COMPACT_LINK) -o $@ $^ /usr/lib/$(MULTIARCH)/libz.a
 	@scripts/check-static.sh $@
 
@@ -119,7 +124,10 @@ endif
 # clang's -O2 unrolls and inlines far more than gcc's, so FAST gets -Os here, which saves 15 KiB.
 $(ARM64)/%.o: OPTIMIZE += -mcmodel=tiny -fomit-frame-pointer -Os
 
-$(ARM64)/prof: $(ARM64_OBJECTS)
+$(ARM64)/prof: $(ARM64)/prof.debug
+	llvm-strip -o $@ $<
+
+$(ARM64)/prof.debug: $(ARM64_OBJECTS)
 	$(ARM64_CC) -Wl,--gc-sections,--build-id,--icf=safe,-O2,-z,norelro -o $@ $^ -lz
 	@scripts/check-static.sh $@
 

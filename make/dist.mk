@@ -44,7 +44,7 @@ define install_shared
 endef
 
 install: prof $(GENERATED)
-	install -Dsm755 prof "$(DESTDIR)$(PREFIX)/bin/prof"
+	install -Dm755 prof "$(DESTDIR)$(PREFIX)/bin/prof"
 	$(call install_shared,$(DESTDIR)$(PREFIX),$(ZSH_DIRECTORY))
 
 uninstall:
@@ -62,8 +62,7 @@ $(DIST)/prof-linux-amd64: prof
 $(DIST)/prof-linux-arm64: $(ARM64)/prof
 $(BINARIES):
 	$(if $(filter x86_64-%,$(MULTIARCH)),,$(error $@ is built on x86-64; here, use make install))
-	@mkdir -p $(@D)
-	llvm-strip -o $@ $<
+	install -Dm755 $< $@
 
 # Modes, times and the size are set so that neither umask, clock nor file system shows.
 $(DEBS): TREE = $(BUILD)/deb/$*

@@ -114,8 +114,7 @@ def slow_down(figures: Figures) -> None:
 
 
 def binary_size(figures: Figures) -> None:
-    output_of("strip", "-o", "stripped", PROF)
-    figures.add("Stripped binary, KiB", "prof", Path("stripped").stat().st_size / 1024)
+    figures.add("Stripped binary, KiB", "prof", PROF.stat().st_size / 1024)
 
 
 PARTS: dict[str, Callable[[Figures], None]] = {

@@ -101,6 +101,5 @@ def test_a_recording_from_x86_64_reads_the_same_on_arm64(guest, prof, workload, 
 
 
 @pytest.mark.guest_ci
-def test_the_stripped_arm64_binary_is_under_1_mib(guest, tmp_path):
-    output_of("llvm-strip", "-o", tmp_path / "stripped", make(guest("arm64").machine.prof_target))
-    assert (tmp_path / "stripped").stat().st_size < 1024 * 1024
+def test_the_arm64_binary_is_under_1_mib(guest):
+    assert make(guest("arm64").machine.prof_target).stat().st_size < 1024 * 1024

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.build import output_of
+from harness.build import make
 from harness.container import NOBODY
 
 SAMPLING = ["SYS_ADMIN", "SYS_CHROOT", "SYS_PTRACE", "SYSLOG"]
@@ -14,9 +14,17 @@ def image(prof, workload):
             "/kernel": workload("kernel", "-static")}
 
 
-def test_stripped_binary_is_under_1_mib(prof, tmp_path):
-    output_of("strip", "-o", tmp_path / "stripped", prof.path)
-    assert (tmp_path / "stripped").stat().st_size < 1024 * 1024
+def test_the_binary_is_under_1_mib(prof):
+    assert prof.path.stat().st_size < 1024 * 1024
+
+
+def test_the_debug_file_of_the_build_gives_prof_its_names_and_stacks(prof):
+    def functions(*options):
+        prof.run("record", "-e", "page-faults:u", "-c", 1, *options, prof.path, "--help")
+        return prof.report("--children", *options).counts(dso="prof")
+
+    assert "main" not in functions()
+    assert "main" in functions("--debug-dir", make("build/prof.debug").parent)
 
 
 @pytest.mark.unprivileged
