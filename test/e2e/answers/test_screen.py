@@ -97,7 +97,8 @@ def test_a_process_that_never_gets_a_cpu_is_not_called_idle(prof, processes, wor
     prof.run("-p", ours.pid, "-d", 3)
 
     screen = prof.run("report", "--screen").stdout
-    assert re.search(r"^# ! \S+ +waited \S+ s for a CPU", screen, re.M) and "idle" not in screen
+    assert re.search(r"^# ! \S+ +waited \S+ s for a CPU", screen, re.M)
+    assert "idle" not in screen.replace("was not idle", "")
 
 
 def test_reading_a_mapped_file_is_no_growth(prof, processes, tmp_path):
