@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.build import make, output_of
+from harness.build import make
 from harness.chains import CHAINS, KERNEL, assert_chains, whole
 from harness.prof import Report
 from harness.stacks import assert_share, stacks_of
