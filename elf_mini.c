@@ -329,7 +329,6 @@ static int read_section_header(struct elf_rows *rows, uint64_t index, struct elf
 	ret->link = cur_u32(&row);
 	ret->info = cur_u32(&row);
 	ret->align = elf_word(elf, &row);
-	ret->entry_size = elf_word(elf, &row);
 	return status;
 }
 

@@ -45,7 +45,6 @@ struct elf_section {
 	uint64_t off;
 	uint64_t size;
 	uint64_t align;
-	uint64_t entry_size;
 };
 
 struct elf {

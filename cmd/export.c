@@ -71,7 +71,7 @@ static const struct option_group export_groups[] = {
 const struct command cmd_export = {
 	.name = "export",
 	.summary = "Write a recording in another tool's format",
-	.usage = "--format FORMAT [OPTION...] [FILE...]",
+	.usage = "[OPTION...] [FILE...]",
 	.examples = "prof export --format folded out | flamegraph.pl > out.svg\n"
 		    "prof export --format pprof --comms nginx -o nginx.pb.gz\n",
 	.groups = export_groups,

@@ -42,21 +42,17 @@ static int open_scope(const struct scopes *scopes, struct scope *scope)
 	return dir < 0 ? -1 : counter_set_open(&scope->set, SITE_CGROUP, dir);
 }
 
-static bool has_processes(const struct scopes *scopes, const char *path)
-{
-	auto_close int dir = ns_open_directory(host_of(scopes)->perf_cgroups, path);
-	int64_t pid;
-
-	return read_number_at(dir, "cgroup.procs", &pid) == 0;
-}
-
 /* For counters that were enabled just now. A cgroup's CPU time lags by up to a tick, so only one
  * that is also empty has certainly done nothing yet. The caller frees the result, or gets NULL. */
 static char *describe_late_start(const struct scopes *scopes, const struct group *group)
 {
 	const struct host_view *host = host_of(scopes);
 	auto_buffer struct buffer text = { 0 };
-	bool is_empty = !has_processes(scopes, group->path);
+	auto_vec pid_list processes = { 0 };
+
+	cgroup_list_processes(host->perf_cgroups, group->path, &processes);
+
+	bool is_empty = !processes.len;
 	uint64_t used_ns = 0;
 	bool knows_use = cgroup_read_usage(host->perf_cgroups, group->path, &used_ns) == 0 ||
 	                 cgroup_read_usage(host->cpu_cgroups, group->path, &used_ns) == 0;

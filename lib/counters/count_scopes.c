@@ -13,7 +13,8 @@ struct scope *scopes_add(struct scopes *scopes)
 	return scope;
 }
 
-struct group *scope_container(const struct scope *scope)
+/* The container that it is, or is a part of; NULL for the host. */
+static struct group *scope_container(const struct scope *scope)
 {
 	struct group *container = group_container(scope->membership.cgroup);
 

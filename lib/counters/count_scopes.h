@@ -41,8 +41,6 @@ struct scopes {
 };
 
 struct scope *scopes_add(struct scopes *scopes);
-/* The container that it is, or is a part of; NULL for the host. */
-struct group *scope_container(const struct scope *scope);
 /* Takes the text, which follows the container's name in a note. It may be NULL. */
 void scope_set_gap(struct scope *scope, char *gap);
 /* A COMMAND's counters need no enabling. */

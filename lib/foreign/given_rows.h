@@ -4,8 +4,6 @@
 #include "base/error.h"
 #include "model/profile.h"
 
-#define UNKNOWN_NAME "[unknown]"
-#define KERNEL_PATH "[kernel.kallsyms]"
 /* Of all of an input, so that a hundred times its samples still fit 64 bits. */
 #define MAX_TOTAL_COUNT 100000000000000000ULL
 

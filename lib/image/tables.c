@@ -42,7 +42,6 @@ int image_identify(int fd, struct file_identity *ret)
 		.has_plain_device = shows_plain_device(&fs),
 	};
 	if (elf_init(&elf, elf_source_of_fd(fd, ret->size), &ignored) == 0) {
-		ret->is_elf = true;
 		ret->build_id = elf.build_id;
 		elf_deinit(&elf);
 	}

@@ -19,7 +19,6 @@ struct file_identity {
 	uint64_t changed_ns;
 	bool is_on_overlay;
 	bool has_plain_device; /* the same that the kernel gives for a mapping of it */
-	bool is_elf;
 	struct build_id build_id;
 	/* Tells the debug file that its container has for it, or 0. Containers that share a program
 	 * share its names only if they share that file too. It may tell the container instead: see

@@ -8,6 +8,7 @@
 #include "base/number.h"
 #include "kernel/kallsyms.h"
 #include "kernel/running_kernel.h"
+#include "model/rows.h"
 #include "unwind/cfi.h"
 
 #define MAX_TEXT_BYTES (256 * MIB)
@@ -71,12 +72,10 @@ int cache_add_kallsyms(const struct cache *cache, const char *path, struct build
 	read_file_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id", KIB, &boot_id);
 	/* A reader trusts the table if the boot id beside it is its recording's. So an earlier
 	 * boot's id must never stand beside this boot's table, even for a moment. */
-	if (cache_put(cache, ret_id, "[kernel.kallsyms]", "boot_id", cur_of_text(""), err) < 0 ||
-	    cache_put(cache, ret_id, "[kernel.kallsyms]", "kallsyms", buffer_cursor(&table), err) <
-	            0)
+	if (cache_put(cache, ret_id, KERNEL_PATH, "boot_id", cur_of_text(""), err) < 0 ||
+	    cache_put(cache, ret_id, KERNEL_PATH, "kallsyms", buffer_cursor(&table), err) < 0)
 		return -1;
-	return cache_put(cache, ret_id, "[kernel.kallsyms]", "boot_id", buffer_cursor(&boot_id),
-	                 err);
+	return cache_put(cache, ret_id, KERNEL_PATH, "boot_id", buffer_cursor(&boot_id), err);
 }
 
 /* Code only: the rest of a kcore is all the machine's memory. */

@@ -165,7 +165,7 @@ static struct kernel_place place_in_core(const struct kernel *kernel)
 	struct kernel_place place = {
 		.kind = IMAGE_KERNEL,
 		.gap = kernel->text_pc ? GAP_NONE : GAP_RESTRICTED,
-		.path = "[kernel.kallsyms]",
+		.path = KERNEL_PATH,
 		.build_id = &kernel->build_id,
 		.base_pc = kernel->text_pc,
 		.table = &kernel->core,

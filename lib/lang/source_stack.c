@@ -1,7 +1,5 @@
 #include "lang/source_stack.h"
 
-#define UNKNOWN_NAME "[unknown]"
-
 void source_stack_clear(struct source_stack *stack)
 {
 	stack->frames.len = stack->roles.len = stack->first_unplaced = stack->end_unplaced = 0;

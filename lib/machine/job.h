@@ -37,7 +37,7 @@ struct job_class {
 	bool is_awaited;        /* the end of a recording waits for it, even if no sample does */
 	void (*run)(struct job *job);
 	/* On the main thread. After a stall `run` may never have begun, or may still be writing its
-	 * answer, so `finish` must leave that alone. */
+	 * answer, so `finish` must leave that alone. May be NULL. */
 	void (*finish)(struct job *job, bool stalled);
 	void (*release)(struct job *job); /* frees its members, on any thread; may be NULL */
 };

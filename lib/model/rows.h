@@ -117,6 +117,9 @@ struct note_row {
 
 /* The IMAGE_UNKNOWN of a virtual machine's addresses. */
 #define GUEST_PATH "[guest]"
+/* These two are spelled as in perf. */
+#define KERNEL_PATH "[kernel.kallsyms]"
+#define UNKNOWN_NAME "[unknown]"
 
 enum image_kind {
 	IMAGE_UNKNOWN, /* the address was in no known mapping */

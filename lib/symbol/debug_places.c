@@ -41,17 +41,6 @@ static char *debuginfod_cache(void)
 	return path ? path : xstrdup(DEBUGINFOD_CACHE);
 }
 
-void debug_places_init(struct debug_places *places, const char *cache, char *const *directories,
-                       size_t count)
-{
-	*places = (struct debug_places){
-		.cache = cache ? absolute(cache) : below_variable("HOME", "/.debug"),
-		.debuginfod = debuginfod_cache(),
-	};
-	for (size_t i = 0; i < count; i++)
-		vec_push(&places->directories, absolute(directories[i]));
-}
-
 int directories_check(const word_list *paths, const char *option, const char *content,
                       struct error *err)
 {
@@ -91,9 +80,14 @@ int debug_settings_resolve(const struct debug_settings *settings, struct debug_p
 	}
 	if (directories_check(&settings->debug_dirs, "--debug-dir", "the debug files", err) < 0)
 		return -1;
-	debug_places_init(ret, settings->buildid_dir, settings->debug_dirs.items,
-	                  settings->debug_dirs.len);
-	ret->reader = settings->reader;
+	*ret = (struct debug_places){
+		.cache = settings->buildid_dir ? absolute(settings->buildid_dir)
+		                               : below_variable("HOME", "/.debug"),
+		.debuginfod = debuginfod_cache(),
+		.reader = settings->reader,
+	};
+	vec_each(path, &settings->debug_dirs)
+		vec_push(&ret->directories, absolute(*path));
 	return 0;
 }
 

@@ -34,10 +34,7 @@ struct debug_places {
 /* Fails unless each of an option's paths is a directory. The two texts are for the error. */
 int directories_check(const word_list *paths, const char *option, const char *content,
                       struct error *err);
-/* `cache` is --buildid-dir, or NULL for the default. */
-void debug_places_init(struct debug_places *places, const char *cache, char *const *directories,
-                       size_t count);
-/* The same, once each directory is known to exist. On failure there is nothing to release. */
+/* Fails unless each directory exists. On failure there is nothing to release. */
 int debug_settings_resolve(const struct debug_settings *settings, struct debug_places *ret,
                            struct error *err);
 void debug_places_deinit(struct debug_places *places);

@@ -151,8 +151,8 @@ static const struct account_row *find(const struct profile *profile,
 	               : NULL;
 }
 
-const struct account_row *account_of_container(const struct profile *profile,
-                                               const struct sample *sample)
+static const struct account_row *account_of_container(const struct profile *profile,
+                                                      const struct sample *sample)
 {
 	return find(profile, profile->accounts.of_container, sample);
 }

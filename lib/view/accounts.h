@@ -9,9 +9,7 @@
  * accounts, containers or labels. */
 void accounts_index(struct profile *profile);
 
-/* The account that covers a sample, or NULL: that of its container, or of its whole run. */
-const struct account_row *account_of_container(const struct profile *profile,
-                                               const struct sample *sample);
+/* The account of the whole run that covers a sample, or NULL. */
 const struct account_row *account_of_run(const struct profile *profile,
                                          const struct sample *sample);
 /* The first of those two that there is. */

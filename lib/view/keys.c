@@ -106,7 +106,7 @@ static void state_name(const struct profile *profile, row_id state, struct buffe
 	};
 
 	(void)profile;
-	buffer_put_text(out, state < COUNT_OF(names) ? names[state] : "[unknown]");
+	buffer_put_text(out, state < COUNT_OF(names) ? names[state] : UNKNOWN_NAME);
 }
 
 static void reason_name(const struct profile *profile, row_id reason, struct buffer *out)

@@ -46,6 +46,13 @@ int time_slots_choose(struct profile *profile, uint64_t quantum, struct error *e
 	return 0;
 }
 
+uint64_t time_slot_cut(const struct time_slots *slots, uint64_t time, uint64_t end)
+{
+	uint64_t next = time_slot_of(slots, time) + 1ULL;
+
+	return next < slots->count ? min_u64(time_slot_start(slots, next), end) : end;
+}
+
 double *time_slots_recorded(const struct time_slots *slots, const struct profile *profile,
                             const struct filter *filter)
 {
@@ -54,15 +61,11 @@ double *time_slots_recorded(const struct time_slots *slots, const struct profile
 		profile, max_u64(filter->first_time, slots->origin), filter->last_time);
 
 	vec_each(range, &ranges) {
-		for (uint64_t time = range->first; time < range->last;) {
-			uint64_t slot = (time - slots->origin) / slots->ns;
-			uint64_t ns = min_u64(range->last - time,
-			                      slots->ns - (time - slots->origin) % slots->ns);
+		uint64_t end = min_u64(range->last, time_slot_start(slots, slots->count));
 
-			if (slot >= slots->count)
-				break;
-			seconds[slot] += (double)ns / NS_PER_S;
-			time += ns;
+		for (uint64_t time = range->first, next; time < end; time = next) {
+			next = time_slot_cut(slots, time, end);
+			seconds[time_slot_of(slots, time)] += (double)(next - time) / NS_PER_S;
 		}
 	}
 	return seconds;

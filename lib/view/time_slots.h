@@ -30,6 +30,8 @@ static inline uint64_t time_slot_start(const struct time_slots *slots, uint64_t 
 	return slots->origin + slot * slots->ns;
 }
 
+/* Where the range from `time` to `end` leaves its first slot. The last slot takes all the rest. */
+uint64_t time_slot_cut(const struct time_slots *slots, uint64_t time, uint64_t end);
 /* For each slot, the seconds of the filter's time in which a recorder ran. The files of a directory
  * may leave gaps, in which the machine was not idle. The caller frees the array. */
 double *time_slots_recorded(const struct time_slots *slots, const struct profile *profile,

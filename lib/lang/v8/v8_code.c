@@ -12,8 +12,6 @@
 #define LEAST_ADDRESS (64 * KIB)
 #define HEADER_BYTES (4 * V8_WORD)
 #define CODE_SIZE_IN_V8_11 56
-#define ARRAY_LENGTH_AT V8_WORD
-#define ARRAY_ITEMS_AT (2 * V8_WORD)
 /* The function's place in the data for deoptimisation varies, and the inlined calls follow it. */
 #define FIRST_PLACE_OF_FUNCTION 6
 #define LAST_PLACE_OF_FUNCTION 7

@@ -1,7 +1,5 @@
 #include "lang/v8/v8_heap.h"
 
-#define ARRAY_LENGTH_AT V8_WORD
-#define ARRAY_ITEMS_AT (2 * V8_WORD)
 /* A string's type is below this, and tells its form. */
 #define FIRST_OTHER_TYPE 128
 #define FORM_BITS 7

@@ -41,6 +41,8 @@ enum v8_row {
 #define V8_TAG 1
 #define V8_PAGE_BYTES (256 * KIB)
 #define NO_TYPE UINT16_MAX
+#define ARRAY_LENGTH_AT V8_WORD
+#define ARRAY_ITEMS_AT (2 * V8_WORD)
 /* No constant gives these two. A function's number in its script follows its flags, and a script's
  * id its table of line ends. */
 #define NUMBER_AFTER_FLAGS 4

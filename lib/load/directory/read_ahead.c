@@ -32,12 +32,6 @@ static void inflate_run(struct job *untyped)
 		ahead->next.len = 0;
 }
 
-static void inflate_finish(struct job *job, bool stalled)
-{
-	(void)stalled;
-	((struct inflate_job *)job)->ahead->is_busy = false;
-}
-
 /* The thread outlives the reading, and must not take the signals that --tui waits for. */
 static void start_pool(void)
 {
@@ -54,21 +48,18 @@ static void start_pool(void)
 
 void read_ahead_start(struct read_ahead *ahead, const char *path)
 {
-	static const struct job_class class = { "inflate", .run = inflate_run,
-		                                .finish = inflate_finish };
+	static const struct job_class class = { "inflate", .run = inflate_run };
 	struct inflate_job job = { .job.class = &class, .path = path, .ahead = ahead };
 
 	if (!has_tried_pool)
 		start_pool();
-	if (!pool)
-		return;
-	ahead->is_busy = true;
-	pool_submit(pool, xmemdup(&job, sizeof(job)));
+	if (pool)
+		pool_submit(pool, xmemdup(&job, sizeof(job)));
 }
 
 struct cursor read_ahead_take(struct read_ahead *ahead)
 {
-	while (ahead->is_busy) {
+	while (pool && pool_backlog(pool)) {
 		poll(&(struct pollfd){ .fd = pool_fd(pool), .events = POLLIN }, 1, -1);
 		pool_collect(pool, 0);
 	}

@@ -5,9 +5,8 @@
 
 #include "base/buffer.h"
 
-/* A zeroed one is ready. Its buffers are used again for each file. */
+/* A zeroed one is ready. Its buffers are used again for each file. All share one thread. */
 struct read_ahead {
-	bool is_busy;
 	struct buffer stored;
 	struct buffer next;
 	struct buffer taken;

@@ -3,7 +3,6 @@
 #include "base/hash.h"
 #include "system/perf_abi.h"
 
-#define KERNEL_PATH "[kernel.kallsyms]"
 #define MISC_HAS_ID_LENGTH 0x8000
 #define MAX_MODULES 4096
 

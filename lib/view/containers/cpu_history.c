@@ -71,12 +71,8 @@ void cpu_history_add(struct cpu_history *history, uint32_t use, uint64_t time, s
 void cpu_history_spread(struct cpu_history *history, uint32_t use, uint64_t begin, uint64_t end,
                         struct cpu_time used)
 {
-	const struct time_slots *slots = &history->slots;
-
 	for (uint64_t time = begin, next; time < end; time = next) {
-		uint64_t slot = time_slot_of(slots, time) + 1ULL;
-
-		next = slot < slots->count ? min_u64(time_slot_start(slots, slot), end) : end;
+		next = time_slot_cut(&history->slots, time, end);
 
 		double share = (double)(next - time) / (double)(end - begin);
 

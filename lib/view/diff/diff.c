@@ -17,7 +17,7 @@ static void name_function(const struct profile *profile, row_id frame, struct bu
 	if (frame_is_named(profile, frame))
 		name_frame(profile, frame, out);
 	else
-		buffer_put_text(out, "[unknown]");
+		buffer_put_text(out, UNKNOWN_NAME);
 }
 
 /* Code without a name has only an address, which means nothing in the other build. Nor do the

@@ -158,6 +158,7 @@ static uint32_t node_of_sample(struct builder *builder, const struct sample *sam
 {
 	struct start start = { node_of_task(builder, sample->task), sample->stack };
 
+	/* The label's first byte is FLAME_CUT. */
 	if (stack_is_cut(sample))
 		start.node = add_node(builder, start.node,
 		                      string_set_add(&builder->flame->labels, "x" CUT_FRAME_NAME));

@@ -182,7 +182,7 @@ static int compare_groups(const void *a, const void *b, void *context)
 	                   ((const struct call_group *)a)->durations.len);
 }
 
-bool calls_have_durations(const struct calls *calls)
+static bool calls_have_durations(const struct calls *calls)
 {
 	vec_each(group, &calls->groups) {
 		if (group->durations.len)

@@ -25,6 +25,5 @@ struct calls {
 /* The calls borrow their names from the profile. */
 void calls_init(struct calls *calls, const struct profile *profile);
 void calls_deinit(struct calls *calls);
-bool calls_have_durations(const struct calls *calls);
 /* The shortest duration that `percent` of the calls do not exceed. `percent` is 1 to 100. */
 uint64_t calls_percentile(const struct call_group *group, unsigned percent);

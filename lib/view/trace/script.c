@@ -168,13 +168,14 @@ static void describe_frame(struct printer *printer, row_id id, struct buffer *ou
 	if (shows[SCRIPT_SYM]) {
 		buffer_put_byte(out, ' ');
 		escape_for_terminal(out, function->name ? profile_string(profile, function->name)
-		                                        : "[unknown]");
+		                                        : UNKNOWN_NAME);
 		if (shows[SCRIPT_SYMOFF] && function->name && off >= function->start_off &&
 		    image->kind != IMAGE_SOURCE)
 			buffer_printf(out, "+0x%" PRIx64, off - function->start_off);
 	}
 	if (shows[SCRIPT_DSO]) {
-		const char *path = image->path ? profile_string(profile, image->path) : "[unknown]";
+		const char *path =
+			image->path ? profile_string(profile, image->path) : UNKNOWN_NAME;
 
 		buffer_put_text(out, " (");
 		if (is_of_map(profile, id))

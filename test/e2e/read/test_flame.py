@@ -1,4 +1,4 @@
-"""prof flame and prof diff -o: the page in headless Chromium, and the SVG in an XML parser."""
+"""prof flame and prof diff -o: the page in headless Chromium, and that the SVG agrees with it."""
 
 import re
 from contextlib import ExitStack
@@ -12,9 +12,9 @@ from harness.made_pprof import DURATION, TIME, MadePprof
 from harness.made_shop import METHODS, SHOP, TEMPLATES, Job, write_shop
 from harness.made_up import Work, write_recording
 from harness.odd_names import ODD_NAMES, SAMPLES_EACH, assert_plain_text, write_odd_recording
+from harness.svg import svg_boxes, svg_captions
 from harness.synthetic import SECOND, START
 
-SVG = "{http://www.w3.org/2000/svg}"
 STACKS = "main;parse;copy 30\nmain;parse 10\nmain;draw;copy 20\nmain;draw;walk;walk;read_[k] 40\n"
 CHANGED = "main;parse;copy 300\nmain;parse 100\nmain;draw;walk;walk;read_[k] 410\nmain;new 190\n"
 DESKTOP, PHONE = {"width": 1280, "height": 640}, {"width": 390, "height": 664}
@@ -101,18 +101,6 @@ def link(page):
 
 def names(page, selector):
     return {each["name"] for each in page.boxes(selector)}
-
-
-def svg_boxes(path):
-    """Each box's title, and the attributes of its rectangle and its place."""
-    root = ElementTree.fromstring(assert_plain_text(path.read_bytes()))
-    assert {node.tag.removeprefix(SVG) for node in root.iter()} == {
-        "svg", "style", "g", "title", "rect", "text"}
-    return [(each[0].text, each.attrib | each[1].attrib) for each in root.iter(SVG + "g")]
-
-
-def svg_captions(path):
-    return [each.text for each in ElementTree.parse(path).getroot().iterfind(f"{SVG}g/{SVG}text")]
 
 
 def test_zoom_and_its_link(show):
@@ -548,39 +536,6 @@ def test_odd_names_stay_text(show, prof, tmp_path):
     page.call("reload")
     assert row(page, 1) == zoomed and len(zoomed) == 1 and not page.text("#misfit")
     assert page.call("evaluate", "document.images.length") == 0
-
-
-def test_odd_names_stay_text_in_the_svg(prof, tmp_path):
-    prof.run("flame", write_odd_recording(tmp_path / "odd"), "-o", "odd.svg")
-    assert {title for title, _ in svg_boxes(tmp_path / "odd.svg")[1:]} == {
-        f"{name} ({SAMPLES_EACH} samples, 14.29%)" for name in ODD_NAMES.values()}
-    (tmp_path / "stacks").write_text("main;not\uffffxml 1\n")
-    prof.run("flame", "stacks", "-o", "odd.svg")
-    assert svg_boxes(tmp_path / "odd.svg")[-1][0].startswith(r"not\uffffxml ")
-
-
-def test_svg_places_boxes_by_share(prof, tmp_path):
-    (tmp_path / "stacks").write_text(STACKS)
-    prof.run("flame", "stacks", "-o", "out.svg")
-    boxes = dict(svg_boxes(tmp_path / "out.svg"))
-    draw, parse = boxes["draw (60 samples, 60.00%)"], boxes["parse (40 samples, 40.00%)"]
-    (x, y), (next_x, next_y) = (map(float, re.findall(r"[\d.]+", each["transform"]))
-                                for each in (draw, parse))
-    assert (next_x, next_y) == pytest.approx((x + float(draw["width"]), y))
-    assert float(draw["width"]) == pytest.approx(1.5 * float(parse["width"]))
-    assert boxes["read (40 samples, 40.00%)"]["class"] == "k"
-    assert {"draw 60.0%", "parse 40.0%"} < set(svg_captions(tmp_path / "out.svg"))
-
-
-def test_a_thin_deep_stack_leaves_no_half_of_the_svg_empty(prof, tmp_path):
-    (tmp_path / "stacks").write_text(STACKS + "main;" + "deep;" * 80 + "last 1\n")
-    prof.run("flame", "stacks", "-o", "out.svg")
-    picture = ElementTree.parse(tmp_path / "out.svg").getroot()
-    bottoms = {title.split()[0]: float(each["transform"].split()[1][:-1]) + float(each["height"])
-               for title, each in svg_boxes(tmp_path / "out.svg")}
-    # Without a height, a browser would put the picture in the middle of its window.
-    assert 0.8 * float(picture.get("height")) < bottoms["read"] < bottoms["last"] < float(
-        picture.get("height"))
 
 
 def test_diff_is_red_and_blue_beyond_noise(show, prof, tmp_path):
