@@ -9,7 +9,6 @@
 #define NOTABLE_FILE_BYTES 4e6
 
 struct choice {
-	const struct profile *profile;
 	struct map states; /* by page id: the row that holds */
 	enum page_state wanted;
 	double file_bytes;
@@ -77,7 +76,7 @@ static void note_files(struct profile *profile, double bytes)
 
 int resident_keep(struct profile *profile, bool wants_files, struct error *err)
 {
-	struct choice choice = { profile, .wanted = wants_files ? PAGE_FILE : PAGE_ANONYMOUS };
+	struct choice choice = { .wanted = wants_files ? PAGE_FILE : PAGE_ANONYMOUS };
 
 	rewrite_keep_events(profile, is_of_memory);
 	if (profile_count(profile, TABLE_EVENT) == 1) {
