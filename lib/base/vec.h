@@ -56,20 +56,33 @@ static inline void copy_item(void *place, const void *item, size_t size)
 #define vec_reserve(vec, needed)                                                                   \
 	((vec)->items = vec_grow((vec)->items, &(vec)->cap, (needed), vec_item_size(vec)))
 
-/* A call is slower than the test for room, but much shorter, and there are hundreds of uses. */
+/* These two have hundreds of uses, and a call is much shorter. Spelled out, they are quicker, and
+ * clang's analyzer can follow them. */
 #ifdef BUILT_FOR_SIZE
-#define vec_new_item(vec) ((__typeof__((vec)->items))vec_append(vec, vec_item_size(vec)))
-#else
-#define vec_new_item(vec)                                                                          \
-	((vec)->len == (vec)->cap ? vec_grow_by_one(vec, vec_item_size(vec)) : (void)0,            \
-	 &(vec)->items[(vec)->len++])
-#endif
-
 #define vec_push(vec, ...)                                                                         \
 	do {                                                                                       \
 		__typeof__(*(vec)->items) pushed_item = (__VA_ARGS__);                             \
-		*vec_new_item(vec) = pushed_item;                                                  \
+		*(__typeof__((vec)->items))vec_append(vec, vec_item_size(vec)) = pushed_item;      \
 	} while (0)
+
+#define vec_free(vec) vec_release(&(vec)->items)
+#else
+#define vec_push(vec, ...)                                                                         \
+	do {                                                                                       \
+		__typeof__(*(vec)->items) pushed_item = (__VA_ARGS__);                             \
+		if ((vec)->len == (vec)->cap)                                                      \
+			vec_grow_by_one(vec, vec_item_size(vec));                                  \
+		(vec)->items[(vec)->len++] = pushed_item;                                          \
+	} while (0)
+
+#define vec_free(vec)                                                                              \
+	do {                                                                                       \
+		free((void *)(vec)->items);                                                        \
+		(vec)->items = NULL;                                                               \
+		(vec)->len = 0;                                                                    \
+		(vec)->cap = 0;                                                                    \
+	} while (0)
+#endif
 
 /* Replaces `removed` items at `at` by `added` ones, which the caller then fills in. */
 #define vec_splice(vec, at, removed, added)                                                        \
@@ -84,8 +97,6 @@ static inline void copy_item(void *place, const void *item, size_t size)
 	((vec)->cap = (vec)->len,                                                                  \
 	 (vec)->items = xreallocarray((vec)->items, (vec)->len + 1, vec_item_size(vec)),           \
 	 (vec)->len * vec_item_size(vec))
-
-#define vec_free(vec) vec_release(&(vec)->items)
 
 /* For items in ascending order of a field: how many have at most `value` there. */
 #define vec_count_up_to(vec, field, value)                                                         \
