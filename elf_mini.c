@@ -17,6 +17,7 @@
 #define MAX_SECTIONS (1U << 20)
 #define MAX_ROWS (1U << 26)
 #define WINDOW_ROWS 256
+#define USUAL_NAME 255
 #define MAX_LAZY_NAME 4096
 #define MAX_MARKER_BYTES (4 * MIB)
 #define NOTE_STAPSDT 3
@@ -501,7 +502,7 @@ void elf_symbols_init_lazily(struct elf_symbols *symbols, const struct elf *elf,
 	symbols->wide_indexes.compressed = if_compressed(place.wide_indexes);
 }
 
-static int read_all_names(struct elf_symbols *symbols, struct error *err)
+int elf_symbols_read_names(struct elf_symbols *symbols, struct error *err)
 {
 	const struct elf *elf = symbols->rows.elf;
 	const struct elf_symbols_place *place = &symbols->place;
@@ -515,31 +516,39 @@ static int read_all_names(struct elf_symbols *symbols, struct error *err)
 	return status < 0 ? err_wrap(err, "the string table") : 0;
 }
 
-static const char *symbol_name(struct elf_symbols *symbols, uint32_t at)
+/* NULL if it does not end within `max_len` bytes. */
+static const char *read_one_name(struct elf_symbols *symbols, uint32_t at, size_t max_len)
 {
 	const struct elf_symbols_place *place = &symbols->place;
 	struct error ignored;
 
-	if (symbols->is_lazy && if_compressed(place->names))
-		read_all_names(symbols, &ignored);
-	if (!symbols->is_lazy)
-		return string_at(&symbols->names, at);
-	if (at >= place->names_size ||
-	    elf_read_range(symbols->rows.elf, place->names_off + at,
-	                   min_u64(place->names_size - at, MAX_LAZY_NAME + 1), &symbols->names,
-	                   &ignored) < 0)
-		return "";
+	if (at >= place->names_size || elf_read_range(symbols->rows.elf, place->names_off + at,
+	                                              min_u64(place->names_size - at, max_len + 1),
+	                                              &symbols->names, &ignored) < 0)
+		return NULL;
 
 	struct cursor text = buffer_cursor(&symbols->names);
+	const char *name = cur_string(&text);
 
-	return cur_string(&text);
+	return text.failed ? NULL : name;
+}
+
+static const char *symbol_name(struct elf_symbols *symbols, uint32_t at)
+{
+	struct error ignored;
+
+	if (symbols->is_lazy && if_compressed(symbols->place.names))
+		elf_symbols_read_names(symbols, &ignored);
+	if (!symbols->is_lazy)
+		return string_at(&symbols->names, at);
+	return read_one_name(symbols, at, USUAL_NAME) ?: read_one_name(symbols, at, MAX_LAZY_NAME) ?: "";
 }
 
 int elf_symbols_init(struct elf_symbols *symbols, const struct elf *elf,
                      struct elf_symbols_place place, struct error *err)
 {
 	elf_symbols_init_lazily(symbols, elf, place);
-	return read_all_names(symbols, err);
+	return elf_symbols_read_names(symbols, err);
 }
 
 /* On Arm and MIPS, bit 0 of a function's value is no part of its address. It says that the code is

@@ -200,6 +200,8 @@ int elf_symbols_init(struct elf_symbols *symbols, const struct elf *elf,
 /* For a few look-ups in a large table. A name is valid only until the next, and "" past 4 KiB. */
 void elf_symbols_init_lazily(struct elf_symbols *symbols, const struct elf *elf,
                              struct elf_symbols_place place);
+/* Makes a lazy table one that has read all its strings. */
+int elf_symbols_read_names(struct elf_symbols *symbols, struct error *err);
 /* Fastest with rising indexes. */
 int elf_symbols_get(struct elf_symbols *symbols, uint64_t index, struct elf_symbol *ret,
                     struct error *err);

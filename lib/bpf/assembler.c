@@ -2,6 +2,9 @@
 
 #include <errno.h>
 
+/* BPF_JCOND, which older headers lack. */
+#define MAY_GOTO 0xe0
+
 static void put(struct assembler *out, unsigned code, enum bpf_register to, enum bpf_register from,
                 int offset, int32_t number)
 {
@@ -109,6 +112,11 @@ void asm_jump_if_registers(struct assembler *out, enum bpf_register left, unsign
                            enum bpf_register right, bpf_label label)
 {
 	put(out, BPF_JMP | test | BPF_X, left, right, label, 0);
+}
+
+void asm_jump_if_out_of_time(struct assembler *out, bpf_label label)
+{
+	put(out, BPF_JMP | MAY_GOTO, R0, R0, label, 0);
 }
 
 static bool is_jump(const struct bpf_insn *instruction)

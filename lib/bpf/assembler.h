@@ -50,6 +50,8 @@ void asm_return(struct assembler *out, int32_t result);
 bpf_label asm_label(struct assembler *out);
 void asm_place(struct assembler *out, bpf_label label);
 void asm_jump(struct assembler *out, bpf_label label);
+/* It jumps once a loop has run for too long. A kernel before 6.9 refuses the program. */
+void asm_jump_if_out_of_time(struct assembler *out, bpf_label label);
 /* `test` is one of BPF_JEQ, BPF_JLT and so on. */
 void asm_jump_if(struct assembler *out, enum bpf_register left, unsigned test, int32_t number,
                  bpf_label label);

@@ -12,18 +12,6 @@
 static const struct interpreter_kind *const kinds[] = { &python_kind, &ruby_kind, &php_kind,
 	                                                &hotspot_kind, &v8_kind };
 
-/* It runs for every symbol of every file, so it compares the first letters itself. */
-static const struct symbol *find_function(const struct symtab *table, const char *wanted)
-{
-	vec_each(symbol, &table->symbols) {
-		const char *name = symtab_name(table, symbol);
-
-		if (name[0] == wanted[0] && name[1] == wanted[1] && strcmp(name, wanted) == 0)
-			return symbol;
-	}
-	return NULL;
-}
-
 /* A function is entered with nothing on the stack but what a call puts there. */
 static bool is_entered_within_frame(const struct image_tables *tables, uint64_t vaddr)
 {
@@ -52,8 +40,9 @@ static void add_part(const struct image_tables *tables, uint64_t vaddr, struct v
 static void find_evaluator(struct image_tables *tables, const struct elf *elf)
 {
 	const struct instruction_set *set = tables->bare.instruction_set;
-	const struct symbol *symbol =
-		find_function(&tables->symbols, tables->interpreter.kind->evaluator);
+	size_t which;
+	const struct symbol *symbol = symtab_find_named(
+		&tables->symbols, &tables->interpreter.kind->evaluator, 1, &which);
 	struct vaddr_range *parts = tables->interpreter.evaluator;
 	auto_buffer struct buffer bytes = { 0 };
 	struct instruction instruction;
@@ -106,10 +95,13 @@ static struct vaddr_range last_writable_segment(const struct elf *elf)
 static const struct interpreter_kind *kind_of(const struct image_tables *tables,
                                               const struct elf *elf)
 {
-	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-		if (find_function(&tables->symbols, kinds[i]->sign))
-			return kinds[i];
-	}
+	const char *signs[COUNT_OF(kinds)];
+	size_t which;
+
+	for (size_t i = 0; i < COUNT_OF(kinds); i++)
+		signs[i] = kinds[i]->sign;
+	if (symtab_find_named(&tables->symbols, signs, COUNT_OF(signs), &which))
+		return kinds[which];
 	/* It is all that a static and stripped Python has left, and enough for a note. */
 	return elf_find_section(elf, ".PyRuntime") ? &python_kind : NULL;
 }

@@ -79,28 +79,20 @@ static bool find_bare_rule(const struct image_tables *tables, uint64_t vaddr, bo
 	                           ret);
 }
 
-static const struct symbol *find_makecontext(const struct symtab *table)
-{
-	vec_each(symbol, &table->symbols) {
-		const char *name = symtab_name(table, symbol);
-
-		if (strcmp(name, "makecontext") == 0 || strcmp(name, "__makecontext") == 0)
-			return symbol;
-	}
-	return NULL;
-}
-
 /* It is the one function whose address makecontext takes. */
 void image_find_fiber_start(struct image_tables *tables, const struct elf *elf)
 {
+	static const char *const names[] = { "makecontext", "__makecontext" };
 	const struct instruction_set *set = tables->bare.instruction_set;
-	const struct symbol *maker = set ? find_makecontext(&tables->symbols) : NULL;
+	size_t which;
+	const struct symbol *maker =
+		symtab_find_named(&tables->symbols, names, COUNT_OF(names), &which);
 	auto_buffer struct buffer bytes = { 0 };
 	struct instruction instruction;
 	struct error ignored;
 	uint64_t off;
 
-	if (!maker || maker->size > MAX_MAKECONTEXT_BYTES ||
+	if (!set || !maker || maker->size > MAX_MAKECONTEXT_BYTES ||
 	    !elf_off_of_vaddr(elf, maker->start, &off) ||
 	    elf_read_range(elf, off, maker->size, &bytes, &ignored) < 0)
 		return;

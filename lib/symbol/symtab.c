@@ -1,6 +1,6 @@
 /* The builder and the lookup. Entries are sorted by start, and at one start the sized come first,
- * longest first. Of entries with one extent only the best name stays. Functions can nest, so each
- * links to the one around it, and a lookup that falls behind an inner one follows the links. */
+ * longest first. Of entries with one extent only the best name stays. Functions can nest, so an
+ * inner one links to the one around it, and a lookup that falls behind it follows the links. */
 #include "symbol/symtab.h"
 
 #include <zlib.h>
@@ -12,6 +12,7 @@
 #define MAX_ENTRIES (1U << 23)
 #define MAX_EXPECTED (1U << 19)
 #define MAX_NAME_BYTES (512 * MIB)
+#define NAMES_AHEAD 16
 #define CHECKSUM_NAMES 4096
 #define CHECKSUM_NAME_BYTES 256
 
@@ -90,11 +91,36 @@ static int compare_extents(const void *left, const void *right, void *context)
 	return compare_u64(b->symbol.size, a->symbol.size);
 }
 
+/* Merges from the back, so that only the new entries need a copy. They go after their equals. */
+static void merge_new_entries(struct symtab_builder *builder)
+{
+	struct symtab_entry *entries = builder->entries.items;
+	size_t old_left = builder->settled_count;
+	size_t new_left = builder->entries.len - old_left;
+	auto_free struct symtab_entry *added =
+		xmemdup(entries + old_left, new_left * sizeof(*entries));
+
+	while (new_left) {
+		struct symtab_entry *place = &entries[old_left + new_left - 1];
+
+		if (old_left &&
+		    compare_extents(&entries[old_left - 1], &added[new_left - 1], NULL) > 0)
+			*place = entries[--old_left];
+		else
+			*place = added[--new_left];
+	}
+}
+
 void symtab_settle(struct symtab_builder *builder)
 {
-	if (builder->settled_count < builder->entries.len)
-		sort_by_first_word(builder->entries.items, builder->entries.len,
-		                   vec_item_size(&builder->entries), compare_extents);
+	size_t settled = builder->settled_count;
+
+	if (settled == builder->entries.len)
+		return;
+	sort_by_first_word(builder->entries.items + settled, builder->entries.len - settled,
+	                   vec_item_size(&builder->entries), compare_extents);
+	if (settled)
+		merge_new_entries(builder);
 	builder->settled_count = builder->entries.len;
 }
 
@@ -173,19 +199,26 @@ static uint64_t take_gap(const struct symtab_builder *builder, uint64_t start, s
 /* `link` is 1 + the index of the last symbol that starts at or before the address. */
 static uint32_t find_covering(const struct symtab *table, uint32_t link, uint64_t address)
 {
-	for (; link; link = table->enclosing.items[link - 1]) {
+	while (link) {
 		const struct symbol *symbol = &table->symbols.items[link - 1];
 
 		if (address - symbol->start < symbol->size)
 			break;
+
+		size_t count = vec_count_up_to(&table->nested, inner, link);
+		const struct nesting *nesting = count ? &table->nested.items[count - 1] : NULL;
+
+		link = nesting && nesting->inner == link ? nesting->outer : 0;
 	}
 	return link;
 }
 
-static void fill_table(const struct symtab_builder *builder, struct symtab *table)
+/* A symbol is smaller than an entry, so the symbols overwrite the entries that have been read. */
+static void fill_table(struct symtab_builder *builder, struct symtab *table)
 {
 	uint32_t outer = 0;
 
+	table->symbols.items = (struct symbol *)builder->entries.items;
 	for (size_t at = 0; at < builder->entries.len;) {
 		const struct symtab_entry *entry = take_aliases(builder, &at);
 		struct symbol symbol = entry->symbol;
@@ -197,10 +230,13 @@ static void fill_table(const struct symtab_builder *builder, struct symtab *tabl
 		/* A label inside a function of known size is part of that function. */
 		if (!symbol.size || (entry->is_open_ended && outer))
 			continue;
-		vec_push(&table->symbols, symbol);
-		vec_push(&table->enclosing, outer);
+		table->symbols.items[table->symbols.len++] = symbol;
+		if (outer)
+			vec_push(&table->nested, (struct nesting){ table->symbols.len, outer });
 		outer = (uint32_t)table->symbols.len;
 	}
+	builder->entries.items = NULL;
+	(void)vec_shrink(&table->symbols);
 }
 
 bool symtab_skip(struct symtab_builder *builder, struct symbol_candidate candidate)
@@ -255,11 +291,6 @@ int symtab_finish(struct symtab_builder *builder, struct symtab *ret, struct err
 		add_skipped_bounds(builder);
 	if (builder->entries.len) {
 		symtab_settle(builder);
-		/* Room that the dropped aliases leave is never touched, so it costs no memory. */
-		vec_reserve(&ret->symbols, builder->entries.len);
-		vec_reserve(&ret->enclosing, builder->entries.len);
-		alloc_prefault(ret->symbols.items,
-		               builder->entries.len / 2 * sizeof(struct symbol));
 		fill_table(builder, ret);
 		ret->names = builder->names;
 		builder->names = (struct buffer){ 0 };
@@ -292,6 +323,27 @@ const char *symtab_name(const struct symtab *table, const struct symbol *symbol)
 	return (const char *)table->names.bytes + symbol->name_at;
 }
 
+/* The names lie in another order than the symbols, so the time goes into waiting for memory. */
+const struct symbol *symtab_find_named(const struct symtab *table, const char *const *names,
+                                       size_t count, size_t *ret_which)
+{
+	const struct symbol *found = NULL;
+
+	vec_each(symbol, &table->symbols) {
+		const char *name = symtab_name(table, symbol);
+
+		if (symbol + NAMES_AHEAD < table->symbols.items + table->symbols.len)
+			__builtin_prefetch(symtab_name(table, symbol + NAMES_AHEAD));
+		for (size_t i = 0; i < count; i++) {
+			if (name[0] == names[i][0] && strcmp(name, names[i]) == 0) {
+				found = symbol;
+				*ret_which = count = i;
+			}
+		}
+	}
+	return found;
+}
+
 uint32_t symtab_checksum(const struct symtab *table)
 {
 	uLong crc = 0;
@@ -306,13 +358,14 @@ uint32_t symtab_checksum(const struct symtab *table)
 
 size_t symtab_bytes(const struct symtab *table)
 {
-	return table->symbols.len * (sizeof(struct symbol) + sizeof(uint32_t)) + table->names.len;
+	return table->symbols.len * sizeof(struct symbol) +
+	       table->nested.len * sizeof(struct nesting) + table->names.len;
 }
 
 void symtab_deinit(struct symtab *table)
 {
 	vec_free(&table->symbols);
-	vec_free(&table->enclosing);
+	vec_free(&table->nested);
 	buffer_deinit(&table->names);
 	table->is_full = false;
 }

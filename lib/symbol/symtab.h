@@ -10,9 +10,15 @@ struct symbol {
 	uint32_t name_at;
 };
 
+/* Each is 1 + the index of a symbol. */
+struct nesting {
+	uint32_t inner;
+	uint32_t outer; /* the last that covers the start of the inner one */
+};
+
 struct symtab {
 	VEC(struct symbol) symbols; /* by start; one that encloses another comes first */
-	VEC(uint32_t) enclosing;    /* for each, 1 + the index of the last that covers its start */
+	VEC(struct nesting) nested; /* by inner; few tables have any */
 	struct buffer names;
 	bool is_full; /* from a full table, not only from exported functions */
 };
@@ -20,6 +26,10 @@ struct symtab {
 /* The function that is known to cover the address, or NULL: never just the nearest one. */
 const struct symbol *symtab_find(const struct symtab *table, uint64_t address);
 const char *symtab_name(const struct symtab *table, const struct symbol *symbol);
+/* Searches for all of the names in one pass. Returns the symbol of the first name that has one, and
+ * that name's index, or else NULL. */
+const struct symbol *symtab_find_named(const struct symtab *table, const char *const *names,
+                                       size_t count, size_t *ret_which);
 /* Of a bounded sample of the names. Never 0. */
 uint32_t symtab_checksum(const struct symtab *table);
 size_t symtab_bytes(const struct symtab *table);

@@ -7,22 +7,14 @@
 /* Pieces overlap by this much, which holds a sought text and what the caller wants after it. */
 #define PIECE_OVERLAP_BYTES 256
 
-static void read_symbols(struct elf_symbols *symbols, const struct elf *elf,
-                         struct elf_symbols_place place)
-{
-	struct error ignored;
-
-	if (elf_symbols_init(symbols, elf, place, &ignored) < 0)
-		symbols->rows.count = 0;
-}
-
 void interpreter_file_init(struct interpreter_file *file, struct elf *elf)
 {
 	struct elf_symbols_place exported = elf_find_symbols(elf, SHT_DYNSYM);
 
 	*file = (struct interpreter_file){ .elf = elf };
-	read_symbols(&file->exported, elf, exported.count ? exported : dynamic_find_symbols(elf));
-	read_symbols(&file->all, elf, elf_find_symbols(elf, SHT_SYMTAB));
+	elf_symbols_init_lazily(&file->exported, elf,
+	                        exported.count ? exported : dynamic_find_symbols(elf));
+	elf_symbols_init_lazily(&file->all, elf, elf_find_symbols(elf, SHT_SYMTAB));
 }
 
 void interpreter_file_deinit(struct interpreter_file *file)
@@ -32,11 +24,21 @@ void interpreter_file_deinit(struct interpreter_file *file)
 	buffer_deinit(&file->bytes);
 }
 
+/* They can take megabytes, so they are read only for a search by name. */
+static void read_names(struct elf_symbols *symbols)
+{
+	struct error ignored;
+
+	if (symbols->is_lazy && elf_symbols_read_names(symbols, &ignored) < 0)
+		symbols->rows.count = 0;
+}
+
 static uint64_t find_in(struct elf_symbols *symbols, const char *name)
 {
 	struct elf_symbol symbol;
 	struct error ignored;
 
+	read_names(symbols);
 	for (uint64_t i = 0; i < symbols->rows.count; i++) {
 		if (elf_symbols_get(symbols, i, &symbol, &ignored) < 0)
 			return 0;
@@ -51,6 +53,20 @@ uint64_t interpreter_file_symbol(struct interpreter_file *file, const char *name
 	uint64_t vaddr = find_in(&file->exported, name);
 
 	return vaddr ? vaddr : find_in(&file->all, name);
+}
+
+bool interpreter_file_next_int(struct interpreter_file *file, uint64_t *index,
+                               struct elf_symbol *ret)
+{
+	struct error ignored;
+
+	for (; *index < file->exported.rows.count; ++*index) {
+		if (elf_symbols_get_unnamed(&file->exported, *index, ret, &ignored) < 0)
+			return false;
+		if (ret->size == sizeof(int32_t) && ret->type == STT_OBJECT && ret->section)
+			return elf_symbols_get(&file->exported, (*index)++, ret, &ignored) == 0;
+	}
+	return false;
 }
 
 static struct cursor read_at(struct interpreter_file *file, uint64_t off, uint64_t len)
@@ -90,12 +106,14 @@ struct cursor interpreter_file_find(struct interpreter_file *file, const char *t
 }
 
 /* A file that is linked with glibc names its versions, and a static one has its ABI note. */
-bool interpreter_file_is_glibc(const struct interpreter_file *file)
+bool interpreter_file_is_glibc(struct interpreter_file *file)
 {
 	const struct buffer *names = &file->exported.names;
 
-	return elf_find_section(file->elf, ".note.ABI-tag") ||
-	       (names->len && memmem(names->bytes, names->len, "GLIBC_2.", strlen("GLIBC_2.")));
+	if (elf_find_section(file->elf, ".note.ABI-tag"))
+		return true;
+	read_names(&file->exported);
+	return names->len && memmem(names->bytes, names->len, "GLIBC_2.", strlen("GLIBC_2."));
 }
 
 unsigned version_parse(struct cursor text)

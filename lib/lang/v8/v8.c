@@ -12,6 +12,8 @@ _Static_assert(V8_ROWS <= MAX_LAYOUT_ROWS, "too many rows");
 /* Those of Node 18 and Node 24. */
 #define OLDEST_V8 1001
 #define NEWEST_V8 1306
+#define MAJOR_SYMBOL "_ZN2v88internal7Version6major_E"
+#define MINOR_SYMBOL "_ZN2v88internal7Version6minor_E"
 #define MAX_CONSTANT 4096
 /* The chain ends at a frame pointer that leads further than this, and so is none. */
 #define MAX_FRAME_BYTES (128 * KIB)
@@ -59,19 +61,19 @@ static uint32_t read_number(struct interpreter_file *file, uint64_t vaddr)
 	return cur_u32(&bytes);
 }
 
-static void read_constants(struct interpreter_file *file, struct interpreter *ret)
+/* Node has 75,000 exported names, and all that are needed here are those of ints. */
+static void read_constants(struct interpreter_file *file, struct interpreter *ret,
+                           uint64_t *ret_minor_vaddr)
 {
 	struct elf_symbol symbol;
-	struct error ignored;
 
-	for (uint64_t i = 0; i < file->exported.rows.count; i++) {
-		if (elf_symbols_get(&file->exported, i, &symbol, &ignored) < 0)
-			return;
+	for (uint64_t i = 0; interpreter_file_next_int(file, &i, &symbol);) {
+		struct cursor name = cur_of_text(symbol.name);
 
-		struct cursor name = { 0 };
-
-		if (symbol.name[0] == 'v')
-			name = cur_of_text(symbol.name);
+		if (cur_equals(name, MAJOR_SYMBOL))
+			ret->root_vaddr = symbol.vaddr;
+		if (cur_equals(name, MINOR_SYMBOL))
+			*ret_minor_vaddr = symbol.vaddr;
 		if (!cur_accept(&name, "v8dbg_"))
 			continue;
 		for (size_t row = 0; row < V8_ROWS; row++) {
@@ -96,10 +98,16 @@ static bool has_all_constants(const struct interpreter *interpreter)
 
 static void examine(struct interpreter_file *file, struct interpreter *ret)
 {
-	uint64_t major_vaddr = interpreter_file_symbol(file, "_ZN2v88internal7Version6major_E");
-	uint32_t major = read_number(file, major_vaddr);
-	uint32_t minor =
-		read_number(file, interpreter_file_symbol(file, "_ZN2v88internal7Version6minor_E"));
+	uint64_t minor_vaddr = 0;
+
+	read_constants(file, ret, &minor_vaddr);
+	if (!ret->root_vaddr || !minor_vaddr) {
+		ret->root_vaddr = interpreter_file_symbol(file, MAJOR_SYMBOL);
+		minor_vaddr = interpreter_file_symbol(file, MINOR_SYMBOL);
+	}
+
+	uint32_t major = read_number(file, ret->root_vaddr);
+	uint32_t minor = read_number(file, minor_vaddr);
 	struct cursor rest = interpreter_file_find(file, "https://nodejs.org/download/release/v");
 	struct cursor release = cur_until(&rest, '/');
 
@@ -107,9 +115,7 @@ static void examine(struct interpreter_file *file, struct interpreter *ret)
 		snprintf(ret->release, sizeof(ret->release), "Node %.*s", CUR_ARGS(release));
 	else
 		snprintf(ret->release, sizeof(ret->release), "V8 %u.%u", major, minor);
-	ret->root_vaddr = major_vaddr;
 	ret->version = major * 100 + minor;
-	read_constants(file, ret);
 	ret->is_known =
 		ret->version >= OLDEST_V8 && ret->version <= NEWEST_V8 && has_all_constants(ret);
 }

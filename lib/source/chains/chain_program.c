@@ -1,10 +1,11 @@
 /* Turns a plan into a BPF program. It does what lang/chain/chain_reader.c does, and tries the
  * thread's hint before it searches.
  *
- * The verifier goes through every turn of a loop. Linux 6.1's forgets what it has proven after
- * about four, and then runs into its limit on a body with many branches. So a loop has four turns
- * of several bodies each, and the program then calls itself to go on, which the kernel allows 32
- * times. */
+ * From Linux 6.9 on, a loop may leave its end to the kernel, and the verifier then checks its body
+ * only a few times. An older verifier goes through every turn. Linux 6.1's forgets what it has
+ * proven after about four, and then runs into its limit on a body with many branches. So there a
+ * loop has four turns of several bodies each, and the program then calls itself to go on, which the
+ * kernel allows 32 times. */
 #include "source/chains/plan_steps.h"
 
 #define TURNS_FOR_EACH_CALL 4
@@ -16,6 +17,7 @@ struct program {
 	struct assembler *out;
 	const struct chain_maps *maps;
 	const struct chain_plan *plan;
+	bool counts_turns; /* for a kernel before 6.9 */
 	bpf_label searching;
 	bpf_label found;
 	bpf_label walking;
@@ -46,8 +48,8 @@ static void emit_try_thread(const struct program *program)
 
 /* Does the body `copies` times in each turn, and then calls the program again. It falls through if
  * the kernel allows no further call. */
-static void emit_loop(const struct program *program, void (*emit_body)(const struct program *),
-                      int copies)
+static void emit_counted_loop(const struct program *program,
+                              void (*emit_body)(const struct program *), int copies)
 {
 	struct assembler *out = program->out;
 	bpf_label top = asm_label(out);
@@ -61,6 +63,26 @@ static void emit_loop(const struct program *program, void (*emit_body)(const str
 	asm_compute(out, BPF_ADD, TURNS, 1);
 	asm_jump_if(out, TURNS, BPF_JLT, TURNS_FOR_EACH_CALL, top);
 	emit_tail_call(out, program->maps);
+}
+
+/* The body has to leave by itself. It falls through if the kernel ends it. */
+static void emit_loop(const struct program *program, void (*emit_body)(const struct program *),
+                      int copies)
+{
+	struct assembler *out = program->out;
+	bpf_label top = asm_label(out);
+	bpf_label ended = asm_label(out);
+
+	if (program->counts_turns) {
+		emit_counted_loop(program, emit_body, copies);
+		return;
+	}
+	asm_place(out, top);
+	asm_jump_if_out_of_time(out, ended);
+	emit_body(program);
+	emit_add(out, SCRATCH_AT(count), 1);
+	asm_jump(out, top);
+	asm_place(out, ended);
 }
 
 static void emit_next_thread(const struct program *program)
@@ -194,11 +216,13 @@ static void emit_ends(const struct program *program)
 	emit_finish(out, program->maps);
 }
 
-int chain_program_load(const struct chain_maps *maps, const struct chain_plan *plan)
+static int load(const struct chain_maps *maps, const struct chain_plan *plan, bool counts_turns)
 {
 	struct assembler assembler = { 0 };
 	struct assembler *out = &assembler;
-	struct program program = { .out = out, .maps = maps, .plan = plan };
+	struct program program = {
+		.out = out, .maps = maps, .plan = plan, .counts_turns = counts_turns
+	};
 	bpf_label leave = asm_label(out);
 
 	program.searching = asm_label(out);
@@ -216,4 +240,11 @@ int chain_program_load(const struct chain_maps *maps, const struct chain_plan *p
 	asm_place(out, leave);
 	asm_return(out, KEEP_SAMPLE);
 	return asm_load_program(out, "prof_chain");
+}
+
+int chain_program_load(const struct chain_maps *maps, const struct chain_plan *plan)
+{
+	int program = load(maps, plan, false);
+
+	return program >= 0 ? program : load(maps, plan, true);
 }
