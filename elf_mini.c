@@ -17,6 +17,8 @@
 #define MAX_SECTIONS (1U << 20)
 #define MAX_ROWS (1U << 26)
 #define WINDOW_ROWS 256
+/* To read a table of this size whole takes as long as a hundred small reads. */
+#define SMALL_TABLE_BYTES (384 * KIB)
 #define USUAL_NAME 255
 #define MAX_LAZY_NAME 4096
 #define MAX_MARKER_BYTES (4 * MIB)
@@ -87,34 +89,45 @@ static const struct elf_section *if_compressed(const struct elf_section *section
 	return section && elf_is_compressed(section) ? section : NULL;
 }
 
-static int move_window(struct elf_rows *rows, uint64_t first, struct error *err)
+static int move_window(struct elf_rows *rows, uint64_t index, struct error *err)
 {
-	uint64_t count = min_u64(WINDOW_ROWS, rows->count - first);
+	uint64_t bytes = rows->count * rows->row_size;
+	uint64_t count = bytes <= SMALL_TABLE_BYTES ? rows->count : WINDOW_ROWS;
 
 	if (rows->count > MAX_ROWS)
 		return err_set(err, 0, "it has more than %u entries", MAX_ROWS);
 	if (rows->compressed)
 		return elf_read_section(rows->elf, rows->compressed, &rows->window, err);
-	if (!is_inside(&rows->elf->source, rows->off, rows->count * rows->row_size))
+	if (!is_inside(&rows->elf->source, rows->off, bytes))
 		return err_set(err, 0, "it ends beyond the file");
-	rows->window_first = first;
-	return elf_read_range(rows->elf, rows->off + first * rows->row_size, count * rows->row_size,
+	rows->window_first = index - index % count;
+	return elf_read_range(rows->elf, rows->off + rows->window_first * rows->row_size,
+	                      min_u64(count, rows->count - rows->window_first) * rows->row_size,
 	                      &rows->window, err);
+}
+
+static bool is_in_window(const struct elf_rows *rows, uint64_t index)
+{
+	return index >= rows->window_first &&
+	       (index - rows->window_first + 1) * rows->row_size <= rows->window.len;
 }
 
 int elf_rows_get(struct elf_rows *rows, uint64_t index, struct cursor *ret, struct error *err)
 {
-	uint64_t first = rows->compressed ? 0 : index - index % WINDOW_ROWS;
-
-	*ret = cur_make(NULL, 0);
+	*ret = (struct cursor){ 0 };
 	if (index >= rows->count)
 		return err_set(err, 0, "it has no entry %llu", (unsigned long long)index);
-	if ((!rows->window.len || first != rows->window_first) && move_window(rows, first, err) < 0)
-		return -1;
-	/* The size of a compressed section was read twice, and the file may have changed. */
-	if ((index - first + 1) * rows->row_size > rows->window.len)
-		return err_set(err, 0, "it ends beyond the file");
-	*ret = cur_make(rows->window.bytes + (index - first) * rows->row_size, rows->row_size);
+	if (!is_in_window(rows, index)) {
+		if (move_window(rows, index, err) < 0)
+			return -1;
+		/* The size of a compressed section was read twice, and the file may have changed.
+		 */
+		if (!is_in_window(rows, index))
+			return err_set(err, 0, "it ends beyond the file");
+	}
+	*ret = (struct cursor){ .at = rows->window.bytes +
+		                      (index - rows->window_first) * rows->row_size,
+		                .left = (uint32_t)rows->row_size };
 	return 0;
 }
 
@@ -516,21 +529,30 @@ int elf_symbols_read_names(struct elf_symbols *symbols, struct error *err)
 	return status < 0 ? err_wrap(err, "the string table") : 0;
 }
 
-/* NULL if it does not end within `max_len` bytes. */
-static const char *read_one_name(struct elf_symbols *symbols, uint32_t at, size_t max_len)
+/* NULL unless all of the name is in what was read last. */
+static const char *name_in_window(const struct elf_symbols *symbols, uint32_t at)
 {
-	const struct elf_symbols_place *place = &symbols->place;
-	struct error ignored;
-
-	if (at >= place->names_size || elf_read_range(symbols->rows.elf, place->names_off + at,
-	                                              min_u64(place->names_size - at, max_len + 1),
-	                                              &symbols->names, &ignored) < 0)
-		return NULL;
-
-	struct cursor text = buffer_cursor(&symbols->names);
+	struct cursor rest =
+		cur_from(buffer_cursor(&symbols->names), (uint64_t)at - symbols->window_at);
+	struct cursor text = cur_make(rest.at, min_u64(rest.left, MAX_LAZY_NAME + 1));
 	const char *name = cur_string(&text);
 
 	return text.failed ? NULL : name;
+}
+
+static const char *read_one_name(struct elf_symbols *symbols, uint32_t at, size_t max_len)
+{
+	const struct elf_symbols_place *place = &symbols->place;
+	bool is_small = place->names_size <= SMALL_TABLE_BYTES;
+	struct error ignored;
+
+	if (at >= place->names_size || (is_small && symbols->names.len))
+		return NULL;
+	symbols->window_at = is_small ? 0 : at;
+	elf_read_range(symbols->rows.elf, place->names_off + symbols->window_at,
+	               is_small ? place->names_size : min_u64(place->names_size - at, max_len + 1),
+	               &symbols->names, &ignored);
+	return name_in_window(symbols, at);
 }
 
 static const char *symbol_name(struct elf_symbols *symbols, uint32_t at)
@@ -541,7 +563,14 @@ static const char *symbol_name(struct elf_symbols *symbols, uint32_t at)
 		elf_symbols_read_names(symbols, &ignored);
 	if (!symbols->is_lazy)
 		return string_at(&symbols->names, at);
-	return read_one_name(symbols, at, USUAL_NAME) ?: read_one_name(symbols, at, MAX_LAZY_NAME) ?: "";
+
+	const char *name = name_in_window(symbols, at);
+
+	if (!name)
+		name = read_one_name(symbols, at, USUAL_NAME);
+	if (!name)
+		name = read_one_name(symbols, at, MAX_LAZY_NAME);
+	return name ? name : "";
 }
 
 int elf_symbols_init(struct elf_symbols *symbols, const struct elf *elf,
@@ -559,31 +588,38 @@ static bool has_mode_bit(const struct elf *elf, uint8_t type)
 	       (type == STT_FUNC || type == STT_GNU_IFUNC);
 }
 
+/* The row has the size of an Elf64_Sym or of an Elf32_Sym. */
+static Elf64_Sym parse_symbol(struct cursor row)
+{
+	Elf64_Sym wide;
+	Elf32_Sym narrow;
+
+	if (row.left == sizeof(wide)) {
+		__builtin_memcpy(&wide, row.at, sizeof(wide));
+		return wide;
+	}
+	__builtin_memcpy(&narrow, row.at, sizeof(narrow));
+	return (Elf64_Sym){ narrow.st_name,  narrow.st_info,  narrow.st_other,
+		            narrow.st_shndx, narrow.st_value, narrow.st_size };
+}
+
 int elf_symbols_get_unnamed(struct elf_symbols *symbols, uint64_t index, struct elf_symbol *ret,
                             struct error *err)
 {
 	struct cursor row;
-	bool is_64 = symbols->rows.elf->is_64;
 
 	if (elf_rows_get(&symbols->rows, index, &row, err) < 0)
 		return err_wrap(err, "the symbol table");
-	ret->name = "";
-	ret->name_at = cur_u32(&row);
-	if (!is_64) {
-		ret->vaddr = cur_u32(&row);
-		ret->size = cur_u32(&row);
-	}
 
-	uint8_t info = cur_u8(&row);
+	Elf64_Sym raw = parse_symbol(row);
 
-	ret->type = ELF64_ST_TYPE(info);
-	ret->binding = ELF64_ST_BIND(info);
-	cur_u8(&row); /* visibility */
-	ret->section = cur_u16(&row);
-	if (is_64) {
-		ret->vaddr = cur_u64(&row);
-		ret->size = cur_u64(&row);
-	}
+	*ret = (struct elf_symbol){ .name = "",
+		                    .vaddr = raw.st_value,
+		                    .size = raw.st_size,
+		                    .name_at = raw.st_name,
+		                    .section = raw.st_shndx,
+		                    .type = ELF64_ST_TYPE(raw.st_info),
+		                    .binding = ELF64_ST_BIND(raw.st_info) };
 	if (has_mode_bit(symbols->rows.elf, ret->type))
 		ret->vaddr &= ~1ULL;
 	if (ret->section == SHN_XINDEX) {

@@ -83,7 +83,7 @@ struct elf_markers {
 	struct buffer notes;
 };
 
-/* A table in the file, seen through a small window, so that it is never in memory whole. */
+/* A table in the file, seen through a window, so that a large one is never in memory whole. */
 struct elf_rows {
 	const struct elf *elf;
 	uint64_t off;
@@ -111,7 +111,8 @@ struct elf_symbols {
 	struct elf_rows rows; /* rows.count is the number of symbols */
 	struct elf_rows wide_indexes;
 	struct elf_symbols_place place;
-	bool is_lazy; /* `names` holds only the last one */
+	bool is_lazy;       /* `names` holds only a part of the strings */
+	uint32_t window_at; /* where that part begins */
 	struct buffer names;
 };
 

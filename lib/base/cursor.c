@@ -57,11 +57,43 @@ int64_t cur_sleb(struct cursor *cur)
 	return (int64_t)read_leb(cur, true);
 }
 
+#define ONES (UINT64_MAX / 0xff)
+
+static uint64_t word_at(const uint8_t *bytes)
+{
+	uint64_t word;
+
+	__builtin_memcpy(&word, bytes, sizeof(word));
+	return word;
+}
+
+/* Sets the top bit of the first byte that is below `limit`, and perhaps of later ones. A borrow
+ * reaches that bit of just such a byte. */
+static uint64_t mark_below(uint64_t word, uint8_t limit)
+{
+	return (word - ONES * limit) & ~word & ONES * 0x80;
+}
+
+/* Up to the first byte that differs from `pattern` by less than `limit`. musl's memchr goes byte by
+ * byte at both ends, which is most of a short text. */
+static size_t distance_to_like(struct cursor cur, uint8_t pattern, uint8_t limit)
+{
+	size_t len = 0;
+
+	for (; len + sizeof(uint64_t) <= cur.left; len += sizeof(uint64_t)) {
+		uint64_t marks = mark_below(word_at(cur.at + len) ^ ONES * pattern, limit);
+
+		if (marks)
+			return len + (size_t)__builtin_ctzll(marks) / 8;
+	}
+	while (len < cur.left && (cur.at[len] ^ pattern) >= limit)
+		len++;
+	return len;
+}
+
 static size_t distance_to(const struct cursor *cur, char wanted)
 {
-	const uint8_t *found = cur->left ? memchr(cur->at, wanted, cur->left) : NULL;
-
-	return found ? (size_t)(found - cur->at) : cur->left;
+	return distance_to_like(*cur, (uint8_t)wanted, 1);
 }
 
 const char *cur_string(struct cursor *cur)
@@ -116,23 +148,12 @@ void cur_skip_blanks(struct cursor *cur)
 		cur_take(cur, 1);
 }
 
-/* True if one of eight bytes is below '!'. A borrow reaches the top bit of just such a byte. */
-static bool may_hold_blank(const uint8_t *bytes)
-{
-	const uint64_t ones = UINT64_MAX / 0xff;
-	uint64_t word;
-
-	__builtin_memcpy(&word, bytes, sizeof(word));
-	return (word - ones * '!') & ~word & ones * 0x80;
-}
-
 struct cursor cur_word(struct cursor *cur)
 {
-	size_t len = 0;
-
 	cur_skip_blanks(cur);
-	while (len + sizeof(uint64_t) <= cur->left && !may_hold_blank(cur->at + len))
-		len += sizeof(uint64_t);
+
+	size_t len = distance_to_like(*cur, 0, '!');
+
 	while (len < cur->left && !is_blank(cur->at[len]))
 		len++;
 	return cur_slice(cur, len);
@@ -149,12 +170,32 @@ static unsigned digit_value(uint8_t byte)
 	return UINT8_MAX;
 }
 
+/* Appends eight lower-case hexadecimal digits to a value, if that is what the bytes are. It turns
+ * each byte into a digit, and sees whether spelling the digits gives the same bytes. */
+static bool append_hex_digits(const uint8_t *bytes, uint64_t *value)
+{
+	uint64_t word = word_at(bytes);
+	uint64_t digits = ((word & ONES * 0xf) + (word >> 6 & ONES) * 9) & ONES * 0xf;
+	uint64_t letters = (digits + ONES * 6) >> 4 & ONES;
+
+	if (digits + ONES * '0' + letters * ('a' - '0' - 10) != word)
+		return false;
+	digits = __builtin_bswap64(digits);
+	digits = (digits | digits >> 4) & 0x00ff00ff00ff00ff;
+	digits = (digits | digits >> 8) & 0x0000ffff0000ffff;
+	*value = *value << 32 | (uint32_t)(digits | digits >> 16);
+	return true;
+}
+
 uint64_t cur_number(struct cursor *cur, unsigned base)
 {
 	uint64_t value = 0;
 	bool overflows = false;
 	size_t len = 0;
 
+	while (base == 16 && value <= UINT32_MAX && len + sizeof(uint64_t) <= cur->left &&
+	       append_hex_digits(cur->at + len, &value))
+		len += sizeof(uint64_t);
 	for (; len < cur->left; len++) {
 		unsigned digit = digit_value(cur->at[len]);
 

@@ -67,15 +67,15 @@ static void find_built_ins(struct image_tables *tables)
 {
 	struct vaddr_range *longest = &tables->interpreter.built_ins;
 	auto_vec range_list gaps = { 0 };
+	uint64_t code_end = 0;
 
-	vec_each(segment, &tables->code)
-		cfi_list_gaps(
-			&tables->cfi,
-			(struct vaddr_range){ segment->vaddr, segment->vaddr + segment->file_size },
-			&gaps);
+	vec_each(segment, &tables->code) {
+		code_end = segment->vaddr + segment->file_size;
+		cfi_list_gaps(&tables->cfi, (struct vaddr_range){ segment->vaddr, code_end },
+		              &gaps);
+	}
 	vec_each(gap, &gaps) {
-		if (gap->end - gap->start > longest->end - longest->start &&
-		    gap != gaps.items + gaps.len - 1)
+		if (gap->end - gap->start > longest->end - longest->start && gap->end != code_end)
 			*longest = *gap;
 	}
 }

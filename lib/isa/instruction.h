@@ -64,6 +64,9 @@ struct idiom {
 
 struct instruction_set {
 	void (*decode)(struct cursor code, uint64_t vaddr, struct instruction *ret);
+	/* May be NULL. The length of some first instructions, of which none calls a target or takes
+	 * an address. It is much quicker than to decode them. */
+	size_t (*skip_plain)(struct cursor code);
 	const struct idiom *idioms; /* up to one without bytes */
 	uint8_t dwarf_numbers[UNTRACKED];
 	uint8_t pushed_by_call; /* bytes; 0 where there is a link register */

@@ -145,3 +145,57 @@ bool x86_split(struct cursor code, struct x86_encoding *ret)
 	ret->length = room - code.left;
 	return shape != 'x' && !code.failed;
 }
+
+/* ModRM, SIB and the displacement, from the first bytes of a word. */
+static unsigned address_length(uint32_t word)
+{
+	unsigned mode = word >> 6 & 3;
+	unsigned has_sib = (mode != 3) & ((word & 7) == 4);
+	unsigned base = word >> 8 * has_sib & 7;
+
+	return 1 + has_sib + (mode == 1) + 4 * ((mode == 2) | ((mode == 0) & (base == 5)));
+}
+
+/* It knows only the usual shapes, without a prefix but REX. Their lengths are computed without a
+ * branch, since none could be predicted. */
+size_t x86_skip_plain(struct cursor code)
+{
+	enum {
+		KNOWN = 0x10,
+		HAS_MODRM = 0x20,
+		IMMEDIATE_MASK = 0xf
+	};
+	static const uint8_t parts['z' + 1] = {
+		['.'] = KNOWN,
+		['b'] = KNOWN | 1,
+		['d'] = KNOWN | 4,
+		['z'] = KNOWN | 4,
+		['v'] = KNOWN | 4,
+		['m'] = KNOWN | HAS_MODRM,
+		['B'] = KNOWN | HAS_MODRM | 1,
+		['Z'] = KNOWN | HAS_MODRM | 4,
+	};
+	size_t skipped = 0;
+
+	while (skipped + MAX_LENGTH <= code.left) {
+		uint64_t word;
+
+		__builtin_memcpy(&word, code.at + skipped, sizeof(word));
+
+		unsigned has_rex = (word & 0xf0) == 0x40;
+		unsigned is_wide = (word & 0xf8) == (0x40 | REX_W);
+		unsigned map = (uint8_t)(word >> 8 * has_rex) == 0x0f;
+		uint32_t rest = (uint32_t)(word >> 8 * (has_rex + map));
+		uint8_t shape = (uint8_t)shapes[map][(uint8_t)rest];
+		unsigned part = parts[shape];
+		bool is_call = (uint8_t)rest == 0xe8;
+		bool is_lea_from_rip = (rest & 0xc7ff) == 0x058d;
+
+		if (!part || is_call || is_lea_from_rip)
+			break;
+		skipped += has_rex + map + 1 + (part & IMMEDIATE_MASK) +
+		           4 * (is_wide & (shape == 'v')) +
+		           part / HAS_MODRM * address_length(rest >> 8);
+	}
+	return skipped;
+}

@@ -26,3 +26,5 @@ struct x86_encoding {
 #define REX_W 8
 
 bool x86_split(struct cursor code, struct x86_encoding *ret);
+/* The skip_plain of struct instruction_set. */
+size_t x86_skip_plain(struct cursor code);

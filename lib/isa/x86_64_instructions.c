@@ -267,6 +267,7 @@ static const struct idiom idioms[] = {
 
 const struct instruction_set x86_64_instructions = {
 	.decode = decode,
+	.skip_plain = x86_skip_plain,
 	.idioms = idioms,
 	.dwarf_numbers = { X86_64_RIP, X86_64_RBP, X86_64_RBX, X86_64_RSP },
 	.pushed_by_call = WORD,

@@ -61,6 +61,11 @@ static bool starts_with(struct cursor name, const char *prefix)
 	return cur_accept(&name, prefix);
 }
 
+static bool has_two_underscores(struct cursor name)
+{
+	return cur_u16(&name) == ('_' << 8 | '_');
+}
+
 static bool is_code(const struct line *line)
 {
 	return line->type == 't' || line->type == 'T' || line->type == 'w' || line->type == 'W';
@@ -69,7 +74,7 @@ static bool is_code(const struct line *line)
 /* The padding before a function, and the edges of sections, behind which lies more padding. */
 static bool names_no_function(struct cursor name)
 {
-	return starts_with(name, "__") &&
+	return has_two_underscores(name) &&
 	       (starts_with(name, "__pfx_") || starts_with(name, "__cfi_") ||
 	        cur_ends_with(name, "_text_start") || cur_ends_with(name, "_text_end"));
 }
@@ -77,7 +82,7 @@ static bool names_no_function(struct cursor name)
 /* A real function can have such a name too, so it only loses against its aliases. */
 static bool looks_like_marker(struct cursor name)
 {
-	return starts_with(name, "__") &&
+	return has_two_underscores(name) &&
 	       (cur_ends_with(name, "_start") || cur_ends_with(name, "_end") ||
 	        cur_ends_with(name, "_begin") || starts_with(name, "__start_") ||
 	        starts_with(name, "__stop_") || starts_with(name, "__end_"));
@@ -108,7 +113,7 @@ static void add_line(struct symtab_builder *builder, const struct line *line)
 
 static void add_core_line(struct reader *reader, struct line *line)
 {
-	bool may_be_landmark = cur_peek(&line->name) == '_' && !starts_with(line->name, "__");
+	bool may_be_landmark = cur_peek(&line->name) == '_' && !has_two_underscores(line->name);
 
 	for (size_t i = 0; i < LANDMARK_COUNT && may_be_landmark; i++) {
 		if (cur_equals(line->name, landmark_names[i])) {

@@ -9,8 +9,6 @@
 
 #define MAX_BYTES (4 << 20)
 #define MAX_ENTRY_INSTRUCTIONS 40
-/* A shorter gap that ends on this boundary is the padding between two functions. */
-#define FUNCTION_ALIGNMENT 16
 
 struct cursor bare_text_at(const struct bare_code *code, uint64_t vaddr)
 {
@@ -40,8 +38,6 @@ static void copy_gap(struct bare_code *code, const struct elf *elf, struct vaddr
 	size_t count = code->pieces.len;
 	bool is_in_order = !count || code->pieces.items[count - 1].range.end <= gap.start;
 
-	if (size < FUNCTION_ALIGNMENT && gap.end % FUNCTION_ALIGNMENT == 0)
-		return;
 	if (!is_in_order || size > MAX_BYTES - code->bytes.len || off > elf->source.size ||
 	    size > elf->source.size - off ||
 	    elf->source.read_at(&elf->source, buffer_room(&code->bytes, size), size, off) < 0) {
@@ -97,12 +93,15 @@ static void mark(struct bare_code *code, uint64_t vaddr, enum start_mark how)
 
 static void mark_starts(struct bare_code *code, struct vaddr_range range)
 {
+	const struct instruction_set *set = code->instruction_set;
 	struct cursor text = bare_text_at(code, range.start);
 	struct instruction instruction;
 
 	mark(code, range.start, START_POSSIBLE);
 	for (; text.left; cur_take(&text, instruction.length)) {
-		code->instruction_set->decode(text, range.end - text.left, &instruction);
+		if (set->skip_plain)
+			cur_take(&text, set->skip_plain(text));
+		set->decode(text, range.end - text.left, &instruction);
 		if (instruction.target && instruction.flow == FLOW_CALL)
 			mark(code, instruction.target, START_CALLED);
 		else if (instruction.target && instruction.flow == FLOW_NEXT)

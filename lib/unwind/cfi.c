@@ -4,6 +4,9 @@
 #include "base/number.h"
 #include "unwind/cfi_record.h"
 
+/* A shorter gap that ends on this boundary is the padding between two functions. */
+#define FUNCTION_ALIGNMENT 16
+
 static uint64_t entry_end(const struct cfi_entry *entry)
 {
 	return entry->start + entry->size;
@@ -69,6 +72,12 @@ bool cfi_find_rule(const struct cfi *cfi, uint64_t vaddr, uint32_t *steps, struc
 	       cfi_interpret(&cfi->sections[number], number, &fde, vaddr, steps, ret);
 }
 
+static void add_gap(range_list *gaps, uint64_t start, uint64_t end)
+{
+	if (start < end && (end - start >= FUNCTION_ALIGNMENT || end % FUNCTION_ALIGNMENT))
+		vec_push(gaps, (struct vaddr_range){ start, end });
+}
+
 void cfi_list_gaps(const struct cfi *cfi, struct vaddr_range code, range_list *ret)
 {
 	uint64_t at = code.start;
@@ -76,12 +85,10 @@ void cfi_list_gaps(const struct cfi *cfi, struct vaddr_range code, range_list *r
 	for (size_t i = first_ending_after(cfi, at); i < cfi->entries.len && at < code.end; i++) {
 		const struct cfi_entry *entry = &cfi->entries.items[i];
 
-		if (at < entry->start)
-			vec_push(ret, (struct vaddr_range){ at, min_u64(entry->start, code.end) });
+		add_gap(ret, at, min_u64(entry->start, code.end));
 		at = entry_end(entry);
 	}
-	if (at < code.end)
-		vec_push(ret, (struct vaddr_range){ at, code.end });
+	add_gap(ret, at, code.end);
 }
 
 struct cursor cfi_expression(const struct cfi *cfi, int32_t position)

@@ -31,7 +31,8 @@ bool cfi_find_range(const struct cfi *cfi, uint64_t vaddr, struct vaddr_range *r
 bool cfi_starts_function(const struct cfi *cfi, uint64_t vaddr);
 /* Adds the instructions that it ran to `steps`, whether or not they gave a rule. */
 bool cfi_find_rule(const struct cfi *cfi, uint64_t vaddr, uint32_t *steps, struct unwind_rule *ret);
-/* Appends, in order, the parts of `code` that no entry covers. */
+/* Appends, in order, the parts of `code` that no entry covers, other than the padding between
+ * functions. */
 void cfi_list_gaps(const struct cfi *cfi, struct vaddr_range code, range_list *ret);
 /* The expression that a rule's value locates. */
 struct cursor cfi_expression(const struct cfi *cfi, int32_t position);
