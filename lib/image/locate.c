@@ -141,10 +141,8 @@ static bool try_unchanged_paths(struct search *search, int process)
 }
 
 /* Without a build-id a path is weak evidence, so the kernel's links go first. */
-static bool try_mapper(struct search *search)
+static bool try_mapper(struct search *search, int process)
 {
-	auto_close int process = proc_open_living(search->home, search->request->mapper.pid);
-
 	if (process < 0)
 		return false;
 	if (search->request->mapping.build_id.len && try_unchanged_paths(search, process))
@@ -162,10 +160,8 @@ static bool try_relatives(struct search *search)
 	       (mapper->shares_our_mounts && try_path(search, search->home->root));
 }
 
-static void note_debug_file(const struct search *search)
+static void note_debug_file(const struct search *search, int process)
 {
-	const struct mapper *mapper = &search->request->mapper;
-	auto_close int process = proc_open_living(search->home, mapper->pid);
 	auto_root struct ns_root root = NS_NO_ROOT;
 
 	if (ns_inode(process, "mnt") != search->home->mnt_inode &&
@@ -179,10 +175,11 @@ void locate_file(const struct ns_home *home, const struct locate_request *reques
                  struct located_file *ret)
 {
 	struct search search = { home, request, &ret->identity, -1, GAP_GONE };
+	auto_close int process = proc_open_living(home, request->mapper.pid);
 
-	ret->is_found = try_mapper(&search) || try_relatives(&search);
+	ret->is_found = try_mapper(&search, process) || try_relatives(&search);
 	if (ret->is_found)
-		note_debug_file(&search);
+		note_debug_file(&search, process);
 	ret->fd = search.fd;
 	ret->gap = search.gap;
 }

@@ -132,3 +132,51 @@ TEST(symtab_for_a_few_addresses_agrees_with_the_whole_table)
 		vec_free(&wanted);
 	}
 }
+
+/* Aliases of one rank and length are told apart only by the order in which they were added. */
+TEST(symtab_is_the_same_however_often_it_was_settled)
+{
+	for (int round = 0; round < 1000; round++) {
+		struct symtab_builder builders[2] = { 0 };
+		struct symtab tables[2];
+		struct error err;
+
+		for (int i = 0; i < 26; i++) {
+			struct symbol_candidate candidate = { .start = test_random_below(12),
+				                              .size = test_random_below(3),
+				                              .is_open_ended = i % 5 == 0 };
+			const char name[] = { (char)('a' + i), 0 };
+
+			symtab_add(&builders[0], candidate, cur_of_text(name));
+			symtab_add(&builders[1], candidate, cur_of_text(name));
+			if (!test_random_below(6))
+				symtab_settle(&builders[0]);
+		}
+		CHECK_EQ(symtab_finish(&builders[0], &tables[0], &err), 0);
+		CHECK_EQ(symtab_finish(&builders[1], &tables[1], &err), 0);
+		for (uint64_t address = 0; address < 16; address++)
+			CHECK_TEXT(name_or_none(&tables[0], address),
+			           name_or_none(&tables[1], address));
+		symtab_deinit(&tables[0]);
+		symtab_deinit(&tables[1]);
+	}
+}
+
+TEST(symtab_finds_the_first_of_several_names_that_it_has)
+{
+	static const char *const names[] = { "absent", "second", "first", "third" };
+	struct symtab_builder builder = { 0 };
+	struct symtab table;
+	struct error err;
+	size_t which;
+
+	add(&builder, 10, 1, SYMBOL_GLOBAL, "first");
+	add(&builder, 20, 1, SYMBOL_GLOBAL, "second");
+	add(&builder, 30, 1, SYMBOL_GLOBAL, "third");
+	add(&builder, 40, 1, SYMBOL_GLOBAL, "absentee");
+	CHECK_EQ(symtab_finish(&builder, &table, &err), 0);
+	CHECK(symtab_find_named(&table, names, 4, &which) == symtab_find(&table, 20));
+	CHECK_EQ(which, 1);
+	CHECK(!symtab_find_named(&table, names, 1, &which));
+	symtab_deinit(&table);
+}

@@ -109,6 +109,7 @@ TEST(cfi_gaps_are_what_no_entry_covers)
 	cfi_list_gaps(&cfi, (struct vaddr_range){ 0x1010, 0x2100 }, &gaps);
 	cfi_list_gaps(&cfi, (struct vaddr_range){ 0x2000, 0x2020 }, &gaps);
 	cfi_list_gaps(&cfi, (struct vaddr_range){ 0x10, 0x20 }, &gaps);
+	cfi_list_gaps(&cfi, (struct vaddr_range){ 0xff1, 0x1010 }, &gaps); /* only padding */
 	CHECK_EQ(gaps.len, 3);
 	CHECK(gaps.items && memcmp(gaps.items, want, sizeof(want)) == 0);
 	CHECK(!cfi_find_range(&cfi, 0x1020, &range));
