@@ -1,17 +1,63 @@
 #include "base/alloc.h"
 
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
+
+#include "base/arena.h"
+#include "base/number.h"
 
 #define PREFAULT_MIN_BYTES (128 << 10)
 /* MADV_POPULATE_WRITE, which older kernels refuse harmlessly. */
 #define POPULATE_WRITE 23
+/* What does not fit comes from malloc, which gives its pages back. So the arena's free blocks add
+ * little to a large profile's memory. */
+#define ARENA_BYTES (32 * MIB)
+#define MAX_ARENA_BLOCK_BYTES (4 * MIB)
 
 void (*alloc_before_exit)(void);
+
+static struct arena arena;
+static pthread_mutex_t arena_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* With the linker's --wrap=free, all calls of free come to the second of these, also zlib's, and
+ * the first is the C library's. Without it, as under the sanitizers, the first is NULL. */
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+__attribute__((weak)) void __real_free(void *memory);
+__attribute__((used)) void __wrap_free(void *memory);
+
+void __wrap_free(void *memory)
+{
+	if (!arena_owns(&arena, memory)) {
+		__real_free(memory);
+		return;
+	}
+	pthread_mutex_lock(&arena_lock);
+	arena_free(&arena, memory);
+	pthread_mutex_unlock(&arena_lock);
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+/* `old` is NULL or the arena's. Returns NULL if the arena cannot give a new block, or resize the
+ * old one in place. */
+static void *ask_arena(void *old, size_t size)
+{
+	if (!arena.size || size > MAX_ARENA_BLOCK_BYTES)
+		return NULL;
+	pthread_mutex_lock(&arena_lock);
+
+	void *memory = old ? old : arena_alloc(&arena, size);
+
+	if (old && !arena_resize(&arena, old, size))
+		memory = NULL;
+	pthread_mutex_unlock(&arena_lock);
+	return memory;
+}
 
 static void *or_exit(void *memory)
 {
@@ -24,23 +70,46 @@ static void *or_exit(void *memory)
 	_exit(1);
 }
 
-void *xmalloc(size_t size)
-{
-	return or_exit(malloc(size ? size : 1));
-}
-
-void *xcalloc(size_t count, size_t size)
-{
-	return or_exit(calloc(count ? count : 1, size ? size : 1));
-}
-
-void *xreallocarray(void *old, size_t count, size_t size)
+static size_t bytes_of(size_t count, size_t size)
 {
 	size_t bytes;
 
 	if (__builtin_mul_overflow(count, size, &bytes))
-		return or_exit(NULL);
-	return or_exit(realloc(old, bytes ? bytes : 1));
+		or_exit(NULL);
+	return bytes ? bytes : 1;
+}
+
+void *xmalloc(size_t size)
+{
+	void *memory = ask_arena(NULL, size);
+
+	return memory ? memory : or_exit(malloc(size ? size : 1));
+}
+
+void *xcalloc(size_t count, size_t size)
+{
+	size_t bytes = bytes_of(count, size);
+	void *memory = ask_arena(NULL, bytes);
+
+	return memory ? memset(memory, 0, bytes) : or_exit(calloc(1, bytes));
+}
+
+void *xreallocarray(void *old, size_t count, size_t size)
+{
+	size_t bytes = bytes_of(count, size);
+
+	if (old && !arena_owns(&arena, old))
+		return or_exit(realloc(old, bytes));
+
+	void *memory = ask_arena(old, bytes);
+
+	if (memory)
+		return memory;
+	if (!old)
+		return or_exit(malloc(bytes));
+	memory = memcpy(xmalloc(bytes), old, min_u64(bytes, arena_size_of(old)));
+	free(old);
+	return memory;
 }
 
 void *alloc_for_zlib(void *unused, unsigned count, unsigned size)
@@ -53,23 +122,47 @@ void alloc_prefault(void *memory, size_t size)
 {
 	size_t skipped = -(uintptr_t)memory % (size_t)getpagesize();
 
-	if (size >= PREFAULT_MIN_BYTES)
+	if (size >= PREFAULT_MIN_BYTES && !arena_owns(&arena, memory))
 		madvise((char *)memory + skipped, size - skipped, POPULATE_WRITE);
+}
+
+/* `size` is a multiple of HUGE_BLOCK_BYTES. NULL on failure. */
+static void *map_huge_pages(size_t size)
+{
+	char *wide = mmap(NULL, size + HUGE_BLOCK_BYTES, PROT_READ | PROT_WRITE,
+	                  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	size_t skipped = -(uintptr_t)wide % HUGE_BLOCK_BYTES;
+
+	if (wide == MAP_FAILED)
+		return NULL;
+	munmap(wide, skipped);
+	munmap(wide + skipped + size, HUGE_BLOCK_BYTES - skipped);
+	madvise(wide + skipped, size, MADV_HUGEPAGE);
+	return wide + skipped;
+}
+
+static bool is_limited(int resource)
+{
+	struct rlimit limit;
+
+	return getrlimit(resource, &limit) < 0 || limit.rlim_cur != RLIM_INFINITY;
+}
+
+void alloc_keep_pages(void)
+{
+	/* Those limits would count the part of the arena that is never touched. */
+	if (!__real_free || arena.size || is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA))
+		return;
+
+	void *memory = map_huge_pages(ARENA_BYTES);
+
+	if (memory)
+		arena_init(&arena, memory, ARENA_BYTES);
 }
 
 void *alloc_huge_block(void)
 {
-	const size_t size = HUGE_BLOCK_BYTES;
-	char *wide =
-		mmap(NULL, 2 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	size_t skipped = -(uintptr_t)wide % size;
-
-	if (wide == MAP_FAILED)
-		return or_exit(NULL);
-	munmap(wide, skipped);
-	munmap(wide + skipped + size, size - skipped);
-	madvise(wide + skipped, size, MADV_HUGEPAGE);
-	return wide + skipped;
+	return or_exit(map_huge_pages(HUGE_BLOCK_BYTES));
 }
 
 void free_huge_block(void *block)

@@ -40,18 +40,31 @@
 enum match {
 	MATCH_WHOLE,
 	MATCH_START,
-	MATCH_PART,
 };
 
+/* This runs for each function of a profile, so it looks only at words with the right first byte. */
 static bool is_listed(struct cursor text, enum match match, const char *list)
 {
-	for (struct cursor rest = cur_of_text(list); rest.left;) {
-		struct cursor word = cur_word(&rest);
+	int first = cur_peek(&text);
 
-		if (word.left > text.left || (match == MATCH_WHOLE && word.left != text.left))
+	for (const char *word = list; first && (word = strchr(word, first)); word++) {
+		size_t len = 0;
+
+		if (word > list && word[-1] != ' ')
 			continue;
-		if (memmem(text.at, match == MATCH_PART ? text.left : word.left, word.at,
-		           word.left))
+		while (len < text.left && word[len] > ' ' && word[len] == text.at[len])
+			len++;
+		if (word[len] <= ' ' && (match == MATCH_START || len == text.left))
+			return true;
+	}
+	return false;
+}
+
+/* Each folder in the list begins with a slash. */
+static bool has_listed_folder(struct cursor path, const char *list)
+{
+	for (; path.left; cur_u8(&path)) {
+		if (cur_peek(&path) == '/' && is_listed(path, MATCH_START, list))
 			return true;
 	}
 	return false;
@@ -81,9 +94,9 @@ static bool is_runtime_name(const char *name)
  * os>" or "node:fs". */
 static enum code_owner owner_of_script(struct cursor path)
 {
-	if (is_listed(path, MATCH_PART, LIBRARY_FOLDERS))
+	if (has_listed_folder(path, LIBRARY_FOLDERS))
 		return OWNER_LIBRARY;
-	if (is_listed(path, MATCH_PART, RUNTIME_FOLDERS) ||
+	if (has_listed_folder(path, RUNTIME_FOLDERS) ||
 	    is_listed(path, MATCH_START, "<frozen <internal: node:"))
 		return OWNER_RUNTIME;
 	return OWNER_USER;
