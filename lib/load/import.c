@@ -109,6 +109,8 @@ int import_perf_data(struct stream *stream, const char *name, const struct debug
 	offline_machine_init(&import.machine, &import.file, places);
 	pipeline_init(&import.pipeline, source, &import.machine.machine, &every_container);
 	import.pipeline.kernel.find_recorded_module = offline_machine_find_module;
+	import.file.data.look_ahead = offline_machine_look_ahead;
+	import.file.data.look_ahead_context = &import.machine;
 	left_maps_connect(&import.pipeline);
 	source->drain(source, DRAIN_ROUND, (struct event_sink){ take_event, &import });
 

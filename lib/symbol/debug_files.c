@@ -101,11 +101,23 @@ static bool reject(const struct search *search, const char *where, const char *w
 	return false;
 }
 
+/* perf's cache holds hard links to programs. */
+static bool is_same_inode(const struct elf *first, const struct elf *second)
+{
+	struct stat a;
+	struct stat b;
+
+	return !first->source.memory && !second->source.memory &&
+	       fstat(first->source.fd, &a) == 0 && fstat(second->source.fd, &b) == 0 &&
+	       a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
 /* Most searches find no file, so the program is not read until there is one to compare. */
 static const char *objection_to(const struct debug_query *query, struct elf *elf)
 {
 	if (query->program)
-		return evidence_between(query->program, elf);
+		return is_same_inode(query->program, elf) ? NULL
+		                                          : evidence_between(query->program, elf);
 	return query->evidence ? evidence_against(query->evidence, elf) : NULL;
 }
 

@@ -4,9 +4,12 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "machine/ahead.h"
 
-/* A zeroed one is ready. Its buffers are used again for each file. All share one thread. */
+/* A zeroed one is ready. Its buffers are used again for each file. */
 struct read_ahead {
+	struct ahead work; /* which has the next three */
+	const char *path;
 	struct buffer stored;
 	struct buffer next;
 	struct buffer taken;

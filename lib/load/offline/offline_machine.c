@@ -3,19 +3,40 @@
 #include <fcntl.h>
 
 #include "base/alloc.h"
+#include "base/hash.h"
 #include "container/placement.h"
 #include "image/images.h"
 #include "kernel/kernel_names.h"
 #include "kernel/running_kernel.h"
 #include "load/offline/local_files.h"
 #include "load/offline/module_files.h"
+#include "machine/ahead.h"
 
 /* Longer than a fact ever rests after a failure. */
 #define CLOCK_TICK_NS (100 * NS_PER_S)
+/* perf lists every file after --buildid-all, and a few unused tables cost little. */
+#define MAX_EARLY_IMAGES 256
 
 struct wanted_image {
 	struct image_tables *tables;
 	struct image_request request;
+};
+
+struct early_image {
+	struct ahead work;
+	const struct offline_machine *offline;
+	const char *path;
+	struct build_id id;
+	bool is_found;
+	struct image_tables tables;
+};
+
+struct early_kernel {
+	struct ahead work;
+	const struct offline_machine *offline;
+	struct perf_builds builds; /* only what they say of the kernel */
+	struct kallsyms symbols;
+	bool is_found;
 };
 
 static const struct perf_data_source *file_of(const struct machine *machine)
@@ -54,11 +75,11 @@ static enum verdict name_container(struct machine *machine, const struct placeme
 	return placement_judge_alone(placement, ret);
 }
 
-static bool ran_on_our_kernel(const struct perf_data_source *file)
+static bool ran_on_our_kernel(const struct perf_builds *builds)
 {
 	struct build_id running = kernel_build_id();
 
-	return build_id_matches(&file->data.meta.builds.kernel, &running);
+	return build_id_matches(&builds->kernel, &running);
 }
 
 /* A 64-bit kernel has a second vDSO for 32-bit processes, which perf lists by another name. */
@@ -81,7 +102,8 @@ static void open_file(struct machine *machine, const struct locate_request *requ
 	const struct mmap_event *mapping = &request->mapping;
 	struct build_id id = recorded_id(&offline->file->data.meta, mapping);
 
-	if (!id.len && strcmp(mapping->path, VDSO_PATH) == 0 && ran_on_our_kernel(offline->file))
+	if (!id.len && strcmp(mapping->path, VDSO_PATH) == 0 &&
+	    ran_on_our_kernel(&offline->file->data.meta.builds))
 		locate_vdso(mapping, ret);
 	else if (id.len || !local_file_find(&offline->home, offline->file, request, ret))
 		*ret = (struct located_file){ id.len > 0, -1, { .build_id = id }, GAP_UNPROVEN };
@@ -162,31 +184,73 @@ static struct debug_query query_for(const struct offline_machine *offline, const
 		                     .debuglink = "" };
 }
 
+static struct wanted_image want_image(struct image_tables *tables, struct debug_query query)
+{
+	/* Only the samples' addresses will tell whether a debug file is needed too. */
+	query.fetches = FETCH_NOTHING;
+	return (struct wanted_image){ tables, { .debug = query } };
+}
+
+static bool load_by_id(struct wanted_image *wanted)
+{
+	struct debug_query query = wanted->request.debug;
+	struct debug_query vouched_for = query;
+
+	vouched_for.takes_only_namesakes = true;
+	query.fetches = FETCH_PROGRAM;
+	query.tries_own_path = true;
+	return image_load_vdso(wanted->tables, &query.build_id) ||
+	       debug_files_search(&vouched_for, load_copy, wanted) ||
+	       debug_files_search(&query, load_undisputed_copy, wanted);
+}
+
+/* The reader's notes and servers are for the main thread, which seeks again what is not found. */
+static void load_early(struct ahead *work)
+{
+	struct early_image *early = (struct early_image *)work;
+	struct debug_places places = *early->offline->places;
+	struct wanted_image wanted =
+		want_image(&early->tables, query_for(early->offline, early->path, &early->id));
+
+	places.reader = NULL;
+	wanted.request.debug.places = &places;
+	early->is_found = !early->offline->is_ending && load_by_id(&wanted);
+}
+
+static bool take_early_image(struct offline_machine *offline, const struct wanted_image *wanted)
+{
+	const struct debug_query *query = &wanted->request.debug;
+	struct early_image *early =
+		map_get(&offline->early_images, hash_bytes(query->path, strlen(query->path)));
+
+	if (!early || wanted->request.wants_code || strcmp(early->path, query->path) != 0 ||
+	    memcmp(&early->id, &query->build_id, sizeof(early->id)) != 0)
+		return false;
+	ahead_wait(&early->work);
+	if (!early->is_found)
+		return false;
+	*wanted->tables = early->tables;
+	early->tables = (struct image_tables){ 0 };
+	early->is_found = false;
+	return true;
+}
+
 static void load(struct machine *machine, const struct load_request *request,
                  struct image_tables *ret)
 {
 	struct offline_machine *offline = (struct offline_machine *)machine;
-	struct debug_query query = query_for(offline, request->path, &request->identity.build_id);
-	struct wanted_image wanted = {
-		ret, { .debug = query, .wants_code = offline->file->data.meta.bts_type != 0 }
-	};
-	struct debug_query vouched_for = query;
+	struct wanted_image wanted =
+		want_image(ret, query_for(offline, request->path, &request->identity.build_id));
 
-	/* Only the samples' addresses will tell whether a debug file is needed too. */
-	wanted.request.debug.fetches = FETCH_NOTHING;
-	query.fetches = FETCH_PROGRAM;
+	wanted.request.wants_code = offline->file->data.meta.bts_type != 0;
 	if (request->fd >= 0) {
 		image_load_file(ret, request->fd, &request->identity, wanted.request);
 		if (!offline->local_files++)
 			offline->first_local_path = xstrdup(request->path);
-		return;
-	}
-	vouched_for.takes_only_namesakes = true;
-	query.tries_own_path = true;
-	if (!image_load_vdso(ret, &request->identity.build_id) &&
-	    !debug_files_search(&vouched_for, load_copy, &wanted) &&
-	    !debug_files_search(&query, load_undisputed_copy, &wanted) && !load_odd_copy(&wanted))
+	} else if (!take_early_image(offline, &wanted) && !load_by_id(&wanted) &&
+	           !load_odd_copy(&wanted)) {
 		ret->gap = GAP_UNPROVEN;
+	}
 }
 
 const struct kernel_module *offline_machine_find_module(struct machine *machine, uint64_t pc)
@@ -231,26 +295,102 @@ static bool take_core(const char *path, const struct perf_builds *builds, struct
 	return ret->core.symbols.len > 0;
 }
 
-/* Without names, its addresses are left for late naming. Where perf does not tell where the kernel
- * lay, that was hidden from it. */
+/* Where perf does not tell where the kernel lay, that was hidden from it. */
+static bool tells_kernels_place(const struct perf_builds *builds)
+{
+	return builds->text_pc || builds->stext_pc;
+}
+
+/* The kernel takes longer to print its list than we take to read perf's copy of it. */
+static bool find_core(const struct offline_machine *offline, const struct perf_builds *builds,
+                      struct kallsyms *ret)
+{
+	struct debug_query query = query_for(offline, "", &builds->kernel);
+	auto_free char *cached = perf_cache_path(&query, builds->kernel.len, "kallsyms");
+
+	return (cached && take_core(cached, builds, ret)) ||
+	       (ran_on_our_kernel(builds) && take_core("/proc/kallsyms", builds, ret));
+}
+
+static void read_kernel_early(struct ahead *work)
+{
+	struct early_kernel *early = (struct early_kernel *)work;
+
+	early->is_found = !early->offline->is_ending &&
+	                  find_core(early->offline, &early->builds, &early->symbols);
+}
+
+static bool take_early_kernel(struct early_kernel *early, const struct perf_builds *builds,
+                              struct kallsyms *ret)
+{
+	if (!early || early->builds.text_pc != builds->text_pc ||
+	    early->builds.stext_pc != builds->stext_pc ||
+	    memcmp(&early->builds.kernel, &builds->kernel, sizeof(builds->kernel)) != 0)
+		return false;
+	ahead_wait(&early->work);
+	*ret = early->symbols;
+	early->symbols = (struct kallsyms){ 0 };
+	return early->is_found;
+}
+
+/* Without names, its addresses are left for late naming. */
 static void read_kernel(struct machine *machine, struct kernel_reading *reading)
 {
 	const struct offline_machine *offline = (struct offline_machine *)machine;
 	const struct perf_builds *builds = &offline->file->data.meta.builds;
-	struct debug_query query = query_for(offline, "", &builds->kernel);
 
 	reading->is_final = true;
 	reading->build_id = builds->kernel;
-	if (!reading->is_first || !(builds->text_pc || builds->stext_pc))
+	if (!reading->is_first || !tells_kernels_place(builds))
 		return;
-
-	auto_free char *cached = perf_cache_path(&query, builds->kernel.len, "kallsyms");
-
-	/* The kernel takes longer to print its list than we take to read perf's copy of it. */
-	reading->is_unproven = !(cached && take_core(cached, builds, &reading->symbols)) &&
-	                       !(ran_on_our_kernel(offline->file) &&
-	                         take_core("/proc/kallsyms", builds, &reading->symbols));
+	reading->is_unproven =
+		!take_early_kernel(offline->early_kernel, builds, &reading->symbols) &&
+		!find_core(offline, builds, &reading->symbols);
 	reading->recorded_text_pc = builds->text_pc;
+}
+
+static void start_kernel(struct offline_machine *offline, const struct perf_builds *builds)
+{
+	struct early_kernel *early = xcalloc(1, sizeof(*early));
+
+	early->offline = offline;
+	early->builds.kernel = builds->kernel;
+	early->builds.text_pc = builds->text_pc;
+	early->builds.stext_pc = builds->stext_pc;
+	offline->early_kernel = early;
+	ahead_start(&early->work, read_kernel_early);
+}
+
+static void start_images(struct offline_machine *offline, const struct perf_builds *builds)
+{
+	map_each(slot, &builds->by_path) {
+		const struct listed_build *listed = slot->value;
+
+		if (!listed->id.len || strstr(listed->path, ".ko") ||
+		    offline->early_images.len == MAX_EARLY_IMAGES)
+			continue;
+
+		struct early_image *early = xcalloc(1, sizeof(*early));
+
+		early->offline = offline;
+		early->path = listed->path;
+		early->id = listed->id;
+		map_put(&offline->early_images, slot->key, early);
+		ahead_start(&early->work, load_early);
+	}
+}
+
+void offline_machine_look_ahead(void *machine)
+{
+	struct offline_machine *offline = machine;
+	const struct perf_data *data = &offline->file->data;
+	const struct perf_builds *builds = &data->meta.builds;
+
+	/* A search of a --debug-dir takes notes, and only the records tell where the kernel lay. */
+	if (!data->is_surveyed && !offline->places->directories.len)
+		start_images(offline, builds);
+	if (data->is_surveyed && data->has_kernel_samples && tells_kernels_place(builds))
+		start_kernel(offline, builds);
 }
 
 /* It has no processes or cgroups to read, no languages, and no jobs to wait for. */
@@ -272,8 +412,26 @@ void offline_machine_init(struct offline_machine *offline, const struct perf_dat
 	ns_home_init(&offline->home);
 }
 
+static void drop_early_work(struct offline_machine *offline)
+{
+	offline->is_ending = true;
+	map_each(slot, &offline->early_images) {
+		struct early_image *early = slot->value;
+
+		ahead_wait(&early->work);
+		image_tables_deinit(&early->tables);
+	}
+	map_free_values(&offline->early_images);
+	if (offline->early_kernel) {
+		ahead_wait(&offline->early_kernel->work);
+		kallsyms_deinit(&offline->early_kernel->symbols);
+		free(offline->early_kernel);
+	}
+}
+
 void offline_machine_deinit(struct offline_machine *offline)
 {
+	drop_early_work(offline);
 	map_each(slot, &offline->modules) {
 		struct kernel_module *module = slot->value;
 

@@ -16,11 +16,18 @@ struct offline_machine {
 	struct map modules;     /* those that samples have met, by their start */
 	char *first_local_path; /* of the files that were read without a build-id; or NULL */
 	size_t local_files;
+	struct map early_images;           /* by the hash of their path */
+	struct early_kernel *early_kernel; /* or NULL */
+	_Atomic bool is_ending;            /* so nothing more is worth loading */
 };
 
 /* It borrows both. */
 void offline_machine_init(struct offline_machine *offline, const struct perf_data_source *file,
                           const struct debug_places *places);
+/* For struct perf_data. Other threads start to read the files in perf's table of build-ids, which
+ * lists those that samples hit, and the kernel's names. A job that then asks for exactly the same
+ * waits for that result, so the profile is the same as without them. */
+void offline_machine_look_ahead(void *machine);
 /* For struct kernel. */
 const struct kernel_module *offline_machine_find_module(struct machine *machine, uint64_t pc);
 void offline_machine_deinit(struct offline_machine *offline);

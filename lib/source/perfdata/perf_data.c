@@ -171,13 +171,15 @@ static bool take_trace(struct perf_data *data, struct stream *stream, struct cur
 	return take_payload(data, stream, len, is_usable ? &batch : NULL);
 }
 
-static void take_mapping(struct perf_builds *builds, struct cursor header,
-                         const struct mmap_event *mapping)
+static uint16_t mode_of(struct cursor header)
 {
 	cur_u32(&header); /* the type */
+	return cur_u16(&header) & PERF_RECORD_MISC_CPUMODE_MASK;
+}
 
-	uint16_t mode = cur_u16(&header) & PERF_RECORD_MISC_CPUMODE_MASK;
-
+static void take_mapping(struct perf_builds *builds, uint16_t mode,
+                         const struct mmap_event *mapping)
+{
 	if (mode == PERF_RECORD_MISC_KERNEL)
 		perf_builds_add_kernel_mapping(builds, mapping);
 	else if (mode == PERF_RECORD_MISC_USER)
@@ -200,8 +202,10 @@ static bool take_kernel_record(struct perf_data *data, struct cursor bytes, enum
 		data->first_time = event.time;
 	data->last_time = max_u64(data->last_time, event.time);
 	data->has_samples |= event.type == EVENT_SAMPLE;
+	data->has_kernel_samples |=
+		event.type == EVENT_SAMPLE && mode_of(bytes) == PERF_RECORD_MISC_KERNEL;
 	if (event.type == EVENT_MMAP)
-		take_mapping(&data->meta.builds, bytes, &event.mmap);
+		take_mapping(&data->meta.builds, mode_of(bytes), &event.mmap);
 	/* Where only samples have times, the file's own order is the best that there is. */
 	if (source->layout.lacks_trailer)
 		event.time = 0;
@@ -429,6 +433,8 @@ static void read_records(struct perf_data *data, int fd, struct section records,
 {
 	struct stream stream = { .fd = fd, .state = STREAM_PLAIN };
 
+	if (data->look_ahead)
+		data->look_ahead(data->look_ahead_context);
 	if (lseek(fd, (off_t)records.offset, SEEK_SET) < 0)
 		data->is_cut_short = true;
 	else

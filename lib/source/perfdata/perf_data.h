@@ -43,6 +43,10 @@ struct perf_data {
 	struct perf_meta meta;
 	struct perf_rounds rounds;
 	struct packed_records packed;
+	/* May be NULL. Called before each pass over a file's records, when more of `meta` is known.
+	 */
+	void (*look_ahead)(void *context);
+	void *look_ahead_context;
 	uint64_t first_time; /* of the records so far; of all of them if it `is_surveyed` */
 	uint64_t last_time;
 	uint64_t malformed_records;
@@ -52,6 +56,7 @@ struct perf_data {
 	bool is_bomb;
 	bool is_surveyed;
 	bool has_samples;
+	bool has_kernel_samples;
 	bool has_stat_counts;
 	bool has_other_trace; /* hardware trace data that is not a thread's BTS */
 	bool is_truncating;   /* the next BTS data ends at a gap */
