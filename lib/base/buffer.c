@@ -16,10 +16,27 @@ uint8_t *buffer_room(struct buffer *buffer, size_t len)
 	return buffer->bytes + buffer->len;
 }
 
+/* musl's memcpy takes longer to start than a name takes to copy. The last word may overlap. */
+static void copy_bytes(uint8_t *to, const uint8_t *from, size_t len)
+{
+	const size_t word = sizeof(uint64_t);
+
+	if (len > USUAL_TEXT_BYTES) {
+		memcpy(to, from, len);
+	} else if (len >= word) {
+		for (size_t at = 0; at + word < len; at += word)
+			__builtin_memcpy(to + at, from + at, word);
+		__builtin_memcpy(to + len - word, from + len - word, word);
+	} else {
+		while (len--)
+			*to++ = *from++;
+	}
+}
+
 void buffer_put(struct buffer *buffer, const void *bytes, size_t len)
 {
 	if (len)
-		memcpy(buffer_room(buffer, len), bytes, len);
+		copy_bytes(buffer_room(buffer, len), bytes, len);
 	buffer->len += len;
 }
 

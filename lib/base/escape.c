@@ -76,8 +76,7 @@ static struct character decode(const char *text)
 	return (struct character){ .code = code, .len = len, .is_valid = true };
 }
 
-/* How much of the start is printable ASCII, as nearly all of most names is. */
-static size_t plain_len(const char *text)
+size_t plain_len(const char *text)
 {
 	size_t len = 0;
 

@@ -16,3 +16,5 @@ void escape_for_shell(struct buffer *out, const char *text);
 /* The terminal columns that escaped text takes, for aligning tables. It knows the common wide and
  * combining ranges only. */
 size_t display_width(const char *text);
+/* How much of the start is printable ASCII, as nearly all of most names is. */
+size_t plain_len(const char *text);

@@ -111,26 +111,34 @@ void row_set_init(struct row_set *set, size_t row_size)
 	free(zero);
 }
 
-uint32_t row_set_add(struct row_set *set, const void *row)
+__attribute__((always_inline)) static inline uint32_t add_row(struct row_set *set, const void *row,
+                                                              size_t size)
 {
 	struct intern_index *index = &set->index;
 
 	if (is_half_full(index, set->len))
 		grow(index, set->len, set, row_hash_at);
 
-	uint64_t hash = hash_seeded(index->seed, row, set->row_size);
+	uint64_t hash = hash_seeded(index->seed, row, size);
 	uint32_t tag = tag_of(index, hash);
 	size_t at = hash & (index->slot_count - 1);
 
 	for (uint32_t found; (found = next_candidate(index, tag, &at)); at = next_slot(index, at)) {
-		if (rows_equal(row_set_at(set, found - 1), row, set->row_size))
+		if (rows_equal(row_set_at(set, found - 1), row, size))
 			return found - 1;
 	}
 	if (set->len == set->cap)
 		set->rows = vec_grow(set->rows, &set->cap, set->len + 1, set->row_size);
-	copy_item(row_set_at(set, (uint32_t)set->len), row, set->row_size);
+	copy_item(row_set_at(set, (uint32_t)set->len), row, size);
 	index->slots[at] = tag | (uint32_t)++set->len;
 	return (uint32_t)set->len - 1;
+}
+
+/* Most rows are stacks, of one word. For a constant size the compiler leaves the loops out. */
+uint32_t row_set_add(struct row_set *set, const void *row)
+{
+	return set->row_size == sizeof(uint64_t) ? add_row(set, row, sizeof(uint64_t))
+	                                         : add_row(set, row, set->row_size);
 }
 
 void row_set_prefetch(const struct row_set *set, const void *row)

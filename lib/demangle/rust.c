@@ -111,8 +111,10 @@ static bool put_symbol(struct cursor *name, struct buffer *out)
 {
 	if (name->left > RUST_MAX_NAME_BYTES)
 		return false;
+	/* Most such names are C++, which lacks the start of the hash. */
 	if (cur_accept(name, "_ZN"))
-		return is_made_of_words(*name, "_$.") && put_legacy(name, out);
+		return memmem(name->at, name->left, "17h", strlen("17h")) &&
+		       is_made_of_words(*name, "_$.") && put_legacy(name, out);
 	return cur_accept(name, "_R") && is_made_of_words(*name, "_.") &&
 	       rust_put_v0(take_until_dot(name), out);
 }

@@ -15,6 +15,14 @@ static void put_or_unknown(struct buffer *out, const char *name)
 	buffer_put_text(out, *name ? name : "[unknown]");
 }
 
+/* printf would take longer than all else that a frame without a name needs. */
+static void put_address(struct buffer *out, uint64_t address)
+{
+	buffer_put_text(out, "0x");
+	for (int shift = (63 - __builtin_clzll(address | 1)) / 4 * 4; shift >= 0; shift -= 4)
+		buffer_put_byte(out, (uint8_t) "0123456789abcdef"[address >> shift & 0xf]);
+}
+
 void name_escaped(struct buffer *out, escape_fn escape, name_fn name, const struct profile *profile,
                   row_id id)
 {
@@ -153,7 +161,7 @@ void name_frame(const struct profile *profile, row_id frame, struct buffer *out)
 	bool has_start = row->function && function->start_off < UNKNOWN_START_OFF;
 	uint64_t off = has_start ? function->start_off : row->off;
 
-	buffer_printf(out, "0x%" PRIx64, off + profile_image(profile, row->image)->bias);
+	put_address(out, off + profile_image(profile, row->image)->bias);
 }
 
 void name_frame_or_image(const struct profile *profile, row_id frame, struct buffer *out)
@@ -181,8 +189,7 @@ void name_address(const struct profile *profile, row_id frame, struct buffer *ou
 	if (frame_is_interpreted(profile, frame))
 		buffer_put_byte(out, '-');
 	else
-		buffer_printf(out, "0x%" PRIx64,
-		              row->off + profile_image(profile, row->image)->bias);
+		put_address(out, row->off + profile_image(profile, row->image)->bias);
 }
 
 void name_source_line(const struct profile *profile, row_id frame, struct buffer *out)

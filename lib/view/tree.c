@@ -102,7 +102,8 @@ static void weigh_branches(struct painter *painter, const struct chain_cursor *c
 
 		struct branch *branch = &painter->branches.items[branch_of_name[name]];
 
-		amount_add(&branch->amount, *cursor->amount);
+		branch->amount.samples += cursor->amount->samples;
+		branch->amount.weight += cursor->amount->weight;
 		branch->len++;
 	}
 }

@@ -28,32 +28,44 @@ struct printer {
 	const char *size_heading; /* or NULL */
 	size_t *widths;
 	struct buffer raw;
-	struct buffer cell;
+	struct buffer escaped;
 	struct buffer line;
 };
 
+struct cell {
+	const struct buffer *text;
+	size_t width;
+};
+
 /* A NULL row gives the heading. The result is valid until the next call. */
-static const char *cell_text(struct printer *printer, const struct query_row *row, size_t column)
+static struct cell make_cell(struct printer *printer, const struct query_row *row, size_t column)
 {
 	const struct sort_key *key = printer->query->keys->items[column];
 
-	if (!row)
-		return key->heading;
 	printer->raw.len = 0;
-	printer->cell.len = 0;
-	sort_key_label(key, printer->query->profile, row->ids[key->source], &printer->raw);
-	escape_for_terminal(&printer->cell, buffer_text(&printer->raw));
-	return buffer_text(&printer->cell);
+	if (row)
+		sort_key_label(key, printer->query->profile, row->ids[key->source], &printer->raw);
+	else
+		buffer_put_text(&printer->raw, key->heading);
+
+	const char *raw = buffer_text(&printer->raw);
+
+	if (plain_len(raw) == printer->raw.len)
+		return (struct cell){ &printer->raw, printer->raw.len };
+	printer->escaped.len = 0;
+	escape_for_terminal(&printer->escaped, raw);
+	return (struct cell){ &printer->escaped, display_width(buffer_text(&printer->escaped)) };
 }
 
 static size_t measure_column(struct printer *printer, size_t column, size_t row_count)
 {
-	size_t width = display_width(cell_text(printer, NULL, column));
+	const struct query_row *rows = printer->table->rows.items;
+	enum key_source source = printer->query->keys->items[column]->source;
+	size_t width = make_cell(printer, NULL, column).width;
 
 	for (size_t i = 0; i < row_count; i++) {
-		const char *text = cell_text(printer, &printer->table->rows.items[i], column);
-
-		width = max_u64(width, display_width(text));
+		if (!i || rows[i].ids[source] != rows[i - 1].ids[source])
+			width = max_u64(width, make_cell(printer, &rows[i], column).width);
 	}
 	return width;
 }
@@ -88,17 +100,16 @@ static void put_cells(struct printer *printer, const struct query_row *row)
 	size_t used = 0;
 
 	for (size_t column = 0; column < keys->len; column++) {
-		const char *text = cell_text(printer, row, column);
-		size_t width = display_width(text);
+		struct cell cell = make_cell(printer, row, column);
 		size_t start = column_start;
 
-		if (keys->items[column]->is_number && width < printer->widths[column])
-			start += printer->widths[column] - width;
+		if (keys->items[column]->is_number && cell.width < printer->widths[column])
+			start += printer->widths[column] - cell.width;
 		start = max_u64(start, used + GUTTER);
 		for (; used < start; used++)
 			buffer_put_byte(&printer->line, ' ');
-		buffer_put_text(&printer->line, text);
-		used += width;
+		buffer_put(&printer->line, cell.text->bytes, cell.text->len);
+		used += cell.width;
 		column_start += printer->widths[column] + GUTTER;
 	}
 }
@@ -170,6 +181,6 @@ void report_write_table(const struct query *query, const struct query_table *tab
 	for (size_t i = 0; i < shown; i++)
 		write_line(&printer, &table->rows.items[i], out);
 	buffer_deinit(&printer.raw);
-	buffer_deinit(&printer.cell);
+	buffer_deinit(&printer.escaped);
 	buffer_deinit(&printer.line);
 }
