@@ -160,6 +160,11 @@ void alloc_keep_pages(void)
 		arena_init(&arena, memory, ARENA_BYTES);
 }
 
+bool alloc_is_in_arena(const void *memory)
+{
+	return arena_owns(&arena, memory);
+}
+
 void *alloc_huge_block(void)
 {
 	return or_exit(map_huge_pages(HUGE_BLOCK_BYTES));

@@ -1,6 +1,7 @@
 /* Allocation that succeeds or ends the program. Cap a size that came from outside first. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
 
@@ -37,6 +38,7 @@ __attribute__((always_inline)) static inline void free_variable(void *variable)
  * After this call, the functions above take from an arena of huge pages first. It never shrinks, so
  * it is for readers and not for the recorder. Call it before any thread is started. */
 void alloc_keep_pages(void);
+bool alloc_is_in_arena(const void *memory);
 /* For a large block that is about to be filled: one call is cheaper than a fault for each page. */
 void alloc_prefault(void *memory, size_t size);
 /* A zeroed block of HUGE_BLOCK_BYTES for a table that is read at random: where the kernel has huge

@@ -91,8 +91,9 @@ static void weigh_branches(struct painter *painter, const struct chain_cursor *c
                            size_t count)
 {
 	uint32_t *branch_of_name = painter->branch_of_name;
+	const struct chain_cursor *end = cursors + count;
 
-	for (const struct chain_cursor *cursor = cursors; cursor < cursors + count; cursor++) {
+	for (const struct chain_cursor *cursor = cursors; cursor < end;) {
 		uint32_t name = *cursor->step;
 
 		if (!branch_of_name[name]) {
@@ -100,11 +101,19 @@ static void weigh_branches(struct painter *painter, const struct chain_cursor *c
 			vec_push(&painter->branches, (struct branch){ .name = name });
 		}
 
+		/* Neighbours mostly take the same branch, so the sums stay in registers. */
 		struct branch *branch = &painter->branches.items[branch_of_name[name]];
+		uint64_t samples = branch->amount.samples;
+		double weight = branch->amount.weight;
+		const struct chain_cursor *first = cursor;
 
-		branch->amount.samples += cursor->amount->samples;
-		branch->amount.weight += cursor->amount->weight;
-		branch->len++;
+		for (; cursor < end && *cursor->step == name; cursor++) {
+			samples += cursor->amount->samples;
+			weight += cursor->amount->weight;
+		}
+		branch->amount.samples = samples;
+		branch->amount.weight = weight;
+		branch->len += (uint32_t)(cursor - first);
 	}
 }
 
