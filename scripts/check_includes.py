@@ -53,7 +53,7 @@ USES: dict[str, list[str]] = {
     "source/rings": ["machine", "unwind"],
     "source/perf": ["source/events", "source/rings"],
     "source/chains": ["bpf", "lang/chain", "source/perf"],
-    "source/perfdata": ["bts", "source/perf", "store"],
+    "source/perfdata": ["bts", "machine", "source/perf", "store"],
     "source/uprobes": ["process", "source/perf"],
     "branch": ["bts", "source/perf"],
     "memory": ["process"],

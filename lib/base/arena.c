@@ -109,6 +109,8 @@ void *arena_alloc(struct arena *arena, size_t size)
 	for (unsigned bin = bin_of(needed); bin < ARENA_BINS; bin++) {
 		struct link *newest = arena->bins[bin].last;
 
+		for (int i = 0; i < 8 && newest && block_of(newest)->size < needed; i++)
+			newest = newest->previous;
 		if (newest && block_of(newest)->size >= needed) {
 			list_remove(newest);
 			block_of(newest)->is_free = false;

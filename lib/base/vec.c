@@ -22,7 +22,8 @@ void *vec_grow(void *items, size_t *cap, size_t needed, size_t item_size)
 	if (items && needed <= *cap)
 		return items;
 	*cap = max_u64(needed, *cap + *cap / 2 + 4);
-	if (items && !alloc_is_in_arena(items) && *cap >= LIKELY_TO_GROW_BYTES / item_size && *cap < MAPPING_BYTES / item_size)
+	if (items && !alloc_is_in_arena(items) && *cap >= LIKELY_TO_GROW_BYTES / item_size &&
+	    *cap < MAPPING_BYTES / item_size)
 		return xreallocarray(items, MAPPING_BYTES, 1);
 	return xreallocarray(items, *cap, item_size);
 }

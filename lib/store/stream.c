@@ -99,7 +99,8 @@ struct cursor stream_peek(struct stream *stream, size_t len)
 			stream->state = detect_gzip(stream);
 		else if (stream->state == STREAM_GZIP)
 			stream->state = inflate_more(stream);
-		else if (!read_more(stream, &stream->window))
+		else if (!(stream->refill ? stream->refill(stream)
+		                          : read_more(stream, &stream->window)))
 			stream->state = STREAM_ENDED;
 	}
 	return queue_content(&stream->window);

@@ -29,6 +29,8 @@ struct stream {
 	struct byte_queue raw;
 	struct byte_queue window;
 	z_stream inflater;
+	/* May be NULL. It adds to a plain stream's window in place of a read; false at the end. */
+	bool (*refill)(struct stream *stream);
 };
 
 /* A stream that borrows these bytes. It needs no release. */

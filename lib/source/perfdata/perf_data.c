@@ -9,6 +9,7 @@
 #include "base/number.h"
 #include "bts.h"
 #include "codec/zstd.h"
+#include "source/perfdata/block_stream.h"
 #include "source/perfdata/deferred_chains.h"
 
 #define MAGIC "PERFILE2"
@@ -431,15 +432,13 @@ static void read_features(struct perf_data *data, int fd, uint64_t offset, uint6
 
 static void read_records(struct perf_data *data, int fd, struct section records, enum pass pass)
 {
-	struct stream stream = { .fd = fd, .state = STREAM_PLAIN };
+	struct block_stream blocks;
 
+	block_stream_init(&blocks, fd, records.offset);
 	if (data->look_ahead)
 		data->look_ahead(data->look_ahead_context);
-	if (lseek(fd, (off_t)records.offset, SEEK_SET) < 0)
-		data->is_cut_short = true;
-	else
-		take_records(data, &stream, records.size, pass);
-	stream_deinit(&stream);
+	take_records(data, &blocks.stream, records.size, pass);
+	block_stream_deinit(&blocks);
 }
 
 static int read_file(struct perf_data *data, int fd, struct error *err)

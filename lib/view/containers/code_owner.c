@@ -83,11 +83,12 @@ static bool is_in_go_package(const char *name)
 static bool is_runtime_name(const char *name)
 {
 	struct cursor text = cur_of_text(name);
+	bool is_of_c = !strchr(name, ':');
 
 	return (name[0] == '_' && name[1] != 'Z' && name[1] != 'R') ||
 	       cur_accept(&text, "operator ") || is_listed(text, MATCH_START, RUNTIME_PREFIXES) ||
-	       is_listed(text, MATCH_WHOLE, RUNTIME_NAMES) ||
-	       is_listed(text, MATCH_WHOLE, WAITING_NAMES) || is_in_go_package(name);
+	       (is_of_c && is_listed(text, MATCH_WHOLE, RUNTIME_NAMES " " WAITING_NAMES)) ||
+	       is_in_go_package(name);
 }
 
 /* Also for a language's native extensions. Built-in code has a label for a path, such as "<frozen
