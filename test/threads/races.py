@@ -4,7 +4,7 @@ import secrets
 
 import pytest
 
-from harness.build import make
+from harness.build import make, need
 from harness.container import come_and_go
 from harness.interpreters import DEBIAN, Interpreter, wait_for_frames
 from harness.prof import BY_CONTAINER, Prof
@@ -94,3 +94,11 @@ def test_rotation(watched, workload, tmp_path):
 
     assert len(list(tmp_path.glob("rotation/*.prof"))) == 2
     assert watched.report("rotation").samples(sym="hot") > 0
+
+
+def test_perf_data(watched, processes, workload):
+    processes.run(need("perf"), "record", "-q", "-e", "cpu-clock", "--call-graph", "dwarf", "sh",
+                  "-c", '"$0" 200; ls -R /usr/lib >/dev/null', workload("spin"))
+
+    report = watched.report("perf.data", "perf.data")
+    assert report.samples(sym="hot") > 0 and report.samples(dso="[kernel.kallsyms]") > 0

@@ -121,6 +121,14 @@ def test_dwarf_stacks_are_whole(prof, processes, shares, perf):
     assert found == all_faults()
 
 
+def test_a_reader_without_threads_or_arena_reports_the_same(prof, processes, shares):
+    record(processes, f"{CLOCK} --call-graph dwarf", "sh", "-c", '"$0" 9000 9000 9000; ls -R /etc',
+           shares)
+    report = ("report", "--children", "-g", "perf.data")
+    limited = processes.run("prlimit", "--nofile=32", f"--as={1 << 30}", prof.path, *report)
+    assert "first" in limited.stdout and limited.stdout == prof.run(*report).stdout
+
+
 @pytest.mark.parametrize("form", ["", "--buildid-mmap -o -"])
 def test_gzip_stdin_and_merging(prof, processes, shares, tmp_path, form):
     record_faults(processes, shares, form)

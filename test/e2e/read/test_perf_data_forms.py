@@ -246,6 +246,22 @@ def test_modules_have_their_samples_and_a_build_id_names_them(read, tmp_path, su
         assert report.hottest(dso="[my_net]") == function
 
 
+def test_records_of_any_size_straddle_the_blocks_of_a_file(read):
+    sizes = [65496 - 1000 * (number % 66) for number in range(200)]
+    samples = [pd.sample(16, bytes(size), time=time) for time, size in enumerate(sizes)]
+    report = read(pd.file_form([pd.mapping("/a"), *samples], {}))
+    assert report.counts("dso") == {"a": len(sizes)} and report.recording["complete"]
+
+
+def test_a_listed_file_does_not_name_a_mapping_with_another_id(read, workload):
+    program = workload("shares", "-no-pie")
+    records = [pd.mapping_with_id(program, "cd" * 20, start=0x400000), in_first(program)]
+    table = {2: pd.listed(program, build_id(program))}
+    assert read(pd.file_form(records, table)).samples(sym="first") == 0
+    records[0] = pd.mapping(program, start=0x400000)
+    assert read(pd.file_form(records, table)).samples(sym="first") == 1
+
+
 @pytest.mark.parametrize("kind", [81, 83])
 def test_compressed_records_straddle_blocks_and_records(read, kind):
     content = pd.mapping("/a") + b"".join(pd.sample(16, time=time) for time in range(100))
