@@ -52,7 +52,7 @@ static bool is_listed(struct cursor text, enum match match, const char *list)
 
 		if (word > list && word[-1] != ' ')
 			continue;
-		while (len < text.left && word[len] > ' ' && word[len] == text.at[len])
+		while (len < text.left && word[len] > ' ' && (uint8_t)word[len] == text.at[len])
 			len++;
 		if (word[len] <= ' ' && (match == MATCH_START || len == text.left))
 			return true;
