@@ -286,6 +286,7 @@ bench:
 	$(BENCH) test/bench/ptrace.py
 	$(BENCH) test/bench/memory.py
 	$(BENCH) test/bench/under_load.py
+	$(BENCH) test/bench/disturbance.py
 	$(BENCH) test/bench/day.py
 
 test-guest:

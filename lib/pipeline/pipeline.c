@@ -219,6 +219,7 @@ static struct event_sink sink_of(struct pipeline *pipeline)
 static bool serve(struct pipeline *pipeline, uint64_t deadline)
 {
 	struct source *source = pipeline->source;
+	const struct source_info *info = source->info;
 	bool is_round_due = false;
 
 	pipeline->polled.len = 0;
@@ -226,12 +227,18 @@ static bool serve(struct pipeline *pipeline, uint64_t deadline)
 
 	size_t round_fds = pipeline->polled.len;
 
-	source->add_fds(source, DRAIN_SIDE_BAND, &pipeline->polled);
+	if (!info->is_side_band_paused)
+		source->add_fds(source, DRAIN_SIDE_BAND, &pipeline->polled);
+	if (info->side_band_due_at)
+		deadline = min_u64(deadline, info->side_band_due_at);
 
 	int signal = pipeline->machine->wait(pipeline->machine, &pipeline->polled, deadline);
 
 	pipeline->signal = signal ? signal : pipeline->signal;
-	source->drain(source, DRAIN_SIDE_BAND, sink_of(pipeline));
+	/* A scan applies from the newest event on, so it needs all that came before it. */
+	if (!info->is_side_band_paused || now(pipeline) >= info->side_band_due_at ||
+	    pipeline->timeline.scans)
+		source->drain(source, DRAIN_SIDE_BAND, sink_of(pipeline));
 	collect(pipeline);
 	for (size_t i = 0; i < round_fds; i++)
 		is_round_due |= pipeline->polled.items[i].revents != 0;

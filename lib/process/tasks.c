@@ -139,11 +139,10 @@ static struct process *fork_process(struct tasks *tasks, const struct event *eve
 		child->maps = maps_ref(parent->maps);
 		child->namespaces = parent->namespaces;
 		membership_set(&child->membership, parent->membership);
-		/* In a pid namespace, only /proc knows the child's number. */
-		if (!parent->membership.pid_namespace) {
+		/* In a pid namespace, only /proc knows the child's number. It is asked at the
+		 * first sample in any case, since the child may have new namespaces. */
+		if (!parent->membership.pid_namespace)
 			child->inner_pid = child->pid;
-			child->placed_time = parent->placed_time;
-		}
 		child->wants_scan = parent->wants_scan || !parent->maps;
 	}
 	return child;

@@ -110,9 +110,12 @@ static void place_finish(struct job *job, bool stalled)
 	exec->namespaces = change->placement.namespaces;
 	exec->inner_pid = change->placement.inner_pid;
 	pending_answer(&exec->answer);
+	/* Nothing can be opened through a process that has gone. */
 	vec_each(file, &exec->files) {
-		file_open_early(*file, scan->pid,
-		                groups_budget_key(scan->timeline->groups, exec->membership));
+		if (exec->membership.cgroup)
+			file_open_early(
+				*file, scan->pid,
+				groups_budget_key(scan->timeline->groups, exec->membership));
 		file_unref(*file);
 	}
 	vec_free(&exec->files);

@@ -111,9 +111,6 @@ static void write_features(const struct surroundings *found, FILE *out)
 		  "mapped files are known by path alone; use Linux 3.16 or later" },
 		{ FEATURE_CLOCKID, "monotonic clock",
 		  "times are on the kernel's own clock; use Linux 4.1 or later" },
-		{ FEATURE_NAMESPACES, "namespace records",
-		  "short-lived containers may lack their cid; use Linux 4.12 or later with "
-		  "CAP_PERFMON: sudo, " GRANT("PERFMON") },
 		{ FEATURE_CGROUP, "cgroup of samples",
 		  "short-lived containers may be missed; use Linux 5.7 or later with "
 		  "CONFIG_CGROUP_PERF" },

@@ -104,6 +104,10 @@ struct source_info {
 	uint64_t idle_round_ns;
 	uint64_t busy_round_ns;
 	uint64_t news_round_ns;
+	/* When the side-band is to be drained although no descriptor says so; or 0. While it is
+	 * paused, nothing else is a reason to drain it. */
+	uint64_t side_band_due_at;
+	bool is_side_band_paused;
 };
 
 enum drain {

@@ -80,7 +80,7 @@ class Figures:
             first = statistics.median(next(iter(tools.values())))
             for number, (tool, values) in enumerate(tools.items()):
                 median = statistics.median(values)
-                ratio = f"  {median / first:.1f} times" if number and first > 0 else ""
+                ratio = f"  {median / first:.2f} times" if number and first > 0 else ""
                 print(f"    {tool:16} {median:10.5g}  ({min(values):.5g} to {max(values):.5g})"
                       f"{ratio}", flush=True)
         self._values.clear()

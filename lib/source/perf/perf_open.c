@@ -49,7 +49,6 @@ struct perf_event_attr attr_side_band(unsigned features)
 	attr.comm = 1;
 	attr.task = 1;
 	attr.mmap2 = !!(features & FEATURE_MMAP2);
-	attr.namespaces = !!(features & FEATURE_NAMESPACES);
 	attr.cgroup = !!(features & FEATURE_CGROUP);
 	attr.build_id = !!(features & FEATURE_BUILD_ID);
 	return attr;

@@ -17,8 +17,6 @@
 #define SAMPLES_FOR_EACH_SIDE_RING 4
 /* Of a loss that the kernel knows nothing of. */
 #define UNREADABLE_ID UINT64_MAX
-/* With less room than this, the kernel may already have dropped a record. */
-#define LARGEST_SIDE_RECORD (4 * KIB + 128)
 
 static bool has_our_clock(const struct perf_source *perf)
 {
@@ -53,33 +51,24 @@ static bool is_of_unseen_task(const struct event *event)
 	       event->type != EVENT_THROTTLE && event->type != EVENT_WAKEUP;
 }
 
-static void drain_side_ring(struct perf_source *perf, struct ring *ring, struct event_sink sink)
+struct side_band_sink {
+	struct perf_source *perf;
+	struct event_sink sink;
+};
+
+static void send_side_band(void *context, struct event *event)
 {
-	struct event event = { 0 };
+	const struct side_band_sink *to = context;
 
-	ring_note_head(ring);
-
-	/* The kernel reports a loss only with the next record, when samples may have passed. */
-	bool was_full = ring->size - (ring->head - ring->tail) <
-	                min_u64(LARGEST_SIDE_RECORD, ring->size / 8);
-
-	for (struct cursor record = ring_peek(ring); record.left; record = ring_peek(ring)) {
-		if (!event_parse(&perf->sampler->side_layout, record, &event, NULL))
-			event = (struct event){ EVENT_LOST, .time = perf->newest_time, .lost = 1 };
-		if (!is_of_unseen_task(&event)) {
-			event.type = event.type == EVENT_LOST ? EVENT_GAP : event.type;
-			send(perf, &event, sink);
-		}
-		ring_consume(ring, record);
-	}
-	if (was_full)
-		send(perf, &(struct event){ EVENT_GAP, .time = event.time }, sink);
+	if (!is_of_unseen_task(event))
+		send(to->perf, event, to->sink);
 }
 
 static void drain_side_band(struct perf_source *perf, struct event_sink sink)
 {
-	vec_each(ring, &perf->sampler->side_rings)
-		drain_side_ring(perf, ring, sink);
+	side_band_drain(
+		&perf->side_band, perf->sampler,
+		(struct event_sink){ send_side_band, &(struct side_band_sink){ perf, sink } });
 }
 
 /* Returns false if it is to be dropped. */

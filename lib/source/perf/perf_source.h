@@ -3,6 +3,7 @@
 
 #include "source/perf/perf_meter.h"
 #include "source/rings/ring_reader.h"
+#include "source/perf/side_band.h"
 
 struct perf_source {
 	struct source source;
@@ -10,6 +11,7 @@ struct perf_source {
 	struct perf_meter meter;
 	struct ring_reader reader;
 	uint64_t start_time; /* earlier samples are dropped */
+	struct side_band side_band;
 	uint64_t newest_time;
 	uint64_t reported_losses; /* by the rings, and not yet set against a count */
 	bool has_told_clock;

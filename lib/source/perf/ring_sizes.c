@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "source/perf/refusal.h"
-#include "source/perf/sampler.h"
+#include "source/perf/side_band.h"
 
 #define SIDE_RING_BYTES (512 * KIB)
 #define MIN_RING_BYTES (256 * KIB)
@@ -210,7 +210,8 @@ int sampler_create_rings(struct sampler *sampler, struct error *err)
 			continue;
 		}
 		side_size = max_u64(page, min_u64(side_size, size / 2));
-		if (map_rings(sampler, &sampler->side_rings, side_size, 1) == 0 &&
+		if (map_rings(sampler, &sampler->side_rings, side_size,
+		              side_band_watermark(sampler)) == 0 &&
 		    map_rings(sampler, &sampler->sample_rings, size, (uint32_t)(size / 4)) == 0) {
 			fit_stack_copies(sampler, size);
 			return 0;

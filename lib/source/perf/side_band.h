@@ -1,0 +1,15 @@
+/* Reads a sampler's side-band rings, and decides when they are read next. */
+#pragma once
+
+#include "source/perf/sampler.h"
+
+/* Zeroed at the start. */
+struct side_band {
+	uint64_t busy_since; /* records have kept coming since then, on the monotonic clock; or 0 */
+	uint64_t newest_time; /* of any record */
+};
+
+/* The number of bytes after which a ring is to wake us. */
+uint32_t side_band_watermark(const struct sampler *sampler);
+/* Sends what the rings hold, and sets the time of the next drain in the sampler's info. */
+void side_band_drain(struct side_band *side_band, struct sampler *sampler, struct event_sink sink);
