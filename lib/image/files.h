@@ -18,6 +18,7 @@ struct mapped_file {
 	enum image_kind kind;
 	struct mmap_event mapping; /* it owns the path */
 	uint64_t mapped_ns;
+	uint64_t told_time; /* of its event; 0 if a scan found it */
 	uint64_t made_time; /* of the first event that told of this memory; 0 if a scan did */
 	bool replaces_code; /* other code was mapped at its addresses before */
 	bool was_checked;   /* a sample in it has led to a check of its process's maps */

@@ -62,6 +62,13 @@ static bool shows_new_registers(const struct process *process, const struct even
 	       event->time >= process->loaded_time + LONGEST_END_OF_EXEC_NS;
 }
 
+/* An exec may have gone untold, so the thread's name is as unsure as its maps. */
+static void take_names_away(struct bound_sample *sample)
+{
+	sample->space.maps = NULL;
+	sample->comm[0] = '\0';
+}
+
 static void bind_thread(struct timeline *timeline, const struct event *event,
                         struct bound_sample *sample)
 {
@@ -98,6 +105,8 @@ static void bind_thread(struct timeline *timeline, const struct event *event,
 		sample->ticket =
 			maps_checker_count(&timeline->checker, process, sample->space.container,
 		                           event->sample.in_kernel ? 0 : event->sample.pc);
+	if (process->doubted_at && !sample->ticket.check)
+		take_names_away(sample);
 }
 
 /* Beside a guest's address, the kernel gives the registers and the stack of the host's thread. */
@@ -157,23 +166,45 @@ static bool was_replaced(const struct bound_sample *sample, uint64_t pc)
 	return known && known->file == replaced->file;
 }
 
+/* Where code has taken turns before, it may have left and come back while events were missing. */
+static bool is_confirmed(const struct bound_sample *sample, uint64_t pc)
+{
+	const struct maps_check *check = sample->ticket.check;
+	const struct mapping *known = maps_find(sample->space.maps, pc);
+	const struct mapping *confirmed = maps_find(check->confirmed, pc);
+
+	return check->confirmed_by >= sample->ticket.reading &&
+	       (!known ||
+	        (confirmed && confirmed->file == known->file && !known->file->replaces_code));
+}
+
 struct pending *sample_follow_check(struct bound_sample *sample)
 {
 	struct maps_check *check = sample->ticket.check;
+
+	if (check && check->answered < sample->ticket.reading)
+		return &check->answer;
+	sample_end_check(sample);
+	return NULL;
+}
+
+void sample_end_check(struct bound_sample *sample)
+{
 	struct trace *trace = &sample->trace;
 
-	if (!check || check->answered < sample->ticket.reading)
-		return check ? &check->answer : NULL;
+	if (!sample->ticket.check)
+		return;
 	/* The callers of such a frame were found by the wrong file's rules. */
 	for (size_t i = trace->kernel_depth; i < trace->depth; i++) {
-		if (!was_replaced(sample, trace->frames[i].pc))
+		if (sample->ticket.needs_proof && !is_confirmed(sample, trace->frames[i].pc))
+			take_names_away(sample);
+		else if (!was_replaced(sample, trace->frames[i].pc))
 			continue;
 		trace->depth = i + 1;
 		trace->end = trace->end == WALK_NOT_TRIED ? WALK_NOT_TRIED : WALK_NO_PROGRESS;
 		sample->space.maps = NULL;
 	}
 	sample->ticket.check = NULL;
-	return NULL;
 }
 
 /* Copies the bytes to *room, moves that on, and returns the copy. NULL stays NULL. */

@@ -37,6 +37,8 @@ void sample_bind(struct timeline *timeline, const struct event *event, struct bo
 struct pending *sample_follow_exec(struct groups *groups, struct bound_sample *sample);
 /* The same for the check of its maps, once it has its trace. */
 struct pending *sample_follow_check(struct bound_sample *sample);
+/* For one that can wait no longer: it goes by what the check has found so far. */
+void sample_end_check(struct bound_sample *sample);
 struct bound_sample *sample_copy(const struct bound_sample *sample);
 /* Whether two walked samples of one thread and kind differ only in their rows and their times. */
 bool sample_is_alike(const struct bound_sample *first, const struct bound_sample *second);

@@ -258,9 +258,9 @@ static void scan_processes(struct pipeline *pipeline)
 	const struct source_info *info = pipeline->source->info;
 	auto_vec pid_list everyone = { 0 };
 
-	if (!info->follows_tasks)
+	if (!info->follows_tasks && !info->tells_moves)
 		pipeline->machine->list_processes(pipeline->machine, &everyone);
-	vec_each(pid, info->follows_tasks ? &info->processes : &everyone)
+	vec_each(pid, everyone.len ? &everyone : &info->processes)
 		timeline_scan(&pipeline->timeline, *pid);
 	while (pipeline->timeline.scans && !pipeline->signal)
 		serve(pipeline, now(pipeline) + WAITING_STEP_NS);

@@ -290,6 +290,7 @@ static struct pending *advance(struct samples *samples, struct bound_sample *sam
 		awaited = fetch_checked_names(samples, sample, may_wait);
 	if (awaited && may_wait)
 		return awaited;
+	sample_end_check(sample);
 	samples_write(samples, sample);
 	return NULL;
 }

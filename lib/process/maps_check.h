@@ -9,7 +9,6 @@ struct maps_check {
 	unsigned refs; /* its process, the checker, and samples */
 	uint32_t pid;
 	uint32_t container; /* its budget key */
-	uint64_t reset_time;
 	struct pending answer;
 	uint64_t started; /* these two count readings of /proc */
 	uint64_t answered;
@@ -18,12 +17,17 @@ struct maps_check {
 	uint64_t samples;
 	uint64_t paid_at;      /* when the readings so far will have been rested for */
 	struct maps *replaced; /* mappings in whose place other code was found */
+	/* For the samples of a process in doubt. */
+	uint64_t needed_reading; /* the last that one of them waits for */
+	uint64_t confirmed_by;   /* the last of those that found the maps right, */
+	struct maps *confirmed;  /* and these maps */
 };
 
 /* The reading that a sample waits for. */
 struct check_ticket {
 	struct maps_check *check; /* NULL: none */
 	uint64_t reading;
+	bool needs_proof; /* the sample gets no name unless that reading confirms its maps */
 };
 
 /* These two take NULL. */
@@ -39,5 +43,6 @@ static inline void maps_check_unref(struct maps_check *check)
 	if (!check || --check->refs)
 		return;
 	maps_unref(check->replaced);
+	maps_unref(check->confirmed);
 	free(check);
 }

@@ -40,16 +40,12 @@ static void make_due(struct maps_checker *checker, struct maps_check *check)
 	vec_push(&checker->due, maps_check_ref(check));
 }
 
-/* An exec starts afresh. */
 static struct maps_check *check_of(struct maps_checker *checker, struct process *process)
 {
-	struct maps_check fresh = { .refs = 1,
-		                    .pid = process->pid,
-		                    .reset_time = process->reset_time };
+	struct maps_check fresh = { .refs = 1, .pid = process->pid };
 
-	if (process->check && process->check->reset_time == process->reset_time)
+	if (process->check)
 		return process->check;
-	maps_check_unref(process->check);
 	process->check = xmemdup(&fresh, sizeof(fresh));
 	make_due(checker, process->check);
 	return process->check;
@@ -78,10 +74,15 @@ struct check_ticket maps_checker_count(struct maps_checker *checker, struct proc
 	}
 	if (++check->samples % SAMPLES_BETWEEN_CHECKS == 0 && owes_at_most(checker, check, 0))
 		make_due(checker, check);
+	if (process->doubted_at) {
+		make_due(checker, check);
+		check->needed_reading = check->started + 1;
+	}
 
 	uint64_t reading = check->started + check->is_due;
 
-	return (struct check_ticket){ reading > check->answered ? check : NULL, reading };
+	return (struct check_ticket){ reading > check->answered ? check : NULL, reading,
+		                      process->doubted_at };
 }
 
 /* NULL if it has gone on to another program, or has been forgotten. */
@@ -90,7 +91,7 @@ static struct process *process_of(const struct maps_checker *checker,
 {
 	struct process *process = map_get(&checker->tasks->processes, check->pid);
 
-	return process && process->reset_time == check->reset_time ? process : NULL;
+	return process && process->check == check ? process : NULL;
 }
 
 static void answer(struct maps_check *check)
@@ -184,6 +185,11 @@ static void take_reading(struct maps_checker *checker, const struct check_job *r
 	check->paid_at = max_u64(check->paid_at, machine_now(checker->machine)) + REST_NS +
 	                 read->text_len * MAPS_REST_NS_PER_BYTE;
 	maps_diff_init(diff, finding->known, &read->snapshot);
+	if (diff->confirms && check->started <= check->needed_reading) {
+		maps_unref(check->confirmed);
+		check->confirmed = maps_ref(finding->known);
+		check->confirmed_by = check->started;
+	}
 	if (diff->may_be_moved_text && !read->compares_text) {
 		maps_diff_deinit(diff);
 		submit(checker, finding, true);
@@ -245,13 +251,20 @@ static void start(struct maps_checker *checker, struct maps_check *check)
 	submit(checker, finding, false);
 }
 
+/* A process can stay in doubt for long, and each of its samples then asks for a reading. */
+static bool must_rest(struct maps_checker *checker, const struct maps_check *check)
+{
+	return check->needed_reading > check->started && !checker->has_all_events &&
+	       !owes_at_most(checker, check, MAX_DEBT_NS);
+}
+
 static void start_due(struct maps_checker *checker)
 {
 	auto_vec check_list due = checker->due;
 
 	checker->due = (check_list){ 0 };
 	vec_each(check, &due) {
-		if ((*check)->is_running)
+		if ((*check)->is_running || must_rest(checker, *check))
 			vec_push(&checker->due, *check);
 		else
 			start(checker, *check);

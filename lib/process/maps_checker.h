@@ -2,7 +2,8 @@
  * with no event. A process's maps are therefore compared with /proc: at its first sample, at the
  * first sample in each file, and then after every so many samples. Its samples wait from then until
  * the answer. A mapping that has gone is dropped, and one that was replaced gives them no name.
- * Main thread only. */
+ * While a process is in doubt, each of its samples waits for a comparison, and needs that to
+ * confirm its maps. Main thread only. */
 #pragma once
 
 #include "process/tasks.h"

@@ -76,6 +76,9 @@ void maps_diff_init(struct maps_diff *diff, const struct maps *known,
 			next++;
 		compare(diff, mapping, next, end);
 	}
+	diff->confirms = !diff->replaced.len;
+	vec_each(part, &diff->gone)
+		diff->confirms &= part->file->kind == IMAGE_ANONYMOUS;
 	/* No event tells of [vsyscall] either. */
 	vec_each(code, &listed->maps) {
 		struct mapping range = { .start_pc = code->start_pc,

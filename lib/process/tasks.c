@@ -2,6 +2,8 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/number.h"
+#include "process/maps_diff.h"
 
 #define EXIT_GRACE_NS (50 * NS_PER_MS)
 
@@ -118,12 +120,20 @@ static void inherit_forebears(struct process *child, const struct process *paren
 	       sizeof(child->forebears) - sizeof(*child->forebears));
 }
 
-/* What was learnt of its memory holds no more. */
-static void reset(struct process *process, uint64_t time)
+/* What the languages have learnt of its memory holds no more. */
+static void begin_anew(struct process *process, uint64_t time)
 {
-	set_maps(process, NULL);
 	process->reset_time = time;
 	memset(process->forebears, 0, sizeof(process->forebears));
+}
+
+/* Nor do its maps, and their checks. */
+static void reset(struct process *process, uint64_t time)
+{
+	begin_anew(process, time);
+	set_maps(process, NULL);
+	maps_check_unref(process->check);
+	process->check = NULL;
 }
 
 static struct process *fork_process(struct tasks *tasks, const struct event *event,
@@ -143,7 +153,8 @@ static struct process *fork_process(struct tasks *tasks, const struct event *eve
 		 * first sample in any case, since the child may have new namespaces. */
 		if (!parent->membership.pid_namespace)
 			child->inner_pid = child->pid;
-		child->wants_scan = parent->wants_scan || !parent->maps;
+		child->doubted_at = parent->doubted_at;
+		child->wants_scan = parent->wants_scan || parent->doubted_at || !parent->maps;
 	}
 	return child;
 }
@@ -181,6 +192,7 @@ static void apply_comm(struct tasks *tasks, const struct event *event)
 		}
 		reset(process, event->time);
 		process->began_time = exact_time(tasks, event);
+		process->doubted_at = 0;
 		process->wants_scan = false;
 		process->is_denied = false;
 		process->is_in_exec = true;
@@ -189,6 +201,7 @@ static void apply_comm(struct tasks *tasks, const struct event *event)
 		tasks->endings++;
 	}
 	cur_copy_text(cur_of_text(event->comm.name), thread->comm, sizeof(thread->comm));
+	thread->named_time = event->time;
 }
 
 static struct mapping mapping_of(const struct mmap_event *mmap, struct mapped_file *file)
@@ -236,6 +249,7 @@ static void apply_mmap(struct tasks *tasks, const struct event *event, struct ma
 		process->is_in_exec = false;
 	else if (file->kind == IMAGE_VDSO)
 		process->loaded_time = event->time;
+	file->told_time = event->time;
 	file->replaces_code = old && old->start_pc < mapping.end_pc;
 	file->made_time = file->replaces_code && is_told_again(old, &mapping)
 	                          ? old->file->made_time
@@ -278,6 +292,16 @@ static void apply_namespaces(struct tasks *tasks, const struct event *event)
 	process->namespaces = event->namespaces;
 }
 
+/* Nothing is told of a process while it is outside, not even its end. So one that leaves is let go
+ * of, with its files. */
+static void apply_move(struct tasks *tasks, const struct event *event)
+{
+	if (event->is_inside)
+		process_doubt(tasks_thread(tasks, event->pid, event->tid)->process, event->time);
+	else
+		tasks_end_process(tasks, event->pid, event->time);
+}
+
 void tasks_apply(struct tasks *tasks, const struct event *event, struct mapped_file *file)
 {
 	switch (event->type) {
@@ -292,6 +316,9 @@ void tasks_apply(struct tasks *tasks, const struct event *event, struct mapped_f
 		break;
 	case EVENT_MMAP:
 		apply_mmap(tasks, event, file);
+		break;
+	case EVENT_MOVE:
+		apply_move(tasks, event);
 		break;
 	case EVENT_NAMESPACES:
 		apply_namespaces(tasks, event);
@@ -314,6 +341,27 @@ static void adopt_parent(struct tasks *tasks, struct process *process, uint32_t 
 		process->parent = process_ref(parent);
 }
 
+/* If /proc shows other code, an exec may have gone untold. The mappings that were told after the
+ * scan was asked for are still right, and may be newer than what it has read. */
+static void settle_doubt(struct process *process, const struct proc_snapshot *snapshot,
+                         uint64_t time)
+{
+	struct maps *known = maps_ref(process->maps);
+	struct maps_diff diff;
+
+	maps_diff_init(&diff, known, snapshot);
+	process->doubted_at = 0;
+	if (known && !diff.confirms) {
+		reset(process, time);
+		maps_each(mapping, known) {
+			if (mapping->file->told_time > time)
+				maps_insert(&process->maps, *mapping);
+		}
+	}
+	maps_diff_deinit(&diff);
+	maps_unref(known);
+}
+
 void tasks_apply_snapshot(struct tasks *tasks, const struct proc_snapshot *snapshot, uint64_t time,
                           struct mapped_file *const *files)
 {
@@ -322,10 +370,15 @@ void tasks_apply_snapshot(struct tasks *tasks, const struct proc_snapshot *snaps
 	if (!snapshot->threads.len || (process && process->reset_time > time))
 		return;
 	process = find_process(tasks, snapshot->pid);
+
+	bool is_settling = process->doubted_at && process->doubted_at <= time;
+
+	if (is_settling)
+		settle_doubt(process, snapshot, time);
 	vec_each(listed, &snapshot->threads) {
 		struct thread *thread = tasks_thread(tasks, snapshot->pid, listed->tid);
 
-		if (!thread->comm[0])
+		if (!thread->comm[0] || (is_settling && thread->named_time <= time))
 			memcpy(thread->comm, listed->comm, sizeof(thread->comm));
 		thread->seen_time = time;
 	}
@@ -341,7 +394,7 @@ void tasks_apply_snapshot(struct tasks *tasks, const struct proc_snapshot *snaps
 	}
 	adopt_parent(tasks, process, snapshot->parent_pid);
 	process->is_denied = snapshot->is_denied;
-	process->wants_scan = false;
+	process->wants_scan = process->doubted_at;
 }
 
 void tasks_apply_placement(struct tasks *tasks, const struct placement *placement,
@@ -358,17 +411,20 @@ void tasks_apply_placement(struct tasks *tasks, const struct placement *placemen
 		process->namespaces = placement->namespaces;
 }
 
-void tasks_distrust(struct tasks *tasks, uint64_t time)
+void process_doubt(struct process *process, uint64_t until)
+{
+	process->doubted_at = max_u64(process->doubted_at, until);
+	process->wants_scan = true;
+	process->is_in_exec = false;
+}
+
+/* /proc cannot show that anonymous code is still the same, so the languages start again. */
+void tasks_doubt_all(struct tasks *tasks, uint64_t from, uint64_t until)
 {
 	map_each(slot, &tasks->processes) {
-		struct process *process = slot->value;
-
-		reset(process, time);
-		process->wants_scan = true;
-		process->is_in_exec = false;
+		begin_anew(slot->value, from);
+		process_doubt(slot->value, until);
 	}
-	map_each(slot, &tasks->threads)
-		((struct thread *)slot->value)->comm[0] = '\0';
 }
 
 void tasks_end_process(struct tasks *tasks, uint32_t pid, uint64_t time)

@@ -40,6 +40,8 @@ struct process {
 	uint64_t exit_time;   /* of the last thread that exited */
 	bool is_in_exec;      /* no sample has shown its new registers yet */
 	uint64_t loaded_time; /* when that exec mapped the vDSO, which comes last; or 0 */
+	uint64_t doubted_at;  /* up to then it may have changed untold; 0 once a scan has settled
+	                         that */
 	bool wants_scan;      /* part of its history is missing */
 	bool is_denied;       /* /proc does not show us its maps */
 
@@ -50,7 +52,8 @@ struct thread {
 	uint32_t tid;
 	struct process *process;
 	char comm[COMM_SIZE];
-	uint64_t seen_time; /* of its birth, or of the last scan that listed it */
+	uint64_t seen_time;  /* of its birth, or of the last scan that listed it */
+	uint64_t named_time; /* of the last event that named it */
 	bool has_exited;
 	uint64_t exit_time;
 };
@@ -91,8 +94,11 @@ void tasks_apply_snapshot(struct tasks *tasks, const struct proc_snapshot *snaps
 /* The snapshot of a process that is not known yet goes first. */
 void tasks_apply_placement(struct tasks *tasks, const struct placement *placement,
                            struct membership membership, uint64_t time);
-/* After lost records no mapping can be trusted, until each process is scanned again. */
-void tasks_distrust(struct tasks *tasks, uint64_t time);
+/* Events of the process up to `until` may be missing. It keeps its maps, but they name a sample
+ * only if /proc confirms them, until a later scan has settled the doubt. */
+void process_doubt(struct process *process, uint64_t until);
+/* Records of any process may have been lost in that span. */
+void tasks_doubt_all(struct tasks *tasks, uint64_t from, uint64_t until);
 /* Samples still follow a thread's exit record, so it is kept a little longer. */
 void tasks_forget_exited(struct tasks *tasks, uint64_t now);
 /* Ends its threads that were last seen before `time`. Their exit records may have been lost. */

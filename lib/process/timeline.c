@@ -267,6 +267,8 @@ void timeline_add(struct timeline *timeline, const struct event *event)
 
 	if (event->type == EVENT_MMAP)
 		vec_push(&change->files, add_file(timeline, event));
+	if (event->type == EVENT_MOVE && event->is_inside)
+		timeline_scan(timeline, event->pid);
 	if (event->type != EVENT_COMM)
 		return;
 	change->event.comm.name = change->comm = xstrdup(event->comm.name);
@@ -303,22 +305,31 @@ static void apply_answer(struct tasks *tasks, const struct change *change)
 		tasks_apply_placement(tasks, &change->placement, change->membership, time);
 }
 
+static void apply_event(struct timeline *timeline, const struct change *change)
+{
+	const struct event *event = &change->event;
+
+	tasks_apply(&timeline->tasks, event, change->files.len ? change->files.items[0] : NULL);
+
+	struct process *process = map_get(&timeline->tasks.processes, event->pid);
+
+	/* While one ring was full, others took events whose successors may be lost. */
+	if (process && event->time < timeline->gap_end_time)
+		process_doubt(process, timeline->gap_end_time - 1);
+}
+
 static void apply(struct timeline *timeline, const struct change *change)
 {
-	struct tasks *tasks = &timeline->tasks;
 	const struct event *event = &change->event;
 
 	if (event->type == EVENT_OTHER) {
-		apply_answer(tasks, change);
+		apply_answer(&timeline->tasks, change);
 	} else if (event->type == EVENT_GAP) {
 		timeline->gap_end_time = timeline->newest_time + 1;
 		timeline->owes_scans = true;
-		tasks_distrust(tasks, event->time);
-	} else if (event->type == EVENT_MMAP && event->time < timeline->gap_end_time) {
-		/* While one ring was full, others took mappings that may have been replaced. */
-		tasks_thread(tasks, event->pid, event->tid)->process->wants_scan = true;
+		tasks_doubt_all(&timeline->tasks, event->time, timeline->newest_time);
 	} else {
-		tasks_apply(tasks, event, change->files.len ? change->files.items[0] : NULL);
+		apply_event(timeline, change);
 	}
 }
 

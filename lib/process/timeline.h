@@ -4,7 +4,7 @@
  * whose process may be about to end, starts on arrival. The change itself is queued, and applied to
  * the tasks only when the samples have reached its time, so that each sample sees the maps of its
  * own moment. A scan fills in what no event has told: processes that ran before the recording, and
- * everything after a gap in the events. Main thread only. */
+ * what changed during a gap in the events. Main thread only. */
 #pragma once
 
 #include "base/order.h"

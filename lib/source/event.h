@@ -1,8 +1,8 @@
 /* What a source tells the pipeline. Nothing here depends on perf's attributes or record layouts.
  *
- * Side-band events say how processes change: MMAP, COMM, FORK, EXIT, NAMESPACES, CGROUP, GAP and
- * the two about the kernel's code. They may come in any order, but before the samples that they
- * led to. Samples, branches, switches and wake-ups come in the order of time.
+ * Side-band events say how processes change: MMAP, COMM, FORK, EXIT, NAMESPACES, CGROUP, MOVE,
+ * GAP and the two about the kernel's code. They may come in any order, but before the samples that
+ * they led to. Samples, branches, switches and wake-ups come in the order of time.
  *
  * An event's pointers are valid until the sink returns. Whoever keeps one longer copies it. */
 #pragma once
@@ -27,6 +27,8 @@ enum event_type {
 	EVENT_EXIT,
 	EVENT_NAMESPACES,
 	EVENT_CGROUP,
+	EVENT_MOVE, /* `tid` has changed cgroups, and the source tells only of those that it samples
+	             */
 	EVENT_KERNEL_CODE, /* a BPF function or a trampoline came or went */
 	EVENT_BPF_LOAD,
 	EVENT_GAP,  /* side-band events went missing; `lost` is 0 if their number is not known */
@@ -141,6 +143,7 @@ struct event {
 			bool is_unloaded;
 			const char *name;
 		} code;
+		bool is_inside; /* of a move: its new cgroup is sampled */
 		uint32_t bpf_program_id;
 		uint64_t lost;
 		uint64_t wall_offset;

@@ -89,6 +89,7 @@ struct source_info {
 	VEC(struct sample_kind) kinds;
 	name_list notes;    /* what it had to do without */
 	bool follows_tasks; /* it sees only `processes` and their children */
+	bool tells_moves;   /* it sees only some cgroups, which had `processes` at the start */
 	pid_list processes;
 	uint32_t command_pid;     /* of a COMMAND that has yet to exec; or 0 */
 	bool reports_kernel_code; /* every load and unload of a BPF program on the machine */

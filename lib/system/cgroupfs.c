@@ -7,6 +7,7 @@
 #include "base/fields.h"
 #include "base/number.h"
 #include "system/procfs.h"
+#include <fcntl.h>
 
 #define MAX_PROCS_BYTES (32 * MIB)
 #define MAX_STAT_BYTES (64 * KIB)
@@ -103,6 +104,20 @@ bool cgroup_is_at_or_below(const char *path, const char *top)
 	}
 }
 
+bool cgroup_may_lie_in(const char *path, const char *cgroup)
+{
+	const char *name = cgroup + strspn(cgroup, "/");
+	size_t len = strlen(name);
+
+	while (len && name[len - 1] == '/')
+		len--;
+	for (const char *slash = path; len && (slash = strchr(slash, '/')); slash++) {
+		if (strncmp(slash + 1, name, len) == 0 && strchr("/", slash[1 + len]))
+			return true;
+	}
+	return !len;
+}
+
 /* A path above our cgroup namespace's root cannot be opened: ".." would stop at the mount. */
 static int open_cgroup(int hierarchy, const char *path)
 {
@@ -197,6 +212,31 @@ void cgroup_list_processes(int hierarchy, const char *path, pid_list *ret)
 
 		vec_push(ret, (uint32_t)cur_number(&line, 10));
 	}
+}
+
+void cgroup_list_tree(int dir, pid_list *ret)
+{
+	auto_names name_list paths = { 0 };
+
+	vec_push(&paths, xstrdup("."));
+	for (size_t i = 0; i < paths.len; i++) {
+		auto_names name_list names = { 0 };
+
+		if (list_directory_at(dir, paths.items[i], SIZE_MAX, &names) < 0)
+			continue;
+		cgroup_list_processes(dir, paths.items[i], ret);
+		vec_each(name, &names)
+			vec_push(&paths, xasprintf("%s/%s", paths.items[i], *name));
+	}
+}
+
+bool cgroup_holds_whole_processes(const char *mount, const char *path)
+{
+	auto_free char *file = xasprintf("%s/%s/cgroup.type", mount, path);
+	auto_buffer struct buffer text = { 0 };
+	struct cursor type = read_text_at(AT_FDCWD, file, MAX_STAT_BYTES, &text);
+
+	return cur_accept(&type, "domain");
 }
 
 bool cgroup_is_gone(int hierarchy, const char *path)

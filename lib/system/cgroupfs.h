@@ -22,6 +22,8 @@ char *cgroup_path_of_process(const struct ns_home *home, uint32_t pid, const cha
 
 /* By their names alone, whatever slashes stand around those. */
 bool cgroup_is_at_or_below(const char *path, const char *top);
+/* Our own view of paths may start below the root, so this looks for the cgroup at any depth. */
+bool cgroup_may_lie_in(const char *path, const char *cgroup);
 
 /* For a limit on memory, cgroup v1 shows a number near 2^63 in place of "max". */
 #define CGROUP_UNLIMITED_FROM (1ULL << 62)
@@ -44,6 +46,11 @@ bool cgroup_read_pressure(int hierarchy, const char *path, uint64_t *ret_ns);
 uint64_t cgroup_memory_limit(int hierarchy, const char *path);
 /* Appends those of the cgroup itself, and none below it. */
 void cgroup_list_processes(int hierarchy, const char *path, pid_list *ret);
+/* Appends those of the cgroup at `dir`, and of all below it. */
+void cgroup_list_tree(int dir, pid_list *ret);
+/* Whether each process has all its threads at or below it, or none: a cgroup of v2 that is not
+ * threaded. `mount` is the path of the hierarchy. */
+bool cgroup_holds_whole_processes(const char *mount, const char *path);
 bool cgroup_is_gone(int hierarchy, const char *path);
 /* As samples give it, or 0. */
 uint64_t cgroup_id_of(int hierarchy, const char *path);

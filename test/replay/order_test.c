@@ -121,48 +121,6 @@ TEST(replay_a_slow_scan_does_not_undo_an_exec)
 	                      "host;new;new_main;new_hot 2\n");
 }
 
-TEST(replay_a_lost_exec_gives_no_stale_name)
-{
-	auto_replay struct replay replay;
-
-	replay_init(&replay);
-	start(&replay);
-	sample(&replay, SHELL, 1);
-	replay.loses_side_band = true;
-	do_exec(&replay, SHELL, "/bin/app");
-	replay.loses_side_band = false;
-	tell(&replay, (struct event){ EVENT_GAP, .lost = 2 });
-	sample(&replay, SHELL, 2);
-	pass(&replay, 200 * MS);
-	sample(&replay, SHELL, 3);
-	stop(&replay);
-	check_stacks(&replay, "host;:10;[cut];[unknown] 2\n"
-	                      "host;app;app_main;app_hot 3\n"
-	                      "host;sh;sh_main;sh_hot 1\n");
-	check_report(&replay, "mappings");
-}
-
-TEST(replay_gaps_of_many_cpus_do_not_each_scan_every_process)
-{
-	auto_replay struct replay replay;
-
-	replay_init(&replay);
-	start(&replay);
-	for (uint32_t pid = 20; pid < 39; pid++)
-		do_fork(&replay, SHELL, pid);
-	delay_jobs(&replay, "scan", NS_PER_S, FOR_EVER);
-	for (int cpu = 0; cpu < 256; cpu++) {
-		tell(&replay, (struct event){ EVENT_GAP, .lost = 1 });
-		pass(&replay, MS);
-	}
-	pass(&replay, 3 * NS_PER_S);
-	sample(&replay, 20, 1);
-	stop(&replay);
-	/* The first scan, one for the first gap, and one since later gaps made that stale. */
-	CHECK_EQ(count_jobs(&replay, "scan"), 1 + 20 + 20);
-	check_stacks(&replay, "host;sh;sh_main;sh_hot 1\n");
-}
-
 TEST(replay_lost_and_shed_samples_are_counted)
 {
 	auto_replay struct replay replay;

@@ -4,11 +4,13 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/number.h"
 #include "source/perf/core_types.h"
 #include "source/perf/refusal.h"
 #include "source/perf/sampler.h"
 #include "source/rings/chain_records.h"
 #include "system/cgroupfs.h"
+#include "system/tracefs.h"
 
 #define ALL_TASKS (-1)
 /* Threads born while a pass runs may be missed by it. A program that never stops making them has
@@ -38,6 +40,8 @@ static int open_event(struct sampler *sampler, struct sampled_event *event, cons
 	const ring_list *rings = event ? &sampler->sample_rings : &sampler->side_rings;
 
 	attr.inherit = site->inherits;
+	/* New cgroups are then told of by an event on each whole CPU. */
+	attr.cgroup &= !sampler->info.tells_moves;
 	attr.enable_on_exec = site->from_exec;
 	if (sampler->info.follows_tasks && sampler->fds.held.len >= sampler->max_held_fds &&
 	    event_fds_hand_over(&sampler->fds) < 0)
@@ -67,6 +71,45 @@ static int open_side_band(struct sampler *sampler, const struct site *site)
 			return -1;
 	}
 	return 0;
+}
+
+/* An event on each whole CPU, which writes to its side-band ring. */
+static bool listen_to_cpus(struct sampler *sampler, const struct perf_event_attr *attr)
+{
+	for (size_t at = 0; at < sampler->cpus.len; at++) {
+		auto_close int fd = perf_open(attr, ALL_TASKS, sampler->cpus.items[at].number, 0);
+
+		if (fd < 0 ||
+		    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, sampler->side_rings.items[at].fd) < 0 ||
+		    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+			return false;
+		vec_push(&sampler->fds.held, (struct event_fd){ take_fd(&fd), true });
+	}
+	return true;
+}
+
+/* A tracepoint gives a task's number in the host's pid namespace, and the samples in ours. */
+bool sampler_find_tracepoint(const struct sampler *sampler, const char *name,
+                             struct perf_event_attr *ret, struct buffer *format)
+{
+	auto_close int self = ns_open_process(sampler->home, (uint32_t)getpid());
+	auto_free char *events = tracefs_find_events(sampler->home->root);
+	int64_t id;
+
+	if (!events || ns_inode(self, "pid") != INITIAL_PID_NAMESPACE)
+		return false;
+
+	auto_free char *path = xasprintf(".%s/%s", events, name);
+	auto_close int dir = openat(sampler->home->root, path, O_PATH | O_CLOEXEC);
+
+	if (read_number_at(dir, "id", &id) < 0)
+		return false;
+	*ret = attr_quiet(sampler->features);
+	ret->type = PERF_TYPE_TRACEPOINT;
+	ret->config = (uint64_t)id;
+	ret->sample_period = 1;
+	ret->exclude_kernel = 0;
+	return read_text_at(dir, "format", 16 * KIB, format).left;
 }
 
 static int open_sampling(struct sampler *sampler, const struct site *site)
@@ -111,18 +154,54 @@ static int attach_cgroup(struct sampler *sampler, const char *mount, const char 
 	}
 	if (is_sampled_already)
 		return 0;
-	if (open_sampling(sampler, &(struct site){ .pid = dir, .flags = PERF_FLAG_PID_CGROUP }) < 0)
+
+	struct site site = { .pid = dir, .flags = PERF_FLAG_PID_CGROUP };
+
+	if ((sampler->info.tells_moves ? open_both : open_sampling)(sampler, &site) < 0)
 		return refusal_of_target(errno, NEED_ALL_TASKS, err);
+	if (sampler->info.tells_moves)
+		cgroup_list_tree(dir, &sampler->info.processes);
 	vec_push(&sampler->cgroup_dirs, take_fd(&dir));
 	return 0;
 }
 
-/* Side-band records come from the whole machine: a process that moves in brings no history. */
+/* Probes must know the files of a process before it moves in. */
+static bool may_listen_to_cgroups_alone(const struct sampler *sampler)
+{
+	if (!sampler->options->cgroups.len || sampler_has_probes(sampler->options))
+		return false;
+
+	auto_free char *mount = cgroup_mount_of(AT_FDCWD, "/proc/self/mountinfo", "perf_event");
+
+	vec_each(name, &sampler->options->cgroups) {
+		if (!mount || cgroup_is_at_or_below("/", *name) ||
+		    !cgroup_holds_whole_processes(mount, *name))
+			return false;
+	}
+	return true;
+}
+
+static bool watch_moves(struct sampler *sampler)
+{
+	auto_buffer struct buffer format = { 0 };
+	struct perf_event_attr attr;
+
+	if (!sampler_find_tracepoint(sampler, MOVE_TRACEPOINT, &attr, &format) ||
+	    !move_layout_init(&sampler->moves, buffer_cursor(&format)))
+		return false;
+	attr.sample_type |= PERF_SAMPLE_RAW;
+	attr.wakeup_events = 1;
+	return listen_to_cpus(sampler, &attr);
+}
+
+/* A process can change while it is outside. Unless moves are told, only the side-band of the whole
+ * machine shows that. */
 static int attach_cgroups(struct sampler *sampler, struct error *err)
 {
 	auto_free char *mount = cgroup_mount_of(AT_FDCWD, "/proc/self/mountinfo", "perf_event");
 
-	if (open_side_band(sampler, &(struct site){ .pid = ALL_TASKS }) < 0)
+	if (!sampler->info.tells_moves &&
+	    open_side_band(sampler, &(struct site){ .pid = ALL_TASKS }) < 0)
 		return refusal_of_target(errno, NEED_ALL_TASKS, err);
 	if (!mount)
 		return err_set(err, 0,
@@ -302,31 +381,24 @@ static int attach_permitted_processes(struct sampler *sampler, struct error *err
 	return 0;
 }
 
-/* A target runs BPF programs that anyone has loaded, so this takes whole CPUs. */
-static bool watch_kernel_code(struct sampler *sampler)
+/* A target runs BPF programs that anyone has loaded, so this takes whole CPUs. So do new cgroups,
+ * and the kernel tells of those only to an event that asks for something else too. */
+static bool watch_machine(struct sampler *sampler)
 {
 	struct perf_event_attr attr = attr_quiet(sampler->features);
 
 	attr.ksymbol = 1;
 	attr.bpf_event = 1;
-	for (size_t at = 0; at < sampler->cpus.len; at++) {
-		auto_close int fd = perf_open(&attr, ALL_TASKS, sampler->cpus.items[at].number, 0);
-
-		if (fd < 0 ||
-		    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, sampler->side_rings.items[at].fd) < 0 ||
-		    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
-			return false;
-		vec_push(&sampler->fds.held, (struct event_fd){ take_fd(&fd), true });
-	}
-	return true;
+	attr.cgroup = sampler->info.tells_moves && (sampler->features & FEATURE_CGROUP);
+	return (attr.cgroup || sampler_samples_kernel(sampler)) && listen_to_cpus(sampler, &attr);
 }
 
 int sampler_attach(struct sampler *sampler, struct error *err)
 {
 	const struct sampler_options *options = sampler->options;
 
-	sampler->info.reports_kernel_code =
-		sampler_samples_kernel(sampler) && watch_kernel_code(sampler);
+	sampler->info.tells_moves = may_listen_to_cgroups_alone(sampler) && watch_moves(sampler);
+	sampler->info.reports_kernel_code = watch_machine(sampler);
 	if (options->cgroups.len)
 		return attach_cgroups(sampler, err);
 	if (options->whole_machine && (sampler->features & FEATURE_CPU_WIDE)) {

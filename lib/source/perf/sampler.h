@@ -11,6 +11,7 @@
 #include "source/perf/perf_open.h"
 #include "source/perf/perf_record.h"
 #include "source/rings/ring.h"
+#include "system/cgroup_moves.h"
 #include "system/cpus.h"
 #include "system/procfs.h"
 
@@ -77,6 +78,7 @@ struct sampler {
 	bool has_attached_again;
 	int program; /* the BPF program of its sampling events; or -1 */
 	struct map id_by_thread;
+	struct move_layout moves;
 	uint64_t woken_tid_at;       /* in the record of a wake-up */
 	bool is_refused;             /* sampler_init got no event at all */
 	const char *small_rings_fix; /* if they are smaller than wanted; else NULL */
@@ -99,6 +101,10 @@ int sampler_open_chain_output(struct sampler *sampler, size_t cpu_at);
 void sampler_attach_program(struct sampler *sampler, int program);
 /* Gives such a task events of its own, whose samples then count in place of the others'. */
 void sampler_cover_thread(struct sampler *sampler, uint32_t tid);
+/* For a tracepoint that names tasks, such as "sched/sched_wakeup": an event that samples each hit,
+ * and the text of its format. Returns false if it is missing or of no use. */
+bool sampler_find_tracepoint(const struct sampler *sampler, const char *name,
+                             struct perf_event_attr *ret, struct buffer *format);
 bool sampler_samples_kernel(const struct sampler *sampler);
 void sampler_start(struct sampler *sampler);
 /* The index in events that a sample belongs to, or -1 if it is a double and must be dropped. */

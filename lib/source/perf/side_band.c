@@ -6,8 +6,10 @@
  * a storm have then ended before we hear of them, and are spared our reads of their /proc. */
 #include "source/perf/side_band.h"
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/number.h"
+#include "system/cgroupfs.h"
 
 /* An exec writes at least its name, and the mappings of its program and of the vDSO. */
 #define LEAST_EXEC_BYTES (40 + 2 * 96)
@@ -37,6 +39,30 @@ uint32_t side_band_watermark(const struct sampler *sampler)
 	                                         : LEAST_EXEC_BYTES_WITHOUT_MMAP2 - 1;
 }
 
+static bool is_sample(struct cursor record)
+{
+	return cur_u32(&record) == PERF_RECORD_SAMPLE;
+}
+
+/* The only samples in these rings are those of the tracepoint for moves. */
+static struct event parse_move(const struct sampler *sampler, struct cursor record)
+{
+	struct cursor rest = cur_from(record, 2 * sizeof(uint64_t)); /* the header and the mover */
+	struct event event = { .time = cur_u64(&rest) };
+	auto_free char *path =
+		move_parse(&sampler->moves, cur_slice(&rest, cur_u32(&rest)), &event.tid);
+
+	if (!path || !sampler->info.tells_moves)
+		return event;
+	event.type = EVENT_MOVE;
+	event.is_inside = false;
+	vec_each(name, &sampler->options->cgroups)
+		event.is_inside |= cgroup_may_lie_in(path, *name);
+	/* Only below one of our cgroups can a thread of our processes move alone. */
+	event.pid = event.is_inside ? proc_process_of(sampler->home, event.tid) : event.tid;
+	return event;
+}
+
 static void drain_ring(struct side_band *side_band, const struct sampler *sampler,
                        struct ring *ring, struct event_sink sink)
 {
@@ -46,7 +72,9 @@ static void drain_ring(struct side_band *side_band, const struct sampler *sample
 		ring->size - (ring->head - ring->tail) < min_u64(LARGEST_RECORD, ring->size / 8);
 
 	for (struct cursor record = ring_peek(ring); record.left; record = ring_peek(ring)) {
-		if (!event_parse(&sampler->side_layout, record, &event, NULL))
+		if (is_sample(record))
+			event = parse_move(sampler, record);
+		else if (!event_parse(&sampler->side_layout, record, &event, NULL))
 			event = (struct event){ EVENT_LOST, .time = side_band->newest_time,
 				                .lost = 1 };
 		side_band->newest_time = max_u64(side_band->newest_time, event.time);

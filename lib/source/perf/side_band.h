@@ -5,7 +5,7 @@
 
 /* Zeroed at the start. */
 struct side_band {
-	uint64_t busy_since; /* records have kept coming since then, on the monotonic clock; or 0 */
+	uint64_t busy_since;  /* records have kept coming since then, by our clock; or 0 */
 	uint64_t newest_time; /* of any record */
 };
 

@@ -1,43 +1,22 @@
 #include "source/perf/wakeups.h"
 
-#include <fcntl.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 
-#include "base/number.h"
 #include "source/rings/chain_records.h"
 #include "system/tracefs.h"
 
-/* The tracepoint gives a thread's number in the host's pid namespace, and the samples in ours. */
-static bool find_tracepoint(struct sampler *sampler, int64_t *id)
-{
-	auto_close int self = ns_open_process(sampler->home, (uint32_t)getpid());
-	auto_free char *events = tracefs_find_events(sampler->home->root);
-	auto_buffer struct buffer format = { 0 };
-
-	if (!events || ns_inode(self, "pid") != INITIAL_PID_NAMESPACE)
-		return false;
-
-	auto_free char *path = xasprintf(".%s/sched/sched_wakeup", events);
-	auto_close int dir = openat(sampler->home->root, path, O_PATH | O_CLOEXEC);
-
-	sampler->woken_tid_at =
-		tracefs_field_offset(read_text_at(dir, "format", 16 * KIB, &format), "pid_t pid");
-	return sampler->woken_tid_at && read_number_at(dir, "id", id) == 0;
-}
-
 void wakeups_open(struct sampler *sampler)
 {
-	struct perf_event_attr attr = attr_quiet(sampler->features);
-	int64_t id;
+	auto_buffer struct buffer format = { 0 };
+	struct perf_event_attr attr;
 
-	if (!sampler->options->off_cpu || !find_tracepoint(sampler, &id))
+	if (!sampler->options->off_cpu ||
+	    !sampler_find_tracepoint(sampler, "sched/sched_wakeup", &attr, &format))
 		return;
-	attr.type = PERF_TYPE_TRACEPOINT;
-	attr.config = (uint64_t)id;
-	attr.sample_period = 1;
+	sampler->woken_tid_at = tracefs_field_offset(buffer_cursor(&format), "pid_t pid");
+	if (!sampler->woken_tid_at)
+		return;
 	attr.sample_type = CHAIN_SAMPLE_TYPE(sampler->sample_layout);
-	attr.exclude_kernel = 0;
 	for (size_t at = 0; at < sampler->cpus.len; at++) {
 		struct ring *ring = &sampler->sample_rings.items[at];
 		auto_close int fd = perf_open(&attr, -1, sampler->cpus.items[at].number, 0);

@@ -8,6 +8,7 @@
 #include "probe/arguments.h"
 #include "probe/call_marks.h"
 #include "source/uprobes/probed_files.h"
+#include "system/cgroupfs.h"
 
 /* Each takes some 40 ms to close, so beyond this threads are no longer probed one by one. */
 #define MAX_THREAD_UPROBES 256
@@ -51,22 +52,7 @@ static void pin_files(struct probe_source *probes)
 	}
 }
 
-/* Our own view of paths may start below the root, so the name is looked for at any depth. The
- * kernel decides which hits count; this only spares other cgroups the breakpoints. */
-static bool lies_in(const char *path, const char *cgroup)
-{
-	const char *name = cgroup + strspn(cgroup, "/");
-	size_t len = strlen(name);
-
-	while (len && name[len - 1] == '/')
-		len--;
-	for (const char *slash = path; len && (slash = strchr(slash, '/')); slash++) {
-		if (strncmp(slash + 1, name, len) == 0 && strchr("/", slash[1 + len]))
-			return true;
-	}
-	return !len;
-}
-
+/* The kernel decides which hits count; this only spares other cgroups the breakpoints. */
 static bool is_selected(const struct probe_source *probes, const struct process *process)
 {
 	const struct sampler_options *options = probes->sampler->options;
@@ -75,7 +61,7 @@ static bool is_selected(const struct probe_source *probes, const struct process 
 	bool is_in_cgroups = !options->cgroups.len;
 
 	vec_each(name, &options->cgroups)
-		is_in_cgroups |= cgroup && cgroup->path && lies_in(cgroup->path, *name);
+		is_in_cgroups |= cgroup && cgroup->path && cgroup_may_lie_in(cgroup->path, *name);
 	return is_in_cgroups && process->living_threads &&
 	       (groups_select(groups, probes->containers, process->membership.cgroup) ||
 	        (process->membership.pid_namespace &&

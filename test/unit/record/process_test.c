@@ -1,4 +1,5 @@
 /* Maps and tasks, driven with no kernel events. */
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "check.h"
 #include "process/tasks.h"
@@ -139,7 +140,7 @@ TEST(tasks_give_a_reused_pid_nothing_of_its_former_owner)
 
 TEST(tasks_trust_only_a_scan_from_after_a_loss)
 {
-	struct mapped_file before = { .refs = 1 };
+	struct mapped_file before = { .refs = 1, .kind = IMAGE_FILE, .mapping.path = "/before" };
 	struct mapped_file after = { .refs = 1 };
 	struct mapped_file *files[] = { &after };
 	struct proc_snapshot snapshot = { .pid = 10 };
@@ -147,11 +148,13 @@ TEST(tasks_trust_only_a_scan_from_after_a_loss)
 
 	vec_push(&snapshot.threads, (struct proc_thread){ 10, "after" });
 	vec_push(&snapshot.maps, code);
+	snapshot.maps.items[0].path = xstrdup("/after");
 	start_program(&tasks, 10, "before", &before);
-	tasks_distrust(&tasks, 100);
+	tasks_doubt_all(&tasks, 90, 100);
 	tasks_apply_snapshot(&tasks, &snapshot, 99, files);
-	CHECK(!file_of(&tasks, 10, 10));
+	CHECK(tasks_thread(&tasks, 10, 10)->process->doubted_at);
 	tasks_apply_snapshot(&tasks, &snapshot, 101, files);
+	CHECK(!tasks_thread(&tasks, 10, 10)->process->doubted_at);
 	CHECK(file_of(&tasks, 10, 10) == &after);
 	CHECK_TEXT(tasks_thread(&tasks, 10, 10)->comm, "after");
 	proc_snapshot_deinit(&snapshot);
