@@ -69,13 +69,15 @@ $(BUILD)/musl/%.o: OPTIMIZE += $(if $(FOR_SIZE),-fno-inline-functions-called-onc
 # Each segment is padded to a page. Static musl makes no use of relro, and with code and constants in
 # one segment, as on arm64, and sections sorted by alignment, the file is 8 KiB smaller.
 COMPACT_LINK := -Wl,--gc-sections,--build-id,--sort-section=alignment,-z,noseparate-code,-z,norelro
+# For the readers' arena, in lib/base/alloc.c.
+WRAP_FREE := -Wl,--wrap=free,--undefined=free
 
 prof: $(BUILD)/prof.debug
 	$(STRIP) -o $@ $<
 
 # The debug file is the whole program, so it can also be run under a debugger.
 $(BUILD)/prof.debug: $(OBJECTS)
-	$(MUSL_CC) -static -no-pie $(COMPACT_LINK) -o $@ $^ /usr/lib/$(MULTIARCH)/libz.a
+	$(MUSL_CC) -static -no-pie $(WRAP_FREE) $(COMPACT_LINK) -o $@ $^ /usr/lib/$(MULTIARCH)/libz.a
 	@scripts/check-static.sh $@
 
 $(BUILD)/musl/%.o: %.c | $(BUILD)/include
@@ -128,7 +130,7 @@ $(ARM64)/prof: $(ARM64)/prof.debug
 	llvm-strip -o $@ $<
 
 $(ARM64)/prof.debug: $(ARM64_OBJECTS)
-	$(ARM64_CC) -Wl,--gc-sections,--build-id,--icf=safe,-O2,-z,norelro -o $@ $^ -lz
+	$(ARM64_CC) $(WRAP_FREE) -Wl,--gc-sections,--build-id,--icf=safe,-O2,-z,norelro -o $@ $^ -lz
 	@scripts/check-static.sh $@
 
 $(ARM64)/%.o: %.c | $(ARM64)/sysroot

@@ -25,6 +25,16 @@ void (*alloc_before_exit)(void);
 static struct arena arena;
 static pthread_mutex_t arena_lock = PTHREAD_MUTEX_INITIALIZER;
 
+static void lock_arena(void)
+{
+	pthread_mutex_lock(&arena_lock);
+}
+
+static void unlock_arena(void)
+{
+	pthread_mutex_unlock(&arena_lock);
+}
+
 /* With the linker's --wrap=free, all calls of free come to the second of these, also zlib's, and
  * the first is the C library's. Without it, as under the sanitizers, the first is NULL. */
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
@@ -37,9 +47,9 @@ void __wrap_free(void *memory)
 		__real_free(memory);
 		return;
 	}
-	pthread_mutex_lock(&arena_lock);
+	lock_arena();
 	arena_free(&arena, memory);
-	pthread_mutex_unlock(&arena_lock);
+	unlock_arena();
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
@@ -49,13 +59,13 @@ static void *ask_arena(void *old, size_t size)
 {
 	if (!arena.size || size > MAX_ARENA_BLOCK_BYTES)
 		return NULL;
-	pthread_mutex_lock(&arena_lock);
+	lock_arena();
 
 	void *memory = old ? old : arena_alloc(&arena, size);
 
 	if (old && !arena_resize(&arena, old, size))
 		memory = NULL;
-	pthread_mutex_unlock(&arena_lock);
+	unlock_arena();
 	return memory;
 }
 
@@ -156,7 +166,8 @@ void alloc_keep_pages(void)
 
 	void *memory = map_huge_pages(ARENA_BYTES);
 
-	if (memory)
+	/* A child must not inherit the lock from a thread that it does not have. */
+	if (memory && pthread_atfork(lock_arena, unlock_arena, unlock_arena) == 0)
 		arena_init(&arena, memory, ARENA_BYTES);
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "source/perf/perf_meter.h"
-#include "source/rings/ring_reader.h"
 #include "source/perf/side_band.h"
+#include "source/rings/ring_reader.h"
 
 struct perf_source {
 	struct source source;
