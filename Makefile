@@ -96,7 +96,6 @@ $(BUILD)/seams/many_cpus: WRAPPED := perf_syscall cpus_online sampler_start poll
 $(BUILD)/seams/many_cpus: $(BUILD)/musl/test/seams/walkers.o
 $(BUILD)/seams/old_kernel: WRAPPED := perf_syscall
 $(BUILD)/seams/table_loads: WRAPPED := images_load
-$(BUILD)/seams/walkers: WRAPPED := sampler_wanted_walkers
 $(BUILD)/seams/%: $(OBJECTS) $(BUILD)/musl/test/seams/%.o
 	@mkdir -p $(@D)
 	$(MUSL_CC) -static -no-pie -Wl,--gc-sections -o $@ $^ \
@@ -125,6 +124,8 @@ endif
 # makes no use of relro, which would put a further 64 KiB between the code and its data.
 # clang's -O2 unrolls and inlines far more than gcc's, so FAST gets -Os here, which saves 15 KiB.
 $(ARM64)/%.o: OPTIMIZE += -mcmodel=tiny -fomit-frame-pointer -Os
+# lld cannot link a weak reference in the tiny model.
+$(ARM64)/lib/base/alloc.o: OPTIMIZE += -mcmodel=small
 
 $(ARM64)/prof: $(ARM64)/prof.debug
 	llvm-strip -o $@ $<

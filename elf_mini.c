@@ -120,8 +120,7 @@ int elf_rows_get(struct elf_rows *rows, uint64_t index, struct cursor *ret, stru
 	if (!is_in_window(rows, index)) {
 		if (move_window(rows, index, err) < 0)
 			return -1;
-		/* The size of a compressed section was read twice, and the file may have changed.
-		 */
+		/* A compressed section's size was read twice, and the file may have changed. */
 		if (!is_in_window(rows, index))
 			return err_set(err, 0, "it ends beyond the file");
 	}
@@ -588,17 +587,18 @@ static bool has_mode_bit(const struct elf *elf, uint8_t type)
 	       (type == STT_FUNC || type == STT_GNU_IFUNC);
 }
 
-/* The row has the size of an Elf64_Sym or of an Elf32_Sym. */
+/* The row's size tells its class. */
 static Elf64_Sym parse_symbol(struct cursor row)
 {
 	Elf64_Sym wide;
-	Elf32_Sym narrow;
+	Elf32_Sym narrow = { 0 };
 
 	if (row.left == sizeof(wide)) {
 		__builtin_memcpy(&wide, row.at, sizeof(wide));
 		return wide;
 	}
-	__builtin_memcpy(&narrow, row.at, sizeof(narrow));
+	if (row.left == sizeof(narrow))
+		__builtin_memcpy(&narrow, row.at, sizeof(narrow));
 	return (Elf64_Sym){ narrow.st_name,  narrow.st_info,  narrow.st_other,
 		            narrow.st_shndx, narrow.st_value, narrow.st_size };
 }

@@ -32,6 +32,13 @@ static bool is_due_for_placement(const struct groups *groups, const struct proce
 	                                 event->time > process->placed_time + PLACE_AGAIN_NS);
 }
 
+static bool has_moved(const struct process *process, uint64_t cgroup_id)
+{
+	const struct group *known = process->membership.cgroup;
+
+	return cgroup_id && known && known->id && known->id != cgroup_id;
+}
+
 /* Asks for what is missing of the process. A machine that answers at once serves this sample. */
 static void look_at(struct timeline *timeline, struct process *process, const struct event *event)
 {
@@ -40,6 +47,9 @@ static void look_at(struct timeline *timeline, struct process *process, const st
 		timeline_scan(timeline, process->pid);
 	}
 	if (is_due_for_placement(timeline->groups, process, event)) {
+		/* It may have left its namespaces too. If it has ended, /proc will never tell. */
+		if (timeline->machine->scan && has_moved(process, event->sample.cgroup_id))
+			process->namespaces = (struct namespaces){ 0 };
 		process->placed_time = event->time;
 		timeline_place(timeline, process, event->sample.cgroup_id, event->time);
 		timeline_advance(timeline, event->time);

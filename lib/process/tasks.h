@@ -40,8 +40,7 @@ struct process {
 	uint64_t exit_time;   /* of the last thread that exited */
 	bool is_in_exec;      /* no sample has shown its new registers yet */
 	uint64_t loaded_time; /* when that exec mapped the vDSO, which comes last; or 0 */
-	uint64_t doubted_at;  /* up to then it may have changed untold; 0 once a scan has settled
-	                         that */
+	uint64_t doubted_at;  /* it may have changed untold up to then; 0 after a scan */
 	bool wants_scan;      /* part of its history is missing */
 	bool is_denied;       /* /proc does not show us its maps */
 

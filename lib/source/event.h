@@ -27,8 +27,7 @@ enum event_type {
 	EVENT_EXIT,
 	EVENT_NAMESPACES,
 	EVENT_CGROUP,
-	EVENT_MOVE, /* `tid` has changed cgroups, and the source tells only of those that it samples
-	             */
+	EVENT_MOVE,        /* of `tid` to another cgroup, from a source that sees only some */
 	EVENT_KERNEL_CODE, /* a BPF function or a trampoline came or went */
 	EVENT_BPF_LOAD,
 	EVENT_GAP,  /* side-band events went missing; `lost` is 0 if their number is not known */

@@ -1,5 +1,6 @@
 #include "system/cgroupfs.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -7,7 +8,6 @@
 #include "base/fields.h"
 #include "base/number.h"
 #include "system/procfs.h"
-#include <fcntl.h>
 
 #define MAX_PROCS_BYTES (32 * MIB)
 #define MAX_STAT_BYTES (64 * KIB)

@@ -16,7 +16,7 @@ from bench.measuring import OTHER_PROF, Cost, Figures, cost_of, measured_prof  #
 from harness.build import Workloads  # noqa: E402
 from harness.cgroup import Cgroup, perf_hierarchy  # noqa: E402
 from harness.container import Container, libraries_of  # noqa: E402
-from harness.many_cpus import record_many_cpus  # noqa: E402
+from harness.many_cpus import IN_A_PAUSE, record_many_cpus  # noqa: E402
 from harness.process import Process, Processes, unique_name, wait_until  # noqa: E402
 from harness.prof import DEFAULT_FILE, Prof  # noqa: E402
 
@@ -30,8 +30,6 @@ while True:
     compile(source, "", "exec")
     zlib.compress(json.dumps(re.findall(r"\\w+", ast.dump(ast.parse(source)))).encode())"""
 REPLAYED_PROCESSES = 8
-# A recorder at its limit finds the rings full, and each holds this many samples.
-FULL_RING = 7
 
 
 class Bench:
@@ -84,20 +82,23 @@ class Bench:
     def saturate(self, figures: Figures) -> None:
         for _ in range(REPLAYED_PROCESSES):
             self._processes.start(*self._cgroup.command(sys.executable, "-c", REAL_PROGRAM))
-        totals, _ = record_many_cpus(self._processes, "-G", self._cgroup.name, originals=2000,
-                                     wakes=200, burst=FULL_RING)
-        assert self._prof.report(sort="comm").recording["samples"] == totals["offered"]
-        for measure, value in {
-                "saturation, thousand samples/s": 1e6 * totals["replayed"] / totals["capture_ns"],
-                "mean copy of the stack, bytes": totals["mean_stack_bytes"],
-                "rings, MiB": totals["ring_bytes"] / 2**20}.items():
-            figures.add(f"256 CPUs: {measure}", "prof", value)
+        for walkers in 0, 2:
+            totals, _ = record_many_cpus(self._processes, "-G", self._cgroup.name, originals=2000,
+                                         wakes=80, burst=IN_A_PAUSE, walkers=walkers)
+            kept = self._prof.report(sort="comm").recording["samples"]
+            busiest_ns = max([totals["capture_ns"], *totals["walkers_ns"]])
+            for measure, value in {
+                    "saturation, thousand samples/s": 1e6 * totals["replayed"] / busiest_ns,
+                    "samples lost in pauses of 250 ms": totals["offered"] - kept,
+                    "mean copy of the stack, bytes": totals["mean_stack_bytes"],
+                    "rings, MiB": totals["ring_bytes"] / 2**20}.items():
+                figures.add(f"256 CPUs: {measure}", f"{walkers} walkers", value)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kinds", nargs="*", default=[*USUAL, "cpus"], help="default: %(default)s")
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=5)
     options = parser.parse_args()
     prof, figures = measured_prof(), Figures()
 

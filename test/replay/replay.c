@@ -17,12 +17,32 @@ struct queued_event {
 	struct event event;
 	struct registers registers;
 	uint64_t stack[4];
+	struct buffer walked;
 };
 
 static void send_all(struct list *queue, struct event_sink sink)
 {
-	for (struct queued_event *queued; (queued = list_pop(queue)); free(queued))
+	for (struct queued_event *queued; (queued = list_pop(queue)); free(queued)) {
 		event_send(sink, &queued->event);
+		buffer_deinit(&queued->walked);
+	}
+}
+
+/* The walkers take turns, and are as far ahead as they can be. */
+static void walk_samples_ahead(struct replay *replay)
+{
+	const struct walk_ahead *ahead = &replay->info.walk_ahead;
+	size_t turn = 0;
+
+	for (struct link *link = replay->samples.first; link; link = link->next) {
+		struct queued_event *queued = (struct queued_event *)link;
+
+		if (queued->event.type != EVENT_SAMPLE)
+			continue;
+		ahead->walk(ahead->context, turn++ % replay->info.walkers, &queued->event,
+		            &queued->walked);
+		queued->event.sample.walked = buffer_cursor(&queued->walked);
+	}
 }
 
 static void drain(struct source *source, enum drain drain, struct event_sink sink)
@@ -33,6 +53,8 @@ static void drain(struct source *source, enum drain drain, struct event_sink sin
 	send_all(&replay->side_band, sink);
 	if (drain != DRAIN_ROUND)
 		return;
+	if (replay->info.walkers)
+		walk_samples_ahead(replay);
 	send_all(&replay->samples, sink);
 	event_send(sink, &(struct event){ EVENT_ROUND, .time = replay->world.now });
 }
@@ -78,11 +100,14 @@ void replay_init(struct replay *replay)
 		[KIND_OFF_CPU] = { "off-cpu", { .period = 1, .unit = UNIT_WAITING } },
 	};
 
+	const char *walkers = getenv("WALKERS");
+
 	*replay = (struct replay){
 		.source = { &replay->info, start_source, add_fds, drain, stop_source },
 		.info = { .idle_round_ns = 4 * ROUND_NS,
 		          .busy_round_ns = ROUND_NS,
-		          .news_round_ns = ROUND_NS },
+		          .news_round_ns = ROUND_NS,
+		          .walkers = walkers ? strtoul(walkers, NULL, 10) : 0 },
 		.descriptors = open_descriptors(),
 	};
 	for (size_t i = 0; i < COUNT_OF(kinds); i++)
@@ -240,10 +265,6 @@ void do_exec(struct replay *replay, uint32_t pid, const char *program)
 struct fake_process *run_in(struct replay *replay, uint32_t box, uint32_t pid, const char *program)
 {
 	do_fork(replay, SHELL, pid)->box = box;
-	if (box)
-		tell(replay, (struct event){ EVENT_NAMESPACES, pid, pid,
-		                             .namespaces = { HOST_MNT + box, INITIAL_PID_NAMESPACE,
-		                                             INITIAL_CGROUP_NAMESPACE } });
 	do_exec(replay, pid, program);
 	return process_of(replay, pid);
 }

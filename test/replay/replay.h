@@ -2,7 +2,9 @@
  * of world.h, and the report is compared with the expected one. They need no root and never sleep.
  *
  * The recorder runs only inside `pass`, `start` and `stop`. So whatever a script does between two
- * of those has all happened by the time the recorder looks, as on a loaded machine. */
+ * of those has all happened by the time the recorder looks, as on a loaded machine.
+ *
+ * The variable WALKERS gives the source that many walkers, which must change no report. */
 #pragma once
 
 #include "check.h"

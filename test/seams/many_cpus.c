@@ -1,6 +1,8 @@
 /* Stands in for a kernel with 256 CPUs. It collects REPLAY_ORIGINALS real samples of the target.
  * Then, on each of REPLAY_WAKES wake-ups, it offers REPLAY_BURST of them to every CPU's ring, and
- * reports those that do not fit as lost. At the end it prints its totals as JSON and stops prof. */
+ * reports those that do not fit as lost. At the end it prints its totals as JSON and stops prof.
+ *
+ * REPLAY_FILE keeps the originals. If it is there, its samples are taken in place of real ones. */
 #include <fcntl.h>
 #include <glob.h>
 #include <inttypes.h>
@@ -122,8 +124,31 @@ static void keep_original(struct cursor record)
 	offer(kernel.offered % CPUS, &kernel.originals.items[kernel.originals.len - 1]);
 }
 
+/* Returns false without the file. */
+static bool load_originals(void)
+{
+	auto_buffer struct buffer file = { 0 };
+	const char *path = getenv("REPLAY_FILE");
+
+	if (!path || read_file_at(AT_FDCWD, path, SIZE_MAX / 2, &file) < 0)
+		return false;
+	for (struct cursor rest = buffer_cursor(&file); rest.left;)
+		keep_original(cur_slice(&rest, ((const struct perf_event_header *)rest.at)->size));
+	return true;
+}
+
+static void save_originals(const char *path)
+{
+	auto_close int fd = open(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+
+	vec_each(original, &kernel.originals)
+		write_all(fd, original->bytes, original->len);
+}
+
 static void collect_originals(void)
 {
+	if (load_originals())
+		return;
 	vec_each(ring, &kernel.real_rings) {
 		ring_note_head(ring);
 		for (struct cursor record = ring_peek(ring); record.left;
@@ -159,6 +184,8 @@ static void print_walkers(void)
 
 static void finish(void)
 {
+	if (getenv("REPLAY_FILE"))
+		save_originals(getenv("REPLAY_FILE"));
 	printf("{\"offered\": %" PRIu64 ", \"dropped\": %" PRIu64 ", \"replayed\": %" PRIu64
 	       ", \"capture_ns\": %" PRIu64 ", \"ring_bytes\": %" PRIu64
 	       ", \"mean_stack_bytes\": %" PRIu64 ", \"walkers_ns\": [",

@@ -12,9 +12,10 @@ from harness.prof import BY_CONTAINER, Prof
 pytestmark = pytest.mark.root
 
 
-@pytest.fixture
-def watched(prof, processes, monkeypatch):
+@pytest.fixture(params=["0", "2"], ids="{} walkers".format)
+def watched(prof, processes, monkeypatch, request):
     """A prof that ends with status 66 at the first race."""
+    monkeypatch.setenv("WALKERS", request.param)
     monkeypatch.setenv("TSAN_OPTIONS", "halt_on_error=1")
     return Prof(make("build/threads/prof"), processes)
 

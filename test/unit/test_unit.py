@@ -8,12 +8,25 @@ from harness.build import make, output_of
 
 UNIT = make("build/unit")
 STATUS_SKIPPED = 77
+NAMES = output_of(UNIT, "--list").split()
 
 
-@pytest.mark.parametrize("name", output_of(UNIT, "--list").split())
-def test_unit(name):
+def check(name):
     done = subprocess.run([UNIT, name], capture_output=True, text=True, errors="replace",
                           timeout=120)
     if done.returncode == STATUS_SKIPPED:
         pytest.skip(done.stderr.strip())
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_unit(name):
+    check(name)
+
+
+@pytest.mark.parametrize("walkers", ["1", "3"])
+def test_walkers_change_no_replay(walkers, monkeypatch):
+    monkeypatch.setenv("WALKERS", walkers)
+    for name in NAMES:
+        if name.startswith("replay_"):
+            check(name)

@@ -43,8 +43,7 @@ struct perf_data {
 	struct perf_meta meta;
 	struct perf_rounds rounds;
 	struct packed_records packed;
-	/* May be NULL. Called before each pass over a file's records, when more of `meta` is known.
-	 */
+	/* May be NULL. Called before each pass over a file's records, as `meta` fills. */
 	void (*look_ahead)(void *context);
 	void *look_ahead_context;
 	uint64_t first_time; /* of the records so far; of all of them if it `is_surveyed` */

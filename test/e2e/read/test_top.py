@@ -189,7 +189,8 @@ def test_a_signal_restores_the_terminal(prof, terminal, recording, name, status)
 
 
 def test_running_out_of_memory_restores_the_terminal(prof, terminal, recording):
-    terminal.run(prof.path, "report", "--tui")
+    """With any limit from the start, the reader has no arena to fall back on."""
+    terminal.run("prlimit", f"--as={1 << 40}", prof.path, "report", "--tui")
     terminal.see(KEYS)
     resource.prlimit(terminal.program(), resource.RLIMIT_AS, (0, 0))
     terminal.resize(1000, 500)

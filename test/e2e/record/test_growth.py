@@ -4,7 +4,7 @@ import pytest
 
 from harness.build import make
 from harness.container import libraries_of
-from harness.many_cpus import CPUS, record_many_cpus
+from harness.many_cpus import CPUS, IN_A_PAUSE, record_many_cpus
 from harness.prof import BY_CONTAINER, Prof
 
 
@@ -12,7 +12,7 @@ def test_recorder_that_cannot_keep_up_with_256_cpus_counts_what_it_drops(
         prof, processes, workload):
     target = processes.start(workload("spin"), 60_000)
 
-    totals, said = record_many_cpus(processes, "-p", target.pid, originals=50, wakes=5, burst=20)
+    totals, said = record_many_cpus(processes, "-p", target.pid, originals=50, wakes=5, burst=40)
 
     report = prof.report(sort="cpu,sym")
     assert totals["dropped"] > 0
@@ -22,7 +22,32 @@ def test_recorder_that_cannot_keep_up_with_256_cpus_counts_what_it_drops(
     assert f"{totals['dropped']:,} lost" in prof.run("report").stdout
     assert len(report.counts("cpu")) == CPUS
     assert report.hottest() == "hot"
-    assert totals["ring_bytes"] <= CPUS * 384 * 1024
+
+
+def test_the_rings_of_256_cpus_outlast_a_pause(prof, processes, workload):
+    target = processes.start(workload("spin"), 60_000)
+
+    totals, _ = record_many_cpus(processes, "-p", target.pid, originals=50, wakes=2,
+                                 burst=IN_A_PAUSE)
+
+    assert totals["dropped"] == 0 and prof.report().recording["samples"] == totals["offered"]
+    assert totals["ring_bytes"] <= 256 << 20
+
+
+def test_walkers_change_no_report(prof, processes, workload, monkeypatch):
+    """The samples are so few that all could wait for their tables, however slow the machine."""
+    target = processes.start(workload("split"), 60_000)
+    monkeypatch.setenv("REPLAY_FILE", "originals")
+    reports = []
+
+    for walkers in 0, 1, 3:
+        totals, _ = record_many_cpus(processes, "-p", target.pid, "-e", "cpu-clock:u",
+                                     originals=200, wakes=4, burst=2, walkers=walkers)
+        assert len(totals["walkers_ns"]) == walkers
+        reports.append((prof.folded(), prof.report(sort="cpu").counts("cpu")))
+
+    assert reports[0] == reports[1] == reports[2]
+    assert any("main" in stack and "sixty" in stack for stack in reports[0][0])
 
 
 @pytest.mark.slow

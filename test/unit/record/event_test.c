@@ -207,6 +207,6 @@ TEST(ring_gives_records_whole_across_its_end)
 	control.data_head += 64;
 	ring_note_head(&ring);
 	CHECK_EQ(ring_peek(&ring).left, 0);
-	CHECK_EQ(control.data_tail, control.data_head);
+	CHECK_EQ(ring.tail, control.data_head);
 	buffer_deinit(&ring.wrapped);
 }

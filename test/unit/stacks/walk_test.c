@@ -332,3 +332,69 @@ TEST(walk_ends_on_any_stack_and_stays_in_code)
 		vec_free(&frames);
 	}
 }
+
+#define RANDOM_RULES 16
+#define RANDOM_STACK_WORDS 64
+/* It means nothing to a walk, but a rule with any flag is not plain. */
+#define UNUSED_FLAG 0x80
+
+static void find_random_code(void *context, struct walk_frame *frame, struct code_info *ret)
+{
+	const struct unwind_rule *rules = context;
+
+	*ret = (struct code_info){ .kind = CODE_RULE, .rule = rules[frame->pc % RANDOM_RULES] };
+}
+
+static struct unwind_rule random_plain_rule(const struct unwind_arch *arch)
+{
+	const uint8_t bases[] = { arch->sp, arch->sp, arch->sp, arch->saved[SLOT_FRAME_POINTER],
+		                  arch->saved[SLOT_BASE] };
+	struct unwind_rule rule = { .cfa_offset = 8 * (int32_t)test_random_below(6),
+		                    .cfa_register = bases[test_random_below(COUNT_OF(bases))] };
+
+	for (enum saved_slot slot = 0; slot < SLOT_COUNT; slot++) {
+		rule.how[slot] =
+			slot == SLOT_RETURN || test_random_below(2) ? SAVED_AT_CFA : SAVED_SAME;
+		rule.value[slot] = -8 * (int32_t)test_random_below(5);
+	}
+	return rule;
+}
+
+TEST(walk_takes_the_same_steps_by_plain_rules_as_by_others)
+{
+	size_t frames_seen = 0;
+
+	for (int round = 0; round < 5000; round++) {
+		const struct unwind_arch *arch = round % 2 ? &unwind_arm64 : &unwind_x86_64;
+		struct unwind_rule rules[RANDOM_RULES];
+		uint64_t stack[RANDOM_STACK_WORDS];
+		auto_vec frame_list plainly = { 0 };
+		auto_vec frame_list otherwise = { 0 };
+
+		for (size_t i = 0; i < RANDOM_RULES; i++)
+			rules[i] = random_plain_rule(arch);
+		/* Each word serves as a return address and as a pointer further up the stack. */
+		for (size_t i = 0; i < RANDOM_STACK_WORDS; i++)
+			stack[i] = AT(i) + test_random_below(64);
+
+		struct walk_input input = input_of(arch, LEAF, AT(2), stack, sizeof(stack));
+
+		input.find_code = find_random_code;
+		input.context = rules;
+
+		enum walk_end end = unwind_walk(&input, &plainly);
+
+		for (size_t i = 0; i < RANDOM_RULES; i++)
+			rules[i].flags = UNUSED_FLAG;
+		CHECK_EQ(unwind_walk(&input, &otherwise), end);
+		CHECK_EQ(plainly.len, otherwise.len);
+		for (size_t i = 0; i < plainly.len; i++) {
+			const struct walk_frame *got = &plainly.items[i];
+			const struct walk_frame *want = &otherwise.items[i];
+
+			CHECK(got->pc == want->pc && got->sp == want->sp && got->fp == want->fp);
+		}
+		frames_seen += plainly.len;
+	}
+	CHECK(frames_seen > 10000);
+}
