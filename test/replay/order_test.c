@@ -232,3 +232,20 @@ TEST(replay_a_costly_rule_costs_the_same_when_it_is_cached)
 	stop(&replay);
 	check_stacks(&replay, "host;sh;[cut];sh_cold 3\n");
 }
+
+/* A walker goes by the maps that the round began with. */
+TEST(replay_code_that_is_mapped_within_a_round_has_its_callers)
+{
+	auto_replay struct replay replay;
+
+	replay_init(&replay);
+	start(&replay);
+	sample(&replay, SHELL, 1);
+	pass(&replay, 500 * MS);
+	do_map(&replay, SHELL, PLUGIN_PC, "/lib/plugin");
+	sample_at(&replay, SHELL, PLUGIN_PC + (HOT_PC - PROGRAM_PC));
+	pass(&replay, 500 * MS);
+	stop(&replay);
+	check_stacks(&replay, "host;sh;sh_main;plugin_hot 1\n"
+	                      "host;sh;sh_main;sh_hot 1\n");
+}

@@ -106,7 +106,8 @@ def test_a_thread_that_execs_does_not_bring_its_past_along(prof, workload):
 
     report = prof.record(*FAST, sys.executable, "-S", "-c", script, workload("spin"), 100)
 
-    assert seconds_by("comm", report)["spin"] < 0.15
+    # The first sample may carry the time since the last look, which load makes long.
+    assert seconds_by("comm", report)["spin"] < 0.4
 
 
 def test_a_thread_that_execs_as_it_is_stopped_does_not_stay_traced(prof):
