@@ -46,7 +46,7 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/musl/%.o)
 
 # The binary must stay under 1 MiB. What runs for each sample, symbol or byte of a table is built for
 # speed, and the rest for size.
-FAST := $(patsubst %,lib/base/%.o,buffer crc32 cursor intern map order sort vec) \
+FAST := $(patsubst %,lib/base/%.o,alloc arena buffer crc32 cursor intern map order sort vec) \
 	lib/codec/lzma2.o lib/kernel/kallsyms.o lib/model/sample_log.o lib/process/maps.o \
 	$(patsubst %,lib/dwarf/%.o,line_table value) \
 	$(patsubst %,lib/pipeline/%.o,bind namer samples walk/walker) \
@@ -69,7 +69,7 @@ $(BUILD)/musl/%.o: OPTIMIZE += $(if $(FOR_SIZE),-fno-inline-functions-called-onc
 # Each segment is padded to a page. Static musl makes no use of relro, and with code and constants in
 # one segment, as on arm64, and sections sorted by alignment, the file is 8 KiB smaller.
 COMPACT_LINK := -Wl,--gc-sections,--build-id,--sort-section=alignment,-z,noseparate-code,-z,norelro
-# For the readers' arena, in lib/base/alloc.c.
+# For the arena, in lib/base/alloc.c.
 WRAP_FREE := -Wl,--wrap=free,--undefined=free
 
 prof: $(BUILD)/prof.debug

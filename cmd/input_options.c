@@ -87,7 +87,7 @@ int input_init_part(struct input *input, const struct input_settings *settings,
 	auto_buffer struct buffer log = { 0 };
 	struct naming_settings as_reader;
 
-	alloc_keep_pages();
+	alloc_keep_pages(ARENA_OF_READER);
 	if (naming) {
 		as_reader = *naming;
 		as_reader.debug = debug_settings_for_reader(&naming->debug);

@@ -15,14 +15,22 @@
 #define PREFAULT_MIN_BYTES (128 << 10)
 /* MADV_POPULATE_WRITE, which older kernels refuse harmlessly. */
 #define POPULATE_WRITE 23
+
 /* What does not fit comes from malloc, which gives its pages back. So the arena's free blocks add
- * little to a large profile's memory. */
-#define ARENA_BYTES (32 * MIB)
-#define MAX_ARENA_BLOCK_BYTES (4 * MIB)
+ * little to a large profile's memory. The recorder's is for what comes and goes, not for tables. */
+static const struct arena_shape {
+	size_t bytes;
+	size_t max_block_bytes;
+	int page_advice;
+} arena_shapes[] = {
+	[ARENA_OF_READER] = { 32 * MIB, 4 * MIB, MADV_HUGEPAGE },
+	[ARENA_OF_RECORDER] = { 4 * MIB, 128 * KIB, MADV_NOHUGEPAGE },
+};
 
 void (*alloc_before_exit)(void);
 
 static struct arena arena;
+static size_t max_block_bytes;
 static pthread_mutex_t arena_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void lock_arena(void)
@@ -57,7 +65,7 @@ void __wrap_free(void *memory)
  * old one in place. */
 static void *ask_arena(void *old, size_t size)
 {
-	if (!arena.size || size > MAX_ARENA_BLOCK_BYTES)
+	if (!arena.size || size > max_block_bytes)
 		return NULL;
 	lock_arena();
 
@@ -137,7 +145,7 @@ void alloc_prefault(void *memory, size_t size)
 }
 
 /* `size` is a multiple of HUGE_BLOCK_BYTES. NULL on failure. */
-static void *map_huge_pages(size_t size)
+static void *map_aligned(size_t size, int page_advice)
 {
 	char *wide = mmap(NULL, size + HUGE_BLOCK_BYTES, PROT_READ | PROT_WRITE,
 	                  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -147,7 +155,7 @@ static void *map_huge_pages(size_t size)
 		return NULL;
 	munmap(wide, skipped);
 	munmap(wide + skipped + size, HUGE_BLOCK_BYTES - skipped);
-	madvise(wide + skipped, size, MADV_HUGEPAGE);
+	madvise(wide + skipped, size, page_advice);
 	return wide + skipped;
 }
 
@@ -158,17 +166,20 @@ static bool is_limited(int resource)
 	return getrlimit(resource, &limit) < 0 || limit.rlim_cur != RLIM_INFINITY;
 }
 
-void alloc_keep_pages(void)
+void alloc_keep_pages(enum arena_use use)
 {
+	const struct arena_shape *shape = &arena_shapes[use];
+
 	/* Those limits would count the part of the arena that is never touched. */
 	if (!__real_free || arena.size || is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA))
 		return;
 
-	void *memory = map_huge_pages(ARENA_BYTES);
+	void *memory = map_aligned(shape->bytes, shape->page_advice);
 
+	max_block_bytes = shape->max_block_bytes;
 	/* A child must not inherit the lock from a thread that it does not have. */
 	if (memory && pthread_atfork(lock_arena, unlock_arena, unlock_arena) == 0)
-		arena_init(&arena, memory, ARENA_BYTES);
+		arena_init(&arena, memory, shape->bytes);
 }
 
 bool alloc_is_in_arena(const void *memory)
@@ -178,7 +189,7 @@ bool alloc_is_in_arena(const void *memory)
 
 void *alloc_huge_block(void)
 {
-	return or_exit(map_huge_pages(HUGE_BLOCK_BYTES));
+	return or_exit(map_aligned(HUGE_BLOCK_BYTES, MADV_HUGEPAGE));
 }
 
 void free_huge_block(void *block)

@@ -34,10 +34,15 @@ __attribute__((always_inline)) static inline void free_variable(void *variable)
 /* Frees the pointer when its scope ends. */
 #define auto_free __attribute__((cleanup(free_variable)))
 
-/* musl's malloc maps and unmaps pages all the time, which takes a quarter of a short report's time.
- * After this call, the functions above take from an arena of huge pages first. It never shrinks, so
- * it is for readers and not for the recorder. Call it before any thread is started. */
-void alloc_keep_pages(void);
+enum arena_use {
+	ARENA_OF_READER,
+	ARENA_OF_RECORDER,
+};
+
+/* musl's malloc maps and unmaps pages all the time, which takes a quarter of a short report's time
+ * and a sixth of a recorder's. After this call, the functions above take from an arena first, which
+ * never shrinks. Only the first call counts, and it must come before any thread is started. */
+void alloc_keep_pages(enum arena_use use);
 bool alloc_is_in_arena(const void *memory);
 /* For a large block that is about to be filled: one call is cheaper than a fault for each page. */
 void alloc_prefault(void *memory, size_t size);

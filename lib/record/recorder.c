@@ -515,6 +515,7 @@ void recorder_run(struct recorder_options *options, struct recorder_outcome *ret
 		                                .show_note = options->show_note },
 		                     .pipeline = &recorder.sampling.pipeline };
 
+	alloc_keep_pages(ARENA_OF_RECORDER);
 	ns_home_init(&home);
 	host_view_init(&recorder.host, &home);
 
