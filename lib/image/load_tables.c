@@ -20,6 +20,7 @@ struct loading {
 	bool wants_lines;
 	bool needs_segments;
 	bool is_running; /* so its stacks are still to be walked */
+	bool has_exported_names;
 	struct buffer *log;
 	uint64_t debug_stamp;
 };
@@ -102,6 +103,14 @@ static bool is_private(uint64_t stamp)
 	return stamp && stamp % 2 == 0;
 }
 
+/* A search also finds copies of the program, whose exported names are there already. */
+static bool may_add_names(const struct loading *loading, const struct elf *elf)
+{
+	return !loading->names.is_full &&
+	       (!loading->has_exported_names || elf_find_symbols(elf, SHT_SYMTAB).count ||
+	        elf_find_section(elf, ".gnu_debugdata"));
+}
+
 static bool take_debug_file(void *context, struct elf *elf, const char *where)
 {
 	struct loading *loading = context;
@@ -112,7 +121,7 @@ static bool take_debug_file(void *context, struct elf *elf, const char *where)
 	elf_read_sections(elf, &ignored);
 	if (!tables->code.len && elf_holds_code(elf))
 		take_code(loading, elf);
-	if (!loading->names.is_full &&
+	if (may_add_names(loading, elf) &&
 	    reserve_or_mark(tables, cost_of_names(elf) + cost_of_rules(elf))) {
 		symtab_add_elf(&loading->names, elf, &ignored);
 		if (loading->names.is_full && !tables->origin)
@@ -212,6 +221,7 @@ static void take_program(struct loading *loading, struct elf *elf, struct debug_
 		symtab_builder_deinit(&loading->names);
 		tables->gap = GAP_MALFORMED;
 	}
+	loading->has_exported_names = loading->names.entries.len;
 	take_code(loading, elf);
 	take_lines(loading, elf);
 	cfi_add_elf(&tables->cfi, elf);
