@@ -7,7 +7,7 @@
 #include "base/number.h"
 #include "source/perf/core_types.h"
 #include "source/perf/refusal.h"
-#include "source/perf/sampler.h"
+#include "source/perf/side_band.h"
 #include "source/rings/chain_records.h"
 #include "system/cgroupfs.h"
 #include "system/tracefs.h"
@@ -24,6 +24,8 @@ struct site {
 	bool inherits;
 	bool from_exec;
 };
+
+static const struct site whole_cpus = { .pid = ALL_TASKS };
 
 /* An event that refuses it goes without frames, which its samples then say. */
 static void give_program(const struct sampler *sampler, const struct sampled_event *event, int fd)
@@ -73,19 +75,27 @@ static int open_side_band(struct sampler *sampler, const struct site *site)
 	return 0;
 }
 
-/* An event on each whole CPU, which writes to its side-band ring. */
-static bool listen_to_cpus(struct sampler *sampler, const struct perf_event_attr *attr)
+/* An event that writes to each of the rings from now on. The site is no task. */
+static bool listen_at(struct sampler *sampler, const struct perf_event_attr *attr,
+                      const struct site *site, const ring_list *rings)
 {
-	for (size_t at = 0; at < sampler->cpus.len; at++) {
-		auto_close int fd = perf_open(attr, ALL_TASKS, sampler->cpus.items[at].number, 0);
+	for (size_t at = 0; at < rings->len; at++) {
+		auto_close int fd =
+			perf_open(attr, site->pid, sampler->cpus.items[at].number, site->flags);
 
-		if (fd < 0 ||
-		    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, sampler->side_rings.items[at].fd) < 0 ||
+		if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, rings->items[at].fd) < 0 ||
 		    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
 			return false;
 		vec_push(&sampler->fds.held, (struct event_fd){ take_fd(&fd), true });
 	}
 	return true;
+}
+
+static bool open_doorbells(struct sampler *sampler, const struct site *site)
+{
+	struct perf_event_attr attr = attr_doorbell(sampler->features);
+
+	return listen_at(sampler, &attr, site, &sampler->doorbells);
 }
 
 /* A tracepoint gives a task's number in the host's pid namespace, and the samples in ours. */
@@ -131,6 +141,15 @@ static int open_both(struct sampler *sampler, const struct site *site)
 	return open_side_band(sampler, site) < 0 ? -1 : open_sampling(sampler, site);
 }
 
+/* Its processes are listed last, so that none falls in between. */
+static int listen_to_cgroup(struct sampler *sampler, const struct site *site)
+{
+	if (open_side_band(sampler, site) < 0 || !open_doorbells(sampler, site))
+		return -1;
+	cgroup_list_tree(site->pid, &sampler->info.processes);
+	return 0;
+}
+
 bool sampler_cgroup_is_within_another(const struct sampler_options *options, const char **name)
 {
 	vec_each(other, &options->cgroups) {
@@ -157,10 +176,9 @@ static int attach_cgroup(struct sampler *sampler, const char *mount, const char 
 
 	struct site site = { .pid = dir, .flags = PERF_FLAG_PID_CGROUP };
 
-	if ((sampler->info.tells_moves ? open_both : open_sampling)(sampler, &site) < 0)
+	if ((sampler->info.tells_moves && listen_to_cgroup(sampler, &site) < 0) ||
+	    open_sampling(sampler, &site) < 0)
 		return refusal_of_target(errno, NEED_ALL_TASKS, err);
-	if (sampler->info.tells_moves)
-		cgroup_list_tree(dir, &sampler->info.processes);
 	vec_push(&sampler->cgroup_dirs, take_fd(&dir));
 	return 0;
 }
@@ -191,7 +209,7 @@ static bool watch_moves(struct sampler *sampler)
 		return false;
 	attr.sample_type |= PERF_SAMPLE_RAW;
 	attr.wakeup_events = 1;
-	return listen_to_cpus(sampler, &attr);
+	return listen_at(sampler, &attr, &whole_cpus, &sampler->side_rings);
 }
 
 /* A process can change while it is outside. Unless moves are told, only the side-band of the whole
@@ -200,8 +218,7 @@ static int attach_cgroups(struct sampler *sampler, struct error *err)
 {
 	auto_free char *mount = cgroup_mount_of(AT_FDCWD, "/proc/self/mountinfo", "perf_event");
 
-	if (!sampler->info.tells_moves &&
-	    open_side_band(sampler, &(struct site){ .pid = ALL_TASKS }) < 0)
+	if (!sampler->info.tells_moves && open_side_band(sampler, &whole_cpus) < 0)
 		return refusal_of_target(errno, NEED_ALL_TASKS, err);
 	if (!mount)
 		return err_set(err, 0,
@@ -390,7 +407,8 @@ static bool watch_machine(struct sampler *sampler)
 	attr.ksymbol = 1;
 	attr.bpf_event = 1;
 	attr.cgroup = sampler->info.tells_moves && (sampler->features & FEATURE_CGROUP);
-	return (attr.cgroup || sampler_samples_kernel(sampler)) && listen_to_cpus(sampler, &attr);
+	return (attr.cgroup || sampler_samples_kernel(sampler)) &&
+	       listen_at(sampler, &attr, &whole_cpus, &sampler->side_rings);
 }
 
 int sampler_attach(struct sampler *sampler, struct error *err)
@@ -399,10 +417,12 @@ int sampler_attach(struct sampler *sampler, struct error *err)
 
 	sampler->info.tells_moves = may_listen_to_cgroups_alone(sampler) && watch_moves(sampler);
 	sampler->info.reports_kernel_code = watch_machine(sampler);
+	if (!sampler->info.tells_moves && !open_doorbells(sampler, &whole_cpus))
+		return refusal_explain(errno, NEED_ALL_TASKS, err);
 	if (options->cgroups.len)
 		return attach_cgroups(sampler, err);
 	if (options->whole_machine && (sampler->features & FEATURE_CPU_WIDE)) {
-		if (open_both(sampler, &(struct site){ .pid = ALL_TASKS }) < 0)
+		if (open_both(sampler, &whole_cpus) < 0)
 			return refusal_of_target(errno, NEED_ALL_TASKS, err);
 		return 0;
 	}

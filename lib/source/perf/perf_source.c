@@ -154,6 +154,10 @@ static void add_fds(struct source *source, enum drain drain, pollfd_list *fds)
 
 	vec_each(ring, drain == DRAIN_ROUND ? &sampler->sample_rings : &sampler->side_rings)
 		poll_for_input(fds, ring->fd);
+	if (drain == DRAIN_ROUND)
+		return;
+	vec_each(ring, &sampler->doorbells)
+		poll_for_input(fds, ring->fd);
 }
 
 static int start(struct source *source, struct error *err)

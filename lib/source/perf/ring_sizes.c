@@ -190,11 +190,30 @@ static int map_rings(struct sampler *sampler, ring_list *rings, size_t size, uin
 	return 0;
 }
 
-void rings_unmap(ring_list *rings)
+static int map_all_rings(struct sampler *sampler, size_t size, size_t side_size)
+{
+	if (side_band_has_doorbells(sampler) &&
+	    map_rings(sampler, &sampler->doorbells, (size_t)getpagesize(), doorbell_watermark()) <
+	            0)
+		return -1;
+	if (map_rings(sampler, &sampler->side_rings, side_size,
+	              side_band_watermark(sampler, side_size)) < 0)
+		return -1;
+	return map_rings(sampler, &sampler->sample_rings, size, (uint32_t)(size / 4));
+}
+
+static void unmap_rings(ring_list *rings)
 {
 	vec_each(ring, rings)
 		ring_deinit(ring);
 	vec_free(rings);
+}
+
+void sampler_unmap_rings(struct sampler *sampler)
+{
+	unmap_rings(&sampler->doorbells);
+	unmap_rings(&sampler->side_rings);
+	unmap_rings(&sampler->sample_rings);
 }
 
 /* Locked memory is limited for each user, and only mmap tells how much is left. */
@@ -210,17 +229,14 @@ int sampler_create_rings(struct sampler *sampler, struct error *err)
 			continue;
 		}
 		side_size = max_u64(page, min_u64(side_size, size / 2));
-		if (map_rings(sampler, &sampler->side_rings, side_size,
-		              side_band_watermark(sampler)) == 0 &&
-		    map_rings(sampler, &sampler->sample_rings, size, (uint32_t)(size / 4)) == 0) {
+		if (map_all_rings(sampler, size, side_size) == 0) {
 			fit_stack_copies(sampler, size);
 			return 0;
 		}
 
 		int errnum = errno;
 
-		rings_unmap(&sampler->side_rings);
-		rings_unmap(&sampler->sample_rings);
+		sampler_unmap_rings(sampler);
 		if (errnum != EPERM && errnum != ENOMEM)
 			return refusal_explain(errnum, NEED_OWN_TASKS, err);
 		sampler->small_rings_fix = errnum == EPERM ? MORE_LOCKED_MEMORY : MORE_MEMORY;

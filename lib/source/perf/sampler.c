@@ -425,8 +425,7 @@ void sampler_deinit(struct sampler *sampler)
 	event_fds_deinit(&sampler->fds);
 	if (sampler->options)
 		close_fd(&sampler->program);
-	rings_unmap(&sampler->side_rings);
-	rings_unmap(&sampler->sample_rings);
+	sampler_unmap_rings(sampler);
 	map_free_values(&sampler->id_by_thread);
 	map_deinit(&sampler->event_by_id);
 	vec_each(dir, &sampler->cgroup_dirs)

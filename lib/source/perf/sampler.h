@@ -66,8 +66,9 @@ struct sampler {
 	unsigned features;
 	size_t max_held_fds;
 	cpu_list cpus;
-	ring_list side_rings; /* both in the order of cpus */
+	ring_list side_rings; /* all three in the order of cpus */
 	ring_list sample_rings;
+	ring_list doorbells; /* may be empty; see side_band.c */
 	struct event_layout side_layout;
 	struct event_layout sample_layout;
 	VEC(struct sampled_event) events;
@@ -122,7 +123,7 @@ bool sampler_cgroup_is_within_another(const struct sampler_options *options, con
 size_t sampler_wanted_walkers(const struct sampler *sampler);
 /* For sampler_init, once the events are settled, and for sampler_deinit. */
 int sampler_create_rings(struct sampler *sampler, struct error *err);
-void rings_unmap(ring_list *rings);
+void sampler_unmap_rings(struct sampler *sampler);
 
 /* These three are in faults.c. The fields of a fault that this kernel gives us, or 0 without
  * --memory. The samples of all events get them, so that a ring finds an id and a stack in the same

@@ -1,9 +1,12 @@
 /* A process's files must be opened before it ends, so its records should be read at once. But the
  * task that writes a record pays for the interrupt at a ring's watermark, whether or not anyone
- * polls, and for waking us if we do. So the watermark is as high as it can be while every exec
- * still reaches it. What follows a wake-up is fetched by the clock, until a look finds nothing. If
- * records keep coming, the rings are not polled at all, and are read in batches. Most processes of
- * a storm have then ended before we hear of them, and are spared our reads of their /proc. */
+ * polls, and a watermark cannot be changed. So these rings have a high one, and each CPU has a
+ * doorbell: a second ring, which gets short forms of the same records and has a low watermark. It
+ * is never read. Each look leaves it room for only a few records, and a full ring wakes nobody.
+ *
+ * What follows a wake-up is fetched by the clock, until a look finds nothing. If records keep
+ * coming, nothing is polled, and they are read in batches. Most processes of a storm have then
+ * ended before we hear of them, and are spared our reads of their /proc. */
 #include "source/perf/side_band.h"
 
 #include "base/alloc.h"
@@ -12,8 +15,10 @@
 #include "system/cgroupfs.h"
 
 /* An exec writes at least its name, and the mappings of its program and of the vDSO. */
-#define LEAST_EXEC_BYTES (40 + 2 * 96)
-#define LEAST_EXEC_BYTES_WITHOUT_MMAP2 (40 + 2 * 64)
+#define LEAST_EXEC_BYTES (40 + 2 * 64)
+#define LEAST_EXEC_BYTES_AT_DOORBELL (24 + 2 * 48)
+/* That of an exec whose program has a path of 250 bytes. */
+#define DOORBELL_ROOM_BYTES 400
 /* The unit of poll's timeout. */
 #define SHORTEST_PAUSE_NS NS_PER_MS
 /* A pause is this small a part of the time for which records have kept coming. */
@@ -30,13 +35,44 @@ static bool is_urgent(const struct sampler *sampler)
 	return sampler_has_probes(sampler->options);
 }
 
-/* The kernel wakes us when it has written more than this. */
-uint32_t side_band_watermark(const struct sampler *sampler)
+/* It listens to whole CPUs even for a few tasks, since each event of a task slows its clones. */
+bool side_band_has_doorbells(const struct sampler *sampler)
 {
-	if (is_urgent(sampler))
-		return 1;
-	return sampler->features & FEATURE_MMAP2 ? LEAST_EXEC_BYTES - 1
-	                                         : LEAST_EXEC_BYTES_WITHOUT_MMAP2 - 1;
+	return (sampler->features & FEATURE_CPU_WIDE) && !is_urgent(sampler);
+}
+
+/* The kernel wakes us when it has written more than this. */
+uint32_t side_band_watermark(const struct sampler *sampler, size_t ring_bytes)
+{
+	if (side_band_has_doorbells(sampler))
+		return (uint32_t)(ring_bytes / 4);
+	return is_urgent(sampler) ? 1 : LEAST_EXEC_BYTES - 1;
+}
+
+uint32_t doorbell_watermark(void)
+{
+	return LEAST_EXEC_BYTES_AT_DOORBELL - 1;
+}
+
+struct perf_event_attr attr_doorbell(unsigned features)
+{
+	struct perf_event_attr attr = attr_quiet(features);
+
+	attr.sample_id_all = 0;
+	attr.comm = 1;
+	attr.mmap = 1;
+	return attr;
+}
+
+/* Returns whether it has had records since the last time. */
+static bool reset_doorbell(struct ring *ring)
+{
+	uint64_t former_head = ring->head;
+
+	ring_note_head(ring);
+	ring_release((struct ring_space){ ring->control,
+	                                  ring->head + DOORBELL_ROOM_BYTES - ring->size });
+	return ring->head != former_head;
 }
 
 static bool is_sample(struct cursor record)
@@ -112,6 +148,8 @@ void side_band_drain(struct side_band *side_band, struct sampler *sampler, struc
 {
 	bool had_records = false;
 
+	vec_each(ring, &sampler->doorbells)
+		had_records |= reset_doorbell(ring);
 	vec_each(ring, &sampler->side_rings) {
 		ring_note_head(ring);
 		if (ring->head == ring->tail)

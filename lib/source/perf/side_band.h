@@ -9,7 +9,10 @@ struct side_band {
 	uint64_t newest_time; /* of any record */
 };
 
-/* The number of bytes after which a ring is to wake us. */
-uint32_t side_band_watermark(const struct sampler *sampler);
+bool side_band_has_doorbells(const struct sampler *sampler);
+struct perf_event_attr attr_doorbell(unsigned features);
+/* The numbers of bytes after which a ring is to wake us. */
+uint32_t side_band_watermark(const struct sampler *sampler, size_t ring_bytes);
+uint32_t doorbell_watermark(void);
 /* Sends what the rings hold, and sets the time of the next drain in the sampler's info. */
 void side_band_drain(struct side_band *side_band, struct sampler *sampler, struct event_sink sink);
