@@ -73,6 +73,9 @@ class Cgroup:
         """A command line that joins the cgroup and then becomes `argv`."""
         return ["sh", "-c", 'echo $$ >"$0" && exec "$@"', self._path / "cgroup.procs", *argv]
 
+    def take(self, pid: int) -> None:
+        (self._path / "cgroup.procs").write_text(str(pid))
+
     def kill_members(self) -> None:
         """Ends every process in it, also those that left their process group."""
         def is_empty() -> bool:

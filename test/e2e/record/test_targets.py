@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from harness.prof import COUNT_FAULTS
+from harness.cgroup import perf_hierarchy
+from harness.prof import COUNT_FAULTS, DEFAULT_FILE, recorder_of, wait_for_round
+from harness.tracefs import can_use_tracepoints, seeing_tracefs
 
 FOREVER = 60_000
 
@@ -92,6 +94,31 @@ def test_cgroup_takes_later_descendants_and_nothing_else(prof, workload, process
     recorder.stop()
 
     assert set(prof.report().counts("pid", sym="hot")) == {member.pid, descendant.pid}
+
+
+@pytest.mark.parametrize("has_tracefs", [False, True])
+def test_a_process_that_changes_outside_the_cgroup_has_its_names_back_inside(
+        prof, workload, processes, cgroup, has_tracefs):
+    if has_tracefs and not (can_use_tracepoints()
+                            and (perf_hierarchy() / "cgroup.controllers").exists()):
+        pytest.skip("moves are told only on cgroup v2, and in the host's pid namespace")
+    inside, outside = cgroup.child("inside"), cgroup.child("outside")
+    spin, output = workload("spin"), processes.directory / DEFAULT_FILE
+    target = processes.gated(*inside.command("sh", "-c", 'echo ready; read x; exec "$0" 300', spin))
+    recorder = processes.start(*seeing_tracefs(has_tracefs), prof.path, "-G", inside.name)
+    recorder.wait_for(output.exists, "prof samples")
+
+    outside.take(target.pid)
+    target.work()
+    wait_for_round(output)
+    held = {os.path.realpath(fd) for fd in Path(f"/proc/{recorder_of(recorder.pid)}/fd").iterdir()}
+    inside.take(target.pid)
+    target.work()
+    recorder.stop()
+
+    report = prof.report()
+    assert report.hottest() == "hot" and set(report.counts("comm", sym="hot")) == {"spin"}
+    assert not (has_tracefs and str(spin) in held), "it has heard of what happened outside"
 
 
 @pytest.mark.parametrize("script, status", [

@@ -13,11 +13,10 @@ from harness.cgroup import directories_of
 from harness.interpreters import SOURCES
 from harness.process import wait_until
 from harness.prof import DEFAULT_FILE
-from harness.tracefs import seeing_tracefs
+from harness.tracefs import can_use_tracepoints, seeing_tracefs
 
 pytestmark = pytest.mark.root
 
-HOST_PID_NAMESPACE = "pid:[4026531836]"
 AS_NOBODY = ("setpriv", "--reuid", 65534, "--regid", 65534, "--clear-groups")
 
 
@@ -43,7 +42,7 @@ def queued_seconds(pid):
 @pytest.mark.parametrize("has_tracefs", [True, False])
 def test_a_starved_thread_is_runnable_for_as_long_as_schedstat_says(
         prof, processes, workload, has_tracefs):
-    if has_tracefs and os.readlink("/proc/self/ns/pid") != HOST_PID_NAMESPACE:
+    if has_tracefs and not can_use_tracepoints():
         pytest.skip("the tracepoint serves only the host's pid namespace")
     on_one_cpu = ("taskset", "-c", max(os.sched_getaffinity(0)))
     # A batch thread preempts no one when it wakes, so nearly all its queueing follows a sleep.
