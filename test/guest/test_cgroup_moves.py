@@ -7,6 +7,7 @@ from harness.prof import Report
 # The program is mapped while its process is outside.
 JOB = """
     mount -t cgroup2 none /sys/fs/cgroup
+    echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
     mount -t tracefs nodev /sys/kernel/tracing
     mkdir /sys/fs/cgroup/inside
     mkfifo /gate /ready
