@@ -4,7 +4,7 @@ import secrets
 
 import pytest
 
-from harness.build import make, need
+from harness.build import WORKLOADS, make, need
 from harness.container import come_and_go
 from harness.interpreters import DEBIAN, Interpreter, wait_for_frames
 from harness.prof import BY_CONTAINER, Prof
@@ -68,6 +68,13 @@ def test_interpreters(watched, prof, processes, language):
     assert prof.report(sort="lang").samples(lang=language) > 20
 
 
+def test_programs_and_a_vm_together(watched, prof):
+    watched.run("-F", 199, "sh", WORKLOADS / "mixed.sh", 8)
+
+    report = prof.report(sort="comm")
+    assert all(report.samples(comm=comm) for comm in ("cc1plus", "python3", "node"))
+
+
 def test_memory(watched, prof, processes, workload):
     watched.run("--memory", "-F", 199, "sh", "-c", '"$0" 200 mmap & "$0" 400 dontneed; wait',
                 workload("hoard"))
@@ -98,8 +105,8 @@ def test_rotation(watched, workload, tmp_path):
 
 
 def test_perf_data(watched, processes, workload):
-    processes.run(need("perf"), "record", "-q", "-e", "cpu-clock", "--call-graph", "dwarf", "sh",
-                  "-c", '"$0" 200; ls -R /usr/lib >/dev/null', workload("spin"))
+    processes.run(need("perf"), "record", "-q", "-e", "cpu-clock", "--call-graph", "dwarf", "-o",
+                  "perf.data", "sh", "-c", '"$0" 200; ls -R /usr/lib >/dev/null', workload("spin"))
 
     report = watched.report("perf.data", "perf.data")
     assert report.samples(sym="hot") > 0 and report.samples(dso="[kernel.kallsyms]") > 0
