@@ -9,9 +9,6 @@
 #include "base/hash.h"
 #include "base/vec.h"
 
-/* As in Automake. test_unit.py knows it too. */
-#define STATUS_SKIPPED 77
-
 struct test {
 	const char *name;
 	void (*run)(void);
@@ -59,12 +56,6 @@ uint64_t test_random_below(uint64_t limit)
 	return test_random() % limit;
 }
 
-void test_skip(const char *reason)
-{
-	fprintf(stderr, "%s\n", reason);
-	_exit(STATUS_SKIPPED);
-}
-
 static void run_test(const struct test *test)
 {
 	const char *seed = getenv("TEST_SEED");
@@ -105,22 +96,17 @@ static int run_in_child(const struct test *test)
 
 static bool run_all(void)
 {
-	unsigned passed = 0, failed = 0, skipped = 0;
+	unsigned passed = 0, failed = 0;
 
 	vec_each(test, &tests) {
-		int status = run_in_child(test);
-
-		if (status == 0) {
+		if (run_in_child(test) == 0) {
 			passed++;
-		} else if (WIFEXITED(status) && WEXITSTATUS(status) == STATUS_SKIPPED) {
-			fprintf(stderr, "SKIPPED %s\n", test->name);
-			skipped++;
 		} else {
 			fprintf(stderr, "FAILED %s\n", test->name);
 			failed++;
 		}
 	}
-	printf("%u passed, %u failed, %u skipped\n", passed, failed, skipped);
+	printf("%u passed, %u failed\n", passed, failed);
 	return failed == 0;
 }
 

@@ -10,8 +10,6 @@ void test_register(const char *name, void (*run)(void));
 _Noreturn void check_failed(const char *file, int line, const char *what);
 void check_numbers(const char *file, int line, const char *what, uint64_t got, uint64_t want);
 void check_texts(const char *file, int line, const char *what, const char *got, const char *want);
-/* Ends a test that lacks something on this machine. */
-_Noreturn void test_skip(const char *reason);
 /* The same sequence in every test, unless TEST_SEED is set. */
 uint64_t test_random(void);
 uint64_t test_random_below(uint64_t limit);

@@ -7,15 +7,12 @@ import pytest
 from harness.build import make, output_of
 
 UNIT = make("build/unit")
-STATUS_SKIPPED = 77
 NAMES = output_of(UNIT, "--list").split()
 
 
 def check(name):
     done = subprocess.run([UNIT, name], capture_output=True, text=True, errors="replace",
                           timeout=120)
-    if done.returncode == STATUS_SKIPPED:
-        pytest.skip(done.stderr.strip())
     assert done.returncode == 0, done.stdout + done.stderr
 
 
