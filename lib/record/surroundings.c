@@ -15,7 +15,7 @@
 #include "source/ptrace/trace_rights.h"
 #include "system/cpus.h"
 
-/* A side-band ring and a sample ring at the default rate. */
+/* Enough for a sample ring of 512 KiB, with its side-band ring and doorbell. */
 #define WANTED_BYTES_PER_CPU MIB
 #define WANTED_DESCRIPTORS 1024
 #define WANTED_DESCRIPTORS_PER_CPU 4
