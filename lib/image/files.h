@@ -63,6 +63,14 @@ static inline struct image *file_image(const struct mapped_file *file)
 	return file->image && file->image->serial ? file->image : NULL;
 }
 
+/* The lower half of its inode number, since overlayfs may set high bits; 0 if it is not known. A
+ * record with a build-id has none. */
+static inline uint32_t file_inode(const struct mapped_file *file)
+{
+	return (uint32_t)(file->mapping.inode || !file->image ? file->mapping.inode
+	                                                      : file->image->identity.inode);
+}
+
 /* Takes the next step towards its tables, if there is one. */
 struct pending *file_fetch(struct mapped_file *file, const struct mapper *mapper);
 /* Why it has no tables. */

@@ -21,17 +21,6 @@ static struct sample_groups count_in_groups(struct groups *groups,
 	};
 }
 
-/* No event tells of a move to another cgroup, so the sample's own word is the only sure one. */
-static bool is_due_for_placement(const struct groups *groups, const struct process *process,
-                                 const struct event *event)
-{
-	uint64_t id = event->sample.cgroup_id;
-	const struct group *cgroup = groups_cgroup_of(groups, process->membership, id);
-
-	return !process->placed_time || (!(id && cgroup && cgroup->id == id) &&
-	                                 event->time > process->placed_time + PLACE_AGAIN_NS);
-}
-
 static bool has_moved(const struct process *process, uint64_t cgroup_id)
 {
 	const struct group *known = process->membership.cgroup;
@@ -39,17 +28,28 @@ static bool has_moved(const struct process *process, uint64_t cgroup_id)
 	return cgroup_id && known && known->id && known->id != cgroup_id;
 }
 
+/* Moves to another cgroup mostly go untold, so the sample's own word is the only sure one. */
+static bool is_due_for_placement(const struct groups *groups, const struct process *process,
+                                 const struct event *event)
+{
+	uint64_t id = event->sample.cgroup_id;
+	const struct group *cgroup = groups_cgroup_of(groups, process->membership, id);
+	bool is_sure = id && cgroup && cgroup->id == id &&
+	               (process->namespaces.pid || !has_moved(process, id));
+
+	return !process->placed_time ||
+	       (!is_sure && event->time > process->placed_time + PLACE_AGAIN_NS);
+}
+
 /* Asks for what is missing of the process. A machine that answers at once serves this sample. */
 static void look_at(struct timeline *timeline, struct process *process, const struct event *event)
 {
-	if (process->wants_scan && timeline->machine->scan) {
-		process->wants_scan = false;
-		timeline_scan(timeline, process->pid);
-	}
+	timeline_scan_if_wanted(timeline, process);
+	/* It may have left its namespaces too, which only /proc tells, unless this is a perf.data.
+	 */
+	if (timeline->machine->scan && has_moved(process, event->sample.cgroup_id))
+		process->namespaces = (struct namespaces){ 0 };
 	if (is_due_for_placement(timeline->groups, process, event)) {
-		/* It may have left its namespaces too. If it has ended, /proc will never tell. */
-		if (timeline->machine->scan && has_moved(process, event->sample.cgroup_id))
-			process->namespaces = (struct namespaces){ 0 };
 		process->placed_time = event->time;
 		timeline_place(timeline, process, event->sample.cgroup_id, event->time);
 		timeline_advance(timeline, event->time);
@@ -176,16 +176,24 @@ static bool was_replaced(const struct bound_sample *sample, uint64_t pc)
 	return known && known->file == replaced->file;
 }
 
+/* A scan in between gives each mapping a new file. */
+static bool are_same_code(const struct mapping *first, const struct mapping *second, uint64_t pc)
+{
+	uint32_t inode = file_inode(first->file);
+
+	return mapping_off(first, pc) == mapping_off(second, pc) &&
+	       inode == file_inode(second->file) &&
+	       (inode || strcmp(first->file->mapping.path, second->file->mapping.path) == 0);
+}
+
 /* Where code has taken turns before, it may have left and come back while events were missing. */
 static bool is_confirmed(const struct bound_sample *sample, uint64_t pc)
 {
-	const struct maps_check *check = sample->ticket.check;
 	const struct mapping *known = maps_find(sample->space.maps, pc);
-	const struct mapping *confirmed = maps_find(check->confirmed, pc);
+	const struct mapping *confirmed = maps_find(sample->ticket.check->confirmed, pc);
 
-	return check->confirmed_by >= sample->ticket.reading &&
-	       (!known ||
-	        (confirmed && confirmed->file == known->file && !known->file->replaces_code));
+	return !known ||
+	       (confirmed && are_same_code(known, confirmed, pc) && !known->file->replaces_code);
 }
 
 struct pending *sample_follow_check(struct bound_sample *sample)
@@ -200,20 +208,25 @@ struct pending *sample_follow_check(struct bound_sample *sample)
 
 void sample_end_check(struct bound_sample *sample)
 {
+	const struct check_ticket *ticket = &sample->ticket;
 	struct trace *trace = &sample->trace;
 
-	if (!sample->ticket.check)
+	if (!ticket->check)
 		return;
+
+	bool lacks_proof = ticket->needs_proof && ticket->check->confirmed_by < ticket->reading;
+
 	/* The callers of such a frame were found by the wrong file's rules. */
 	for (size_t i = trace->kernel_depth; i < trace->depth; i++) {
-		if (sample->ticket.needs_proof && !is_confirmed(sample, trace->frames[i].pc))
-			take_names_away(sample);
-		else if (!was_replaced(sample, trace->frames[i].pc))
+		lacks_proof |= ticket->needs_proof && !is_confirmed(sample, trace->frames[i].pc);
+		if (!lacks_proof && !was_replaced(sample, trace->frames[i].pc))
 			continue;
 		trace->depth = i + 1;
 		trace->end = trace->end == WALK_NOT_TRIED ? WALK_NOT_TRIED : WALK_NO_PROGRESS;
 		sample->space.maps = NULL;
 	}
+	if (lacks_proof)
+		take_names_away(sample);
 	sample->ticket.check = NULL;
 }
 

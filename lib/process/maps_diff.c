@@ -17,6 +17,13 @@ static bool is_same_file(const struct mapped_file *file, const struct mmap_event
 	       (listed->inode && file->image && file->image->identity.inode == listed->inode);
 }
 
+/* Without events, the path is no proof: another file may have been renamed to it. */
+static bool is_proven(const struct mapped_file *file, const struct mmap_event *listed)
+{
+	return file->kind != IMAGE_FILE || !listed->inode ||
+	       file_inode(file) == (uint32_t)listed->inode;
+}
+
 static bool is_same_code(const struct mapping *known, const struct mmap_event *listed)
 {
 	const struct mapped_file *file = known->file;
@@ -50,6 +57,7 @@ static void compare(struct maps_diff *diff, const struct mapping *known,
 		pc = min_u64(listed->start_pc + listed->len, known->end_pc);
 		if (is_same_code(known, listed)) {
 			known->file->mapping.is_moved_text |= listed->is_moved_text;
+			diff->confirms &= is_proven(known->file, listed);
 			continue;
 		}
 		add_part(&diff->replaced, known, start_pc, pc);
@@ -71,12 +79,13 @@ void maps_diff_init(struct maps_diff *diff, const struct maps *known,
 
 	const struct mmap_event *end = next + listed->maps.len;
 
+	diff->confirms = true;
 	maps_each(mapping, known) {
 		while (next < end && next->start_pc + next->len <= mapping->start_pc)
 			next++;
 		compare(diff, mapping, next, end);
 	}
-	diff->confirms = !diff->replaced.len;
+	diff->confirms &= !diff->replaced.len;
 	vec_each(part, &diff->gone)
 		diff->confirms &= part->file->kind == IMAGE_ANONYMOUS;
 	/* No event tells of [vsyscall] either. */

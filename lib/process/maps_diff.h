@@ -11,7 +11,7 @@ struct maps_diff {
 	mapping_list replaced;  /* it has other code there */
 	mapping_list unknown;   /* that other code, and code where none was known; without files */
 	bool may_be_moved_text; /* anonymous code has replaced a file's, and may be a copy of it */
-	bool confirms; /* /proc could be read, and nothing known is missing but anonymous code */
+	bool confirms;          /* /proc has each known file in its place, by its inode */
 };
 
 /* A file whose text the snapshot proves to be moved is marked so, and needs no second proof. */

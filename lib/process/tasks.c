@@ -3,7 +3,6 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/number.h"
-#include "process/maps_diff.h"
 
 #define EXIT_GRACE_NS (50 * NS_PER_MS)
 
@@ -296,10 +295,16 @@ static void apply_namespaces(struct tasks *tasks, const struct event *event)
  * of, with its files. */
 static void apply_move(struct tasks *tasks, const struct event *event)
 {
-	if (event->is_inside)
-		process_doubt(tasks_thread(tasks, event->pid, event->tid)->process, event->time);
-	else
+	if (!event->is_inside) {
 		tasks_end_process(tasks, event->pid, event->time);
+		return;
+	}
+
+	struct thread *thread = tasks_thread(tasks, event->pid, event->tid);
+
+	if (thread->has_exited)
+		thread = add_thread(tasks, thread->process, event->tid);
+	process_doubt(thread->process, event->time);
 }
 
 void tasks_apply(struct tasks *tasks, const struct event *event, struct mapped_file *file)
@@ -341,24 +346,20 @@ static void adopt_parent(struct tasks *tasks, struct process *process, uint32_t 
 		process->parent = process_ref(parent);
 }
 
-/* If /proc shows other code, an exec may have gone untold. The mappings that were told after the
- * scan was asked for are still right, and may be newer than what it has read. */
-static void settle_doubt(struct process *process, const struct proc_snapshot *snapshot,
-                         uint64_t time)
+/* /proc cannot show that a mapping has never changed, since a new file can have the path and the
+ * inode number of an old one. So only those stay that were told after the scan was asked for: they
+ * may be newer than what it has read. */
+static void settle_doubt(struct process *process, uint64_t time)
 {
 	struct maps *known = maps_ref(process->maps);
-	struct maps_diff diff;
 
-	maps_diff_init(&diff, known, snapshot);
 	process->doubted_at = 0;
-	if (known && !diff.confirms) {
-		reset(process, time);
-		maps_each(mapping, known) {
-			if (mapping->file->told_time > time)
-				maps_insert(&process->maps, *mapping);
-		}
+	begin_anew(process, time);
+	set_maps(process, NULL);
+	maps_each(mapping, known) {
+		if (mapping->file->told_time > time)
+			maps_insert(&process->maps, *mapping);
 	}
-	maps_diff_deinit(&diff);
 	maps_unref(known);
 }
 
@@ -374,7 +375,7 @@ void tasks_apply_snapshot(struct tasks *tasks, const struct proc_snapshot *snaps
 	bool is_settling = process->doubted_at && process->doubted_at <= time;
 
 	if (is_settling)
-		settle_doubt(process, snapshot, time);
+		settle_doubt(process, time);
 	vec_each(listed, &snapshot->threads) {
 		struct thread *thread = tasks_thread(tasks, snapshot->pid, listed->tid);
 

@@ -199,6 +199,7 @@ static void scan_finish(struct job *job, bool stalled)
 	struct timeline *timeline = scan->timeline;
 
 	timeline->scans--;
+	map_remove(&timeline->scanned_pids, scan->pid);
 	if (stalled)
 		return;
 
@@ -243,6 +244,15 @@ void timeline_scan(struct timeline *timeline, uint32_t pid)
 	                              .time = timeline->newest_time });
 }
 
+void timeline_scan_if_wanted(struct timeline *timeline, struct process *process)
+{
+	if (!process->wants_scan || !timeline->machine->scan ||
+	    map_put(&timeline->scanned_pids, process->pid, timeline))
+		return;
+	process->wants_scan = false;
+	timeline_scan(timeline, process->pid);
+}
+
 /* The job that opens it takes its container's turn, so it starts once that is known. */
 static struct mapped_file *add_file(struct timeline *timeline, const struct event *event)
 {
@@ -267,8 +277,6 @@ void timeline_add(struct timeline *timeline, const struct event *event)
 
 	if (event->type == EVENT_MMAP)
 		vec_push(&change->files, add_file(timeline, event));
-	if (event->type == EVENT_MOVE && event->is_inside)
-		timeline_scan(timeline, event->pid);
 	if (event->type != EVENT_COMM)
 		return;
 	change->event.comm.name = change->comm = xstrdup(event->comm.name);
@@ -316,6 +324,8 @@ static void apply_event(struct timeline *timeline, const struct change *change)
 	/* While one ring was full, others took events whose successors may be lost. */
 	if (process && event->time < timeline->gap_end_time)
 		process_doubt(process, timeline->gap_end_time - 1);
+	if (process && event->type == EVENT_MOVE && event->is_inside)
+		timeline_scan_if_wanted(timeline, process);
 }
 
 static void apply(struct timeline *timeline, const struct change *change)
@@ -350,6 +360,7 @@ void timeline_deinit(struct timeline *timeline)
 		change_destroy(timeline, change);
 	order_deinit(&timeline->changes);
 	forget_scanned_files(timeline);
+	map_deinit(&timeline->scanned_pids);
 	map_deinit(&timeline->execs);
 	maps_checker_deinit(&timeline->checker);
 	tasks_deinit(&timeline->tasks);

@@ -39,6 +39,7 @@ struct timeline {
 	uint64_t gap_end_time;    /* events before this may have lost successors */
 	uint64_t wall_offset;     /* from the events' clock to the wall clock */
 	size_t scans;             /* under way */
+	struct map scanned_pids;  /* a set: those of timeline_scan_if_wanted that are under way */
 	bool owes_scans;          /* since a gap */
 	struct map scanned_files; /* lets the processes of one scan share their files */
 	struct map execs;         /* each pid's latest exec_placement, until that applies */
@@ -47,7 +48,9 @@ struct timeline {
 void timeline_add(struct timeline *timeline, const struct event *event);
 /* Reads the process from /proc. The result applies from the newest time seen by then. */
 void timeline_scan(struct timeline *timeline, uint32_t pid);
-/* The same for its cgroup and namespaces alone, as of `time`. `cgroup_id` is a sample's, or 0. */
+/* The same if part of its history is missing, and never twice at a time. */
+void timeline_scan_if_wanted(struct timeline *timeline, struct process *process);
+/* Reads its cgroup and namespaces alone, as of `time`. `cgroup_id` is a sample's, or 0. */
 void timeline_place(struct timeline *timeline, const struct process *process, uint64_t cgroup_id,
                     uint64_t time);
 /* The unanswered question about an exec of the process up to that time, or NULL. */

@@ -110,3 +110,18 @@ size_t detached_follow(struct detached *detached, struct sampler *sampler,
 	timeline->tasks.detached.len = 0;
 	return count;
 }
+
+void detached_find_strays(const struct source_info *info, struct timeline *timeline)
+{
+	if (!info->tells_moves)
+		return;
+	map_each(slot, &timeline->tasks.processes) {
+		struct process *process = slot->value;
+
+		if (!process->living_threads ||
+		    (process->placed_time && !pid_is_unused(process->pid)))
+			continue;
+		process->wants_scan = true;
+		timeline_scan_if_wanted(timeline, process);
+	}
+}

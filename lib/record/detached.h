@@ -17,3 +17,6 @@ struct detached {
  * sampled them. */
 size_t detached_follow(struct detached *detached, struct sampler *sampler,
                        struct timeline *timeline, name_list *notes);
+/* A child can also be born outside the cgroups that a source listens to, so that neither its cgroup
+ * nor its end is told. Call it once a second. */
+void detached_find_strays(const struct source_info *info, struct timeline *timeline);

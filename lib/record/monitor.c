@@ -1,5 +1,7 @@
 #include "record/monitor.h"
 
+#include "record/detached.h"
+
 int monitor_open(struct monitor *monitor, const struct sampler_options *target, uint64_t frequency,
                  const struct sampling_setup *setup, struct error *err)
 {
@@ -27,6 +29,7 @@ int monitor_start(struct monitor *monitor, struct sampling_setup *setup, struct 
 
 void monitor_tidy(struct monitor *monitor)
 {
+	detached_find_strays(&monitor->sampling.sampler.info, &monitor->sampling.pipeline.timeline);
 	pipeline_tidy(&monitor->sampling.pipeline);
 	profile_deinit(&monitor->scratch);
 	profile_init(&monitor->scratch);

@@ -415,6 +415,7 @@ static void follow_detached(struct recorder *recorder)
 
 static void do_each_second(struct recorder *recorder, uint64_t now)
 {
+	detached_find_strays(recorder->pipeline->source->info, &recorder->pipeline->timeline);
 	pipeline_tidy(recorder->pipeline);
 	note_shortages(recorder);
 	flush(recorder, now, now >= recorder->rotates_at);

@@ -253,3 +253,27 @@ TEST(replay_unused_tables_of_a_hog_are_dropped_and_read_again)
 	check_stacks(&replay, "greedy;hog;hog_main;hog_hot 2\n"
 	                      "modest;app;app_main;app_hot 2\n");
 }
+
+TEST(replay_a_process_that_moves_without_an_exec_leaves_its_namespaces_behind)
+{
+	auto_replay struct replay replay;
+
+	replay_init(&replay);
+	start(&replay);
+
+	struct fake_process *mover = do_fork(&replay, SHELL, 20);
+
+	sample(&replay, 20, 1);
+	pass(&replay, 50 * MS);
+	mover->box = make_container(&replay, "box");
+
+	const struct process *known = map_get(&replay.pipeline.timeline.tasks.processes, 20);
+
+	for (int round = 0; round < 10; round++) {
+		sample(&replay, 20, 1);
+		pass(&replay, 50 * MS);
+		CHECK(known->namespaces.mnt != HOST_MNT);
+	}
+	CHECK_EQ(known->namespaces.mnt, HOST_MNT + mover->box);
+	stop(&replay);
+}

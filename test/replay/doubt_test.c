@@ -1,6 +1,7 @@
 /* After lost records, and after a time outside the sampled cgroups, a process keeps the names that
  * /proc confirms, and no others. */
 #include "base/alloc.h"
+#include "record/detached.h"
 #include "replay.h"
 
 #define APP 20
@@ -159,6 +160,24 @@ TEST(replay_a_short_program_after_a_gap_needs_no_check)
 	                      "host;tool;tool_main;tool_hot 2\n");
 }
 
+TEST(replay_many_moves_do_not_each_start_a_scan)
+{
+	auto_replay struct replay replay;
+
+	start_app(&replay);
+	delay_jobs(&replay, "scan", NS_PER_S, FOR_EVER);
+
+	size_t before = count_jobs(&replay, "scan");
+
+	for (int move = 0; move < 500; move++) {
+		tell_move(&replay, true);
+		sample(&replay, APP, 1);
+		pass(&replay, MS);
+	}
+	CHECK_EQ(count_jobs(&replay, "scan") - before, 1);
+	stop(&replay);
+}
+
 TEST(replay_a_process_that_leaves_its_cgroup_is_let_go_of)
 {
 	auto_replay struct replay replay;
@@ -167,6 +186,23 @@ TEST(replay_a_process_that_leaves_its_cgroup_is_let_go_of)
 	tell_move(&replay, false);
 	pass(&replay, 200 * MS);
 	CHECK(!map_get(&replay.pipeline.timeline.tasks.processes, APP));
+	stop(&replay);
+}
+
+TEST(replay_a_child_that_is_born_outside_the_cgroups_is_let_go_of)
+{
+	auto_replay struct replay replay;
+
+	start_app(&replay);
+	replay.info.tells_moves = true;
+	do_fork(&replay, APP, APP + 1);
+	replay.loses_side_band = true;
+	do_exit(&replay, APP + 1);
+	pass(&replay, 200 * MS);
+	CHECK(map_get(&replay.pipeline.timeline.tasks.processes, APP + 1));
+	detached_find_strays(&replay.info, &replay.pipeline.timeline);
+	pass(&replay, 200 * MS);
+	CHECK(!map_get(&replay.pipeline.timeline.tasks.processes, APP + 1));
 	stop(&replay);
 }
 

@@ -184,15 +184,13 @@ static int attach_cgroup(struct sampler *sampler, const char *mount, const char 
 }
 
 /* Probes must know the files of a process before it moves in. */
-static bool may_listen_to_cgroups_alone(const struct sampler *sampler)
+static bool may_listen_to_cgroups_alone(const struct sampler *sampler, const char *mount)
 {
-	if (!sampler->options->cgroups.len || sampler_has_probes(sampler->options))
+	if (!mount || sampler_has_probes(sampler->options) ||
+	    !sampler_can_spare(sampler, 2 * sampler->options->cgroups.len))
 		return false;
-
-	auto_free char *mount = cgroup_mount_of(AT_FDCWD, "/proc/self/mountinfo", "perf_event");
-
 	vec_each(name, &sampler->options->cgroups) {
-		if (!mount || cgroup_is_at_or_below("/", *name) ||
+		if (cgroup_is_at_or_below("/", *name) ||
 		    !cgroup_holds_whole_processes(mount, *name))
 			return false;
 	}
@@ -214,10 +212,8 @@ static bool watch_moves(struct sampler *sampler)
 
 /* A process can change while it is outside. Unless moves are told, only the side-band of the whole
  * machine shows that. */
-static int attach_cgroups(struct sampler *sampler, struct error *err)
+static int attach_cgroups(struct sampler *sampler, const char *mount, struct error *err)
 {
-	auto_free char *mount = cgroup_mount_of(AT_FDCWD, "/proc/self/mountinfo", "perf_event");
-
 	if (!sampler->info.tells_moves && open_side_band(sampler, &whole_cpus) < 0)
 		return refusal_of_target(errno, NEED_ALL_TASKS, err);
 	if (!mount)
@@ -414,13 +410,18 @@ static bool watch_machine(struct sampler *sampler)
 int sampler_attach(struct sampler *sampler, struct error *err)
 {
 	const struct sampler_options *options = sampler->options;
+	auto_free char *mount =
+		options->cgroups.len
+			? cgroup_mount_of(AT_FDCWD, "/proc/self/mountinfo", "perf_event")
+			: NULL;
 
-	sampler->info.tells_moves = may_listen_to_cgroups_alone(sampler) && watch_moves(sampler);
+	sampler->info.tells_moves =
+		may_listen_to_cgroups_alone(sampler, mount) && watch_moves(sampler);
 	sampler->info.reports_kernel_code = watch_machine(sampler);
 	if (!sampler->info.tells_moves && !open_doorbells(sampler, &whole_cpus))
 		return refusal_explain(errno, NEED_ALL_TASKS, err);
 	if (options->cgroups.len)
-		return attach_cgroups(sampler, err);
+		return attach_cgroups(sampler, mount, err);
 	if (options->whole_machine && (sampler->features & FEATURE_CPU_WIDE)) {
 		if (open_both(sampler, &whole_cpus) < 0)
 			return refusal_of_target(errno, NEED_ALL_TASKS, err);

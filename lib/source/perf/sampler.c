@@ -420,6 +420,11 @@ int sampler_event_of(struct sampler *sampler, const struct event *sample)
 	return is_double(sampler, sample, index) ? -1 : (int)index;
 }
 
+bool sampler_can_spare(const struct sampler *sampler, size_t descriptors)
+{
+	return descriptors * sampler->cpus.len <= sampler->max_held_fds / 4;
+}
+
 void sampler_deinit(struct sampler *sampler)
 {
 	event_fds_deinit(&sampler->fds);

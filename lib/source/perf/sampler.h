@@ -1,7 +1,7 @@
 /* A set of perf events and their rings. Each online CPU has one ring for samples and one for
- * side-band records, so that a burst of samples cannot evict a mapping. The rings belong to quiet
- * events of our own, which outlive every target; the real events write into them. perf_source.h
- * reads them. */
+ * side-band records, so that a burst of samples cannot evict a mapping, and a doorbell. The rings
+ * belong to quiet events of our own, which outlive every target; the real events write into them.
+ * perf_source.h reads them. */
 #pragma once
 
 #include "base/fd.h"
@@ -121,6 +121,8 @@ bool sampler_cgroup_is_within_another(const struct sampler_options *options, con
 
 /* How many threads should share the reading of its rings; 0 if the main thread will do. */
 size_t sampler_wanted_walkers(const struct sampler *sampler);
+/* Whether it can spare so many descriptors on each CPU, for what it could do without. */
+bool sampler_can_spare(const struct sampler *sampler, size_t descriptors);
 /* For sampler_init, once the events are settled, and for sampler_deinit. */
 int sampler_create_rings(struct sampler *sampler, struct error *err);
 void sampler_unmap_rings(struct sampler *sampler);

@@ -38,7 +38,8 @@ static bool is_urgent(const struct sampler *sampler)
 /* It listens to whole CPUs even for a few tasks, since each event of a task slows its clones. */
 bool side_band_has_doorbells(const struct sampler *sampler)
 {
-	return (sampler->features & FEATURE_CPU_WIDE) && !is_urgent(sampler);
+	return (sampler->features & FEATURE_CPU_WIDE) && !is_urgent(sampler) &&
+	       sampler_can_spare(sampler, 2);
 }
 
 /* The kernel wakes us when it has written more than this. */

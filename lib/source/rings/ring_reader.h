@@ -22,4 +22,5 @@ void ring_reader_start_walkers(struct ring_reader *reader, size_t count);
 void ring_reader_begin(struct ring_reader *reader, ring_list *rings, struct walk_ahead ahead);
 /* Valid until the next call. After NULL, the round is over and the walkers rest. */
 struct ring_record *ring_reader_next(struct ring_reader *reader);
+/* The threads stay, idle, as those of every pool do. */
 void ring_reader_deinit(struct ring_reader *reader);

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 import signal
 from pathlib import Path
 
@@ -92,6 +93,29 @@ def test_no_wrong_name_after_lost_mappings(prof, processes, workload, tmp_path, 
     report = prof.report()
     assert report.samples(sym="in_first") == 0
     assert report.samples(sym="in_other") > 0
+
+
+def test_a_library_that_is_replaced_while_mappings_are_lost_gets_its_new_names(
+        prof, processes, workload, cgroup, tmp_path):
+    old, new = (Path(shutil.copy(workload("plugin", "-shared", "-fPIC", f"-DHOT={name}"),
+                                 tmp_path / name)) for name in ("in_first", "in_other"))
+    cpu = min(os.sched_getaffinity(0))
+    recorder = prof.start("-G", cgroup.name)
+    flood = processes.gated(*cgroup.command(workload("flood"), old, old, cpu, cpu))
+    wait_for_round(tmp_path / DEFAULT_FILE)
+
+    suspend(recorder)
+    new.rename(old)
+    flood.release()
+    flood.wait_until_stopped()
+    resume(recorder)
+    wait_for_round(tmp_path / DEFAULT_FILE)
+    first_address, second_address = flood.stop(signal.SIGCONT).stdout.split()
+    recorder.stop()
+
+    assert first_address == second_address
+    report = prof.report()
+    assert report.samples(sym="in_first") == 0 and report.samples(sym="in_other") > 0
 
 
 def test_recorder_that_waits_for_a_reader_can_be_ended(prof, processes, workload, tmp_path):
