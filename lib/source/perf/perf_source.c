@@ -48,7 +48,8 @@ static bool is_of_unseen_task(const struct event *event)
 {
 	return !event->pid && event->type != EVENT_CGROUP && event->type != EVENT_KERNEL_CODE &&
 	       event->type != EVENT_BPF_LOAD && event->type != EVENT_LOST &&
-	       event->type != EVENT_THROTTLE && event->type != EVENT_WAKEUP;
+	       event->type != EVENT_GAP && event->type != EVENT_THROTTLE &&
+	       event->type != EVENT_WAKEUP;
 }
 
 struct side_band_sink {
