@@ -1,6 +1,7 @@
 #include "pipeline/bind.h"
 
 #include "base/alloc.h"
+#include "base/number.h"
 #include "unwind/state.h"
 
 /* Without copies of the stack, a program that is never caught in user mode may leave no sign that
@@ -28,27 +29,32 @@ static bool has_moved(const struct process *process, uint64_t cgroup_id)
 	return cgroup_id && known && known->id && known->id != cgroup_id;
 }
 
-/* Moves to another cgroup mostly go untold, so the sample's own word is the only sure one. */
+/* Moves to another cgroup mostly go untold, so the sample's own word is the only sure one. Nothing
+ * tells of new namespaces either. They are mostly made early, so /proc is asked ever more rarely.
+ */
 static bool is_due_for_placement(const struct groups *groups, const struct process *process,
                                  const struct event *event)
 {
 	uint64_t id = event->sample.cgroup_id;
 	const struct group *cgroup = groups_cgroup_of(groups, process->membership, id);
-	bool is_sure = id && cgroup && cgroup->id == id &&
-	               (process->namespaces.pid || !has_moved(process, id));
+	bool is_sure = id && cgroup && cgroup->id == id && !has_moved(process, id);
+	uint64_t age = process->placed_time - min_u64(process->placed_time, process->reset_time);
 
 	return !process->placed_time ||
-	       (!is_sure && event->time > process->placed_time + PLACE_AGAIN_NS);
+	       event->time > process->placed_time + max_u64(is_sure ? age : 0, PLACE_AGAIN_NS);
 }
 
 /* Asks for what is missing of the process. A machine that answers at once serves this sample. */
 static void look_at(struct timeline *timeline, struct process *process, const struct event *event)
 {
 	timeline_scan_if_wanted(timeline, process);
-	/* It may have left its namespaces too, which only /proc tells, unless this is a perf.data.
-	 */
-	if (timeline->machine->scan && has_moved(process, event->sample.cgroup_id))
+	/* It may have left its namespaces too, which only a perf.data would have told. Threads
+	 * other than the first can be in other cgroups than their process. */
+	if (timeline->machine->scan && event->pid == event->tid && process->namespaces.mnt &&
+	    has_moved(process, event->sample.cgroup_id)) {
 		process->namespaces = (struct namespaces){ 0 };
+		process->placed_time = 0;
+	}
 	if (is_due_for_placement(timeline->groups, process, event)) {
 		process->placed_time = event->time;
 		timeline_place(timeline, process, event->sample.cgroup_id, event->time);

@@ -244,13 +244,19 @@ void timeline_scan(struct timeline *timeline, uint32_t pid)
 	                              .time = timeline->newest_time });
 }
 
+/* Returns false if one is under way already. */
+static bool scan_once(struct timeline *timeline, uint32_t pid)
+{
+	if (map_put(&timeline->scanned_pids, pid, timeline))
+		return false;
+	timeline_scan(timeline, pid);
+	return true;
+}
+
 void timeline_scan_if_wanted(struct timeline *timeline, struct process *process)
 {
-	if (!process->wants_scan || !timeline->machine->scan ||
-	    map_put(&timeline->scanned_pids, process->pid, timeline))
-		return;
-	process->wants_scan = false;
-	timeline_scan(timeline, process->pid);
+	if (process->wants_scan && timeline->machine->scan)
+		process->wants_scan = !scan_once(timeline, process->pid);
 }
 
 /* The job that opens it takes its container's turn, so it starts once that is known. */
@@ -277,6 +283,9 @@ void timeline_add(struct timeline *timeline, const struct event *event)
 
 	if (event->type == EVENT_MMAP)
 		vec_push(&change->files, add_file(timeline, event));
+	/* Moves must not keep the start waiting, as it does until no scan is under way. */
+	if (event->type == EVENT_MOVE && event->is_inside && timeline->has_begun)
+		scan_once(timeline, event->pid);
 	if (event->type != EVENT_COMM)
 		return;
 	change->event.comm.name = change->comm = xstrdup(event->comm.name);
@@ -345,6 +354,7 @@ static void apply(struct timeline *timeline, const struct change *change)
 
 void timeline_advance(struct timeline *timeline, uint64_t until)
 {
+	timeline->has_begun = true;
 	for (struct change *change; (change = order_pop(&timeline->changes, until));) {
 		apply(timeline, change);
 		change_destroy(timeline, change);

@@ -39,7 +39,8 @@ struct timeline {
 	uint64_t gap_end_time;    /* events before this may have lost successors */
 	uint64_t wall_offset;     /* from the events' clock to the wall clock */
 	size_t scans;             /* under way */
-	struct map scanned_pids;  /* a set: those of timeline_scan_if_wanted that are under way */
+	struct map scanned_pids;  /* a set: scans under way, for a move or a missing history */
+	bool has_begun;           /* it has been advanced, so the first scans are done */
 	bool owes_scans;          /* since a gap */
 	struct map scanned_files; /* lets the processes of one scan share their files */
 	struct map execs;         /* each pid's latest exec_placement, until that applies */

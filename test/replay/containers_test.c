@@ -277,3 +277,40 @@ TEST(replay_a_process_that_moves_without_an_exec_leaves_its_namespaces_behind)
 	CHECK_EQ(known->namespaces.mnt, HOST_MNT + mover->box);
 	stop(&replay);
 }
+
+TEST(replay_a_thread_in_another_cgroup_leaves_its_process_its_namespaces)
+{
+	auto_replay struct replay replay;
+
+	replay_init(&replay);
+	start(&replay);
+
+	uint32_t box = make_container(&replay, "threaded");
+	const struct process *known = map_get(&replay.pipeline.timeline.tasks.processes, SHELL);
+
+	for (int round = 0; round < 20; round++) {
+		struct event *event = sample_at(&replay, SHELL, HOT_PC);
+
+		event->tid = SHELL + 1;
+		event->sample.cgroup_id = cgroup_id_of_box(box);
+		pass(&replay, 50 * MS);
+		CHECK_EQ(known->namespaces.mnt, HOST_MNT);
+	}
+	stop(&replay);
+}
+
+TEST(replay_a_process_is_asked_for_its_namespaces_ever_more_rarely)
+{
+	auto_replay struct replay replay;
+
+	replay_init(&replay);
+	start(&replay);
+	run_in(&replay, make_container(&replay, "box"), 20, "/app");
+	for (int round = 0; round < 600; round++) {
+		sample(&replay, 20, 1);
+		pass(&replay, 100 * MS);
+	}
+	stop(&replay);
+	/* At its exec, after a quarter of a second, and at each doubling of its age. */
+	CHECK_EQ(count_jobs(&replay, "place"), 9);
+}

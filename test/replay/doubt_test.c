@@ -160,6 +160,23 @@ TEST(replay_a_short_program_after_a_gap_needs_no_check)
 	                      "host;tool;tool_main;tool_hot 2\n");
 }
 
+TEST(replay_a_process_that_moves_in_is_scanned_before_the_next_round)
+{
+	auto_replay struct replay replay;
+
+	start_app(&replay);
+	replay.loses_side_band = true;
+	run_in(&replay, 0, APP + 1, "/bin/tool");
+	replay.loses_side_band = false;
+	sample(&replay, APP, 1);
+	pass(&replay, replay.pipeline.round_at + replay.info.idle_round_ns + MS - replay.world.now);
+	tell(&replay, (struct event){ EVENT_MOVE, APP + 1, APP + 1, .is_inside = true });
+	pass(&replay, 2 * MS);
+	sample(&replay, APP + 1, 3);
+	stop(&replay);
+	check_report(&replay, "tool_hot");
+}
+
 TEST(replay_many_moves_do_not_each_start_a_scan)
 {
 	auto_replay struct replay replay;
