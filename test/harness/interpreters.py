@@ -31,7 +31,8 @@ OPCACHE = ["-dopcache.enable_cli=1", "-dopcache.file_update_protection=0"]
 OPTIONS = {
     "ruby+jit": ["--yjit"],
     "php+opcache": ["-dzend_extension=opcache", *OPCACHE],
-    "php+jit": [*OPCACHE, "-dopcache.jit=tracing", "-dopcache.jit_buffer_size=16M"],
+    "php+jit": [*OPCACHE, "-dopcache.jit=tracing", "-dopcache.jit_buffer_size=16M",
+                "-dmemory_limit=1G"],
 }
 # In each, the method waits on line 3, and is called on line 4.
 ASLEEP = {

@@ -128,9 +128,10 @@ def test_each_frame_is_at_a_line_of_its_own_function(run):
 
 
 def test_a_deep_stack_has_every_frame(run):
+    """The records of DebugNonSafepoints can give checkout an instruction on the way down."""
     depths = Counter(sum(frame.function == "descend" for frame in calls)
                      for calls in map(calls_of, run.samples["descend"])
-                     if "checkout" in [frame.function for frame in calls])
+                     if "checkout" in [frame.function for frame in calls[:-1]])
 
     assert list(depths) == [150]
 
