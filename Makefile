@@ -1,4 +1,4 @@
-# make        builds ./prof, static against musl and zlib; it installs nothing
+# make        builds ./prof, static and stripped, and build/prof.debug; it installs nothing
 # make run    installs what is missing, builds, records the machine for 5 s and prints the report
 # make check  runs the unit and replay tests; it needs no root or network, and installs nothing
 # make test   installs what is missing, then runs lint and every test
@@ -19,6 +19,7 @@
 BUILD ?= build
 MUSL_CC ?= musl-gcc
 HOST_CC ?= cc
+STRIP ?= strip
 PYTHON ?= /usr/bin/python3
 
 # Expanded only in recipes. A -j that the caller gave is left alone.
@@ -45,18 +46,18 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/musl/%.o)
 
 # The binary must stay under 1 MiB. What runs for each sample, symbol or byte of a table is built for
 # speed, and the rest for size.
-FAST := $(patsubst %,lib/base/%.o,buffer cursor intern map order sort vec) \
+FAST := $(patsubst %,lib/base/%.o,alloc arena buffer crc32 cursor intern map order sort vec) \
 	lib/codec/lzma2.o lib/kernel/kallsyms.o lib/model/sample_log.o lib/process/maps.o \
 	$(patsubst %,lib/dwarf/%.o,line_table value) \
-	$(patsubst %,lib/pipeline/%.o,bind namer samples walker) \
-	$(patsubst %,lib/source/perf/%.o,perf_record perf_source ring) \
+	$(patsubst %,lib/pipeline/%.o,bind namer samples walk/walker) \
+	$(patsubst %,lib/source/%.o,perf/perf_record perf/perf_source rings/ring) \
 	$(patsubst %,lib/store/%.o,decoder encoder) \
 	$(patsubst %,lib/symbol/%.o,symtab symtab_elf) \
 	$(patsubst %,lib/unwind/%.o,cfi cfi_index cfi_interpret cfi_record frame_record walk) \
 	$(patsubst %,lib/view/%.o,accounts callers query tally tree)
 # gcc has -Oz from version 12 on.
 SMALLEST := $(shell $(HOST_CC) -Oz -E - </dev/null >/dev/null 2>&1 && echo -Oz || echo -Os)
-FOR_SIZE = $(if $(filter $(FAST),$*.o),,$(SMALLEST))
+FOR_SIZE = $(if $(filter $(FAST),$*.o),,$(SMALLEST) -DBUILT_FOR_SIZE)
 # Loops stay aligned. The padding before functions and other jumps' targets would take 20 KiB.
 $(BUILD)/musl/%.o: OPTIMIZE += -falign-functions=1 -falign-jumps=1
 # On x86-64, gcc would align each table to 32 bytes, which takes 2 KiB.
@@ -68,9 +69,15 @@ $(BUILD)/musl/%.o: OPTIMIZE += $(if $(FOR_SIZE),-fno-inline-functions-called-onc
 # Each segment is padded to a page. Static musl makes no use of relro, and with code and constants in
 # one segment, as on arm64, and sections sorted by alignment, the file is 8 KiB smaller.
 COMPACT_LINK := -Wl,--gc-sections,--build-id,--sort-section=alignment,-z,noseparate-code,-z,norelro
+# For the arena, in lib/base/alloc.c.
+WRAP_FREE := -Wl,--wrap=free,--undefined=free
 
-prof: $(OBJECTS)
-	$(MUSL_CC) -static -no-pie $(COMPACT_LINK) -o $@ $^ /usr/lib/$(MULTIARCH)/libz.a
+prof: $(BUILD)/prof.debug
+	$(STRIP) -o $@ $<
+
+# The debug file is the whole program, so it can also be run under a debugger.
+$(BUILD)/prof.debug: $(OBJECTS)
+	$(MUSL_CC) -static -no-pie $(WRAP_FREE) $(COMPACT_LINK) -o $@ $^ /usr/lib/$(MULTIARCH)/libz.a
 	@scripts/check-static.sh $@
 
 $(BUILD)/musl/%.o: %.c | $(BUILD)/include
@@ -84,7 +91,9 @@ $(BUILD)/seams/failures: WRAPPED = \
 	$(shell sed -nE 's/^[A-Z_]+\(([a-z_0-9]+)[,)].*/\1/p' test/seams/failures.c)
 $(BUILD)/seams/barred_return: WRAPPED := syscall
 $(BUILD)/seams/hybrid: WRAPPED := perf_syscall cpus_online event_spec_parse
-$(BUILD)/seams/many_cpus: WRAPPED := perf_syscall cpus_online sampler_start poll
+$(BUILD)/seams/many_cpus: WRAPPED := perf_syscall cpus_online sampler_start poll \
+	sampler_wanted_walkers
+$(BUILD)/seams/many_cpus: $(BUILD)/musl/test/seams/walkers.o
 $(BUILD)/seams/old_kernel: WRAPPED := perf_syscall
 $(BUILD)/seams/table_loads: WRAPPED := images_load
 $(BUILD)/seams/%: $(OBJECTS) $(BUILD)/musl/test/seams/%.o
@@ -115,9 +124,14 @@ endif
 # makes no use of relro, which would put a further 64 KiB between the code and its data.
 # clang's -O2 unrolls and inlines far more than gcc's, so FAST gets -Os here, which saves 15 KiB.
 $(ARM64)/%.o: OPTIMIZE += -mcmodel=tiny -fomit-frame-pointer -Os
+# lld cannot link a weak reference in the tiny model.
+$(ARM64)/lib/base/alloc.o: OPTIMIZE += -mcmodel=small
 
-$(ARM64)/prof: $(ARM64_OBJECTS)
-	$(ARM64_CC) -Wl,--gc-sections,--build-id,--icf=safe,-O2,-z,norelro -o $@ $^ -lz
+$(ARM64)/prof: $(ARM64)/prof.debug
+	llvm-strip -o $@ $<
+
+$(ARM64)/prof.debug: $(ARM64_OBJECTS)
+	$(ARM64_CC) $(WRAP_FREE) -Wl,--gc-sections,--build-id,--icf=safe,-O2,-z,norelro -o $@ $^ -lz
 	@scripts/check-static.sh $@
 
 $(ARM64)/%.o: %.c | $(ARM64)/sysroot
@@ -275,6 +289,7 @@ bench:
 	$(BENCH) test/bench/ptrace.py
 	$(BENCH) test/bench/memory.py
 	$(BENCH) test/bench/under_load.py
+	$(BENCH) test/bench/disturbance.py
 	$(BENCH) test/bench/day.py
 
 test-guest:

@@ -45,7 +45,6 @@ struct elf_section {
 	uint64_t off;
 	uint64_t size;
 	uint64_t align;
-	uint64_t entry_size;
 };
 
 struct elf {
@@ -84,7 +83,7 @@ struct elf_markers {
 	struct buffer notes;
 };
 
-/* A table in the file, seen through a small window, so that it is never in memory whole. */
+/* A table in the file, seen through a window, so that a large one is never in memory whole. */
 struct elf_rows {
 	const struct elf *elf;
 	uint64_t off;
@@ -112,7 +111,8 @@ struct elf_symbols {
 	struct elf_rows rows; /* rows.count is the number of symbols */
 	struct elf_rows wide_indexes;
 	struct elf_symbols_place place;
-	bool is_lazy; /* `names` holds only the last one */
+	bool is_lazy;       /* `names` holds only a part of the strings */
+	uint32_t window_at; /* where that part begins */
 	struct buffer names;
 };
 
@@ -201,6 +201,8 @@ int elf_symbols_init(struct elf_symbols *symbols, const struct elf *elf,
 /* For a few look-ups in a large table. A name is valid only until the next, and "" past 4 KiB. */
 void elf_symbols_init_lazily(struct elf_symbols *symbols, const struct elf *elf,
                              struct elf_symbols_place place);
+/* Makes a lazy table one that has read all its strings. */
+int elf_symbols_read_names(struct elf_symbols *symbols, struct error *err);
 /* Fastest with rising indexes. */
 int elf_symbols_get(struct elf_symbols *symbols, uint64_t index, struct elf_symbol *ret,
                     struct error *err);

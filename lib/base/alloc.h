@@ -1,6 +1,7 @@
 /* Allocation that succeeds or ends the program. Cap a size that came from outside first. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
 
@@ -24,7 +25,8 @@ void *alloc_for_zlib(void *unused, unsigned count, unsigned size);
 /* zlib's largest window, within the frame of gzip. */
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 
-static inline void free_variable(void *variable)
+/* Inlined, it lets the variable stay in a register. */
+__attribute__((always_inline)) static inline void free_variable(void *variable)
 {
 	free(*(void **)variable);
 }
@@ -32,6 +34,16 @@ static inline void free_variable(void *variable)
 /* Frees the pointer when its scope ends. */
 #define auto_free __attribute__((cleanup(free_variable)))
 
+enum arena_use {
+	ARENA_OF_READER,
+	ARENA_OF_RECORDER,
+};
+
+/* musl's malloc maps and unmaps pages all the time, which takes a quarter of a short report's time
+ * and a sixth of a recorder's. After this call, the functions above take from an arena first, which
+ * never shrinks. Only the first call counts, and it must come before any thread is started. */
+void alloc_keep_pages(enum arena_use use);
+bool alloc_is_in_arena(const void *memory);
 /* For a large block that is about to be filled: one call is cheaper than a fault for each page. */
 void alloc_prefault(void *memory, size_t size);
 /* A zeroed block of HUGE_BLOCK_BYTES for a table that is read at random: where the kernel has huge

@@ -23,8 +23,12 @@ typedef VEC(char *) word_list;
 /* Returns items with room for `needed` of them. */
 __attribute__((returns_nonnull)) void *vec_grow(void *items, size_t *cap, size_t needed,
                                                 size_t item_size);
-/* The same for one more item of any VEC. It keeps the hundreds of uses of vec_push short. */
+/* The same for one more item of any VEC. */
 void vec_grow_by_one(void *vec, size_t item_size);
+/* Counts one more item of any VEC, and returns its place. */
+void *vec_append(void *vec, size_t item_size);
+/* Frees the items of any VEC, and leaves it empty. */
+void vec_release(void *vec);
 /* Replaces `removed` items at `at` by a gap of `added` ones. There must be room. */
 void vec_shift(void *items, size_t *len, size_t at, size_t removed, size_t added, size_t item_size);
 
@@ -52,6 +56,17 @@ static inline void copy_item(void *place, const void *item, size_t size)
 #define vec_reserve(vec, needed)                                                                   \
 	((vec)->items = vec_grow((vec)->items, &(vec)->cap, (needed), vec_item_size(vec)))
 
+/* These two have hundreds of uses, and a call is much shorter. Spelled out, they are quicker, and
+ * clang's analyzer can follow them. */
+#ifdef BUILT_FOR_SIZE
+#define vec_push(vec, ...)                                                                         \
+	do {                                                                                       \
+		__typeof__(*(vec)->items) pushed_item = (__VA_ARGS__);                             \
+		*(__typeof__((vec)->items))vec_append(vec, vec_item_size(vec)) = pushed_item;      \
+	} while (0)
+
+#define vec_free(vec) vec_release(&(vec)->items)
+#else
 #define vec_push(vec, ...)                                                                         \
 	do {                                                                                       \
 		__typeof__(*(vec)->items) pushed_item = (__VA_ARGS__);                             \
@@ -59,6 +74,15 @@ static inline void copy_item(void *place, const void *item, size_t size)
 			vec_grow_by_one(vec, vec_item_size(vec));                                  \
 		(vec)->items[(vec)->len++] = pushed_item;                                          \
 	} while (0)
+
+#define vec_free(vec)                                                                              \
+	do {                                                                                       \
+		free((void *)(vec)->items);                                                        \
+		(vec)->items = NULL;                                                               \
+		(vec)->len = 0;                                                                    \
+		(vec)->cap = 0;                                                                    \
+	} while (0)
+#endif
 
 /* Replaces `removed` items at `at` by `added` ones, which the caller then fills in. */
 #define vec_splice(vec, at, removed, added)                                                        \
@@ -73,14 +97,6 @@ static inline void copy_item(void *place, const void *item, size_t size)
 	((vec)->cap = (vec)->len,                                                                  \
 	 (vec)->items = xreallocarray((vec)->items, (vec)->len + 1, vec_item_size(vec)),           \
 	 (vec)->len * vec_item_size(vec))
-
-#define vec_free(vec)                                                                              \
-	do {                                                                                       \
-		free((void *)(vec)->items);                                                        \
-		(vec)->items = NULL;                                                               \
-		(vec)->len = 0;                                                                    \
-		(vec)->cap = 0;                                                                    \
-	} while (0)
 
 /* For items in ascending order of a field: how many have at most `value` there. */
 #define vec_count_up_to(vec, field, value)                                                         \

@@ -18,6 +18,7 @@ struct mapped_file {
 	enum image_kind kind;
 	struct mmap_event mapping; /* it owns the path */
 	uint64_t mapped_ns;
+	uint64_t told_time; /* of its event; 0 if a scan found it */
 	uint64_t made_time; /* of the first event that told of this memory; 0 if a scan did */
 	bool replaces_code; /* other code was mapped at its addresses before */
 	bool was_checked;   /* a sample in it has led to a check of its process's maps */
@@ -59,7 +60,15 @@ void file_open_unhurried(struct mapped_file *file, uint32_t pid, uint32_t contai
 /* Its image if the tables are there, else NULL. */
 static inline struct image *file_image(const struct mapped_file *file)
 {
-	return file->image && file->image->loading.state == PENDING_READY ? file->image : NULL;
+	return file->image && file->image->serial ? file->image : NULL;
+}
+
+/* The lower half of its inode number, since overlayfs may set high bits; 0 if it is not known. A
+ * record with a build-id has none. */
+static inline uint32_t file_inode(const struct mapped_file *file)
+{
+	return (uint32_t)(file->mapping.inode || !file->image ? file->mapping.inode
+	                                                      : file->image->identity.inode);
 }
 
 /* Takes the next step towards its tables, if there is one. */

@@ -1,6 +1,7 @@
 #include "pipeline/bind.h"
 
 #include "base/alloc.h"
+#include "base/number.h"
 #include "unwind/state.h"
 
 /* Without copies of the stack, a program that is never caught in user mode may leave no sign that
@@ -21,23 +22,38 @@ static struct sample_groups count_in_groups(struct groups *groups,
 	};
 }
 
-/* No event tells of a move to another cgroup, so the sample's own word is the only sure one. */
+static bool has_moved(const struct process *process, uint64_t cgroup_id)
+{
+	const struct group *known = process->membership.cgroup;
+
+	return cgroup_id && known && known->id && known->id != cgroup_id;
+}
+
+/* Moves to another cgroup mostly go untold, so the sample's own word is the only sure one. Nothing
+ * tells of new namespaces either. They are mostly made early, so /proc is asked ever more rarely.
+ */
 static bool is_due_for_placement(const struct groups *groups, const struct process *process,
                                  const struct event *event)
 {
 	uint64_t id = event->sample.cgroup_id;
 	const struct group *cgroup = groups_cgroup_of(groups, process->membership, id);
+	bool is_sure = id && cgroup && cgroup->id == id && !has_moved(process, id);
+	uint64_t age = process->placed_time - min_u64(process->placed_time, process->reset_time);
 
-	return !process->placed_time || (!(id && cgroup && cgroup->id == id) &&
-	                                 event->time > process->placed_time + PLACE_AGAIN_NS);
+	return !process->placed_time ||
+	       event->time > process->placed_time + max_u64(is_sure ? age : 0, PLACE_AGAIN_NS);
 }
 
 /* Asks for what is missing of the process. A machine that answers at once serves this sample. */
 static void look_at(struct timeline *timeline, struct process *process, const struct event *event)
 {
-	if (process->wants_scan && timeline->machine->scan) {
-		process->wants_scan = false;
-		timeline_scan(timeline, process->pid);
+	timeline_scan_if_wanted(timeline, process);
+	/* It may have left its namespaces too, which only a perf.data would have told. Threads
+	 * other than the first can be in other cgroups than their process. */
+	if (timeline->machine->scan && event->pid == event->tid && process->namespaces.mnt &&
+	    has_moved(process, event->sample.cgroup_id)) {
+		process->namespaces = (struct namespaces){ 0 };
+		process->placed_time = 0;
 	}
 	if (is_due_for_placement(timeline->groups, process, event)) {
 		process->placed_time = event->time;
@@ -60,6 +76,13 @@ static bool shows_new_registers(const struct process *process, const struct even
 	 * randomisation both lie in one place, and so this counts only at the very end. */
 	return sample->user_stack.left ||
 	       event->time >= process->loaded_time + LONGEST_END_OF_EXEC_NS;
+}
+
+/* An exec may have gone untold, so the thread's name is as unsure as its maps. */
+static void take_names_away(struct bound_sample *sample)
+{
+	sample->space.maps = NULL;
+	sample->comm[0] = '\0';
 }
 
 static void bind_thread(struct timeline *timeline, const struct event *event,
@@ -98,6 +121,8 @@ static void bind_thread(struct timeline *timeline, const struct event *event,
 		sample->ticket =
 			maps_checker_count(&timeline->checker, process, sample->space.container,
 		                           event->sample.in_kernel ? 0 : event->sample.pc);
+	if (process->doubted_at && !sample->ticket.check)
+		take_names_away(sample);
 }
 
 /* Beside a guest's address, the kernel gives the registers and the stack of the host's thread. */
@@ -157,23 +182,58 @@ static bool was_replaced(const struct bound_sample *sample, uint64_t pc)
 	return known && known->file == replaced->file;
 }
 
+/* A scan in between gives each mapping a new file. */
+static bool are_same_code(const struct mapping *first, const struct mapping *second, uint64_t pc)
+{
+	uint32_t inode = file_inode(first->file);
+
+	return mapping_off(first, pc) == mapping_off(second, pc) &&
+	       inode == file_inode(second->file) &&
+	       (inode || strcmp(first->file->mapping.path, second->file->mapping.path) == 0);
+}
+
+/* Where code has taken turns before, it may have left and come back while events were missing. */
+static bool is_confirmed(const struct bound_sample *sample, uint64_t pc)
+{
+	const struct mapping *known = maps_find(sample->space.maps, pc);
+	const struct mapping *confirmed = maps_find(sample->ticket.check->confirmed, pc);
+
+	return !known ||
+	       (confirmed && are_same_code(known, confirmed, pc) && !known->file->replaces_code);
+}
+
 struct pending *sample_follow_check(struct bound_sample *sample)
 {
 	struct maps_check *check = sample->ticket.check;
+
+	if (check && check->answered < sample->ticket.reading)
+		return &check->answer;
+	sample_end_check(sample);
+	return NULL;
+}
+
+void sample_end_check(struct bound_sample *sample)
+{
+	const struct check_ticket *ticket = &sample->ticket;
 	struct trace *trace = &sample->trace;
 
-	if (!check || check->answered < sample->ticket.reading)
-		return check ? &check->answer : NULL;
+	if (!ticket->check)
+		return;
+
+	bool lacks_proof = ticket->needs_proof && ticket->check->confirmed_by < ticket->reading;
+
 	/* The callers of such a frame were found by the wrong file's rules. */
 	for (size_t i = trace->kernel_depth; i < trace->depth; i++) {
-		if (!was_replaced(sample, trace->frames[i].pc))
+		lacks_proof |= ticket->needs_proof && !is_confirmed(sample, trace->frames[i].pc);
+		if (!lacks_proof && !was_replaced(sample, trace->frames[i].pc))
 			continue;
 		trace->depth = i + 1;
 		trace->end = trace->end == WALK_NOT_TRIED ? WALK_NOT_TRIED : WALK_NO_PROGRESS;
 		sample->space.maps = NULL;
 	}
+	if (lacks_proof)
+		take_names_away(sample);
 	sample->ticket.check = NULL;
-	return NULL;
 }
 
 /* Copies the bytes to *room, moves that on, and returns the copy. NULL stays NULL. */

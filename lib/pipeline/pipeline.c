@@ -17,7 +17,8 @@
 #define ROUND_FOR_EACH_READ_AHEAD 8
 #define MAX_READ_AHEAD_NS (2 * NS_PER_MS)
 #define LIMITS_INTERVAL_NS (250 * NS_PER_MS)
-/* A long round has more samples than can be parked, so it takes answers as they come. */
+/* A long round has more samples than can be parked, so it takes answers as they come, unless
+ * walkers are reading what those would change. */
 #define SAMPLES_BETWEEN_COLLECTIONS 64
 
 void pipeline_init(struct pipeline *pipeline, struct source *source, struct machine *machine,
@@ -55,6 +56,7 @@ void pipeline_init(struct pipeline *pipeline, struct source *source, struct mach
 	interpreters_init(&pipeline->samples.interpreters, machine, &pipeline->timeline.tasks,
 	                  source->info);
 	pipeline->samples.vms.machine = machine;
+	early_walks_init(&pipeline->early_walks, source->info);
 	waits_init(&pipeline->waits, &pipeline->samples, source->info);
 }
 
@@ -98,7 +100,7 @@ static void take_sample(struct pipeline *pipeline, const struct event *event)
 {
 	struct bound_sample sample;
 
-	if (++pipeline->taken % SAMPLES_BETWEEN_COLLECTIONS == 0)
+	if (++pipeline->taken % SAMPLES_BETWEEN_COLLECTIONS == 0 && !pipeline->early_walks.count)
 		collect(pipeline);
 	pipeline->is_busy = true;
 	if (pipeline->is_shedding) {
@@ -108,6 +110,7 @@ static void take_sample(struct pipeline *pipeline, const struct event *event)
 	}
 	timeline_advance(&pipeline->timeline, event->time);
 	sample_bind(&pipeline->timeline, event, &sample);
+	sample.trace = early_walk_of(&sample.event, &sample.space);
 	accounting_add_sample(&pipeline->accounting, &sample);
 	if (pipeline->source->info->kinds.items[event->kind].row.unit == UNIT_WAITING)
 		waits_begin(&pipeline->waits, &sample);
@@ -216,6 +219,7 @@ static struct event_sink sink_of(struct pipeline *pipeline)
 static bool serve(struct pipeline *pipeline, uint64_t deadline)
 {
 	struct source *source = pipeline->source;
+	const struct source_info *info = source->info;
 	bool is_round_due = false;
 
 	pipeline->polled.len = 0;
@@ -223,12 +227,18 @@ static bool serve(struct pipeline *pipeline, uint64_t deadline)
 
 	size_t round_fds = pipeline->polled.len;
 
-	source->add_fds(source, DRAIN_SIDE_BAND, &pipeline->polled);
+	if (!info->is_side_band_paused)
+		source->add_fds(source, DRAIN_SIDE_BAND, &pipeline->polled);
+	if (info->side_band_due_at)
+		deadline = min_u64(deadline, info->side_band_due_at);
 
 	int signal = pipeline->machine->wait(pipeline->machine, &pipeline->polled, deadline);
 
 	pipeline->signal = signal ? signal : pipeline->signal;
-	source->drain(source, DRAIN_SIDE_BAND, sink_of(pipeline));
+	/* A scan applies from the newest event on, so it needs all that came before it. */
+	if (!info->is_side_band_paused || now(pipeline) >= info->side_band_due_at ||
+	    pipeline->timeline.scans)
+		source->drain(source, DRAIN_SIDE_BAND, sink_of(pipeline));
 	collect(pipeline);
 	for (size_t i = 0; i < round_fds; i++)
 		is_round_due |= pipeline->polled.items[i].revents != 0;
@@ -248,9 +258,9 @@ static void scan_processes(struct pipeline *pipeline)
 	const struct source_info *info = pipeline->source->info;
 	auto_vec pid_list everyone = { 0 };
 
-	if (!info->follows_tasks)
+	if (!info->follows_tasks && !info->tells_moves)
 		pipeline->machine->list_processes(pipeline->machine, &everyone);
-	vec_each(pid, info->follows_tasks ? &info->processes : &everyone)
+	vec_each(pid, everyone.len ? &everyone : &info->processes)
 		timeline_scan(&pipeline->timeline, *pid);
 	while (pipeline->timeline.scans && !pipeline->signal)
 		serve(pipeline, now(pipeline) + WAITING_STEP_NS);
@@ -311,7 +321,9 @@ void pipeline_step(struct pipeline *pipeline, uint64_t deadline)
 	read_vms_ahead(pipeline);
 	pipeline->round_at = now(pipeline);
 	pipeline->is_busy = pipeline->has_news = false;
+	early_walks_begin_round(&pipeline->early_walks, &pipeline->timeline.tasks);
 	pipeline->source->drain(pipeline->source, DRAIN_ROUND, sink_of(pipeline));
+	early_walks_end_round(&pipeline->early_walks);
 	residency_check_news(&pipeline->samples.residency);
 	if (pipeline->round_at >= pipeline->limits_read_at + LIMITS_INTERVAL_NS) {
 		pipeline->limits_read_at = pipeline->round_at;
@@ -415,6 +427,7 @@ void pipeline_deinit(struct pipeline *pipeline)
 {
 	branch_queue_deinit(&pipeline->branches);
 	waits_deinit(&pipeline->waits);
+	early_walks_deinit(&pipeline->early_walks);
 	usage_deinit(&pipeline->usage);
 	samples_deinit(&pipeline->samples);
 	vec_each(language, &pipeline->languages)

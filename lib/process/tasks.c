@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/number.h"
 
 #define EXIT_GRACE_NS (50 * NS_PER_MS)
 
@@ -118,12 +119,20 @@ static void inherit_forebears(struct process *child, const struct process *paren
 	       sizeof(child->forebears) - sizeof(*child->forebears));
 }
 
-/* What was learnt of its memory holds no more. */
-static void reset(struct process *process, uint64_t time)
+/* What the languages have learnt of its memory holds no more. */
+static void begin_anew(struct process *process, uint64_t time)
 {
-	set_maps(process, NULL);
 	process->reset_time = time;
 	memset(process->forebears, 0, sizeof(process->forebears));
+}
+
+/* Nor do its maps, and their checks. */
+static void reset(struct process *process, uint64_t time)
+{
+	begin_anew(process, time);
+	set_maps(process, NULL);
+	maps_check_unref(process->check);
+	process->check = NULL;
 }
 
 static struct process *fork_process(struct tasks *tasks, const struct event *event,
@@ -139,12 +148,12 @@ static struct process *fork_process(struct tasks *tasks, const struct event *eve
 		child->maps = maps_ref(parent->maps);
 		child->namespaces = parent->namespaces;
 		membership_set(&child->membership, parent->membership);
-		/* In a pid namespace, only /proc knows the child's number. */
-		if (!parent->membership.pid_namespace) {
+		/* In a pid namespace, only /proc knows the child's number. It is asked at the
+		 * first sample in any case, since the child may have new namespaces. */
+		if (!parent->membership.pid_namespace)
 			child->inner_pid = child->pid;
-			child->placed_time = parent->placed_time;
-		}
-		child->wants_scan = parent->wants_scan || !parent->maps;
+		child->doubted_at = parent->doubted_at;
+		child->wants_scan = parent->wants_scan || parent->doubted_at || !parent->maps;
 	}
 	return child;
 }
@@ -182,6 +191,7 @@ static void apply_comm(struct tasks *tasks, const struct event *event)
 		}
 		reset(process, event->time);
 		process->began_time = exact_time(tasks, event);
+		process->doubted_at = 0;
 		process->wants_scan = false;
 		process->is_denied = false;
 		process->is_in_exec = true;
@@ -190,6 +200,7 @@ static void apply_comm(struct tasks *tasks, const struct event *event)
 		tasks->endings++;
 	}
 	cur_copy_text(cur_of_text(event->comm.name), thread->comm, sizeof(thread->comm));
+	thread->named_time = event->time;
 }
 
 static struct mapping mapping_of(const struct mmap_event *mmap, struct mapped_file *file)
@@ -237,6 +248,7 @@ static void apply_mmap(struct tasks *tasks, const struct event *event, struct ma
 		process->is_in_exec = false;
 	else if (file->kind == IMAGE_VDSO)
 		process->loaded_time = event->time;
+	file->told_time = event->time;
 	file->replaces_code = old && old->start_pc < mapping.end_pc;
 	file->made_time = file->replaces_code && is_told_again(old, &mapping)
 	                          ? old->file->made_time
@@ -279,6 +291,22 @@ static void apply_namespaces(struct tasks *tasks, const struct event *event)
 	process->namespaces = event->namespaces;
 }
 
+/* Nothing is told of a process while it is outside, not even its end. So one that leaves is let go
+ * of, with its files. */
+static void apply_move(struct tasks *tasks, const struct event *event)
+{
+	if (!event->is_inside) {
+		tasks_end_process(tasks, event->pid, event->time);
+		return;
+	}
+
+	struct thread *thread = tasks_thread(tasks, event->pid, event->tid);
+
+	if (thread->has_exited)
+		thread = add_thread(tasks, thread->process, event->tid);
+	process_doubt(thread->process, event->time);
+}
+
 void tasks_apply(struct tasks *tasks, const struct event *event, struct mapped_file *file)
 {
 	switch (event->type) {
@@ -293,6 +321,9 @@ void tasks_apply(struct tasks *tasks, const struct event *event, struct mapped_f
 		break;
 	case EVENT_MMAP:
 		apply_mmap(tasks, event, file);
+		break;
+	case EVENT_MOVE:
+		apply_move(tasks, event);
 		break;
 	case EVENT_NAMESPACES:
 		apply_namespaces(tasks, event);
@@ -315,6 +346,23 @@ static void adopt_parent(struct tasks *tasks, struct process *process, uint32_t 
 		process->parent = process_ref(parent);
 }
 
+/* /proc cannot show that a mapping has never changed, since a new file can have the path and the
+ * inode number of an old one. So only those stay that were told after the scan was asked for: they
+ * may be newer than what it has read. */
+static void settle_doubt(struct process *process, uint64_t time)
+{
+	struct maps *known = maps_ref(process->maps);
+
+	process->doubted_at = 0;
+	begin_anew(process, time);
+	set_maps(process, NULL);
+	maps_each(mapping, known) {
+		if (mapping->file->told_time > time)
+			maps_insert(&process->maps, *mapping);
+	}
+	maps_unref(known);
+}
+
 void tasks_apply_snapshot(struct tasks *tasks, const struct proc_snapshot *snapshot, uint64_t time,
                           struct mapped_file *const *files)
 {
@@ -323,10 +371,15 @@ void tasks_apply_snapshot(struct tasks *tasks, const struct proc_snapshot *snaps
 	if (!snapshot->threads.len || (process && process->reset_time > time))
 		return;
 	process = find_process(tasks, snapshot->pid);
+
+	bool is_settling = process->doubted_at && process->doubted_at <= time;
+
+	if (is_settling)
+		settle_doubt(process, time);
 	vec_each(listed, &snapshot->threads) {
 		struct thread *thread = tasks_thread(tasks, snapshot->pid, listed->tid);
 
-		if (!thread->comm[0])
+		if (!thread->comm[0] || (is_settling && thread->named_time <= time))
 			memcpy(thread->comm, listed->comm, sizeof(thread->comm));
 		thread->seen_time = time;
 	}
@@ -342,7 +395,7 @@ void tasks_apply_snapshot(struct tasks *tasks, const struct proc_snapshot *snaps
 	}
 	adopt_parent(tasks, process, snapshot->parent_pid);
 	process->is_denied = snapshot->is_denied;
-	process->wants_scan = false;
+	process->wants_scan = process->doubted_at;
 }
 
 void tasks_apply_placement(struct tasks *tasks, const struct placement *placement,
@@ -359,17 +412,20 @@ void tasks_apply_placement(struct tasks *tasks, const struct placement *placemen
 		process->namespaces = placement->namespaces;
 }
 
-void tasks_distrust(struct tasks *tasks, uint64_t time)
+void process_doubt(struct process *process, uint64_t until)
+{
+	process->doubted_at = max_u64(process->doubted_at, until);
+	process->wants_scan = true;
+	process->is_in_exec = false;
+}
+
+/* /proc cannot show that anonymous code is still the same, so the languages start again. */
+void tasks_doubt_all(struct tasks *tasks, uint64_t from, uint64_t until)
 {
 	map_each(slot, &tasks->processes) {
-		struct process *process = slot->value;
-
-		reset(process, time);
-		process->wants_scan = true;
-		process->is_in_exec = false;
+		begin_anew(slot->value, from);
+		process_doubt(slot->value, until);
 	}
-	map_each(slot, &tasks->threads)
-		((struct thread *)slot->value)->comm[0] = '\0';
 }
 
 void tasks_end_process(struct tasks *tasks, uint32_t pid, uint64_t time)

@@ -110,9 +110,12 @@ static void place_finish(struct job *job, bool stalled)
 	exec->namespaces = change->placement.namespaces;
 	exec->inner_pid = change->placement.inner_pid;
 	pending_answer(&exec->answer);
+	/* Nothing can be opened through a process that has gone. */
 	vec_each(file, &exec->files) {
-		file_open_early(*file, scan->pid,
-		                groups_budget_key(scan->timeline->groups, exec->membership));
+		if (exec->membership.cgroup)
+			file_open_early(
+				*file, scan->pid,
+				groups_budget_key(scan->timeline->groups, exec->membership));
 		file_unref(*file);
 	}
 	vec_free(&exec->files);
@@ -196,6 +199,7 @@ static void scan_finish(struct job *job, bool stalled)
 	struct timeline *timeline = scan->timeline;
 
 	timeline->scans--;
+	map_remove(&timeline->scanned_pids, scan->pid);
 	if (stalled)
 		return;
 
@@ -240,6 +244,21 @@ void timeline_scan(struct timeline *timeline, uint32_t pid)
 	                              .time = timeline->newest_time });
 }
 
+/* Returns false if one is under way already. */
+static bool scan_once(struct timeline *timeline, uint32_t pid)
+{
+	if (map_put(&timeline->scanned_pids, pid, timeline))
+		return false;
+	timeline_scan(timeline, pid);
+	return true;
+}
+
+void timeline_scan_if_wanted(struct timeline *timeline, struct process *process)
+{
+	if (process->wants_scan && timeline->machine->scan)
+		process->wants_scan = !scan_once(timeline, process->pid);
+}
+
 /* The job that opens it takes its container's turn, so it starts once that is known. */
 static struct mapped_file *add_file(struct timeline *timeline, const struct event *event)
 {
@@ -264,6 +283,9 @@ void timeline_add(struct timeline *timeline, const struct event *event)
 
 	if (event->type == EVENT_MMAP)
 		vec_push(&change->files, add_file(timeline, event));
+	/* Moves must not keep the start waiting, as it does until no scan is under way. */
+	if (event->type == EVENT_MOVE && event->is_inside && timeline->has_begun)
+		scan_once(timeline, event->pid);
 	if (event->type != EVENT_COMM)
 		return;
 	change->event.comm.name = change->comm = xstrdup(event->comm.name);
@@ -300,27 +322,39 @@ static void apply_answer(struct tasks *tasks, const struct change *change)
 		tasks_apply_placement(tasks, &change->placement, change->membership, time);
 }
 
+static void apply_event(struct timeline *timeline, const struct change *change)
+{
+	const struct event *event = &change->event;
+
+	tasks_apply(&timeline->tasks, event, change->files.len ? change->files.items[0] : NULL);
+
+	struct process *process = map_get(&timeline->tasks.processes, event->pid);
+
+	/* While one ring was full, others took events whose successors may be lost. */
+	if (process && event->time < timeline->gap_end_time)
+		process_doubt(process, timeline->gap_end_time - 1);
+	if (process && event->type == EVENT_MOVE && event->is_inside)
+		timeline_scan_if_wanted(timeline, process);
+}
+
 static void apply(struct timeline *timeline, const struct change *change)
 {
-	struct tasks *tasks = &timeline->tasks;
 	const struct event *event = &change->event;
 
 	if (event->type == EVENT_OTHER) {
-		apply_answer(tasks, change);
+		apply_answer(&timeline->tasks, change);
 	} else if (event->type == EVENT_GAP) {
 		timeline->gap_end_time = timeline->newest_time + 1;
 		timeline->owes_scans = true;
-		tasks_distrust(tasks, event->time);
-	} else if (event->type == EVENT_MMAP && event->time < timeline->gap_end_time) {
-		/* While one ring was full, others took mappings that may have been replaced. */
-		tasks_thread(tasks, event->pid, event->tid)->process->wants_scan = true;
+		tasks_doubt_all(&timeline->tasks, event->time, timeline->newest_time);
 	} else {
-		tasks_apply(tasks, event, change->files.len ? change->files.items[0] : NULL);
+		apply_event(timeline, change);
 	}
 }
 
 void timeline_advance(struct timeline *timeline, uint64_t until)
 {
+	timeline->has_begun = true;
 	for (struct change *change; (change = order_pop(&timeline->changes, until));) {
 		apply(timeline, change);
 		change_destroy(timeline, change);
@@ -336,6 +370,7 @@ void timeline_deinit(struct timeline *timeline)
 		change_destroy(timeline, change);
 	order_deinit(&timeline->changes);
 	forget_scanned_files(timeline);
+	map_deinit(&timeline->scanned_pids);
 	map_deinit(&timeline->execs);
 	maps_checker_deinit(&timeline->checker);
 	tasks_deinit(&timeline->tasks);

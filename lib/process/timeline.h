@@ -4,7 +4,7 @@
  * whose process may be about to end, starts on arrival. The change itself is queued, and applied to
  * the tasks only when the samples have reached its time, so that each sample sees the maps of its
  * own moment. A scan fills in what no event has told: processes that ran before the recording, and
- * everything after a gap in the events. Main thread only. */
+ * what changed during a gap in the events. Main thread only. */
 #pragma once
 
 #include "base/order.h"
@@ -39,6 +39,8 @@ struct timeline {
 	uint64_t gap_end_time;    /* events before this may have lost successors */
 	uint64_t wall_offset;     /* from the events' clock to the wall clock */
 	size_t scans;             /* under way */
+	struct map scanned_pids;  /* a set: scans under way, for a move or a missing history */
+	bool has_begun;           /* it has been advanced, so the first scans are done */
 	bool owes_scans;          /* since a gap */
 	struct map scanned_files; /* lets the processes of one scan share their files */
 	struct map execs;         /* each pid's latest exec_placement, until that applies */
@@ -47,7 +49,9 @@ struct timeline {
 void timeline_add(struct timeline *timeline, const struct event *event);
 /* Reads the process from /proc. The result applies from the newest time seen by then. */
 void timeline_scan(struct timeline *timeline, uint32_t pid);
-/* The same for its cgroup and namespaces alone, as of `time`. `cgroup_id` is a sample's, or 0. */
+/* The same if part of its history is missing, and never twice at a time. */
+void timeline_scan_if_wanted(struct timeline *timeline, struct process *process);
+/* Reads its cgroup and namespaces alone, as of `time`. `cgroup_id` is a sample's, or 0. */
 void timeline_place(struct timeline *timeline, const struct process *process, uint64_t cgroup_id,
                     uint64_t time);
 /* The unanswered question about an exec of the process up to that time, or NULL. */

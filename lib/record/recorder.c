@@ -415,6 +415,7 @@ static void follow_detached(struct recorder *recorder)
 
 static void do_each_second(struct recorder *recorder, uint64_t now)
 {
+	detached_find_strays(recorder->pipeline->source->info, &recorder->pipeline->timeline);
 	pipeline_tidy(recorder->pipeline);
 	note_shortages(recorder);
 	flush(recorder, now, now >= recorder->rotates_at);
@@ -515,6 +516,7 @@ void recorder_run(struct recorder_options *options, struct recorder_outcome *ret
 		                                .show_note = options->show_note },
 		                     .pipeline = &recorder.sampling.pipeline };
 
+	alloc_keep_pages(ARENA_OF_RECORDER);
 	ns_home_init(&home);
 	host_view_init(&recorder.host, &home);
 

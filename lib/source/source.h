@@ -74,11 +74,22 @@ struct chain_taker {
 	void (*cover)(struct chain_taker *taker, uint32_t tid);
 };
 
+struct buffer;
+
+/* The pipeline's way to walk a sample on one of a source's threads, during a round. `walk` appends
+ * whole words, or nothing. The source sends them as the sample's `walked`, unless it has changed
+ * the sample since. */
+struct walk_ahead {
+	void (*walk)(void *context, size_t walker, const struct event *sample, struct buffer *ret);
+	void *context;
+};
+
 /* What the pipeline must know of a source. The source owns it, and may add kinds as it goes. */
 struct source_info {
 	VEC(struct sample_kind) kinds;
 	name_list notes;    /* what it had to do without */
 	bool follows_tasks; /* it sees only `processes` and their children */
+	bool tells_moves;   /* it sees only some cgroups, which had `processes` at the start */
 	pid_list processes;
 	uint32_t command_pid;     /* of a COMMAND that has yet to exec; or 0 */
 	bool reports_kernel_code; /* every load and unload of a BPF program on the machine */
@@ -87,11 +98,17 @@ struct source_info {
 	bool samples_faults;      /* for --memory */
 	struct cpu_meter *meter;  /* or NULL; with one, events are on the machine's clock */
 	struct chain_taker *chain_taker; /* or NULL; the same */
+	size_t walkers;                  /* its threads that walk samples ahead */
+	struct walk_ahead walk_ahead;    /* the pipeline's to set */
 	/* The longest time between two rounds: while nothing happens, while samples come, and after
 	 * a process has changed or a job has ended. */
 	uint64_t idle_round_ns;
 	uint64_t busy_round_ns;
 	uint64_t news_round_ns;
+	/* When the side-band is to be drained although no descriptor says so; or 0. While it is
+	 * paused, nothing else is a reason to drain it. */
+	uint64_t side_band_due_at;
+	bool is_side_band_paused;
 };
 
 enum drain {

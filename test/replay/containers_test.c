@@ -253,3 +253,64 @@ TEST(replay_unused_tables_of_a_hog_are_dropped_and_read_again)
 	check_stacks(&replay, "greedy;hog;hog_main;hog_hot 2\n"
 	                      "modest;app;app_main;app_hot 2\n");
 }
+
+TEST(replay_a_process_that_moves_without_an_exec_leaves_its_namespaces_behind)
+{
+	auto_replay struct replay replay;
+
+	replay_init(&replay);
+	start(&replay);
+
+	struct fake_process *mover = do_fork(&replay, SHELL, 20);
+
+	sample(&replay, 20, 1);
+	pass(&replay, 50 * MS);
+	mover->box = make_container(&replay, "box");
+
+	const struct process *known = map_get(&replay.pipeline.timeline.tasks.processes, 20);
+
+	for (int round = 0; round < 10; round++) {
+		sample(&replay, 20, 1);
+		pass(&replay, 50 * MS);
+		CHECK(known->namespaces.mnt != HOST_MNT);
+	}
+	CHECK_EQ(known->namespaces.mnt, HOST_MNT + mover->box);
+	stop(&replay);
+}
+
+TEST(replay_a_thread_in_another_cgroup_leaves_its_process_its_namespaces)
+{
+	auto_replay struct replay replay;
+
+	replay_init(&replay);
+	start(&replay);
+
+	uint32_t box = make_container(&replay, "threaded");
+	const struct process *known = map_get(&replay.pipeline.timeline.tasks.processes, SHELL);
+
+	for (int round = 0; round < 20; round++) {
+		struct event *event = sample_at(&replay, SHELL, HOT_PC);
+
+		event->tid = SHELL + 1;
+		event->sample.cgroup_id = cgroup_id_of_box(box);
+		pass(&replay, 50 * MS);
+		CHECK_EQ(known->namespaces.mnt, HOST_MNT);
+	}
+	stop(&replay);
+}
+
+TEST(replay_a_process_is_asked_for_its_namespaces_ever_more_rarely)
+{
+	auto_replay struct replay replay;
+
+	replay_init(&replay);
+	start(&replay);
+	run_in(&replay, make_container(&replay, "box"), 20, "/app");
+	for (int round = 0; round < 600; round++) {
+		sample(&replay, 20, 1);
+		pass(&replay, 100 * MS);
+	}
+	stop(&replay);
+	/* At its exec, after a quarter of a second, and at each doubling of its age. */
+	CHECK_EQ(count_jobs(&replay, "place"), 9);
+}

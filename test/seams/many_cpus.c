@@ -1,6 +1,10 @@
 /* Stands in for a kernel with 256 CPUs. It collects REPLAY_ORIGINALS real samples of the target.
  * Then, on each of REPLAY_WAKES wake-ups, it offers REPLAY_BURST of them to every CPU's ring, and
- * reports those that do not fit as lost. At the end it prints its totals as JSON and stops prof. */
+ * reports those that do not fit as lost. At the end it prints its totals as JSON and stops prof.
+ *
+ * REPLAY_FILE keeps the originals. If it is there, its samples are taken in place of real ones. */
+#include <fcntl.h>
+#include <glob.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
@@ -120,8 +124,31 @@ static void keep_original(struct cursor record)
 	offer(kernel.offered % CPUS, &kernel.originals.items[kernel.originals.len - 1]);
 }
 
+/* Returns false without the file. */
+static bool load_originals(void)
+{
+	auto_buffer struct buffer file = { 0 };
+	const char *path = getenv("REPLAY_FILE");
+
+	if (!path || read_file_at(AT_FDCWD, path, SIZE_MAX / 2, &file) < 0)
+		return false;
+	for (struct cursor rest = buffer_cursor(&file); rest.left;)
+		keep_original(cur_slice(&rest, ((const struct perf_event_header *)rest.at)->size));
+	return true;
+}
+
+static void save_originals(const char *path)
+{
+	auto_close int fd = open(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+
+	vec_each(original, &kernel.originals)
+		write_all(fd, original->bytes, original->len);
+}
+
 static void collect_originals(void)
 {
+	if (load_originals())
+		return;
 	vec_each(ring, &kernel.real_rings) {
 		ring_note_head(ring);
 		for (struct cursor record = ring_peek(ring); record.left;
@@ -132,13 +159,40 @@ static void collect_originals(void)
 	}
 }
 
+/* The CPU time of each walker, as the items of a JSON list. */
+static void print_walkers(void)
+{
+	const char *separator = "";
+	glob_t tasks;
+
+	glob("/proc/self/task/*", 0, NULL, &tasks);
+	for (size_t i = 0; i < tasks.gl_pathc; i++) {
+		auto_close int task = open(tasks.gl_pathv[i], O_PATH);
+		auto_buffer struct buffer text = { 0 };
+		struct cursor name = read_text_at(task, "comm", KIB, &text);
+
+		if (!cur_accept(&name, "prof-walk"))
+			continue;
+
+		struct cursor times = read_text_at(task, "schedstat", KIB, &text);
+
+		printf("%s%" PRIu64, separator, cur_number(&times, 10));
+		separator = ", ";
+	}
+	globfree(&tasks);
+}
+
 static void finish(void)
 {
+	if (getenv("REPLAY_FILE"))
+		save_originals(getenv("REPLAY_FILE"));
 	printf("{\"offered\": %" PRIu64 ", \"dropped\": %" PRIu64 ", \"replayed\": %" PRIu64
 	       ", \"capture_ns\": %" PRIu64 ", \"ring_bytes\": %" PRIu64
-	       ", \"mean_stack_bytes\": %" PRIu64 "}\n",
+	       ", \"mean_stack_bytes\": %" PRIu64 ", \"walkers_ns\": [",
 	       kernel.offered, kernel.dropped, kernel.replayed, kernel.capture_ns,
 	       kernel.ring_bytes, kernel.stack_bytes / kernel.originals.len);
+	print_walkers();
+	puts("]}");
 	fflush(stdout);
 	kill(getpid(), SIGINT);
 	kernel.sampler = NULL;

@@ -4,11 +4,13 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "source/perf/chain_records.h"
+#include "base/number.h"
 #include "source/perf/core_types.h"
 #include "source/perf/refusal.h"
-#include "source/perf/sampler.h"
+#include "source/perf/side_band.h"
+#include "source/rings/chain_records.h"
 #include "system/cgroupfs.h"
+#include "system/tracefs.h"
 
 #define ALL_TASKS (-1)
 /* Threads born while a pass runs may be missed by it. A program that never stops making them has
@@ -22,6 +24,8 @@ struct site {
 	bool inherits;
 	bool from_exec;
 };
+
+static const struct site whole_cpus = { .pid = ALL_TASKS };
 
 /* An event that refuses it goes without frames, which its samples then say. */
 static void give_program(const struct sampler *sampler, const struct sampled_event *event, int fd)
@@ -38,6 +42,8 @@ static int open_event(struct sampler *sampler, struct sampled_event *event, cons
 	const ring_list *rings = event ? &sampler->sample_rings : &sampler->side_rings;
 
 	attr.inherit = site->inherits;
+	/* New cgroups are then told of by an event on each whole CPU. */
+	attr.cgroup &= !sampler->info.tells_moves;
 	attr.enable_on_exec = site->from_exec;
 	if (sampler->info.follows_tasks && sampler->fds.held.len >= sampler->max_held_fds &&
 	    event_fds_hand_over(&sampler->fds) < 0)
@@ -69,6 +75,53 @@ static int open_side_band(struct sampler *sampler, const struct site *site)
 	return 0;
 }
 
+/* An event that writes to each of the rings from now on. The site is no task. */
+static bool listen_at(struct sampler *sampler, const struct perf_event_attr *attr,
+                      const struct site *site, const ring_list *rings)
+{
+	for (size_t at = 0; at < rings->len; at++) {
+		auto_close int fd =
+			perf_open(attr, site->pid, sampler->cpus.items[at].number, site->flags);
+
+		if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, rings->items[at].fd) < 0 ||
+		    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+			return false;
+		vec_push(&sampler->fds.held, (struct event_fd){ take_fd(&fd), true });
+	}
+	return true;
+}
+
+static bool open_doorbells(struct sampler *sampler, const struct site *site)
+{
+	struct perf_event_attr attr = attr_doorbell(sampler->features);
+
+	return listen_at(sampler, &attr, site, &sampler->doorbells);
+}
+
+/* A tracepoint gives a task's number in the host's pid namespace, and the samples in ours. */
+bool sampler_find_tracepoint(const struct sampler *sampler, const char *name,
+                             struct perf_event_attr *ret, struct buffer *format)
+{
+	auto_close int self = ns_open_process(sampler->home, (uint32_t)getpid());
+	auto_free char *events = tracefs_find_events(sampler->home->root);
+	int64_t id;
+
+	if (!events || ns_inode(self, "pid") != INITIAL_PID_NAMESPACE)
+		return false;
+
+	auto_free char *path = xasprintf(".%s/%s", events, name);
+	auto_close int dir = openat(sampler->home->root, path, O_PATH | O_CLOEXEC);
+
+	if (read_number_at(dir, "id", &id) < 0)
+		return false;
+	*ret = attr_quiet(sampler->features);
+	ret->type = PERF_TYPE_TRACEPOINT;
+	ret->config = (uint64_t)id;
+	ret->sample_period = 1;
+	ret->exclude_kernel = 0;
+	return read_text_at(dir, "format", 16 * KIB, format).left;
+}
+
 static int open_sampling(struct sampler *sampler, const struct site *site)
 {
 	for (size_t at = 0; at < sampler->cpus.len; at++) {
@@ -86,6 +139,15 @@ static int open_sampling(struct sampler *sampler, const struct site *site)
 static int open_both(struct sampler *sampler, const struct site *site)
 {
 	return open_side_band(sampler, site) < 0 ? -1 : open_sampling(sampler, site);
+}
+
+/* Its processes are listed last, so that none falls in between. */
+static int listen_to_cgroup(struct sampler *sampler, const struct site *site)
+{
+	if (open_side_band(sampler, site) < 0 || !open_doorbells(sampler, site))
+		return -1;
+	cgroup_list_tree(site->pid, &sampler->info.processes);
+	return 0;
 }
 
 bool sampler_cgroup_is_within_another(const struct sampler_options *options, const char **name)
@@ -111,18 +173,48 @@ static int attach_cgroup(struct sampler *sampler, const char *mount, const char 
 	}
 	if (is_sampled_already)
 		return 0;
-	if (open_sampling(sampler, &(struct site){ .pid = dir, .flags = PERF_FLAG_PID_CGROUP }) < 0)
+
+	struct site site = { .pid = dir, .flags = PERF_FLAG_PID_CGROUP };
+
+	if ((sampler->info.tells_moves && listen_to_cgroup(sampler, &site) < 0) ||
+	    open_sampling(sampler, &site) < 0)
 		return refusal_of_target(errno, NEED_ALL_TASKS, err);
 	vec_push(&sampler->cgroup_dirs, take_fd(&dir));
 	return 0;
 }
 
-/* Side-band records come from the whole machine: a process that moves in brings no history. */
-static int attach_cgroups(struct sampler *sampler, struct error *err)
+/* Probes must know the files of a process before it moves in. */
+static bool may_listen_to_cgroups_alone(const struct sampler *sampler, const char *mount)
 {
-	auto_free char *mount = cgroup_mount_of(AT_FDCWD, "/proc/self/mountinfo", "perf_event");
+	if (!mount || sampler_has_probes(sampler->options) ||
+	    !sampler_can_spare(sampler, 2 * sampler->options->cgroups.len))
+		return false;
+	vec_each(name, &sampler->options->cgroups) {
+		if (cgroup_is_at_or_below("/", *name) ||
+		    !cgroup_holds_whole_processes(mount, *name))
+			return false;
+	}
+	return true;
+}
 
-	if (open_side_band(sampler, &(struct site){ .pid = ALL_TASKS }) < 0)
+static bool watch_moves(struct sampler *sampler)
+{
+	auto_buffer struct buffer format = { 0 };
+	struct perf_event_attr attr;
+
+	if (!sampler_find_tracepoint(sampler, MOVE_TRACEPOINT, &attr, &format) ||
+	    !move_layout_init(&sampler->moves, buffer_cursor(&format)))
+		return false;
+	attr.sample_type |= PERF_SAMPLE_RAW;
+	attr.wakeup_events = 1;
+	return listen_at(sampler, &attr, &whole_cpus, &sampler->side_rings);
+}
+
+/* A process can change while it is outside. Unless moves are told, only the side-band of the whole
+ * machine shows that. */
+static int attach_cgroups(struct sampler *sampler, const char *mount, struct error *err)
+{
+	if (!sampler->info.tells_moves && open_side_band(sampler, &whole_cpus) < 0)
 		return refusal_of_target(errno, NEED_ALL_TASKS, err);
 	if (!mount)
 		return err_set(err, 0,
@@ -302,35 +394,36 @@ static int attach_permitted_processes(struct sampler *sampler, struct error *err
 	return 0;
 }
 
-/* A target runs BPF programs that anyone has loaded, so this takes whole CPUs. */
-static bool watch_kernel_code(struct sampler *sampler)
+/* A target runs BPF programs that anyone has loaded, so this takes whole CPUs. So do new cgroups,
+ * and the kernel tells of those only to an event that asks for something else too. */
+static bool watch_machine(struct sampler *sampler)
 {
 	struct perf_event_attr attr = attr_quiet(sampler->features);
 
 	attr.ksymbol = 1;
 	attr.bpf_event = 1;
-	for (size_t at = 0; at < sampler->cpus.len; at++) {
-		auto_close int fd = perf_open(&attr, ALL_TASKS, sampler->cpus.items[at].number, 0);
-
-		if (fd < 0 ||
-		    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, sampler->side_rings.items[at].fd) < 0 ||
-		    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
-			return false;
-		vec_push(&sampler->fds.held, (struct event_fd){ take_fd(&fd), true });
-	}
-	return true;
+	attr.cgroup = sampler->info.tells_moves && (sampler->features & FEATURE_CGROUP);
+	return (attr.cgroup || sampler_samples_kernel(sampler)) &&
+	       listen_at(sampler, &attr, &whole_cpus, &sampler->side_rings);
 }
 
 int sampler_attach(struct sampler *sampler, struct error *err)
 {
 	const struct sampler_options *options = sampler->options;
+	auto_free char *mount =
+		options->cgroups.len
+			? cgroup_mount_of(AT_FDCWD, "/proc/self/mountinfo", "perf_event")
+			: NULL;
 
-	sampler->info.reports_kernel_code =
-		sampler_samples_kernel(sampler) && watch_kernel_code(sampler);
+	sampler->info.tells_moves =
+		may_listen_to_cgroups_alone(sampler, mount) && watch_moves(sampler);
+	sampler->info.reports_kernel_code = watch_machine(sampler);
+	if (!sampler->info.tells_moves && !open_doorbells(sampler, &whole_cpus))
+		return refusal_explain(errno, NEED_ALL_TASKS, err);
 	if (options->cgroups.len)
-		return attach_cgroups(sampler, err);
+		return attach_cgroups(sampler, mount, err);
 	if (options->whole_machine && (sampler->features & FEATURE_CPU_WIDE)) {
-		if (open_both(sampler, &(struct site){ .pid = ALL_TASKS }) < 0)
+		if (open_both(sampler, &whole_cpus) < 0)
 			return refusal_of_target(errno, NEED_ALL_TASKS, err);
 		return 0;
 	}

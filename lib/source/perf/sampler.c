@@ -420,13 +420,17 @@ int sampler_event_of(struct sampler *sampler, const struct event *sample)
 	return is_double(sampler, sample, index) ? -1 : (int)index;
 }
 
+bool sampler_can_spare(const struct sampler *sampler, size_t descriptors)
+{
+	return descriptors * sampler->cpus.len <= sampler->max_held_fds / 4;
+}
+
 void sampler_deinit(struct sampler *sampler)
 {
 	event_fds_deinit(&sampler->fds);
 	if (sampler->options)
 		close_fd(&sampler->program);
-	rings_unmap(&sampler->side_rings);
-	rings_unmap(&sampler->sample_rings);
+	sampler_unmap_rings(sampler);
 	map_free_values(&sampler->id_by_thread);
 	map_deinit(&sampler->event_by_id);
 	vec_each(dir, &sampler->cgroup_dirs)

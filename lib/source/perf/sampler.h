@@ -1,7 +1,7 @@
 /* A set of perf events and their rings. Each online CPU has one ring for samples and one for
- * side-band records, so that a burst of samples cannot evict a mapping. The rings belong to quiet
- * events of our own, which outlive every target; the real events write into them. perf_source.h
- * reads them. */
+ * side-band records, so that a burst of samples cannot evict a mapping, and a doorbell. The rings
+ * belong to quiet events of our own, which outlive every target; the real events write into them.
+ * perf_source.h reads them. */
 #pragma once
 
 #include "base/fd.h"
@@ -10,7 +10,8 @@
 #include "source/perf/event_fds.h"
 #include "source/perf/perf_open.h"
 #include "source/perf/perf_record.h"
-#include "source/perf/ring.h"
+#include "source/rings/ring.h"
+#include "system/cgroup_moves.h"
 #include "system/cpus.h"
 #include "system/procfs.h"
 
@@ -59,16 +60,15 @@ struct sampled_event {
 	bool is_of_memory;
 };
 
-typedef VEC(struct ring) ring_list;
-
 struct sampler {
 	const struct sampler_options *options;
 	const struct ns_home *home;
 	unsigned features;
 	size_t max_held_fds;
 	cpu_list cpus;
-	ring_list side_rings; /* both in the order of cpus */
+	ring_list side_rings; /* all three in the order of cpus */
 	ring_list sample_rings;
+	ring_list doorbells; /* may be empty; see side_band.c */
 	struct event_layout side_layout;
 	struct event_layout sample_layout;
 	VEC(struct sampled_event) events;
@@ -79,6 +79,7 @@ struct sampler {
 	bool has_attached_again;
 	int program; /* the BPF program of its sampling events; or -1 */
 	struct map id_by_thread;
+	struct move_layout moves;
 	uint64_t woken_tid_at;       /* in the record of a wake-up */
 	bool is_refused;             /* sampler_init got no event at all */
 	const char *small_rings_fix; /* if they are smaller than wanted; else NULL */
@@ -101,6 +102,10 @@ int sampler_open_chain_output(struct sampler *sampler, size_t cpu_at);
 void sampler_attach_program(struct sampler *sampler, int program);
 /* Gives such a task events of its own, whose samples then count in place of the others'. */
 void sampler_cover_thread(struct sampler *sampler, uint32_t tid);
+/* For a tracepoint that names tasks, such as "sched/sched_wakeup": an event that samples each hit,
+ * and the text of its format. Returns false if it is missing or of no use. */
+bool sampler_find_tracepoint(const struct sampler *sampler, const char *name,
+                             struct perf_event_attr *ret, struct buffer *format);
 bool sampler_samples_kernel(const struct sampler *sampler);
 void sampler_start(struct sampler *sampler);
 /* The index in events that a sample belongs to, or -1 if it is a double and must be dropped. */
@@ -114,9 +119,13 @@ bool sampler_has_probes(const struct sampler_options *options);
  * counts. */
 bool sampler_cgroup_is_within_another(const struct sampler_options *options, const char **name);
 
+/* How many threads should share the reading of its rings; 0 if the main thread will do. */
+size_t sampler_wanted_walkers(const struct sampler *sampler);
+/* Whether it can spare so many descriptors on each CPU, for what it could do without. */
+bool sampler_can_spare(const struct sampler *sampler, size_t descriptors);
 /* For sampler_init, once the events are settled, and for sampler_deinit. */
 int sampler_create_rings(struct sampler *sampler, struct error *err);
-void rings_unmap(ring_list *rings);
+void sampler_unmap_rings(struct sampler *sampler);
 
 /* These three are in faults.c. The fields of a fault that this kernel gives us, or 0 without
  * --memory. The samples of all events get them, so that a ring finds an id and a stack in the same
