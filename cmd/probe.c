@@ -3,7 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/escape.h"
-#include "cmd/debug_options.h"
+#include "cmd/targets.h"
 #include "probe/events.h"
 #include "probe/functions.h"
 #include "probe/kept.h"
@@ -44,11 +44,6 @@ static void print_escaped(FILE *stream, const char *prefix, const char *text)
 
 	escape_for_terminal(&line, text);
 	fprintf(stream, "%s%s\n", prefix, buffer_text(&line));
-}
-
-static void show_note(const char *text)
-{
-	print_escaped(stderr, "prof: ", text);
 }
 
 static void list_probes(const probe_list *probes, const char *glob)

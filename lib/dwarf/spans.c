@@ -22,17 +22,8 @@ void spans_sort(span_list *spans)
 
 bool spans_find(const span_list *spans, uint64_t vaddr, struct span_owners *ret)
 {
-	size_t low = 0;
-	size_t high = spans->len;
+	size_t low = vec_count_up_to(spans, start, vaddr);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (spans->items[middle].start <= vaddr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	*ret = (struct span_owners){ .first = SIZE_MAX };
 	while (low-- > 0 && spans->items[low].reach > vaddr) {
 		const struct span *span = &spans->items[low];

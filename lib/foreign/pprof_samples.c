@@ -183,7 +183,7 @@ static void add_events(struct pprof_reader *reader)
 }
 
 /* Profiles of one moment may hold different samples, so the file's content is a part of what tells
- * its run from others. The first mapping is the program. */
+ * its run from others. */
 static void add_run(struct pprof_reader *reader)
 {
 	struct pprof_file *file = &reader->file;

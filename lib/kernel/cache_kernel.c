@@ -17,9 +17,7 @@
 
 bool cache_is_kallsyms_path(const char *path)
 {
-	const char *slash = strrchr(path, '/');
-
-	return strcmp(slash ? slash + 1 : path, "kallsyms") == 0;
+	return strcmp(base_name(path), "kallsyms") == 0;
 }
 
 /* 0 if it is hidden or absent. */

@@ -9,17 +9,7 @@
 
 static size_t count_up_to(const struct code_log *log, uint64_t pc)
 {
-	size_t low = 0;
-
-	for (size_t high = log->sightings.len; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (log->sightings.items[middle].function.start_pc <= pc)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return vec_count_up_to(&log->sightings, function.start_pc, pc);
 }
 
 /* At one address, what was listed goes before what was reported. */

@@ -1,5 +1,5 @@
-/* Reads the files that a user names into one profile: prof's recordings, perf.data and folded
- * text, plain or gzipped, and directories of recordings. */
+/* Reads the files that a user names into one profile: prof's recordings, perf.data, pprof,
+ * perf script's text and folded text, plain or gzipped, and directories of recordings. */
 #pragma once
 
 #include "load/directory/window.h"

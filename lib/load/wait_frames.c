@@ -10,6 +10,7 @@
  * Whatever is not listed is `other`, and not idle. */
 #include "load/wait_frames.h"
 
+#include "base/fd.h"
 #include <fnmatch.h>
 #include <string.h>
 
@@ -175,8 +176,7 @@ struct reading {
 /* Python builds conditions, events, joins and queues from locks, in these files. */
 static bool makes_conditions(const char *path)
 {
-	const char *slash = strrchr(path, '/');
-	struct cursor name = cur_of_text(slash ? slash + 1 : path);
+	struct cursor name = cur_of_text(base_name(path));
 
 	return cur_equals(name, "threading.py") || cur_equals(name, "thread.py") ||
 	       cur_accept(&name, "_queue.");

@@ -46,7 +46,7 @@ struct job_class {
 struct job {
 	struct link link;
 	const struct job_class *class;
-	struct machine *machine; /* NULL for the writer's jobs */
+	struct machine *machine; /* NULL unless machine_submit took it */
 	enum job_priority priority;
 	uint32_t container; /* whose turn it takes */
 	uint64_t subject;   /* what it could hang on: such as a pid or the hash of a directory */

@@ -15,15 +15,13 @@ struct mapped_file {
 
 static struct mapped_file parse_mapping(struct cursor line)
 {
-	static const char deleted[] = " (deleted)";
 	struct mapped_file file = { .range = cur_word(&line) };
 	struct cursor execute_bit = cur_from(cur_word(&line), strlen("rw"));
 
 	for (int i = 0; i < FIELDS_BEFORE_PATH; i++)
 		cur_word(&line);
 	cur_skip_blanks(&line);
-	if (cur_equals(cur_from(line, line.left - strlen(deleted)), deleted))
-		line.left -= strlen(deleted);
+	cur_accept_suffix(&line, " (deleted)");
 	if (cur_peek(&execute_bit) == 'x' && cur_peek(&line) == '/')
 		file.path = line;
 	return file;

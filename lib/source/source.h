@@ -3,6 +3,7 @@
  *
  *   source/perf/perf_source.c          this machine's perf events
  *   source/uprobes/probe_source.c      the same, with probes
+ *   source/snapshot/sleeper_source.c   the same, with threads that are asleep already
  *   branch/branch_source.c             the same, with a branch trace
  *   source/ptrace/ptrace_source.c      threads that are stopped at each tick
  *   source/snapshot/snapshot_source.c  each thread once, for `prof threads`

@@ -301,19 +301,8 @@ int symtab_finish(struct symtab_builder *builder, struct symtab *ret, struct err
 
 const struct symbol *symtab_find(const struct symtab *table, uint64_t address)
 {
-	size_t low = 0;
-	size_t high = table->symbols.len;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (table->symbols.items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-
-	uint32_t link = find_covering(table, (uint32_t)low, address);
+	size_t count = vec_count_up_to(&table->symbols, start, address);
+	uint32_t link = find_covering(table, (uint32_t)count, address);
 
 	return link ? &table->symbols.items[link - 1] : NULL;
 }

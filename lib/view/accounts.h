@@ -12,7 +12,7 @@ void accounts_index(struct profile *profile);
 /* The account of the whole run that covers a sample, or NULL. */
 const struct account_row *account_of_run(const struct profile *profile,
                                          const struct sample *sample);
-/* The first of those two that there is. */
+/* Its container's account, or else that one. */
 const struct account_row *account_of_sample(const struct profile *profile,
                                             const struct sample *sample);
 

@@ -44,7 +44,7 @@ void name_path(const char *path, struct buffer *out);
 void name_image(const struct profile *profile, row_id image, struct buffer *out);
 /* Of an enum language_id; "" if it is none that prof knows. */
 const char *language_name(uint32_t language);
-/* "python", "ruby", "php", "kernel" or "native". */
+/* Its language's name, "kernel" or "native". */
 void name_language(const struct profile *profile, row_id frame, struct buffer *out);
 /* Its function, or else an address that addr2line and objdump take. */
 void name_frame(const struct profile *profile, row_id frame, struct buffer *out);

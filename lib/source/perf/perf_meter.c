@@ -320,16 +320,6 @@ static void open_counters(struct perf_meter *meter, int target, bool inherits)
 	}
 }
 
-/* For -t the sampler lists the threads' processes too, but does not sample them. */
-static bool is_sampled_whole(const struct sampler *sampler, uint32_t pid)
-{
-	vec_each(id, &sampler->options->pids) {
-		if (proc_process_of(sampler->home, *id) == pid)
-			return true;
-	}
-	return !sampler->options->tids.len;
-}
-
 /* All threads are listed before any has a counter, so none both inherits one and gets its own. */
 static void meter_tasks(struct perf_meter *meter)
 {
@@ -339,7 +329,7 @@ static void meter_tasks(struct perf_meter *meter)
 	vec_each(pid, &sampler->info.processes) {
 		auto_vec pid_list own = { 0 };
 
-		if (!is_sampled_whole(sampler, *pid))
+		if (!sampler_takes_whole(sampler->options, sampler->home, *pid))
 			continue;
 		vec_push(&meter->tasks, (struct metered_task){ .id = *pid });
 		proc_list_threads(sampler->home, *pid, &own);

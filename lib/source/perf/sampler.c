@@ -420,6 +420,15 @@ int sampler_event_of(struct sampler *sampler, const struct event *sample)
 	return is_double(sampler, sample, index) ? -1 : (int)index;
 }
 
+bool sampler_takes_whole(const struct sampler_options *options, const struct ns_home *home, uint32_t pid)
+{
+	vec_each(id, &options->pids) {
+		if (proc_process_of(home, *id) == pid)
+			return true;
+	}
+	return !options->tids.len;
+}
+
 bool sampler_can_spare(const struct sampler *sampler, size_t descriptors)
 {
 	return descriptors * sampler->cpus.len <= sampler->max_held_fds / 4;

@@ -243,18 +243,9 @@ void target_table_take_birth(struct target_table *table, struct birth birth)
 	start_look(table, target);
 }
 
-static bool is_named_whole(const struct target_table *table, uint32_t pid)
-{
-	vec_each(id, &table->options->pids) {
-		if (proc_process_of(table->home, *id) == pid)
-			return true;
-	}
-	return !table->options->tids.len;
-}
-
 void target_table_add(struct target_table *table, uint32_t pid)
 {
-	add_target(table, pid, pid == table->tick.command_pid, is_named_whole(table, pid));
+	add_target(table, pid, pid == table->tick.command_pid, sampler_takes_whole(table->options, table->home, pid));
 }
 
 static void begin_tick(struct target_table *table, uint64_t periods)

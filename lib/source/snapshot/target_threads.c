@@ -74,28 +74,14 @@ static bool is_in_containers(const struct samples *samples, const struct process
 	                                         process->namespaces));
 }
 
-static bool is_at_or_below(const struct group *cgroup, const char *name)
-{
-	struct cursor path = cur_of_text(cgroup ? cgroup->path : "");
-	struct cursor wanted = cur_of_text(name + strspn(name, "/"));
-
-	cur_accept(&path, "/");
-	while (wanted.left) {
-		auto_free char *part = cur_dup(cur_until(&wanted, '/'));
-
-		if (!cur_equals(cur_until(&path, '/'), part))
-			return false;
-	}
-	return true;
-}
-
 bool target_is_selected(const struct samples *samples, const struct sampler_options *options,
                         const struct process *process)
 {
+	const struct group *cgroup = process->membership.cgroup;
 	bool is_in_cgroups = !options->cgroups.len;
 
 	vec_each(name, &options->cgroups)
-		is_in_cgroups |= is_at_or_below(process->membership.cgroup, *name);
+		is_in_cgroups |= cgroup_is_at_or_below(cgroup ? cgroup->path : "", *name);
 	return is_in_cgroups && is_in_containers(samples, process);
 }
 

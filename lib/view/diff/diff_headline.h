@@ -1,5 +1,5 @@
 /* What a comparison says before its rows, in a table and in a graph. Both functions append escaped
- * text, and nothing unless both sides have CPU time. */
+ * text, and nothing unless both sides have CPU time, but for the headline of --memory. */
 #pragma once
 
 #include "view/diff/diff.h"

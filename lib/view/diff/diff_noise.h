@@ -1,4 +1,4 @@
-/* Tells a change from the noise of sampling. web/flame.js has the same test. */
+/* Tells a change from the noise of sampling. web/sums.js has the same test. */
 #pragma once
 
 #include <stdbool.h>

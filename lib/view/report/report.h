@@ -19,7 +19,7 @@ struct report_style {
 	const char *command; /* what the user typed, for a hint to add to; or NULL */
 };
 
-/* Scripts read it, so it folds and shortens nothing. */
+/* Scripts read it, so its table folds and shortens nothing. */
 void report_write_text(const struct query *query, const struct report_style *style, FILE *out);
 void report_write_screen(const struct query *query, const struct report_style *style, FILE *out);
 void report_write_json(const struct query *query, const struct report_style *style, FILE *out);
