@@ -420,7 +420,8 @@ int sampler_event_of(struct sampler *sampler, const struct event *sample)
 	return is_double(sampler, sample, index) ? -1 : (int)index;
 }
 
-bool sampler_takes_whole(const struct sampler_options *options, const struct ns_home *home, uint32_t pid)
+bool sampler_takes_whole(const struct sampler_options *options, const struct ns_home *home,
+                         uint32_t pid)
 {
 	vec_each(id, &options->pids) {
 		if (proc_process_of(home, *id) == pid)

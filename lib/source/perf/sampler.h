@@ -116,7 +116,8 @@ void sampler_deinit(struct sampler *sampler);
 bool sampler_uses_cpu(const struct sampler *sampler, int cpu);
 bool sampler_has_probes(const struct sampler_options *options);
 /* For a target's process. With -t the threads' processes are listed too, but not sampled whole. */
-bool sampler_takes_whole(const struct sampler_options *options, const struct ns_home *home, uint32_t pid);
+bool sampler_takes_whole(const struct sampler_options *options, const struct ns_home *home,
+                         uint32_t pid);
 /* For an item of `cgroups`, whose events also cover those below it. Of two equal ones, the first
  * counts. */
 bool sampler_cgroup_is_within_another(const struct sampler_options *options, const char **name);

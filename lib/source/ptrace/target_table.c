@@ -245,7 +245,8 @@ void target_table_take_birth(struct target_table *table, struct birth birth)
 
 void target_table_add(struct target_table *table, uint32_t pid)
 {
-	add_target(table, pid, pid == table->tick.command_pid, sampler_takes_whole(table->options, table->home, pid));
+	add_target(table, pid, pid == table->tick.command_pid,
+	           sampler_takes_whole(table->options, table->home, pid));
 }
 
 static void begin_tick(struct target_table *table, uint64_t periods)
