@@ -1,6 +1,5 @@
 #include "machine/ahead.h"
 
-#include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
 
@@ -72,8 +71,6 @@ void ahead_wait(struct ahead *ahead)
 {
 	if (ahead->job)
 		pool_promote(pool, ahead->job);
-	while (ahead->job) {
-		poll(&(struct pollfd){ .fd = pool_fd(pool), .events = POLLIN }, 1, -1);
-		pool_collect(pool, 0);
-	}
+	while (ahead->job)
+		pool_wait(pool);
 }

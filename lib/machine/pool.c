@@ -10,6 +10,7 @@
  * The lock guards all but the fields that are marked as the main thread's. */
 #include "machine/pool.h"
 
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
@@ -384,6 +385,12 @@ size_t pool_collect(struct pool *pool, uint64_t now)
 	for (struct job *job; (job = list_pop(&pool->refused)); finished++, pool->backlog--)
 		finish_refused(pool, job);
 	return finished;
+}
+
+void pool_wait(struct pool *pool)
+{
+	poll(&(struct pollfd){ .fd = pool->wake_fd, .events = POLLIN }, 1, -1);
+	pool_collect(pool, 0);
 }
 
 size_t pool_backlog(const struct pool *pool)

@@ -17,6 +17,8 @@ void pool_promote(struct pool *pool, struct job *job);
 /* Finishes the jobs that are done, and gives up those that are past their time limit at `now`.
  * Returns how many it finished. */
 size_t pool_collect(struct pool *pool, uint64_t now);
+/* Waits until a job is done, and collects. For jobs without a time limit. */
+void pool_wait(struct pool *pool);
 /* Jobs that are submitted and not yet finished. */
 size_t pool_backlog(const struct pool *pool);
 /* For the end of the process. Jobs may run on, but none touches pool_fd, so it can be closed. */

@@ -82,8 +82,7 @@ void chain_decode(struct cursor bytes, struct frame_chain *ret)
 
 	begin(&decoder, cur_make(NULL, 0));
 	/* Another CPU wrote it. */
-	for (size_t at = 0; at < min_u64(bytes.left, PREFETCHED_BYTES); at += CACHE_LINE_BYTES)
-		__builtin_prefetch(bytes.at + at);
+	prefetch_bytes(bytes.at, min_u64(bytes.left, PREFETCHED_BYTES));
 	while (bytes.left) {
 		struct chain_item item;
 

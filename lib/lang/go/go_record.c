@@ -235,7 +235,7 @@ bool go_values_next(struct go_values *values)
 	if (values->pairs.failed || !len || !room)
 		return false;
 	values->has_started = true;
-	values->value = (int32_t)((uint32_t)values->value + ((zigzag >> 1) ^ -(zigzag & 1)));
+	values->value = (int32_t)((uint32_t)values->value + (uint32_t)zigzag_decode(zigzag));
 	values->range.start = values->range.end;
 	values->range.end += min_u64(len, room);
 	return true;

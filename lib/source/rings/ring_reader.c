@@ -3,8 +3,6 @@
  * either writes. The main thread always takes the oldest record of all shares. */
 #include "source/rings/ring_reader.h"
 
-#include <poll.h>
-
 #include "base/alloc.h"
 #include "base/number.h"
 
@@ -29,7 +27,6 @@ struct ring_share {
 	size_t next;
 	struct batch *filled; /* NULL if the round has no more */
 	bool is_filling;
-	struct walk_ahead ahead;
 	char apart_from_next_share[CACHE_LINE_BYTES];
 };
 
@@ -105,7 +102,7 @@ static void start_filling(struct ring_reader *reader, struct ring_share *share)
 		                   .container = (uint32_t)(share - reader->shares) },
 		                 share,
 		                 share->filled,
-		                 share->ahead };
+		                 reader->ahead };
 
 	pool_submit(reader->pool, xmemdup(&fill, sizeof(fill)));
 }
@@ -114,11 +111,8 @@ static void start_filling(struct ring_reader *reader, struct ring_share *share)
 static struct ring_record *peek(struct ring_reader *reader, struct ring_share *share)
 {
 	while (share->next == share->taken->len && share->filled) {
-		while (share->is_filling) {
-			poll(&(struct pollfd){ .fd = pool_fd(reader->pool), .events = POLLIN }, 1,
-			     -1);
-			pool_collect(reader->pool, 0);
-		}
+		while (share->is_filling)
+			pool_wait(reader->pool);
 		share->taken = share->filled;
 		share->filled = NULL;
 		share->next = 0;
@@ -172,10 +166,9 @@ void ring_reader_begin(struct ring_reader *reader, ring_list *rings, struct walk
 		else
 			ring_merge_add(&reader->merge, &rings->items[i]);
 	}
-	for (size_t i = 0; i < reader->share_count; i++) {
-		reader->shares[i].ahead = ahead;
+	reader->ahead = ahead;
+	for (size_t i = 0; i < reader->share_count; i++)
 		start_filling(reader, &reader->shares[i]);
-	}
 }
 
 void ring_reader_start_walkers(struct ring_reader *reader, size_t count)

@@ -12,6 +12,7 @@ struct ring_reader {
 	struct ring_merge merge; /* these two serve if there are no walkers */
 	struct ring_record record;
 	struct pool *pool;
+	struct walk_ahead ahead;
 	struct ring_share *shares; /* one for each walker */
 	size_t share_count;
 };

@@ -70,6 +70,16 @@ def test_the_advice_on_small_copies_ends_them(prof):
     assert "deeper stacks" not in said("--call-graph", "dwarf,32768")
 
 
+def flood_while_suspended(recorder, flood, tmp_path):
+    """Runs the flood to its end. The recorder goes on once the second plugin is in place."""
+    flood.release()
+    flood.wait_until_stopped()
+    resume(recorder)
+    wait_for_round(tmp_path / DEFAULT_FILE)
+    first_address, second_address = flood.stop(signal.SIGCONT).stdout.split()
+    assert first_address == second_address
+
+
 @pytest.mark.parametrize("cpu_count", [1, 2])
 @pytest.mark.slow_unless("1")
 def test_no_wrong_name_after_lost_mappings(prof, processes, workload, tmp_path, cpu_count):
@@ -82,14 +92,9 @@ def test_no_wrong_name_after_lost_mappings(prof, processes, workload, tmp_path, 
     recorder = prof.start("-p", flood.pid)
 
     suspend(recorder)
-    flood.release()
-    flood.wait_until_stopped()
-    resume(recorder)
-    wait_for_round(tmp_path / DEFAULT_FILE)
-    first_address, second_address = flood.stop(signal.SIGCONT).stdout.split()
+    flood_while_suspended(recorder, flood, tmp_path)
     recorder.finish()
 
-    assert first_address == second_address
     report = prof.report()
     assert report.samples(sym="in_first") == 0
     assert report.samples(sym="in_other") > 0
@@ -106,14 +111,9 @@ def test_a_library_that_is_replaced_while_mappings_are_lost_gets_its_new_names(
 
     suspend(recorder)
     new.rename(old)
-    flood.release()
-    flood.wait_until_stopped()
-    resume(recorder)
-    wait_for_round(tmp_path / DEFAULT_FILE)
-    first_address, second_address = flood.stop(signal.SIGCONT).stdout.split()
+    flood_while_suspended(recorder, flood, tmp_path)
     recorder.stop()
 
-    assert first_address == second_address
     report = prof.report()
     assert report.samples(sym="in_first") == 0 and report.samples(sym="in_other") > 0
 
