@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import time
+import zlib
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -68,6 +69,20 @@ class Report:
         value, count = counts.most_common(1)[0]
         assert count > counts.total() / 2, f"nothing stands out: {counts}"
         return value
+
+
+def content_of(recording: Path) -> bytes:
+    """All that someone could find in a file: its bytes, which hold small chunks as they are, and
+    what a zlib, gzip or bare deflate stream at any offset gives."""
+    data = recording.read_bytes()
+    found = [data]
+    for offset in range(len(data)):
+        for window_bits in (32 + zlib.MAX_WBITS, -zlib.MAX_WBITS):
+            try:
+                found.append(zlib.decompressobj(window_bits).decompress(data[offset:]))
+            except zlib.error:
+                continue
+    return b"".join(found)
 
 
 def inode_of(path: Path) -> int | None:

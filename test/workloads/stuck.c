@@ -8,6 +8,7 @@
  *   stuck vfork      a thread sleeps uninterruptibly */
 #include <alloca.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -171,6 +172,8 @@ int main(int argc, char **argv)
 
 	pthread_t sender = start(send_signals);
 
+	while (!sent)
+		sched_yield();
 	wait_at_gate();
 	is_over = 1;
 	pthread_join(sender, NULL);

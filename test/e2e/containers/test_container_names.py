@@ -2,14 +2,13 @@
 
 import json
 import secrets
-import zlib
 
 import pytest
 
 from harness.cgroup import seeing_layout
 from harness.container import RUNC, kubernetes
 from harness.process import unique_name
-from harness.prof import BY_CONTAINER
+from harness.prof import BY_CONTAINER, content_of
 
 SELECTORS = ["name", "glob", "pod", "image", "id"]
 
@@ -21,18 +20,6 @@ def pod_container(container, files):
     box.config["annotations"] = kubernetes("shop", pod, "app", image)
     return box, {"name": f"shop/{pod}/app", "glob": f"sh?p/{pod}/*", "pod": pod, "image": image,
                  "id": box.name}
-
-
-def inflated(data):
-    """The bytes, and all that a zlib, gzip or bare deflate stream at any offset gives."""
-    found = [data]
-    for offset in range(len(data)):
-        for window_bits in (32 + zlib.MAX_WBITS, -zlib.MAX_WBITS):
-            try:
-                found.append(zlib.decompressobj(window_bits).decompress(data[offset:]))
-            except zlib.error:
-                continue
-    return b"".join(found)
 
 
 @pytest.mark.alone
@@ -156,6 +143,6 @@ def test_recording_holds_no_secret(prof, container, spin_image, tmp_path):
 
     prof.follow(box.gated("/spin", 100), "-G", box.cgroup)
 
-    content = inflated((tmp_path / "prof.data").read_bytes())
+    content = content_of(tmp_path / "prof.data")
     assert words["image"].encode() in content, "the search cannot see the recording's strings"
     assert secret.encode() not in content

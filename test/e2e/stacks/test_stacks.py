@@ -3,7 +3,6 @@
 import json
 import platform
 import secrets
-import zlib
 from collections import Counter
 
 import pytest
@@ -12,6 +11,7 @@ from harness.build import WORKLOADS, output_of
 from harness.chains import (CHAINS, CUT_MARK, FAR, FOREIGN, GO_CHAINS, KERNEL, PLAIN, WORK,
                             assert_chains, whole)
 from harness.container import libraries_of
+from harness.prof import content_of
 from harness.stacks import ANY, assert_share, matching, stacks_of
 
 NO_POINTERS = "-fomit-frame-pointer"
@@ -161,17 +161,6 @@ def test_a_container_that_is_gone_has_whole_stacks(prof, container, cgroup, work
     assert_chains(prof.folded("--container", box.name), {"plain": whole(PLAIN)})
 
 
-def inflate_all(data):
-    """Every deflate stream that starts at any byte, so that no chunk can be overlooked."""
-    streams = []
-    for start in range(len(data)):
-        try:
-            streams.append(zlib.decompressobj(-zlib.MAX_WBITS).decompress(data[start:]))
-        except zlib.error:
-            continue
-    return b"".join(streams)
-
-
 @pytest.mark.parametrize("options", [[], pytest.param(["--off-cpu"], marks=pytest.mark.root)],
                          ids=["default", "off-cpu"])
 def test_a_secret_on_the_stack_is_not_in_the_recording(
@@ -183,11 +172,10 @@ def test_a_secret_on_the_stack_is_not_in_the_recording(
 
     # To find main, prof has read the stack on both sides of the secret.
     assert_share(stacks_of(folded, "secret"), whole(f"main;hold_secret;{ANY}"), 0.8)
-    stored = (tmp_path / "prof.data").read_bytes()
-    inflated = inflate_all(stored)
-    assert b"hold_secret" in inflated
+    content = content_of(tmp_path / "prof.data")
+    assert b"hold_secret" in content, "the search cannot see the recording's strings"
     for start in range(len(secret) - 7):
-        assert secret[start:start + 8].encode() not in stored + inflated
+        assert secret[start:start + 8].encode() not in content
 
 
 @pytest.mark.alone

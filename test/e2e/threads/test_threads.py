@@ -59,6 +59,14 @@ def start_stuck(processes, *argv):
     return process
 
 
+def start_spinner(processes, stuck):
+    """A workload says "ready" before it falls asleep at its gate, and may lose its CPU between."""
+    process = processes.gated(stuck, "spin")
+    status = Path(f"/proc/{process.pid}/status")
+    wait_until(lambda: "State:\tS" in status.read_text(), "its first thread sleeps")
+    return process
+
+
 def threads_of(prof, *target):
     return json.loads(prof.run("threads", "--json", *target).stdout)["threads"]
 
@@ -279,7 +287,7 @@ def test_a_stop_ends_no_system_call(prof, processes, stuck):
 
 
 def test_signals_pass_and_threads_run_on_even_if_prof_is_killed(prof, processes, stuck):
-    spinner = processes.gated(stuck, "spin")
+    spinner = start_spinner(processes, stuck)
 
     def is_held():
         return any(status["TracerPid"] != "0" for status in statuses(spinner.pid))
@@ -321,8 +329,7 @@ def test_an_uninterruptible_thread_shows_the_kernels_frames(prof, processes, stu
 
 
 def test_a_target_that_a_debugger_holds_gets_one_line(prof, processes, stuck):
-    spinner = processes.gated(stuck, "spin")
-    wait_until(lambda: len(statuses(spinner.pid)) == 3, "it has its threads")
+    spinner = start_spinner(processes, stuck)
     tid = max(int(status["Pid"]) for status in statuses(spinner.pid) if status["Pid"] != str(
         spinner.pid))
     seize = (f"import ctypes; assert ctypes.CDLL(None).ptrace(0x4206, {tid}, 0, 0) == 0; "
@@ -349,7 +356,7 @@ def test_refusals_name_the_way_out(prof, processes, stuck):
 
 
 def test_the_guard_of_whole_machine_runs_keeps_prof_from_stopping_threads(prof, processes, stuck):
-    spinner = processes.gated(stuck, "spin")
+    spinner = start_spinner(processes, stuck)
 
     result = without_reading(
         lambda: processes.start(prof.path, "threads", "-p", spinner.pid)).finish()
