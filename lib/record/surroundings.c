@@ -15,8 +15,9 @@
 #include "source/ptrace/trace_rights.h"
 #include "system/cpus.h"
 
-/* Enough for a sample ring of 512 KiB, with its side-band ring and doorbell. */
-#define WANTED_BYTES_PER_CPU MIB
+/* Whole copies of the stack at the default rate take a sample ring of 1 MiB. Each CPU also has a
+ * side-band ring and a doorbell. */
+#define WANTED_BYTES_PER_CPU (2 * MIB)
 #define WANTED_DESCRIPTORS 1024
 #define WANTED_DESCRIPTORS_PER_CPU 4
 #define TOPIC_WIDTH 20
@@ -180,7 +181,8 @@ static void write_limits(const struct surroundings *found, FILE *out)
 	auto_buffer struct buffer lack = { 0 };
 
 	buffer_printf(&lack,
-	              "rings must fit in %" PRIu64 " KiB, so samples may be lost; use ulimit -l "
+	              "rings must fit in %" PRIu64
+	              " KiB, so stacks may be cut or samples lost; use ulimit -l "
 	              "%" PRIu64 ", " GRANT("IPC_LOCK"),
 	              (uint64_t)(found->lockable_bytes / KIB), (uint64_t)(bytes / KIB));
 	write_verdict("locked memory", found->lockable_bytes >= bytes, buffer_text(&lack), out);

@@ -1,6 +1,7 @@
 """prof says what it ran short of, and its status tells whether that cut the recording short."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -158,6 +159,19 @@ def test_the_cpu_time_limit_leaves_a_whole_file(prof, processes, workload):
     assert "ulimit -t, which allows 1 s" in result.stderr.splitlines()[-1] and target.is_running()
     report = prof.report()
     assert report.recording["complete"] and any("CPU time" in note for note in report.notes)
+
+
+@pytest.mark.root
+@pytest.mark.skipif(perf_event_paranoid() < 0, reason="locked memory is not limited here")
+def test_the_locked_memory_that_check_asks_for_is_enough(prof, processes):
+    def run_with(kib, *args):
+        return processes.run("prlimit", f"--memlock={kib * 1024}", "setpriv",
+                             "--bounding-set=-ipc_lock", prof.path, *args)
+
+    advised = int(re.search(r"ulimit -l (\d+)", run_with(0, "check").stdout)[1])
+
+    assert "ok  locked memory" in run_with(advised, "check").stdout
+    assert "locked memory" not in run_with(advised, "record", "true").stderr
 
 
 @pytest.mark.root

@@ -157,7 +157,7 @@ TEST(check_gives_each_lack_its_fix)
 	check_lack(text, "host's processes", "hostPID: true");
 	check_lack(text, "setns", "--cap-add SYS_ADMIN");
 	check_lack(text, "other users' maps", "--cap-add SYS_PTRACE");
-	check_lack(text, "locked memory", "ulimit -l 4096");
+	check_lack(text, "locked memory", "ulimit -l 8192");
 	check_lack(text, "descriptors", "ulimit -n 1024");
 }
 
