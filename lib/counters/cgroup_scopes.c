@@ -188,17 +188,17 @@ void cgroup_scopes_tidy(struct scopes *scopes)
 static int open_target(struct scopes *scopes, const char *path, bool is_machine, struct error *err)
 {
 	struct scope *scope = scopes_add(scopes);
-	int status = 0;
 
 	scope->is_target = true;
 	scope->path = path;
 	scope->has_idle_task =
 		is_machine || cgroup_id_of(host_of(scopes)->perf_cgroups, path) == ROOT_CGROUP_ID;
 	if (!scope->has_idle_task)
-		status = open_scope(scopes, scope);
-	else if (groups_select(scopes->groups, scopes->selection, NULL))
-		status = counter_set_open(&scope->set, SITE_CPUS, -1);
-	return status < 0 ? refusal_of_target(errno, NEED_ALL_TASKS, err) : 0;
+		return open_scope(scopes, scope) < 0 ? refusal_of_cgroup(path, errno, err) : 0;
+	if (groups_select(scopes->groups, scopes->selection, NULL) &&
+	    counter_set_open(&scope->set, SITE_CPUS, -1) < 0)
+		return refusal_of_target(errno, NEED_ALL_TASKS, err);
+	return 0;
 }
 
 int cgroup_scopes_open(struct scopes *scopes, const struct sampler_options *target,

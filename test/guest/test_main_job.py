@@ -86,6 +86,18 @@ def test_the_recording_reads_the_same_outside_the_guest(job, prof):
     assert Counter(folded.splitlines()) == Counter(job.text("folded").splitlines())
 
 
+def test_a_cgroup_that_takes_no_events_is_refused_with_a_fix_that_works(guest):
+    outcome = guest("6.1").run(MOUNT_CGROUPS["bare_v2"] + """
+        mkdir /sys/fs/cgroup/shop
+        for command in record counters; do prof $command -G shop -d 100ms 2>$command || true; done
+        echo +pids >/sys/fs/cgroup/cgroup.subtree_control
+        for command in record counters; do prof $command -G shop -d 100ms; done
+    """)
+
+    for command in ("record", "counters"):
+        assert "+pids to cgroup.subtree_control" in outcome.text(command)
+
+
 def test_a_recording_from_x86_64_reads_the_same_on_arm64(guest, prof, workload, tmp_path):
     here = prof.record(workload("chains", "-fomit-frame-pointer"), 30)
     folded = prof.run("export", "--format", "folded").stdout

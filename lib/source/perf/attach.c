@@ -83,8 +83,7 @@ static bool listen_at(struct sampler *sampler, const struct perf_event_attr *att
 		auto_close int fd =
 			perf_open(attr, site->pid, sampler->cpus.items[at].number, site->flags);
 
-		if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, rings->items[at].fd) < 0 ||
-		    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+		if (fd < 0 || ring_connect(&rings->items[at], fd) < 0)
 			return false;
 		vec_push(&sampler->fds.held, (struct event_fd){ take_fd(&fd), true });
 	}
@@ -178,7 +177,7 @@ static int attach_cgroup(struct sampler *sampler, const char *mount, const char 
 
 	if ((sampler->info.tells_moves && listen_to_cgroup(sampler, &site) < 0) ||
 	    open_sampling(sampler, &site) < 0)
-		return refusal_of_target(errno, NEED_ALL_TASKS, err);
+		return refusal_of_cgroup(name, errno, err);
 	vec_push(&sampler->cgroup_dirs, take_fd(&dir));
 	return 0;
 }

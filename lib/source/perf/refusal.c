@@ -175,6 +175,16 @@ int refusal_of_target(int errnum, enum need need, struct error *err)
 	return err_fix(err, "try again if a CPU or cgroup has just gone; else use -e cpu-clock");
 }
 
+/* Until a first controller is enabled in cgroup v2, the kernel keeps perf events from its cgroups.
+ */
+int refusal_of_cgroup(const char *name, int errnum, struct error *err)
+{
+	if (errnum != ENOENT)
+		return refusal_of_target(errnum, NEED_ALL_TASKS, err);
+	err_set(err, 0, "the cgroup %s has just gone, or cgroup v2 has no controller on", name);
+	return err_fix(err, "write +pids to cgroup.subtree_control in the root cgroup, or use -a");
+}
+
 int refusal_of_task(const char *kind, uint32_t id, int errnum, struct error *err)
 {
 	if (errnum == ESRCH)

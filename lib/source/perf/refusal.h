@@ -50,6 +50,7 @@ int refusal_explain(int errnum, enum need need, struct error *err);
 /* For events that have opened on ourselves, and not on their target. `kind` is "process" or
  * "thread". */
 int refusal_of_target(int errnum, enum need need, struct error *err);
+int refusal_of_cgroup(const char *name, int errnum, struct error *err);
 int refusal_of_task(const char *kind, uint32_t id, int errnum, struct error *err);
 
 /* Whether the kernel shows us its addresses. That depends on two sysctls, a capability, the user

@@ -1,5 +1,6 @@
 #include "source/rings/ring.h"
 
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -33,6 +34,13 @@ void ring_deinit(struct ring *ring)
 	close_fd(&ring->fd);
 	buffer_deinit(&ring->wrapped);
 	buffer_deinit(&ring->chain);
+}
+
+int ring_connect(const struct ring *ring, int event_fd)
+{
+	if (ioctl(event_fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
+		return -1;
+	return ioctl(event_fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 
 void ring_note_head(struct ring *ring)
