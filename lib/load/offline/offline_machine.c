@@ -36,7 +36,7 @@ struct early_kernel {
 	const struct offline_machine *offline;
 	struct perf_builds builds; /* only what they say of the kernel */
 	struct kallsyms symbols;
-	bool is_found;
+	bool has_searched;
 };
 
 static const struct perf_data_source *file_of(const struct machine *machine)
@@ -302,24 +302,27 @@ static bool tells_kernels_place(const struct perf_builds *builds)
 }
 
 /* The kernel takes longer to print its list than we take to read perf's copy of it. */
-static bool find_core(const struct offline_machine *offline, const struct perf_builds *builds,
+static void find_core(const struct offline_machine *offline, const struct perf_builds *builds,
                       struct kallsyms *ret)
 {
 	struct debug_query query = query_for(offline, "", &builds->kernel);
 	auto_free char *cached = perf_cache_path(&query, builds->kernel.len, "kallsyms");
 
-	return (cached && take_core(cached, builds, ret)) ||
-	       (ran_on_our_kernel(builds) && take_core("/proc/kallsyms", builds, ret));
+	if (!(cached && take_core(cached, builds, ret)) && ran_on_our_kernel(builds))
+		take_core("/proc/kallsyms", builds, ret);
 }
 
 static void read_kernel_early(struct ahead *work)
 {
 	struct early_kernel *early = (struct early_kernel *)work;
 
-	early->is_found = !early->offline->is_ending &&
-	                  find_core(early->offline, &early->builds, &early->symbols);
+	if (early->offline->is_ending)
+		return;
+	find_core(early->offline, &early->builds, &early->symbols);
+	early->has_searched = true;
 }
 
+/* Returns whether the search is made, whatever it found. */
 static bool take_early_kernel(struct early_kernel *early, const struct perf_builds *builds,
                               struct kallsyms *ret)
 {
@@ -330,7 +333,7 @@ static bool take_early_kernel(struct early_kernel *early, const struct perf_buil
 	ahead_wait(&early->work);
 	*ret = early->symbols;
 	early->symbols = (struct kallsyms){ 0 };
-	return early->is_found;
+	return early->has_searched;
 }
 
 /* Without names, its addresses are left for late naming. */
@@ -343,9 +346,9 @@ static void read_kernel(struct machine *machine, struct kernel_reading *reading)
 	reading->build_id = builds->kernel;
 	if (!reading->is_first || !tells_kernels_place(builds))
 		return;
-	reading->is_unproven =
-		!take_early_kernel(offline->early_kernel, builds, &reading->symbols) &&
-		!find_core(offline, builds, &reading->symbols);
+	if (!take_early_kernel(offline->early_kernel, builds, &reading->symbols))
+		find_core(offline, builds, &reading->symbols);
+	reading->is_unproven = !reading->symbols.core.symbols.len;
 	reading->recorded_text_pc = builds->text_pc;
 }
 

@@ -162,8 +162,7 @@ void listing_name_offset(const struct profile *profile, row_id id, struct buffer
 }
 
 /* objdump has to start at an instruction, and only the start of a symbol is known to be one. The
- * kernel's addresses are relative, and other profilers give no sizes, so there it goes by the
- * symbol's name. */
+ * kernel's addresses are relative, so there it goes by the symbol's name. */
 static void put_command(struct buffer *out, const struct profile *profile, row_id id,
                         const char *program)
 {
@@ -172,7 +171,7 @@ static void put_command(struct buffer *out, const struct profile *profile, row_i
 	uint64_t start_vaddr = symbol->start_off + profile_image(profile, frame->image)->bias;
 
 	buffer_put_text(out, "objdump -dlC ");
-	if (frame_is_kernel(profile, id) || (symbol->name && !symbol->size)) {
+	if (frame_is_kernel(profile, id)) {
 		buffer_put_text(out, "--disassemble=");
 		escape_for_shell(out, profile_string(profile, symbol->name));
 	} else {
