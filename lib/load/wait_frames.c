@@ -10,11 +10,11 @@
  * Whatever is not listed is `other`, and not idle. */
 #include "load/wait_frames.h"
 
-#include "base/fd.h"
 #include <fnmatch.h>
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/fd.h"
 #include "base/number.h"
 #include "view/names.h"
 

@@ -118,9 +118,13 @@ class Process:
     def send(self, number: int) -> None:
         self._child.send_signal(number)
 
-    def wait_until_stopped(self) -> None:
+    def wait_for_state(self, letter: str) -> None:
+        """Of its first thread, as ps shows it."""
         status = Path(f"/proc/{self.pid}/status")
-        self.wait_for(lambda: "State:\tT" in status.read_text(), "it has stopped")
+        self.wait_for(lambda: f"State:\t{letter}" in status.read_text(), f"its state is {letter}")
+
+    def wait_until_stopped(self) -> None:
+        self.wait_for_state("T")
 
     def stop(self, number: int = signal.SIGINT, status: int | None = 0) -> Result:
         self.send(number)

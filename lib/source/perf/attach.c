@@ -83,7 +83,7 @@ static bool listen_at(struct sampler *sampler, const struct perf_event_attr *att
 		auto_close int fd =
 			perf_open(attr, site->pid, sampler->cpus.items[at].number, site->flags);
 
-		if (fd < 0 || ring_connect(&rings->items[at], fd) < 0)
+		if (fd < 0 || ring_connect(rings->items[at].fd, fd) < 0)
 			return false;
 		vec_push(&sampler->fds.held, (struct event_fd){ take_fd(&fd), true });
 	}

@@ -19,7 +19,7 @@ void wakeups_open(struct sampler *sampler)
 		struct ring *ring = &sampler->sample_rings.items[at];
 		auto_close int fd = perf_open(&attr, -1, sampler->cpus.items[at].number, 0);
 
-		if (fd < 0 || ring_connect(ring, fd) < 0)
+		if (fd < 0 || ring_connect(ring->fd, fd) < 0)
 			return;
 		ring->wakeup_id = event_read(fd).id;
 		vec_push(&sampler->fds.held, (struct event_fd){ take_fd(&fd), false });

@@ -36,9 +36,9 @@ void ring_deinit(struct ring *ring)
 	buffer_deinit(&ring->chain);
 }
 
-int ring_connect(const struct ring *ring, int event_fd)
+int ring_connect(int ring_fd, int event_fd)
 {
-	if (ioctl(event_fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
+	if (ioctl(event_fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) < 0)
 		return -1;
 	return ioctl(event_fd, PERF_EVENT_IOC_ENABLE, 0);
 }

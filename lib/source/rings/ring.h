@@ -37,8 +37,8 @@ struct ring_space {
 /* Takes the descriptor. `size` is a power of two, of whole pages. Sets errno on failure. */
 int ring_init(struct ring *ring, int fd, size_t size);
 void ring_deinit(struct ring *ring);
-/* Sends another event's records to the ring, and starts that event. Sets errno on failure. */
-int ring_connect(const struct ring *ring, int event_fd);
+/* Sends another event's records to a ring, and starts that event. Sets errno on failure. */
+int ring_connect(int ring_fd, int event_fd);
 /* Records written after this stay unseen until the next call. */
 void ring_note_head(struct ring *ring);
 /* The next record, or an empty cursor. It stays valid until it is released. */

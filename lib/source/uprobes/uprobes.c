@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "base/number.h"
 #include "source/perf/uprobe.h"
+#include "source/rings/ring.h"
 
 #define OPEN_TIME_LIMIT_NS (30 * NS_PER_S)
 #define MAX_CLAIMS 65536
@@ -60,8 +61,7 @@ static void start_uprobe(struct uprobes *uprobes, struct uprobe_set *set, struct
 		note_failure(uprobes, &request->uprobe, request->errnum);
 		return;
 	}
-	if (ioctl(request->uprobe.fd, PERF_EVENT_IOC_SET_OUTPUT, request->ring_fd) < 0 ||
-	    ioctl(request->uprobe.fd, PERF_EVENT_IOC_ENABLE, 0) < 0) {
+	if (ring_connect(request->ring_fd, request->uprobe.fd) < 0) {
 		note_failure(uprobes, &request->uprobe, errno);
 		return;
 	}

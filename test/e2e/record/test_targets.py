@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness.cgroup import perf_hierarchy
+from harness.process import open_files
 from harness.prof import COUNT_FAULTS, DEFAULT_FILE, recorder_of, wait_for_round
 from harness.tracefs import can_use_tracepoints, seeing_tracefs
 
@@ -111,7 +112,7 @@ def test_a_process_that_changes_outside_the_cgroup_has_its_names_back_inside(
     outside.take(target.pid)
     target.work()
     wait_for_round(output)
-    held = {os.path.realpath(fd) for fd in Path(f"/proc/{recorder_of(recorder.pid)}/fd").iterdir()}
+    held = open_files(recorder_of(recorder.pid))
     inside.take(target.pid)
     target.work()
     recorder.stop()

@@ -62,8 +62,7 @@ def start_stuck(processes, *argv):
 def start_spinner(processes, stuck):
     """A workload says "ready" before it falls asleep at its gate, and may lose its CPU between."""
     process = processes.gated(stuck, "spin")
-    status = Path(f"/proc/{process.pid}/status")
-    wait_until(lambda: "State:\tS" in status.read_text(), "its first thread sleeps")
+    process.wait_for_state("S")
     return process
 
 
